@@ -1,0 +1,51 @@
+"""Timing and reporting."""
+
+import os
+import time
+from pathlib import Path
+
+
+def side_by_side(*jobs, repeats=5):
+    """Warm each job up, run them in turn, and return the least seconds that each took."""
+    best = [float("inf")] * len(jobs)
+    for attempt in range(repeats + 1):
+        for i, job in enumerate(jobs):
+            began = time.perf_counter()
+            job()
+            if attempt:
+                best[i] = min(best[i], time.perf_counter() - began)
+    return best
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def table(*header):
+    print()
+    row(*header)
+    row(*["---"] * len(header))
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells) + " |")
+
+
+def speed_table():
+    table("Work", "Against", "Ours", "Theirs", "Ratio", "Target")
+
+
+def speed_row(work, peer, ours, theirs, target):
+    verdict = f"{target}x" + ("" if theirs / ours >= target else ", missed")
+    row(work, peer, duration(ours), duration(theirs), f"{theirs / ours:.1f}x", verdict)
+
+
+def data_folder():
+    """Return the folder of published data, or say why some rows are left out."""
+    if "BANDITFW_DATA" in os.environ:
+        return Path(os.environ["BANDITFW_DATA"])
+    print("\nBANDITFW_DATA is not set, so the rows on published data are skipped.")
+    return None

@@ -1,0 +1,130 @@
+"""The online learners and the nuclear oracle."""
+
+import pickle
+import subprocess
+import sys
+from functools import partial
+
+import nevergrad as ng
+import numpy as np
+from scipy.sparse.linalg import svds
+
+import banditfw as bfw
+from benchmarks.measure import duration, row, side_by_side, speed_row, speed_table, table
+
+
+def linear_costs(horizon, dim):
+    return (0.5 + 0.5 * np.random.default_rng(0).choice([-1, 1], (horizon, dim))) / dim**0.5
+
+
+def algorithm_1(losses, dim):
+    learner = bfw.OnlineFrankWolfe(bfw.LpBall(dim), horizon=losses.horizon, lipschitz=1, seed=0)
+    return bfw.simulate(learner, losses).losses.sum(), learner
+
+
+def numpy_algorithm_1(costs):
+    (horizon, dim), rng = costs.shape, np.random.default_rng(0)
+    delta, eta = 1 / horizon, 1 / (dim * (horizon + 2) ** (2 / 3))
+    x, gradient_sum, total = np.zeros(dim), np.zeros(dim), 0.0
+    for cost in costs:
+        u = rng.standard_normal(dim)
+        u /= np.linalg.norm(u)
+        up, down = cost @ (x + delta * u), cost @ (x - delta * u)
+        total += (up + down) / 2
+        gradient_sum += dim / (2 * delta) * (up - down) * u
+        direction = x + eta / 2 * gradient_sum
+        edge = (delta - 1) / np.linalg.norm(direction) * direction - x
+        x = x + min(max(-(direction @ edge) / (edge @ edge), 0.0), 1.0) * edge
+    return total
+
+
+def simulation():
+    for dim, horizon, target in ((10, 100_000, 50), (100, 50_000, 12), (1000, 20_000, 3)):
+        costs = linear_costs(horizon, dim)
+        jobs = partial(algorithm_1, bfw.LinearLosses(costs), dim), partial(numpy_algorithm_1, costs)
+        np.testing.assert_allclose(jobs[0]()[0], jobs[1](), rtol=0.05)
+        ours, theirs = np.divide(side_by_side(*jobs, repeats=3), horizon)
+        speed_row(f"a round of `simulate`, d = {dim}", "a NumPy loop", ours, theirs, target)
+
+
+def ask_and_tell(points=2000):
+    def ours():
+        learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(10), seed=0)
+        for _ in range(points // 2):
+            query = learner.ask()
+            learner.tell(query, [point[0] for point in query.points])
+
+    def theirs(name):
+        optimiser = ng.optimizers.registry[name](10, budget=points)
+        for _ in range(points):
+            candidate = optimiser.ask()
+            optimiser.tell(candidate, abs(candidate.value[0] - 0.5))
+
+    for name in ("SPSA", "OnePlusOne"):
+        times = np.divide(side_by_side(ours, partial(theirs, name)), points)
+        speed_row("ask and tell, a point, d = 10", f"nevergrad's {name}", *times, 20)
+
+
+def real_directions(n, rounds=40):
+    """Record what Algorithm 1 asks its oracle in the paper's matrix completion."""
+    ball, rng, asked = bfw.NuclearBall((n, n), radius=0.9 * n), np.random.default_rng(0), []
+    learner = bfw.OnlineFrankWolfe(ball, horizon=1000, lipschitz=n**1.63, feedback=bfw.Gradient())
+    for _ in range(rounds):
+        factor, query = rng.standard_normal((int(0.9 * n), n)), learner.ask()
+        learner.tell(query, (rng.random((n, n)) < 0.5) * (query.points[0] - factor.T @ factor))
+        asked.append(learner._region.direction.reshape(n, n).copy())
+    return ball, asked[4::5]
+
+
+def svds_vertex(direction):
+    left, _, right = svds(direction, k=1, tol=1e-6)
+    return np.outer(-left, right)
+
+
+def on_each(function, directions):
+    for direction in directions:
+        function(direction)
+
+
+def nuclear_oracle():
+    for n, target in ((20, 20), (200, 5), (1000, 1.5)):
+        ball, directions = real_directions(n)
+        for direction in directions:
+            value = np.vdot(ball.lmo(direction), direction)
+            np.testing.assert_allclose(value, -0.9 * n * np.linalg.norm(direction, 2), rtol=1e-6)
+        peers = [("`svds` and an outer product", svds_vertex, target)]
+        for name, peer, least in peers + [("a full SVD", np.linalg.svd, 50)] * (n == 1000):
+            jobs = (partial(on_each, function, directions) for function in (ball.lmo, peer))
+            times = np.divide(side_by_side(*jobs, repeats=max(2, 2000 // n)), len(directions))
+            speed_row(f"`NuclearBall.lmo`, n = {n}", name, *times, least)
+
+
+def scaling():
+    table("Horizon", "A round", "The learner, pickled")
+    for horizon in (10**5, 10**6):
+        job = partial(algorithm_1, bfw.LinearLosses(linear_costs(horizon, 10)), 10)
+        (seconds,) = side_by_side(job)
+        row(f"{horizon:,}", duration(seconds / horizon), f"{len(pickle.dumps(job()[1]))} bytes")
+
+
+def start_up():
+    small_run = (
+        "import banditfw as b;"
+        "b.simulate(b.AdaptiveFrankWolfe(b.Simplex(2)), b.LinearLosses([[1, 2]] * 1000)).regret"
+    )
+    table("From a new process, with a warm cache", "Time", "Target")
+    for work, arguments, target in (
+        ("import, and a run of 1,000 rounds", ["-c", small_run], "2 s"),
+        ("`banditfw --help`", ["-m", "banditfw", "--help"], "0.5 s"),
+    ):
+        job = partial(subprocess.check_output, [sys.executable, *arguments])
+        row(work, duration(*side_by_side(job)), target)
+
+
+def main():
+    speed_table()
+    simulation()
+    ask_and_tell()
+    nuclear_oracle()
+    scaling()
+    start_up()

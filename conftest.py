@@ -1,0 +1,55 @@
+"""Set-up for the tests and for the examples in docstrings."""
+
+import os
+from pathlib import Path
+
+import hypothesis
+import matplotlib
+import numpy as np
+import pytest
+
+import banditfw as bfw
+
+matplotlib.use("Agg")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _names_and_folder(doctest_namespace, tmp_path, monkeypatch):
+    doctest_namespace.update(np=np, bfw=bfw)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "BANDITFW_DATA" not in os.environ:
+        pytest.skip("BANDITFW_DATA does not name the folder of published data")
+    return Path(os.environ["BANDITFW_DATA"])
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process; return its status, output and error output."""
+    from banditfw.cli.app import run
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def refused(cli):
+    """Run a command that must fail, and return its one line of complaint."""
+
+    def call(*arguments):
+        status, _, complaint = cli(*arguments)
+        assert status != 0
+        (line,) = complaint.strip().splitlines()
+        return line
+
+    return call

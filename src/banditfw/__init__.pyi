@@ -1,0 +1,30 @@
+from banditfw import baselines as baselines
+from banditfw._core.errors import Finished as Finished
+from banditfw._core.errors import Waiting as Waiting
+from banditfw.feedback.forward_difference import ForwardDifference as ForwardDifference
+from banditfw.feedback.gradient import Gradient as Gradient
+from banditfw.feedback.one_point import OnePoint as OnePoint
+from banditfw.feedback.two_point import TwoPoint as TwoPoint
+from banditfw.online.adaptive import AdaptiveFrankWolfe as AdaptiveFrankWolfe
+from banditfw.online.online_frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
+from banditfw.online.perturbed_leader import PerturbedLeader as PerturbedLeader
+from banditfw.online.query import Query as Query
+from banditfw.online.strongly_convex import StronglyConvexFrankWolfe as StronglyConvexFrankWolfe
+from banditfw.sets.box import Box as Box
+from banditfw.sets.group_ball import GroupBall as GroupBall
+from banditfw.sets.lp_ball import LpBall as LpBall
+from banditfw.sets.nuclear_ball import NuclearBall as NuclearBall
+from banditfw.sets.oracle_set import OracleSet as OracleSet
+from banditfw.sets.schatten_ball import SchattenBall as SchattenBall
+from banditfw.sets.simplex import Simplex as Simplex
+from banditfw.sets.spectrahedron import Spectrahedron as Spectrahedron
+from banditfw.simulation.bounds import regret_bound as regret_bound
+from banditfw.simulation.function import FunctionLosses as FunctionLosses
+from banditfw.simulation.linear import LinearLosses as LinearLosses
+from banditfw.simulation.matrix_completion import MatrixCompletionLosses as MatrixCompletionLosses
+from banditfw.simulation.portfolio import PortfolioLosses as PortfolioLosses
+from banditfw.simulation.quadratic import QuadraticLosses as QuadraticLosses
+from banditfw.simulation.simulate import simulate as simulate
+from banditfw.simulation.trace import Trace as Trace
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Input checks, tickets, the numba glue and the linear algebra that every part shares."""

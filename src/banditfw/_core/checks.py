@@ -1,0 +1,135 @@
+"""Turn what users pass into plain numbers and float64 arrays, or say what is wrong with it."""
+
+import math
+import operator
+import reprlib
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.types import Array, Shape
+
+_NUMBERS = (float, int, Real, Decimal, np.bool_)
+
+
+def real(name: str, value: Any) -> float:
+    """Return one number, which may be NaN or infinite."""
+    if isinstance(value, _NUMBERS):
+        return float(value)
+    array = numbers(name, value)
+    if array.size != 1:
+        raise ValueError(f"{name} must be one number, not {array.size}")
+    return array.item()
+
+
+def finite(name: str, value: Any) -> float:
+    number = real(name, value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}")
+    return number
+
+
+def positive(name: str, value: Any) -> float:
+    number = finite(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {number:g}")
+    return number
+
+
+def non_negative(name: str, value: Any) -> float:
+    number = finite(name, value)
+    if number < 0:
+        raise ValueError(f"{name} must not be negative, but is {number:g}")
+    return number
+
+
+def share(name: str, value: Any) -> float:
+    number = finite(name, value)
+    if not 0 < number <= 1:
+        raise ValueError(f"{name} is a share, above 0 and at most 1, not {number:g}")
+    return number
+
+
+def probability(name: str, value: Any) -> float:
+    number = finite(name, value)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {number:g}")
+    return number
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    """Return a whole number; a float such as 1e4 counts as one."""
+    if isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value}")
+    number = finite(name, value)
+    if not number.is_integer() or number < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value}")
+    return operator.index(value) if isinstance(value, int | np.integer) else int(number)
+
+
+def dimensions(value: Any, ndim: int | None = None) -> Shape:
+    shape = tuple(count("each side of shape", side) for side in np.atleast_1d(value).tolist())
+    if not shape or (ndim is not None and len(shape) != ndim):
+        raise ValueError(f"shape must have {ndim or 'one or more'} sides, not {value!r}")
+    return shape
+
+
+def numbers(name: str, values: Any, shape: Shape | None = None) -> Array:
+    """Return a contiguous, writable float64 array, which may be the caller's own."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be a regular array, but its rows differ in length") from None
+    if array.dtype.kind not in "fiub":
+        for item in array.ravel().tolist():
+            if not isinstance(item, _NUMBERS):
+                raise TypeError(f"{name} must be numeric, but got {reprlib.repr(item)}")
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    return array.astype(np.float64, order="C", copy=not array.flags.behaved)
+
+
+def finite_array(name: str, values: Any, shape: Shape | None = None) -> Array:
+    """Return a finite float64 array that shares no memory with the caller's."""
+    array = numbers(name, values, shape).copy()
+    require_finite(name, array)
+    return array
+
+
+def vector(name: str, values: Any, size: int | None = None) -> Array:
+    """Return a finite vector; given a size, one number stands for all its entries."""
+    array = finite_array(name, values)
+    if size is not None and array.ndim == 0:
+        return np.full(size, array)
+    if array.ndim != 1 or array.size == 0 or size not in (None, array.size):
+        raise ValueError(
+            f"{name} must hold {size or 'one or more'} numbers in a row, not shape {array.shape}"
+        )
+    return array
+
+
+def require_finite(name: str, array: Array) -> None:
+    require(name, array, np.isfinite(array), "be finite")
+
+
+def require(name: str, array: Array, holds: Any, rule: str) -> None:
+    """Raise, naming the first entry of the array for which the rule does not hold."""
+    if not holds.all():
+        index = np.unravel_index(np.argmin(holds), array.shape)
+        raise ValueError(f"{name} must {rule}, but {entry(name, index)} is {array[index]:g}")
+
+
+def entry(name: str, index: Any) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
+
+
+def instance(name: str, value: Any, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {example}, not {reprlib.repr(value)}")
+
+
+def function(name: str, value: Any) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, not {reprlib.repr(value)}")

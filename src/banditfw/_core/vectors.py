@@ -1,0 +1,94 @@
+"""Loops over flat arrays. None allocates, and an output is never also an input."""
+
+import math
+
+import numpy as np
+
+from banditfw._core.compiled import compiled, inlined, reduction
+from banditfw._core.types import Array
+
+
+@reduction
+def dot(x: Array, y: Array) -> float:
+    total = 0.0
+    for i in range(x.size):
+        total += x[i] * y[i]
+    return total
+
+
+@compiled
+def largest_magnitude(x: Array) -> float:
+    """Return max |x|, which is not finite if any entry is not."""
+    # Without its sign a float orders like its bits, and NaN comes last. Integers vectorise.
+    bits = x.view(np.int64)
+    top = 0
+    for i in range(bits.size):
+        top = max(top, bits[i] & 0x7FFF_FFFF_FFFF_FFFF)
+    return np.int64(top).view(np.float64)
+
+
+@compiled
+def _rescaled_norm(x: Array) -> float:
+    top = largest_magnitude(x)
+    if top == 0:
+        return 0.0
+    total = 0.0
+    for i in range(x.size):
+        total += (x[i] / top) ** 2
+    return top * math.sqrt(total)
+
+
+@inlined
+def norm(x: Array) -> float:
+    """Return the Euclidean norm, also where its square would overflow or vanish."""
+    square = dot(x, x)
+    return math.sqrt(square) if 1e-280 < square < 1e280 else _rescaled_norm(x)
+
+
+@inlined
+def fill(out: Array, value: float) -> None:
+    for i in range(out.size):
+        out[i] = value
+
+
+@inlined
+def assign(out: Array, a: float, x: Array) -> None:
+    """Set out = a x."""
+    for i in range(out.size):
+        out[i] = a * x[i]
+
+
+@inlined
+def combine(out: Array, a: float, x: Array, b: float, y: Array) -> None:
+    """Set out = a x + b y."""
+    for i in range(out.size):
+        out[i] = a * x[i] + b * y[i]
+
+
+@inlined
+def add(total: Array, a: float, x: Array) -> None:
+    """Set total += a x."""
+    for i in range(total.size):
+        total[i] += a * x[i]
+
+
+@inlined
+def blend(total: Array, keep: float, a: float, x: Array) -> None:
+    """Set total = keep total + a x."""
+    for i in range(total.size):
+        total[i] = keep * total[i] + a * x[i]
+
+
+@inlined
+def scale(x: Array, a: float) -> None:
+    for i in range(x.size):
+        x[i] *= a
+
+
+@inlined
+def normalise(x: Array) -> float:
+    """Scale x to length 1, unless it is 0, and return the length that it had."""
+    length = norm(x)
+    if length > 0:
+        scale(x, 1 / length)
+    return length

@@ -1,0 +1,57 @@
+"""The `banditfw` program."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from banditfw import __version__
+from banditfw.cli.compare import compare
+from banditfw.cli.terminal import note
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (compare,):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def banditfw(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Frank-Wolfe optimisation from bandit feedback."""
+    if version or context.invoked_subcommand is None:
+        print(__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status. Whatever the user can mend takes one line."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            return app(arguments, prog_name="banditfw", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except ValueError as error:
+        note(f"error: {error}")
+    except MemoryError:
+        note("error: there is not enough memory for a job of this size")
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer does not export its usage errors
+            raise
+        note(f"error: {error.format_message()}")
+        return 2
+    return 1
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    note(f"warning: {message}")
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

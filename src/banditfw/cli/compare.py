@@ -1,0 +1,149 @@
+"""banditfw compare"""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from banditfw.cli.options import Decimal, Header, mark
+from banditfw.cli.terminal import note, plain, print_table
+
+if TYPE_CHECKING:
+    from banditfw.experiments.problems import Problem
+    from banditfw.feedback.kind import Feedback
+
+MAX_HORIZON = 1_000_000
+
+Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
+SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])
+
+
+def compare(
+    file: Annotated[Path | None, Argument(help="A table with a row for each round.")] = None,
+    prices: Annotated[bool, Option("--prices", help="The rows are prices.")] = False,
+    relatives: Annotated[
+        bool, Option("--relatives", help="The rows are price relatives, whatever they look like.")
+    ] = False,
+    costs: Annotated[bool, Option("--costs", help="The rows are linear costs.")] = False,
+    targets: Annotated[bool, Option("--targets", help="The rows are points to be near.")] = False,
+    domain: Annotated[
+        SetName | None, Option(help="The set. Default: simplex for costs, l2 for targets.")
+    ] = None,
+    radius: Annotated[
+        float | None, Option(help="Its size. Default: 1, or a ball that holds every target.")
+    ] = None,
+    problem: Annotated[
+        str | None,
+        Option(help="Instead of a file: digits, linear, quadratic, shift, simplex or completion."),
+    ] = None,
+    horizon: Annotated[
+        int | None, Option(min=1, max=MAX_HORIZON, help="Rounds of that problem. Default: 10000.")
+    ] = None,
+    learner: Annotated[
+        list[str] | None,
+        Option(
+            help="adaptive, algorithm1, algorithm2, algorithm3, scheduled, blocked or projected. "
+            "Repeat it, or use commas. Default: the first four."
+        ),
+    ] = None,
+    feedback: Annotated[Reading | None, Option(help="Default: each learner's own.")] = None,
+    seeds: Annotated[int, Option(min=1, max=10_000, help="Runs for each learner.")] = 5,
+    out: Annotated[Path, Option(help="The folder for regret.png and regret.csv.")] = Path(
+        "results"
+    ),
+    header: Header = None,
+    decimal: Decimal = None,
+) -> None:
+    """Race online learners on a table or a built-in problem.
+
+    Without a flag that says otherwise, the rows are price relatives.
+    """
+    flags = {"prices": prices, "relatives": relatives, "costs": costs, "targets": targets}
+    kinds = [kind for kind, given in flags.items() if given]
+    if (file is None) == (problem is None):
+        raise ValueError("give either a FILE or --problem NAME, such as --problem digits")
+    if len(kinds) > 1:
+        raise ValueError(f"--{kinds[0]} and --{kinds[1]} exclude each other")
+    if file is None:
+        if kinds or domain or radius is not None:
+            raise ValueError("a built-in --problem has its own losses and its own set")
+        title, race = str(problem), _built_in(str(problem), horizon or 10_000)
+    else:
+        from banditfw._core import checks
+        from banditfw.experiments.user_problem import user_problem
+        from banditfw.tables.read import read_table
+        from banditfw.tables.series import read_series
+
+        if horizon is not None:
+            raise ValueError("--horizon is for built-in problems: a file has a round in each row")
+        radius = None if radius is None else checks.positive("--radius", radius)
+        series = read_series(read_table(file, header=header, decimal=mark(decimal)))
+        title, race = file.name, user_problem(series, kinds[0] if kinds else None, domain, radius)
+        if series.labels:
+            note(f"Not read as numbers: {', '.join(column.name for column in series.labels)}.")
+        if series.newest_first:
+            note("The dates run backwards, so the last row is played first.")
+    names = [name.strip().lower() for given in learner or [] for name in given.split(",")]
+    _race(title, race, names, _feedback(feedback), seeds, out)
+
+
+def _built_in(name: str, horizon: int) -> "Problem":
+    import numpy as np
+
+    from banditfw.experiments.problems import BUILT_IN
+
+    if name.lower() not in BUILT_IN:
+        raise ValueError(f"there is no problem {name!r}; choose from {', '.join(BUILT_IN)}")
+    return BUILT_IN[name.lower()](horizon, np.random.default_rng(0))
+
+
+def _feedback(name: str | None) -> "Feedback | None":
+    from banditfw import ForwardDifference, Gradient, OnePoint, TwoPoint
+
+    kinds = (Gradient(), OnePoint(), TwoPoint(), ForwardDifference())
+    return dict(zip(map(str, Reading), kinds, strict=True)).get(str(name))
+
+
+def _race(
+    title: str,
+    problem: "Problem",
+    names: list[str],
+    feedback: "Feedback | None",
+    seeds: int,
+    out: Path,
+) -> None:
+    from banditfw._core.files import replacing
+    from banditfw._core.progress import progress_bar
+    from banditfw.experiments.compare import compare
+    from banditfw.experiments.entrants import ENTRANTS, default_entrants, enter
+    from banditfw.experiments.plots import figure_file, literal, plot_comparison
+
+    for name in names:
+        if name not in ENTRANTS:
+            raise ValueError(f"there is no learner {name!r}; choose from {', '.join(ENTRANTS)}")
+    learners = {
+        name: partial(enter, name, problem, feedback) for name in names or default_entrants(problem)
+    }
+    for build in learners.values():
+        build(0)  # a mismatch should show before the race, not in the middle of it
+    out.mkdir(parents=True, exist_ok=True)
+    with progress_bar("Racing (a first run compiles)") as progress:
+        frame = compare(learners, problem.losses, seeds=range(seeds), progress=progress)
+
+    last = frame[frame["round"] == problem.losses.horizon].groupby("learner", sort=False).median()
+    print(plain(f"{title}: {problem.losses.horizon} rounds on {problem.domain!r}"))
+    print(f"Medians over {seeds} seed{'s' * (seeds > 1)}")
+    print_table(
+        ["learner", "loss", "regret", "time (s)", "evaluations"],
+        (
+            (row.Index, row.loss, row.regret, f"{row.seconds:.3f}", int(row.evaluations))
+            for row in last.itertuples()
+        ),
+    )
+    with replacing(out / "regret.csv") as draft:
+        frame.to_csv(draft, index=False)
+    with figure_file(out / "regret.png") as (ax,):
+        plot_comparison(frame, ax).set_title(literal(title))
+    print(plain(f"Wrote {out / 'regret.png'} and {out / 'regret.csv'}"))

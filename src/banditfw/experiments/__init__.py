@@ -1,0 +1,1 @@
+"""Races between learners, the papers' experiments, and plots."""

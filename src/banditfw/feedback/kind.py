@@ -1,0 +1,48 @@
+"""What every kind of feedback offers."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from banditfw._core import checks
+from banditfw._core.settings import Configured
+from banditfw._core.types import Array
+from banditfw.sets.geometry import Geometry
+
+
+class Estimator(Protocol):
+    """The numeric side of a kind of feedback, in a geometry's coordinates."""
+
+    @property
+    def n_points(self) -> int: ...
+
+    @property
+    def n_directions(self) -> int:
+        """How many rows of Gaussian numbers a round needs."""
+
+    def probe(
+        self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
+    ) -> None:
+        """Turn the Gaussian rows into directions, in place, and write the points to play."""
+
+    def estimate(
+        self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
+    ) -> None:
+        """Write the gradient that the readings suggest."""
+
+
+class Feedback(Configured, ABC):
+    """What a learner is told about each loss."""
+
+    _noisy = False
+    _probe_share: float | None = None  # of the inner radius; None leaves it to the learner
+
+    def _configure(self, *, noisy: bool, probe_radius: float | None) -> None:
+        if noisy not in (True, False):
+            raise TypeError(f"noisy must be True or False, not {noisy!r}")
+        self._noisy = bool(noisy)
+        if probe_radius is not None:
+            self._probe_share = checks.share("probe_radius", probe_radius)
+
+    @abstractmethod
+    def _estimator(self, geometry: Geometry, *, centred: bool) -> Estimator:
+        """Build the estimator; `centred` lets it subtract the level of earlier values."""

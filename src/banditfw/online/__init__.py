@@ -1,0 +1,1 @@
+"""Online learners: a set, a kind of feedback and an update rule."""

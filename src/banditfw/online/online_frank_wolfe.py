@@ -1,0 +1,87 @@
+"""Ding and Lavaei's Algorithm 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditfw._core import checks
+from banditfw._core.compiled import part
+from banditfw._core.types import Array, Seed
+from banditfw._core.vectors import add, combine
+from banditfw.feedback.kind import Feedback
+from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.learner import Rule
+from banditfw.online.region import Region
+from banditfw.sets.domain import Domain
+
+
+class OnlineFrankWolfe(FixedHorizonLearner):
+    """Algorithm 1: one Frank-Wolfe step a round on eta <G, x> + |x - x_1|^2.
+
+    G is the sum of the gradient estimates. On a strongly convex set the regret is O(T^(2/3))
+    (Theorems 1 and 2). With `Gradient()` this is OFW.
+
+    Args:
+        domain: The feasible set.
+        horizon: The number of rounds, T.
+        lipschitz: A bound L on the norm of the gradients.
+        step_size: eta. The default is the theorem's R / (L m (T + 2)^(2/3)), without the
+            dimension m for exact gradients.
+        feedback: `TwoPoint()` by default. Noisy feedback is refused.
+        x0: Where to start; by default the centre.
+        seed: What `numpy.random.default_rng` takes.
+
+    Examples:
+        >>> learner = bfw.OnlineFrankWolfe(bfw.LpBall(2), horizon=1000, lipschitz=1.0, seed=0)
+        >>> trace = bfw.simulate(learner, bfw.LinearLosses(np.tile([0.6, 0.8], (1000, 1))))
+        >>> trace.regret < bfw.regret_bound(learner)
+        True
+    """
+
+    def __init__(
+        self,
+        domain: Domain,
+        *,
+        horizon: int,
+        lipschitz: float,
+        step_size: float | None = None,
+        feedback: Feedback | None = None,
+        x0: ArrayLike | None = None,
+        seed: Seed = None,
+    ) -> None:
+        self._horizon = checks.count("horizon", horizon)
+        self._lipschitz = checks.positive("lipschitz", lipschitz)
+        self._step_size = None if step_size is None else checks.positive("step_size", step_size)
+        super().__init__(
+            domain,
+            feedback,
+            x0,
+            seed,
+            horizon=self._horizon,
+            lipschitz=self._lipschitz,
+            step_size=self._step_size,
+        )
+
+    def _make_rule(self, start: Array) -> Rule:
+        estimate_bound = self._lipschitz * (1 if self._takes_gradients else self._dim)
+        theorem = self._geometry.outer_radius / (estimate_bound * (self._horizon + 2) ** (2 / 3))
+        step_size = self._step_size or theorem
+        return RegularisedLeader(start.copy(), start, np.zeros(start.size), step_size, self._share)
+
+
+@part
+class RegularisedLeader(NamedTuple):
+    x: Array
+    start: Array
+    gradient_sum: Array
+    step_size: float
+    share: float
+
+    def probe_share(self, t: int) -> float:
+        return self.share
+
+    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+        add(self.gradient_sum, 1.0, gradient)
+        combine(region.target, 1.0, self.start, -self.step_size / 2, self.gradient_sum)
+        region.step(self.x, region.target)

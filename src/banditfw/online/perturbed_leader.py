@@ -1,0 +1,90 @@
+"""Ding and Lavaei's Algorithm 3."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditfw._core import checks
+from banditfw._core.compiled import part
+from banditfw._core.randomness import RandomStream
+from banditfw._core.types import Array, Seed
+from banditfw._core.vectors import add, assign, blend, fill
+from banditfw.feedback.forward_difference import ForwardDifference
+from banditfw.feedback.kind import Feedback
+from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.learner import Rule
+from banditfw.online.region import Region
+from banditfw.sets.domain import Domain
+
+
+class PerturbedLeader(FixedHorizonLearner):
+    """Algorithm 3: every T^(1/3) rounds, move to the mean of as many perturbed leaders.
+
+    A leader is lmo(G - w/sigma), with G the sum of the gradient estimates and w uniform in the
+    unit ball. For smooth losses on any set the regret is O(T^(2/3)) (Theorems 5 and 6). With
+    `Gradient()` this is OSPF.
+
+    Args:
+        domain: The feasible set.
+        horizon: The number of rounds, T.
+        lipschitz: A bound L on the norm of the gradients. sigma is 2 / (L sqrt(m) T^(2/3)).
+        feedback: `ForwardDifference()` by default. Noisy feedback is refused.
+        x0: Where to start; by default the centre.
+        seed: What `numpy.random.default_rng` takes.
+
+    Examples:
+        >>> learner = bfw.PerturbedLeader(bfw.Simplex(3), horizon=1000, lipschitz=1.0, seed=0)
+        >>> trace = bfw.simulate(learner, bfw.LinearLosses(np.tile([0.7, 0.0, 0.7], (1000, 1))))
+        >>> learner.x.round(2)
+        array([0., 1., 0.])
+    """
+
+    _default_feedback = ForwardDifference
+
+    def __init__(
+        self,
+        domain: Domain,
+        *,
+        horizon: int,
+        lipschitz: float,
+        feedback: Feedback | None = None,
+        x0: ArrayLike | None = None,
+        seed: Seed = None,
+    ) -> None:
+        self._horizon = checks.count("horizon", horizon)
+        self._lipschitz = checks.positive("lipschitz", lipschitz)
+        super().__init__(
+            domain, feedback, x0, seed, horizon=self._horizon, lipschitz=self._lipschitz
+        )
+
+    def _make_rule(self, start: Array) -> Rule:
+        block = math.ceil(self._horizon ** (1 / 3))
+        sigma = 2 / (self._lipschitz * math.sqrt(self._dim) * self._horizon ** (2 / 3))
+        stream = self._prober.stream
+        return SampledLeader(start, np.zeros(start.size), stream, block, sigma, self._share)
+
+
+@part
+class SampledLeader(NamedTuple):
+    x: Array
+    gradient_sum: Array
+    stream: RandomStream
+    block: int
+    sigma: float
+    share: float
+
+    def probe_share(self, t: int) -> float:
+        return self.share
+
+    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+        add(self.gradient_sum, 1.0, gradient)
+        if (t + 1) % self.block == 0:
+            fill(region.target, 0.0)
+            for _ in range(self.block):
+                region.draw_from_ball(self.stream, region.direction)
+                blend(region.direction, -1.0, self.sigma, self.gradient_sum)
+                region.lmo(region.direction, region.corner)
+                add(region.target, 1 / self.block, region.corner)
+            assign(self.x, 1.0, region.target)

@@ -1,0 +1,1 @@
+"""Feasible sets, each known through its linear minimisation oracle."""

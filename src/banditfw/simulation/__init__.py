@@ -1,0 +1,1 @@
+"""Streams of losses, the loop that plays them, regret and its bounds."""

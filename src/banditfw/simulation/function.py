@@ -1,0 +1,71 @@
+"""Losses that a user's function computes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditfw._core import checks
+from banditfw._core.types import Array, Shape
+from banditfw.sets.domain import Domain
+from banditfw.simulation.stream import Game, Losses
+
+
+class FunctionLosses(Losses):
+    """Any losses, as a Python function of the round and the point.
+
+    Args:
+        value: `value(t, x)` is the loss of round t, from 0 to `horizon - 1`. Finding the regret
+            calls it again for each round, so it must give the same answer each time.
+        horizon: The number of rounds.
+        gradient: `gradient(t, x)`, in the shape of x. `Gradient()` feedback needs it, and it
+            makes the regret certified and far quicker to find.
+
+    Examples:
+        >>> losses = bfw.FunctionLosses(lambda t, x: abs(x[0] - 0.25), horizon=200)
+        >>> learner = bfw.AdaptiveFrankWolfe(bfw.Box([0], [1]), seed=0)
+        >>> bfw.simulate(learner, losses).losses.shape
+        (200,)
+    """
+
+    def __init__(
+        self,
+        value: Callable[[int, Array], float],
+        *,
+        horizon: int,
+        gradient: Callable[[int, Array], ArrayLike] | None = None,
+    ) -> None:
+        checks.function("value", value)
+        if gradient is not None:
+            checks.function("gradient", gradient)
+        self.horizon = checks.count("horizon", horizon)
+        self._value, self._gradient = value, gradient
+
+    def _on(self, domain: Domain) -> Game:
+        rounds = FunctionRounds(self._value, self._gradient, domain.shape, self.horizon)
+        return Game(rounds, self.horizon, None if self._gradient is None else rounds.total_gradient)
+
+
+@dataclass(frozen=True)
+class FunctionRounds:
+    loss: Callable[[int, Array], float]
+    gradient: Callable[[int, Array], ArrayLike] | None
+    shape: Shape
+    horizon: int
+
+    def value(self, t: int, x: Array) -> float:
+        return checks.real("the loss", self.loss(t, x.reshape(self.shape).copy()))
+
+    def derivative(self, t: int, x: Array, out: Array) -> None:
+        if self.gradient is None:
+            raise ValueError("Gradient() feedback needs FunctionLosses with gradient=")
+        answer = self.gradient(t, x.reshape(self.shape).copy())
+        out[:] = checks.numbers("the gradient", answer, self.shape).ravel()
+
+    def total_gradient(self, x: Array) -> Array:
+        total, term = np.zeros(x.size), np.empty(x.size)
+        for t in range(self.horizon):
+            self.derivative(t, x, term)
+            total += term
+        return total

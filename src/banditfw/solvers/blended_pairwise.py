@@ -1,0 +1,116 @@
+"""Blended pairwise Frank-Wolfe for a smooth convex function, with its duality gap."""
+
+import math
+
+import numpy as np
+
+from banditfw._core.types import Array, FlatMap
+
+_MAX_ATOMS = 300  # on a curved set every vertex is new, and old ones only slow the search
+_MAX_LOCAL_STEPS = 200
+
+
+class BlendedPairwise:
+    """Keeps x as a mixture of atoms, and asks the oracle only when shifting weight gains little.
+
+    Attributes:
+        x: The current point, flat.
+        gap: <gradient, x - vertex> at x. For a convex function, f(x) - min f is at most this.
+    """
+
+    def __init__(self, gradient: FlatMap, lmo: FlatMap, start: Array) -> None:
+        self._gradient_at, self._lmo = gradient, lmo
+        self.x = start
+        self.gradient = gradient(start)
+        if not np.isfinite(self.gradient).all():
+            raise ValueError("the gradient is not finite at the starting point")
+        self._atoms, self._weights = start[None].copy(), np.ones(1)
+        self._curvature = 0.0  # along the last step: a guess for the next
+        self._certify()
+        self.first_gap = self.gap
+
+    def solve(self, tol: float, max_steps: int) -> None:
+        """Step until the gap is under `tol` of the first one, or nothing more can be gained."""
+        for _ in range(max_steps):
+            if self.converged(tol) or not self.step():
+                return
+
+    def converged(self, tol: float) -> bool:
+        rounding = 1e-15 * float(abs(self.gradient) @ abs(self.x))
+        return self.gap <= max(tol * self.first_gap, rounding)
+
+    def step(self) -> bool:
+        """Move to the oracle's vertex, then among the atoms. Tell whether x has changed."""
+        before = self.x
+        try:
+            self._frank_wolfe_step()
+            for _ in range(_MAX_LOCAL_STEPS):
+                if not self._pairwise_step():
+                    break
+        finally:  # a caller's budget may end the step early; the gap must still be that of x
+            self._certify()
+        return not np.array_equal(before, self.x)
+
+    def _certify(self) -> None:
+        self._vertex = self._lmo(self.gradient)
+        self.gap = max(float(self.gradient @ (self.x - self._vertex)), 0.0)
+
+    def _frank_wolfe_step(self) -> None:
+        length = self._search(self._vertex - self.x, 1.0)
+        self._weights *= 1 - length
+        (known,) = np.nonzero((self._atoms == self._vertex).all(axis=1))
+        if known.size:
+            self._weights[known[0]] += length
+        else:
+            self._atoms = np.vstack([self._atoms, self._vertex])
+            self._weights = np.append(self._weights, length)
+        self._drop_unused()
+        if len(self._atoms) > max(_MAX_ATOMS, min(2 * self.x.size, 10 * _MAX_ATOMS)):
+            self._atoms, self._weights = self.x[None].copy(), np.ones(1)
+
+    def _pairwise_step(self) -> bool:
+        slopes = self._atoms @ self.gradient
+        worst, best = slopes.argmax(), slopes.argmin()
+        if slopes[worst] - slopes[best] <= self.gap / 2:
+            return False
+        length = self._search(self._atoms[best] - self._atoms[worst], self._weights[worst])
+        self._weights[worst] -= length
+        self._weights[best] += length
+        self._drop_unused()
+        return length > 0
+
+    def _drop_unused(self) -> None:
+        used = self._weights > 0
+        if not used.all():
+            self._atoms, self._weights = self._atoms[used], self._weights[used]
+
+    def _search(self, edge: Array, limit: float) -> float:
+        """Move x along the edge to where the slope is about 0, by guarded secant steps.
+
+        A gradient that is not finite counts as beyond the minimum.
+        """
+        origin, first, square = self.x, float(self.gradient @ edge), float(edge @ edge)
+        if not first < 0:
+            return 0.0
+        low, low_slope, high, high_slope, taken = 0.0, first, math.inf, math.inf, 0.0
+        length = min(limit, -first / (self._curvature * square)) if self._curvature else limit
+        for attempt in range(40):
+            x = origin + length * edge
+            gradient = self._gradient_at(x)
+            slope = float(gradient @ edge) if np.isfinite(gradient).all() else math.inf
+            flat = abs(slope) <= -1e-2 * first
+            if slope <= 0 or flat:
+                self.x, self.gradient, taken = x, gradient, length
+                self._curvature = max(slope - first, 0.0) / (length * square)
+                if flat or length == limit:
+                    break
+                low, low_slope = length, slope
+            else:
+                high, high_slope = length, slope
+            if high == math.inf:
+                length = min(limit, low * first / (first - slope)) if slope > first else limit
+            elif high_slope == math.inf or attempt % 3 == 2:
+                length = (low + high) / 2
+            else:
+                length = low + (high - low) * low_slope / (low_slope - high_slope)
+        return taken

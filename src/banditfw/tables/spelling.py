@@ -1,0 +1,43 @@
+"""Numbers as people write them."""
+
+import math
+import re
+
+MARKS = (".", ",")
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+
+_CURRENCY = re.compile(r"\s*[$€£¥]\s*")
+_SPACING = "[ \u00a0\u202f'\u2019]"
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]|{_SPACING})\d{{3}})+"
+    return re.compile(
+        rf"([+-]?)(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?([eE][+-]?\d+)?\s*(%?)"
+    )
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def parse_number(text: str, mark: str) -> float:
+    """Read a finite number with this decimal mark, or return NaN."""
+    text = _CURRENCY.sub("", text).replace("\u2212", "-")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    match = _NUMBER[mark].fullmatch(text)
+    if match is None:
+        return math.nan
+    sign, whole, fraction, exponent, percent = match.groups("")
+    digits = re.sub(r"\D", "", whole)
+    number = float(f"{sign}{digits}.{fraction}{exponent}") / (100 if percent else 1)
+    return number if math.isfinite(number) else math.nan
+
+
+def is_number(text: str) -> bool:
+    return not text.endswith(",") and any(not math.isnan(parse_number(text, m)) for m in MARKS)
+
+
+def fold(name: str) -> str:
+    """Reduce a column's name to what does not depend on letter case and spacing."""
+    return re.sub(r"[\s_-]+", "", name).casefold()

@@ -1,0 +1,136 @@
+"""A table's cells, as text until a column is asked for as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.tables.spelling import MARKS, fold, parse_number
+
+
+class Column(NamedTuple):
+    """Each distinct text once, so that the work on a long column does not grow with its length."""
+
+    name: str
+    codes: Indices
+    texts: NDArray[np.object_]
+
+    def cells(self) -> NDArray[np.object_]:
+        return self.texts[self.codes]
+
+    def matches(self, words: Any) -> Mask:
+        """Mark the cells that are one of these lower-case words, in any letter case."""
+        return np.array([text.casefold() in words for text in self.texts], bool)[self.codes]
+
+    def take(self, rows: Any) -> "Column":
+        codes, used = pd.factorize(self.codes[rows])
+        return Column(self.name, codes, self.texts[used])
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: list[Column]
+    row_numbers: Indices  # as a spreadsheet shows them
+    has_header: bool
+    decimal: str | None  # the mark that the user gave
+    points_are_decimal: bool  # false among semicolons, where 1.234 may be a whole number
+
+    def __len__(self) -> int:
+        return self.row_numbers.size
+
+    def find(self, *names: str) -> Column | None:
+        """Return the column with the first of these names that the table has."""
+        for name in names:
+            found = [column for column in self.columns if column.name == name] or [
+                column for column in self.columns if fold(column.name) == fold(name)
+            ]
+            if len(found) > 1:
+                raise ValueError(f"{self.source} has {len(found)} columns named {name!r}")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, *names: str) -> Column:
+        column = self.find(*names)
+        if column is None:
+            present = ", ".join(column.name for column in self.columns[:20])
+            raise ValueError(f"{self.source} has no column {names[0]!r}; it has {present}")
+        return column
+
+    def error(self, row: int, message: str) -> ValueError:
+        return ValueError(f"{self.source}, row {self.row_numbers[row]}: {message}")
+
+    def text(self, column: Column) -> NDArray[np.object_]:
+        """Return a column in which no cell may be empty."""
+        empty = (column.texts == "")[column.codes]
+        if empty.any():
+            raise self.error(int(empty.argmax()), f"{column.name} is empty")
+        return column.cells()
+
+    def numbers(self, columns: Sequence[Column], *, skip: Any = ()) -> Array:
+        """Read columns as finite numbers, one column of the result for each.
+
+        Cells that hold one of the words in `skip` become NaN. A column that can be read with
+        either decimal mark takes the mark of the others.
+        """
+        readings = [self._readings(column, skip) for column in columns]
+        settled = {next(iter(reading)) for reading in readings if len(reading) == 1}
+        result = np.empty((len(self), len(columns)))
+        for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
+            result[:, j] = self._choose(column, reading, settled)[column.codes]
+        return result
+
+    def _readings(self, column: Column, skip: Any) -> dict[str, Array]:
+        """Return the distinct texts' values under each decimal mark that reads them all."""
+        if self.points_are_decimal and self.decimal != ",":
+            try:
+                plain = column.texts.astype(float)
+                if np.isfinite(plain).all():
+                    return dict.fromkeys(MARKS if (plain % 1 == 0).all() else ".", plain)
+            except ValueError:
+                pass
+        skipped = np.array([text.casefold() in skip for text in column.texts], bool)
+        values = {
+            mark: np.array([parse_number(text, mark) for text in column.texts])
+            for mark in self.decimal or MARKS
+        }
+        unread = {mark: (np.isnan(values[mark]) & ~skipped)[column.codes] for mark in values}
+        valid = {mark: values[mark] for mark in values if not unread[mark].any()}
+        if not valid:
+            raise self._unreadable(column, unread)
+        if self.points_are_decimal and "." in valid and not any("," in t for t in column.texts):
+            return {".": valid["."]}
+        return valid
+
+    def _unreadable(self, column: Column, unread: dict[str, Mask]) -> ValueError:
+        hopeless = np.logical_and.reduce(list(unread.values()))
+        row = int((hopeless if hopeless.any() else min(unread.values(), key=np.sum)).argmax())
+        text = column.texts[column.codes[row]]
+        if not text:
+            return self.error(row, f"{column.name} is empty")
+        if hopeless.any():
+            mark = f" with the decimal mark {self.decimal!r}" if self.decimal else ""
+            return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}")
+        return self.error(
+            row, f"{column.name} is {text!r}, but other rows use another decimal mark"
+        )
+
+    def _choose(self, column: Column, reading: dict[str, Array], settled: set[str]) -> Array:
+        first, *others = reading.values()
+        differ = (first != others[0]) & ~np.isnan(first) if others else np.zeros(first.size, bool)
+        if not differ.any():
+            return first
+        if len(settled) == 1:
+            return reading[next(iter(settled))]
+        row = int(differ[column.codes].argmax())
+        code = column.codes[row]
+        raise self.error(
+            row,
+            f"{column.name} is {column.texts[code]!r}, which could be {first[code]:.12g} or "
+            f"{others[0][code]:.12g}: pass --decimal point or --decimal comma",
+        )

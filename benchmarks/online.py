@@ -65,12 +65,16 @@ def ask_and_tell(points=2000):
         speed_row("ask and tell, a point, d = 10", f"nevergrad's {name}", *times, 20)
 
 
-def real_directions(n, rounds=40):
-    """Record what Algorithm 1 asks its oracle in the paper's matrix completion."""
+def real_directions(n, rank, rounds=40):
+    """Record what Algorithm 1 asks its oracle while it sees half of a Gram matrix each round.
+
+    With a rank the matrix is fixed. Without one it is drawn afresh, as in the paper's Figure 1.
+    """
     ball, rng, asked = bfw.NuclearBall((n, n), radius=0.9 * n), np.random.default_rng(0), []
     learner = bfw.OnlineFrankWolfe(ball, horizon=1000, lipschitz=n**1.63, feedback=bfw.Gradient())
+    fixed = rng.standard_normal((rank or 1, n))
     for _ in range(rounds):
-        factor, query = rng.standard_normal((int(0.9 * n), n)), learner.ask()
+        factor, query = fixed if rank else rng.standard_normal((int(0.9 * n), n)), learner.ask()
         learner.tell(query, (rng.random((n, n)) < 0.5) * (query.points[0] - factor.T @ factor))
         asked.append(learner._region.direction.reshape(n, n).copy())
     return ball, asked[4::5]
@@ -86,9 +90,9 @@ def on_each(function, directions):
         function(direction)
 
 
-def nuclear_oracle():
+def nuclear_oracle(rank):
     for n, target in ((20, 20), (200, 5), (1000, 1.5)):
-        ball, directions = real_directions(n)
+        ball, directions = real_directions(n, rank)
         for direction in directions:
             value = np.vdot(ball.lmo(direction), direction)
             np.testing.assert_allclose(value, -0.9 * n * np.linalg.norm(direction, 2), rtol=1e-6)
@@ -96,7 +100,12 @@ def nuclear_oracle():
         for name, peer, least in peers + [("a full SVD", np.linalg.svd, 50)] * (n == 1000):
             jobs = (partial(on_each, function, directions) for function in (ball.lmo, peer))
             times = np.divide(side_by_side(*jobs, repeats=max(2, 2000 // n)), len(directions))
-            speed_row(f"`NuclearBall.lmo`, n = {n}", name, *times, least)
+            speed_row(
+                f"`NuclearBall.lmo`, {'rank 2' if rank else 'full rank'}, n = {n}",
+                name,
+                *times,
+                least,
+            )
 
 
 def scaling():
@@ -125,6 +134,7 @@ def main():
     speed_table()
     simulation()
     ask_and_tell()
-    nuclear_oracle()
+    nuclear_oracle(rank=2)
+    nuclear_oracle(rank=None)
     scaling()
     start_up()

@@ -98,13 +98,14 @@ def test_matrix_oracles_agree_with_lapack(matrix):
 
 
 @pytest.mark.parametrize("gap", [0, 1e-9, 1e-5, 1e-3])
-def test_lanczos_separates_close_leading_values(gap):
+@pytest.mark.parametrize("n", [23, 150])
+def test_lanczos_separates_close_leading_values(gap, n):
     rng = np.random.default_rng(1)
-    values = np.r_[1, 1 - gap, np.linspace(0.98, 0, 148)]
+    values = np.r_[1, 1 - gap, np.linspace(0.98, 0, n - 2)]
     for _ in range(5):
-        left, right = np.linalg.qr(rng.standard_normal((2, 150, 150)))[0]
+        left, right = np.linalg.qr(rng.standard_normal((2, n, n)))[0]
         matrix = left * values @ right
-        value = np.vdot(bfw.NuclearBall((150, 150)).lmo(matrix), matrix)
+        value = np.vdot(bfw.NuclearBall((n, n)).lmo(matrix), matrix)
         assert value == pytest.approx(-1, rel=1e-6)
 
 

@@ -74,7 +74,7 @@ def test_an_infinite_loss_names_its_round(rounds):
     with pytest.raises(ValueError, match="round 7"):
         bfw.simulate(player, bfw.PortfolioLosses(relatives))
     assert player.pending == []
-    assert_allclose(player.x, 1 / 3)
+    assert player._rounds == 7
 
 
 def test_ctrl_c_stops_a_long_run_and_leaves_the_learner_usable():

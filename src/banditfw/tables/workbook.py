@@ -32,7 +32,9 @@ def read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:
                     break
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"{path} is not a readable workbook: {error}") from None
-    return pd.DataFrame(max(sheets, key=len, default=[]), dtype=object).fillna("")
+    rows = max(sheets, key=len, default=[])
+    width = max(map(len, rows), default=0)
+    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
 
 
 def _text(cell: Any) -> str:

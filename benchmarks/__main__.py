@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ("online",)
+SUITES = ("online", "allocation", "sampling")
 
 if __name__ == "__main__":
     for suite in sys.argv[1:] or SUITES:

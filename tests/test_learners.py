@@ -83,6 +83,7 @@ def test_a_refused_tell_changes_nothing(name):
         (query, [np.nan, *good[1:]], ValueError, "finite"),
         (query, [*good[1:], np.inf], ValueError, "finite"),
         (query, [*good, 1.0], ValueError, "length"),
+        (query, np.ma.masked_all(len(good)), ValueError, "finite"),
         (query, None, TypeError, "None"),
         (query, ["1.5"] * len(good), TypeError, "numeric"),
         (told, good, ValueError, "already told"),
@@ -171,6 +172,23 @@ def test_x0_is_checked():
     with pytest.raises(ValueError, match="equality"):
         bfw.AdaptiveFrankWolfe(SETS["bare oracle"][0], x0=[1, 1, 1, 0])
     assert bfw.AdaptiveFrankWolfe(bfw.Box([0], [1]), x0=[1]).x == 1
+
+
+def test_an_oracle_that_fails_leaves_the_learner_as_it_was():
+    broken = []
+
+    def lmo(direction):
+        return np.nan * direction if broken else -direction / np.linalg.norm(direction)
+
+    learner, twin = (build("algorithm 1", bfw.OracleSet(lmo, 4), 50) for _ in range(2))
+    for one in (learner, twin):
+        one.tell(one.ask(), [1, 1])  # a zero direction, which this oracle cannot take
+        one.ask()
+    broken.append(True)
+    with pytest.raises(ValueError, match="point from lmo"):
+        learner.tell(2, [1, 2])
+    broken.clear()
+    assert_array_equal(play(learner, TARGETS[:9]), play(twin, TARGETS[:9]))
 
 
 def test_pinned_coordinates_are_not_probed():

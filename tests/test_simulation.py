@@ -51,7 +51,7 @@ def test_noise_reaches_the_learner_but_not_the_trace():
 def test_prices_are_refused_or_converted():
     relatives = np.exp(np.random.default_rng(0).normal(0, 0.01, (99, 3)))
     rebased = np.vstack([np.ones(3), relatives.cumprod(axis=0)])
-    for prices in (rebased, 40 * rebased[:5]):
+    for prices in (rebased, 40 * rebased[:2], rebased[:6] * [1.08, 1.27, 0.66]):
         with pytest.raises(ValueError, match="prices=True"):
             bfw.PortfolioLosses(prices)
     streams = bfw.PortfolioLosses(rebased, prices=True), bfw.PortfolioLosses(relatives)

@@ -58,6 +58,24 @@ def test_a_workbook_gives_the_same_numbers():
     assert_array_equal(read_series(read_table(Path("t.xlsx"))).values, VALUES)
 
 
+@pytest.mark.parametrize(
+    ("title", "label"),
+    [
+        ("step", lambda i: 980 + i),
+        ("timestamp", lambda i: 1_700_000_000 + 86_400 * i),
+        ("stamp", lambda i: 20240101 + 2 * i),
+        ("name,date", lambda i: f"fund,2024-03-{i + 1}"),
+        ("year,month", lambda i: f"{2020 + i // 12},{i % 12 + 1}"),
+    ],
+)
+def test_counters_and_dates_are_labels_that_give_the_order(title, label):
+    rows = [f"{label(i)},{i}.5,7" for i in range(14)]
+    for step in (1, -1):
+        read = series("\n".join([f"{title},a,b", *rows[::step]]))
+        assert [column.name for column in read.columns] == ["a", "b"]
+        assert read.newest_first == (step == -1)
+
+
 def test_dates_that_run_backwards_are_noticed():
     header, *rows = CLEAN.splitlines()
     assert series("\n".join([header, *rows[::-1]])).newest_first
@@ -68,6 +86,7 @@ def test_dates_that_run_backwards_are_noticed():
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
+        ("a,b\n1,1.1\n1,1,2,3\n1,0.9", "row 3: it has more cells"),
         (CLEAN.replace("0.25", ""), "row 3: a is empty"),
         (CLEAN.replace("1.5", "n/a"), "row 2: a is 'n/a'"),
         (CLEAN.replace("0.25", "inf"), "row 3: a is 'inf'"),

@@ -1,6 +1,15 @@
 from banditfw import baselines as baselines
+from banditfw import objectives as objectives
 from banditfw._core.errors import Finished as Finished
 from banditfw._core.errors import Waiting as Waiting
+from banditfw.allocation.draw import Draw as Draw
+from banditfw.allocation.sampling.estimate import Estimate as Estimate
+from banditfw.allocation.sampling.estimate import stratified_estimate as stratified_estimate
+from banditfw.allocation.sampling.optimal_allocation import optimal_allocation as optimal_allocation
+from banditfw.allocation.sampling.sampler import StratifiedSampler as StratifiedSampler
+from banditfw.allocation.sampling.stratify import stratify as stratify
+from banditfw.allocation.ucb import UCBFrankWolfe as UCBFrankWolfe
+from banditfw.experiments.plots import plot_allocation as plot_allocation
 from banditfw.feedback.forward_difference import ForwardDifference as ForwardDifference
 from banditfw.feedback.gradient import Gradient as Gradient
 from banditfw.feedback.one_point import OnePoint as OnePoint
@@ -18,6 +27,8 @@ from banditfw.sets.oracle_set import OracleSet as OracleSet
 from banditfw.sets.schatten_ball import SchattenBall as SchattenBall
 from banditfw.sets.simplex import Simplex as Simplex
 from banditfw.sets.spectrahedron import Spectrahedron as Spectrahedron
+from banditfw.simulation.allocation import AllocationTrace as AllocationTrace
+from banditfw.simulation.allocation import simulate_allocation as simulate_allocation
 from banditfw.simulation.bounds import regret_bound as regret_bound
 from banditfw.simulation.function import FunctionLosses as FunctionLosses
 from banditfw.simulation.linear import LinearLosses as LinearLosses

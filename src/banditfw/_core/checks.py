@@ -86,6 +86,8 @@ def numbers(name: str, values: Any, shape: Shape | None = None) -> Array:
         for item in array.ravel().tolist():
             if not isinstance(item, _NUMBERS):
                 raise TypeError(f"{name} must be numeric, but got {reprlib.repr(item)}")
+    if isinstance(values, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
     return array.astype(np.float64, order="C", copy=not array.flags.behaved)
@@ -107,6 +109,12 @@ def vector(name: str, values: Any, size: int | None = None) -> Array:
         raise ValueError(
             f"{name} must hold {size or 'one or more'} numbers in a row, not shape {array.shape}"
         )
+    return array
+
+
+def positive_vector(name: str, values: Any, size: int | None = None) -> Array:
+    array = vector(name, values, size)
+    require(name, array, array > 0, "be positive")
     return array
 
 

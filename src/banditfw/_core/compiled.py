@@ -80,6 +80,8 @@ def part(cls: C) -> C:
     # numba tells tuple types apart by name, so namesakes would run each other's methods.
     if _parts.setdefault(cls.__name__, cls.__module__) != cls.__module__:
         raise TypeError(f"{_parts[cls.__name__]} already has a part named {cls.__name__}")
+    if not vars(cls)["_fields"]:
+        raise TypeError(f"{cls.__name__} needs a field: numba cannot call an empty tuple's methods")
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
             _expose(name, member)
@@ -103,6 +105,16 @@ def _expose(name: str, method: FunctionType) -> None:
 
     look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(look_up)
+
+
+def arrays_in(state: Any, path: str = "") -> dict[str, np.ndarray]:
+    """Return the arrays of a part and of the parts within it, by their dotted names."""
+    if isinstance(state, np.ndarray):
+        return {path: state}
+    found: dict[str, np.ndarray] = {}
+    for name in getattr(state, "_fields", ()):
+        found |= arrays_in(getattr(state, name), f"{path}.{name}" if path else name)
+    return found
 
 
 def is_numeric(state: Any) -> bool:

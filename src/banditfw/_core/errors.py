@@ -1,4 +1,15 @@
-"""Why a learner has nothing to ask."""
+"""Warnings, and why a learner has nothing to ask."""
+
+import inspect
+import warnings
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however deep in the library the cause was found."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("banditfw."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
 
 
 class Waiting(RuntimeError):

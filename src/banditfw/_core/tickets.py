@@ -1,9 +1,14 @@
 """The book of open tickets behind every ask, tell and discard."""
 
+import contextlib
 import reprlib
+from abc import ABC, abstractmethod
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.errors import Finished, Waiting
 
 
 class Ticket(Protocol):
@@ -51,3 +56,40 @@ class Ledger(Generic[T]):
             return self.open[number]
         fate = "was already told or discarded" if 0 < number < self.next_id else "was never asked"
         raise ValueError(f"ticket {number} is not open: it {fate}")
+
+
+class Asker(ABC, Generic[T]):
+    """Anything that opens tickets."""
+
+    _ledger: Ledger[T]
+
+    @property
+    def pending(self) -> list[T]:
+        """The open tickets, oldest first."""
+        return list(self._ledger.open.values())
+
+    @abstractmethod
+    def ask(self) -> T: ...
+
+
+class WaveAsker(Asker[T]):
+    """Opens tickets that can be worked on side by side."""
+
+    def ask_many(self, n: int) -> list[T]:
+        """Open up to n tickets: fewer, or none, where `ask` would raise `Waiting` or `Finished`."""
+        wave: list[T] = []
+        with contextlib.suppress(Waiting, Finished):
+            for _ in range(checks.count("n", n, least=0)):
+                wave.append(self.ask())
+        return wave
+
+
+def require_room(horizon: int, told: int, n_open: int, wanted: int) -> None:
+    """Raise unless the horizon has room for this many more tickets."""
+    if told >= horizon:
+        raise Finished(f"the horizon of {horizon} is used up")
+    left = horizon - told - n_open
+    if left <= 0:
+        raise Waiting(f"open tickets fill the horizon of {horizon}: tell or discard one")
+    if wanted > left:
+        raise ValueError(f"{wanted} rounds are wanted, but the horizon leaves {left}")

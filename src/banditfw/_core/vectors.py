@@ -46,6 +46,16 @@ def norm(x: Array) -> float:
 
 
 @inlined
+def least_index(x: Array) -> int:
+    """Return where the least entry is; of several, the first."""
+    index, least = 0, x[0]
+    for i in range(1, x.size):
+        if x[i] < least:
+            index, least = i, x[i]
+    return index
+
+
+@inlined
 def fill(out: Array, value: float) -> None:
     for i in range(out.size):
         out[i] = value

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from banditfw.cli.options import Decimal, Header, mark
+from banditfw.cli.options import Decimal, Header, mark, refuse_overwrite
 from banditfw.cli.terminal import note, plain, print_table
 
 if TYPE_CHECKING:
@@ -41,11 +41,14 @@ def compare(
     horizon: Annotated[
         int | None, Option(min=1, max=MAX_HORIZON, help="Rounds of that problem. Default: 10000.")
     ] = None,
+    columns: Annotated[
+        str | None, Option(help="The columns to use, with commas. Default: all that hold numbers.")
+    ] = None,
     learner: Annotated[
         list[str] | None,
         Option(
             help="adaptive, algorithm1, algorithm2, algorithm3, scheduled, blocked or projected. "
-            "Repeat it, or use commas. Default: the first four."
+            "Repeat it, or use commas. Default: the first four, with algorithm2 only for targets."
         ),
     ] = None,
     feedback: Annotated[Reading | None, Option(help="Default: each learner's own.")] = None,
@@ -67,7 +70,7 @@ def compare(
     if len(kinds) > 1:
         raise ValueError(f"--{kinds[0]} and --{kinds[1]} exclude each other")
     if file is None:
-        if kinds or domain or radius is not None:
+        if kinds or domain or columns or radius is not None:
             raise ValueError("a built-in --problem has its own losses and its own set")
         title, race = str(problem), _built_in(str(problem), horizon or 10_000)
     else:
@@ -79,10 +82,12 @@ def compare(
         if horizon is not None:
             raise ValueError("--horizon is for built-in problems: a file has a round in each row")
         radius = None if radius is None else checks.positive("--radius", radius)
-        series = read_series(read_table(file, header=header, decimal=mark(decimal)))
+        refuse_overwrite(out / "regret.csv", file)
+        chosen = [name.strip() for name in columns.split(",")] if columns else []
+        series = read_series(read_table(file, header=header, decimal=mark(decimal)), chosen)
         title, race = file.name, user_problem(series, kinds[0] if kinds else None, domain, radius)
         if series.labels:
-            note(f"Not read as numbers: {', '.join(column.name for column in series.labels)}.")
+            note(f"Set aside as labels: {', '.join(column.name for column in series.labels)}.")
         if series.newest_first:
             note("The dates run backwards, so the last row is played first.")
     names = [name.strip().lower() for given in learner or [] for name in given.split(",")]
@@ -136,7 +141,7 @@ def _race(
     print(plain(f"{title}: {problem.losses.horizon} rounds on {problem.domain!r}"))
     print(f"Medians over {seeds} seed{'s' * (seeds > 1)}")
     print_table(
-        ["learner", "loss", "regret", "time (s)", "evaluations"],
+        ["learner", "total loss", "regret", "time (s)", "evaluations"],
         (
             (row.Index, row.loss, row.regret, f"{row.seconds:.3f}", int(row.evaluations))
             for row in last.itertuples()

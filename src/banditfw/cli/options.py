@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,3 +24,10 @@ Header = Annotated[
 
 def mark(decimal: Mark | None) -> str | None:
     return None if decimal is None else {Mark.POINT: ".", Mark.COMMA: ","}[decimal]
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
+    if output is not None and output.exists():
+        for source in inputs:
+            if source is not None and source.exists() and output.samefile(source):
+                raise ValueError(f"{output} is an input, and would be overwritten")

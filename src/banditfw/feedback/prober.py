@@ -32,7 +32,7 @@ class Prober(NamedTuple):
         """Write the gradient estimate, and tell whether it is finite."""
         radius = share * self.geometry.inner_radius
         self.estimator.estimate(self.geometry, radius, directions, readings, gradient)
-        usable = math.isfinite(norm(gradient))
+        usable = math.isfinite(readings[0]) and math.isfinite(norm(gradient))
         if usable:
             self.watch.record(readings)
         return usable

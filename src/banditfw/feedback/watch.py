@@ -1,12 +1,12 @@
 """Notice readings that narrow probes cannot learn from: noisy ones, and rounded ones."""
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from banditfw._core.compiled import part, shared
+from banditfw._core.errors import warn
 from banditfw._core.types import Array
 
 _PAIRS, _SPREAD, _ROUNDED_TIES, _FIRST_VALUE, _VARIED, _WARNED = range(6)
@@ -38,7 +38,7 @@ class Watch(NamedTuple):
             tally[_ROUNDED_TIES] += 1
         if math.isnan(tally[_FIRST_VALUE]):
             tally[_FIRST_VALUE] = value
-        elif value != tally[_FIRST_VALUE]:
+        elif abs(value - tally[_FIRST_VALUE]) > 1e-9 * abs(value):
             tally[_VARIED] = 1
 
     def check(self, repeats: Array | None) -> None:
@@ -55,12 +55,12 @@ class Watch(NamedTuple):
         if tally[_VARIED] and tally[_ROUNDED_TIES] > tally[_PAIRS] / 2:
             complaint = (
                 "the differences between readings vanish. If the loss is rounded or float32, "
-                "widen the probes: give the feedback a probe_radius, or noisy=True"
+                "widen the probes: give the feedback a probe_radius such as 0.05"
             )
         tally[[_PAIRS, _SPREAD, _ROUNDED_TIES]] = 0
         if complaint and not tally[_WARNED]:
             tally[_WARNED] = 1
-            warnings.warn(complaint, stacklevel=3)
+            warn(complaint)
 
 
 def make_watch(*, active: bool) -> Watch:

@@ -1,17 +1,16 @@
 """The ask-and-tell conversation that all online learners share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import Kernel, shared
-from banditfw._core.errors import Finished, Waiting
+from banditfw._core.compiled import Kernel, arrays_in, is_numeric, shared
 from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
-from banditfw._core.tickets import Ledger
+from banditfw._core.tickets import Asker, Ledger, require_room
 from banditfw._core.types import Array, Seed
 from banditfw.feedback.gradient import Gradient
 from banditfw.feedback.kind import Feedback
@@ -41,7 +40,7 @@ class Rule(Protocol):
         """Learn from the gradient of round t, which was estimated at the anchor."""
 
 
-class Learner(Configured, ABC):
+class Learner(Configured, Asker[Query]):
     """Decides round after round, and plays only feasible points."""
 
     _default_feedback: ClassVar[type[Feedback]] = TwoPoint
@@ -73,6 +72,7 @@ class Learner(Configured, ABC):
         self._region = make_region(self._choose_oracle(), geometry, shrink)
         self._rule = self._make_rule(start)
 
+        self._compiled = is_numeric(self._region)
         self._ledger = Ledger(Query)
         self._rounds = 0
         self._gradient = np.zeros(start.size)
@@ -82,13 +82,12 @@ class Learner(Configured, ABC):
 
     @property
     def x(self) -> Array:
-        """The current decision, as a copy."""
-        return self._geometry.chart.point(self._rule.x).reshape(self._domain.shape)
+        """The current decision, as a copy.
 
-    @property
-    def pending(self) -> list[Query]:
-        """The open tickets, oldest first."""
-        return list(self._ledger.open.values())
+        Probes are centred on it only after it is drawn in by the probe radius. With wide probes,
+        as for noisy feedback, their midpoint is the better estimate of an interior optimum.
+        """
+        return self._geometry.chart.point(self._rule.x).reshape(self._domain.shape)
 
     def ask(self) -> Query:
         """Open a ticket with the points to evaluate. Several tickets may be open at once.
@@ -97,8 +96,7 @@ class Learner(Configured, ABC):
             Finished: The horizon is used up.
             Waiting: The open tickets fill what is left of the horizon.
         """
-        if self._horizon is not None:
-            self._require_rounds(1)
+        self._require_rounds(1)
         ticket_id, x, estimator = self._ledger.next_id, self._rule.x, self._prober.estimator
         share = self._rule.probe_share(self._rounds + 1)
         directions = np.empty((estimator.n_directions, x.size))
@@ -127,11 +125,10 @@ class Learner(Configured, ABC):
         repeated = is_check and self._repeats_points
         if repeated:
             checks.require_finite("value", readings)
-        elif self._read(query._share, query._directions, readings, self._gradient):
-            self._update(self._rounds + 1, query._anchor, self._gradient)
+        elif self._compiled:
+            self._learn(query, readings)
         else:
-            checks.require_finite("value", readings)
-            raise ValueError("the readings are so large that their gradient overflows")
+            self._learn_or_undo(query, readings)
         self._rounds += 1
         self._ledger.close(query)
         if is_check:
@@ -140,6 +137,38 @@ class Learner(Configured, ABC):
     def discard(self, ticket: Query | int) -> None:
         """Give up an open ticket. It uses up no horizon."""
         self._ledger.close(self._ledger.find(ticket))
+
+    def _learn(self, query: Query, readings: Array) -> None:
+        if not self._read(query._share, query._directions, readings, self._gradient):
+            checks.require_finite("value", readings)
+            raise ValueError("the readings are so large that their gradient overflows")
+        self._update(self._rounds + 1, query._anchor, self._gradient)
+
+    def _learn_or_undo(self, query: Query, readings: Array) -> None:
+        """An oracle in Python can fail halfway through an update."""
+        before = [(array, array.copy()) for array in self._memory.values()]
+        try:
+            self._learn(query, readings)
+        except BaseException:
+            for array, saved in before:
+                array[...] = saved
+            raise
+
+    @property
+    def _memory(self) -> dict[str, Any]:
+        """The arrays that change from round to round."""
+        prober = self._prober
+        level = {"level": prober.estimator.level} if hasattr(prober.estimator, "level") else {}
+        return (
+            arrays_in(self._rule)
+            | level
+            | {"watch": prober.watch.tally, "random": prober.stream.counter}
+        )
+
+    def _count_rounds(self, played: int) -> None:
+        """Account for rounds that were played without tickets."""
+        self._rounds += played
+        self._ledger.next_id += played
 
     @abstractmethod
     def _make_rule(self, start: Array) -> Rule: ...
@@ -155,15 +184,8 @@ class Learner(Configured, ABC):
         return 1.0
 
     def _require_rounds(self, wanted: int) -> None:
-        if self._horizon is None:
-            return
-        if self._rounds >= self._horizon:
-            raise Finished(f"the horizon of {self._horizon} is used up")
-        left = self._horizon - self._rounds - len(self._ledger.open)
-        if left <= 0:
-            raise Waiting(f"open tickets fill the horizon of {self._horizon}: tell or discard one")
-        if wanted > left:
-            raise ValueError(f"{wanted} rounds are wanted, but the learner's horizon leaves {left}")
+        if self._horizon is not None:
+            require_room(self._horizon, self._rounds, len(self._ledger.open), wanted)
 
     def _check_readings(self, value: ArrayLike) -> Array:
         readings = checks.numbers("value", value)

@@ -32,6 +32,8 @@ class Box(ExplicitDomain):
         self.shape = checks.dimensions(low.shape or high.shape or 1)
         self._lower, self._upper = np.full(self.shape, low), np.full(self.shape, high)
         check_order(self._lower, self._upper)
+        for name, bound in (("lower", low), ("upper", high)):
+            checks.require(name, bound, abs(bound) <= 1e150, "be at most 1e150 in size")
         self._settings = {"lower": self._lower, "upper": self._upper}
         self._oracle = self._projector = BoxOracle(self._lower.ravel(), self._upper.ravel())
 

@@ -83,11 +83,10 @@ class Domain(Configured, ABC):
 
     def _start(self, x0: ArrayLike | None) -> Array:
         """Return `x0` as a flat array once it is checked, or the centre."""
-        if x0 is None:
-            return self.center.ravel()
-        point = checks.finite_array("x0", x0, self.shape)
+        name = "center" if x0 is None else "x0"
+        point = self.center if x0 is None else checks.finite_array("x0", x0, self.shape)
         if violation := self._violation(point, TOLERANCE):
-            raise ValueError(f"x0 lies outside the {type(self).__name__}: {violation}")
+            raise ValueError(f"{name} lies outside the {type(self).__name__}: {violation}")
         return point.ravel()
 
 

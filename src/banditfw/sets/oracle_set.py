@@ -106,5 +106,6 @@ class UserOracle:
     shape: Shape
 
     def vertex(self, direction: Array, out: Array) -> None:
-        answer = self.lmo(direction.reshape(self.shape).copy())
+        # Any point answers a zero direction, and many oracles would divide by its length.
+        answer = self.lmo(direction.reshape(self.shape) + (not direction.any()))
         out[:] = checks.finite_array("the point from lmo", answer, self.shape).ravel()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.compiled import compiled, part
 from banditfw._core.types import Array
-from banditfw._core.vectors import assign
+from banditfw._core.vectors import assign, least_index
 from banditfw.sets.domain import ExplicitDomain, bound_violation, check_order
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry, widths
 from banditfw.sets.hulls import Slice
@@ -118,10 +118,7 @@ class SimplexOracle(NamedTuple):
         if self.capped:
             _fill_cheapest_first(out, direction, self.upper, self.spare)
         else:
-            cheapest = 0
-            for i in range(out.size):
-                if direction[i] < direction[cheapest]:
-                    cheapest = i
+            cheapest = least_index(direction)
             out[cheapest] = self.upper[cheapest]
 
     def project(self, x: Array) -> None:

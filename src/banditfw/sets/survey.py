@@ -37,7 +37,8 @@ def survey(lmo: FlatMap, size: int) -> Survey:
     """Grow a simplex of vertices until no direction leads out of its affine hull."""
     if size > MAX_SIZE:
         raise ValueError(
-            f"a set's centre and hull can be found for up to {MAX_SIZE} coordinates, not {size}"
+            f"a set's centre and hull can be found for up to {MAX_SIZE} coordinates, not {size}: "
+            "give OracleSet its center and inner_radius"
         )
     low, high = coordinate_ranges(lmo, size)
     per_unit = make_chart(low, low, high, rescaled=True).per_unit

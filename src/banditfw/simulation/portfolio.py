@@ -64,9 +64,13 @@ def sign_of_prices(table: Array) -> str | None:
     if abs(level).max() > math.log(2.001):
         return f"a column stays near {math.exp(level[abs(level).argmax()]):.3g}, not near 1"
     steps, spread = (np.diff(logs, axis=0) ** 2).sum(axis=0), ((logs - level) ** 2).sum(axis=0)
-    wanders = (steps < 0.6 * spread)[np.ptp(logs, axis=0) > 0]  # independent rows give about 2
-    if len(table) >= 20 and wanders.sum() > wanders.size / 2:
+    varies = np.ptp(logs, axis=0) > 0
+    wanders = (steps < 0.6 * spread)[varies]  # independent rows give about 2
+    if len(table) >= 10 and wanders.sum() > wanders.size / 2:
         return "each row is close to the one before"
+    aloof = (abs(level) > np.maximum(6 * logs.std(axis=0), 0.05))[varies]
+    if len(table) >= 4 and aloof.sum() > aloof.size / 2:
+        return "the columns keep well away from 1"
     return None
 
 

@@ -101,11 +101,9 @@ class Run:
         try:
             loop(exact, self.noise, learner._rounds, self.played, losses, done, scratch)
         finally:  # Ctrl-C surfaces here, and the learner must know how far it got
-            played = int(done[0])
-            self.played += played
-            learner._rounds += played
-            learner._ledger.next_id += played
-        if played < n_rounds:
+            self.played += int(done[0])
+            learner._count_rounds(int(done[0]))
+        if done[0] < n_rounds:
             raise _not_finite(self.played)
 
     def _ask_and_tell(self) -> None:

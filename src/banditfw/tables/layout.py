@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 
@@ -51,7 +52,7 @@ def find_start(rows: Rows, header: bool | None) -> tuple[int, bool]:
     width = max(map(len, rows))
     rows, sample = ([row + [""] * (width - len(row)) for row in part] for part in (rows, sample))
     numeric = [j for j in range(width) if 2 * sum(is_number(r[j]) for r in sample) > len(sample)]
-    full = max(sum(map(bool, row)) for row in sample)
+    full = statistics.median_low(sum(map(bool, row)) for row in sample)
 
     def words(i: int) -> int:
         cells = (rows[i][j] for j in numeric)
@@ -87,6 +88,7 @@ def _numbers_are_names(rows: Rows, wide: list[int], numeric: list[int]) -> bool:
         return False
     labelled = numeric[0] > 0 and _digit_cells(first[:1]) < _digit_cells(body[0][:1])
     counted = len(names) > 2 and list(map(int, names)) == list(range(len(names)))
-    if len(body) >= 10 and not (labelled or counted):
+    doubtful = len(body) >= 10 or min(map(len, names)) >= 4
+    if doubtful and not (labelled or counted):
         raise ValueError(f"row {wide[0] + 1} could be data or names: pass --header or --no-header")
     return labelled or counted

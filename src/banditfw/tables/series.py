@@ -1,6 +1,8 @@
 """A table with one row for each round."""
 
+import re
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from banditfw.tables.table import Column, Table
 
 _DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
 _COUNTER_NAMES = frozenset({"t", "id", "index", "round", "period", "unnamed:0"})
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d")
 
 
 class Series(NamedTuple):
@@ -22,37 +25,47 @@ class Series(NamedTuple):
     newest_first: bool
 
 
-def read_series(table: Table) -> Series:
-    """Split a table into its numbers and its labels, and see which way its dates run."""
+def read_series(table: Table, chosen: Sequence[str] = ()) -> Series:
+    """Split a table into its numbers, or the chosen columns, and its labels."""
     if not len(table):
         raise ValueError(f"{table.source} has no rows below its header")
-    is_label = [_is_label(table, j) for j in range(len(table.columns))]
-    labels = [column for column, label in zip(table.columns, is_label, strict=True) if label]
-    columns = [column for column, label in zip(table.columns, is_label, strict=True) if not label]
-    if not columns:
+    picked = [table.column(name) for name in chosen]
+    labels, columns = list[Column](), list[Column]()
+    for column in table.columns:
+        if not any(column is choice for choice in picked):
+            (labels if _is_label(table, column, leading=not columns) else columns).append(column)
+    if not (columns := picked or columns):
         raise ValueError(f"{table.source} has no column of numbers")
     values = table.numbers(columns)
-    return Series(table, columns, values, labels, bool(labels) and _newest_first(table, labels[0]))
+    orders = (_newest_first(table, column) for column in labels)
+    return Series(table, columns, values, labels, next((x for x in orders if x is not None), False))
 
 
-def _is_label(table: Table, j: int) -> bool:
-    column = table.columns[j]
-    if not any(map(is_number, column.texts[:100])):
-        return any(column.texts)  # an empty column is an error, and is reported as one
+def _is_label(table: Table, column: Column, *, leading: bool) -> bool:
     name = fold(column.name)
-    if j > 0 and name != "date":
+    if name == "date" or not any(map(is_number, column.texts[:100])):
+        return True
+    if not leading:
         return False
-    unnamed = table.has_header and name == "column1"
-    counts = all(map(str.isdigit, column.texts))  # T may also be a ticker
-    return unnamed or name in _DATE_NAMES or (name in _COUNTER_NAMES and counts)
+    if name in _DATE_NAMES or (table.has_header and name == "column1"):
+        return True
+    if not all(map(str.isdecimal, column.texts)):
+        return False
+    counts = len(table) >= 10 and set(np.diff(column.cells().astype(float))) in ({1}, {-1})
+    return counts or name in _COUNTER_NAMES or all(map(_COMPACT_DATE.fullmatch, column.texts))
 
 
-def _newest_first(table: Table, column: Column) -> bool:
-    """Read the dates day first and month first; the order is clear if either reading has one."""
-    readings = [_dates(column, day_first) for day_first in (False, True)]
+def _newest_first(table: Table, column: Column) -> bool | None:
+    """Tell which way a label runs, if it does. Dates are read day first and month first."""
+    if len(column.texts) < 2:
+        return None
+    if all(map(str.isdecimal, column.texts)):
+        readings = [pd.Index(column.cells().astype(float))]
+    else:
+        readings = [_dates(column, day_first) for day_first in (False, True)]
     missing = min((dates.isna() for dates in readings), key=np.sum)
     if missing.mean() > 0.5:
-        return False
+        return None
     if missing.any():
         row = int(missing.argmax())
         raise table.error(row, f"{column.name} is {column.cells()[row]!r}, which is not a date")
@@ -61,6 +74,8 @@ def _newest_first(table: Table, column: Column) -> bool:
         return False
     if any(dates.is_monotonic_decreasing for dates in readings):
         return True
+    if not re.search(r"\d{4}\D|\D\d{4}|\d{8}", column.texts[0]):
+        return None  # without a year, months and weeks come round again
     backward = min((dates[1:] < dates[:-1] for dates in readings), key=np.sum)
     row = int((backward if backward.mean() < 0.5 else ~backward).argmax()) + 1
     raise table.error(row, f"{column.name} is out of order: sort the rows by date")

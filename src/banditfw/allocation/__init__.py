@@ -1,0 +1,1 @@
+"""Spend a budget of draws where they help most."""

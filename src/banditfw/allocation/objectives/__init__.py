@@ -1,0 +1,1 @@
+"""Losses of the proportions of draws, for `UCBFrankWolfe`."""

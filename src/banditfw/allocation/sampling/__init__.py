@@ -1,0 +1,1 @@
+"""Stratified sampling: adaptive and fixed designs, and their estimates."""

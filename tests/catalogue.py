@@ -1,5 +1,7 @@
 """Every set, feedback and learner, for the contract tests. cvxpy describes each set afresh."""
 
+import itertools
+
 import cvxpy as cp
 import numpy as np
 
@@ -20,6 +22,22 @@ def cube(direction):
 
 def two_cheapest(direction):
     return np.argsort(np.argsort(direction)) < 2
+
+
+ROADS = [("a", "b"), ("a", "b"), ("b", "d"), ("a", "c"), ("c", "d"), ("b", "c"), ("c", "off")]
+LINKS = [(0, 1), (1, 2), (2, 0), (2, 3), (3, 0), (1, 0), (3, 4), (4, 4)]
+CUTS = np.array([[1, 2, 0, 0], [-1, 0, 3, 1], [1, 1, 1, 1], [-1, -1, -1, -1]])
+
+
+def flow(x):
+    net = {n: sum(x[e] * ((u == n) - (v == n)) for e, (u, v) in enumerate(ROADS)) for n in "abcd"}
+    return [x >= 0, net["a"] == 1, net["b"] == 0, net["c"] == 0, net["d"] == -1]
+
+
+def trees(x):
+    groups = [set(group) for n in range(1, 6) for group in itertools.combinations(range(5), n)]
+    inside = np.array([[set(link) <= group for link in LINKS] for group in groups], float)
+    return [x >= 0, cp.sum(x) == 4, inside @ x <= [len(group) - 1 for group in groups]]
 
 
 SETS = {
@@ -51,6 +69,13 @@ SETS = {
         bfw.OracleSet(cube, 3, center=[2, 2, 2], inner_radius=1),
         lambda x: [x >= 1, x <= 3],
     ),
+    "polytope": (
+        bfw.Polytope(A_ub=CUTS, b_ub=[3, 4, 2, -2], bounds=(-1, None)),
+        lambda x: [CUTS @ x <= [3, 4, 2, -2], x >= -1],
+    ),
+    "birkhoff": (bfw.Birkhoff(3), lambda x: [x >= 0, cp.sum(x, 0) == 1, cp.sum(x, 1) == 1]),
+    "paths": (bfw.PathPolytope(ROADS, source="a", target="d"), flow),
+    "trees": (bfw.SpanningTreePolytope(LINKS), trees),
     "bare oracle": (bfw.OracleSet(two_cheapest, 4), lambda x: [x >= 0, x <= 1, cp.sum(x) == 2]),
 }
 
@@ -110,6 +135,6 @@ def violation(name, points):
 
 def feasible(name, points):
     domain = SETS[name][0]
-    if isinstance(domain, bfw.OracleSet):
+    if isinstance(domain, bfw.OracleSet | bfw.SpanningTreePolytope):
         return violation(name, points) < 1e-9
     return all(map(domain.contains, np.reshape(points, (-1, *domain.shape))))

@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from catalogue import SETS, cube, feasible, violation
+from catalogue import SETS, cube, violation
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -63,13 +63,13 @@ def test_radii_are_certified(name, units):
             assert violation(name, edge) < 1e-9
 
 
-@every_set
+@pytest.mark.parametrize("name", [name for name in SETS if "oracle" not in name])
 def test_contains_agrees_with_cvxpy(name):
     domain = SETS[name][0]
     for direction in directions(domain, 10):
         beyond = domain.center + 1.001 * (domain.lmo(direction) - domain.center)
         for point in (domain.lmo(direction), beyond, domain.center + 1e-3 * direction):
-            assert feasible(name, point) == (violation(name, point) < 1e-9)
+            assert domain.contains(point) == (violation(name, point) < 1e-9)
 
 
 @pytest.mark.parametrize("name", [name for name in SETS if SETS[name][0]._projector])
@@ -174,6 +174,13 @@ def test_every_kind_of_array_gives_the_same_vertex():
         (lambda: bfw.Simplex(3, lower=0.4), "lower bounds add up to 1.2"),
         (lambda: bfw.Simplex(3, upper=0.3), "upper bounds add up to 0.9"),
         (lambda: bfw.Simplex(3, upper=[1, 1]), "3 numbers"),
+        (lambda: bfw.Polytope(A_ub=[[1, -1]], b_ub=[1]), "unbounded"),
+        (lambda: bfw.Polytope(A_eq=[[1, 1]], b_eq=[1], bounds=(None, None)), "unbounded"),
+        (lambda: bfw.Polytope(A_ub=[[1, 1]], b_ub=[-1]), "empty"),
+        (lambda: bfw.Polytope(A_ub=[[1, 1]]), "together"),
+        (lambda: bfw.PathPolytope([(0, 1), (1, 0)], source=0, target=1), "cycle"),
+        (lambda: bfw.PathPolytope([(0, 1)], source=1, target=0), "no route"),
+        (lambda: bfw.SpanningTreePolytope([(0, 1), (2, 3)]), "not connected"),
         (lambda: bfw.Simplex(0), "at least 1"),
         (lambda: bfw.LpBall(3, p=0.5), "not convex"),
         (lambda: bfw.NuclearBall((2, 2), radius=0), "radius must be positive"),

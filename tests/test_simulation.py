@@ -38,6 +38,13 @@ def test_a_stream_matches_its_formula_and_its_numerical_gradient(name):
     assert_allclose(ours.regret_curve, theirs.regret_curve, atol=1e-5)
 
 
+def test_regret_is_found_without_gradients_but_not_certified():
+    stream, value = STREAMS["portfolio"]
+    traces = [bfw.simulate(learner(), s) for s in (stream, bfw.FunctionLosses(value, horizon=40))]
+    assert traces[1].regret == pytest.approx(traces[0].regret, abs=1e-7)
+    assert traces[1].gap is None
+
+
 def test_noise_reaches_the_learner_but_not_the_trace():
     costs = np.ones((300, 3))
     compiled, by_hand = (learner(feedback=bfw.TwoPoint(noisy=True)) for _ in range(2))

@@ -69,6 +69,11 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return operator.index(value) if isinstance(value, int | np.integer) else int(number)
 
 
+def workers(value: Any) -> int | None:
+    """Return joblib's number of processes."""
+    return value if value is None or value == -1 else count("workers", value)
+
+
 def dimensions(value: Any, ndim: int | None = None) -> Shape:
     shape = tuple(count("each side of shape", side) for side in np.atleast_1d(value).tolist())
     if not shape or (ndim is not None and len(shape) != ndim):

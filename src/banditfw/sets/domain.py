@@ -14,6 +14,7 @@ from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import largest_magnitude
 from banditfw.sets.geometry import Geometry
+from banditfw.sets.survey import Survey, survey
 
 TOLERANCE = 1e-9
 
@@ -73,6 +74,11 @@ class Domain(Configured, ABC):
     @cached_property
     def _rescaled(self) -> Geometry:
         return self._measure(rescaled=True)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        """For sets whose shape has no closed form."""
+        return survey(self._flat_lmo, math.prod(self.shape))
 
     @cached_property
     def _vertex(self) -> Kernel:

@@ -1,9 +1,7 @@
 """A set given by a user's own oracle."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from numpy.typing import ArrayLike
 
@@ -12,11 +10,9 @@ from banditfw._core.types import Array, Shape
 from banditfw.sets.domain import TOLERANCE, Domain, bound_violation
 from banditfw.sets.geometry import Geometry, make_chart
 from banditfw.sets.survey import (
-    Survey,
     coordinate_ranges,
     enclosed_geometry,
     simplex_geometry,
-    survey,
 )
 
 
@@ -68,10 +64,6 @@ class OracleSet(Domain):
     def center(self) -> Array:
         """The point given as `center`, or else one found well inside the set."""
         return super().center if self._center is None else self._center.copy()
-
-    @cached_property
-    def _survey(self) -> Survey:
-        return survey(self._flat_lmo, math.prod(self.shape))
 
     def _measure(self, *, rescaled: bool) -> Geometry:
         if self._inner_radius is None:

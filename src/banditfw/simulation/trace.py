@@ -23,11 +23,17 @@ class Comparator:
     def solution(self) -> tuple[Array, float | None]:
         """The flat point and its duality gap."""
         if self.game.total_gradient is None:
-            raise ValueError("the regret of FunctionLosses needs gradient=")
+            from banditfw.blackbox.minimize import minimize  # SciPy's optimisers load slowly
+
+            found = minimize(self._total, self.domain, noise="exact", seed=0)
+            return found.x.ravel(), None
         start = self.domain.center.ravel()
         solver = BlendedPairwise(self.game.total_gradient, self.domain._flat_lmo, start)
         solver.solve(_TOLERANCE, _MAX_STEPS)
         return solver.x, solver.gap
+
+    def _total(self, x: Array) -> float:
+        return float(self.game.values(x.ravel()).sum())
 
     @cached_property
     def losses(self) -> Array:

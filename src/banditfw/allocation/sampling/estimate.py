@@ -147,7 +147,7 @@ def _skewed_t(sample: Sample, variances: Array, tail: float) -> tuple[float, flo
     if blame @ (abs(third) / np.maximum(second**1.5, 1e-300)) > _MAX_SKEWNESS:
         warn(
             "rare huge values within a stratum make this interval unsafe: it may well miss. "
-            "Stratify by a measure of size, with stratify"
+            "Cut the strata by a measure of size, or more finely, with stratify"
         )
     cumulant = np.where(n > 2, n**2 * third / np.maximum((n - 1) * (n - 2), 1), 0.0)
     reach = sample.sizes / sample.sizes.sum() * (1 - sample.taken)

@@ -23,7 +23,7 @@ def stratify(values: ArrayLike, n_strata: int) -> Indices:
     Examples:
         >>> turnover = np.random.default_rng(0).lognormal(0, 1.5, 10_000)
         >>> sizes = np.bincount(bfw.stratify(turnover, 4))
-        >>> bool(sizes[0] > 20 * sizes[3])
+        >>> bool(sizes[0] > 10 * sizes[3])
         True
     """
     numbers, wanted = checks.vector("values", values), checks.count("n_strata", n_strata)

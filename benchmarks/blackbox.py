@@ -1,0 +1,64 @@
+"""`minimize` beside other optimisers. With the peers it takes hours; `accuracy` runs ours alone."""
+
+import itertools
+import os
+from functools import cache, partial
+
+import numpy as np
+
+from benchmarks import jobs, peers
+from benchmarks.measure import duration, row, table
+
+PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 60))
+
+JOBS = {
+    "budget": jobs.budget,
+    "logistic": jobs.logistic,
+    "low rank": jobs.low_rank,
+    "budget, noise 0.01": partial(jobs.budget, noise=0.01),
+    "the same, tight caps": partial(jobs.budget, noise=0.01, headroom=1.7),
+    "budget, noise 0.1": partial(jobs.budget, noise=0.1),
+    "6 channels, noise 0.05": partial(jobs.budget, noise=0.05, dim=6),
+    "logistic, noise 0.01": partial(jobs.logistic, noise=0.01),
+    "drifting budget": jobs.drifting_budget,
+    "drifting, tight caps": partial(jobs.drifting_budget, headroom=1.7),
+}
+
+
+@cache
+def job(name, seed):
+    return JOBS[name](seed)
+
+
+def runs(optimiser, name, per_dim, seeds, seconds=np.inf):
+    """Return a row of figures for each seed."""
+    instances = [(job(name, seed), seed) for seed in range(seeds)]
+    meters = (peers.Meter(one, per_dim * one.dim, seed, seconds) for one, seed in instances)
+    return np.array([meter.run(optimiser) for meter in meters])
+
+
+def tuned_spsa(name, per_dim):
+    """Tune on the first of the seeds that are scored, which flatters SPSA."""
+    grid = itertools.product((0.1, 0.3, 1, 3), (0.03, 0.2, 0.6))
+    variants = [partial(peers.spsa, gain=gain, width=width) for gain, width in grid]
+    return min(variants, key=lambda spsa: runs(spsa, name, per_dim, 1, PEER_SECONDS / 4)[0, 0])
+
+
+def cell(figures):
+    return f"{np.median(figures[:, 0]):.2g}" + "*" * bool(figures[:, 3].any())
+
+
+def main(budgets=(20, 200)):
+    names = "Ours", "COBYQA", "SLSQP", "pycma", "Optuna", "SPSA"
+    costs = {}
+    table("Job", "Budget", *names)
+    for per_dim, name in itertools.product(budgets, JOBS):
+        others = peers.cobyqa, peers.slsqp, peers.pycma, peers.optuna_tpe, tuned_spsa(name, per_dim)
+        results = [runs(peers.ours, name, per_dim, 10)]
+        results += [runs(peer, name, per_dim, 3, PEER_SECONDS) for peer in others]
+        row(name, f"{per_dim}d", *map(cell, results))
+        costs.setdefault(name, results)
+    print(f"\n\\* cut off after {PEER_SECONDS:g} s")
+    table("Infeasible points, and own time a point", *names)
+    for name, results in costs.items():
+        row(name, *(f"{r[:, 1].mean():.0%}, {duration(np.median(r[:, 2]))}" for r in results))

@@ -1,0 +1,129 @@
+"""The rule for exact values: forward differences, a BFGS model and a line search."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.blackbox.search import Search, Steps
+from banditfw.solvers.wolfe import Wolfe
+
+EXTRA_READINGS = 15  # one step takes m readings and this many more
+
+_LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
+_INSIDE = 1e-12  # many losses are undefined on the boundary
+
+
+class Rounding(NamedTuple):
+    sigma: float  # the readings' error
+    variation: float  # F: how much the loss changes across the set
+    spacing: float  # h: the length of a difference
+
+
+def exact_rule(search: Search, tol: float) -> Steps[float | None]:
+    """Improve `search.best`. Return the rounding error if it, not the optimum, ends the descent."""
+    rounding = yield from _measure_rounding(search)
+    basis, first = search.hull.basis(), search.value
+    wolfe = Wolfe(search.lmo, search.best.size)
+    pairs = deque[tuple[Array, Array]](maxlen=30)
+    slopes, previous, stalled = np.zeros(len(basis)), None, False
+    while search.left >= len(basis) + 2 and not stalled:
+        x = search.best
+        base = x * (1 - 1.001 * rounding.spacing / search.inner_radius)
+        slopes = yield from _differences(search, base, rounding.spacing * basis, slopes)
+        gradient = slopes @ basis / rounding.spacing
+        if not gradient.any():
+            break
+        if previous is not None:
+            _remember(pairs, base - previous[0], gradient - previous[1])
+        previous = base, gradient
+        root = _bfgs_root(pairs, gradient, search.radius)
+        target, promise = wolfe.minimise(x, gradient, root, calls=50)
+        if promise <= tol * (first - search.value):
+            break
+        stalled = not (yield from _backtrack(search, gradient, target * (1 - _INSIDE)))
+    noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
+    return rounding.sigma if noisy else None
+
+
+def _measure_rounding(search: Search) -> Steps[Rounding]:
+    """Read along a short line. What a cubic cannot fit is rounding error."""
+    x, at_x, r = search.best, search.value, search.inner_radius
+    ends = search.opposite_vertices(1)
+    edge = 0.9 * ends[np.linalg.norm(ends - x, axis=1).argmax()] - x  # short of the boundary
+    longest = search.reach(edge).item()
+    across = abs((yield from search.read_one(x + longest * edge)) - at_x) / longest
+    span = min(1e-3, longest)
+    while True:
+        line = yield from search.read(x + span * _LINE[1:, None] * edge)
+        values = np.append(0, line.values - at_x)
+        where, values = _LINE[np.isfinite(values)], values[np.isfinite(values)]
+        tied = 2 * np.unique(values).size <= values.size
+        if not tied or span == longest or search.left < search.dim + 11:
+            break
+        span = min(10 * span, longest)
+
+    sigma = 0.0
+    if values.size > 4:
+        residuals = values - np.polyval(np.polyfit(where, values, 3), where)
+        sigma = math.hypot(*residuals) / math.sqrt(values.size - 4)
+    variation = float(np.nan_to_num(across) + abs(values[-1]) / span)
+    widest = r / 2
+    if search.max_step is not None:
+        widest = min(widest, search.max_step / (1.002 / r + 1 / search.spans[search.free].min()))
+    if values.size <= 4:  # the line failed, so nothing speaks of rounding
+        balanced = 0.0
+    elif tied or variation == 0:
+        balanced = widest
+    else:
+        balanced = 2 * math.sqrt(sigma / variation * r * search.radius)
+    return Rounding(sigma, variation, min(max(balanced, 1e-8 * search.radius), widest))
+
+
+def _differences(search: Search, base: Array, steps: Array, old: Array) -> Steps[Array]:
+    """Return f(base + step) - f(base) for each step. One that keeps failing stays as it was."""
+    values = (yield from search.read(np.vstack([base, base + steps]))).values
+    level = values[0]
+    for _ in range(2):
+        if math.isnan(level):
+            level = yield from search.read_one(base)
+    changes = values[1:] - (search.value if math.isnan(level) else level)
+    for sign in (-1, 1):
+        failed = np.isnan(changes)
+        if failed.any() and not math.isnan(level):
+            again = yield from search.read(base + sign * steps[failed])
+            changes[failed] = sign * (again.values - level)
+    return np.where(np.isnan(changes), old, changes)
+
+
+def _remember(pairs: deque[tuple[Array, Array]], step: Array, change: Array) -> None:
+    if step @ change > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
+        pairs.append((step, change))
+
+
+def _bfgs_root(pairs: deque[tuple[Array, Array]], gradient: Array, radius: float) -> Array:
+    """Return J with J J' the BFGS matrix, a form that rounding cannot make indefinite."""
+    if not pairs:
+        return np.full(gradient.size, math.sqrt(np.linalg.norm(gradient) / radius))
+    step, change = pairs[-1]
+    root = math.sqrt(step @ change / (step @ step)) * np.eye(gradient.size)
+    for step, change in pairs:
+        axis = step @ root
+        axis /= np.linalg.norm(axis)
+        root += np.outer(change / math.sqrt(step @ change) - root @ axis, axis)
+    return root
+
+
+def _backtrack(search: Search, gradient: Array, target: Array) -> Steps[bool]:
+    """Halve the step until Armijo's test passes, and tell whether it did."""
+    x = search.best
+    step = search.pull(target, x) - x
+    for _ in range(21):
+        trial = yield from search.read((x + step)[None])
+        if trial.values[0] < search.value + 1e-4 * min(gradient @ step, 0):
+            search.best, search.value = trial.points[0], float(trial.values[0])
+            return True
+        step /= 2
+    return False

@@ -1,0 +1,102 @@
+"""The rule for noisy or drifting values: wide probes towards vertices, and a regression."""
+
+import math
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.blackbox.regression import DiagonalModel, root_mean_square
+from banditfw.blackbox.search import Search, Steps
+from banditfw.solvers.wolfe import Wolfe
+
+RESERVE = 4  # readings kept to check that the recommendation does not fail
+_INSIDE = 1e-6  # many losses are undefined on the boundary
+
+
+def pairs_in_epoch(n_free: int) -> int:
+    return max(3, n_free // 4)
+
+
+def least_budget(n_free: int) -> int:
+    return 18 + 2 * pairs_in_epoch(n_free)
+
+
+def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
+    """Improve `search.best` until only `kept` readings are left."""
+    sigma, variation = yield from _pilot(search)
+    d, free = int(search.free.sum()), search.free
+    p, noise = pairs_in_epoch(d), sigma / variation  # below, values are in units of the variation
+    first_reach = min(max((0.3 if drifting else 1) * math.sqrt(noise), 0.01), 0.7)
+    ridge = d * (noise**2 + (0.01 * first_reach) ** 2)
+    model = DiagonalModel(d, search.radius / math.sqrt(d), ridge)
+    turnover = min(0.4 * p / d, 0.5) if drifting else 0.0
+    centring, stepping = Wolfe(search.lmo, free.size), Wolfe(search.lmo, free.size)
+    x = hub = search.best
+    gradient, root, t = np.zeros(x.size), np.ones(x.size), 0
+    while (n_pairs := min(p, (search.left - kept) // 2)) >= 2:
+        reach = first_reach if drifting else first_reach / (1 + t * p / (10 * d)) ** 0.25
+        reach = min(reach, search.max_step or 1)
+        # The probes' mean is about (1 - reach) hub, which should be as near to x as can be.
+        hub, _ = centring.minimise(hub, hub - x / (1 - reach), np.ones(x.size), calls=10)
+        probes = hub + reach * (search.opposite_vertices(n_pairs) - hub)
+        points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
+
+        good = np.isfinite(values)
+        model.forget(min((t / (t + 1)) ** 2, 1 - turnover))
+        if good.sum() >= 2:
+            times = np.flatnonzero(good).astype(float) if drifting else None
+            model.add(points[good][:, free], values[good] / variation, times)
+        if 2 * good.sum() < good.size and search.last_good is not None:
+            x = (x + search.last_good) / 2
+        else:
+            gradient[free], root[free] = model.at(x[free], 1 / math.sqrt(d) / (1 + t / 8))
+            x = x + 0.3 * (stepping.minimise(x, gradient, root, calls=10)[0] - x)
+        average = search.best + min(1, max(4 / (t + 1), turnover)) * (x - search.best)
+        search.best, search.value = search.pull(average, x, 0.25), math.nan
+        t += 1
+
+
+def _pilot(search: Search) -> Steps[tuple[float, float]]:
+    """Return the noise, unless it is declared, and how much the loss varies across the set."""
+    x, n = search.best, 8 if search.left >= 198 else 3
+    edges = search.opposite_vertices(n) - x
+    reach = min(0.5, search.max_step or 1)
+    repeats = np.tile(x, (2 * n * (search.noise is None), 1))
+    values = (yield from search.read(np.vstack([x + reach * edges, repeats]))).values
+    differences = values[::2] - values[1::2]
+    if search.noise is None:
+        search.noise = root_mean_square(differences[n:]) / math.sqrt(2)
+    slopes = differences[:n] / (2 * reach)
+    failed = np.isnan(slopes)
+    if failed.any() and search.left >= 2 * failed.sum() + RESERVE:
+        again = (yield from search.read(x + reach / 2 * edges[failed.repeat(2)])).values
+        slopes[failed] = (again[::2] - again[1::2]) / reach
+    return search.noise, root_mean_square(slopes) or search.noise or 1.0
+
+
+def keep_start_unless_worse(search: Search, start: Array) -> Steps[None]:
+    """Read the recommendation and the start in turn. The start wins unless it is clearly worse."""
+    n = (search.left - RESERVE) // 2
+    if n < 1:
+        return
+    values = (yield from search.read(np.tile([search.best, start], (n, 1)))).values
+    gains = values[1::2] - values[::2]
+    gains = gains[np.isfinite(gains)]
+    if gains.size and not search.has_failed(start):
+        error = (search.noise or 0.0) * math.sqrt(2 / gains.size)
+        if gains.mean() <= error:
+            search.best = start
+
+
+def confirm(search: Search) -> Steps[None]:
+    """Read the recommendation, and halve towards the last good point for as long as that fails."""
+    readings: list[float] = []
+    refuge = search.last_good
+    while search.left and not (readings and search.troubled):
+        if search.has_failed(search.best) and refuge is not None:
+            search.best = (search.best + refuge) / 2
+        value = yield from search.read_one(search.best)
+        readings = [] if math.isnan(value) else [*readings, value]
+        search.value = float(np.mean(readings)) if readings else math.nan
+        if search.has_failed(search.best):
+            search.last_good = refuge

@@ -1,0 +1,116 @@
+"""Any bounded set of linear constraints."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+from scipy.optimize import Bounds, linprog
+
+from banditfw._core import checks
+from banditfw._core.types import Array
+from banditfw.sets.constrained import ConstrainedDomain, Constraints
+from banditfw.sets.domain import check_order
+
+_STRICT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+
+
+class Polytope(ConstrainedDomain):
+    """The points with A_ub x <= b_ub, A_eq x = b_eq and x within bounds, as in SciPy's `linprog`.
+
+    The oracle solves a linear programme with HiGHS, which takes milliseconds. Prefer `Simplex` or
+    `Box` where one fits. An empty or unbounded set is refused.
+
+    Args:
+        A_ub: The inequalities' rows.
+        b_ub: Their limits.
+        A_eq: The equalities' rows.
+        b_eq: Their values.
+        bounds: A (low, high) pair for all coordinates, or one for each, with None for no bound.
+            The default is x >= 0.
+
+    Examples:
+        >>> bfw.Polytope(A_ub=[[1, 2], [2, 1]], b_ub=[3, 3]).lmo([-1, -1])
+        array([1., 1.])
+    """
+
+    def __init__(
+        self,
+        *,
+        A_ub: ArrayLike | None = None,
+        b_ub: ArrayLike | None = None,
+        A_eq: ArrayLike | None = None,
+        b_eq: ArrayLike | None = None,
+        bounds: Any = None,
+    ) -> None:
+        systems = [_system("ub", A_ub, b_ub), _system("eq", A_eq, b_eq)]
+        sizes = {system[0].shape[1] for system in systems if system is not None}
+        if len(sizes) > 1:
+            raise ValueError(f"A_ub and A_eq differ in their number of columns: {sorted(sizes)}")
+        lower, upper = read_bounds((0, None) if bounds is None else bounds, next(iter(sizes), None))
+        self.shape = checks.dimensions(lower.size)
+        below, equal = (system or (np.empty((0, lower.size)), np.empty(0)) for system in systems)
+        self._constraints = given = Constraints(*below, *equal, lower, upper)
+        self._settings = dict(zip(given._fields[:4], given, strict=False))
+        self._settings["bounds"] = np.column_stack([lower, upper])
+        self._oracle = LinearProgramme(given)
+
+        # One programme pushes all one-sided coordinates outwards; a free one needs two of its own.
+        self.lmo(np.zeros(lower.size))
+        self.lmo(np.isinf(lower).astype(float) - np.isinf(upper))
+        for i in np.flatnonzero(np.isinf(lower) & np.isinf(upper)):
+            for sign in (1.0, -1.0):
+                self.lmo(sign * (np.arange(lower.size) == i))
+
+
+def _system(kind: str, rows: Any, limits: Any) -> tuple[Array, Array] | None:
+    if rows is None and limits is None:
+        return None
+    if rows is None or limits is None:
+        raise ValueError(f"A_{kind} and b_{kind} must be given together")
+    dense = rows.toarray() if scipy.sparse.issparse(rows) else rows
+    matrix = np.atleast_2d(checks.finite_array(f"A_{kind}", dense))
+    vector = checks.finite_array(f"b_{kind}", limits).ravel()
+    if matrix.ndim != 2 or len(matrix) != vector.size:
+        raise ValueError(
+            f"A_{kind} has shape {matrix.shape}, but b_{kind} has {vector.size} entries"
+        )
+    return matrix, vector
+
+
+def read_bounds(bounds: Any, size: int | None) -> tuple[Array, Array]:
+    """Read SciPy's forms of bounds, in which None is no bound."""
+    if isinstance(bounds, Bounds):
+        bounds = np.column_stack([bounds.lb, bounds.ub])
+    pairs = np.atleast_2d(np.array(bounds, object))
+    if pairs.shape[1:] != (2,) or len(pairs) not in (1, size or len(pairs)):
+        raise ValueError("bounds must be one (low, high) pair, or one for each coordinate")
+    filled = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs)
+    numbers = checks.numbers("bounds", filled)
+    checks.require("bounds", numbers, ~np.isnan(numbers), "be numbers or None")
+    lower, upper = np.broadcast_to(numbers, (size or len(pairs), 2)).T.copy()
+    check_order(lower, upper)
+    return lower, upper
+
+
+@dataclass(frozen=True)
+class LinearProgramme:
+    given: Constraints
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        *systems, lower, upper = self.given
+        # HiGHS's tolerances are absolute, so bring the costs and every row to size 1.
+        scaled = []
+        for rows, limits in (systems[:2], systems[2:]):
+            size = np.maximum(abs(rows).max(axis=1), 1e-300)
+            scaled += [rows / size[:, None], np.clip(limits, -1e19 * size, 1e19 * size) / size]
+        cost, bounds = direction / (abs(direction).max() or 1), np.column_stack([lower, upper])
+        solved = linprog(cost, *scaled, bounds, method="highs-ds", options=_STRICT)
+        if solved.status == 2 and not cost.any():
+            raise ValueError("the set is empty: no point meets all the constraints")
+        if solved.status in (2, 3) or "unbounded" in solved.message:
+            raise ValueError("the set is unbounded: give every coordinate a limit on both sides")
+        if not solved.success:
+            raise ValueError(f"HiGHS could not solve for a vertex: {solved.message}")
+        out[:] = np.clip(solved.x, lower, upper) + 0.0

@@ -15,21 +15,21 @@ class Stop(Exception):
 
 
 class Meter:
-    """Counts readings and the time spent between them, and ends a run at its limits."""
+    """Counts readings and the processor time spent between them, and ends a run at its limits."""
 
     def __init__(self, job, budget, seed, seconds=np.inf):
         self.job, self.budget, self.seed, self.seconds = job, budget, seed, seconds
         self.points, self.values, self.incumbent, self.cut_off = [], [], None, False
-        self.began, self.reading_time = time.perf_counter(), 0.0
+        self.began, self.reading_time = time.process_time(), 0.0
 
     def __call__(self, x):
-        now = time.perf_counter()
+        now = time.process_time()
         self.cut_off = now - self.began > self.seconds
         if self.cut_off or len(self.points) == self.budget:
             raise Stop
         self.values.append(float(self.job.observe(np.ravel(x), len(self.points))))
         self.points.append(np.array(x).ravel())
-        self.reading_time += time.perf_counter() - now
+        self.reading_time += time.process_time() - now
         return self.values[-1]
 
     def run(self, optimiser):
@@ -39,7 +39,7 @@ class Meter:
                 self.incumbent = optimiser(self)
         except Stop:
             pass
-        own = time.perf_counter() - self.began - self.reading_time
+        own = time.process_time() - self.began - self.reading_time
         job, points = self.job, np.array(self.points)
         if job.name == "drifting_budget":
             # A run that ends early is charged for staying at its last point.

@@ -14,10 +14,12 @@ from banditfw._core.vectors import add, dot, fill, normalise
 
 # A looser stop returns the second eigenvector too often when the leading values are close.
 RESIDUAL = 1e-6
+# At an optimum of rank above 1 those values tie, and a solver gets no closer than its oracle.
+FINE_RESIDUAL = 1e-12
 
 
 @generic
-def leading_eigenvector(operator: Any, size: int, max_steps: int) -> Array:
+def leading_eigenvector(operator: Any, size: int, max_steps: int, residual: float) -> Array:
     """Return a unit eigenvector of the largest eigenvalue, the same one on every call.
 
     With `max_steps` above the operator's rank, or equal to its size, the search always converges.
@@ -26,11 +28,11 @@ def leading_eigenvector(operator: Any, size: int, max_steps: int) -> Array:
     basis = np.empty((max_steps + 1, size))
     tridiagonal = np.empty((4, max_steps))
     _start(basis[0])
-    steps, top, converged = 0, 0.0, False
-    while steps < max_steps and not converged:
+    steps, top, error = 0, 0.0, math.inf
+    while steps < max_steps and error > residual:
         operator.apply(basis[steps], basis[steps + 1])
         steps += 1
-        top, converged = _extend(basis, tridiagonal, steps, top)
+        top, error = _extend(basis, tridiagonal, steps, top)
     return _ritz_vector(basis, tridiagonal[3], steps)
 
 
@@ -45,8 +47,8 @@ def _start(vector: Array) -> None:
 
 
 @compiled
-def _extend(basis: Array, tridiagonal: Array, steps: int, top: float) -> tuple[float, bool]:
-    """Orthonormalise the newest vector; return the largest Ritz value, and if it has converged."""
+def _extend(basis: Array, tridiagonal: Array, steps: int, top: float) -> tuple[float, float]:
+    """Orthonormalise the newest vector; return the largest Ritz value and its relative error."""
     diagonal, beside, pivots, ritz = tridiagonal[0], tridiagonal[1], tridiagonal[2], tridiagonal[3]
     last, newest = steps - 1, basis[steps]
     diagonal[last] = dot(basis[last], newest)
@@ -67,7 +69,7 @@ def _extend(basis: Array, tridiagonal: Array, steps: int, top: float) -> tuple[f
         bound = top - half_gap + math.hypot(half_gap, beside[last - 1])
         top = _descend(diagonal[:steps], beside, pivots, bound, 1e-13 * magnitude)
         _inverse_iteration(beside, pivots, ritz[:steps])
-    return top, beside[last] * ritz[last] <= RESIDUAL * magnitude
+    return top, beside[last] * ritz[last] / max(magnitude, 1e-300)
 
 
 @compiled

@@ -38,6 +38,7 @@ class Domain(Configured, ABC):
     """The shape of a point."""
 
     _oracle: Oracle
+    _fine_oracle: Oracle | None = None  # for offline solvers, where `_oracle` is approximate
     _projector: Projector | None = None
     _strong_convexity = 0.0  # in the Euclidean norm
 
@@ -48,6 +49,9 @@ class Domain(Configured, ABC):
 
     def lmo(self, direction: ArrayLike) -> Array:
         """Return the point of the set that minimises the inner product with `direction`."""
+        return self._consult(self._vertex, direction)
+
+    def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
         array = checks.numbers("direction", direction, self.shape)
         flat = array.ravel()
         size = largest_magnitude(flat)
@@ -56,7 +60,7 @@ class Domain(Configured, ABC):
         if size > 0 and not 1e-30 < size < 1e30:  # oracles take powers of the entries
             flat = flat / size
         out = np.empty(flat.size)
-        self._vertex(flat, out)
+        oracle(flat, out)
         return out.reshape(self.shape)
 
     @abstractmethod
@@ -84,8 +88,12 @@ class Domain(Configured, ABC):
     def _vertex(self) -> Kernel:
         return Kernel(_vertex, self._oracle)
 
+    @cached_property
+    def _fine_vertex(self) -> Kernel:
+        return Kernel(_vertex, self._fine_oracle or self._oracle)
+
     def _flat_lmo(self, direction: Array) -> Array:
-        return self.lmo(direction.reshape(self.shape)).ravel()
+        return self._consult(self._fine_vertex, direction.reshape(self.shape)).ravel()
 
     def _start(self, x0: ArrayLike | None) -> Array:
         """Return `x0` as a flat array once it is checked, or the centre."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.compiled import compiled, part, reduction
-from banditfw._core.lanczos import leading_eigenvector
+from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, normalise
 from banditfw.sets.schatten_ball import SchattenBall
@@ -29,7 +29,10 @@ class NuclearBall(SchattenBall):
     def __init__(self, shape: Sequence[int], *, radius: float = 1.0) -> None:
         super().__init__(shape, p=1.0, radius=radius)
         del self._settings["p"]
-        self._oracle = NuclearOracle(self.shape[0], self.shape[1], self._radius)
+        self._oracle, self._fine_oracle = (
+            NuclearOracle(self.shape[0], self.shape[1], self._radius, residual)
+            for residual in (RESIDUAL, FINE_RESIDUAL)
+        )
 
 
 @part
@@ -37,9 +40,10 @@ class NuclearOracle(NamedTuple):
     n_rows: int
     n_columns: int
     radius: float
+    residual: float
 
     def vertex(self, direction: Array, out: Array) -> None:
-        _rank_one_vertex(direction, self.n_rows, self.n_columns, self.radius, out)
+        _rank_one_vertex(direction, self.n_rows, self.n_columns, self.radius, self.residual, out)
 
 
 @part
@@ -71,9 +75,9 @@ def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array)
 
 
 @compiled
-def _rank_one_vertex(direction: Array, rows: int, columns: int, radius: float, out: Array) -> None:
+def _rank_one_vertex(direction: Array, rows: int, columns: int, radius: float, residual: float, out: Array) -> None:
     matrix, vertex = direction.reshape(rows, columns), out.reshape(rows, columns)
-    right = leading_eigenvector(DenseGram(matrix), columns, min(rows + 1, columns))
+    right = leading_eigenvector(DenseGram(matrix), columns, min(rows + 1, columns), residual)
     left = np.empty(rows)
     for i in range(rows):
         left[i] = dot(matrix[i], right)

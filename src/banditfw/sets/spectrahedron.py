@@ -8,7 +8,7 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.compiled import compiled, part
-from banditfw._core.lanczos import leading_eigenvector
+from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
 from banditfw.sets.domain import ExplicitDomain
@@ -34,7 +34,8 @@ class Spectrahedron(ExplicitDomain):
         n, self._trace = checks.count("n", n), checks.positive("trace", trace)
         self.shape = (n, n)
         self._settings = {"n": n, "trace": self._trace}
-        self._oracle = SpectrahedronOracle(n, self._trace)
+        self._oracle = SpectrahedronOracle(n, self._trace, RESIDUAL)
+        self._fine_oracle = SpectrahedronOracle(n, self._trace, FINE_RESIDUAL)
         self._projector = EigenvalueProjector(n, self._trace)
 
     def _measure(self, *, rescaled: bool) -> Geometry:
@@ -82,9 +83,10 @@ class TracelessSymmetric(NamedTuple):
 class SpectrahedronOracle(NamedTuple):
     n: int
     trace: float
+    residual: float
 
     def vertex(self, direction: Array, out: Array) -> None:
-        _least_eigenvector_vertex(direction, self.n, self.trace, out)
+        _least_eigenvector_vertex(direction, self.n, self.trace, self.residual, out)
 
 
 @part
@@ -97,13 +99,13 @@ class DenseSymmetric(NamedTuple):
 
 
 @compiled
-def _least_eigenvector_vertex(direction: Array, n: int, trace: float, out: Array) -> None:
+def _least_eigenvector_vertex(direction: Array, n: int, trace: float, residual: float, out: Array) -> None:
     # A multiple of the identity changes no eigenvector, but would loosen Lanczos's relative stop.
     for i in range(out.size):
         out[i] = -direction[i]
     TracelessSymmetric(n).tangent(out)
     matrix = out.reshape(n, n)
-    vector = leading_eigenvector(DenseSymmetric(matrix), n, n)
+    vector = leading_eigenvector(DenseSymmetric(matrix), n, n, residual)
     for i in range(n):
         for j in range(n):
             matrix[i, j] = trace * (vector[i] * vector[j])

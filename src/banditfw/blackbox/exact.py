@@ -14,6 +14,7 @@ EXTRA_READINGS = 15  # one step takes m readings and this many more
 
 _LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
 _INSIDE = 1e-12  # many losses are undefined on the boundary
+_FLATTEST = 1e-9  # of the first model's curvature; the inner solver cannot resolve less
 
 
 class Rounding(NamedTuple):
@@ -37,7 +38,8 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
         if not gradient.any():
             break
         if previous is not None:
-            _remember(pairs, base - previous[0], gradient - previous[1])
+            flattest = _FLATTEST * float(np.linalg.norm(gradient)) / search.radius
+            _remember(pairs, base - previous[0], gradient - previous[1], flattest)
         previous = base, gradient
         root = _bfgs_root(pairs, gradient, search.radius)
         target, promise = wolfe.minimise(x, gradient, root, calls=50)
@@ -51,8 +53,10 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
 def _measure_rounding(search: Search) -> Steps[Rounding]:
     """Read along a short line. What a cubic cannot fit is rounding error."""
     x, at_x, r = search.best, search.value, search.inner_radius
-    ends = search.opposite_vertices(1)
-    edge = 0.9 * ends[np.linalg.norm(ends - x, axis=1).argmax()] - x  # short of the boundary
+    ends, aside = search.opposite_vertices(1), search.tangents(1)[0]
+    end = ends[np.linalg.norm(ends - x, axis=1).argmax()]
+    # Near the vertex, not at it: there the loss may be undefined, or level with the start.
+    edge = 0.8 * end + 0.15 * r * aside / np.linalg.norm(aside) - x
     longest = search.reach(edge).item()
     across = abs((yield from search.read_one(x + longest * edge)) - at_x) / longest
     span = min(1e-3, longest)
@@ -98,9 +102,11 @@ def _differences(search: Search, base: Array, steps: Array, old: Array) -> Steps
     return np.where(np.isnan(changes), old, changes)
 
 
-def _remember(pairs: deque[tuple[Array, Array]], step: Array, change: Array) -> None:
+def _remember(
+    pairs: deque[tuple[Array, Array]], step: Array, change: Array, flattest: float
+) -> None:
     if step @ change > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
-        pairs.append((step, change))
+        pairs.append((step, change + max(flattest - step @ change / (step @ step), 0) * step))
 
 
 def _bfgs_root(pairs: deque[tuple[Array, Array]], gradient: Array, radius: float) -> Array:

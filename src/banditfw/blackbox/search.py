@@ -109,6 +109,8 @@ class Search:
 
     def recommendation(self) -> tuple[Array, float] | None:
         """Return the best point that has not failed, and its reading if it has one."""
+        if self.troubled and self.last_good is None:
+            return None
         if not self.has_failed(self.best):
             return self.best, self.value
         if self.last_good is None or self.has_failed(self.last_good):

@@ -75,7 +75,9 @@ def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array)
 
 
 @compiled
-def _rank_one_vertex(direction: Array, rows: int, columns: int, radius: float, residual: float, out: Array) -> None:
+def _rank_one_vertex(
+    direction: Array, rows: int, columns: int, radius: float, residual: float, out: Array
+) -> None:
     matrix, vertex = direction.reshape(rows, columns), out.reshape(rows, columns)
     right = leading_eigenvector(DenseGram(matrix), columns, min(rows + 1, columns), residual)
     left = np.empty(rows)

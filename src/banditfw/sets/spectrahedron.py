@@ -99,7 +99,9 @@ class DenseSymmetric(NamedTuple):
 
 
 @compiled
-def _least_eigenvector_vertex(direction: Array, n: int, trace: float, residual: float, out: Array) -> None:
+def _least_eigenvector_vertex(
+    direction: Array, n: int, trace: float, residual: float, out: Array
+) -> None:
     # A multiple of the identity changes no eigenvector, but would loosen Lanczos's relative stop.
     for i in range(out.size):
         out[i] = -direction[i]

@@ -1,0 +1,233 @@
+"""`minimize` on whole problems: published optima, the benchmark's jobs and awkward losses."""
+
+import re
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse.csgraph
+from catalogue import SETS, feasible
+
+import banditfw as bfw
+from benchmarks import jobs, peers
+
+
+class Recorded:
+    def __init__(self, loss):
+        self.loss, self.points = loss, []
+
+    def __call__(self, x):
+        self.points.append(x.copy())
+        return self.loss(x)
+
+
+def distance_to(target, noise=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    return Recorded(lambda x: np.sum((x - target) ** 2) + noise * rng.normal())
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("name", SETS)
+def test_every_set_is_minimised_from_inside_and_within_budget(name, noise):
+    domain, describe = SETS[name]
+    target = np.random.default_rng(1).normal(size=domain.shape)
+    x = cp.Variable(domain.shape)
+    least = cp.Problem(cp.Minimize(cp.sum_squares(x - target)), describe(x)).solve()
+    excess = np.sum((domain.center - target) ** 2) - least
+    loss = distance_to(target, noise * excess)
+    result = bfw.minimize(loss, domain, budget=250, seed=0)
+    assert result.nfev == len(loss.points) <= 250
+    assert feasible(name, [*loss.points, result.x])
+    assert np.sum((result.x - target) ** 2) - least <= (0.1 if noise else 1e-5) * excess + 1e-7
+
+
+@pytest.mark.parametrize(
+    ("make", "per_dim", "limit"),
+    [
+        (jobs.budget, 20, 1e-4),
+        (jobs.logistic, 200, 1e-9),
+        (lambda seed: jobs.low_rank(seed, n=8), 200, 1e-9),
+        (lambda seed: jobs.budget(seed, noise=0.01), 20, 0.0102),
+        (lambda seed: jobs.budget(seed, noise=0.05, dim=6), 20, 0.03),
+        (jobs.drifting_budget, 20, 0.48),
+    ],
+)
+def test_the_benchmark_jobs_are_solved(make, per_dim, limit):
+    instances = [make(seed) for seed in range(3)]
+    runs = [peers.Meter(job, per_dim * job.dim, 0).run(peers.ours) for job in instances]
+    assert np.median([run[0] for run in runs]) < limit
+    assert not any(run[1] for run in runs)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize(("scale", "unit"), [(1e-6, 1), (1e6, 1), (1, 1e3)])
+def test_units_do_not_matter(noise, scale, unit):
+    def score(scale, unit):
+        units, target = np.array([unit, 1, 1, 1]), np.array([0.2, 0.7, 1.3, 0.4])
+
+        def run(seed):
+            loss = distance_to(target, noise, seed)
+            box = bfw.Box(0 * units, units)
+            found = bfw.minimize(lambda x: scale * loss(x / units), box, budget=200, seed=seed)
+            return np.sum((found.x / units - target) ** 2) - 0.09
+
+        return np.median([run(seed) for seed in range(5)])
+
+    assert score(scale, unit) < max(2 * score(1, 1), 1e-9)
+
+
+def test_the_best_constant_portfolio_is_found_from_values(data):
+    relatives = np.genfromtxt(data / "portfolio/msci_relatives.csv", delimiter=",")
+    relatives = relatives[np.isfinite(relatives).all(axis=1)]
+    found = bfw.minimize(lambda x: -np.log(relatives @ x).sum(), bfw.Simplex(24), seed=0)
+    assert np.exp(-found.fun) == pytest.approx(1.5057, abs=1e-4)
+
+
+def test_sioux_falls_reaches_its_published_optimum(data):
+    text = (data / "network/SiouxFalls_net.tntp").read_text()
+    links = np.array([row.split()[:5] for row in re.findall(r"^\s+\d.*;", text, re.M)], float)
+    (tails, heads), capacity, free = links[:, :2].T.astype(int) - 1, links[:, 2], links[:, 4]
+    text = (data / "network/SiouxFalls_trips.tntp").read_text()
+    trips = np.array(re.findall(r"\d+ :\s*([\d.]+);", text), float).reshape(24, 24)
+    number = {ends: link for link, ends in enumerate(zip(tails, heads, strict=True))}
+
+    def all_or_nothing(times):
+        assert (times > 0).all()
+        roads = scipy.sparse.csr_array((times, (tails.astype("i4"), heads.astype("i4"))))
+        before, flow = scipy.sparse.csgraph.dijkstra(roads, return_predecessors=True)[1], 0 * times
+        for origin, destination in np.argwhere(trips):
+            node = destination
+            while node != origin:
+                flow[number[before[origin, node], node]] += trips[origin, destination]
+                node = before[origin, node]
+        return flow
+
+    found = bfw.minimize(
+        lambda x: free @ (x + 0.03 * x * (x / capacity) ** 4),
+        bfw.OracleSet(all_or_nothing, 76),
+        jac=lambda x: free * (1 + 0.15 * (x / capacity) ** 4),
+        x0=all_or_nothing(free),
+    )
+    assert found.fun == pytest.approx(4_231_335.287, rel=1e-6)
+    assert found.fun - 4_231_335.288 <= found.gap
+
+
+def entropy(x):
+    return x @ np.log(x) - x @ [1, 0, 2] if x.min() > 0 else np.nan
+
+
+SOFTMAX = np.exp([1, 0, 2]) / np.exp([1, 0, 2]).sum()
+
+
+@pytest.mark.parametrize(
+    ("loss", "domain", "best", "within"),
+    [
+        (lambda x: 3.0, bfw.Simplex(4), [0.25] * 4, 1e-9),
+        (lambda x: x @ [3, 1, 2], bfw.Simplex(3), [0, 1, 0], 1e-6),
+        (lambda x: round(np.sum((x - SOFTMAX) ** 2), 3), bfw.Simplex(3), SOFTMAX, 0.03),
+        (lambda x: np.float32(1 + np.sum((x - SOFTMAX) ** 2)), bfw.Simplex(3), SOFTMAX, 2e-3),
+        (entropy, bfw.Simplex(3), SOFTMAX, 1e-5),
+        (lambda x: np.cosh(x[7] - 0.3), bfw.LpBall(9, p=1), 0.3 * np.eye(9)[7], 1e-5),
+        (lambda x: (x[0] - 0.3) ** 2, bfw.Box([0], [1]), [0.3], 1e-6),
+        (lambda x: (x[0] - 0.3) ** 2, bfw.Simplex(2), [0.3, 0.7], 1e-6),
+        (lambda x: np.sum((x / [1e-3, 1e3] - 0.2) ** 2), bfw.Box([0, 0], [1e-3, 1e3]), None, 0),
+    ],
+)
+def test_awkward_losses(loss, domain, best, within):
+    found = bfw.minimize(loss, domain, seed=0)
+    assert found.success
+    assert found.fun < 1e-9 if best is None else np.allclose(found.x, best, atol=within, rtol=0)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_point_that_failed_is_never_recommended(noise, seed):
+    loss = distance_to([0.9, 0.5, 0.5], noise, seed)
+    box = bfw.Box([0] * 3, [1] * 3)
+    found = bfw.minimize(lambda x: np.inf if x[0] > 0.7 else loss(x), box, budget=300, seed=seed)
+    assert 0.5 <= found.x[0] <= 0.7
+    assert found.nfail > 0
+
+
+def test_a_loss_that_always_fails_is_reported():
+    found = bfw.minimize(lambda x: np.nan, bfw.Simplex(3), budget=40)
+    assert (found.success, found.nfail, found.message) == (False, 40, "every trial failed")
+
+
+def test_an_exception_comes_through_unchanged():
+    mine = KeyError("mine")
+
+    def loss(x):
+        raise mine
+
+    with pytest.raises(KeyError) as raised:
+        bfw.minimize(loss, bfw.Simplex(3))
+    assert raised.value is mine
+
+
+def test_a_callback_stops_the_run():
+    found = bfw.minimize(entropy, bfw.Simplex(3), callback=lambda result: result.nfev > 10)
+    assert 10 < found.nfev < 20
+    assert not found.success
+
+
+def test_workers_give_the_same_result():
+    def loss(x):
+        return ((x - 0.4) ** 2) @ [1, 2, 3]
+
+    one, two = (bfw.minimize(loss, bfw.Simplex(3), seed=0, workers=n) for n in (None, 2))
+    assert np.array_equal(one.readings, two.readings)
+
+
+def test_the_gap_bounds_the_error_on_a_nuclear_ball():
+    job = jobs.low_rank(n=6)
+    basis = 1e-4 * np.eye(36)
+
+    def gradient(x):  # central differences are exact for a quadratic
+        up, down = (job.loss(x.ravel() + side * basis, 0) for side in (1, -1))
+        return (up - down).reshape(6, 6) / 2e-4
+
+    found = bfw.minimize(
+        lambda x: job.loss(x.ravel(), 0), job.domain.ours, jac=gradient, budget=300
+    )
+    assert found.njev < 300
+    assert -1e-9 <= found.fun - job.optimum(0) <= found.gap < 1e-2
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        (),
+        scipy.optimize.LinearConstraint([1, 1, 1], 1, 1),
+        [scipy.optimize.LinearConstraint([[1, 2, 0], [0, 1, 1]], [0.2, -np.inf], [1, 0.8])],
+    ],
+)
+def test_scipy_method_agrees_with_slsqp(constraints):
+    ours, theirs = (
+        scipy.optimize.minimize(
+            lambda x, target: np.sum((x - target) ** 2),
+            [0.4, 0.3, 0.3],
+            args=([0.9, 0.5, 1.4],),
+            method=method,
+            tol=1e-12,
+            bounds=[(0, 1)] * 3,
+            constraints=constraints,
+        )
+        for method in (bfw.scipy_method, "SLSQP")
+    )
+    assert np.allclose(ours.x, theirs.x, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"constraints": scipy.optimize.NonlinearConstraint(sum, 0, 1)}, "NonlinearConstraint"),
+        ({"constraints": {"type": "eq", "fun": sum}}, "dict"),
+        ({}, "unbounded"),
+        ({"bounds": [(0, 0.1)] * 2}, "x0 lies outside"),
+    ],
+)
+def test_scipy_method_refuses_by_name(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        scipy.optimize.minimize(sum, [0.5, 0.5], method=bfw.scipy_method, **arguments)

@@ -60,7 +60,7 @@ def test_a_start_at_the_optimum_is_kept_under_noise():
 
 
 def test_waiting_discarding_and_finishing():
-    optimizer = bfw.Optimizer(DOMAIN, budget=40, seed=0)
+    optimizer = bfw.Optimizer(DOMAIN, budget=40, noise="exact", seed=0)
     first = optimizer.ask()
     with pytest.raises(bfw.Waiting):
         optimizer.ask()

@@ -47,3 +47,10 @@ from banditfw.simulation.simulate import simulate as simulate
 from banditfw.simulation.trace import Trace as Trace
 
 __version__: str
+from banditfw.checkpoint.archive import load as load
+from banditfw.checkpoint.archive import save as save
+from banditfw.completion.completer import MatrixCompleter as MatrixCompleter
+from banditfw.experiments.compare import compare as compare
+from banditfw.experiments.plots import plot_comparison as plot_comparison
+from banditfw.experiments.plots import plot_optimization as plot_optimization
+from banditfw.experiments.plots import plot_trace as plot_trace

@@ -11,6 +11,8 @@ import numpy as np
 
 from banditfw._core.types import Array, Shape
 
+MAX_VALUE = 1e100  # of a sample or a rating, whose third power must be finite
+
 _NUMBERS = (float, int, Real, Decimal, np.bool_)
 
 

@@ -117,6 +117,14 @@ def arrays_in(state: Any, path: str = "") -> dict[str, np.ndarray]:
     return found
 
 
+def refill(arrays: dict[str, np.ndarray], saved: dict[str, np.ndarray]) -> None:
+    """Write saved contents into arrays, which stay the ones that kernels are bound to."""
+    for name, array in arrays.items():
+        if saved[name].shape != array.shape:
+            raise ValueError(f"its {name} has shape {saved[name].shape}, not {array.shape}")
+        array[...] = saved[name]
+
+
 def is_numeric(state: Any) -> bool:
     """Tell whether compiled code can take this state, which then holds no Python object."""
     if isinstance(state, tuple):

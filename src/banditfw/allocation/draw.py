@@ -5,8 +5,6 @@ from typing import Any
 
 from banditfw._core import checks
 
-MAX_VALUE = 1e100  # moments take its third power
-
 
 @dataclass(frozen=True, slots=True)
 class Draw:
@@ -24,9 +22,15 @@ class Draw:
     unit: int | None = None
     """The unit's position in the frame, from 0, if there is a frame."""
 
+    @property
+    def _arguments(self) -> list[Any]:
+        return [self.id, self.arm, self.unit]
+
 
 def check_value(value: Any) -> float:
     number = checks.real("value", value)
-    if not abs(number) <= MAX_VALUE:
-        raise ValueError(f"value must be finite and at most {MAX_VALUE:g} in size, not {number}")
+    if not abs(number) <= checks.MAX_VALUE:
+        raise ValueError(
+            f"value must be finite and at most {checks.MAX_VALUE:g} in size, not {number}"
+        )
     return number

@@ -1,11 +1,11 @@
 """Berthet and Perchet's upper-confidence Frank-Wolfe."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.compiled import Kernel, part
+from banditfw._core.compiled import Kernel, arrays_in, part, refill
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Ledger, WaveAsker, require_room
 from banditfw._core.types import Array, Indices
@@ -57,6 +57,13 @@ class Allocator(Configured, WaveAsker[Draw]):
         draw = self._ledger.find(ticket)
         self._rule.evidence.add_draws(draw.arm, -1.0)
         self._ledger.close(draw)
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {"memory": arrays_in(self._rule), "tickets": self._ledger.snapshot()}
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        refill(arrays_in(self._rule), state["memory"])
+        self._ledger.resume(state["tickets"])
 
     def _require_draws(self, wanted: int) -> None:
         if self._horizon is not None:

@@ -58,16 +58,17 @@ def _measure_rounding(search: Search) -> Steps[Rounding]:
     # Near the vertex, not at it: there the loss may be undefined, or level with the start.
     edge = 0.8 * end + 0.15 * r * aside / np.linalg.norm(aside) - x
     longest = search.reach(edge).item()
-    across = abs((yield from search.read_one(x + longest * edge)) - at_x) / longest
     span = min(1e-3, longest)
+    line = (yield from search.read(x + np.append(longest, span * _LINE[1:])[:, None] * edge)).values
+    across, line = abs(line[0] - at_x) / longest, line[1:]
     while True:
-        line = yield from search.read(x + span * _LINE[1:, None] * edge)
-        values = np.append(0, line.values - at_x)
+        values = np.append(0, line - at_x)
         where, values = _LINE[np.isfinite(values)], values[np.isfinite(values)]
         tied = 2 * np.unique(values).size <= values.size
         if not tied or span == longest or search.left < search.dim + 11:
             break
         span = min(10 * span, longest)
+        line = (yield from search.read(x + span * _LINE[1:, None] * edge)).values
 
     sigma = 0.0
     if values.size > 4:
@@ -106,7 +107,9 @@ def _remember(
     pairs: deque[tuple[Array, Array]], step: Array, change: Array, flattest: float
 ) -> None:
     if step @ change > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
-        pairs.append((step, change + max(flattest - step @ change / (step @ step), 0) * step))
+        pairs.append(
+            (step, change + max(flattest - float(step @ change / (step @ step)), 0) * step)
+        )
 
 
 def _bfgs_root(pairs: deque[tuple[Array, Array]], gradient: Array, radius: float) -> Array:
@@ -128,7 +131,7 @@ def _backtrack(search: Search, gradient: Array, target: Array) -> Steps[bool]:
     step = search.pull(target, x) - x
     for _ in range(21):
         trial = yield from search.read((x + step)[None])
-        if trial.values[0] < search.value + 1e-4 * min(gradient @ step, 0):
+        if trial.values[0] < search.value + 1e-4 * min(float(gradient @ step), 0):
             search.best, search.value = trial.points[0], float(trial.values[0])
             return True
         step /= 2

@@ -125,9 +125,7 @@ class Optimizer(Configured, WaveAsker[Trial]):
         assert batch is not None  # an open trial belongs to it
         batch.values[trial._row] = number if math.isfinite(number) else math.nan
         self._ledger.close(trial)
-        if not np.isinf(batch.values).any():
-            self._record.append(batch)
-            self._batch = None
+        self._take_batch(batch)
 
     def discard(self, ticket: Trial | int) -> None:
         """Give up an open trial. It costs no budget, and its point is asked again."""
@@ -165,6 +163,12 @@ class Optimizer(Configured, WaveAsker[Trial]):
             readings=values,
         )
 
+    def _take_batch(self, batch: Batch) -> None:
+        """Put a batch on record, or keep it open while a value is still to come."""
+        self._batch = batch if np.isinf(batch.values).any() else None
+        if self._batch is None:
+            self._record.append(batch)
+
     @property
     def _engine(self) -> Engine:
         """The search, brought up to date with the record. If that fails, it starts over."""
@@ -174,6 +178,22 @@ class Optimizer(Configured, WaveAsker[Trial]):
             engine.feed(batch)
         self._running = engine
         return engine
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {
+            "landmarks": self._setup.domain._landmarks(),
+            "entropy": self._setup.entropy,
+            "record": self._record,
+            "batch": self._batch,
+            "tickets": self._ledger.snapshot(),
+        }
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        self._setup.domain._require_landmarks(state["landmarks"])
+        self._setup = self._setup._replace(entropy=state["entropy"])
+        self._record = [Batch(*batch) for batch in state["record"]]
+        self._batch = state["batch"] and Batch(*state["batch"])
+        self._ledger.resume(state["tickets"])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_running": None}

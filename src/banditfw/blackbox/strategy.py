@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditfw._core.types import Array
 from banditfw.blackbox.exact import EXTRA_READINGS, exact_rule
 from banditfw.blackbox.noisy import (
     RESERVE,
@@ -35,16 +36,12 @@ def strategy(search: Search, options: Options) -> Steps[str]:
     """Run a whole search, and return why it ended."""
     search.noise = options.noise
     try:
-        yield from _find_start(search)
+        undecided = search.noise is None and not options.drifting and search.dim > 0
+        readings = yield from _find_start(search, 2 if undecided else 1)
         if search.dim == 0:
             return "the set is a single point"
-        if search.noise is None and not options.drifting:
-            again = yield from search.read_one(search.best)
-            while math.isnan(again):
-                yield from _find_start(search)
-                again = yield from search.read_one(search.best)
-            if _alike(again, search.value):
-                search.noise = 0.0
+        if undecided and _alike(*readings):
+            search.noise = 0.0
         if search.noise == 0 and not options.drifting:
             return (yield from _exact_then_noisy(search, options.tol))
         start, compared = search.best, options.warm and search.max_step is None
@@ -63,14 +60,15 @@ def _alike(first: float, second: float) -> bool:
     return abs(first - second) <= 2 * math.ulp(first)
 
 
-def _find_start(search: Search) -> Steps[None]:
+def _find_start(search: Search, times: int) -> Steps[Array]:
     """Read the start. While that fails, try next to it, then the centre, then points at random."""
     start, attempt = search.best, 0
     while True:
         if not search.has_failed(search.best):
-            search.value = yield from search.read_one(search.best)
-            if not math.isnan(search.value):
-                return
+            readings = (yield from search.read(np.tile(search.best, (times, 1)))).values
+            search.value = float(readings[0])
+            if not np.isnan(readings).any():
+                return readings
         somewhere = search.lmo(search.tangents(1)[0]) * search.stream.uniform()
         nearby = start + 1e-6 * (somewhere / 2 - start)
         candidate = [nearby, (start + nearby) / 4, nearby - start, somewhere][min(attempt, 3)]

@@ -1,5 +1,7 @@
 """The ticket of an optimiser."""
 
+from typing import Any
+
 import numpy as np
 
 from banditfw._core.types import Array
@@ -27,6 +29,10 @@ class Trial:
     def x(self) -> Array:
         """The feasible point. Each access gives a copy to keep or change."""
         return self._x.copy()
+
+    @property
+    def _arguments(self) -> list[Any]:
+        return [self._id, self._x, self._row]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trial):

@@ -7,12 +7,24 @@ from typing import Annotated, Any
 import typer
 
 from banditfw import __version__
+from banditfw.cli import new
+from banditfw.cli.ask import ask
 from banditfw.cli.compare import compare
+from banditfw.cli.complete import complete
+from banditfw.cli.discard import discard
+from banditfw.cli.export import export
+from banditfw.cli.pending import pending
+from banditfw.cli.report import report
+from banditfw.cli.tell import tell
 from banditfw.cli.terminal import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (compare,):
+for command in (compare, complete, ask, tell, pending, discard, report, export):
     app.command()(command)
+kinds = typer.Typer(help="Start a study.", rich_markup_mode=None)
+for kind in (new.sample, new.optimize):
+    kinds.command()(kind)
+app.add_typer(kinds, name="new")
 
 
 @app.callback(invoke_without_command=True)

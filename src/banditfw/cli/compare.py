@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from banditfw.cli.options import Decimal, Header, mark, refuse_overwrite
-from banditfw.cli.terminal import note, plain, print_table
+from banditfw.cli.terminal import counted, note, print_table, say
 
 if TYPE_CHECKING:
     from banditfw.experiments.problems import Problem
@@ -122,8 +122,9 @@ def _race(
     from banditfw._core.files import replacing
     from banditfw._core.progress import progress_bar
     from banditfw.experiments.compare import compare
+    from banditfw.experiments.drawing import figure_file, literal
     from banditfw.experiments.entrants import ENTRANTS, default_entrants, enter
-    from banditfw.experiments.plots import figure_file, literal, plot_comparison
+    from banditfw.experiments.plots import plot_comparison
 
     for name in names:
         if name not in ENTRANTS:
@@ -138,8 +139,8 @@ def _race(
         frame = compare(learners, problem.losses, seeds=range(seeds), progress=progress)
 
     last = frame[frame["round"] == problem.losses.horizon].groupby("learner", sort=False).median()
-    print(plain(f"{title}: {problem.losses.horizon} rounds on {problem.domain!r}"))
-    print(f"Medians over {seeds} seed{'s' * (seeds > 1)}")
+    say(f"{title}: {problem.losses.horizon} rounds on {problem.domain!r}")
+    say(f"Medians over {counted(seeds, 'seed')}")
     print_table(
         ["learner", "total loss", "regret", "time (s)", "evaluations"],
         (
@@ -151,4 +152,4 @@ def _race(
         frame.to_csv(draft, index=False)
     with figure_file(out / "regret.png") as (ax,):
         plot_comparison(frame, ax).set_title(literal(title))
-    print(plain(f"Wrote {out / 'regret.png'} and {out / 'regret.csv'}"))
+    say(f"Wrote {out / 'regret.png'} and {out / 'regret.csv'}")

@@ -20,6 +20,10 @@ Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the file names its columns, if unclear."),
 ]
+Out = Annotated[
+    Path | None, typer.Option(help="A .csv, .tsv or .xlsx file. Default: CSV on standard output.")
+]
+StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 
 def mark(decimal: Mark | None) -> str | None:

@@ -9,9 +9,21 @@ def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
 
 
-def note(message: str) -> None:
-    """Print one line to standard error, which leaves standard output to results."""
-    print(plain(message), file=sys.stderr)
+def counted(n: int, one: str, many: str | None = None) -> str:
+    return f"{n} {one if n == 1 else many or one + 's'}"
+
+
+def say(line: str) -> None:
+    print(plain(line))
+
+
+def note(line: str) -> None:
+    """Print to standard error, which leaves standard output to results."""
+    print(plain(line), file=sys.stderr)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else plain(value)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -24,5 +36,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for j, name in enumerate(header):
         table.add_column(Text(plain(name)), justify="right" if j else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(f"{c:.6g}" if isinstance(c, float) else plain(c)) for c in row))
+        table.add_row(*(Text(_cell(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

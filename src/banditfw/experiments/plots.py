@@ -1,66 +1,52 @@
 """Plots. Each takes matplotlib axes, or makes them, and returns them."""
 
-import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.files import replacing
+from banditfw._core.types import Array
 from banditfw.allocation.sampling.estimate import Estimate
+from banditfw.experiments.drawing import COLOURS, draw_bands, labelled, literal, spaced, styles
 from banditfw.simulation.allocation import AllocationTrace
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("-", "--", "-.", ":")
+from banditfw.simulation.trace import Trace
 
 
-def styles() -> Iterator[dict[str, Any]]:
-    for colour, dashes in zip(itertools.cycle(COLOURS), itertools.cycle(_DASHES)):
-        yield {"color": colour, "linestyle": dashes}
+def plot_trace(
+    trace: Trace | Sequence[Trace], ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
+    """Plot the regret of a run over time. Given runs for several seeds, plot their band.
+
+    Examples:
+        >>> learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(2), seed=0)
+        >>> trace = bfw.simulate(learner, bfw.LinearLosses([[1, 0]] * 50))
+        >>> bfw.plot_trace(trace).get_ylabel()
+        'regret'
+    """
+    curves = []
+    for run in trace if isinstance(trace, Sequence) else [trace]:
+        checks.instance("trace", run, Trace, "what simulate returns")
+        rounds = spaced(run.losses.size, 1000)
+        curves.append(pd.DataFrame({"round": rounds, "regret": run.regret_curve[rounds - 1]}))
+    return plot_comparison(pd.concat(curves).assign(learner=label or ""), ax)
 
 
-def literal(text: object) -> str:
-    """Keep matplotlib from reading a user's text as mathematics, or hiding it from a legend."""
-    escaped = str(text).replace("$", r"\$")
-    return " " + escaped if escaped.startswith("_") else escaped
+def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot what `compare` returns: each learner's median regret, in a band over the seeds.
 
+    The band reaches from the 10th to the 90th percentile.
 
-def labelled(ax: Axes | None, x: str, y: str) -> Axes:
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(layout="constrained")[1]
-    ax.set(xlabel=x, ylabel=y)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(alpha=0.25)
-    return ax
-
-
-@contextmanager
-def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
-    """Yield axes side by side, and save them afterwards. No window system is involved."""
-    figure = Figure(figsize=(1.5 + 5 * panels, 4.2), layout="constrained")
-    yield list(figure.subplots(1, panels, squeeze=False)[0])
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=130)
-
-
-def draw_bands(ax: Axes, frame: pd.DataFrame, by: str, x: str, y: str) -> None:
-    """Draw each group's median over seeds, in a band from the 10th to the 90th percentile."""
-    for (name, group), style in zip(frame.groupby(by, sort=False), styles(), strict=False):
-        spread = group.groupby(x)[y].quantile([0.1, 0.5, 0.9]).unstack()
-        ax.plot(spread.index, spread[0.5], label=literal(name), **style)
-        ax.fill_between(
-            spread.index, spread[0.1], spread[0.9], color=style["color"], alpha=0.18, linewidth=0
-        )
-    ax.legend(frameon=False)
+    Examples:
+        >>> learners = {"default": lambda seed: bfw.AdaptiveFrankWolfe(bfw.Simplex(2), seed=seed)}
+        >>> race = bfw.compare(learners, bfw.LinearLosses([[1, 0]] * 50), seeds=3, workers=1)
+        >>> bfw.plot_comparison(race).get_xlabel()
+        'round'
+    """
+    checks.instance("comparison", comparison, pd.DataFrame, "what compare returns")
+    return draw_bands(ax, comparison, "learner", "round", "regret")
 
 
 def plot_allocation(allocation: Estimate | AllocationTrace, ax: Axes | None = None) -> Axes:
@@ -73,28 +59,50 @@ def plot_allocation(allocation: Estimate | AllocationTrace, ax: Axes | None = No
         >>> bfw.plot_allocation(estimate).get_xlabel()
         'stratum'
     """
-    if isinstance(allocation, AllocationTrace):
-        ax = labelled(ax, "draws", "share of the draws")
-        draws = np.unique(np.geomspace(1, allocation.arms.size, 300).round().astype(int))
-        for arm, style in zip(range(allocation.counts.size), styles(), strict=False):
-            so_far = np.searchsorted(np.flatnonzero(allocation.arms == arm), draws)
-            ax.semilogx(draws, so_far / draws, label=f"arm {arm}", **style)
-    else:
+    if not isinstance(allocation, AllocationTrace):
         checks.instance("allocation", allocation, Estimate, "an Estimate or an AllocationTrace")
-        ax, strata = labelled(ax, "stratum", "share"), allocation.strata
-        place = np.arange(len(strata))
-        for side, (name, size) in enumerate(
-            (("population", strata.iloc[:, 0]), ("draws", strata["told"]))
-        ):
-            ax.bar(
-                place + 0.4 * side - 0.2, size / size.sum(), 0.4, label=name, color=COLOURS[side]
-            )
-        ax.set_xticks(place, map(literal, strata.index), rotation=90 * (len(strata) > 8))
+        return draw_strata(ax, allocation.strata)
+    ax = labelled(ax, "draws", "share of the draws")
+    draws = spaced(allocation.arms.size, 300, log=True)
+    for arm, style in zip(range(allocation.counts.size), styles(), strict=False):
+        so_far = np.searchsorted(np.flatnonzero(allocation.arms == arm), draws)
+        ax.semilogx(draws, so_far / draws, label=f"arm {arm}", **style)
     ax.legend(frameon=False)
     return ax
 
 
-def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax = labelled(ax, "round", "regret")
-    draw_bands(ax, comparison, "learner", "round", "regret")
+def plot_optimization(result: OptimizeResult, ax: Axes | None = None) -> Axes:
+    """Plot the readings of `minimize` or of `Optimizer.result()`, and the best one so far.
+
+    Examples:
+        >>> result = bfw.minimize(lambda x: (x[0] - 0.2) ** 2, bfw.Simplex(2), seed=0)
+        >>> bfw.plot_optimization(result).get_xlabel()
+        'trial'
+    """
+    checks.instance("result", result, OptimizeResult, "what minimize returns")
+    if "readings" not in result:
+        raise ValueError("this result has no readings to plot: a run with jac keeps none")
+    return draw_readings(ax, result.readings, maximize=False)
+
+
+def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
+    ax, place = labelled(ax, "stratum", "share"), np.arange(len(strata))
+    sizes = {"population": strata.get("size", strata.get("weight")), "draws": strata["told"]}
+    for side, (name, size) in enumerate(sizes.items()):
+        shares = size / (size.sum() or 1)
+        ax.bar(place + 0.4 * side - 0.2, shares, 0.4, label=name, color=COLOURS[side])
+    ax.set_xticks(place, map(literal, strata.index), rotation=90 * (len(strata) > 8))
+    ax.legend(frameon=False)
+    return ax
+
+
+def draw_readings(ax: Axes | None, readings: Array, *, maximize: bool) -> Axes:
+    ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
+    ax.plot(trials, readings, ".", color=COLOURS[0], alpha=0.5, label="reading")
+    best = (np.fmax if maximize else np.fmin).accumulate(readings)
+    ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
+    if (failed := trials[np.isnan(readings)]).size:
+        on_axis = ax.get_xaxis_transform()
+        ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
+    ax.legend(frameon=False)
     return ax

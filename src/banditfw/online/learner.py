@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import Kernel, arrays_in, is_numeric, shared
+from banditfw._core.compiled import Kernel, arrays_in, is_numeric, refill, shared
 from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger, require_room
@@ -146,12 +146,11 @@ class Learner(Configured, Asker[Query]):
 
     def _learn_or_undo(self, query: Query, readings: Array) -> None:
         """An oracle in Python can fail halfway through an update."""
-        before = [(array, array.copy()) for array in self._memory.values()]
+        before = {name: array.copy() for name, array in self._memory.items()}
         try:
             self._learn(query, readings)
         except BaseException:
-            for array, saved in before:
-                array[...] = saved
+            refill(self._memory, before)
             raise
 
     @property
@@ -164,6 +163,20 @@ class Learner(Configured, Asker[Query]):
             | level
             | {"watch": prober.watch.tally, "random": prober.stream.counter}
         )
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {
+            "landmarks": self._domain._landmarks(),
+            "memory": self._memory,
+            "rounds": self._rounds,
+            "tickets": self._ledger.snapshot(),
+        }
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        self._domain._require_landmarks(state["landmarks"])
+        refill(self._memory, state["memory"])
+        self._rounds = state["rounds"]
+        self._ledger.resume(state["tickets"])
 
     def _count_rounds(self, played: int) -> None:
         """Account for rounds that were played without tickets."""

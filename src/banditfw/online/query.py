@@ -1,5 +1,7 @@
 """The ticket of an online learner."""
 
+from typing import Any
+
 import numpy as np
 
 from banditfw._core.types import Array, Shape
@@ -35,6 +37,10 @@ class Query:
     def points(self) -> Array:
         """The feasible points, along the first axis. Each access gives a copy to keep or change."""
         return self._points.reshape(-1, *self._shape).copy()
+
+    @property
+    def _arguments(self) -> list[Any]:
+        return [self._id, self._shape, self._points, self._anchor, self._directions, self._share]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Query):

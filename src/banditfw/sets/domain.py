@@ -95,6 +95,16 @@ class Domain(Configured, ABC):
     def _flat_lmo(self, direction: Array) -> Array:
         return self._consult(self._fine_vertex, direction.reshape(self.shape)).ravel()
 
+    def _landmarks(self) -> Array:
+        """Return what fixes the learners' coordinates, to know the set again by."""
+        chart = self._rescaled.chart
+        return np.array([chart.center, chart.low, chart.high])
+
+    def _require_landmarks(self, saved: Array) -> None:
+        own = self._landmarks()
+        if own.shape != saved.shape or abs(own - saved).max() > TOLERANCE * abs(saved).max():
+            raise ValueError("the domain differs from the one that it was saved with")
+
     def _start(self, x0: ArrayLike | None) -> Array:
         """Return `x0` as a flat array once it is checked, or the centre."""
         name = "center" if x0 is None else "x0"

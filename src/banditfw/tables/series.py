@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core.types import Array
-from banditfw.tables.spelling import fold, is_number
+from banditfw.tables.spelling import DATE_NAMES, fold, is_number
 from banditfw.tables.table import Column, Table
 
-_DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
 _COUNTER_NAMES = frozenset({"t", "id", "index", "round", "period", "unnamed:0"})
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d")
 
@@ -47,7 +46,7 @@ def _is_label(table: Table, column: Column, *, leading: bool) -> bool:
         return True
     if not leading:
         return False
-    if name in _DATE_NAMES or (table.has_header and name == "column1"):
+    if name in DATE_NAMES or (table.has_header and name == "column1"):
         return True
     if not all(map(str.isdecimal, column.texts)):
         return False

@@ -4,6 +4,7 @@ import math
 import re
 
 MARKS = (".", ",")
+DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 
 _CURRENCY = re.compile(r"\s*[$€£¥]\s*")

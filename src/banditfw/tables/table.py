@@ -1,6 +1,6 @@
 """A table's cells, as text until a column is asked for as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -62,7 +62,7 @@ class Table:
             raise ValueError(f"{self.source} has no column {names[0]!r}; it has {present}")
         return column
 
-    def error(self, row: int, message: str) -> ValueError:
+    def error(self, row: int | np.integer, message: str) -> ValueError:
         return ValueError(f"{self.source}, row {self.row_numbers[row]}: {message}")
 
     def text(self, column: Column) -> NDArray[np.object_]:
@@ -71,6 +71,13 @@ class Table:
         if empty.any():
             raise self.error(int(empty.argmax()), f"{column.name} is empty")
         return column.cells()
+
+    def require_distinct(self, column: Column, key: Callable[[str], str] | None = None) -> None:
+        cells = pd.Series(self.text(column), dtype=object)
+        keys = cells if key is None else cells.map(key)
+        for row in np.flatnonzero(keys.duplicated()):
+            first = self.row_numbers[(keys == keys[row]).argmax()]
+            raise self.error(row, f"{column.name} {cells[row]!r} is also in row {first}")
 
     def numbers(self, columns: Sequence[Column], *, skip: Any = ()) -> Array:
         """Read columns as finite numbers, one column of the result for each.
@@ -102,12 +109,12 @@ class Table:
         unread = {mark: (np.isnan(values[mark]) & ~skipped)[column.codes] for mark in values}
         valid = {mark: values[mark] for mark in values if not unread[mark].any()}
         if not valid:
-            raise self._unreadable(column, unread)
+            raise self._unreadable(column, unread, skip)
         if self.points_are_decimal and "." in valid and not any("," in t for t in column.texts):
             return {".": valid["."]}
         return valid
 
-    def _unreadable(self, column: Column, unread: dict[str, Mask]) -> ValueError:
+    def _unreadable(self, column: Column, unread: dict[str, Mask], skip: Any) -> ValueError:
         hopeless = np.logical_and.reduce(list(unread.values()))
         row = int((hopeless if hopeless.any() else min(unread.values(), key=np.sum)).argmax())
         text = column.texts[column.codes[row]]
@@ -115,7 +122,8 @@ class Table:
             return self.error(row, f"{column.name} is empty")
         if hopeless.any():
             mark = f" with the decimal mark {self.decimal!r}" if self.decimal else ""
-            return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}")
+            words = "".join(f" or {word!r}" for word in skip if word)
+            return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
         return self.error(
             row, f"{column.name} is {text!r}, but other rows use another decimal mark"
         )

@@ -1,15 +1,18 @@
 """Excel workbooks."""
 
 import datetime
+import io
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from banditfw.tables.layout import named_header
+
+_MAX_ROWS = 2**20
 
 
 def is_workbook(path: Path) -> bool:
@@ -47,3 +50,26 @@ def _text(cell: Any) -> str:
         padded = set(cell.number_format or "") == {"0"}  # an id that is shown with leading zeros
         return str(int(value)).zfill(len(cell.number_format) if padded else 0)
     return str(value)
+
+
+def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = openpyxl.Workbook()
+    sheet = book.active
+    for number, row in enumerate(rows, 1):
+        if number > _MAX_ROWS:
+            raise ValueError(f"a workbook holds {_MAX_ROWS:,} rows at most: write a .csv")
+        for place, value in enumerate(row, 1):
+            if isinstance(value, str) and ILLEGAL_CHARACTERS_RE.search(value):
+                raise ValueError(f"a workbook cannot hold the text {value!r}: write a .csv")
+            cell = sheet.cell(number, place, value)
+            if isinstance(value, str):
+                cell.data_type, cell.number_format = "s", "@"  # text, also once it is edited
+            if number == 1:
+                sheet.column_dimensions[cell.column_letter].width = 18
+    sheet.freeze_panes = "A2"
+    packed = io.BytesIO()  # openpyxl does not clean up after a write that fails
+    book.save(packed)
+    path.write_bytes(packed.getvalue())

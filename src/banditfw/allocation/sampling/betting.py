@@ -14,7 +14,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.compiled import compiled
 from banditfw._core.types import Array
-from banditfw.allocation.moments import make_moments
+from banditfw.allocation.moments import Moments, make_moments
 from banditfw.allocation.sampling.rule import StratumRule
 
 _STEPS_IN_HALF_WIDTH = 25
@@ -109,6 +109,19 @@ class ConfidenceSequence:
             raise ValueError("an estimate needs the values of the two oldest draws")
         mean = min(max(self._unscaled(self.outcomes.average[0]), low), high)
         return mean, float(self.outcomes.sd[0]) * (self.high - self.low) / math.sqrt(n)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "capitals": self.capitals,
+            "standing": [self.first, self.last],
+            "outcomes": self.outcomes,
+            "unsettled": [vars(bet) for bet in self.unsettled],
+        }
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.capitals, (self.first, self.last) = state["capitals"], state["standing"]
+        self.outcomes = Moments(*state["outcomes"])
+        self.unsettled = [Bet(**fields) for fields in state["unsettled"]]
 
     def _bet_of(self, ticket: int) -> Bet:
         return next(bet for bet in self.unsettled if bet.ticket == ticket)

@@ -13,8 +13,9 @@ from scipy.special import betaincinv, stdtrit
 
 from banditfw._core import checks
 from banditfw._core.errors import warn
+from banditfw._core.labels import encode
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.sampling.labels import encode, in_order, split_mapping
+from banditfw.allocation.sampling.labels import in_order, split_mapping
 
 _MAX_SKEWNESS = 2.0
 
@@ -101,11 +102,15 @@ class Sample:
         return table.iloc[[position[x] for x in in_order(self.labels)]] if self.finite else table
 
 
+class TooFewValues(ValueError):
+    pass
+
+
 def estimate_from(sample: Sample, level: float, pending: Any = 0, missing: Any = 0) -> Estimate:
     tail = (1 - checks.probability("level", level)) / 2
     n, taken, shares = sample.n, sample.taken, sample.sizes / sample.sizes.sum()
     for k in np.flatnonzero((n < 2) & (taken < 1))[:1]:
-        raise ValueError(
+        raise TooFewValues(
             f"an estimate needs two values from every stratum, "
             f"but the stratum {sample.labels[k]!r} has {n[k]:.0f}"
         )

@@ -1,29 +1,14 @@
-"""Strata's labels, and numbers given for each."""
+"""Numbers that are given for each stratum."""
 
 import contextlib
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from banditfw._core import checks
-from banditfw._core.types import Array, Indices
-
-
-def encode(labels: Any) -> tuple[Indices, list[Hashable]]:
-    """Number the strata as they first appear, which does not depend on the labels' type."""
-    if isinstance(labels, str | dict | set) or not hasattr(labels, "__len__"):
-        raise TypeError(f"labels must be a column with a label for each unit, not {type(labels)}")
-    column = labels if hasattr(labels, "ndim") else pd.Series(labels, dtype=object)
-    if column.ndim != 1 or len(column) == 0:
-        raise ValueError(f"labels must be one column with a row or more, not shape {column.shape}")
-    codes, distinct = pd.factorize(column)
-    names = [_plain(name) for name in distinct.tolist()]
-    blank = [k for k, name in enumerate(names) if isinstance(name, str) and not name.strip()]
-    if blank or codes.min() < 0:
-        raise ValueError(f"the label in row {np.isin(codes, [-1, *blank]).argmax()} is missing")
-    return codes.astype(np.int64, copy=False), names
+from banditfw._core.labels import plain_label
+from banditfw._core.types import Array
 
 
 def split_mapping(name: str, given: Any) -> tuple[list[Hashable], Array]:
@@ -31,7 +16,7 @@ def split_mapping(name: str, given: Any) -> tuple[list[Hashable], Array]:
     if not hasattr(given, "items"):
         values = checks.positive_vector(name, given)
         return list(range(values.size)), values
-    pairs = {_plain(key): checks.positive(f"{name}[{key!r}]", x) for key, x in given.items()}
+    pairs = {plain_label(key): checks.positive(f"{name}[{key!r}]", x) for key, x in given.items()}
     if not len(pairs) == len(given) > 0:
         raise ValueError(f"{name} must name one stratum or more, each once")
     return list(pairs), np.array(list(pairs.values()))
@@ -54,7 +39,3 @@ def in_order(labels: list[Any]) -> list[Hashable]:
     with contextlib.suppress(TypeError):  # labels of mixed types keep their order
         return sorted(labels)
     return labels
-
-
-def _plain(label: Any) -> Any:
-    return label.item() if isinstance(label, np.generic) else label

@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import Kernel
+from banditfw._core.compiled import arrays_in, refill
 from banditfw._core.errors import Finished, Waiting
+from banditfw._core.labels import encode, storable
 from banditfw._core.tickets import Ledger, WaveAsker
 from banditfw._core.types import Array, Seed
 from banditfw.allocation.draw import Draw, check_value
-from banditfw.allocation.moments import Moments
 from banditfw.allocation.sampling.betting import ConfidenceSequence
+from banditfw.allocation.sampling.dealer import Dealer
 from banditfw.allocation.sampling.estimate import Estimate, Sample, estimate_from
-from banditfw.allocation.sampling.labels import align_costs, encode, in_order, split_mapping
-from banditfw.allocation.sampling.rule import StratumRule, make_rule
+from banditfw.allocation.sampling.labels import align_costs, in_order, split_mapping
+from banditfw.allocation.sampling.rule import make_rule
 from banditfw.allocation.sampling.urn import Urn, fill_urn
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike
@@ -69,8 +70,7 @@ class StratifiedSampler(WaveAsker[Draw]):
             self._sequence = ConfidenceSequence(bounds, half_width, self._level)
         self._urn: Urn | None = None
         self._rule = make_rule(self._sizes, self._costs, seed)
-        self._next_stratum = Kernel(StratumRule.next_stratum, self._rule)
-        self._include = Kernel(Moments.include, self._rule.moments)
+        self._dealer = Dealer(self._rule, None)
         self._ledger = Ledger(Draw)
         self._terms: dict[int, tuple[int, float]] = {}  # an open draw's stratum and weight
         self._told: list[tuple[int, float, float]] = []  # stratum, weight, value
@@ -126,11 +126,9 @@ class StratifiedSampler(WaveAsker[Draw]):
         """
         ticket, urn, unit = self._ledger.next_id, self._urn, None
         if self._sequence is None:
-            stratum, weight, uniform = self._next_stratum()
-            if stratum < 0:
+            if (dealt := self._dealer.deal()) is None:
                 raise (Waiting if self._ledger.open else Finished)("every unit has been drawn")
-            if urn is not None:
-                unit = urn.take(stratum, self._undrawn(stratum) + 1, uniform)
+            stratum, weight, unit = dealt
         else:
             bet = self._sequence.place(self._rule, ticket)
             stratum, weight = bet.stratum, bet.weight
@@ -145,7 +143,7 @@ class StratifiedSampler(WaveAsker[Draw]):
         if self._sequence is not None:
             self._sequence.settle(draw.id, number)
         stratum, weight = self._close(draw)
-        self._include(stratum, number)
+        self._dealer.include(stratum, number)
         self._told.append((stratum, weight, number))
 
     def discard(self, ticket: Draw | int, *, missing: bool = False) -> None:
@@ -163,9 +161,7 @@ class StratifiedSampler(WaveAsker[Draw]):
         if self._sequence is not None:
             self._sequence.withdraw(draw.id)
         elif not missing:
-            if self._urn is not None and draw.unit is not None:
-                self._urn.put_back(stratum, self._undrawn(stratum), draw.unit)
-            self._rule.cancel(stratum, weight)
+            self._dealer.take_back(stratum, weight, draw.unit)
 
     def estimate(self, level: float | None = None) -> Estimate:
         """Estimate the population's mean from the values told so far.
@@ -196,10 +192,39 @@ class StratifiedSampler(WaveAsker[Draw]):
     def _use_frame(self, urn: Urn) -> None:
         self._urn = urn
         if self._sequence is None:
-            self._rule.capacity[:] = self._sizes
+            self._dealer = Dealer(self._rule, urn)
 
-    def _undrawn(self, stratum: int) -> int:
-        return int(self._sizes[stratum]) - int(self._rule.issued[stratum])
+    @property
+    def _settings(self) -> dict[str, Any]:
+        labels, sequence = storable("stratum", self._labels), self._sequence
+        return {
+            "weights": dict(zip(labels, self._sizes, strict=True)),
+            "costs": self._costs,
+            "bounds": sequence and (sequence.low, sequence.high),
+            "half_width": sequence and sequence.half_width,
+            "level": self._level,
+        }
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {
+            "memory": arrays_in(self._rule),
+            "urn": self._urn,
+            "told": np.array(self._told, float).reshape(-1, 3),
+            "missing": self._missing,
+            "terms": self._terms,
+            "tickets": self._ledger.snapshot(),
+            "sequence": self._sequence and self._sequence.snapshot(),
+        }
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        refill(arrays_in(self._rule), state["memory"])
+        if state["urn"] is not None:
+            self._use_frame(Urn(*state["urn"]))
+        self._told = [(int(k), weight, value) for k, weight, value in state["told"].tolist()]
+        self._missing, self._terms = state["missing"], state["terms"]
+        self._ledger.resume(state["tickets"])
+        if self._sequence is not None:
+            self._sequence.resume(state["sequence"])
 
     def _close(self, draw: Draw) -> tuple[int, float]:
         self._ledger.close(draw)

@@ -12,6 +12,7 @@ class Urn(NamedTuple):
     """A stratum's undrawn units fill the first of its slots, so a draw touches two slots."""
 
     slots: Any  # an array, or anything else that maps a slot to a unit
+    sizes: Indices
     starts: Indices  # each stratum's first slot
 
     def look(self, stratum: int, left: int, uniform: float) -> int:
@@ -37,7 +38,7 @@ def first_slots(sizes: Any) -> Indices:
 def fill_urn(codes: Indices, sizes: Indices) -> Urn:
     slots = np.empty(codes.size, np.int32 if codes.size < 2**31 else np.int64)
     _group(codes, first_slots(sizes), slots)
-    return Urn(slots, first_slots(sizes))
+    return Urn(slots, sizes, first_slots(sizes))
 
 
 @compiled

@@ -1,0 +1,47 @@
+"""Tables of ratings, real and made up, and how to score a model on them."""
+
+import numpy as np
+import pandas as pd
+
+import banditfw as bfw
+
+
+def movielens(folder):
+    table = pd.read_csv(folder / "ratings/ml-latest-small/ratings.csv").to_numpy()
+    return table[:, :2].astype(int), table[:, 2]
+
+
+def filmtrust(folder):
+    table = np.loadtxt(folder / "ratings/filmtrust_ratings.txt")
+    return table[:, :2].astype(int), table[:, 2]
+
+
+def planted(shape=(600, 400), n=48_000, rank=3, noise=0.3, offsets=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    users, items = np.divmod(rng.choice(shape[0] * shape[1], n, replace=False), shape[1])
+    left, right = (rng.standard_normal((size, rank + 1)) for size in shape)
+    values = offsets * (left[users, 0] + right[items, 0]) + noise * rng.standard_normal(n)
+    for k in range(1, rank + 1):
+        values += left[users, k] * right[items, k]
+    return np.column_stack([users, items]), values
+
+
+def pure_noise(seed=0):
+    return planted(rank=0, noise=0.8, offsets=0.4, seed=seed)
+
+
+def split(pairs, values, seed=0):
+    """Return the shuffled training part, and a random fifth that is held out."""
+    held, train = np.split(np.random.default_rng(seed).permutation(len(values)), [len(values) // 5])
+    return (pairs[train], values[train]), (pairs[held], values[held])
+
+
+def streamed(pairs, values, **settings):
+    model = bfw.MatrixCompleter(**settings)
+    for start in range(0, len(values), 1000):
+        model.partial_fit(pairs[start : start + 1000], values[start : start + 1000])
+    return model
+
+
+def rmse(model, pairs, values):
+    return float(np.sqrt(np.mean((model.predict(pairs) - values) ** 2)))

@@ -1,0 +1,35 @@
+"""banditfw ask"""
+
+from typing import Annotated
+
+from typer import Option
+
+from banditfw.cli.options import Out, StudyFile, refuse_overwrite
+from banditfw.cli.terminal import counted, note
+
+MAX_WAVE = 1_000_000
+
+
+def ask(
+    study: StudyFile,
+    n: Annotated[int, Option("-n", min=1, max=MAX_WAVE, help="The most tickets to open.")] = 1,
+    out: Out = None,
+) -> None:
+    """Open tickets, and write their sheet."""
+    from banditfw.studies.opening import open_study, protect
+    from banditfw.tables.write import drafting
+
+    refuse_overwrite(out, study)
+    # The sheet is drafted before the tickets are committed, and appears only after.
+    with drafting(out) as write, open_study(study, writing=True) as opened:
+        protect(out, opened)
+        sheet = opened.ask(n)
+        write(sheet)
+        n_opened, n_pending = len(sheet) - 1, opened.n_pending
+    if out is not None or n_opened < n:
+        note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
+    if n_opened < n:
+        waiting = (
+            f"No more can be asked while {counted(n_pending, 'ticket is', 'tickets are')} pending."
+        )
+        note(waiting if n_pending else "The study is finished: nothing is left to ask.")

@@ -1,0 +1,98 @@
+"""banditfw complete"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from banditfw.cli.options import Decimal, Header, Out, mark, refuse_overwrite
+from banditfw.cli.terminal import note, say
+
+if TYPE_CHECKING:
+    from banditfw.completion.completer import MatrixCompleter
+    from banditfw.tables.ratings import RatingsFile
+
+
+def complete(
+    ratings: Annotated[Path, Argument(help="A table of users, items and ratings.")],
+    pairs: Annotated[
+        Path | None, Option(help="A table of users and items whose ratings to predict.")
+    ] = None,
+    top: Annotated[
+        int | None, Option(min=1, help="List this many unrated items for each user.")
+    ] = None,
+    out: Out = None,
+    user: Annotated[str | None, Option(help="The column of users, if unclear.")] = None,
+    item: Annotated[str | None, Option(help="The column of items, if unclear.")] = None,
+    rating: Annotated[str | None, Option(help="The column of ratings, if unclear.")] = None,
+    radius: Annotated[
+        float | None, Option(help="The nuclear ball's radius. Default: found from the data.")
+    ] = None,
+    max_rank: Annotated[int | None, Option(min=1, help="Default: 100.")] = None,
+    seed: Annotated[int, Option(min=0, help="Picks the rows that are held out.")] = 0,
+    header: Header = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fit a table of ratings, and predict or recommend.
+
+    It prints the error on a held-out fifth, and then fits all rows for --pairs or --top. With
+    --out alone, it lists each user's top 10.
+    """
+    from banditfw.completion.completer import MatrixCompleter
+    from banditfw.tables.ratings import read_pairs, read_ratings
+    from banditfw.tables.write import drafting
+
+    if pairs is not None and top is not None:
+        raise ValueError("--pairs and --top exclude each other")
+    refuse_overwrite(out, ratings, pairs)
+    with drafting(out) as write:
+        table = read_ratings(ratings, (user, item, rating), header, mark(decimal))
+        asked = None if pairs is None else read_pairs(pairs, table)
+        model = MatrixCompleter(radius=radius, max_rank=max_rank, seed=seed, progress=True)
+        show = note if out is None and (pairs or top) else say  # the table may be piped on
+        for line in _held_out(table, model, seed):
+            show(line)
+        if pairs or top or out:
+            model.fit(table.pairs, table.values)
+            asked = _top_items(model, table, top or 10) if asked is None else asked
+            write(_rows(asked.assign(prediction=model.predict(asked).round(9))))
+    if out is not None:
+        say(f"Wrote {out}")
+
+
+def _held_out(table: "RatingsFile", model: "MatrixCompleter", seed: int) -> Iterator[str]:
+    import numpy as np
+    from sklearn.base import clone
+    from sklearn.metrics import root_mean_squared_error
+
+    pairs, values, (user, item, rating) = table
+    n_users, n_items = pairs.nunique()
+    yield f"{values.size} ratings ({rating}), {n_users} users ({user}), {n_items} items ({item})"
+    held = np.random.default_rng(seed).permutation(values.size) < values.size // 5
+    if not held.any():
+        yield "There are too few ratings to hold any out."
+        return
+    offsets, ours = (
+        root_mean_squared_error(
+            values[held], m.fit(pairs[~held], values[~held]).predict(pairs[held])
+        )
+        for m in (clone(model).set_params(radius=0, progress=False), model)
+    )
+    yield f"Held-out RMSE with offsets alone: {offsets:.4f}"
+    yield f"Held-out RMSE with low rank too:  {ours:.4f}"
+    dropped = f"; cuts dropped a mass of {model.dropped_mass_:.4g}" * (model.dropped_mass_ > 0)
+    yield f"Radius {model.radius_:.4g}, rank {model.rank_}{dropped}"
+
+
+def _top_items(model: "MatrixCompleter", table: "RatingsFile", n: int) -> Any:
+    import pandas as pd
+
+    users = table.pairs["user"].cat.categories
+    best = [(user, item) for user in users for item in model.recommend(user, n)]
+    return pd.DataFrame(best, columns=["user", "item"])
+
+
+def _rows(frame: Any) -> Iterator[Any]:
+    yield list(frame.columns)
+    yield from frame.itertuples(index=False)

@@ -1,0 +1,1 @@
+"""Ratings as offsets plus a matrix in a nuclear ball, which is never formed."""

@@ -1,0 +1,154 @@
+"""Matrix completion as a scikit-learn regressor."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from banditfw._core import checks
+from banditfw._core.labels import Labels
+from banditfw._core.progress import progress_bar
+from banditfw._core.types import Array, Seed
+from banditfw.completion.factors import Factors
+from banditfw.completion.model import Model
+from banditfw.completion.offline import LeastSquares, choose_multiple
+from banditfw.completion.ratings import read_pairs, read_values
+from banditfw.completion.streaming import FactoredLeader
+
+DEFAULT_MAX_RANK = 100
+
+
+class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Predict a rating as a mean, plus a user's and an item's offset, plus a low-rank term.
+
+    That term is an entry of a matrix in a nuclear ball, which is never formed. Ids are any
+    hashable values, and new ones may come at any time. Each row is one observation, so a repeated
+    pair counts again and is drawn towards the mean of its ratings.
+
+    Args:
+        radius: The ball's radius; 0 leaves the offsets alone. By default `fit` chooses it on a
+            held-out tenth, and `partial_fit` takes twice the norm of the residuals so far.
+        max_rank: The rank to which the matrix is cut back; 100 by default.
+        n_steps: The Frank-Wolfe steps of `fit`.
+        seed: Picks the held-out tenth.
+        progress: Show progress bars in `fit`.
+
+    Examples:
+        >>> pairs = [("u1", "tea"), ("u1", "cake"), ("u2", "tea"), ("u2", "soup"), ("u3", "tea")]
+        >>> model = bfw.MatrixCompleter().fit(pairs, [3, 5, 3, 1, 4])
+        >>> model.recommend("u3", 2)
+        ['cake', 'soup']
+    """
+
+    def __init__(
+        self,
+        *,
+        radius: float | None = None,
+        max_rank: int | None = None,
+        n_steps: int = 100,
+        seed: Seed = None,
+        progress: bool = False,
+    ) -> None:
+        self.radius = radius
+        self.max_rank = max_rank
+        self.n_steps = n_steps
+        self.seed = seed
+        self.progress = progress
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Forget everything, and fit a whole table. `X` has two columns: user and item."""
+        (radius, max_rank), n_steps = self._limits(), checks.count("n_steps", self.n_steps)
+        model = Model()
+        batch, residuals = model.take_in(*_read(X, y))
+
+        def solve(problem: LeastSquares, radius: float, verb: str = "Trying") -> Factors:
+            with progress_bar(f"{verb} radius {radius:.4g}", shown=self.progress) as show:
+                return problem.solve(radius, n_steps, max_rank, show)
+
+        if radius is None:
+            rng = np.random.default_rng(self.seed)
+            radius = choose_multiple(batch, model.shape, rng, solve) * model.residual_norm
+        x = solve(LeastSquares(residuals, model.shape), radius, "Fitting")
+        model.leader, model.radius = FactoredLeader(x), radius
+        model.leader.anchor(model.residual_norm, self._streaming_radius(model))
+        self._model = model
+        return self
+
+    def partial_fit(self, X: Any, y: ArrayLike) -> Self:
+        """Update the offsets with a batch, and take one round of `AdaptiveFrankWolfe`."""
+        _, max_rank = self._limits()
+        model = getattr(self, "_model", None) or Model()
+        if self._streaming_radius(model) < model.radius:
+            raise ValueError(f"radius cannot shrink below {model.radius:g} in mid-stream: call fit")
+        _, residuals = model.take_in(*_read(X, y))
+        model.radius = self._streaming_radius(model)
+        if model.radius > 0:
+            model.leader.update(residuals, model.radius, max_rank)
+        self._model = model
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Predict each pair, within the range of the ratings seen. An unknown id has no offset."""
+        model = self._fitted
+        if len(X) == 0:
+            return np.empty(0)
+        users, items = read_pairs(X)
+        return model.predict(model.users.find(users), model.items.find(items))
+
+    def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
+        """Return the n best items that the user has not rated. A new user gets the best overall."""
+        model = self._fitted
+        return [model.items.names[item] for item in model.best_unrated(user, checks.count("n", n))]
+
+    @property
+    def radius_(self) -> float:
+        """The radius in use."""
+        return self._fitted.radius
+
+    @property
+    def rank_(self) -> int:
+        """The number of factors that are kept."""
+        return min(self._fitted.leader.x.core.shape)
+
+    @property
+    def dropped_mass_(self) -> float:
+        """The nuclear norm that cuts to `max_rank` have taken off, in all."""
+        return self._fitted.leader.x.dropped
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    @property
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _limits(self) -> tuple[float | None, int]:
+        radius = None if self.radius is None else checks.non_negative("radius", self.radius)
+        max_rank = DEFAULT_MAX_RANK if self.max_rank is None else self.max_rank
+        return radius, checks.count("max_rank", max_rank)
+
+    def _streaming_radius(self, model: Model) -> float:
+        given, _ = self._limits()
+        return max(model.radius, 2 * model.residual_norm) if given is None else given
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        seed = self.seed if isinstance(self.seed, int | np.integer) else None
+        return self.get_params() | {"seed": seed}
+
+    def _snapshot(self) -> dict[str, Any]:
+        return self._model.snapshot() if self.__sklearn_is_fitted__() else {}
+
+    def _resume(self, state: dict[str, Any]) -> None:
+        if state:
+            self._model = Model()
+            self._model.resume(state)
+
+
+def _read(X: Any, y: ArrayLike) -> tuple[Labels, Labels, Array]:
+    users, items = read_pairs(X)
+    return users, items, read_values(y, users.codes.size)

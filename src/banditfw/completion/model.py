@@ -1,0 +1,90 @@
+"""All that a completer has learnt."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from banditfw._core.labels import Labels, storable
+from banditfw._core.types import Array, Indices, Shape
+from banditfw._core.vectors import norm
+from banditfw.completion.factors import Factors
+from banditfw.completion.offsets import Offsets
+from banditfw.completion.ratings import Ids, Ratings
+from banditfw.completion.streaming import FactoredLeader
+
+
+class Model:
+    def __init__(self) -> None:
+        self.users, self.items = Ids(), Ids()
+        self.rated: Any = scipy.sparse.csr_array((0, 0), dtype=bool)
+        self.offsets = Offsets()
+        self.leader = FactoredLeader(Factors())
+        self.lowest, self.highest = math.inf, -math.inf
+        self.residual_norm = self.radius = 0.0
+
+    @property
+    def shape(self) -> Shape:
+        return len(self.users.names), len(self.items.names)
+
+    def take_in(self, users: Labels, items: Labels, values: Array) -> tuple[Ratings, Ratings]:
+        """Number a batch and update the offsets. Return it, and what the offsets leave of it."""
+        batch = Ratings(self.users.add(users), self.items.add(items), values)
+        for matrix in (self.rated, self.leader.gradient_sum, self.leader.x):
+            matrix.resize(self.shape)
+        self.rated += batch.summed(np.ones(values.size, bool), self.shape)
+        self.lowest = min(self.lowest, float(values.min()))
+        self.highest = max(self.highest, float(values.max()))
+        self.offsets.learn(batch, self.shape)
+        residuals = self.offsets.residuals(batch)
+        self.residual_norm = math.hypot(self.residual_norm, norm(residuals.values))
+        return batch, residuals
+
+    def predict(self, users: Indices, items: Indices) -> Array:
+        scores = self.offsets.at(users, items) + self.leader.x.at(users, items)
+        return scores.clip(self.lowest, self.highest)
+
+    def best_unrated(self, user: Hashable, n: int) -> Indices:
+        """Return the numbers of up to n items, best first; ties go to the item seen first."""
+        row, x, items = self.users.numbers.get(user), self.leader.x, np.arange(self.shape[1])
+        scores = self.offsets.items.at(items)
+        if row is not None:
+            scores += x.right @ (x.left[row] @ x.core)
+            start, stop = self.rated.indptr[row : row + 2]
+            items = np.delete(items, self.rated.indices[start:stop])
+        if n < items.size:
+            items = items[scores[items] >= np.partition(scores[items], -n)[-n]]
+        return items[np.argsort(-scores[items], kind="stable")[:n]]
+
+    def snapshot(self) -> dict[str, Any]:
+        state = {
+            f"{name}.{field}": getattr(owner, field)
+            for name, (owner, fields) in self._stored.items()
+            for field in fields
+        }
+        return state | {
+            "users": storable("user", self.users.names),
+            "items": storable("item", self.items.names),
+            "regulariser": np.concatenate(self.leader.regulariser[:2]),
+        }
+
+    def resume(self, state: dict[str, Any]) -> None:
+        for name, (owner, fields) in self._stored.items():
+            for field in fields:
+                setattr(owner, field, state[f"{name}.{field}"])
+        self.users, self.items = Ids(state["users"]), Ids(state["items"])
+        regulariser = self.leader.regulariser
+        regulariser.root_sum_squares[0], regulariser.weight[0] = state["regulariser"]
+
+    @property
+    def _stored(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
+        return {
+            "model": (self, ("rated", "lowest", "highest", "residual_norm", "radius")),
+            "offsets": (self.offsets, ("mean",)),
+            "user_offsets": (self.offsets.users, ("sums", "counts")),
+            "item_offsets": (self.offsets.items, ("sums", "counts")),
+            "leader": (self.leader, ("gradient_sum", "overlap")),
+            "x": (self.leader.x, ("left", "right", "core", "companion", "dropped")),
+        }

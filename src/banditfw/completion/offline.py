@@ -1,0 +1,105 @@
+"""Frank-Wolfe on the squared errors of a whole table, and the choice of its radius."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from banditfw._core.compiled import reduction
+from banditfw._core.line_search import exact_step
+from banditfw._core.types import Array, Shape
+from banditfw._core.vectors import norm
+from banditfw.completion.factors import Factors, RankOne
+from banditfw.completion.offsets import Offsets
+from banditfw.completion.oracle import Direction, compressed_rows
+from banditfw.completion.ratings import Ratings
+
+
+class LeastSquares:
+    """Minimises the squared errors on the observed entries over a nuclear ball, starting at 0."""
+
+    def __init__(self, targets: Ratings, shape: Shape) -> None:
+        rows, columns, self._targets = targets.take(np.argsort(targets.users, kind="stable"))
+        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
+        layout = columns.astype(np.int32), starts.astype(np.int32)
+        self._errors = scipy.sparse.csr_array((-self._targets, *layout), shape=shape)
+        self.size = norm(self._targets)
+
+    def solve(
+        self, radius: float, n_steps: int, max_rank: int, show: Callable[[float], None]
+    ) -> Factors:
+        x = Factors(self._errors.shape)
+        np.negative(self._targets, out=self._errors.data)
+        entries = (*compressed_rows(self._errors), self._targets)
+        for done in range(n_steps if radius > 0 and self.size > 0 else 0):
+            vertex, _ = Direction(self._errors, 1 / self.size, x, None).vertex(radius)
+            step_size = exact_step(*_along_edge(*entries, *vertex))
+            if step_size == 0:
+                break
+            x.move(step_size, vertex)
+            _blend(*entries, 1 - step_size, *vertex._replace(weight=step_size * vertex.weight))
+            for term in x.cut(max_rank):
+                _blend(*entries, 1.0, *RankOne(-term.weight, term.u, term.v))
+            show((done + 1) / n_steps)
+        return x
+
+
+def choose_multiple(
+    ratings: Ratings,
+    shape: Shape,
+    rng: np.random.Generator,
+    solve: Callable[[LeastSquares, float], Factors],
+) -> float:
+    """Return the radius as a multiple of the residuals' norm: 0, 1, 2, 4 and so on.
+
+    It goes up while the error on a held-out tenth falls by more than one standard error.
+    """
+    held = rng.permutation(ratings.values.size) < ratings.values.size // 10
+    if held.sum() < 2:
+        return 0.0
+    offsets, train = Offsets(), ratings.take(~held)
+    offsets.learn(train, shape)
+    problem = LeastSquares(offsets.residuals(train), shape)
+    users, items, wanted = offsets.residuals(ratings.take(held))
+    multiple, errors = 0.0, wanted**2
+    while True:
+        larger = max(2 * multiple, 1.0)
+        new_errors = (solve(problem, larger * problem.size).at(users, items) - wanted) ** 2
+        gains = errors - new_errors
+        if gains.mean() <= norm(gains - gains.mean()) / math.sqrt(gains.size * (gains.size - 1)):
+            return multiple
+        multiple, errors = larger, new_errors
+
+
+@reduction
+def _along_edge(
+    starts: Any, columns: Any, errors: Array, targets: Array, weight: float, u: Array, v: Array
+) -> tuple[float, float]:
+    """Return the descent and the curvature on the way to a vertex."""
+    descent = curvature = 0.0
+    for i in range(u.size):
+        for k in range(starts[i], starts[i + 1]):
+            edge = weight * u[i] * v[columns[k]] - (errors[k] + targets[k])
+            descent -= errors[k] * edge
+            curvature += edge * edge
+    return descent, curvature
+
+
+@reduction
+def _blend(
+    starts: Any,
+    columns: Any,
+    errors: Array,
+    targets: Array,
+    keep: float,
+    weight: float,
+    u: Array,
+    v: Array,
+) -> None:
+    """Update the errors for x <- keep x + weight u v'."""
+    for i in range(u.size):
+        for k in range(starts[i], starts[i + 1]):
+            entry = keep * (errors[k] + targets[k]) + weight * u[i] * v[columns[k]]
+            errors[k] = entry - targets[k]

@@ -1,0 +1,75 @@
+"""Users' ids and ratings, checked and numbered."""
+
+import reprlib
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from banditfw._core import checks
+from banditfw._core.labels import Labels, encode
+from banditfw._core.types import Array, Indices, Shape
+
+
+class Ratings(NamedTuple):
+    """Each row is one observation, so a pair that is repeated counts again."""
+
+    users: Indices
+    items: Indices
+    values: Array
+
+    def take(self, rows: Any) -> "Ratings":
+        return Ratings(self.users[rows], self.items[rows], self.values[rows])
+
+    def summed(self, values: Any, shape: Shape) -> Any:
+        """Return the sparse matrix of one value for each row, with repeated pairs added up."""
+        places = self.users.astype(np.int32), self.items.astype(np.int32)
+        return scipy.sparse.csr_array((values, places), shape=shape)
+
+
+class Ids:
+    """Numbers ids as they first appear."""
+
+    def __init__(self, names: list[Hashable] | None = None) -> None:
+        self.names = names or []
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+
+    def add(self, labels: Labels) -> Indices:
+        for name in labels.names:
+            if self.numbers.setdefault(name, len(self.names)) == len(self.names):
+                self.names.append(name)
+        return self.find(labels)
+
+    def find(self, labels: Labels) -> Indices:
+        """Return each row's number, or -1 for an id that is not known."""
+        return np.array([self.numbers.get(name, -1) for name in labels.names])[labels.codes]
+
+
+def read_pairs(X: Any) -> tuple[Labels, Labels]:
+    """Split X into users and items, without turning the ids of one into the type of the other."""
+    if isinstance(X, list | tuple):
+        for row, pair in enumerate(X):
+            if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+                raise ValueError(f"row {row} of X must be a user and an item: {reprlib.repr(pair)}")
+        users, items = [user for user, _ in X], [item for _, item in X]
+    else:
+        table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+        if table.shape[1:] != (2,):
+            raise ValueError(f"X must have two columns, user and item, not shape {table.shape}")
+        columns: Any = getattr(table, "iloc", table)
+        users, items = columns[:, 0], columns[:, 1]
+    return encode(users, "user"), encode(items, "item")
+
+
+def read_values(y: Any, n_rows: int) -> Array:
+    values = checks.numbers("y", y)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"X has {n_rows} rows, but y has shape {values.shape}")
+    for row in np.flatnonzero(~(abs(values) <= checks.MAX_VALUE))[:1]:
+        raise ValueError(
+            f"the rating in row {row} is {values.flat[row]}: "
+            f"it must be finite, and at most {checks.MAX_VALUE:g} in size"
+        )
+    return values.ravel()

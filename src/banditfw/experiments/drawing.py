@@ -1,0 +1,70 @@
+"""The look that all plots share."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from banditfw._core.files import replacing
+from banditfw._core.types import Indices
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+
+
+def styles() -> Iterator[dict[str, Any]]:
+    for colour, dashes in zip(itertools.cycle(COLOURS), itertools.cycle(_DASHES)):
+        yield {"color": colour, "linestyle": dashes}
+
+
+def literal(text: object) -> str:
+    """Keep matplotlib from reading a user's text as mathematics, or hiding it from a legend."""
+    escaped = str(text).replace("$", r"\$")
+    return " " + escaped if escaped.startswith("_") else escaped
+
+
+def labelled(ax: Axes | None, x: str, y: str) -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25)
+    return ax
+
+
+@contextmanager
+def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
+    """Yield axes side by side, and save them afterwards. No window system is involved."""
+    figure = Figure(figsize=(1.5 + 5 * panels, 4.2), layout="constrained")
+    yield list(figure.subplots(1, panels, squeeze=False)[0])
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=130)
+
+
+def spaced(last: int, n: int, *, log: bool = False, first: int = 1) -> Indices:
+    """Return up to n whole numbers that end at the last."""
+    return np.unique((np.geomspace if log else np.linspace)(first, last, n).round().astype(int))
+
+
+def draw_bands(ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str) -> Axes:
+    """Draw each group's median over seeds, in a band from the 10th to the 90th percentile."""
+    ax = labelled(ax, x, y)
+    unused = itertools.islice(styles(), len(ax.lines), None)
+    for (name, group), style in zip(frame.groupby(by, sort=False), unused, strict=False):
+        spread = group.groupby(x)[y].quantile([0.1, 0.5, 0.9]).unstack()
+        ax.plot(spread.index, spread[0.5], label=literal(name), **style)
+        ax.fill_between(
+            spread.index, spread[0.1], spread[0.9], color=style["color"], alpha=0.18, linewidth=0
+        )
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,1 @@
+"""Studies that last for weeks: one SQLite file, and sheets that go out and come back."""

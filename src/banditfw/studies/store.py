@@ -1,0 +1,117 @@
+"""The study's file. Each command is one transaction, so it happens whole or not at all."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from banditfw._core.files import replacing
+
+APPLICATION_ID = int.from_bytes(b"bfwS")
+VERSION = 1
+_PATIENCE = 600  # seconds to wait for another command on the same study
+
+_SCHEMA = """
+CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE tickets (
+    ticket INTEGER PRIMARY KEY,
+    status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing, failed or discarded
+    value REAL,
+    place INTEGER NOT NULL,  -- of its unit in `frame`, or of its point in `points`
+    weight REAL,  -- of a draw, fixed when it was asked
+    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';
+CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
+    entry INTEGER PRIMARY KEY,
+    ticket INTEGER NOT NULL REFERENCES tickets,
+    typed TEXT NOT NULL,
+    status TEXT NOT NULL,
+    value REAL,
+    source TEXT NOT NULL,
+    entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+"""
+
+
+@contextmanager
+def creating(path: Path, schema: str, setup: dict[str, Any]) -> Iterator[sqlite3.Connection]:
+    """Yield a new study to fill. It appears under its name only when it is complete."""
+    refuse_existing(path)
+    with (
+        _explained(path),
+        replacing(path, new=True) as draft,
+        closing(sqlite3.connect(draft)) as db,
+    ):
+        db.executescript(
+            f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_SCHEMA} {schema}"
+            f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+        )
+        rows = [(name, json.dumps(value)) for name, value in setup.items()]
+        db.executemany("INSERT INTO setup VALUES (?, ?)", rows)
+        yield db
+        db.commit()
+
+
+def refuse_existing(path: Path) -> None:
+    # SQLite would play the journal of an earlier study back into the new one.
+    for taken in (path, path.with_name(f"{path.name}-journal")):
+        if taken.exists():
+            raise ValueError(f"{taken} exists already, and a new study never overwrites a file")
+
+
+@contextmanager
+def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
+    """Yield the study. A writer takes the lock at once, so commands run one after another."""
+    if not path.is_file():
+        raise ValueError(f"there is no study {path}; `banditfw new` starts one")
+    address = f"{path.resolve().as_uri()}?mode=rw"
+    with (
+        _explained(path),
+        closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as db,
+    ):
+        db.execute("PRAGMA synchronous = EXTRA")
+        db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+        _check_format(path, db)
+        yield db
+        db.execute("COMMIT")  # closing without this rolls back
+
+
+def read_setup(db: sqlite3.Connection) -> dict[str, Any]:
+    return {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
+
+
+def _check_format(path: Path, db: sqlite3.Connection) -> None:
+    application, version, pages, page_size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("application_id", "user_version", "page_count", "page_size")
+    )
+    if application != APPLICATION_ID:
+        raise ValueError(f"{path} is not a banditfw study")
+    if version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than this release's {VERSION}: "
+            "upgrade banditfw"
+        )
+    if path.stat().st_size < pages * page_size:
+        raise ValueError(f"{path} is cut off: restore it from a copy")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    causes = {
+        sqlite3.SQLITE_NOTADB: "is not a banditfw study",
+        sqlite3.SQLITE_CORRUPT: "is cut off or damaged: restore it from a copy",
+        sqlite3.SQLITE_READONLY: "or its folder is read-only, so nothing was changed",
+        sqlite3.SQLITE_CANTOPEN: "cannot be opened: check the permissions of it and its folder",
+        sqlite3.SQLITE_FULL: "cannot grow because the disk is full, so nothing was changed",
+        sqlite3.SQLITE_IOERR: "met a disk error, so nothing was changed: is the disk full?",
+        sqlite3.SQLITE_BUSY: "is locked by another program, so nothing was changed",
+    }
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        cause = causes.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"is unusable: {error}")
+        raise ValueError(f"{path} {cause}") from None

@@ -13,7 +13,8 @@ from scipy.stats import norm
 import banditfw as bfw
 from banditfw import objectives
 from banditfw.baselines import ThreePhaseAllocator
-from banditfw.experiments.allocation_problems import INSTANCES, errors_by_seed, fitted_slope
+from banditfw.experiments.allocation_problems import INSTANCES, errors_by_seed
+from banditfw.experiments.rates import fitted_slope
 
 COVARIANCE = np.array([[1.0, 0.3, 0.0], [0.3, 2.0, -0.4], [0.0, -0.4, 1.5]])
 MEANS = np.array([0.5, 0.3, 0.2])

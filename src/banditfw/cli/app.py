@@ -15,11 +15,12 @@ from banditfw.cli.discard import discard
 from banditfw.cli.export import export
 from banditfw.cli.pending import pending
 from banditfw.cli.report import report
+from banditfw.cli.reproduce import reproduce
 from banditfw.cli.tell import tell
 from banditfw.cli.terminal import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (compare, complete, ask, tell, pending, discard, report, export):
+for command in (compare, reproduce, complete, ask, tell, pending, discard, report, export):
     app.command()(command)
 kinds = typer.Typer(help="Start a study.", rich_markup_mode=None)
 for kind in (new.sample, new.optimize):

@@ -1,13 +1,15 @@
 """banditfw compare"""
 
+import statistics
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from banditfw.cli.options import Decimal, Header, mark, refuse_overwrite
+import banditfw
+from banditfw.cli.options import Decimal, Header, Workers, mark, refuse_overwrite
 from banditfw.cli.terminal import counted, note, print_table, say
 
 if TYPE_CHECKING:
@@ -56,6 +58,10 @@ def compare(
     out: Annotated[Path, Option(help="The folder for regret.png and regret.csv.")] = Path(
         "results"
     ),
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, Option(help="Instead of local processes, the address of a Dask scheduler.")
+    ] = None,
     header: Header = None,
     decimal: Decimal = None,
 ) -> None:
@@ -91,7 +97,13 @@ def compare(
         if series.newest_first:
             note("The dates run backwards, so the last row is played first.")
     names = [name.strip().lower() for given in learner or [] for name in given.split(",")]
-    _race(title, race, names, _feedback(feedback), seeds, out)
+    learners = _learners(race, names, _feedback(feedback))
+    out.mkdir(parents=True, exist_ok=True)
+    options: dict[str, Any] = {"seeds": seeds, "workers": workers, "scheduler": scheduler}
+    frame = banditfw.compare(learners, race.losses, progress=True, **options)
+    say(f"{title}: {race.losses.horizon} rounds on {race.domain!r}")
+    say(f"Medians over {counted(seeds, 'seed')}")
+    _report(title, frame, out)
 
 
 def _built_in(name: str, horizon: int) -> "Problem":
@@ -111,20 +123,8 @@ def _feedback(name: str | None) -> "Feedback | None":
     return dict(zip(map(str, Reading), kinds, strict=True)).get(str(name))
 
 
-def _race(
-    title: str,
-    problem: "Problem",
-    names: list[str],
-    feedback: "Feedback | None",
-    seeds: int,
-    out: Path,
-) -> None:
-    from banditfw._core.files import replacing
-    from banditfw._core.progress import progress_bar
-    from banditfw.experiments.compare import compare
-    from banditfw.experiments.drawing import figure_file, literal
+def _learners(problem: "Problem", names: list[str], feedback: "Feedback | None") -> dict[str, Any]:
     from banditfw.experiments.entrants import ENTRANTS, default_entrants, enter
-    from banditfw.experiments.plots import plot_comparison
 
     for name in names:
         if name not in ENTRANTS:
@@ -134,13 +134,15 @@ def _race(
     }
     for build in learners.values():
         build(0)  # a mismatch should show before the race, not in the middle of it
-    out.mkdir(parents=True, exist_ok=True)
-    with progress_bar("Racing (a first run compiles)") as progress:
-        frame = compare(learners, problem.losses, seeds=range(seeds), progress=progress)
+    return learners
 
-    last = frame[frame["round"] == problem.losses.horizon].groupby("learner", sort=False).median()
-    say(f"{title}: {problem.losses.horizon} rounds on {problem.domain!r}")
-    say(f"Medians over {counted(seeds, 'seed')}")
+
+def _report(title: str, frame: Any, out: Path) -> None:
+    from banditfw._core.files import replacing
+    from banditfw.experiments.drawing import figure_file, literal
+
+    last = frame[frame["round"] == frame["round"].max()].groupby("learner", sort=False).median()
+    last["seconds"] = [statistics.median(frame.attrs["seconds"][name]) for name in last.index]
     print_table(
         ["learner", "total loss", "regret", "time (s)", "evaluations"],
         (
@@ -151,5 +153,5 @@ def _race(
     with replacing(out / "regret.csv") as draft:
         frame.to_csv(draft, index=False)
     with figure_file(out / "regret.png") as (ax,):
-        plot_comparison(frame, ax).set_title(literal(title))
+        banditfw.plot_comparison(frame, ax).set_title(literal(title))
     say(f"Wrote {out / 'regret.png'} and {out / 'regret.csv'}")

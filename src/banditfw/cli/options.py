@@ -23,6 +23,9 @@ Header = Annotated[
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv or .xlsx file. Default: CSV on standard output.")
 ]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
+]
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 

@@ -29,6 +29,7 @@ INSTANCES = {
     "boundary optimum": partial(_instance, SquaredDistance, (0.6, 0.4, 0)),
     "boundary optimum with a gap": partial(_instance, SquaredDistance, (0.6, 0.4, -0.5)),
     "estimation error": partial(_instance, EstimationError, (0, 0, 0), (1, 2, 4)),
+    "unequal spreads": partial(_instance, EstimationError, (0, 0, 0), (0.1, 1, 10)),
 }
 
 
@@ -38,8 +39,3 @@ def errors_by_seed(
     """Return a row for each seed, with the error after each of these numbers of draws."""
     runs = (simulate_allocation(make(), sources, horizon=draws[-1], seed=s) for s in range(seeds))
     return np.array([run._errors_at(draws - 1) for run in runs])
-
-
-def fitted_slope(x: Any, y: Any) -> float:
-    """Return the exponent of the power law that fits best."""
-    return float(np.polyfit(np.log(x), np.log(y), 1)[0])

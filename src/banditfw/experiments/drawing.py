@@ -1,18 +1,17 @@
 """The look that all plots share."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from banditfw._core.files import replacing
-from banditfw._core.types import Indices
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -43,16 +42,12 @@ def labelled(ax: Axes | None, x: str, y: str) -> Axes:
 
 @contextmanager
 def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
-    """Yield axes side by side, and save them afterwards. No window system is involved."""
-    figure = Figure(figsize=(1.5 + 5 * panels, 4.2), layout="constrained")
-    yield list(figure.subplots(1, panels, squeeze=False)[0])
+    """Yield axes, three to a row, and save them afterwards. No window system is involved."""
+    across, down = min(panels, 3), math.ceil(panels / 3)
+    figure = Figure(figsize=(1.5 + 5 * across, 4.2 * down), layout="constrained")
+    yield [figure.add_subplot(down, across, place + 1) for place in range(panels)]
     with replacing(path) as draft:
         figure.savefig(draft, dpi=130)
-
-
-def spaced(last: int, n: int, *, log: bool = False, first: int = 1) -> Indices:
-    """Return up to n whole numbers that end at the last."""
-    return np.unique((np.geomspace if log else np.linspace)(first, last, n).round().astype(int))
 
 
 def draw_bands(ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str) -> Axes:

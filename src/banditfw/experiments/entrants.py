@@ -31,13 +31,11 @@ def default_entrants(problem: Problem) -> list[str]:
     return ["adaptive", "algorithm1", *second, "algorithm3"]
 
 
-def enter(
-    name: str, problem: Problem, feedback: Feedback | None, seed: int, **more: Any
-) -> Learner:
+def enter(name: str, problem: Problem, feedback: Feedback | None, seed: int) -> Learner:
     """Build a learner. Without a feedback it takes its own default."""
     if name == "algorithm2" and problem.strong_convexity is None:
         raise ValueError("algorithm2 needs strongly convex losses, such as distances to targets")
     cls, takes = ENTRANTS[name]
     known = {"horizon": problem.losses.horizon, **vars(problem)}
     constants = {constant: known[constant] for constant in takes}
-    return cls(problem.domain, feedback=feedback, seed=seed, **constants, **more)
+    return cls(problem.domain, feedback=feedback, seed=seed, **constants)

@@ -10,7 +10,8 @@ from scipy.optimize import OptimizeResult
 from banditfw._core import checks
 from banditfw._core.types import Array
 from banditfw.allocation.sampling.estimate import Estimate
-from banditfw.experiments.drawing import COLOURS, draw_bands, labelled, literal, spaced, styles
+from banditfw.experiments.drawing import COLOURS, draw_bands, labelled, literal, styles
+from banditfw.experiments.rates import spaced
 from banditfw.simulation.allocation import AllocationTrace
 from banditfw.simulation.trace import Trace
 

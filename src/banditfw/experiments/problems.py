@@ -87,10 +87,10 @@ def simplex(horizon: int, rng: np.random.Generator) -> Problem:
     return Problem(Simplex(_DIM), losses, 1.7, 1.7**2 / 2, 1.0)
 
 
-def completion(horizon: int, rng: np.random.Generator) -> Problem:
+def completion(horizon: int, rng: np.random.Generator, domain: Domain | None = None) -> Problem:
     """Ding and Lavaei's Figure 1: half the entries of a fresh 20 x 20 Gram matrix each round."""
     factors = rng.standard_normal((horizon, 18, 20))
-    return from_matrices(NuclearBall((20, 20), radius=18), factors.mT @ factors, rng)
+    return from_matrices(domain or NuclearBall((20, 20), radius=18), factors.mT @ factors, rng)
 
 
 def from_matrices(domain: Domain, matrices: Array, rng: np.random.Generator) -> Problem:

@@ -1,7 +1,6 @@
 """Play a whole stream."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -41,8 +40,7 @@ def simulate(learner: Learner, losses: Losses, *, noise: float = 0.0, seed: Seed
         True
     """
     run = Run(learner, losses, noise, seed)
-    for _ in run.blocks():
-        pass
+    run.finish()
     return Trace(run.losses, Comparator(run.game, learner._domain))
 
 
@@ -64,8 +62,7 @@ class Run:
         fused = is_numeric(parts) and losses.horizon > _SHORT
         self._loop = Kernel(_play, *parts, self.errors) if fused else None
 
-    def blocks(self) -> Iterator[int]:
-        """Play on, and now and then yield the number of rounds played."""
+    def finish(self) -> None:
         size = 1
         while self.played < self.losses.size:
             began = Kernel.clock()
@@ -74,7 +71,6 @@ class Run:
             self.seconds += spent
             if spent < _BLOCK_SECONDS / 2:
                 size *= 2
-            yield self.played
 
     def _play_until(self, stop: int) -> None:
         learner = self.learner

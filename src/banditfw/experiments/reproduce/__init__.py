@@ -1,0 +1,1 @@
+"""The two sources' experiments, each with its claims set beside what is measured."""

@@ -48,17 +48,28 @@ def cell(figures):
     return f"{np.median(figures[:, 0]):.2g}" + "*" * bool(figures[:, 3].any())
 
 
+def cost(figures):
+    return f"{figures[:, 1].mean():.0%}, {duration(np.median(figures[:, 2]))}"
+
+
 def main(budgets=(20, 200)):
-    names = "Ours", "COBYQA", "SLSQP", "pycma", "Optuna", "SPSA"
-    costs = {}
-    table("Job", "Budget", *names)
-    for per_dim, name in itertools.product(budgets, JOBS):
-        others = peers.cobyqa, peers.slsqp, peers.pycma, peers.optuna_tpe, tuned_spsa(name, per_dim)
-        results = [runs(peers.ours, name, per_dim, 10)]
-        results += [runs(peer, name, per_dim, 3, PEER_SECONDS) for peer in others]
-        row(name, f"{per_dim}d", *map(cell, results))
-        costs.setdefault(name, results)
-    print(f"\n\\* cut off after {PEER_SECONDS:g} s")
-    table("Infeasible points, and own time a point", *names)
-    for name, results in costs.items():
-        row(name, *(f"{r[:, 1].mean():.0%}, {duration(np.median(r[:, 2]))}" for r in results))
+    """A run that was cut off would be cut off at the same point under a larger budget."""
+    names, cut_off = ("Ours", "COBYQA", "SLSQP", "pycma", "Optuna", "SPSA"), {}
+    for per_dim in budgets:
+        table(f"Score at {per_dim}d", *names)
+        costs = {}
+        for name in JOBS:
+            results = costs[name] = [runs(peers.ours, name, per_dim, 10)]
+            fixed = peers.cobyqa, peers.slsqp, peers.pycma, peers.optuna_tpe
+            for peer in (*fixed, tuned_spsa(name, per_dim)):
+                figures = cut_off.get((name, peer))
+                results.append(
+                    runs(peer, name, per_dim, 3, PEER_SECONDS) if figures is None else figures
+                )
+                if results[-1][:, 3].all() and "drift" not in name:
+                    cut_off[name, peer] = results[-1]
+            row(name, *map(cell, results))
+        print(f"\n\\* cut off after {PEER_SECONDS:g} s")
+        table("Infeasible points, and own time a point", *names)
+        for name, results in costs.items():
+            row(name, *map(cost, results))

@@ -8,13 +8,15 @@ from banditfw._core.types import Array
 from banditfw.sets.domain import Domain
 from banditfw.simulation.stream import Game
 from banditfw.solvers.blended_pairwise import BlendedPairwise
+from banditfw.solvers.projected_descent import projected_descent
 
 _TOLERANCE = 1e-10  # of the duality gap at the centre
+_FIRST_STEPS = 30
 _MAX_STEPS = 2000
 
 
 class Comparator:
-    """The best fixed point in hindsight, found on first use. Runs on one stream can share it."""
+    """The best fixed point in hindsight, found on first use, and certified by its duality gap."""
 
     def __init__(self, game: Game, domain: Domain) -> None:
         self.game, self.domain = game, domain
@@ -27,9 +29,15 @@ class Comparator:
 
             found = minimize(self._total, self.domain, noise="exact", seed=0)
             return found.x.ravel(), None
-        start = self.domain.center.ravel()
-        solver = BlendedPairwise(self.game.total_gradient, self.domain._flat_lmo, start)
-        solver.solve(_TOLERANCE, _MAX_STEPS)
+        gradient, lmo = self.game.total_gradient, self.domain._flat_lmo
+        solver = BlendedPairwise(gradient, lmo, self.domain.center.ravel())
+        solver.solve(_TOLERANCE, _FIRST_STEPS)
+        if not solver.converged(_TOLERANCE) and self.domain._projector is not None:
+            near = projected_descent(gradient, self.domain._projector.project, solver.x, 500)
+            polished = BlendedPairwise(gradient, lmo, near)
+            polished.first_gap = solver.first_gap
+            solver = polished if polished.gap < solver.gap else solver
+        solver.solve(_TOLERANCE, _MAX_STEPS - _FIRST_STEPS)
         return solver.x, solver.gap
 
     def _total(self, x: Array) -> float:

@@ -60,6 +60,8 @@ def draw_bands(ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str) ->
         ax.fill_between(
             spread.index, spread[0.1], spread[0.9], color=style["color"], alpha=0.18, linewidth=0
         )
-    if ax.get_legend_handles_labels()[0]:
+    if (n_named := len(ax.get_legend_handles_labels()[0])) > 4:  # too many to fit between curves
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+    elif n_named:
         ax.legend(frameon=False)
     return ax

@@ -119,7 +119,8 @@ class EigenvalueProjector:
     trace: float
 
     def project(self, x: Array) -> None:
-        values, vectors = np.linalg.eigh(x.reshape(self.n, self.n))
+        given = x.reshape(self.n, self.n)
+        values, vectors = np.linalg.eigh((given + given.T) / 2)
         project_to_total(values, np.zeros(self.n), np.full(self.n, self.trace), self.trace)
         matrix = vectors * values @ vectors.T
         x[:] = (matrix + matrix.T).ravel() / 2

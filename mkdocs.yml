@@ -1,0 +1,42 @@
+site_name: banditfw
+strict: true
+theme:
+  name: material
+  font: false
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: ["!^_"]
+            force_inspection: false
+            inherited_members: true
+            merge_init_into_class: true
+            show_root_heading: true
+            show_source: false
+nav:
+  - Start: index.md
+  - Tutorials:
+      - minimize.md
+      - online.md
+      - sampling.md
+      - studies.md
+      - completion.md
+      - research.md
+  - Reference:
+      - learners.md
+      - sets.md
+      - allocation.md
+      - files.md
+      - storage.md
+      - api.md
+  - Background:
+      - benchmarks.md
+      - departures.md
+      - code.md

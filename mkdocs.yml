@@ -1,8 +1,8 @@
 site_name: banditfw
 strict: true
-theme:
-  name: material
-  font: false
+theme: readthedocs
+hooks: [docs/api_page.py]
+exclude_docs: "*.py*"
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 validation:
   anchors: warn
@@ -15,9 +15,10 @@ plugins:
           paths: [src]
           options:
             filters: ["!^_"]
-            force_inspection: false
+            heading_level: 3
             inherited_members: true
             merge_init_into_class: true
+            show_root_full_path: false
             show_root_heading: true
             show_source: false
 nav:

@@ -1,0 +1,192 @@
+import pickle
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+
+import banditfw as bfw
+from banditfw.completion.factors import Factors
+from banditfw.completion.offline import LeastSquares
+from banditfw.completion.ratings import Ratings
+from banditfw.completion.streaming import FactoredLeader
+from benchmarks import ratings
+from benchmarks.ratings import rmse, split, streamed
+
+PAIRS, VALUES = ratings.planted((30, 20), 400, rank=2, offsets=1)
+SHAPE = 7, 5
+
+
+def dense(x):
+    return x.left @ x.core @ x.right.T
+
+
+def batch(rng, n):
+    users, items = rng.integers(SHAPE, size=(n, 2)).T  # with repeated pairs
+    return Ratings(users, items, np.sin(users) * items + rng.normal(0, 0.3, n))
+
+
+def test_the_factored_iterate_is_the_dense_learners():
+    rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
+    learner = bfw.AdaptiveFrankWolfe(bfw.NuclearBall(SHAPE, radius=9), feedback=bfw.Gradient())
+    for _ in range(25):
+        users, items, values = seen = batch(rng, 12)
+        gradient = np.zeros(SHAPE)
+        np.add.at(gradient, (users, items), learner.x[users, items] - values)
+        learner.tell(learner.ask(), gradient)
+        leader.update(seen, 9, max_rank=5)
+        assert_allclose(dense(leader.x), learner.x, atol=1e-8, rtol=0)
+    assert leader.x.dropped == 0
+
+
+def test_a_cut_stays_feasible_and_keeps_the_books():
+    rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
+    for _ in range(25):
+        leader.update(batch(rng, 12), 9, max_rank=2)
+    x = dense(leader.x)
+    assert np.linalg.matrix_rank(x) <= 2
+    assert np.linalg.norm(x, "nuc") <= 9
+    assert leader.x.dropped > 0
+    assert leader.overlap == pytest.approx(np.vdot(leader.gradient_sum.toarray(), x))
+
+
+def test_a_long_fit_approaches_cvxpy():
+    users, items, values = seen = batch(np.random.default_rng(0), 40)
+    x = cp.Variable(SHAPE)
+    errors = cp.Minimize(cp.sum_squares(x[users, items] - values))
+    least = cp.Problem(errors, [cp.normNuc(x) <= 6]).solve(solver="CLARABEL")
+    short, long = (LeastSquares(seen, SHAPE).solve(6, n, 5, float) for n in (5, 3000))
+    excess = [np.sum((fit.at(users, items) - values) ** 2) / least - 1 for fit in (short, long)]
+    assert -1e-6 < excess[1] < min(1e-3, excess[0])
+
+
+@pytest.mark.parametrize("load", [ratings.movielens, ratings.filmtrust])
+def test_real_ratings_beat_the_offsets(data, load):
+    train, held = split(*load(data))
+    ours, offsets = (bfw.MatrixCompleter(radius=r, seed=0).fit(*train) for r in (None, 0))
+    assert rmse(ours, *held) <= 0.988 * rmse(offsets, *held)
+    assert rmse(streamed(*train), *held) < rmse(streamed(*train, radius=0), *held)
+
+
+@pytest.mark.parametrize(("make", "limit"), [(ratings.planted, 0.3), (ratings.pure_noise, 1.003)])
+def test_the_radius_suits_the_data(make, limit):
+    train, held = split(*make())
+    ours, offsets = (bfw.MatrixCompleter(radius=r, seed=0).fit(*train) for r in (None, 0))
+    assert rmse(ours, *held) <= limit * rmse(offsets, *held)
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_units_do_not_matter(scale):
+    def predictions(scale):
+        model = bfw.MatrixCompleter(seed=0, n_steps=10).fit(PAIRS[:300], scale * VALUES[:300])
+        return model.partial_fit(PAIRS[300:], scale * VALUES[300:]).predict(PAIRS) / scale
+
+    assert_allclose(predictions(scale), predictions(1), atol=1e-5)
+
+
+def test_ids_are_any_hashable_values():
+    named = [(f"0{user}", (item, None)) for user, item in PAIRS]
+    numbered, *others = (
+        bfw.MatrixCompleter(seed=0).fit(X, VALUES).predict(X)
+        for X in (PAIRS, named, pd.DataFrame(named), pd.DataFrame(PAIRS).astype("category"))
+    )
+    for other in others:
+        assert_array_equal(other, numbered)
+
+
+def test_recommendations_are_the_best_unrated_items():
+    model = bfw.MatrixCompleter(seed=0).fit(PAIRS, VALUES)
+    unrated = sorted(set(range(20)) - set(PAIRS[PAIRS[:, 0] == 3, 1]))
+    best_first = np.array(unrated)[np.argsort(-model.predict([(3, i) for i in unrated]))].tolist()
+    assert model.recommend(3, 2) == best_first[:2]
+    assert model.recommend(3, 99) == best_first
+    assert len(model.recommend("stranger", 99)) == 20
+    assert model.predict([("stranger", "novelty")]) == pytest.approx(VALUES.mean())
+
+
+def test_it_is_a_scikit_learn_regressor():
+    search = GridSearchCV(bfw.MatrixCompleter(n_steps=30), {"radius": [0, 40]}, cv=3)
+    model = search.fit(pd.DataFrame(PAIRS), VALUES).best_estimator_
+    assert model.radius_ == 40
+    with pytest.raises(NotFittedError):
+        clone(model).predict(PAIRS)
+
+
+def test_a_pickle_carries_on_in_mid_stream():
+    model = bfw.MatrixCompleter().partial_fit(PAIRS[:50], VALUES[:50])
+    twin = pickle.loads(pickle.dumps(model))
+    assert_array_equal(*(m.partial_fit(PAIRS, VALUES).predict(PAIRS) for m in (model, twin)))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        ([("new", 1), (2, 2)], [1, np.nan], "row 1 is nan"),
+        ([("new", 1), (2, None)], [1, 2], "item in row 1 is missing"),
+        ([("new", 1), (2, 2, 3)], [1, 2], "row 1 of X"),
+        (np.ones((2, 3)), [1, 2], "two columns"),
+        ([("new", 1)], [1, 2], "1 rows"),
+    ],
+)
+def test_bad_ratings_change_nothing(method, X, y, cause):
+    model = bfw.MatrixCompleter().partial_fit(PAIRS, VALUES)
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=cause):
+        getattr(model, method)(X, y)
+    assert pickle.dumps(model) == before
+
+
+TABLE = pd.DataFrame(
+    {"userId": [f"00{u}" for u in PAIRS[:, 0]], "movieId": PAIRS[:, 1], "rating": VALUES.round(1)}
+)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: TABLE.to_csv(path, index=False),
+        lambda path: TABLE.to_csv(path, index=False, header=False, sep=" "),
+        lambda path: TABLE.iloc[:, ::-1].to_csv(path, sep=";", decimal=","),
+        lambda path: TABLE.set_axis(["reader", "book", "mark"], axis=1).to_csv(path),
+    ],
+)
+def test_the_command_predicts_as_the_library_does(cli, save):
+    save("ratings.csv")
+    Path("asked.csv").write_text("003,4\n=1+1,7\n")
+    status, out, _ = cli("complete", "ratings.csv", "--pairs", "asked.csv", "--out", "out.csv")
+    assert status == 0
+    assert "offsets alone" in out
+    model = bfw.MatrixCompleter(seed=0).fit(TABLE.iloc[:, :2], TABLE.rating)
+    written = pd.read_csv("out.csv", dtype={"user": str})
+    assert written.user.tolist() == ["003", "'=1+1"]
+    assert_allclose(written.prediction, model.predict([("003", 4), ("=1+1", 7)]), atol=1e-8)
+
+
+def test_the_command_lists_top_items(cli):
+    TABLE.to_csv("ratings.csv", index=False)
+    assert cli("complete", "ratings.csv", "--top", 2, "--out", "top.xlsx")[0] == 0
+    top = pd.read_excel("top.xlsx", dtype={"user": str, "item": int})
+    assert len(top) == 60
+    assert top.merge(TABLE, left_on=["user", "item"], right_on=["userId", "movieId"]).empty
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("userId,movieId,timestamp\n1,2,964982703\n", "no rating column"),
+        ("movieId,rating,timestamp\n1,2,964982703\n", "no user column"),
+        ("1 2\n3 4\n", "no rating column"),
+        ("user,item,rating\n1,2,3\n1,3,NaN\n", "row 3"),
+        ("user,item,rating\n1,2,3\n,3,4\n", "row 3: user is empty"),
+    ],
+)
+def test_the_command_refuses_by_row_or_name(refused, text, cause):
+    Path("ratings.csv").write_text(text)
+    assert cause in refused("complete", "ratings.csv", "--out", "top.csv")
+    assert not Path("top.csv").exists()

@@ -1,0 +1,57 @@
+"""The first promise: what is public stays as it is."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import banditfw as bfw
+from banditfw.cli.app import app
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (bfw, bfw.baselines, bfw.objectives)
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+
+
+def python_lines():
+    for name, value in PUBLIC.items():
+        is_error = inspect.isclass(value) and issubclass(value, Exception)
+        returned_only = re.search(r"\.(Query|Trial|\w*Trace)$", name)
+        yield name + ("" if is_error or returned_only else signature(value))
+        for cls in getattr(value, "__mro__", ()):
+            if cls.__module__.startswith("banditfw"):
+                for member in [*vars(cls), *inspect.get_annotations(cls)]:
+                    found = getattr(value, member, None)
+                    if not re.match(r"_|set_\w+_request", member):
+                        yield f"{name}.{member}{signature(found) if callable(found) else ''}"
+
+
+def command_lines(command, words):
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from command_lines(inner, f"{words} {name}")
+    for place, parameter in enumerate(command.params):
+        flags = "/".join(parameter.opts + parameter.secondary_opts)
+        yield f"{words} {flags}" if flags.startswith("-") else f"{words} {place}:{flags}"
+
+
+def surface():
+    return sorted({*python_lines(), *command_lines(typer.main.get_command(app), "$ banditfw")})
+
+
+def test_names_signatures_and_flags_are_pinned():
+    assert surface() == Path(__file__).with_name("public_api.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_has_an_example(name):
+    assert ">>>" in PUBLIC[name].__doc__

@@ -89,6 +89,17 @@ def test_units_do_not_matter(scale):
     assert_allclose(predictions(scale), predictions(1), atol=1e-5)
 
 
+def test_repeated_rows_do_not_pass_for_structure():
+    pairs, values = ratings.planted((60, 40), 1000, rank=0)
+    assert bfw.MatrixCompleter(seed=0).fit(np.tile(pairs, (2, 1)), np.tile(values, 2)).radius_ == 0
+
+
+def test_swapped_columns_are_refused():
+    frame = pd.DataFrame(PAIRS, columns=["user", "item"])
+    with pytest.raises(ValueError, match="columns"):
+        bfw.MatrixCompleter(radius=0).fit(frame, VALUES).predict(frame[["item", "user"]])
+
+
 def test_ids_are_any_hashable_values():
     named = [(f"0{user}", (item, None)) for user, item in PAIRS]
     numbered, *others = (
@@ -153,7 +164,7 @@ TABLE = pd.DataFrame(
         lambda path: TABLE.to_csv(path, index=False),
         lambda path: TABLE.to_csv(path, index=False, header=False, sep=" "),
         lambda path: TABLE.iloc[:, ::-1].to_csv(path, sep=";", decimal=","),
-        lambda path: TABLE.set_axis(["reader", "book", "mark"], axis=1).to_csv(path),
+        lambda path: TABLE.set_axis(["who", "what", "mark"], axis=1).to_csv(path),
     ],
 )
 def test_the_command_predicts_as_the_library_does(cli, save):
@@ -166,6 +177,14 @@ def test_the_command_predicts_as_the_library_does(cli, save):
     written = pd.read_csv("out.csv", dtype={"user": str})
     assert written.user.tolist() == ["003", "'=1+1"]
     assert_allclose(written.prediction, model.predict([("003", 4), ("=1+1", 7)]), atol=1e-8)
+
+
+def test_a_first_pair_of_strangers_is_no_header(cli):
+    Path("ratings.csv").write_text("ann,tea,4\nbob,cake,2\n")
+    Path("asked.csv").write_text("newcomer,pie\nann,cake\n")
+    _, out, notes = cli("complete", "ratings.csv", "--pairs", "asked.csv")
+    assert out.splitlines()[1] == "newcomer,pie,3.0"
+    assert "no ratings for 1 of its users" in notes
 
 
 def test_the_command_lists_top_items(cli):
@@ -181,6 +200,7 @@ def test_the_command_lists_top_items(cli):
     [
         ("userId,movieId,timestamp\n1,2,964982703\n", "no rating column"),
         ("movieId,rating,timestamp\n1,2,964982703\n", "no user column"),
+        ("id,who,what,rating\n1,2,3,4\n", "--user"),
         ("1 2\n3 4\n", "no rating column"),
         ("user,item,rating\n1,2,3\n1,3,NaN\n", "row 3"),
         ("user,item,rating\n1,2,3\n,3,4\n", "row 3: user is empty"),

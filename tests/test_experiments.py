@@ -56,6 +56,16 @@ def test_a_run_that_fails_is_named_and_the_rest_are_kept(race, fail, workers):
     assert [failure["learner"] for failure in partial.attrs["failures"]] == ["shaky"]
 
 
+def test_oracles_with_the_same_ranges_keep_their_own_best_point():
+    def on(p):
+        ball = bfw.OracleSet(bfw.LpBall(3, p=p).lmo, 3, center=[0, 0, 0], inner_radius=0.5)
+        return lambda seed: bfw.AdaptiveFrankWolfe(ball, seed=seed)
+
+    losses, learners = bfw.LinearLosses(np.ones((50, 3))), {("p", p): on(p) for p in (1, np.inf)}
+    last = bfw.compare(learners, losses, seeds=1, workers=1).query("round == 50")
+    assert np.allclose(last["loss"] - last["regret"], [-50, -150])
+
+
 def test_a_race_without_a_result_raises():
     with pytest.raises(ValueError, match=r"small, seed 0: .*shape"):
         bfw.compare({"small": lambda s: bfw.AdaptiveFrankWolfe(bfw.LpBall(2))}, LOSSES, seeds=1)
@@ -64,11 +74,14 @@ def test_a_race_without_a_result_raises():
 def test_plots_draw_on_the_given_axes(race):
     traces = [bfw.simulate(LEARNERS["default"](seed), LOSSES) for seed in range(3)]
     result = bfw.minimize(lambda x: np.nan if x[0] < 0.2 else x[0], bfw.Simplex(2), budget=40)
+    allocators = (bfw.UCBFrankWolfe(bfw.objectives.Linear(2)) for _ in range(3))
+    draws = [bfw.simulate_allocation(one, [[0, 1], [0, 2]], horizon=50) for one in allocators]
     drawn = {}
     for plot, what in [
         (bfw.plot_trace, traces),
         (bfw.plot_comparison, race.replace("larger", r"_$\oops$")),
         (bfw.plot_optimization, result),
+        (bfw.plot_allocation, draws),
     ]:
         ax = Figure().subplots()
         assert plot(what, ax) is ax

@@ -150,6 +150,32 @@ def test_a_point_that_failed_is_never_recommended(noise, seed):
     assert found.nfail > 0
 
 
+@pytest.mark.parametrize(
+    ("loss", "domain", "x0"),
+    [
+        (lambda x: np.sum(np.cosh(x - [1, 2, 3]) - 1), bfw.Box([-50] * 3, [50] * 3), [30, 0, 0]),
+        (lambda x: SOFTMAX @ np.log(SOFTMAX / np.maximum(x, 1e-300)), bfw.Simplex(3), [1, 0, 0]),
+    ],
+)
+def test_a_steep_start_does_not_end_the_search_early(loss, domain, x0):
+    assert bfw.minimize(loss, domain, x0=x0, seed=0).fun < 1e-7
+
+
+@pytest.mark.parametrize("bounds", [None, [(0, 1e6), (0, 1e-3)], (0, 1e20)])
+def test_a_polytope_in_mixed_units(bounds):
+    units, loss = np.array([1e-6, 1e3]), distance_to([1, 1])
+    domain = bfw.Polytope(A_ub=[units], b_ub=[1], bounds=bounds)
+    assert bfw.minimize(lambda x: loss(x * units), domain, seed=0).fun == pytest.approx(0.5)
+    assert np.sum(loss.points, axis=1).max() <= 1 + 1e-12
+    assert not domain.contains(0.6 / units)
+
+
+def test_a_start_that_beats_the_oracle_is_refused():
+    domain = SETS["bare oracle"][0]
+    with pytest.raises(ValueError, match="outside the set"):
+        bfw.minimize(sum, bfw.OracleSet(domain.lmo, 4), jac=np.ones_like, x0=np.zeros(4))
+
+
 def test_a_loss_that_always_fails_is_reported():
     found = bfw.minimize(lambda x: np.nan, bfw.Simplex(3), budget=40)
     assert (found.success, found.nfail, found.message) == (False, 40, "every trial failed")

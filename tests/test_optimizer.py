@@ -59,6 +59,13 @@ def test_a_start_at_the_optimum_is_kept_under_noise():
     assert sum(kept) >= 3
 
 
+def test_a_failure_counts_before_its_batch_is_complete():
+    optimizer = bfw.Optimizer(DOMAIN)
+    optimizer.tell(optimizer.ask(), np.nan)
+    with pytest.raises(ValueError, match="nothing to recommend"):
+        optimizer.recommend()
+
+
 def test_waiting_discarding_and_finishing():
     optimizer = bfw.Optimizer(DOMAIN, budget=40, noise="exact", seed=0)
     first = optimizer.ask()

@@ -238,3 +238,8 @@ def test_strata_are_ordered_and_never_empty(values, n_strata):
 def test_an_outlier_gets_its_own_stratum():
     counts = np.bincount(bfw.stratify(np.r_[np.random.default_rng(0).random(5000), 1e5], 6))
     assert_allclose(counts, [1000] * 5 + [1], rtol=0.1)
+
+
+def test_an_allocation_matches_series_by_label():
+    sizes, sds = pd.Series({"a": 800, "b": 200}), pd.Series({"b": 6, "a": 1})
+    assert bfw.optimal_allocation(sizes, sds, n=100).tolist() == pytest.approx([40, 60])

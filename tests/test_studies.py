@@ -119,8 +119,8 @@ def european(text):
     [
         european,
         lambda text: "\ufeffWave 1, returned\r\n\r\n" + text.upper().replace("\n", "\r\n\r\n"),
-        lambda text: text.replace(",", "\t").replace("\t0", "\t").replace("'", ""),
-        lambda text: text.replace("\n", ",a note\n"),
+        lambda text: text.replace(",", "\t").replace("\t00", "\t").replace("'", ""),
+        lambda text: text.replace("\n", ",a note\n") + "Total,,9\n",
     ],
 )
 def test_files_as_people_save_them(cli, kind, respell):
@@ -145,6 +145,38 @@ def test_an_ambiguous_value_names_the_flag(desk, refused):
     assert "--decimal" in refused("tell", "study", "sheet.csv")
     desk("tell", "sheet.csv", "--decimal", "comma")
     assert desk.rows("export")[1][4] == "1.234"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ticket,value\n1,12,5 €\n", "more cells"),
+        ("ticket,value,note\n1,1,250,checked\n", "more cells"),
+        ("ticket\tvalue\n1\t950\n2\t1.250\n", "--decimal"),
+        ('ticket,value,note\n1,5,"about\n2,6,\n3,7,a pipe of 5"\n', "quotation mark"),
+    ],
+)
+def test_a_sheet_that_could_be_misread_is_refused(desk, refused, text, cause):
+    desk.sample().filled(3)
+    Path("sheet.csv").write_text(text)
+    assert cause in refused("tell", "study", "sheet.csv")
+
+
+def test_a_workbook_with_typed_text_and_two_tabs(desk, refused):
+    desk.sample().filled(3)
+    book = openpyxl.Workbook()
+    for row in (("ticket", "value"), (1, 1.125), (2, "2,5"), (3, "1.250")):
+        book.active.append(row)
+    notes = book.create_sheet("notes")
+    notes.append(["the value of a ticket", 5])
+    book.save("wave.xlsx")
+    desk("tell", "wave.xlsx")
+    assert [row[4] for row in desk.rows("export")[1:]] == ["1.125", "2.5", "1250.0"]
+    desk("ask", "--out", "wave.xlsx")
+    assert "notes" in openpyxl.load_workbook("wave.old1.xlsx").sheetnames
+    notes.append(["ticket", "value"])
+    book.save("wave.xlsx")
+    assert "'Sheet' and 'notes'" in refused("tell", "study", "wave.xlsx")
 
 
 def test_text_never_becomes_a_formula(desk):

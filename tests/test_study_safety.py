@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import sqlite3
+import tempfile
 import time
 from pathlib import Path
 
@@ -126,11 +127,17 @@ def test_a_full_disk_changes_nothing(desk):
     assert not Path("next.csv").exists()
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
-def test_a_read_only_study_reports_but_does_not_change(desk, refused):
-    Path("study").chmod(0o444)
-    assert "read-only" in refused("ask", "study")
-    assert desk.report()["told"] == 10
+def test_a_read_only_study_can_be_read_but_not_changed(desk):
+    with tempfile.TemporaryDirectory() as folder:
+        study = shutil.copy("study", folder)
+        Path(folder).chmod(0o777), Path(study).chmod(0o444)
+
+        def lose_privileges():
+            if os.geteuid() == 0:  # root may write to any file
+                os.seteuid(65534)
+            assert run(["pending", study]) == 0
+
+        assert "read-only" in complaint_under(lose_privileges, "ask", study)
 
 
 def test_a_file_that_is_no_sound_study_is_named(desk, refused):

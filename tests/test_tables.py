@@ -91,7 +91,7 @@ def test_dates_that_run_backwards_are_noticed():
         (CLEAN.replace("1.5", "n/a"), "row 2: a is 'n/a'"),
         (CLEAN.replace("0.25", "inf"), "row 3: a is 'inf'"),
         (CLEAN.replace(",0.25", ",0,25"), "row 3: it has more cells"),
-        (CLEAN + "Total,3.75,1201.75\n", "row 5: date is 'Total'"),
+        (CLEAN + "Mean,3.75,1201.75\n", "row 5: date is 'Mean'"),
         (CLEAN.replace("01-31", "03-31"), "out of order"),
         (EUROPEAN.replace("0,25", "0.25"), "another decimal mark"),
         ("a;b\n1,234;5\n2,500;6\n", "row 2: a is '1,234', which could be 1234 or 1.234.*--decimal"),

@@ -24,8 +24,37 @@ class Rounding(NamedTuple):
 
 
 def exact_rule(search: Search, tol: float) -> Steps[float | None]:
-    """Improve `search.best`. Return the rounding error if it, not the optimum, ends the descent."""
+    """Improve `search.best`. Return the rounding error if the optimum did not end the descent.
+
+    What is measured at a very steep start misleads later on, so each ending is checked.
+    """
     rounding = yield from _measure_rounding(search)
+    while True:
+        stalled, gradient = yield from _descend(search, rounding, tol)
+        noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
+        if search.left < search.dim + EXTRA_READINGS:
+            return None
+        if not noisy and not (yield from _still_falls(search, gradient, tol)):
+            return rounding.sigma if stalled and search.troubled else None
+        earlier, rounding = rounding, (yield from _measure_rounding(search))
+        if noisy and rounding.sigma >= earlier.sigma / 1000:
+            return earlier.sigma
+
+
+def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
+    """Try one step that is far longer than the distance to the optimum should now be."""
+    x, length = search.best, max(1e-4, 100 * math.sqrt(tol))
+    step = search.pull(x + length * (search.lmo(gradient) - x), x) - x
+    if length >= 1 or gradient @ step >= -1e-10 * length * np.linalg.norm(gradient) * search.radius:
+        return False
+    value = yield from search.read_one(x + step)
+    if falls := bool(value < search.value + gradient @ step / 2):
+        search.best, search.value = x + step, value
+    return falls
+
+
+def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool, Array]]:
+    """Step until the model promises no more. Tell whether a stall came first, and the gradient."""
     basis, first = search.hull.basis(), search.value
     wolfe = Wolfe(search.lmo, search.best.size)
     pairs = deque[tuple[Array, Array]](maxlen=30)
@@ -46,8 +75,7 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
         if promise <= tol * (first - search.value):
             break
         stalled = not (yield from _backtrack(search, gradient, target * (1 - _INSIDE)))
-    noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
-    return rounding.sigma if noisy else None
+    return stalled, slopes @ basis / rounding.spacing
 
 
 def _measure_rounding(search: Search) -> Steps[Rounding]:

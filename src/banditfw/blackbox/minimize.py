@@ -103,7 +103,8 @@ def _search(
 ) -> OptimizeResult:
     from joblib import Parallel, delayed
 
-    with Parallel(checks.workers(workers), max_nbytes=None) as parallel:
+    # Tasks that travel together share a copy of `fun`, and would advance its random numbers.
+    with Parallel(checks.workers(workers), max_nbytes=None, batch_size=1) as parallel:
         while trials := optimizer.ask_many(MAX_SIZE + 1):
             if workers is None:
                 values = [fun(trial.x) for trial in trials]

@@ -145,6 +145,13 @@ class Optimizer(Configured, WaveAsker[Trial]):
         """Return the search so far, as `minimize` reports it."""
         engine = self._engine
         found = engine.search.recommendation()
+        if found and self._batch is not None:  # the search has not yet heard of this batch
+            failed = self._batch.points[np.isnan(self._batch.values)]
+            refuges: list[Any] = [found, (engine.search.last_good, math.nan)]
+            sound = (r for r in refuges if r[0] is not None)
+            found = next(
+                (r for r in sound if not (failed == engine.point(r[0])).all(1).any()), None
+            )
         y, value = found or (engine.search.best, math.nan)
         batches = self._record if self._batch is None else [*self._record, self._batch]
         values = np.concatenate([batch.values for batch in batches] or [np.empty(0)])
@@ -200,7 +207,7 @@ class Optimizer(Configured, WaveAsker[Trial]):
 
 
 def check_noise(noise: str | float) -> float | None:
-    if not isinstance(noise, str):
+    if not isinstance(noise, str | bool):
         return checks.non_negative("noise", noise)
     if noise not in ("auto", "exact"):
         raise ValueError(f"noise must be 'auto', 'exact' or a standard deviation, not {noise!r}")

@@ -30,6 +30,9 @@ class Descent:
         self.budget = default if budget is None else checks.count("budget", budget, least=3)
         self.n_gradients = self._n_steps = 0
         self._solver = BlendedPairwise(self._gradient, domain._flat_lmo, start)
+        slope, vertex = self._solver.gradient, self._solver.vertex
+        if slope @ (vertex - start) > 1e-3 * abs(slope) @ (abs(start) + abs(vertex)):
+            raise ValueError("x0 beats the oracle's point: it is outside the set, or lmo maximises")
 
     def step(self) -> bool:
         """Take a step unless the descent is over, and tell whether it was taken."""
@@ -45,6 +48,9 @@ class Descent:
         if final:
             answer = self._fun(x.copy())
             value = checks.real("the loss", answer[0] if self._jac is True else answer)
+        message = f"the duality gap is {'under' if converged else 'still above'} the tolerance"
+        if final and not math.isfinite(value):
+            converged, message = False, "the loss is not finite at the last point"
         return OptimizeResult(
             x=x,
             fun=value,
@@ -52,7 +58,7 @@ class Descent:
             gap=solver.gap,
             success=converged,
             status=int(not converged),
-            message=f"the duality gap is {'under' if converged else 'still above'} the tolerance",
+            message=message,
             nfev=final + self.n_gradients * (self._jac is True),
             njev=self.n_gradients,
             nit=self._n_steps,

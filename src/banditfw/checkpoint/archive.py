@@ -96,6 +96,8 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
                 raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
         obj = public_class(manifest["class"])(**settings | given)
         obj._resume(unpack(manifest["state"], arrays))
+    except KeyError as error:
+        raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
     except ValueError as error:
         raise ValueError(f"{path} cannot be loaded: {error}") from error
     return obj
@@ -113,7 +115,7 @@ def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
                 raise zipfile.BadZipFile
             manifest = json.loads(archive.read("manifest.json"))
             version = manifest["version"] if manifest["format"] == FORMAT else None
-            if version == VERSION:
+            if version is not None and version <= VERSION:
                 members = (archive.open(f"{n}.npy") for n in range(manifest["n_arrays"]))
                 return manifest, [np.load(member, allow_pickle=False) for member in members]
         except (zipfile.BadZipFile, KeyError, ValueError, OSError, EOFError, RuntimeError):

@@ -51,7 +51,7 @@ def complete(
         asked = None if pairs is None else read_pairs(pairs, table)
         model = MatrixCompleter(radius=radius, max_rank=max_rank, seed=seed, progress=True)
         show = note if out is None and (pairs or top) else say  # the table may be piped on
-        for line in _held_out(table, model, seed):
+        for line in _summary(table, model):
             show(line)
         if pairs or top or out:
             model.fit(table.pairs, table.values)
@@ -61,24 +61,16 @@ def complete(
         say(f"Wrote {out}")
 
 
-def _held_out(table: "RatingsFile", model: "MatrixCompleter", seed: int) -> Iterator[str]:
-    import numpy as np
-    from sklearn.base import clone
-    from sklearn.metrics import root_mean_squared_error
+def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
+    from banditfw.completion.validation import held_out_errors
 
     pairs, values, (user, item, rating) = table
     n_users, n_items = pairs.nunique()
     yield f"{values.size} ratings ({rating}), {n_users} users ({user}), {n_items} items ({item})"
-    held = np.random.default_rng(seed).permutation(values.size) < values.size // 5
-    if not held.any():
+    if not (errors := held_out_errors(model, pairs, values)):
         yield "There are too few ratings to hold any out."
         return
-    offsets, ours = (
-        root_mean_squared_error(
-            values[held], m.fit(pairs[~held], values[~held]).predict(pairs[held])
-        )
-        for m in (clone(model).set_params(radius=0, progress=False), model)
-    )
+    offsets, ours = errors
     yield f"Held-out RMSE with offsets alone: {offsets:.4f}"
     yield f"Held-out RMSE with low rank too:  {ours:.4f}"
     dropped = f"; cuts dropped a mass of {model.dropped_mass_:.4g}" * (model.dropped_mass_ > 0)

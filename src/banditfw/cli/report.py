@@ -92,8 +92,7 @@ def _verdict(found: dict[str, Any]) -> str:
 def _draw(found: dict[str, Any], readings: Any, path: Path) -> None:
     import pandas as pd
 
-    from banditfw.experiments.drawing import figure_file
-    from banditfw.experiments.plots import draw_readings, draw_strata
+    from banditfw.experiments.drawing import draw_readings, draw_strata, figure_file
 
     with figure_file(path) as (ax,):
         if found["kind"] == "sample":

@@ -15,7 +15,7 @@ from banditfw._core.types import Array, Seed
 from banditfw.completion.factors import Factors
 from banditfw.completion.model import Model
 from banditfw.completion.offline import LeastSquares, choose_multiple
-from banditfw.completion.ratings import read_pairs, read_values
+from banditfw.completion.ratings import read_values, split_pairs
 from banditfw.completion.streaming import FactoredLeader
 
 DEFAULT_MAX_RANK = 100
@@ -61,7 +61,7 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Forget everything, and fit a whole table. `X` has two columns: user and item."""
         (radius, max_rank), n_steps = self._limits(), checks.count("n_steps", self.n_steps)
-        model = Model()
+        model = Model(_headings(X))
         batch, residuals = model.take_in(*_read(X, y))
 
         def solve(problem: LeastSquares, radius: float, verb: str = "Trying") -> Factors:
@@ -80,7 +80,8 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def partial_fit(self, X: Any, y: ArrayLike) -> Self:
         """Update the offsets with a batch, and take one round of `AdaptiveFrankWolfe`."""
         _, max_rank = self._limits()
-        model = getattr(self, "_model", None) or Model()
+        model = getattr(self, "_model", None) or Model(_headings(X))
+        model.refuse_swap(_headings(X))
         if self._streaming_radius(model) < model.radius:
             raise ValueError(f"radius cannot shrink below {model.radius:g} in mid-stream: call fit")
         _, residuals = model.take_in(*_read(X, y))
@@ -93,9 +94,10 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """Predict each pair, within the range of the ratings seen. An unknown id has no offset."""
         model = self._fitted
+        model.refuse_swap(_headings(X))
         if len(X) == 0:
             return np.empty(0)
-        users, items = read_pairs(X)
+        users, items = split_pairs(X)
         return model.predict(model.users.find(users), model.items.find(items))
 
     def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
@@ -145,10 +147,14 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _resume(self, state: dict[str, Any]) -> None:
         if state:
-            self._model = Model()
+            self._model = Model([])
             self._model.resume(state)
 
 
+def _headings(X: Any) -> list[str]:
+    return [str(name) for name in getattr(X, "columns", [])]
+
+
 def _read(X: Any, y: ArrayLike) -> tuple[Labels, Labels, Array]:
-    users, items = read_pairs(X)
+    users, items = split_pairs(X)
     return users, items, read_values(y, users.codes.size)

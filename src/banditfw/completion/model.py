@@ -17,7 +17,8 @@ from banditfw.completion.streaming import FactoredLeader
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, headings: list[str]) -> None:
+        self.headings = headings
         self.users, self.items = Ids(), Ids()
         self.rated: Any = scipy.sparse.csr_array((0, 0), dtype=bool)
         self.offsets = Offsets()
@@ -28,6 +29,10 @@ class Model:
     @property
     def shape(self) -> Shape:
         return len(self.users.names), len(self.items.names)
+
+    def refuse_swap(self, headings: list[str]) -> None:
+        if headings != self.headings == headings[::-1]:
+            raise ValueError(f"X has the columns {headings}, but the model learnt {self.headings}")
 
     def take_in(self, users: Labels, items: Labels, values: Array) -> tuple[Ratings, Ratings]:
         """Number a batch and update the offsets. Return it, and what the offsets leave of it."""
@@ -81,7 +86,7 @@ class Model:
     @property
     def _stored(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
         return {
-            "model": (self, ("rated", "lowest", "highest", "residual_norm", "radius")),
+            "model": (self, ("headings", "rated", "lowest", "highest", "residual_norm", "radius")),
             "offsets": (self.offsets, ("mean",)),
             "user_offsets": (self.offsets.users, ("sums", "counts")),
             "item_offsets": (self.offsets.items, ("sums", "counts")),

@@ -56,7 +56,7 @@ def choose_multiple(
 
     It goes up while the error on a held-out tenth falls by more than one standard error.
     """
-    held = rng.permutation(ratings.values.size) < ratings.values.size // 10
+    held = ratings.hold_out(10, rng)
     if held.sum() < 2:
         return 0.0
     offsets, train = Offsets(), ratings.take(~held)

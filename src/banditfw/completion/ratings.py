@@ -10,7 +10,7 @@ import scipy.sparse
 
 from banditfw._core import checks
 from banditfw._core.labels import Labels, encode
-from banditfw._core.types import Array, Indices, Shape
+from banditfw._core.types import Array, Indices, Mask, Shape
 
 
 class Ratings(NamedTuple):
@@ -22,6 +22,11 @@ class Ratings(NamedTuple):
 
     def take(self, rows: Any) -> "Ratings":
         return Ratings(self.users[rows], self.items[rows], self.values[rows])
+
+    def hold_out(self, one_in: int, rng: np.random.Generator) -> Mask:
+        """Mark a random share of the pairs. Repeats go together, or they would give a test away."""
+        pairs, distinct = pd.factorize(self.users * (self.items.max() + 1) + self.items)
+        return (rng.permutation(distinct.size) < distinct.size // one_in)[pairs]
 
     def summed(self, values: Any, shape: Shape) -> Any:
         """Return the sparse matrix of one value for each row, with repeated pairs added up."""
@@ -47,7 +52,7 @@ class Ids:
         return np.array([self.numbers.get(name, -1) for name in labels.names])[labels.codes]
 
 
-def read_pairs(X: Any) -> tuple[Labels, Labels]:
+def split_pairs(X: Any) -> tuple[Labels, Labels]:
     """Split X into users and items, without turning the ids of one into the type of the other."""
     if isinstance(X, list | tuple):
         for row, pair in enumerate(X):

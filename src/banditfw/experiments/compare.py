@@ -1,9 +1,10 @@
 """Race learners over seeds."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import pandas as pd
@@ -13,7 +14,7 @@ from banditfw._core import checks
 from banditfw._core.errors import warn
 from banditfw._core.progress import progress_bar
 from banditfw._core.types import Array, Indices
-from banditfw.experiments.parallel import Failure, run_all
+from banditfw.experiments.parallel import Failure, attempt, run_all
 from banditfw.experiments.rates import spaced
 from banditfw.online.learner import Learner
 from banditfw.sets.domain import Domain
@@ -27,6 +28,7 @@ MAX_ROWS = 200  # for each run
 class Outcome(NamedTuple):
     totals: Array  # the running loss at the rounds that are kept
     domain: Domain
+    fingerprint: str
     n_points: int
     seconds: float
     warnings: list[str]
@@ -80,19 +82,19 @@ def compare(
     with progress_bar("Racing (a first run compiles)", shown=progress) as show:
         outcomes = dict(zip(runs, run_all(_play, jobs, workers, scheduler, show), strict=True))
 
-    frames, seconds, failures, best = [], dict[str, list[float]](), [], dict[str, Array]()
+    frames, seconds, failures, best = [], dict[str, list[float]](), [], dict[str, Any]()
     for name, seed in sorted(runs, key=lambda run: list(learners).index(run[0])):
         outcome = outcomes[name, seed]
-        if isinstance(outcome, Failure):
-            failures.append({"learner": name, "seed": seed, "error": str(outcome)})
+        if not isinstance(outcome, Failure) and outcome.fingerprint not in best:
+            best[outcome.fingerprint] = attempt(_best_totals, losses, outcome.domain, rounds)
+        least = outcome if isinstance(outcome, Failure) else best[outcome.fingerprint]
+        if isinstance(least, Failure):
+            failures.append({"learner": name, "seed": seed, "error": str(least)})
             continue
         for message in outcome.warnings:
             warn(f"{name}, seed {seed}: {message}")
-        if (key := _fingerprint(outcome.domain)) not in best:
-            comparator = Comparator(losses._on(outcome.domain), outcome.domain)
-            best[key] = comparator.losses.cumsum()[rounds - 1]
-        totals = {"loss": outcome.totals, "regret": outcome.totals - best[key]}
-        frame = pd.DataFrame({"learner": name, "seed": seed, "round": rounds} | totals)
+        labels = {"learner": [name] * rounds.size, "seed": seed, "round": rounds}
+        frame = pd.DataFrame(labels | {"loss": outcome.totals, "regret": outcome.totals - least})
         frames.append(frame.assign(evaluations=rounds * outcome.n_points))
         seconds.setdefault(name, []).append(outcome.seconds)
     if not frames:
@@ -115,15 +117,30 @@ def _play(
 ) -> Outcome:
     # A threaded sum depends on the number of threads in its last bits, and runs amplify that.
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        run = Run(build(seed), losses, noise, seed)
+        # A copy, so that a learner that is handed out twice plays as it would in two processes.
+        run = Run(copy.deepcopy(build(seed)), losses, noise, seed)
         run.finish()
     learner, messages = run.learner, [str(w.message) for w in caught if w.category is UserWarning]
     totals = run.losses.cumsum()[rounds - 1]
     n_points = learner._prober.estimator.n_points
-    return Outcome(totals, learner._domain, n_points, run.seconds, messages)
+    return Outcome(
+        totals, learner._domain, _fingerprint(learner._domain), n_points, run.seconds, messages
+    )
+
+
+def _best_totals(losses: Losses, domain: Domain, rounds: Indices) -> Array:
+    return Comparator(losses._on(domain), domain).losses.cumsum()[rounds - 1]
 
 
 def _fingerprint(domain: Domain) -> str:
-    """Tell equal sets, which share their best fixed point, after they have crossed processes."""
-    settings = [domain._landmarks() if callable(x) else x for x in domain._settings.values()]
+    """Tell equal sets, which share their best fixed point, after they have crossed processes.
+
+    A user's oracle is known by its answers.
+    """
+    rng = np.random.default_rng(0)
+    directions = (rng.normal(size=domain.shape) for _ in range(64))
+    settings = [
+        [*map(domain.lmo, directions), domain._landmarks()] if callable(x) else x
+        for x in domain._settings.values()
+    ]
     return joblib.hash((type(domain).__name__, settings))

@@ -1,4 +1,4 @@
-"""The look that all plots share."""
+"""Drawing on axes, in the look that all plots share."""
 
 import itertools
 import math
@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from banditfw._core import checks
 from banditfw._core.files import replacing
+from banditfw._core.types import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -34,6 +37,7 @@ def labelled(ax: Axes | None, x: str, y: str) -> Axes:
         import matplotlib.pyplot as plt
 
         ax = plt.subplots(layout="constrained")[1]
+    checks.instance("ax", ax, Axes, "matplotlib axes")
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
@@ -60,8 +64,32 @@ def draw_bands(ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str) ->
         ax.fill_between(
             spread.index, spread[0.1], spread[0.9], color=style["color"], alpha=0.18, linewidth=0
         )
-    if (n_named := len(ax.get_legend_handles_labels()[0])) > 4:  # too many to fit between curves
+    n_named = len(ax.get_legend_handles_labels()[0])
+    if 4 < n_named <= 16:  # too many to fit between the curves; more would leave the figure
         ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
-    elif n_named:
+    elif 0 < n_named <= 4:
         ax.legend(frameon=False)
+    return ax
+
+
+def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
+    ax, place = labelled(ax, "stratum", "share"), np.arange(len(strata))
+    sizes = {"population": strata.get("size", strata.get("weight")), "draws": strata["told"]}
+    for side, (name, size) in enumerate(sizes.items()):
+        shares = size / (size.sum() or 1)
+        ax.bar(place + 0.4 * side - 0.2, shares, 0.4, label=name, color=COLOURS[side])
+    ax.set_xticks(place, map(literal, strata.index), rotation=90 * (len(strata) > 8))
+    ax.legend(frameon=False)
+    return ax
+
+
+def draw_readings(ax: Axes | None, readings: Array, *, maximize: bool) -> Axes:
+    ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
+    ax.plot(trials, readings, ".", color=COLOURS[0], alpha=0.5, label="reading")
+    best = (np.fmax if maximize else np.fmin).accumulate(readings)
+    ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
+    if (failed := trials[np.isnan(readings)]).size:
+        on_axis = ax.get_xaxis_transform()
+        ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
+    ax.legend(frameon=False)
     return ax

@@ -53,11 +53,15 @@ def run_all(
     return [results[number] for number in range(len(jobs))]
 
 
-def _try(function: Callable[..., Any], number: int, job: tuple[Any, ...]) -> tuple[int, Any]:
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        return number, function(*job)
+        return function(*arguments)
     except Exception as error:  # as text, since not every exception survives pickling
-        return number, Failure(type(error).__name__, str(error))
+        return Failure(type(error).__name__, str(error))
+
+
+def _try(function: Callable[..., Any], number: int, job: tuple[Any, ...]) -> tuple[int, Any]:
+    return number, attempt(function, *job)
 
 
 @contextlib.contextmanager

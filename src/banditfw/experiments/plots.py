@@ -1,6 +1,7 @@
 """Plots. Each takes matplotlib axes, or makes them, and returns them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,8 @@ from matplotlib.axes import Axes
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.types import Array
 from banditfw.allocation.sampling.estimate import Estimate
-from banditfw.experiments.drawing import COLOURS, draw_bands, labelled, literal, styles
+from banditfw.experiments.drawing import draw_bands, draw_readings, draw_strata
 from banditfw.experiments.rates import spaced
 from banditfw.simulation.allocation import AllocationTrace
 from banditfw.simulation.trace import Trace
@@ -28,8 +28,7 @@ def plot_trace(
         'regret'
     """
     curves = []
-    for run in trace if isinstance(trace, Sequence) else [trace]:
-        checks.instance("trace", run, Trace, "what simulate returns")
+    for run in _runs("trace", trace, Trace, "what simulate returns"):
         rounds = spaced(run.losses.size, 1000)
         curves.append(pd.DataFrame({"round": rounds, "regret": run.regret_curve[rounds - 1]}))
     return plot_comparison(pd.concat(curves).assign(learner=label or ""), ax)
@@ -47,28 +46,38 @@ def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Axes:
         'round'
     """
     checks.instance("comparison", comparison, pd.DataFrame, "what compare returns")
+    for name in {"learner", "round", "regret"} - set(comparison):
+        raise ValueError(f"comparison must be what compare returns, but has no column {name!r}")
     return draw_bands(ax, comparison, "learner", "round", "regret")
 
 
-def plot_allocation(allocation: Estimate | AllocationTrace, ax: Axes | None = None) -> Axes:
+def plot_allocation(
+    allocation: Estimate | AllocationTrace | Sequence[AllocationTrace], ax: Axes | None = None
+) -> Axes:
     """Plot each stratum's share of the draws beside its share of the population.
 
-    For the result of `simulate_allocation`, plot each arm's share of the draws over time.
+    For the result of `simulate_allocation`, plot each arm's share of the draws over time; for
+    several, their band.
 
     Examples:
         >>> estimate = bfw.stratified_estimate([1, 3, 5, 9], list("aabb"), {"a": 30, "b": 10})
         >>> bfw.plot_allocation(estimate).get_xlabel()
         'stratum'
     """
-    if not isinstance(allocation, AllocationTrace):
-        checks.instance("allocation", allocation, Estimate, "an Estimate or an AllocationTrace")
+    if isinstance(allocation, Estimate):
         return draw_strata(ax, allocation.strata)
-    ax = labelled(ax, "draws", "share of the draws")
-    draws = spaced(allocation.arms.size, 300, log=True)
-    for arm, style in zip(range(allocation.counts.size), styles(), strict=False):
-        so_far = np.searchsorted(np.flatnonzero(allocation.arms == arm), draws)
-        ax.semilogx(draws, so_far / draws, label=f"arm {arm}", **style)
-    ax.legend(frameon=False)
+    curves, share = [], "share of the draws"
+    for run in _runs(
+        "allocation", allocation, AllocationTrace, "an Estimate or an AllocationTrace"
+    ):
+        draws = spaced(run.arms.size, 300, log=True)
+        for arm in range(run.counts.size):
+            so_far = np.searchsorted(np.flatnonzero(run.arms == arm), draws)
+            curves.append(
+                pd.DataFrame({"arm": f"arm {arm}", "draws": draws, share: so_far / draws})
+            )
+    ax = draw_bands(ax, pd.concat(curves), "arm", "draws", share)
+    ax.set_xscale("log")
     return ax
 
 
@@ -86,24 +95,8 @@ def plot_optimization(result: OptimizeResult, ax: Axes | None = None) -> Axes:
     return draw_readings(ax, result.readings, maximize=False)
 
 
-def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
-    ax, place = labelled(ax, "stratum", "share"), np.arange(len(strata))
-    sizes = {"population": strata.get("size", strata.get("weight")), "draws": strata["told"]}
-    for side, (name, size) in enumerate(sizes.items()):
-        shares = size / (size.sum() or 1)
-        ax.bar(place + 0.4 * side - 0.2, shares, 0.4, label=name, color=COLOURS[side])
-    ax.set_xticks(place, map(literal, strata.index), rotation=90 * (len(strata) > 8))
-    ax.legend(frameon=False)
-    return ax
-
-
-def draw_readings(ax: Axes | None, readings: Array, *, maximize: bool) -> Axes:
-    ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
-    ax.plot(trials, readings, ".", color=COLOURS[0], alpha=0.5, label="reading")
-    best = (np.fmax if maximize else np.fmin).accumulate(readings)
-    ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
-    if (failed := trials[np.isnan(readings)]).size:
-        on_axis = ax.get_xaxis_transform()
-        ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
-    ax.legend(frameon=False)
-    return ax
+def _runs(name: str, given: Any, kind: type, example: str) -> Sequence[Any]:
+    runs = given if isinstance(given, Sequence) and given else [given]
+    for run in runs:
+        checks.instance(name, run, kind, example)
+    return runs

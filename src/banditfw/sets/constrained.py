@@ -27,6 +27,7 @@ class ConstrainedDomain(ExplicitDomain):
     """Centred at the analytic centre, which does not depend on the coordinates' units."""
 
     _constraints: Constraints
+    _units: Array | float = 1.0  # each coordinate's size, roughly
 
     @cached_property
     def _survey(self) -> Survey:
@@ -67,12 +68,12 @@ class ConstrainedDomain(ExplicitDomain):
 
     def _violation(self, x: Array, tol: float) -> str | None:
         given = self._constraints
-        slack = tol * self._magnitude
+        slack = max(tol, 1e-15) * self._magnitude * self._units
         for name, rows, excess in (
             ("inequality", given.A_ub, given.A_ub @ x - given.b_ub),
             ("equality", given.A_eq, abs(given.A_eq @ x - given.b_eq)),
         ):
-            broken = excess > abs(rows).sum(axis=1) * (slack + 4 * np.spacing(abs(x).max()))
+            broken = excess > abs(rows) @ (slack + 4 * np.spacing(abs(x)))
             if broken.any():
                 return f"it breaks {name} {broken.argmax()} by {excess[broken.argmax()]:.3g}"
         return bound_violation(x, given.lower, given.upper, slack)
@@ -80,5 +81,5 @@ class ConstrainedDomain(ExplicitDomain):
     @cached_property
     def _magnitude(self) -> float:
         """The set's size, from two vertices, so that testing a point does not survey the set."""
-        direction = np.sin(np.arange(1.0, self.shape[0] + 1))
-        return float(max(abs(self.lmo(direction)).max(), abs(self.lmo(-direction)).max()))
+        direction = np.sin(np.arange(1.0, self.shape[0] + 1)) / self._units
+        return float(max(abs(self.lmo(side * direction) / self._units).max() for side in (1, -1)))

@@ -54,7 +54,8 @@ class Polytope(ConstrainedDomain):
         self._constraints = given = Constraints(*below, *equal, lower, upper)
         self._settings = dict(zip(given._fields[:4], given, strict=False))
         self._settings["bounds"] = np.column_stack([lower, upper])
-        self._oracle = LinearProgramme(given)
+        self._units = _typical_sizes(given)
+        self._oracle = LinearProgramme(given, self._units)
 
         # One programme pushes all one-sided coordinates outwards; a free one needs two of its own.
         self.lmo(np.zeros(lower.size))
@@ -94,18 +95,36 @@ def read_bounds(bounds: Any, size: int | None) -> tuple[Array, Array]:
     return lower, upper
 
 
+def _typical_sizes(given: Constraints) -> Array:
+    """Guess each coordinate's size, as a power of 2, from its bounds and the limits on its rows."""
+    rows, limits = abs(np.vstack([given.A_ub, given.A_eq])), abs(np.append(given.b_ub, given.b_eq))
+    sizes = np.zeros(given.lower.size)
+    for _ in range(2):
+        for j in np.flatnonzero(sizes == 0):
+            used = rows[:, j] > 0
+            hints = np.append(limits[used] / rows[used, j], abs(np.array(given[4:])[:, j]))
+            hints = hints[hints < 1e15]  # more stands for no limit
+            hints = np.sort(hints[hints > 1e-14 * hints.max(initial=0)])
+            sizes[j] = hints[(hints.size - 1) // 2] if hints.size else 0
+        limits = (rows * sizes).max(axis=1)  # rows whose limit is 0 relate sizes to each other
+    return np.exp2(np.log2(np.where(sizes > 0, sizes, 1)).round())
+
+
 @dataclass(frozen=True)
 class LinearProgramme:
     given: Constraints
+    units: Array
 
     def vertex(self, direction: Array, out: Array) -> None:
         *systems, lower, upper = self.given
-        # HiGHS's tolerances are absolute, so bring the costs and every row to size 1.
+        # HiGHS's tolerances are absolute, so bring the coordinates, costs and rows to size 1.
         scaled = []
-        for rows, limits in (systems[:2], systems[2:]):
+        for own_rows, limits in (systems[:2], systems[2:]):
+            rows = own_rows * self.units
             size = np.maximum(abs(rows).max(axis=1), 1e-300)
             scaled += [rows / size[:, None], np.clip(limits, -1e19 * size, 1e19 * size) / size]
-        cost, bounds = direction / (abs(direction).max() or 1), np.column_stack([lower, upper])
+        cost, bounds = direction * self.units, np.column_stack([lower, upper]) / self.units[:, None]
+        cost /= abs(cost).max() or 1
         solved = linprog(cost, *scaled, bounds, method="highs-ds", options=_STRICT)
         if solved.status == 2 and not cost.any():
             raise ValueError("the set is empty: no point meets all the constraints")
@@ -113,4 +132,4 @@ class LinearProgramme:
             raise ValueError("the set is unbounded: give every coordinate a limit on both sides")
         if not solved.success:
             raise ValueError(f"HiGHS could not solve for a vertex: {solved.message}")
-        out[:] = np.clip(solved.x, lower, upper) + 0.0
+        out[:] = np.clip(solved.x * self.units, lower, upper) + 0.0

@@ -1,4 +1,4 @@
-"""Euclidean projections, in place. Only the projected-gradient baseline needs them."""
+"""Projections, for the projected baseline and for finding a best fixed point."""
 
 import math
 

@@ -52,17 +52,17 @@ class BlendedPairwise:
         return not np.array_equal(before, self.x)
 
     def _certify(self) -> None:
-        self._vertex = self._lmo(self.gradient)
-        self.gap = max(float(self.gradient @ (self.x - self._vertex)), 0.0)
+        self.vertex = self._lmo(self.gradient)
+        self.gap = max(float(self.gradient @ (self.x - self.vertex)), 0.0)
 
     def _frank_wolfe_step(self) -> None:
-        length = self._search(self._vertex - self.x, 1.0)
+        length = self._search(self.vertex - self.x, 1.0)
         self._weights *= 1 - length
-        (known,) = np.nonzero((self._atoms == self._vertex).all(axis=1))
+        (known,) = np.nonzero((self._atoms == self.vertex).all(axis=1))
         if known.size:
             self._weights[known[0]] += length
         else:
-            self._atoms = np.vstack([self._atoms, self._vertex])
+            self._atoms = np.vstack([self._atoms, self.vertex])
             self._weights = np.append(self._weights, length)
         self._drop_unused()
         if len(self._atoms) > max(_MAX_ATOMS, min(2 * self.x.size, 10 * _MAX_ATOMS)):

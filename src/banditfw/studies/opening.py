@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from banditfw._core.errors import warn
-from banditfw.studies.sheet import Sheet
+from banditfw.studies.sheet import OWN_COLUMNS, Sheet
 from banditfw.studies.store import read_setup, transaction
-from banditfw.studies.study import Study
+from banditfw.studies.study import EXPORTED, HISTORY, Study
+from banditfw.tables.write import as_text
 
 
 @contextmanager
@@ -35,12 +36,18 @@ def protect(path: Path | None, study: Study) -> None:
         sheet = Sheet(path)
     except ValueError:
         raise ValueError(f"{path} is not a sheet: remove it, or use another name") from None
+    columns = {column.name for column in sheet.table.columns}
+    if columns == set(HISTORY):
+        return
+    known = {*OWN_COLUMNS, *study.columns, *map(as_text, study.columns), *EXPORTED}
+    spare = sheet.table.alone and columns <= known
     try:
         untold = study.check(sheet, correct=False).new
-    except ValueError:  # another study's, perhaps, so there is no telling what it is worth
+    except ValueError:  # another study's, perhaps
+        untold, spare = [], False
+    if untold:
+        raise ValueError(f"{path} has values that are not told: tell it, or use another name")
+    if not spare:
         copies = (path.with_stem(f"{path.stem}.old{n}") for n in itertools.count(1))
         copy = shutil.copy(path, next(copy for copy in copies if not copy.exists()))
-        warn(f"{path} does not agree with this study, so it is kept as {copy}")
-    else:
-        if untold:
-            raise ValueError(f"{path} has values that are not told: tell it, or use another name")
+        warn(f"{path} holds more than this study has, so it is kept as {copy}")

@@ -21,6 +21,7 @@ from banditfw.studies.sheet import Sheet
 from banditfw.studies.store import creating
 from banditfw.studies.study import Rows, Study, Telling, Ticket
 from banditfw.studies.variables import Variables
+from banditfw.tables.spelling import MARKS, parse_number
 
 _SCHEMA = """
 CREATE TABLE points (place INTEGER PRIMARY KEY, batch INTEGER NOT NULL, json TEXT NOT NULL);
@@ -109,11 +110,14 @@ class OptimizeStudy(Study):
     def _check_cells(self, sheet: Sheet, tickets: list[Ticket]) -> None:
         columns = sheet.described_by(self.columns)
         widths = np.subtract(self.setup["upper"], self.setup["lower"]).tolist()
-        for row, shown in enumerate(sheet.table.numbers(columns).tolist()):
-            asked = self.cells(tickets[row].place)
-            for name, width, x, y in zip(self.columns, widths, asked, shown, strict=False):
-                if not _is_rounding(y, x, width):
-                    problem = f"ticket {tickets[row].id} has {name} at {x:.12g}, not {y:.12g}"
+        asked = [self.cells(ticket.place) for ticket in tickets]
+        for j, column in enumerate(columns):
+            for row, shown in enumerate(column.cells()):
+                x = asked[row][j]
+                if not any(_is_rounding(parse_number(shown, m), x, widths[j]) for m in MARKS):
+                    problem = (
+                        f"ticket {tickets[row].id} has {column.name} at {x:.12g}, not {shown!r}"
+                    )
                     raise sheet.table.error(row, problem)
 
     def _optimizer(self) -> Optimizer:

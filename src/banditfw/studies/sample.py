@@ -33,6 +33,7 @@ CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file,
 CREATE TABLE urn (slot INTEGER PRIMARY KEY, place INTEGER NOT NULL);  -- where the two differ
 CREATE TABLE rule (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 """
+_ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
 
 
 def create_sample(path: Path, frame: Frame, seed: int) -> None:
@@ -136,7 +137,7 @@ class SampleStudy(Study):
             for row, (shown, ticket) in enumerate(zip(column.cells(), tickets, strict=True)):
                 (own,) = self.cells(ticket.place)
                 if shown not in (own, as_text(own)):
-                    hint = "; .xlsx sheets keep long ids whole" * ("E+" in shown)
+                    hint = _ROUNDED_ID * ("E+" in shown)
                     problem = (
                         f"ticket {ticket.id} is for {column.name} {own!r}, not {shown!r}{hint}"
                     )

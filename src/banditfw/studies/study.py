@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 from banditfw.studies.sheet import Result, Sheet
 
 Rows = list[Sequence[Any]]
+EXPORTED = ("stratum", "status", "weight")  # besides a sheet's own columns
+HISTORY = ("ticket", "typed", "status", "value", "source", "entered")
 MAX_TICKET = 2**63 - 1
 
 
@@ -121,8 +123,8 @@ class Study(ABC):
         return len(tickets)
 
     def history(self) -> Rows:
-        names = "ticket", "typed", "status", "value", "source", "entered"
-        return [names, *self.db.execute(f"SELECT {', '.join(names)} FROM entries ORDER BY entry")]
+        query = f"SELECT {', '.join(HISTORY)} FROM entries ORDER BY entry"
+        return [HISTORY, *self.db.execute(query)]
 
     def tickets(self, condition: str, *parameters: Any) -> list[Ticket]:
         query = f"SELECT ticket, status, value, place, weight FROM tickets WHERE {condition}"

@@ -24,7 +24,7 @@ class Variables(NamedTuple):
 
 
 def read_variables(path: Path, decimal: str | None) -> Variables:
-    table = read_table(path, decimal=decimal)
+    table = read_table(path, names=(*_LOWER[:2], *_UPPER[:2]), decimal=decimal)
     if not len(table):
         raise ValueError(f"{path} has no rows below its header")
     if table.has_header:

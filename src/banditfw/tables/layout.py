@@ -27,7 +27,7 @@ def find_separator(lines: list[str], names: Sequence[str]) -> str:
         width = max(widths, key=widths.__getitem__, default=0)
         even = [row for row in rows if len(row) == width > 1]
         numbers = sum(is_number(cell) for row in even[-20:] for cell in row[:50])
-        found = max((_names_in(row, names) for row in rows if len(row) > 1), default=0)
+        found = max((names_in(row, names) for row in rows if len(row) > 1), default=0)
         return found, bool(even), numbers, separator != " ", len(even)
 
     double_colon = ":" if "::" in lines[-1] else ""
@@ -37,11 +37,11 @@ def find_separator(lines: list[str], names: Sequence[str]) -> str:
 
 def named_header(rows: Rows, names: Sequence[str]) -> int | None:
     """Return the first row that holds the most of these names, if any row has one."""
-    found = [(_names_in(row, names), sum(map(bool, row)) > 1) for row in rows]
+    found = [(names_in(row, names), sum(map(bool, row)) > 1) for row in rows]
     return found.index(max(found)) if found and max(found)[0] else None
 
 
-def _names_in(row: list[str], names: Sequence[str]) -> int:
+def names_in(row: list[str], names: Sequence[str]) -> int:
     return len({fold(name) for name in names} & set(map(fold, row))) if names else 0
 
 

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from banditfw._core.errors import warn
 from banditfw._core.types import Array
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import DATE_NAMES, fold
 from banditfw.tables.table import Column, Table
 
+_ENDS = ("id", "")
 _USUAL_NAMES = {
-    "user": [f"{name}{end}" for name in ("user", "customer", "u") for end in ("", "id")],
-    "item": [f"{name}{end}" for name in ("item", "movie", "product", "i") for end in ("", "id")],
+    "user": [name + end for name in ("user", "customer", "reader", "reviewer") for end in _ENDS],
+    "item": [name + end for name in ("item", "movie", "product", "book", "song") for end in _ENDS],
     "rating": ["rating", "ratings", "score", "stars"],
 }
 
@@ -38,16 +40,19 @@ def read_ratings(
 
 
 def read_pairs(path: Path, ratings: RatingsFile) -> pd.DataFrame:
-    """Read users and items. A first row that holds one of the ratings' ids is not a header."""
+    """Read users and items. The first row is a header only if its names or its kind show that."""
     names = [[own, *usual] for own, usual in zip(ratings.names, _USUAL_NAMES.values(), strict=True)]
     table = read_table(path, names=ratings.names[:2])
     found = [table.find(*choices) for choices in names[:2]]
-    known = (ratings.pairs[role].cat.categories for role in ("user", "item"))
-    if table.has_header and any(
-        c.name in ids for c, ids in zip(table.columns, known, strict=False)
-    ):
-        table, found = read_table(path, header=False), [None, None]
-    return _pairs(table, *_completed(table, found))
+    known = {role: ratings.pairs[role].cat.categories for role in ratings.pairs}
+    numbered = any(ids.str.isdecimal().all() for ids in known.values())
+    if table.has_header and all(column is None for column in found) and not numbered:
+        table = read_table(path, header=False)
+    pairs = _pairs(table, *_completed(table, found))
+    for role, ids in known.items():
+        if (unknown := pairs[role].cat.categories.difference(ids)).size:
+            warn(f"{path}: no ratings for {unknown.size} of its {role}s, such as {unknown[0]!r}")
+    return pairs
 
 
 def _completed(table: Table, found: list[Column | None]) -> list[Column]:
@@ -56,14 +61,18 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
         raise ValueError(f"{table.source} has no rows below its header")
     is_index = table.has_header and table.columns[0].name == "column 1"  # as pandas writes one
     in_order, columns = table.columns[is_index:], list[Column]()
+    undated = [column for column in in_order if fold(column.name) not in DATE_NAMES]
+    if table.has_header and len(undated) > 3:  # with columns to spare, a place says nothing
+        in_order = []
     for place, (role, column) in enumerate(zip(_USUAL_NAMES, found, strict=False)):
         if column is None and place < len(in_order):
             usual = in_order[place]
             if not any(usual is other for other in found) and fold(usual.name) not in DATE_NAMES:
                 column = usual
         if column is None or any(column is other for other in columns):
+            flag = f". Name it with --{role}" * (len(found) == 3 <= len(undated))
             present = ", ".join(column.name for column in table.columns[:20])
-            raise ValueError(f"{table.source} has no {role} column; it has {present}")
+            raise ValueError(f"{table.source} has no {role} column; it has {present}{flag}")
         columns.append(column)
     return columns
 

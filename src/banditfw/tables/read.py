@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from banditfw._core.errors import warn
+from banditfw._core.types import Mask
 from banditfw.tables.layout import Rows, find_separator, find_start, named_header, split
+from banditfw.tables.spelling import Notation, fold
 from banditfw.tables.table import Column, Table
-from banditfw.tables.workbook import is_workbook, read_sheet
+from banditfw.tables.workbook import Tab, is_workbook, read_tab
 
 MAX_TEXT_BYTES = 500 * 10**6
 MAX_WORKBOOK_BYTES = 50 * 10**6
@@ -33,7 +36,12 @@ def read_table(
     limit = MAX_WORKBOOK_BYTES if is_workbook(path) else MAX_TEXT_BYTES
     if path.stat().st_size > limit:
         raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for such a file")
-    separator, cells = ("", read_sheet(path, names)) if is_workbook(path) else _read(path, names)
+    if is_workbook(path):
+        separator, widths, tab = "", list[int](), read_tab(path, names)
+    else:
+        separator, widths, cells = _read(path, names)
+        tab = Tab(cells, frozenset(), alone=True)
+    cells = tab.cells
     head = [[cell.strip() for cell in row] for row in cells.head(_HEAD).to_numpy().tolist()]
     if not any(map(any, head)):
         raise ValueError(f"{path} is empty")
@@ -47,6 +55,7 @@ def read_table(
     titles = head[start] if has_header else [""] * len(head[start])
     columns = [_column(title, cells[j].iloc[first:]) for j, title in enumerate(titles)]
     filled = np.logical_or.reduce([(column.texts != "")[column.codes] for column in columns])
+    _drop_total(path, columns, filled)
     if not filled.all():
         columns = [column.take(filled) for column in columns]
     kept = [
@@ -55,23 +64,26 @@ def read_table(
         if column.name or any(column.texts)
     ]
     rows = np.flatnonzero(filled) + first + 1
-    # A workbook's numbers are not text, so no mark applies to them.
-    table = Table(
-        str(path), kept, rows, has_header, (separator and decimal) or None, separator != ";"
-    )
-    if has_header:
-        _refuse_overflow(table, columns[max(j for j, title in enumerate(titles) if title) + 1 :])
+    notation = Notation(decimal, separator not in (";", ""), tab.fractions)
+    table = Table(str(path), kept, rows, has_header, notation, tab.alone)
+    if separator and has_header:
+        named = max(j for j, title in enumerate(titles) if title) + 1
+        strict_from = widths[start] if separator == "," else len(columns)
+        _refuse_overflow(table, columns[named:], strict_from - named)
+    if separator:
+        _refuse_swallowed_rows(table, separator)
     return table
 
 
-def _read(path: Path, names: Sequence[str]) -> tuple[str, pd.DataFrame]:
+def _read(path: Path, names: Sequence[str]) -> tuple[str, list[int], pd.DataFrame]:
+    """Return the separator, the number of cells in each of the first rows, and all cells."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(itertools.islice(file, _HEAD))
             separator = find_separator(lines or [""], names)
             head: Rows = split(lines, separator)
             if not any(map(any, head)):
-                return separator, pd.DataFrame()
+                return separator, [], pd.DataFrame()
             file.seek(0)
             cells = pd.read_csv(
                 file,
@@ -87,7 +99,7 @@ def _read(path: Path, names: Sequence[str]) -> tuple[str, pd.DataFrame]:
     except (csv.Error, pd.errors.ParserError) as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise ValueError(f"{path} is not a regular table: {cause}") from None
-    return separator, cells
+    return separator, list(map(len, head)), cells
 
 
 def _column(name: str, cells: Any) -> Column:
@@ -96,11 +108,30 @@ def _column(name: str, cells: Any) -> Column:
     return Column(name, merged[codes], texts)
 
 
-def _refuse_overflow(table: Table, unnamed: list[Column]) -> None:
-    """Refuse digits to the right of the header: a decimal comma may have split a number."""
-    for column in unnamed:
-        stray = np.array([bool(re.fullmatch(r"[-+]?[\d.,]+", t)) for t in column.texts], bool)
+def _drop_total(path: Path, columns: list[Column], filled: Mask) -> None:
+    for last in np.flatnonzero(filled)[1:][-1:]:
+        label = next(text for column in columns if (text := column.texts[column.codes[last]]))
+        if fold(label).rstrip(":") in ("total", "totals", "grandtotal", "sum"):
+            filled[last] = False
+            warn(f"{path}: the last row, {label!r}, is taken for a sum and left out")
+
+
+def _refuse_overflow(table: Table, unnamed: list[Column], n_padded: int) -> None:
+    """Refuse cells to the right of the header that a comma in a number may have pushed there.
+
+    A spreadsheet pads the header above a column of notes, so words are allowed there.
+    """
+    for place, column in enumerate(unnamed):
+        pattern = re.compile(r"[-+]?[\d.,]+\s*\S?\Z" if place < n_padded else r".")
+        stray = np.array([bool(pattern.match(text)) for text in column.texts], bool)
         if stray.any():
-            raise table.error(
-                int(stray[column.codes].argmax()), "it has more cells than the header"
-            )
+            raise table.error(stray[column.codes].argmax(), "it has more cells than the header")
+
+
+def _refuse_swallowed_rows(table: Table, separator: str) -> None:
+    """Refuse a cell that runs from one stray quotation mark to the next, over whole rows."""
+    for place, column in enumerate(table.columns):
+        if "\n" in "".join(column.texts):
+            for row, text in enumerate(column.cells()):
+                if any(line.count(separator) >= max(place, 2) for line in text.split("\n")[1:]):
+                    raise table.error(row, "a quotation mark opens here and takes in later rows")

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 MARKS = (".", ",")
 DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
@@ -9,6 +11,20 @@ NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 
 _CURRENCY = re.compile(r"\s*[$€£¥]\s*")
 _SPACING = "[ \u00a0\u202f'\u2019]"
+
+
+class Notation(NamedTuple):
+    """What is known about a table's numbers."""
+
+    decimal: str | None  # the mark that the user gave
+    points_are_decimal: bool  # false where 1.234 may well be a whole number
+    fractions: frozenset[str]  # texts that were numbers in a workbook
+
+
+def looks_grouped(texts: Sequence[str]) -> bool:
+    """Tell 950 beside 1.250, which no program prints for fractions: it pads both, or neither."""
+    padded = (re.fullmatch(r"\D*[1-9]\d{0,2}\.\d\d0\D*", text) for text in texts)
+    return any(padded) and any(re.fullmatch(r"\D*[1-9]\d{0,2}\D*", text) for text in texts)
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:

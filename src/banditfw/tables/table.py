@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.tables.spelling import MARKS, fold, parse_number
+from banditfw.tables.spelling import MARKS, Notation, fold, looks_grouped, parse_number
 
 
 class Column(NamedTuple):
@@ -22,10 +22,6 @@ class Column(NamedTuple):
     def cells(self) -> NDArray[np.object_]:
         return self.texts[self.codes]
 
-    def matches(self, words: Any) -> Mask:
-        """Mark the cells that are one of these lower-case words, in any letter case."""
-        return np.array([text.casefold() in words for text in self.texts], bool)[self.codes]
-
     def take(self, rows: Any) -> "Column":
         codes, used = pd.factorize(self.codes[rows])
         return Column(self.name, codes, self.texts[used])
@@ -37,8 +33,8 @@ class Table:
     columns: list[Column]
     row_numbers: Indices  # as a spreadsheet shows them
     has_header: bool
-    decimal: str | None  # the mark that the user gave
-    points_are_decimal: bool  # false among semicolons, where 1.234 may be a whole number
+    notation: Notation
+    alone: bool  # false if a workbook has more tabs
 
     def __len__(self) -> int:
         return self.row_numbers.size
@@ -67,9 +63,8 @@ class Table:
 
     def text(self, column: Column) -> NDArray[np.object_]:
         """Return a column in which no cell may be empty."""
-        empty = (column.texts == "")[column.codes]
-        if empty.any():
-            raise self.error(int(empty.argmax()), f"{column.name} is empty")
+        if (column.texts == "").any():
+            raise self._empty(column)
         return column.cells()
 
     def require_distinct(self, column: Column, key: Callable[[str], str] | None = None) -> None:
@@ -94,7 +89,9 @@ class Table:
 
     def _readings(self, column: Column, skip: Any) -> dict[str, Array]:
         """Return the distinct texts' values under each decimal mark that reads them all."""
-        if self.points_are_decimal and self.decimal != ",":
+        decimal, points, fractions = self.notation
+        points = points and not looks_grouped(column.texts[:1000].tolist())
+        if points and decimal != ",":
             try:
                 plain = column.texts.astype(float)
                 if np.isfinite(plain).all():
@@ -103,25 +100,31 @@ class Table:
                 pass
         skipped = np.array([text.casefold() in skip for text in column.texts], bool)
         values = {
-            mark: np.array([parse_number(text, mark) for text in column.texts])
-            for mark in self.decimal or MARKS
+            mark: np.array([parse_number(t, "." if t in fractions else mark) for t in column.texts])
+            for mark in decimal or MARKS
         }
         unread = {mark: (np.isnan(values[mark]) & ~skipped)[column.codes] for mark in values}
         valid = {mark: values[mark] for mark in values if not unread[mark].any()}
         if not valid:
             raise self._unreadable(column, unread, skip)
-        if self.points_are_decimal and "." in valid and not any("," in t for t in column.texts):
+        if points and "." in valid and not any("," in t for t in column.texts):
             return {".": valid["."]}
         return valid
+
+    def _empty(self, column: Column) -> ValueError:
+        first, *others = np.flatnonzero(column.cells() == "")
+        more = f", and in {len(others)} more: fill them in or remove them" * bool(others)
+        return self.error(first, f"{column.name} is empty{more}")
 
     def _unreadable(self, column: Column, unread: dict[str, Mask], skip: Any) -> ValueError:
         hopeless = np.logical_and.reduce(list(unread.values()))
         row = int((hopeless if hopeless.any() else min(unread.values(), key=np.sum)).argmax())
         text = column.texts[column.codes[row]]
         if not text:
-            return self.error(row, f"{column.name} is empty")
+            return self._empty(column)
         if hopeless.any():
-            mark = f" with the decimal mark {self.decimal!r}" if self.decimal else ""
+            decimal = self.notation.decimal
+            mark = f" with the decimal mark {decimal!r}" if decimal else ""
             words = "".join(f" or {word!r}" for word in skip if word)
             return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
         return self.error(

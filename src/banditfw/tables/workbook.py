@@ -6,11 +6,11 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from banditfw.tables.layout import named_header
+from banditfw.tables.layout import names_in
 
 _MAX_ROWS = 2**20
 
@@ -19,28 +19,40 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
-def read_sheet(path: Path, names: Sequence[str]) -> pd.DataFrame:
-    """Return as text the first sheet that has one of these names, or else the fullest."""
+class Tab(NamedTuple):
+    cells: pd.DataFrame  # as text
+    fractions: frozenset[str]  # the texts of numeric cells, to which no decimal mark applies
+    alone: bool  # whether all other tabs are empty
+
+
+def read_tab(path: Path, names: Sequence[str]) -> Tab:
+    """Return the tab that has these names, or else the fullest."""
     import openpyxl
 
-    sheets = []
+    tabs, fractions = {}, set[str]()
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # about styles
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs record a wrong size
-                rows = [[_text(cell) for cell in row] for row in sheet.iter_rows()]
-                sheets.append(rows)
-                if named_header(rows[:200], names) is not None:
-                    sheets = [rows]
-                    break
+            for tab in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                tab.reset_dimensions()  # some programs record a wrong size
+                rows = [[_text(cell, fractions) for cell in row] for row in tab.iter_rows()]
+                if any(map(any, rows)):
+                    tabs[tab.title] = rows
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"{path} is not a readable workbook: {error}") from None
-    rows = max(sheets, key=len, default=[])
+    found = {tab: max(names_in(row, names) for row in rows[:200]) for tab, rows in tabs.items()}
+    best = [tab for tab in tabs if found[tab] == max(found.values())]
+    if len(best) > 1 and found[best[0]] == len(names) > 0:
+        raise ValueError(
+            f"{path} has such a table on the tabs {best[0]!r} and {best[1]!r}: "
+            "join them, or save each as its own file"
+        )
+    rows = max((tabs[tab] for tab in best), key=len, default=[])
     width = max(map(len, rows), default=0)
-    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
+    cells = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)
+    return Tab(cells, frozenset(fractions), len(tabs) < 2)
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, fractions: set[str]) -> str:
     value = cell.value
     if value is None:
         return ""
@@ -49,6 +61,8 @@ def _text(cell: Any) -> str:
     if type(value) in (int, float) and float(value).is_integer() and abs(value) < 1e18:
         padded = set(cell.number_format or "") == {"0"}  # an id that is shown with leading zeros
         return str(int(value)).zfill(len(cell.number_format) if padded else 0)
+    if type(value) is float:
+        fractions.add(str(value))
     return str(value)
 
 

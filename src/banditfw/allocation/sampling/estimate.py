@@ -15,7 +15,7 @@ from banditfw._core import checks
 from banditfw._core.errors import warn
 from banditfw._core.labels import encode
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.sampling.labels import in_order, split_mapping
+from banditfw.allocation.sampling.by_stratum import in_order, split_mapping
 
 _MAX_SKEWNESS = 2.0
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from banditfw._core import checks
 from banditfw._core.types import Array
+from banditfw.allocation.sampling.by_stratum import lined_up, split_mapping
 
 _ROUNDING = 1 + 1e-12
 
@@ -24,7 +25,8 @@ def optimal_allocation(
 ) -> NDArray[Any]:
     """Return the draws for each stratum that minimise sum (size_k sd_k)^2 / n_k.
 
-    Without bounds and costs this is Neyman's allocation.
+    Without bounds and costs this is Neyman's allocation. The result is in the order of `sizes`. If
+    that is a mapping or a pandas Series, other such arguments are matched to it by label.
 
     Args:
         sizes: Each stratum's number of units, or its share of the population.
@@ -42,7 +44,11 @@ def optimal_allocation(
         >>> bfw.optimal_allocation([800, 200], [1, 6], budget=100, costs=[1, 9], integer=True)
         array([19,  9])
     """
-    size = checks.positive_vector("sizes", sizes)
+    labels, size = split_mapping("sizes", sizes)
+    given_by_name: dict[str, Any] = {"sds": sds, "costs": costs, "lower": lower, "upper": upper}
+    if hasattr(sizes, "items"):
+        given_by_name = {name: lined_up(name, x, labels) for name, x in given_by_name.items()}
+    sds, costs, lower, upper = given_by_name.values()
     sd = checks.vector("sds", sds, size.size)
     checks.require("sds", sd, sd >= 0, "not be negative")
     if (n is None) == (budget is None) or (n is not None and costs is not None):

@@ -14,9 +14,9 @@ from banditfw._core.tickets import Ledger, WaveAsker
 from banditfw._core.types import Array, Seed
 from banditfw.allocation.draw import Draw, check_value
 from banditfw.allocation.sampling.betting import ConfidenceSequence
+from banditfw.allocation.sampling.by_stratum import align_costs, in_order, split_mapping
 from banditfw.allocation.sampling.dealer import Dealer
 from banditfw.allocation.sampling.estimate import Estimate, Sample, estimate_from
-from banditfw.allocation.sampling.labels import align_costs, in_order, split_mapping
 from banditfw.allocation.sampling.rule import make_rule
 from banditfw.allocation.sampling.urn import Urn, fill_urn
 

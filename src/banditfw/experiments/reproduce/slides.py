@@ -61,7 +61,7 @@ def ucb_rates(effort: Effort) -> Findings:
 
 
 def _draw_rate(ax: Axes, rows: pd.DataFrame) -> None:
-    draw_bands(ax, rows.assign(curve="UCB Frank-Wolfe"), "curve", "draws", "error")
+    draw_bands(ax, rows.assign(curve="median over seeds"), "curve", "draws", "error")
     draws, rate = np.unique(rows["draws"]), rows["rate"].iloc[0]
     ax.loglog(draws, _RATES[rate](draws), ":", color="black", label=rate)
     ax.legend(frameon=False)

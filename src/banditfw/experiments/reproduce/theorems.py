@@ -73,7 +73,7 @@ def regret_rates(effort: Effort) -> Findings:
 
 
 def _draw_rate(ax: Axes, rows: pd.DataFrame) -> None:
-    draw_bands(ax, rows.assign(curve="measured"), "curve", "horizon", "regret")
+    draw_bands(ax, rows.assign(curve="median over seeds"), "curve", "horizon", "regret")
     ax.loglog(rows["horizon"], rows["bound"], ":", color="black", label="the theorem's bound")
     ax.legend(frameon=False)
 

@@ -29,10 +29,18 @@ def align_costs(costs: Any, labels: list[Hashable], order: list[Hashable]) -> Ar
     if not hasattr(costs, "items"):
         costs = dict(zip(order, checks.vector("costs", costs, len(order)), strict=True))
     known = dict(zip(*split_mapping("costs", costs), strict=True))
+    return np.array(lined_up("costs", known, labels))
+
+
+def lined_up(name: str, given: Any, labels: list[Hashable]) -> Any:
+    """Return a mapping's values in the order of the labels, and anything else as it is."""
+    if not hasattr(given, "items"):
+        return given
+    known = dict(given.items())
     for label in labels:
         if label not in known:
-            raise ValueError(f"costs has no entry for the stratum {label!r}")
-    return np.array([known[label] for label in labels])
+            raise ValueError(f"{name} has no entry for the stratum {label!r}")
+    return [known[label] for label in labels]
 
 
 def in_order(labels: list[Any]) -> list[Hashable]:

@@ -102,7 +102,7 @@ class Domain(Configured, ABC):
 
     def _require_landmarks(self, saved: Array) -> None:
         own = self._landmarks()
-        if own.shape != saved.shape or abs(own - saved).max() > TOLERANCE * abs(saved).max():
+        if own.shape != saved.shape or abs(own - saved).max() > 1e-7 * abs(saved).max():
             raise ValueError("the domain differs from the one that it was saved with")
 
     def _start(self, x0: ArrayLike | None) -> Array:

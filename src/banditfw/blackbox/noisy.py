@@ -11,6 +11,7 @@ from banditfw.solvers.wolfe import Wolfe
 
 RESERVE = 4  # readings kept to check that the recommendation does not fail
 _INSIDE = 1e-6  # many losses are undefined on the boundary
+_RECENCY = 1.25  # epoch t weighs t to this power: more follows x closer, less averages more noise
 
 
 def pairs_in_epoch(n_free: int) -> int:
@@ -42,7 +43,7 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
         points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
 
         good = np.isfinite(values)
-        model.forget(min((t / (t + 1)) ** 2, 1 - turnover))
+        model.forget(min((t / (t + 1)) ** _RECENCY, 1 - turnover))
         if good.sum() >= 2:
             times = np.flatnonzero(good).astype(float) if drifting else None
             model.add(points[good][:, free], values[good] / variation, times)

@@ -67,4 +67,6 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 
 def main() -> None:
+    # A sheet on standard output must be readable again, whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

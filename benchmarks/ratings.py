@@ -18,7 +18,12 @@ def filmtrust(folder):
 
 def planted(shape=(600, 400), n=48_000, rank=3, noise=0.3, offsets=0.0, seed=0):
     rng = np.random.default_rng(seed)
-    users, items = np.divmod(rng.choice(shape[0] * shape[1], n, replace=False), shape[1])
+    cells = shape[0] * shape[1]
+    if cells < 10**6:
+        places = rng.choice(cells, n, replace=False)
+    else:  # that would list every cell, and hide the memory that a fit takes
+        places = rng.permutation(np.unique(rng.integers(cells, size=int(1.05 * n))))[:n]
+    users, items = np.divmod(places, shape[1])
     left, right = (rng.standard_normal((size, rank + 1)) for size in shape)
     values = offsets * (left[users, 0] + right[items, 0]) + noise * rng.standard_normal(n)
     for k in range(1, rank + 1):

@@ -21,9 +21,9 @@ class LeastSquares:
     """Minimises the squared errors on the observed entries over a nuclear ball, starting at 0."""
 
     def __init__(self, targets: Ratings, shape: Shape) -> None:
-        rows, columns, self._targets = targets.take(np.argsort(targets.users, kind="stable"))
-        starts = np.searchsorted(rows, np.arange(shape[0] + 1))
-        layout = columns.astype(np.int32), starts.astype(np.int32)
+        order = np.argsort(targets.users, kind="stable")
+        starts = np.append(0, np.bincount(targets.users, minlength=shape[0]).cumsum())
+        self._targets, layout = targets.values[order], (targets.items[order], starts.astype("i4"))
         self._errors = scipy.sparse.csr_array((-self._targets, *layout), shape=shape)
         self.size = norm(self._targets)
 
@@ -62,6 +62,7 @@ def choose_multiple(
     offsets, train = Offsets(), ratings.take(~held)
     offsets.learn(train, shape)
     problem = LeastSquares(offsets.residuals(train), shape)
+    del train
     users, items, wanted = offsets.residuals(ratings.take(held))
     multiple, errors = 0.0, wanted**2
     while True:

@@ -25,13 +25,15 @@ class Ratings(NamedTuple):
 
     def hold_out(self, one_in: int, rng: np.random.Generator) -> Mask:
         """Mark a random share of the pairs. Repeats go together, or they would give a test away."""
-        pairs, distinct = pd.factorize(self.users * (self.items.max() + 1) + self.items)
-        return (rng.permutation(distinct.size) < distinct.size // one_in)[pairs]
+        pairs = self.users * np.int64(self.items.max() + 1) + self.items
+        distinct = np.sort(pairs)
+        distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+        held = rng.permutation(distinct.size) < distinct.size // one_in
+        return held[np.searchsorted(distinct, pairs)]
 
     def summed(self, values: Any, shape: Shape) -> Any:
         """Return the sparse matrix of one value for each row, with repeated pairs added up."""
-        places = self.users.astype(np.int32), self.items.astype(np.int32)
-        return scipy.sparse.csr_array((values, places), shape=shape)
+        return scipy.sparse.csr_array((values, (self.users, self.items)), shape=shape)
 
 
 class Ids:
@@ -49,7 +51,8 @@ class Ids:
 
     def find(self, labels: Labels) -> Indices:
         """Return each row's number, or -1 for an id that is not known."""
-        return np.array([self.numbers.get(name, -1) for name in labels.names])[labels.codes]
+        numbers = [self.numbers.get(name, -1) for name in labels.names]
+        return np.array(numbers, np.int32)[labels.codes]
 
 
 def split_pairs(X: Any) -> tuple[Labels, Labels]:

@@ -55,11 +55,12 @@ BANDS = {
 
 def regrets(entry, problem_name):
     name, _, variant = entry.partition(", ")
-    more = {"half_life": 200} if variant == "forgetting" else {}
     feedback, noise = (bfw.TwoPoint(noisy=True), 0.1) if variant == "noisy" else (None, 0.0)
     for seed in range(10):
         problem = BUILT_IN[problem_name](T, np.random.default_rng(seed))
-        learner = enter(name, problem, feedback, seed, **more)
+        learner = enter(name, problem, feedback, seed)
+        if variant == "forgetting":
+            learner = bfw.AdaptiveFrankWolfe(problem.domain, half_life=200, seed=seed)
         yield bfw.simulate(learner, problem.losses, noise=noise, seed=seed).regret
 
 

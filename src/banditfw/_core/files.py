@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and refuse one from a later release."""
 
 import errno
 import os
@@ -38,6 +38,13 @@ def replacing(path: Path, *, new: bool = False) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def newer_format(path: Path, version: int, known: int) -> ValueError:
+    return ValueError(
+        f"{path} has format version {version}, which is newer than this release's {known}: "
+        "upgrade banditfw"
+    )
 
 
 def _flush(path: Path, mode: int) -> None:

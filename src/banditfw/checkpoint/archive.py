@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from banditfw._core.files import replacing
+from banditfw._core.files import newer_format, replacing
 from banditfw._core.settings import Configured
 from banditfw.checkpoint.tree import pack, public_class, public_name, unpack
 
@@ -122,7 +122,4 @@ def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
             version = None
     if version is None:
         raise ValueError(f"{path} is cut off or damaged, or is not a banditfw checkpoint")
-    raise ValueError(
-        f"{path} has format version {version}, which is newer than this release's {VERSION}: "
-        "upgrade banditfw"
-    )
+    raise newer_format(path, version, VERSION)

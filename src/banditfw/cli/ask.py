@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import Out, StudyFile, refuse_overwrite
+from banditfw.cli.options import Out, StudyFile
+from banditfw.cli.sheets import sheet_from
 from banditfw.cli.terminal import counted, note
 
 MAX_WAVE = 1_000_000
@@ -16,13 +17,7 @@ def ask(
     out: Out = None,
 ) -> None:
     """Open tickets, and write their sheet."""
-    from banditfw.studies.opening import open_study, protect
-    from banditfw.tables.write import drafting
-
-    refuse_overwrite(out, study)
-    # The sheet is drafted before the tickets are committed, and appears only after.
-    with drafting(out) as write, open_study(study, writing=True) as opened:
-        protect(out, opened)
+    with sheet_from(study, out, writing=True) as (opened, write):
         sheet = opened.ask(n)
         write(sheet)
         n_opened, n_pending = len(sheet) - 1, opened.n_pending

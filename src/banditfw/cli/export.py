@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import Out, StudyFile, refuse_overwrite
+from banditfw.cli.options import Out, StudyFile
+from banditfw.cli.sheets import sheet_from
 
 
 def export(
@@ -15,10 +16,5 @@ def export(
     ] = False,
 ) -> None:
     """Write every result; for a sample, with the number of units that it stands for."""
-    from banditfw.studies.opening import open_study, protect
-    from banditfw.tables.write import drafting
-
-    refuse_overwrite(out, study)
-    with drafting(out) as write, open_study(study) as opened:
-        protect(out, opened)
+    with sheet_from(study, out) as (opened, write):
         write(opened.history() if history else opened.export())

@@ -7,7 +7,7 @@ import numpy as np
 from banditfw._core.compiled import reduction
 from banditfw._core.lanczos import RESIDUAL, leading_eigenvector
 from banditfw._core.types import Array
-from banditfw._core.vectors import normalise
+from banditfw._core.vectors import fill, normalise
 from banditfw.completion.factors import Factors, RankOne
 
 # Lanczos is slow only where the leading values are close, and any of them then serves a step.
@@ -54,8 +54,7 @@ def _gram(
     starts: Any, columns: Any, values: Array, weight: float, vector: Array, image: Array, out: Array
 ) -> None:
     """Add weight S vector to the image, and write weight S' image, in one pass over S."""
-    for j in range(out.size):
-        out[j] = 0.0
+    fill(out, 0.0)
     for i in range(image.size):
         total = 0.0
         for k in range(starts[i], starts[i + 1]):

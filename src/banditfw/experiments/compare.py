@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import joblib
@@ -108,7 +107,7 @@ def compare(
 
 
 def _seeds(seeds: int | Iterable[int]) -> list[int]:
-    if isinstance(seeds, Integral | float) or not isinstance(seeds, Iterable):
+    if not isinstance(seeds, Iterable):
         return list(range(checks.count("seeds", seeds)))
     return list(dict.fromkeys(checks.count("each seed", seed, least=0) for seed in seeds))
 

@@ -9,7 +9,7 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.sets.domain import ExplicitDomain, bound_violation
 from banditfw.sets.geometry import Geometry, make_chart
-from banditfw.sets.survey import Survey, enclosed_geometry, span, survey
+from banditfw.sets.survey import enclosed_geometry, span
 
 
 class Constraints(NamedTuple):
@@ -28,10 +28,6 @@ class ConstrainedDomain(ExplicitDomain):
 
     _constraints: Constraints
     _units: Array | float = 1.0  # each coordinate's size, roughly
-
-    @cached_property
-    def _survey(self) -> Survey:
-        return survey(self._flat_lmo, self.shape[0])
 
     @cached_property
     def _faces(self) -> tuple[Array, Array]:

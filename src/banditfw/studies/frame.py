@@ -28,8 +28,7 @@ def read_frame(
     table = read_table(path, names=(id_column, strata_column), decimal=decimal)
     units, groups = table.column(id_column), table.column(strata_column)
     refuse_own_name(units.name, str(path))
-    if not len(table):
-        raise ValueError(f"{path} has no rows below its header")
+    table.require_rows()
     table.require_distinct(units)
     if n_strata is not None:
         sizes = table.numbers([groups])[:, 0]

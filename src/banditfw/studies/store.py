@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from banditfw._core.files import replacing
+from banditfw._core.files import newer_format, replacing
 
 APPLICATION_ID = int.from_bytes(b"bfwS")
 VERSION = 1
@@ -91,10 +91,7 @@ def _check_format(path: Path, db: sqlite3.Connection) -> None:
     if application != APPLICATION_ID:
         raise ValueError(f"{path} is not a banditfw study")
     if version > VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, which is newer than this release's {VERSION}: "
-            "upgrade banditfw"
-        )
+        raise newer_format(path, version, VERSION)
     if path.stat().st_size < pages * page_size:
         raise ValueError(f"{path} is cut off: restore it from a copy")
 

@@ -25,8 +25,7 @@ class Variables(NamedTuple):
 
 def read_variables(path: Path, decimal: str | None) -> Variables:
     table = read_table(path, names=(*_LOWER[:2], *_UPPER[:2]), decimal=decimal)
-    if not len(table):
-        raise ValueError(f"{path} has no rows below its header")
+    table.require_rows()
     if table.has_header:
         lower, upper = table.column(*_LOWER), table.column(*_UPPER)
         names, current = table.find(*_NAMES) or table.columns[0], table.find(*_CURRENT)

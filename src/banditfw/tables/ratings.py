@@ -57,8 +57,7 @@ def read_pairs(path: Path, ratings: RatingsFile) -> pd.DataFrame:
 
 def _completed(table: Table, found: list[Column | None]) -> list[Column]:
     """Give a role that no name settles the column in its usual place, if that one is free."""
-    if not len(table):
-        raise ValueError(f"{table.source} has no rows below its header")
+    table.require_rows()
     is_index = table.has_header and table.columns[0].name == "column 1"  # as pandas writes one
     in_order, columns = table.columns[is_index:], list[Column]()
     undated = [column for column in in_order if fold(column.name) not in DATE_NAMES]

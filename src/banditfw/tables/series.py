@@ -26,8 +26,7 @@ class Series(NamedTuple):
 
 def read_series(table: Table, chosen: Sequence[str] = ()) -> Series:
     """Split a table into its numbers, or the chosen columns, and its labels."""
-    if not len(table):
-        raise ValueError(f"{table.source} has no rows below its header")
+    table.require_rows()
     picked = [table.column(name) for name in chosen]
     labels, columns = list[Column](), list[Column]()
     for column in table.columns:

@@ -67,6 +67,10 @@ class Table:
             raise self._empty(column)
         return column.cells()
 
+    def require_rows(self) -> None:
+        if not len(self):
+            raise ValueError(f"{self.source} has no rows below its header")
+
     def require_distinct(self, column: Column, key: Callable[[str], str] | None = None) -> None:
         cells = pd.Series(self.text(column), dtype=object)
         keys = cells if key is None else cells.map(key)

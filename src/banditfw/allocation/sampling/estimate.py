@@ -15,7 +15,7 @@ from banditfw._core import checks
 from banditfw._core.errors import warn
 from banditfw._core.labels import encode
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.sampling.by_stratum import in_order, split_mapping
+from banditfw.allocation.sampling.by_stratum import in_order, lined_up, split_mapping
 
 _MAX_SKEWNESS = 2.0
 
@@ -182,10 +182,7 @@ def stratified_estimate(
         raise ValueError(f"there are {numbers.size} values, but {codes.size} labels")
     names, counts = split_mapping("sizes", sizes)
     position = {name: k for k, name in enumerate(names)}
-    for name in seen:
-        if name not in position:
-            raise ValueError(f"sizes has no entry for the stratum {name!r}")
-    codes = np.array([position[name] for name in seen])[codes]
+    codes = np.array(lined_up("sizes", position, seen))[codes]
     sample = Sample(names, counts, True, codes, numbers, np.ones(numbers.size))
     for k in np.flatnonzero(sample.n > counts)[:1]:
         raise ValueError(

@@ -24,6 +24,7 @@ plugins:
 nav:
   - Start: index.md
   - Tutorials:
+      - experiments.md
       - minimize.md
       - online.md
       - sampling.md
@@ -33,6 +34,7 @@ nav:
   - Reference:
       - learners.md
       - sets.md
+      - spaces.md
       - allocation.md
       - files.md
       - storage.md

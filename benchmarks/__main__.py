@@ -1,12 +1,21 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
-The suite `blackbox` takes hours, so it runs only when it is named.
+The suites `blackbox`, `lab` and `line` take an hour or more, so they run only when named.
 """
 
 import importlib
 import sys
 
-SUITES = ("online", "allocation", "sampling", "accuracy", "completion", "storage", "parallel")
+SUITES = (
+    "online",
+    "allocation",
+    "sampling",
+    "accuracy",
+    "model",
+    "completion",
+    "storage",
+    "parallel",
+)
 
 if __name__ == "__main__":
     for suite in sys.argv[1:] or SUITES:

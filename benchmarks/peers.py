@@ -53,9 +53,10 @@ class Meter:
         return max(score, 0.0), outside, own / len(points), self.cut_off
 
 
-def ours(meter, noise=None):
+def ours(meter, noise=None, method="auto"):
     job = meter.job
     options = {"noise": noise or job.noise, "drifting": job.name == "drifting_budget"}
+    options["method"] = method
     return bfw.minimize(meter, job.domain.ours, budget=meter.budget, seed=meter.seed, **options).x
 
 

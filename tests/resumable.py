@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from catalogue import FEEDBACK, LEARNERS, SETS, answer, build
 
 import banditfw as bfw
@@ -20,6 +21,11 @@ OBJECTIVES = {
     "custom": objectives.Custom(3, lambda means, p: p - means),
 }
 SIMPLEX, BOX = SETS["simplex"][0], SETS["box"][0]
+RECIPES = bfw.Space(
+    {"a": bfw.Range(0, 1, step=0.1), "b": bfw.Range(0, 1), "kind": bfw.Choice(["x", 2, None])},
+    constraints=["a + b <= 1.5"],
+)
+CANDIDATES = bfw.Space.from_table(pd.DataFrame({"dose": range(90), "kind": list("abb") * 30}))
 
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
@@ -28,6 +34,11 @@ MAKERS = {
     **{name: partial(bfw.UCBFrankWolfe, x, noise_scale=0.2) for name, x in OBJECTIVES.items()},
     "learner on an oracle": partial(build, "adaptive", SETS["bare oracle"][0], 0, half_life=9),
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
+    "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
+    "candidates": partial(
+        bfw.Optimizer, CANDIDATES, x0={"dose": 2, "kind": "b"}, noise=0.1, seed=0
+    ),
+    "model on a ball": partial(bfw.Optimizer, SETS["l1"][0], budget=70, method="model", seed=0),
     "three phases": partial(bfw.baselines.ThreePhaseAllocator, 3, horizon=70),
     "sampler": partial(bfw.StratifiedSampler, {"a": 2, 7: 1}, costs={"a": 1, 7: 3}, seed=0),
     "frame": partial(bfw.StratifiedSampler.from_labels, LABELS, seed=0),
@@ -59,7 +70,7 @@ def drive(obj, rounds):
             obj.ask(), len(obj.pending) > 1 or obj.ask()
             continue
         if isinstance(ticket, bfw.Trial):
-            obj.tell(ticket, np.sum((ticket.x - 0.3) ** 2))
+            close_trial(obj, ticket, t)
         elif t == 9 and isinstance(obj, bfw.StratifiedSampler):
             obj.discard(ticket, missing=True)
         else:
@@ -68,6 +79,26 @@ def drive(obj, rounds):
         if getattr(obj, "done", False) and isinstance(obj, bfw.Optimizer):
             break
     return view(obj)
+
+
+def numbers(x):
+    if isinstance(x, np.ndarray):
+        return x.ravel()
+    return np.array([x[name] if name != "kind" else len(str(x[name])) for name in x], float)
+
+
+def close_trial(optimizer, trial, t):
+    """On recipes, give the table a row of each kind."""
+    value = np.sum((numbers(trial.x) - 0.3) ** 2)
+    if not optimizer._settings["limits"]:
+        optimizer.tell(trial, value)
+    elif t == 3:
+        optimizer.discard(trial)
+        optimizer.add([{"a": 2, "b": 0, "kind": "x"}], {"value": [1], "cost": [np.nan]})
+        optimizer.ask(where="b == 0.5")
+    else:
+        results = {"value": np.nan if t == 5 else value, "cost": 10 * trial.x["a"]}
+        optimizer.tell(trial, results, x={"b": 0.25} if t == 4 else None)
 
 
 def view(obj):
@@ -79,7 +110,10 @@ def view(obj):
         seen = [estimate.mean, *estimate.interval, *estimate.strata[["told", "missing"]].sum()]
         seen += [draw.unit or 0 for draw in obj.pending]
     elif isinstance(obj, bfw.Optimizer):
-        seen = [*obj.result().readings, *(x for t in obj.pending for x in t.x.ravel())]
+        seen = [
+            *np.nan_to_num(obj.result().readings, nan=-1),
+            *(x for t in obj.pending for x in numbers(t.x)),
+        ]
     else:
         seen = obj.counts if hasattr(obj, "counts") else obj.x
     return [*map(float, seen), *(ticket.id for ticket in obj.pending)]

@@ -6,10 +6,49 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 SIZES = np.random.default_rng(0).lognormal(3, 1, 3000).round(2)
 GROUPS = np.array(["small", "=large", "NA"])[np.digitize(SIZES, [20, 60])]
 VARIABLES = "name,lower,upper,current\nsearch,10,60,40\n@social,10,60,30\nprint,0,40,30\n"
+CREAM = """name,lower,upper,step,choices,current
+water,40,80,0.5,,70
+oil,0,40,0.5,,25
+soap A,0,12,0.5,,5
+soap B,0,12,0.5,,0
+temperature,20,90,,,50
+mixer,,,,"paddle, rotor",paddle
+"""
+CREAM_FLAGS = (
+    *("--constraint", "water + oil + `soap A` + `soap B` == 100"),
+    *("--constraint", "`soap A` + `soap B` <= 12"),
+    *("--constraint", "nonzero(`soap A`, `soap B`) <= 1"),
+    *("--limit", "viscosity <= 5000", "--maximize"),
+)
+
+
+def cream(recipes):
+    """Return the recipes with their true results."""
+    soap = np.sqrt(recipes["soap A"] + 2 * recipes["soap B"])
+    value = (
+        recipes.oil / 8 + soap - ((recipes.temperature - 65) / 30) ** 2 + (recipes.mixer == "rotor")
+    )
+    return recipes.assign(
+        value=value.round(2), viscosity=(140 * recipes.oil + 200 * soap).round(-1)
+    )
+
+
+def past_creams(n, seed=0):
+    rng = np.random.default_rng(seed)
+    oil, soap = rng.uniform(15, 45, n).round(1), rng.uniform(0, 8, (2, n)).round(1)
+    recipes = {
+        "water": (100 - oil - soap.sum(axis=0)).round(1),
+        "oil": oil,
+        "soap A": soap[0],
+        "soap B": soap[1],
+    }
+    process = {"temperature": rng.integers(20, 90, n), "mixer": rng.choice(["paddle", "rotor"], n)}
+    return cream(pd.DataFrame(recipes | process))
 
 
 def write(path, rows, **dialect):
@@ -43,6 +82,13 @@ class Desk:
     def optimize(self, *options):
         Path("variables.csv").write_text(VARIABLES)
         options = "--total", 100, "--maximize", "--seed", 3, *options
+        self("new optimize", "--variables", "variables.csv", *options)
+        return self
+
+    def recipe(self):
+        Path("variables.csv").write_text(CREAM)
+        past_creams(8).to_csv("past.csv", index=False)
+        options = "--data", "past.csv", "--budget", 24, "--seed", 3, *CREAM_FLAGS
         self("new optimize", "--variables", "variables.csv", *options)
         return self
 

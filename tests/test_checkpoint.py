@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from catalogue import SETS
-from resumable import MAKERS, OBJECTIVES, drive, own_parts, view
+from resumable import MAKERS, OBJECTIVES, drive, numbers, own_parts, view
 
 import banditfw as bfw
+from banditfw.checkpoint import schema
 
 
 @pytest.mark.parametrize("name", [name for name in MAKERS if name != "on point"])
@@ -19,7 +20,14 @@ def test_a_loaded_object_carries_on_as_if_unbroken(name):
     assert view(twin) == before
     assert drive(twin, range(25, 60)) == drive(obj, range(25, 60)) != before
     if isinstance(obj, bfw.Optimizer):
-        assert np.array_equal(twin.recommend(), obj.recommend())
+        assert np.array_equal(numbers(twin.recommend()), numbers(obj.recommend()))
+        assert twin.history().equals(obj.history())
+
+
+def test_state_that_the_schema_lacks_is_never_dropped(monkeypatch):
+    monkeypatch.delitem(schema.LEARNER, "sum of gradients")
+    with pytest.raises(LookupError, match="gradient_sum"):
+        bfw.save(MAKERS["adaptive"](), "saved")
 
 
 def test_every_cut_or_flipped_file_is_refused_or_sound():

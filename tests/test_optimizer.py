@@ -88,7 +88,7 @@ def test_waiting_discarding_and_finishing():
     ("domain", "arguments", "cause"),
     [
         (bfw.Simplex(501), {}, "AdaptiveFrankWolfe"),
-        (DOMAIN, {"budget": 18, "noise": "exact"}, "it takes 19"),
+        (DOMAIN, {"budget": 18, "noise": "exact", "method": "local"}, "it takes 19"),
         (DOMAIN, {"noise": "some"}, "'auto', 'exact'"),
         (DOMAIN, {"max_step": 2}, "max_step"),
         (DOMAIN, {"x0": [5, 5, 0, 0, 0]}, "above its upper bound"),

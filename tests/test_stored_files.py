@@ -7,31 +7,41 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from resumable import MAKERS, drive, own_parts, view
-from studying import Desk, outcome
+from resumable import MAKERS, drive, numbers, own_parts, view
+from studying import Desk
 
 import banditfw as bfw
-from banditfw.checkpoint import archive
-from banditfw.studies import store
+from banditfw.checkpoint import schema as checkpoint
+from banditfw.studies import schema as study
 
 STORED = Path(__file__).with_name("stored")
 
 
 def test_every_version_has_its_files():
-    for name, newest in (("checkpoint", archive.VERSION), ("study", store.VERSION)):
+    for name, newest in (("checkpoint", checkpoint.VERSION), ("study", study.VERSION)):
         assert all((STORED / f"{name}-{version + 1}").is_dir() for version in range(newest))
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.bfw")), ids=lambda path: path.stem)
+def stored(suffix):
+    paths = sorted(STORED.glob(f"*/*.{suffix}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda x: f"{x.parent.name}/{x.stem}")
+
+
+def pinned(path, what):
+    return json.loads(path.with_name(f"{what}.json").read_text())[path.stem.replace("-", " ")]
+
+
+@stored("bfw")
 def test_a_stored_checkpoint_opens_and_goes_on(path):
-    name = path.stem.replace("-", " ")
-    obj = bfw.load(path, **own_parts(MAKERS[name]()))
+    obj = bfw.load(path, **own_parts(MAKERS[path.stem.replace("-", " ")]()))
     before = view(obj)
-    assert before == pytest.approx(json.loads(path.with_name("expected.json").read_text())[name])
+    assert before == pytest.approx(pinned(path, "expected"))
+    if isinstance(obj, bfw.Optimizer):
+        assert numbers(obj.recommend()) == pytest.approx(pinned(path, "recommended"), abs=1e-9)
     assert drive(obj, range(14, 40)) != before
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.study")), ids=lambda path: path.stem)
+@stored("study")
 def test_a_stored_study_opens_and_goes_on(cli, path):
     desk = Desk(cli, shutil.copy(path, "."))
     for command in ("pending", "export"):
@@ -40,7 +50,18 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
             pd.read_csv(io.StringIO(desk(command)))[list(expected)], expected
         )
     assert "999" in [row[1] for row in desk.rows("export", "--history")]
-    told, (header, row) = desk.report()["told"], desk.rows("pending")
-    desk.tell([header, [*row[:-1], outcome(row)]])
-    desk.tell(desk.filled(1))
-    assert desk.report()["told"] == told + 2
+    report, wanted = desk.report(), pinned(path, "reports")
+    assert {key: report[key] for key in wanted} == {k: pytest.approx(x) for k, x in wanted.items()}
+    assert Path(path.name).read_bytes() == path.read_bytes()
+
+    header, row = desk.rows("pending")
+    for _ in range(2):
+        desk.tell([header, [cell or 30 for cell in row]])
+        header, row = desk.rows("ask")
+    assert desk.report()["told"] == report["told"] + 2
+
+
+def test_a_refused_command_does_not_even_migrate(refused):
+    path = Path(shutil.copy(STORED / "study-1/optimize.study", "."))
+    assert "no setting meets" in refused("ask", path, "--total", 999)
+    assert path.read_bytes() == (STORED / "study-1/optimize.study").read_bytes()

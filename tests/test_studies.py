@@ -52,9 +52,11 @@ def test_a_sample_is_the_librarys(desk, how, labels):
 
 @pytest.mark.parametrize("noise", ["auto", 0.01])
 def test_an_optimisation_is_the_librarys(desk, noise):
-    desk.optimize("--budget", 70, "--noise", noise)
+    desk.optimize("--budget", 70, "--noise", noise, "--method", "local")
     domain = bfw.Simplex(3, total=100, lower=[10, 10, 0], upper=[60, 60, 40])
-    optimizer = bfw.Optimizer(domain, x0=[40, 30, 30], budget=70, noise=noise, seed=3)
+    optimizer = bfw.Optimizer(
+        domain, x0=[40, 30, 30], budget=70, noise=noise, method="local", seed=3
+    )
     desk("discard", desk.filled(1)[1][0])
     optimizer.discard(optimizer.ask())
     while trials := optimizer.ask_many(5):
@@ -73,7 +75,7 @@ def test_an_optimisation_is_the_librarys(desk, noise):
 
 
 def test_an_optimisation_recovers_from_a_correction(desk):
-    first = desk.optimize("--budget", 120).filled(9)
+    first = desk.optimize("--budget", 120, "--noise", "auto", "--method", "local").filled(9)
     desk.tell([*first[:2], [*first[2][:4], 3500]])
     desk.tell(desk.filled(99))
     desk.tell(first, "--correct")
@@ -244,7 +246,7 @@ def write_variables(text=VARIABLES):
         ("name,lower,upper,current\na,0,1,2\n", (), "row 2: the current value"),
         ("name,lower,upper,current\na,0,1,1\nb,0,1,\n", (), "row 3: current is empty"),
         (VARIABLES, ("--total", 90), "add up to 100"),
-        (VARIABLES, ("--budget", 5), "too small"),
+        (VARIABLES, ("--budget", 5, "--method", "local"), "too small"),
     ],
 )
 def test_bad_variables_create_nothing(refused, text, options, cause):

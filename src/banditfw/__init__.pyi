@@ -13,7 +13,14 @@ from banditfw.blackbox.minimize import minimize as minimize
 from banditfw.blackbox.optimizer import Optimizer as Optimizer
 from banditfw.blackbox.scipy_method import scipy_method as scipy_method
 from banditfw.blackbox.trial import Trial as Trial
+from banditfw.checkpoint.archive import load as load
+from banditfw.checkpoint.archive import save as save
+from banditfw.completion.completer import MatrixCompleter as MatrixCompleter
+from banditfw.experiments.compare import compare as compare
 from banditfw.experiments.plots import plot_allocation as plot_allocation
+from banditfw.experiments.plots import plot_comparison as plot_comparison
+from banditfw.experiments.plots import plot_optimization as plot_optimization
+from banditfw.experiments.plots import plot_trace as plot_trace
 from banditfw.feedback.forward_difference import ForwardDifference as ForwardDifference
 from banditfw.feedback.gradient import Gradient as Gradient
 from banditfw.feedback.one_point import OnePoint as OnePoint
@@ -45,12 +52,8 @@ from banditfw.simulation.portfolio import PortfolioLosses as PortfolioLosses
 from banditfw.simulation.quadratic import QuadraticLosses as QuadraticLosses
 from banditfw.simulation.simulate import simulate as simulate
 from banditfw.simulation.trace import Trace as Trace
+from banditfw.spaces.space import Space as Space
+from banditfw.spaces.variables import Choice as Choice
+from banditfw.spaces.variables import Range as Range
 
 __version__: str
-from banditfw.checkpoint.archive import load as load
-from banditfw.checkpoint.archive import save as save
-from banditfw.completion.completer import MatrixCompleter as MatrixCompleter
-from banditfw.experiments.compare import compare as compare
-from banditfw.experiments.plots import plot_comparison as plot_comparison
-from banditfw.experiments.plots import plot_optimization as plot_optimization
-from banditfw.experiments.plots import plot_trace as plot_trace

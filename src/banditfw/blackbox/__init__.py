@@ -1,5 +1,5 @@
 """The best feasible point of a costly or noisy function, from its values.
 
-Each rule is a generator that yields batches of points and receives their readings, so it reads
-like the sequential method. `Optimizer` turns the batches into tickets.
+The state of a search is its table of trials. A strategy is a function of that table: the rule in
+`model`, or the rules in `local`. A `Campaign` joins the two, for `Optimizer` and for studies.
 """

@@ -1,214 +1,275 @@
 """Ask and tell for a black box."""
 
 import math
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw._core.errors import Finished, Waiting
 from banditfw._core.settings import Configured
-from banditfw._core.tickets import Ledger, WaveAsker
-from banditfw._core.types import Array, Seed
-from banditfw.blackbox.engine import Batch, Engine, Setup
-from banditfw.blackbox.strategy import Options
+from banditfw._core.tickets import Asker, Ledger
+from banditfw._core.types import Seed
+from banditfw.blackbox.campaign import Campaign
+from banditfw.blackbox.history import history
+from banditfw.blackbox.model.prediction import predict
+from banditfw.blackbox.outcomes import aligned, read_many, read_outcomes
+from banditfw.blackbox.setup import make_setup
+from banditfw.blackbox.table import VALUE, Row, Table, status_of
 from banditfw.blackbox.trial import Trial
-from banditfw.sets.domain import Domain, check_domain
+from banditfw.sets.domain import Domain
+from banditfw.spaces.parsing import listed
+from banditfw.spaces.space import Space
 
-MAX_SIZE = 500  # a step costs O(d^3), and the record O(d) for each trial
-READINGS_PER_COORDINATE = 200
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Optimizer(Configured, WaveAsker[Trial]):
+class Optimizer(Configured, Asker[Trial]):
     """Find the best feasible setting of a costly or noisy function. `minimize` drives it for you.
 
-    Trials come in batches. Those of one batch can run side by side, and the next batch waits for
-    all of them. No rule here has a proof, and all are local: the loss should be roughly convex.
+    The model fits a Gaussian process to all results, and fills every batch. The local rules
+    descend from a start, in batches of their own size, each of which waits for all of the last.
+    Neither has a proof.
 
     Args:
-        domain: The feasible set, with at most 500 coordinates.
-        budget: The most trials to tell; by default 200 for each free coordinate.
-        x0: Where to start; by default the centre.
-        noise: "exact", the standard deviation of a reading, or "auto" to read the start twice.
+        domain: A `Space`, or a set with at most 500 coordinates.
+        budget: The most trials to tell. By default 200 for the model, and 200 for each free
+            coordinate for the local rules.
+        x0: The current setting, which is among the first trials; by default the centre.
+        noise: "exact", the standard deviation of a reading, "noisy" if that is unknown, or "auto"
+            to find out.
         drifting: Whether the loss changes over time, so that old readings should fade.
         max_step: No trial differs from the current recommendation by more than this share of any
-            coordinate's range.
-        tol: With exact values, stop when the model promises less than this share of the decrease
-            so far.
+            number's range.
+        tol: The local rule for exact values stops when it expects less than this share of the
+            decrease so far.
+        method: "model", "local", or "auto": the local rules for exact values on a continuous set
+            and for large budgets, and otherwise the model.
+        maximize: Whether higher values are better.
+        limits: Bounds on further outcomes, such as "viscosity <= 5000". Trials may break them, but
+            the recommendation has a 90% chance to meet them.
         seed: What `numpy.random.default_rng` takes.
 
     Examples:
-        >>> optimizer = bfw.Optimizer(bfw.Simplex(3), seed=0)
+        >>> sugar, oven = bfw.Range(0, 50, step=5), bfw.Choice(["fan", "gas"])
+        >>> space = bfw.Space({"sugar": sugar, "oven": oven})
+        >>> optimizer = bfw.Optimizer(space, budget=16, maximize=True, seed=0)
         >>> while not optimizer.done:
         ...     for trial in optimizer.ask_many(4):
-        ...         optimizer.tell(trial, np.sum((trial.x - [0.5, 0.3, 0.2]) ** 2))
-        >>> optimizer.recommend().round(5)
-        array([0.5, 0.3, 0.2])
+        ...         taste = 9 - abs(trial.x["sugar"] - 30) / 5 - (trial.x["oven"] == "gas")
+        ...         optimizer.tell(trial, taste)
+        >>> optimizer.recommend()
+        {'sugar': 30, 'oven': 'fan'}
     """
+
+    _by_hand = True
 
     def __init__(
         self,
-        domain: Domain,
+        domain: Domain | Space,
         *,
         budget: int | None = None,
-        x0: ArrayLike | None = None,
+        x0: Any = None,
         noise: str | float = "auto",
         drifting: bool = False,
         max_step: float | None = None,
         tol: float | None = None,
+        method: str = "auto",
+        maximize: bool = False,
+        limits: Iterable[str] = (),
         seed: Seed = None,
     ) -> None:
-        check_domain(domain)
-        if (size := math.prod(domain.shape)) > MAX_SIZE:
-            raise ValueError(
-                f"minimising from values takes up to {MAX_SIZE} coordinates, not {size}: "
-                "use AdaptiveFrankWolfe, or give gradients"
-            )
-        tol = 1e-12 if tol is None else checks.non_negative("tol", tol)
-        options = Options(check_noise(noise), bool(drifting), tol, warm=x0 is not None)
-        max_step = None if max_step is None else checks.share("max_step", max_step)
-        geometry = domain._rescaled
-        n_free = int(np.count_nonzero(geometry.chart.unit))
-        if budget is None:
-            budget = READINGS_PER_COORDINATE * max(n_free, 1)
-        budget, least = checks.count("budget", budget), options.least_budget(geometry.dim, n_free)
-        if budget < least:
-            raise ValueError(f"a budget of {budget} is too small for one step: it takes {least}")
-        start = domain._start(x0)
-        self._settings = {
+        given: dict[str, Any] = {
             "domain": domain,
             "budget": budget,
-            "x0": None if x0 is None else start.reshape(domain.shape),
-            "noise": "auto" if options.noise is None else options.noise or "exact",
-            "drifting": options.drifting,
+            "x0": x0,
+            "noise": noise,
+            "drifting": bool(drifting),
             "max_step": max_step,
             "tol": tol,
+            "method": method,
+            "maximize": bool(maximize),
+            "limits": listed(limits, "limit"),
         }
-        entropy = int(np.random.default_rng(seed).integers(2**62))
-        self._setup = Setup(domain, start, budget, max_step, options, entropy)
-        self._record: list[Batch] = []
-        self._batch: Batch | None = None  # being told; infinity marks a value still to come
-        self._ledger = Ledger(Trial)
-        self._running: Engine | None = None
+        setup = make_setup(**given, seed=seed, by_hand=self._by_hand)
+        start = setup.layout.point(setup.start)
+        self._settings = given | {
+            "budget": setup.budget,
+            "x0": None if x0 is None else dict(start) if isinstance(start, Mapping) else start,
+            "noise": noise if isinstance(noise, str) else setup.options.noise,
+            "max_step": setup.max_step,
+            "tol": setup.options.tol,
+        }
+        self._layout = setup.layout
+        self._open(Campaign(setup, Table()))
 
     @property
     def done(self) -> bool:
         """Whether the search has ended."""
-        return self._batch is None and self._engine.request is None
+        return self._campaign.ending is not None
 
-    def ask(self) -> Trial:
+    def ask(self, *, where: Iterable[str] = ()) -> Trial:
         """Open a trial.
 
-        Raises:
-            Waiting: Nothing can be asked until the open trials are told.
-            Finished: The search is `done`.
-        """
-        if self._batch is None:
-            engine = self._engine
-            if engine.request is None:
-                raise Finished(engine.message)
-            points = np.array([engine.point(y) for y in engine.request.points])
-            self._batch = Batch(points, np.full(len(points), np.inf))
-        unasked = np.isinf(self._batch.values)
-        unasked[[trial._row for trial in self._ledger.open.values()]] = False
-        if not unasked.any():
-            raise Waiting("nothing can be asked until the open trials are told")
-        row = int(unasked.argmax())
-        point = self._batch.points[row].reshape(self._setup.domain.shape).copy()
-        return self._ledger.issue(Trial(self._ledger.next_id, point, row))
+        Args:
+            where: As for `ask_many`.
 
-    def tell(self, ticket: Trial | int, value: float) -> None:
-        """Close a trial, or the trial with this id. NaN or infinity means that it failed."""
-        trial, number, batch = self._ledger.find(ticket), checks.real("value", value), self._batch
-        assert batch is not None  # an open trial belongs to it
-        batch.values[trial._row] = number if math.isfinite(number) else math.nan
+        Raises:
+            Waiting: Nothing can be asked until open trials are told.
+            Finished: The search is `done`, or `where` leaves nothing new.
+        """
+        for trial in self.ask_many(1, where=where):
+            return trial
+        if self.pending:
+            raise Waiting("nothing can be asked until the open trials are told")
+        raise Finished(self._campaign.ending or "every setting that is allowed has been tried")
+
+    def ask_many(self, n: int, *, where: Iterable[str] = ()) -> list[Trial]:
+        """Open n trials that can run side by side; fewer where `ask` would raise.
+
+        Args:
+            n: How many. The model gives up to 500 at a time.
+            where: Further constraints, for these trials alone. An equality replaces the standing
+                one on the same variables. A set's coordinates are named `x[0]`, `x[1]` and so on.
+        """
+        rows = self._campaign.ask(checks.count("n", n, least=0), self._layout.parse(where))
+        return [self._issue(row) for row in rows]
+
+    def tell(
+        self, ticket: Trial | int, value: float | Mapping[str, float], *, x: Any = None
+    ) -> None:
+        """Close a trial, or the trial with this id.
+
+        Args:
+            ticket: The trial.
+            value: The result, or a mapping with "value" and further outcomes. A value of NaN or
+                infinity means that the run failed.
+            x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
+                it needs only the variables that differ.
+        """
+        trial, table = self._ledger.find(ticket), self._campaign.table
+        outcomes, asked = read_outcomes(self._campaign.setup, value), table.rows[trial.id].point
+        made = None if x is None else self._layout.vector("x", x, asked)
+        if made is not None and np.array_equal(made, asked):
+            made = None
+        if made is not None:
+            self._campaign.require_model("settings other than it asked for")
+        table.close(trial.id, status_of(outcomes), outcomes, made)
         self._ledger.close(trial)
-        self._take_batch(batch)
 
     def discard(self, ticket: Trial | int) -> None:
-        """Give up an open trial. It costs no budget, and its point is asked again."""
-        self._ledger.close(self._ledger.find(ticket))
+        """Give up an open trial, at no cost in budget. Only the local rules ask it again."""
+        trial = self._ledger.find(ticket)
+        self._campaign.table.close(trial.id, "discarded", {}, None)
+        self._ledger.close(trial)
 
-    def recommend(self) -> Array:
+    def add(self, X: Any, y: Any) -> None:
+        """Enter results that were never asked for. They use up no budget.
+
+        Args:
+            X: A DataFrame or a list of points. Those outside the domain inform the model, and are
+                never recommended.
+            y: The values, or a DataFrame with "value" and further outcomes. As in `tell`, a value
+                of NaN means that the run failed.
+        """
+        campaign = self._campaign
+        campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
+        points = self._layout.matrix("X", X)
+        results = read_many(campaign.setup, aligned(X, y), len(points))
+        campaign.require_room(len(points))
+        for point, outcomes in zip(points, results, strict=True):
+            campaign.table.append(
+                Row(campaign.table.next_id, None, status_of(outcomes), outcomes, point)
+            )
+        self._ledger.next_id = campaign.table.next_id
+
+    def recommend(self, *, where: Iterable[str] = ()) -> Any:
         """Return the best setting so far. It is never a point that failed.
 
         With noise it is the model's choice, not the luckiest reading.
+
+        Args:
+            where: As for `ask_many`. The answer may then be a setting that was never run.
+
+        Raises:
+            ValueError: Every trial failed, or no setting is likely to meet the limits.
         """
-        result = self.result()
-        if result.status == 2:
-            raise ValueError("there is nothing to recommend: every trial so far has failed")
-        return result.x
+        found = self._campaign.recommend(self._layout.parse(where))
+        if found.doubt:
+            raise ValueError(f"there is nothing to recommend: {found.doubt}")
+        return self._layout.point(found.point)
+
+    def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
+        """Return the model's `mean` at each point, and `low` and `high` for the true value.
+
+        Args:
+            X: A DataFrame, a list of points, or one point.
+            outcome: Another outcome than the value.
+            level: The interval's probability, by the model. One reading scatters more widely.
+        """
+        import pandas as pd
+
+        points, level = self._layout.matrix("X", X), checks.probability("level", level)
+        found = predict(self._campaign.beliefs(), points, outcome or VALUE, level)
+        return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
+
+    def history(self) -> "pd.DataFrame":
+        """Return a row for each trial and past result: `ticket`, the point, `status`, outcomes.
+
+        Once a point was run otherwise than it was asked, columns such as `asked water` follow.
+        """
+        import pandas as pd
+
+        rows = list(self._campaign.table.rows.values())
+        limited = [limit.outcome for limit in self._campaign.setup.limits]
+        header, *cells = history(self._layout, rows, limited)
+        return pd.DataFrame(cells, columns=header).astype(dict.fromkeys([VALUE, *limited], float))
 
     def result(self) -> OptimizeResult:
         """Return the search so far, as `minimize` reports it."""
-        engine = self._engine
-        found = engine.search.recommendation()
-        if found and self._batch is not None:  # the search has not yet heard of this batch
-            failed = self._batch.points[np.isnan(self._batch.values)]
-            refuges: list[Any] = [found, (engine.search.last_good, math.nan)]
-            sound = (r for r in refuges if r[0] is not None)
-            found = next(
-                (r for r in sound if not (failed == engine.point(r[0])).all(1).any()), None
-            )
-        y, value = found or (engine.search.best, math.nan)
-        batches = self._record if self._batch is None else [*self._record, self._batch]
-        values = np.concatenate([batch.values for batch in batches] or [np.empty(0)])
-        values = values[~np.isinf(values)]
-        status = 2 if found is None else 0 if self.done else 1
+        campaign = self._campaign
+        found, ending, table = campaign.recommend(), campaign.ending, campaign.table
+        run = [row for row in table.rows.values() if row.was_run and row.asked is not None]
+        status = 2 if found.doubt else 0 if ending else 1
         return OptimizeResult(
-            x=engine.point(y).reshape(self._setup.domain.shape),
-            fun=value,
+            x=self._layout.point(found.point),
+            fun=math.nan if found.doubt else found.value,
             success=status == 0,
             status=status,
-            message=(engine.message, "stopped early", "every trial failed")[status],
-            nfev=values.size,
-            nfail=int(np.isnan(values).sum()),
-            nit=len(self._record),
-            noise=engine.search.noise,
-            readings=values,
+            message=found.doubt or ending or "stopped early",
+            nfev=table.n_run,
+            nfail=table.counts["failed"],
+            nit=campaign.n_steps,
+            noise=found.noise,
+            readings=np.array([row.value for row in run], float),
+            maximize=campaign.setup.maximize,
+            method="local" if campaign.rule == "local" else "model",
         )
 
-    def _take_batch(self, batch: Batch) -> None:
-        """Put a batch on record, or keep it open while a value is still to come."""
-        self._batch = batch if np.isinf(batch.values).any() else None
-        if self._batch is None:
-            self._record.append(batch)
+    def _issue(self, row: Row) -> Trial:
+        return self._ledger.issue(Trial(row.id, self._layout.point(row.point)))
 
-    @property
-    def _engine(self) -> Engine:
-        """The search, brought up to date with the record. If that fails, it starts over."""
-        engine, self._running = self._running, None
-        engine = engine or Engine(self._setup)
-        for batch in self._record[engine.n_batches :]:
-            engine.feed(batch)
-        self._running = engine
-        return engine
+    def _open(self, campaign: Campaign) -> None:
+        self._campaign, self._ledger = campaign, Ledger(Trial)
+        for row in campaign.table.rows.values():
+            if row.status == "pending":
+                self._issue(row)
+        self._ledger.next_id = campaign.table.next_id
 
     def _snapshot(self) -> dict[str, Any]:
+        setup, table = self._campaign.setup, self._campaign.table
         return {
-            "landmarks": self._setup.domain._landmarks(),
-            "entropy": self._setup.entropy,
-            "record": self._record,
-            "batch": self._batch,
-            "tickets": self._ledger.snapshot(),
+            "landmarks": self._layout.landmarks(),
+            "entropy": setup.entropy,
+            "opening": setup.opening,
+            "next_id": table.next_id,
+            "rows": table.snapshot(),
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
-        self._setup.domain._require_landmarks(state["landmarks"])
-        self._setup = self._setup._replace(entropy=state["entropy"])
-        self._record = [Batch(*batch) for batch in state["record"]]
-        self._batch = state["batch"] and Batch(*state["batch"])
-        self._ledger.resume(state["tickets"])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_running": None}
-
-
-def check_noise(noise: str | float) -> float | None:
-    if not isinstance(noise, str | bool):
-        return checks.non_negative("noise", noise)
-    if noise not in ("auto", "exact"):
-        raise ValueError(f"noise must be 'auto', 'exact' or a standard deviation, not {noise!r}")
-    return None if noise == "auto" else 0.0
+        self._layout.require_landmarks(state["landmarks"])
+        setup = self._campaign.setup._replace(entropy=state["entropy"], opening=state["opening"])
+        self._open(Campaign(setup, Table.resumed(state["rows"], state["next_id"])))

@@ -12,10 +12,21 @@ from banditfw._core.types import Array
 from banditfw.blackbox.minimize import minimize
 from banditfw.sets.box import Box
 from banditfw.sets.domain import Domain
-from banditfw.sets.polytope import Polytope, read_bounds
-from banditfw.sets.simplex import Simplex
+from banditfw.sets.polytope import read_bounds
+from banditfw.sets.view import simplest_set
 
-_OPTIONS = ("budget", "drifting", "max_step", "noise", "progress", "seed", "tol", "workers")
+_OPTIONS = (
+    "budget",
+    "drifting",
+    "max_step",
+    "maximize",
+    "method",
+    "noise",
+    "progress",
+    "seed",
+    "tol",
+    "workers",
+)
 _SYNONYMS = {"maxfev": "budget", "disp": "progress"}
 
 
@@ -67,7 +78,6 @@ def scipy_method(
 
 
 def _domain(size: int, bounds: Any, constraints: Any) -> Domain:
-    """Return the simplest set that fits, because its oracle is the fastest."""
     if constraints is None or isinstance(constraints, list | tuple):
         constraints = list(constraints or ())
     else:
@@ -85,15 +95,4 @@ def _domain(size: int, bounds: Any, constraints: Any) -> Domain:
     least, most = (np.concatenate([getattr(c, end) for c in constraints]) for end in ("lb", "ub"))
     if rows.shape[1] != size:
         raise ValueError(f"the constraints are for {rows.shape[1]} variables, but x0 has {size}")
-    equal = least == most
-    is_sum = equal.all() and len(rows) == 1 and rows[0, 0] != 0 and np.ptp(rows) == 0
-    if is_sum and np.isfinite(low).all():
-        return Simplex(size, total=most[0] / rows[0, 0], lower=low, upper=high)
-    below, above = ~equal & np.isfinite(most), ~equal & np.isfinite(least)
-    return Polytope(
-        A_ub=np.vstack([rows[below], -rows[above]]),
-        b_ub=np.concatenate([most[below], -least[above]]),
-        A_eq=rows[equal],
-        b_eq=most[equal],
-        bounds=Bounds(low, high),
-    )
+    return simplest_set(low, high, rows, least, most)

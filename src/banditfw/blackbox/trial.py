@@ -1,10 +1,9 @@
 """The ticket of an optimiser."""
 
+import copy
 from typing import Any
 
 import numpy as np
-
-from banditfw._core.types import Array
 
 
 class Trial:
@@ -15,10 +14,10 @@ class Trial:
         Trial(id=1, x=array([2.]))
     """
 
-    __slots__ = ("_id", "_row", "_x")
+    __slots__ = ("_id", "_x")
 
-    def __init__(self, id: int, x: Array, row: int) -> None:
-        self._id, self._x, self._row = id, x, row
+    def __init__(self, id: int, x: Any) -> None:
+        self._id, self._x = id, x
 
     @property
     def id(self) -> int:
@@ -26,18 +25,20 @@ class Trial:
         return self._id
 
     @property
-    def x(self) -> Array:
-        """The feasible point. Each access gives a copy to keep or change."""
-        return self._x.copy()
+    def x(self) -> Any:
+        """The feasible point: a fresh array to keep or change, or a `Space`'s read-only mapping."""
+        return copy.copy(self._x)
 
     @property
     def _arguments(self) -> list[Any]:
-        return [self._id, self._x, self._row]
+        return [self._id, self._x]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trial):
             return NotImplemented
-        return self._id == other._id and np.array_equal(self._x, other._x)
+        if isinstance(self._x, np.ndarray) or isinstance(other._x, np.ndarray):
+            return self._id == other._id and np.array_equal(self._x, other._x)
+        return self._arguments == other._arguments
 
     def __hash__(self) -> int:
         return hash(self._id)

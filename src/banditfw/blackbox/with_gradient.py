@@ -9,8 +9,8 @@ from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw._core.types import Array
-from banditfw.blackbox.optimizer import READINGS_PER_COORDINATE
-from banditfw.blackbox.search import OutOfBudget
+from banditfw.blackbox.local.search import OutOfBudget
+from banditfw.blackbox.setup import READINGS_PER_COORDINATE
 from banditfw.sets.domain import Domain
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
@@ -19,11 +19,20 @@ class Descent:
     """Offline Frank-Wolfe within a budget of gradients. Its line search needs no values."""
 
     def __init__(
-        self, fun: Callable[..., Any], jac: Any, domain: Domain, x0: Any, budget: Any, tol: Any
+        self,
+        fun: Callable[..., Any],
+        jac: Any,
+        domain: Domain,
+        x0: Any,
+        budget: Any,
+        tol: Any,
+        *,
+        maximize: bool,
     ) -> None:
         if jac is not True:
             checks.function("jac", jac)
         self._fun, self._jac, self._shape = fun, jac, domain.shape
+        self._sign = -1.0 if maximize else 1.0
         self._tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
         start = domain._start(x0)
         default = READINGS_PER_COORDINATE * max(start.size, 100)
@@ -54,7 +63,7 @@ class Descent:
         return OptimizeResult(
             x=x,
             fun=value,
-            jac=solver.gradient.reshape(self._shape).copy(),
+            jac=self._sign * solver.gradient.reshape(self._shape),
             gap=solver.gap,
             success=converged,
             status=int(not converged),
@@ -70,4 +79,4 @@ class Descent:
         self.n_gradients += 1
         point = x.reshape(self._shape).copy()
         answer = self._fun(point)[1] if self._jac is True else self._jac(point)
-        return checks.numbers("the gradient", answer, self._shape).flatten()
+        return self._sign * checks.numbers("the gradient", answer, self._shape).ravel()

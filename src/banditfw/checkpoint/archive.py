@@ -10,15 +10,16 @@ import numpy as np
 
 from banditfw._core.files import newer_format, replacing
 from banditfw._core.settings import Configured
+from banditfw.checkpoint.migrations import migrated
+from banditfw.checkpoint.schema import VERSION, fields_of, to_held, to_stored
 from banditfw.checkpoint.tree import pack, public_class, public_name, unpack
 
 FORMAT = "banditfw checkpoint"
-VERSION = 1
 
 
 @runtime_checkable
 class Resumable(Protocol):
-    """Built again from its settings, and then given its state. All their names are stored."""
+    """Built again from its settings, and then given its state. `schema` names what is stored."""
 
     @property
     def _settings(self) -> dict[str, Any]: ...
@@ -47,14 +48,15 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"save takes something that learns, not a {type(obj).__name__}")
     left_out = {name: type(x).__name__ for name, x in obj._settings.items() if _holds_function(x)}
     settings = {name: x for name, x in obj._settings.items() if name not in left_out}
+    name = public_name(type(obj))
     arrays: list[np.ndarray] = []
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "class": public_name(type(obj)),
+        "class": name,
         "left_out": left_out,
         "settings": pack(settings, arrays),
-        "state": pack(obj._snapshot(), arrays),
+        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),
         "n_arrays": len(arrays),
     }
     with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -95,7 +97,8 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
             ).__name__:
                 raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
         obj = public_class(manifest["class"])(**settings | given)
-        obj._resume(unpack(manifest["state"], arrays))
+        state = migrated(manifest["class"], manifest["version"], unpack(manifest["state"], arrays))
+        obj._resume(to_held(fields_of(manifest["class"]), state))
     except KeyError as error:
         raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
     except ValueError as error:

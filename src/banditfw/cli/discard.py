@@ -11,7 +11,7 @@ from banditfw.cli.terminal import counted, say
 def discard(
     study: StudyFile, tickets: Annotated[list[int], Argument(help="The tickets' numbers.")]
 ) -> None:
-    """Give up tickets that were never tried. Their units or settings can be asked again."""
+    """Give up tickets that were never tried. They use up no budget."""
     from banditfw.studies.opening import open_study
 
     with open_study(study, writing=True) as opened:

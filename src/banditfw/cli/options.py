@@ -26,6 +26,10 @@ Out = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
 ]
+Where = Annotated[
+    list[str] | None, typer.Option(help="A constraint for this command alone. Repeatable.")
+]
+Total = Annotated[float | None, typer.Option(help="Another total, for this command alone.")]
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 

@@ -92,7 +92,7 @@ def plot_optimization(result: OptimizeResult, ax: Axes | None = None) -> Axes:
     checks.instance("result", result, OptimizeResult, "what minimize returns")
     if "readings" not in result:
         raise ValueError("this result has no readings to plot: a run with jac keeps none")
-    return draw_readings(ax, result.readings, maximize=False)
+    return draw_readings(ax, result.readings, maximize=result.get("maximize", False))
 
 
 def _runs(name: str, given: Any, kind: type, example: str) -> Sequence[Any]:

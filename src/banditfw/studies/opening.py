@@ -9,7 +9,7 @@ from pathlib import Path
 from banditfw._core.errors import warn
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
 from banditfw.studies.store import read_setup, transaction
-from banditfw.studies.study import EXPORTED, HISTORY, Study
+from banditfw.studies.study import HISTORY, Study
 from banditfw.tables.write import as_text
 
 
@@ -34,15 +34,17 @@ def protect(path: Path | None, study: Study) -> None:
         return
     try:
         sheet = Sheet(path)
+        sheet.table.column("ticket")
     except ValueError:
         raise ValueError(f"{path} is not a sheet: remove it, or use another name") from None
     columns = {column.name for column in sheet.table.columns}
-    if columns == set(HISTORY):
+    if columns | {"details"} == set(HISTORY):
         return
-    known = {*OWN_COLUMNS, *study.columns, *map(as_text, study.columns), *EXPORTED}
-    spare = sheet.table.alone and columns <= known
+    known = [*OWN_COLUMNS, *study.columns, *study.outcomes, *study.exported]
+    spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
     try:
-        untold = study.check(sheet, correct=False).new
+        telling = study.check(sheet, correct=False)
+        untold, spare = telling.new + telling.added, spare and not sheet.unfinished
     except ValueError:  # another study's, perhaps
         untold, spare = [], False
     if untold:

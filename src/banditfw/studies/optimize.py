@@ -1,54 +1,22 @@
-"""A study that looks for the best setting, with the trials of `Optimizer`.
+"""A study that looks for the best setting. Its tickets are the table of trials of a `Campaign`."""
 
-Only points and results are stored. Each command feeds them to a fresh search.
-"""
-
-import itertools
 import json
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from banditfw._core.types import Array
-from banditfw.blackbox.engine import Batch
-from banditfw.blackbox.optimizer import Optimizer
-from banditfw.sets.box import Box
-from banditfw.sets.simplex import Simplex
-from banditfw.studies.sheet import Sheet
-from banditfw.studies.store import creating
-from banditfw.studies.study import Rows, Study, Telling, Ticket
-from banditfw.studies.variables import Variables
-from banditfw.tables.spelling import MARKS, parse_number
-
-_SCHEMA = """
-CREATE TABLE points (place INTEGER PRIMARY KEY, batch INTEGER NOT NULL, json TEXT NOT NULL);
-"""
-
-
-def create_optimization(path: Path, variables: Variables, **options: Any) -> int:
-    """Create the study, and return its budget."""
-    setup: dict[str, Any] = {"kind": "optimize"} | variables._asdict() | options
-    if setup["total"] is not None and variables.current is not None:
-        spent, total = math.fsum(variables.current), setup["total"]
-        if not math.isclose(spent, total, abs_tol=1e-12):
-            raise ValueError(f"the current values add up to {spent:.12g}, not to {total:.12g}")
-    setup["budget"] = _fresh_optimizer(setup)._setup.budget
-    with creating(path, _SCHEMA, setup):
-        return setup["budget"]
-
-
-def _fresh_optimizer(setup: dict[str, Any]) -> Optimizer:
-    lower, upper, total = setup["lower"], setup["upper"], setup["total"]
-    domain = (
-        Box(lower, upper)
-        if total is None
-        else Simplex(len(lower), total=total, lower=lower, upper=upper)
-    )
-    options = {name: setup[name] for name in ("budget", "noise", "max_step", "seed")}
-    return Optimizer(domain, x0=setup["current"], **options)
+from banditfw._core import checks
+from banditfw.blackbox.campaign import Campaign
+from banditfw.blackbox.history import asked_column, history
+from banditfw.blackbox.setup import Setup
+from banditfw.blackbox.table import VALUE, Row, Slot, Table
+from banditfw.spaces.parsing import Constraint
+from banditfw.studies.findings import findings
+from banditfw.studies.runs import Runs
+from banditfw.studies.search import numeric_names, round_total, search_setup, within_change
+from banditfw.studies.sheet import Result, Sheet
+from banditfw.studies.study import Round, Rows, Study, Telling, Ticket
 
 
 class OptimizeStudy(Study):
@@ -56,98 +24,135 @@ class OptimizeStudy(Study):
 
     @property
     def columns(self) -> list[str]:
-        return self.setup["names"]
-
-    def cells(self, place: int) -> Sequence[Any]:
-        (text,) = self.db.execute("SELECT json FROM points WHERE place = ?", (place,)).fetchone()
-        return json.loads(text)
-
-    def report(self, level: float) -> dict[str, Any]:
-        optimizer = self._optimizer()
-        result, start = optimizer.result(), optimizer._setup.start
-        best = None if result.status == 2 else result.x
-        before, after = self._mean_at(start), self._mean_at(best)
-        latest = optimizer._record[-1].values if optimizer._record else np.empty(0)
-        latest = self._sign * latest[np.isfinite(latest)]
-        return {
-            "goal": "maximize" if self.setup["maximize"] else "minimize",
-            "recommended": None if best is None else self._named(best),
-            "start": self._named(start),
-            "value_at_recommended": after,
-            "value_at_start": before,
-            "change": None if before is None or after is None else after - before,
-            "latest_batch_mean": float(latest.mean()) if latest.size else None,
-            "noise": result.noise,
-            "readings": self._sign * result.readings,
-            "done": optimizer.done,
-            "budget": self.setup["budget"],
-        } | self.counts()
-
-    def export(self) -> Rows:
-        tickets = self.tickets("status IN ('told', 'failed')")
-        rows = ([t.id, *self.cells(t.place), t.status, t.value] for t in tickets)
-        return [["ticket", *self.columns, "status", "value"], *rows]
-
-    def _choose(self, n: int) -> list[tuple[int, float | None]]:
-        if not self._unasked(1) and not self.n_pending:
-            optimizer = self._optimizer()
-            batch, trials = len(optimizer._record), optimizer.ask_many(self.setup["budget"])
-            rows = [(batch, json.dumps(trial.x.tolist())) for trial in trials]
-            self.db.executemany("INSERT INTO points (batch, json) VALUES (?, ?)", rows)
-        return [(place, None) for (place,) in self._unasked(n)]
-
-    def _unasked(self, n: int) -> list[tuple[int]]:
-        taken = "SELECT place FROM tickets WHERE status != 'discarded'"
-        query = f"SELECT place FROM points WHERE place NOT IN ({taken}) ORDER BY place LIMIT ?"
-        return self.db.execute(query, (n,)).fetchall()
-
-    def _learn(self, telling: Telling) -> None:
-        """The search keeps no memory of its own."""
-
-    def _take_back(self, tickets: list[Ticket]) -> None:
-        """A point without a live ticket is asked again."""
-
-    def _check_cells(self, sheet: Sheet, tickets: list[Ticket]) -> None:
-        columns = sheet.described_by(self.columns)
-        widths = np.subtract(self.setup["upper"], self.setup["lower"]).tolist()
-        asked = [self.cells(ticket.place) for ticket in tickets]
-        for j, column in enumerate(columns):
-            for row, shown in enumerate(column.cells()):
-                x = asked[row][j]
-                if not any(_is_rounding(parse_number(shown, m), x, widths[j]) for m in MARKS):
-                    problem = (
-                        f"ticket {tickets[row].id} has {column.name} at {x:.12g}, not {shown!r}"
-                    )
-                    raise sheet.table.error(row, problem)
-
-    def _optimizer(self) -> Optimizer:
-        """Return a search that has been told every batch that is complete."""
-        optimizer = _fresh_optimizer(self.setup)
-        closed = self.tickets("status IN ('told', 'failed')")
-        losses = {t.place: math.nan if t.value is None else self._sign * t.value for t in closed}
-        stored = self.db.execute("SELECT batch, place, json FROM points ORDER BY place")
-        for _, rows in itertools.groupby(stored, lambda row: row[0]):
-            points = {place: json.loads(text) for _, place, text in rows}
-            values = np.array([losses.get(place, math.inf) for place in points])
-            optimizer._take_batch(Batch(np.array(list(points.values())), values))
-        return optimizer
+        return [described["name"] for described in self.setup["variables"]]
 
     @property
-    def _sign(self) -> float:
-        return -1.0 if self.setup["maximize"] else 1.0
+    def outcomes(self) -> list[str]:
+        return self.setup["outcomes"]
 
-    def _mean_at(self, point: Array | None) -> float | None:
-        query = "SELECT avg(value) FROM tickets JOIN points USING (place) WHERE json = ?"
-        text = None if point is None else json.dumps(point.tolist())
-        return self.db.execute(query, (text,)).fetchone()[0]
+    @property
+    def exported(self) -> list[str]:
+        return ["status", *map(asked_column, self.columns)]
 
-    def _named(self, point: Array) -> dict[str, float]:
-        return dict(zip(self.columns, point.tolist(), strict=True))
+    def cells(self, place: int) -> Any:
+        (text,) = self.db.execute("SELECT json FROM points WHERE place = ?", (place,)).fetchone()
+        return text and json.loads(text)
+
+    def report(self, level: float, round: Round) -> dict[str, Any]:
+        campaign = self._campaign()
+        return self.counts() | findings(campaign, level, self._constraints(campaign, round))
+
+    def export(self) -> Rows:
+        rows = [row for row in self._campaign().table.rows.values() if row.was_run]
+        return list(history(self._search.layout, rows, self.outcomes))
+
+    def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
+        campaign, chosen = self._campaign(), list[Any]()
+        for row in campaign.ask(n, self._constraints(campaign, round)):
+            cells = json.dumps(self._search.layout.cells(row.point))
+            values = cells, *(row.slot or [None] * 3), json.dumps(row.where)
+            query = "INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?)"
+            chosen.append((self.db.execute(query, values).lastrowid, None))
+        return chosen
+
+    def _constraints(self, campaign: Campaign, round: Round) -> list[Constraint]:
+        layout = self._search.layout
+        found = layout.parse(round.where)
+        if round.total is not None:
+            found.append(round_total(self.setup, layout, checks.finite("--total", round.total)))
+        if round.max_change is not None:
+            fresh = self.setup["current"] and not campaign.table.counts["told"]
+            setting = layout.point(self._search.start if fresh else campaign.recommend().point)
+            numbers = {name: setting[name] for name in numeric_names(self.setup)}
+            found += within_change(numbers, round.max_change)
+        return found
+
+    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+        self._require_room(tickets.count(None))
+        limited = [limit.outcome for limit in self._search.limits if limit.outcome != VALUE]
+        runs = Runs(sheet, self.setup["variables"], self.outcomes, limited)
+        made = [
+            runs.made(row, ticket, ticket and self.cells(ticket.place), as_made=as_made)
+            for row, ticket in enumerate(tickets)
+        ]
+        results = []
+        for result in sheet.results(self.no_value):
+            details = {
+                "made": made[result.row],
+                "outcomes": runs.outcomes(result, tickets[result.row]),
+            }
+            results.append(result._replace(details={k: x for k, x in details.items() if x}))
+        valued = {result.row for result in results}
+        sheet.unfinished = [
+            row
+            for row, ticket in enumerate(tickets)
+            if row not in valued and (ticket is None or runs.has_outcomes(row))
+        ]
+        return results
+
+    def _unknown(self, sheet: Sheet, results: list[Result], correct: bool) -> list[Result]:
+        past = self.tickets("place IN (SELECT place FROM points WHERE json IS NULL)")
+        by_setting: dict[Any, list[Ticket]] = {}
+        for ticket in past + self.tickets("status = 'pending'"):
+            setting = self.cells(ticket.place) or ticket.details["made"].values()
+            by_setting.setdefault(_key(setting), []).append(ticket)
+        new = []
+        for result in results:
+            twins = by_setting.get(_key(result.details["made"].values()), [])
+            if same := [
+                ticket
+                for ticket in twins
+                if ticket.status != "pending" and result.agrees_with(ticket)
+            ]:
+                twins.remove(same[0])
+                continue
+            for ticket in twins:
+                if correct or ticket.status == "pending":
+                    problem = f"it has the setting of ticket {ticket.id}: give it that number"
+                    raise sheet.table.error(result.row, problem)
+            new.append(result)
+        self._require_room(len(new), besides_table=True)
+        return new
+
+    def _new_place(self) -> int | None:
+        return self.db.execute("INSERT INTO points DEFAULT VALUES").lastrowid
+
+    def _learn(self, telling: Telling) -> None:
+        if any("made" in result.details for result in telling.new + telling.corrected):
+            self._campaign().require_model("settings other than it asked for")
+
+    def _take_back(self, tickets: list[Ticket]) -> None:
+        """The search keeps no memory of its own."""
+
+    def _require_room(self, n_added: int, *, besides_table: bool = False) -> None:
+        if n_added:
+            campaign = self._campaign() if besides_table else Campaign(self._search, Table())
+            campaign.require_room(n_added)
+
+    @cached_property
+    def _search(self) -> Setup:
+        return search_setup(self.setup)
+
+    def _campaign(self) -> Campaign:
+        layout, table = self._search.layout, Table()
+        query = "SELECT place, json, batch, position, size, constraints FROM points"
+        points = {place: rest for place, *rest in self.db.execute(query)}
+        for ticket in self.tickets("1"):
+            (asked, *slot, where), made = points[ticket.place], ticket.details.get("made")
+            outcomes = {VALUE: math.nan if ticket.value is None else ticket.value}
+            row = Row(
+                ticket.id,
+                asked and layout.vector("a point", json.loads(asked)),
+                ticket.status,
+                outcomes | ticket.details.get("outcomes", {}),
+                made and layout.vector("a point", made),
+                None if slot[0] is None else Slot(*slot),
+                tuple(json.loads(where)),
+            )
+            table.append(row)
+        return Campaign(self._search, table)
 
 
-def _is_rounding(shown: float, asked: float, width: float) -> bool:
-    """Spreadsheets save the digits that they show, so allow a rounding that is small."""
-    if abs(shown - asked) <= 1e-5 * width + 1e-14 * abs(asked):
-        return True
-    near = abs(shown - asked) <= 0.05 * (width or abs(asked))
-    return near and any(shown == round(asked, digits) for digits in range(16))
+def _key(setting: Sequence[Any]) -> tuple[Any, ...]:
+    """A spreadsheet keeps 15 digits."""
+    return tuple(x if isinstance(x, str) else f"{x + 0.0:.12g}" for x in setting)

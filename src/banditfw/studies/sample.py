@@ -18,30 +18,20 @@ from banditfw.allocation.sampling.dealer import Dealer
 from banditfw.allocation.sampling.estimate import Sample, TooFewValues, estimate_from
 from banditfw.allocation.sampling.rule import StratumRule, make_rule
 from banditfw.allocation.sampling.urn import Urn, fill_urn, first_slots
+from banditfw.checkpoint.schema import SAMPLING_RULE, to_stored
 from banditfw.studies.frame import Frame
-from banditfw.studies.sheet import Sheet
+from banditfw.studies.sheet import Result, Sheet
 from banditfw.studies.store import creating
-from banditfw.studies.study import Rows, Study, Telling, Ticket
+from banditfw.studies.study import Round, Rows, Study, Telling, Ticket
 from banditfw.tables.write import as_text
 
-_SCHEMA = """
-CREATE TABLE strata (stratum INTEGER PRIMARY KEY, label NOT NULL, size INTEGER NOT NULL);
-CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file, from 0
-    place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL
-);
--- The last two tables are the rule's working memory.
-CREATE TABLE urn (slot INTEGER PRIMARY KEY, place INTEGER NOT NULL);  -- where the two differ
-CREATE TABLE rule (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-"""
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
 
 
 def create_sample(path: Path, frame: Frame, seed: int) -> None:
     (codes, labels), sizes = frame.strata, np.bincount(frame.strata.codes)
     names = {"id_column": frame.id_column, "strata_column": frame.strata_column}
-    with creating(
-        path, _SCHEMA, {"kind": "sample", "seed": seed, "cuts": frame.cuts} | names
-    ) as db:
+    with creating(path, {"kind": "sample", "seed": seed, "cuts": frame.cuts} | names) as db:
         strata = zip(range(sizes.size), labels, sizes.tolist(), strict=True)
         db.executemany("INSERT INTO strata VALUES (?, ?, ?)", strata)
         units = fill_urn(codes, sizes).slots
@@ -65,10 +55,15 @@ class SampleStudy(Study):
     def columns(self) -> list[str]:
         return [self.setup["id_column"]]
 
+    @property
+    def exported(self) -> list[str]:
+        return ["stratum", "status", "weight"]
+
     def cells(self, place: int) -> Sequence[Any]:
         return self.db.execute("SELECT id FROM frame WHERE place = ?", (place,)).fetchone()
 
-    def report(self, level: float) -> dict[str, Any]:
+    def report(self, level: float, round: Round) -> dict[str, Any]:
+        _refuse_round(round)
         sample, population = self._sample(self.tickets("status = 'told'")), int(self._sizes.sum())
         others = (self._strata(self.tickets("status = ?", s)) for s in ("pending", "missing"))
         counts = [np.bincount(strata, minlength=self._sizes.size) for strata in others]
@@ -99,14 +94,23 @@ class SampleStudy(Study):
     def export(self) -> Rows:
         tickets = self.tickets("status IN ('told', 'missing')")
         told = [ticket for ticket in tickets if ticket.status == "told"]
-        weights = dict(zip(told, self._sample(told).unit_weights.tolist(), strict=True))
+        pairs = zip(told, self._sample(told).unit_weights.tolist(), strict=True)
+        weights = {ticket.id: weight for ticket, weight in pairs}
         rows = (
-            [t.id, *self.cells(t.place), self._labels[stratum], t.status, t.value, weights.get(t)]
+            [
+                t.id,
+                *self.cells(t.place),
+                self._labels[stratum],
+                t.status,
+                t.value,
+                weights.get(t.id),
+            ]
             for t, stratum in zip(tickets, self._strata(tickets), strict=True)
         )
         return [["ticket", *self.columns, "stratum", "status", "value", "weight"], *rows]
 
-    def _choose(self, n: int) -> list[tuple[int, float | None]]:
+    def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
+        _refuse_round(round)
         chosen: list[Any] = []
         with self._dealing() as (dealer, _):
             while len(chosen) < n and (dealt := dealer.deal()):
@@ -129,6 +133,13 @@ class SampleStudy(Study):
         with self._dealing() as (dealer, _):
             for stratum, ticket in zip(self._strata(tickets).tolist(), tickets, strict=True):
                 dealer.take_back(stratum, ticket.weight or 0.0, ticket.place)
+
+    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+        if as_made:
+            raise ValueError("--as-made is for an optimisation, and this study is a sample")
+        sheet.require_tickets()
+        self._check_cells(sheet, [ticket for ticket in tickets if ticket])
+        return sheet.results(self.no_value)
 
     def _check_cells(self, sheet: Sheet, tickets: list[Ticket]) -> None:
         """Allow for what spreadsheets do to an id, unless that makes it another unit's."""
@@ -160,7 +171,7 @@ class SampleStudy(Study):
     @contextmanager
     def _dealing(self) -> Iterator[tuple[Dealer, StratumRule]]:
         rule = make_rule(self._sizes, np.ones(self._sizes.size), 0)
-        arrays, stored = arrays_in(rule), self.db.execute("SELECT name, json FROM rule")
+        arrays, stored = _stored_arrays(rule), self.db.execute("SELECT name, json FROM rule")
         refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
         yield Dealer(rule, Urn(_StoredSlots(self.db), self._sizes, self._starts)), rule
         _store_rule(self.db, rule)
@@ -178,9 +189,18 @@ class _StoredSlots:
         self._db.execute("REPLACE INTO urn VALUES (?, ?)", (slot, place))
 
 
+def _stored_arrays(rule: StratumRule) -> dict[str, Any]:
+    return to_stored(SAMPLING_RULE, {"memory": arrays_in(rule)})
+
+
 def _store_rule(db: sqlite3.Connection, rule: StratumRule) -> None:
-    rows = [(name, json.dumps(array.tolist())) for name, array in arrays_in(rule).items()]
+    rows = [(name, json.dumps(array.tolist())) for name, array in _stored_arrays(rule).items()]
     db.executemany("REPLACE INTO rule VALUES (?, ?)", rows)
+
+
+def _refuse_round(round: Round) -> None:
+    if round:
+        raise ValueError("constraints are for an optimisation, and this study is a sample")
 
 
 def _bare(text: str) -> str:

@@ -1,11 +1,15 @@
 """A sheet that comes back with its values filled in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.types import Array
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import MARKS, fold, parse_number
 from banditfw.tables.table import Column
@@ -15,46 +19,72 @@ OWN_COLUMNS = ("ticket", "value")
 
 
 class Result(NamedTuple):
-    ticket: int
+    ticket: int | None  # None for one that was never asked for
     typed: str
     status: str
     value: float | None
     row: int
+    details: Mapping[str, Any] = MappingProxyType({})
 
-    def agrees_with(self, status: str, value: float | None) -> bool:
-        """A spreadsheet keeps 15 digits, so saving a sheet again may change the ones after."""
-        same = math.isclose(self.value or 0.0, value or 0.0, rel_tol=1e-14)
-        return same and self.status == status
+    def agrees_with(self, other: Any) -> bool:
+        """Compare with another result, or with a ticket."""
+        own, theirs = ({"value": x.value, **x.details} for x in (self, other))
+        return self.status == other.status and _same(own, theirs)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """A spreadsheet keeps 15 digits, so saving a sheet again may change the ones after."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-14)
+    return one == other
 
 
 class Sheet:
-    def __init__(self, path: Path, decimal: str | None = None) -> None:
+    """`past` says that its results were never asked for, so that any tickets are not ours.
+
+    Attributes:
+        tickets: Each row's ticket, or None.
+        unfinished: The rows that a study has found to hold something but no value.
+    """
+
+    def __init__(self, path: Path, decimal: str | None = None, *, past: bool = False) -> None:
         self.name = path.name.encode(errors="replace").decode()
         self.table = table = read_table(path, names=OWN_COLUMNS, decimal=decimal)
-        tickets, self._values = map(table.column, OWN_COLUMNS)
-        self.tickets = [self._whole(row, text) for row, text in enumerate(table.text(tickets))]
+        self._tickets, self._values = table.find("ticket"), table.column("value")
+        texts = [""] * len(table) if past or not self._tickets else self._tickets.cells()
+        self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
+        self.unfinished: list[int] = []
 
-    def described_by(self, names: Sequence[str]) -> list[Column]:
+    def require_tickets(self) -> None:
+        self.table.text(self.table.column("ticket"))
+
+    def described_by(self, names: Sequence[str], besides: Sequence[str] = ()) -> list[Column]:
         """Return the columns that say what each ticket is. A bare sheet has none to check."""
-        if len(self.table.columns) == len(OWN_COLUMNS):
+        results = [self.table.find(name, as_text(name)) for name in (*OWN_COLUMNS, *besides)]
+        if len(self.table.columns) == sum(column is not None for column in results):
             return []
         return [self.table.column(name, as_text(name)) for name in names]
 
+    def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
+        numbers = self.table.numbers(columns, skip=skip)
+        for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
+            typed = f"{columns[j].name} is {columns[j].cells()[row]}"
+            raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
+        return numbers
+
     def results(self, no_value: str) -> list[Result]:
-        """Return one result for each ticket that has a value, in the order of the tickets."""
-        table, found = self.table, dict[int, Result]()
-        numbers = table.numbers([self._values], skip=("", no_value))[:, 0].tolist()
-        for row, (typed, number) in enumerate(zip(self._values.cells(), numbers, strict=True)):
-            if abs(number) > checks.MAX_VALUE:
-                raise table.error(row, f"value is {typed}, over {checks.MAX_VALUE:g} in size")
-            if typed:
-                status, value = (no_value, None) if math.isnan(number) else ("told", number)
-                ticket = self.tickets[row]
-                first = found.setdefault(ticket, Result(ticket, typed, status, value, row))
-                if not first.agrees_with(status, value):
-                    above = table.row_numbers[first.row]
-                    raise table.error(row, f"ticket {ticket} has another value in row {above}")
-        return sorted(found.values())
+        """Return a result for each row that has a value."""
+        numbers = self.numbers([self._values], ("", no_value))[:, 0].tolist()
+        rows = zip(self.tickets, self._values.cells(), numbers, strict=True)
+        return [
+            Result(ticket, typed, no_value, None, row)
+            if math.isnan(number)
+            else Result(ticket, typed, "told", number, row)
+            for row, (ticket, typed, number) in enumerate(rows)
+            if typed
+        ]
 
     def _whole(self, row: int, text: str) -> int:
         """No ticket has a fraction, so 1,234 and 1.234 can be read in one way only."""

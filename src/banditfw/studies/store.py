@@ -8,48 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from banditfw._core.files import newer_format, replacing
+from banditfw.studies.migrations import migrate
+from banditfw.studies.schema import SETUP, TABLES, VERSION
 
 APPLICATION_ID = int.from_bytes(b"bfwS")
-VERSION = 1
 _PATIENCE = 600  # seconds to wait for another command on the same study
-
-_SCHEMA = """
-CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE tickets (
-    ticket INTEGER PRIMARY KEY,
-    status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing, failed or discarded
-    value REAL,
-    place INTEGER NOT NULL,  -- of its unit in `frame`, or of its point in `points`
-    weight REAL,  -- of a draw, fixed when it was asked
-    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-);
-CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';
-CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
-    entry INTEGER PRIMARY KEY,
-    ticket INTEGER NOT NULL REFERENCES tickets,
-    typed TEXT NOT NULL,
-    status TEXT NOT NULL,
-    value REAL,
-    source TEXT NOT NULL,
-    entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-);
-"""
 
 
 @contextmanager
-def creating(path: Path, schema: str, setup: dict[str, Any]) -> Iterator[sqlite3.Connection]:
+def creating(path: Path, setup: dict[str, Any]) -> Iterator[sqlite3.Connection]:
     """Yield a new study to fill. It appears under its name only when it is complete."""
     refuse_existing(path)
+    kind = setup["kind"]
     with (
         _explained(path),
         replacing(path, new=True) as draft,
         closing(sqlite3.connect(draft)) as db,
     ):
         db.executescript(
-            f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_SCHEMA} {schema}"
+            f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {TABLES[kind]}"
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
         )
-        rows = [(name, json.dumps(value)) for name, value in setup.items()]
+        rows = [(name, json.dumps(setup[name])) for name in ("kind", *SETUP[kind])]
         db.executemany("INSERT INTO setup VALUES (?, ?)", rows)
         yield db
         db.commit()
@@ -64,7 +44,10 @@ def refuse_existing(path: Path) -> None:
 
 @contextmanager
 def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
-    """Yield the study. A writer takes the lock at once, so commands run one after another."""
+    """Yield the study. A writer takes the lock at once, so commands run one after another.
+
+    It also migrates an older file. A reader migrates a copy, and leaves the file as it is.
+    """
     if not path.is_file():
         raise ValueError(f"there is no study {path}; `banditfw new` starts one")
     address = f"{path.resolve().as_uri()}?mode=rw"
@@ -74,8 +57,15 @@ def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
     ):
         db.execute("PRAGMA synchronous = EXTRA")
         db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-        _check_format(path, db)
-        yield db
+        version = _check_format(path, db)
+        if version < VERSION and not writing:
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+                db.backup(copy)
+                migrate(copy, version)
+                yield copy
+        else:
+            migrate(db, version)
+            yield db
         db.execute("COMMIT")  # closing without this rolls back
 
 
@@ -83,7 +73,8 @@ def read_setup(db: sqlite3.Connection) -> dict[str, Any]:
     return {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
 
 
-def _check_format(path: Path, db: sqlite3.Connection) -> None:
+def _check_format(path: Path, db: sqlite3.Connection) -> int:
+    """Return the version."""
     application, version, pages, page_size = (
         db.execute(f"PRAGMA {name}").fetchone()[0]
         for name in ("application_id", "user_version", "page_count", "page_size")
@@ -94,6 +85,7 @@ def _check_format(path: Path, db: sqlite3.Connection) -> None:
         raise newer_format(path, version, VERSION)
     if path.stat().st_size < pages * page_size:
         raise ValueError(f"{path} is cut off: restore it from a copy")
+    return version
 
 
 @contextmanager

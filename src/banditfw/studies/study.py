@@ -1,16 +1,17 @@
 """What both kinds of study do with tickets and results."""
 
+import json
 import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from banditfw._core.errors import warn
 from banditfw.studies.sheet import Result, Sheet
 
 Rows = list[Sequence[Any]]
-EXPORTED = ("stratum", "status", "weight")  # besides a sheet's own columns
-HISTORY = ("ticket", "typed", "status", "value", "source", "entered")
+HISTORY = ("ticket", "typed", "status", "value", "source", "entered", "details")
 MAX_TICKET = 2**63 - 1
 
 
@@ -20,6 +21,18 @@ class Ticket(NamedTuple):
     value: float | None
     place: int
     weight: float | None
+    details: dict[str, Any]
+
+
+class Round(NamedTuple):
+    """What holds for one command alone."""
+
+    where: tuple[str, ...] = ()
+    total: float | None = None
+    max_change: float | None = None
+
+    def __bool__(self) -> bool:
+        return self != Round()
 
 
 class Telling(NamedTuple):
@@ -27,6 +40,7 @@ class Telling(NamedTuple):
 
     new: list[Result]
     corrected: list[Result]
+    added: list[Result]
     n_repeated: int
 
 
@@ -43,23 +57,41 @@ class Study(ABC):
     def columns(self) -> list[str]:
         """The names of a sheet's columns between `ticket` and `value`."""
 
+    @property
+    def outcomes(self) -> list[str]:
+        """The names of those after `value`."""
+        return []
+
+    @property
+    @abstractmethod
+    def exported(self) -> list[str]:
+        """The further columns that an export may have."""
+
     @abstractmethod
     def cells(self, place: int) -> Sequence[Any]:
         """Return what those columns hold for a ticket."""
 
     @abstractmethod
-    def report(self, level: float) -> dict[str, Any]: ...
+    def report(self, level: float, round: Round) -> dict[str, Any]: ...
 
     @abstractmethod
     def export(self) -> Rows: ...
 
     @abstractmethod
-    def _choose(self, n: int) -> list[tuple[int, float | None]]:
+    def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
         """Return the place and the weight of up to n new tickets."""
 
     @abstractmethod
-    def _check_cells(self, sheet: Sheet, tickets: list[Ticket]) -> None:
-        """Refuse a row that does not describe its ticket."""
+    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+        """Read the results, and refuse a row that does not describe its ticket."""
+
+    def _unknown(self, sheet: Sheet, results: list[Result], correct: bool) -> list[Result]:
+        """Of the results without a ticket, return those that the study does not have yet."""
+        return results
+
+    def _new_place(self) -> int | None:
+        """Make a place for such a result."""
+        return None
 
     @abstractmethod
     def _learn(self, telling: Telling) -> None:
@@ -68,46 +100,61 @@ class Study(ABC):
     @abstractmethod
     def _take_back(self, tickets: list[Ticket]) -> None: ...
 
-    def ask(self, n: int) -> Rows:
+    def ask(self, n: int, round: Round) -> Rows:
         """Open up to n tickets, and return their sheet."""
         first = self.next_id
-        self.db.executemany("INSERT INTO tickets (place, weight) VALUES (?, ?)", self._choose(n))
+        chosen = self._choose(n, round)
+        self.db.executemany("INSERT INTO tickets (place, weight) VALUES (?, ?)", chosen)
         return self._sheet(self.tickets("ticket >= ?", first))
 
     def pending(self) -> Rows:
         return self._sheet(self.tickets("status = 'pending'"))
 
-    def check(self, sheet: Sheet, *, correct: bool) -> Telling:
+    def check(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
         """Return what telling a sheet would change, or refuse it by row."""
-        table, tickets = sheet.table, []
+        table, tickets = sheet.table, list(map(self.find, sheet.tickets))
         for row, number in enumerate(sheet.tickets):
-            if (ticket := self.find(number)) is None:
+            if number is not None and tickets[row] is None:
                 raise table.error(row, f"ticket {number} is unknown in this study")
-            tickets.append(ticket)
-        self._check_cells(sheet, tickets)
-        new, corrected, results = [], [], sheet.results(self.no_value)
-        for result in results:
-            ticket = tickets[result.row]
-            if ticket.status == "pending":
+        new, corrected, unasked, seen = [], [], [], dict[int, Result]()
+        for result in self._results(sheet, tickets, as_made):
+            if (ticket := tickets[result.row]) is None:
+                unasked.append(result)
+            elif (first := seen.setdefault(ticket.id, result)) is not result:
+                if not first.agrees_with(result):
+                    above = table.row_numbers[first.row]
+                    raise table.error(
+                        result.row, f"ticket {ticket.id} has another value in row {above}"
+                    )
+            elif ticket.status == "pending":
                 new.append(result)
             elif ticket.status == "discarded":
                 raise table.error(result.row, f"ticket {ticket.id} was discarded: clear its value")
-            elif not result.agrees_with(ticket.status, ticket.value):
+            elif not result.agrees_with(ticket):
                 if not correct:
-                    old = ticket.status if ticket.value is None else f"{ticket.value:.15g}"
                     raise table.error(
-                        result.row,
-                        f"ticket {ticket.id} was told as {old}, not {result.typed}: "
-                        "to amend it, pass --correct",
+                        result.row, f"{_clash(ticket, result)}: to amend it, pass --correct"
                     )
                 corrected.append(result)
-        return Telling(new, corrected, len(results) - len(new) - len(corrected))
+        added = self._unknown(sheet, unasked, correct) if unasked else []
+        n_repeated = len(seen) + len(unasked) - len(new) - len(corrected) - len(added)
+        return Telling(sorted(new), sorted(corrected), added, n_repeated)
 
-    def tell(self, sheet: Sheet, *, correct: bool) -> Telling:
-        telling = self.check(sheet, correct=correct)
-        if changes := telling.new + telling.corrected:
+    def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
+        telling = self.check(sheet, correct=correct, as_made=as_made)
+        changes, query = telling.new + telling.corrected, "INSERT INTO tickets (place) VALUES (?)"
+        for result in telling.added:
+            changes.append(
+                result._replace(ticket=self.db.execute(query, [self._new_place()]).lastrowid)
+            )
+        if changes:
             self._enter(changes, sheet.name)
             self._learn(telling)
+        if rows := sheet.table.row_numbers[sheet.unfinished].tolist():
+            more = f" and {len(rows) - 1} more" * (len(rows) > 1)
+            warn(
+                f"{sheet.table.source}: nothing is kept of row {rows[0]}{more}, for want of a value"
+            )
         return telling
 
     def discard(self, numbers: Iterable[int]) -> int:
@@ -127,10 +174,15 @@ class Study(ABC):
         return [HISTORY, *self.db.execute(query)]
 
     def tickets(self, condition: str, *parameters: Any) -> list[Ticket]:
-        query = f"SELECT ticket, status, value, place, weight FROM tickets WHERE {condition}"
-        return [Ticket(*row) for row in self.db.execute(f"{query} ORDER BY ticket", parameters)]
+        query = "SELECT ticket, status, value, place, weight, details FROM tickets"
+        rows = self.db.execute(f"{query} WHERE {condition} ORDER BY ticket", parameters)
+        return [
+            Ticket._make([*row, json.loads(details) if details else {}]) for *row, details in rows
+        ]
 
-    def find(self, number: int) -> Ticket | None:
+    def find(self, number: int | None) -> Ticket | None:
+        if number is None:
+            return None
         return next(iter(self.tickets("ticket = ?", min(max(number, 0), MAX_TICKET))), None)
 
     @property
@@ -139,22 +191,37 @@ class Study(ABC):
 
     @property
     def n_pending(self) -> int:
-        return self.db.execute("SELECT count(*) FROM tickets WHERE status = 'pending'").fetchone()[
-            0
-        ]
+        query = "SELECT count(*) FROM tickets WHERE status = 'pending'"
+        return self.db.execute(query).fetchone()[0]
 
     def counts(self) -> dict[str, int]:
         found = Counter(dict(self.db.execute("SELECT status, count(*) FROM tickets GROUP BY 1")))
         return {status: found[status] for status in ("told", "pending", self.no_value, "discarded")}
 
     def _sheet(self, tickets: list[Ticket]) -> Rows:
-        rows = ([ticket.id, *self.cells(ticket.place), None] for ticket in tickets)
-        return [["ticket", *self.columns, "value"], *rows]
+        results = ["value", *self.outcomes]
+        rows = (
+            [ticket.id, *self.cells(ticket.place), *[None] * len(results)] for ticket in tickets
+        )
+        return [["ticket", *self.columns, *results], *rows]
 
     def _enter(self, results: list[Result], source: str) -> None:
-        rows = [(r.status, r.value, r.ticket) for r in results]
-        self.db.executemany("UPDATE tickets SET status = ?, value = ? WHERE ticket = ?", rows)
-        self.db.executemany(
-            "INSERT INTO entries (ticket, typed, status, value, source) VALUES (?, ?, ?, ?, ?)",
-            [(r.ticket, r.typed, r.status, r.value, source) for r in results],
-        )
+        rows = [
+            r._asdict()
+            | {"source": source, "details": json.dumps(r.details) if r.details else None}
+            for r in results
+        ]
+        for statement in (
+            """UPDATE tickets SET status = :status, value = :value, details = :details
+                WHERE ticket = :ticket""",
+            """INSERT INTO entries (ticket, typed, status, value, source, details)
+                VALUES (:ticket, :typed, :status, :value, :source, :details)""",
+        ):
+            self.db.executemany(statement, rows)
+
+
+def _clash(ticket: Ticket, result: Result) -> str:
+    if result._replace(details=ticket.details).agrees_with(ticket):
+        return f"ticket {ticket.id} was told with another setting or other outcomes"
+    old = ticket.status if ticket.value is None else f"{ticket.value:.15g}"
+    return f"ticket {ticket.id} was told as {old}, not {result.typed}"

@@ -1,7 +1,7 @@
 """A table's cells, as text until a column is asked for as numbers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,10 @@ class Table:
 
     def __len__(self) -> int:
         return self.row_numbers.size
+
+    def take(self, rows: Any) -> "Table":
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
     def find(self, *names: str) -> Column | None:
         """Return the column with the first of these names that the table has."""

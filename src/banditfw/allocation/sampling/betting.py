@@ -6,7 +6,7 @@ with probability at most alpha/2. Values are scaled to [0, 1] here.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -115,13 +115,13 @@ class ConfidenceSequence:
             "capitals": self.capitals,
             "standing": [self.first, self.last],
             "outcomes": self.outcomes,
-            "unsettled": [vars(bet) for bet in self.unsettled],
+            "unsettled": [astuple(bet) for bet in self.unsettled],
         }
 
     def resume(self, state: dict[str, Any]) -> None:
         self.capitals, (self.first, self.last) = state["capitals"], state["standing"]
         self.outcomes = Moments(*state["outcomes"])
-        self.unsettled = [Bet(**fields) for fields in state["unsettled"]]
+        self.unsettled = [Bet(*fields) for fields in state["unsettled"]]
 
     def _bet_of(self, ticket: int) -> Bet:
         return next(bet for bet in self.unsettled if bet.ticket == ticket)

@@ -8,7 +8,7 @@ import numpy as np
 
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw.sets.domain import Domain
+from banditfw.sets.view import SetView
 
 T = TypeVar("T")
 
@@ -41,14 +41,14 @@ class Search:
 
     def __init__(
         self,
-        domain: Domain,
+        domain: SetView,
         start: Array,
         budget: int,
         max_step: float | None,
         stream: RandomStream,
     ) -> None:
         self.domain, self.stream = domain, stream
-        self.chart, self.hull, self.dim, self.inner_radius, _ = domain._rescaled
+        self.chart, self.hull, self.dim, self.inner_radius, _ = domain.geometry
         self.spans = (self.chart.high - self.chart.low) * self.chart.per_unit
         self.free = self.spans > 0
         self.left, self.max_step = budget, max_step
@@ -59,7 +59,7 @@ class Search:
         self.radius = float(np.mean([np.linalg.norm(self.lmo(u)) for u in self.tangents(16)])) or 1
 
     def lmo(self, direction: Array) -> Array:
-        return self.chart.coordinates(self.domain._flat_lmo(direction * self.chart.per_unit))
+        return self.chart.coordinates(self.domain.lmo(direction * self.chart.per_unit))
 
     def tangents(self, n: int) -> Array:
         """Draw Gaussian directions within the set's hull."""
@@ -107,12 +107,9 @@ class Search:
     def has_failed(self, point: Array) -> bool:
         return point.tobytes() in self._failures
 
-    def recommendation(self) -> tuple[Array, float] | None:
-        """Return the best point that has not failed, and its reading if it has one."""
-        if self.troubled and self.last_good is None:
-            return None
-        if not self.has_failed(self.best):
-            return self.best, self.value
-        if self.last_good is None or self.has_failed(self.last_good):
-            return None
-        return self.last_good, math.nan
+    def recommendations(self) -> list[tuple[Array, float]]:
+        """Return the best point and a refuge, each with its reading, unless they have failed."""
+        if self.last_good is None:
+            return [] if self.troubled else [(self.best, self.value)]
+        both = [(self.best, self.value), (self.last_good, math.nan)]
+        return [(point, value) for point, value in both if not self.has_failed(point)]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.blackbox.regression import DiagonalModel, root_mean_square
-from banditfw.blackbox.search import Search, Steps
+from banditfw.blackbox.local.regression import DiagonalModel, root_mean_square
+from banditfw.blackbox.local.search import Search, Steps
 from banditfw.solvers.wolfe import Wolfe
 
 RESERVE = 4  # readings kept to check that the recommendation does not fail

@@ -1,4 +1,4 @@
-"""Drive the strategy with batches of readings, whether they are new or on record.
+"""Drive the rules with batches of readings, whether they are new or on record.
 
 A search is a function of its settings, its seed and its readings. So only those are ever stored,
 and a copy catches up by being fed them again. Recorded batches that it would not have asked for,
@@ -12,15 +12,15 @@ import numpy as np
 
 from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array
-from banditfw.blackbox.search import Readings, Request, Search
-from banditfw.blackbox.strategy import Options, strategy
-from banditfw.sets.domain import Domain
+from banditfw.blackbox.local.schedule import Options, schedule
+from banditfw.blackbox.local.search import Readings, Request, Search
+from banditfw.sets.view import SetView
 
 _SAME = 1e-9  # in the chart's units: under any probe's length, and over rounding
 
 
-class Setup(NamedTuple):
-    domain: Domain
+class Job(NamedTuple):
+    domain: SetView
     start: Array  # flat
     budget: int
     max_step: float | None
@@ -41,17 +41,17 @@ class Engine:
         message: Why it ended.
     """
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self._chart = setup, setup.domain._rescaled.chart
-        self._origin = self._chart.coordinates(setup.start)
+    def __init__(self, job: Job) -> None:
+        self._job, self._chart = job, job.domain.geometry.chart
+        self._origin = self._chart.coordinates(job.start)
         self._spent, self._least = 0, (math.inf, self._origin)
         self.request: Request | None = None
         self.message, self.n_batches = "", 0
-        self._begin(self._origin, setup.options)
+        self._begin(self._origin, job.options)
 
     def point(self, y: Array) -> Array:
         """Leave the chart. The start comes back exactly as it was given."""
-        return self._setup.start.copy() if np.array_equal(y, self._origin) else self._chart.point(y)
+        return self._job.start.copy() if np.array_equal(y, self._origin) else self._chart.point(y)
 
     def feed(self, batch: Batch) -> None:
         points, request = self._chart.coordinates(batch.points), self.request
@@ -67,7 +67,7 @@ class Engine:
         else:
             noise = self.search.noise
             start = self._least[1] if noise == 0 else points.mean(axis=0)
-            self._begin(start, self._setup.options._replace(noise=noise))
+            self._begin(start, self._job.options._replace(noise=noise))
 
     def _is_asked(self, asked: Array, points: Array) -> bool:
         if asked.shape != points.shape:
@@ -76,12 +76,10 @@ class Engine:
         return bool((abs(self._chart.coordinates(points) - asked) <= _SAME + rounding).all())
 
     def _begin(self, start: Array, options: Options) -> None:
-        setup = self._setup
-        stream = make_stream([setup.entropy, self._spent])
-        self.search = Search(
-            setup.domain, start, setup.budget - self._spent, setup.max_step, stream
-        )
-        self._steps = strategy(self.search, options)
+        job = self._job
+        stream = make_stream([job.entropy, self._spent])
+        self.search = Search(job.domain, start, job.budget - self._spent, job.max_step, stream)
+        self._steps = schedule(self.search, options)
         self._advance(None)
 
     def _advance(self, readings: Readings | None) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.blackbox.search import Search, Steps
+from banditfw.blackbox.local.search import Search, Steps
 from banditfw.solvers.wolfe import Wolfe
 
 EXTRA_READINGS = 15  # one step takes m readings and this many more

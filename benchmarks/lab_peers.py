@@ -1,0 +1,142 @@
+"""Optimisers for the laboratory jobs. Each takes a job and a seed, and returns its final point."""
+
+import numpy as np
+
+import banditfw as bfw
+
+BUDGET, BATCH = 48, 6
+
+
+def space_of(job):
+    names = [f"x{j}" for j in range(job.lower.size)]
+    variables = {
+        name: bfw.Choice(range(int(high) + 1))
+        if job.choices
+        else bfw.Range(low, high, step=job.step)
+        for name, low, high in zip(names, job.lower, job.upper, strict=True)
+    }
+    constraints = [] if job.total is None else [f"{' + '.join(names)} == {job.total}"]
+    if job.max_nonzero:
+        constraints.append(f"nonzero({', '.join(names)}) <= {job.max_nonzero}")
+    return bfw.Space(variables, constraints=constraints)
+
+
+def as_array(point):
+    return np.array(list(point.values()), float)
+
+
+def searched(job, seed):
+    """Return our optimiser once its budget is spent. It is told nothing about the noise."""
+    optimizer = bfw.Optimizer(space_of(job), budget=BUDGET, seed=seed)
+    rng = np.random.default_rng([seed, 1])
+    while trials := optimizer.ask_many(BATCH):
+        for trial in trials:
+            optimizer.tell(trial, job.observe(as_array(trial.x), rng))
+    return optimizer
+
+
+def ours(job, seed):
+    return as_array(searched(job, seed).recommend())
+
+
+def random_search(job, seed):
+    rng = np.random.default_rng([seed, 1])
+    return min(job.sample(BUDGET, rng), key=lambda x: job.observe(x, rng))
+
+
+def _made_feasible(job, x):
+    """Optuna has no equalities. Rescale to the total, as its FAQ does, within the bounds."""
+    if job.total is None:
+        return x
+    spare = job.total - job.lower.sum()
+    shares = -np.log(np.clip((x - job.lower) / (job.upper - job.lower), 1e-12, 1 - 1e-12))
+    x = job.lower + spare * shares / shares.sum()
+    if job.discrete:
+        return job.known[((job.known - x) ** 2).sum(axis=1).argmin()]
+    while (over := np.maximum(x - job.upper, 0).sum()) > 1e-12:
+        x = np.minimum(x, job.upper)
+        room = (x - job.lower) * (x < job.upper)
+        x = x + over * room / room.sum()
+    return x
+
+
+def _optuna(job, seed, sampler):
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    rng, points = np.random.default_rng([seed, 1]), []
+
+    def suggest(trial, j):
+        if job.choices:
+            return trial.suggest_categorical(str(j), range(int(job.upper[j]) + 1))
+        return trial.suggest_float(str(j), job.lower[j], job.upper[j])
+
+    for _ in range(BUDGET // BATCH):
+        trials = []
+        for _ in range(BATCH):
+            trials.append(study.ask())
+            x = np.array([suggest(trials[-1], j) for j in range(job.lower.size)], float)
+            points.append(_made_feasible(job, x))
+        for trial in trials:
+            study.tell(trial, job.observe(points[trial.number], rng))
+    return points[study.best_trial.number]
+
+
+def optuna_tpe(job, seed):
+    return _optuna(job, seed, "TPESampler")
+
+
+def optuna_gp(job, seed):
+    return _optuna(job, seed, "GPSampler")
+
+
+def botorch(job, seed):
+    """The closed loop of BoTorch's tutorials: 12 starts, 10 restarts and 512 raw samples.
+
+    Like ours, it recommends by its model among the measured points. Choices are one-hot.
+    """
+    import torch
+    from botorch.acquisition.logei import qLogNoisyExpectedImprovement
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import SingleTaskGP
+    from botorch.optim import optimize_acqf, optimize_acqf_discrete
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    torch.manual_seed(seed)
+    rng, width, dim = np.random.default_rng([seed, 1]), job.upper - job.lower, job.lower.size
+
+    def encoded(x):
+        if job.choices:
+            columns = [x[:, [j]] == np.arange(job.upper[j] + 1) for j in range(dim)]
+            return torch.tensor(np.hstack(columns), dtype=torch.double)
+        return torch.tensor((x - job.lower) / width)
+
+    def fitted():
+        model = SingleTaskGP(encoded(x), -torch.tensor(y)[:, None])
+        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+        return model
+
+    def batch():
+        gain = qLogNoisyExpectedImprovement(fitted(), encoded(x))
+        if job.discrete:
+            listed = encoded(job.known)
+            chosen, _ = optimize_acqf_discrete(gain, BATCH, listed, X_avoid=encoded(x))
+            return job.known[torch.cdist(chosen, listed).argmin(dim=1).numpy()]
+        sums = job.total and [(torch.arange(dim), torch.tensor(width), job.total - job.lower.sum())]
+        cube = torch.tensor([[0.0] * dim, [1.0] * dim], dtype=torch.double)
+        chosen, _ = optimize_acqf(gain, cube, BATCH, 10, 512, equality_constraints=sums)
+        return job.lower + width * chosen.numpy()
+
+    if job.total is None and not job.discrete:
+        sobol = torch.quasirandom.SobolEngine(dim, scramble=True, seed=seed)
+        x = job.lower + width * sobol.draw(12, dtype=torch.double).numpy()
+    else:
+        x = job.sample(12, rng)
+    y = np.array([job.observe(point, rng) for point in x])
+    while len(x) < BUDGET:
+        new = batch()
+        x, y = np.vstack([x, new]), np.append(y, [job.observe(point, rng) for point in new])
+    if not job.noise:
+        return x[y.argmin()]
+    return x[int(fitted().posterior(encoded(x)).mean.argmax())]

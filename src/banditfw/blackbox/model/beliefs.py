@@ -1,0 +1,106 @@
+"""What the table says: a model of the value, of each outcome with a limit, and of failure."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.checks import MAX_VALUE
+from banditfw._core.naming import nearest, quoted
+from banditfw._core.types import Array, Mask
+from banditfw.blackbox.local.schedule import alike
+from banditfw.blackbox.model.optimism import Hurdle
+from banditfw.blackbox.model.units import Units
+from banditfw.blackbox.setup import Setup
+from banditfw.blackbox.table import MAX_ROWS, VALUE, Row, Table
+from banditfw.models.surrogate import Surrogate
+from banditfw.spaces.regions.region import Region
+
+
+class Beliefs:
+    """`memo` keeps fitted covariances from one table to the next."""
+
+    def __init__(self, setup: Setup, table: Table, memo: dict[Any, Any]) -> None:
+        self._setup, self._memo = setup, memo
+        self.rows = [row for row in table.rows.values() if row.was_run][-MAX_ROWS:]
+        self.units = Units(setup, len(self.rows))
+        self.points = stacked(self.rows, setup)
+        self.told: Mask = np.array([row.status == "told" for row in self.rows], bool)
+        self._models: dict[str, Surrogate] = {}
+
+    def told_within(self, region: Region) -> Mask:
+        asked = np.array([row.made is None for row in self.rows], bool)
+        return self.told & region.contains(self.points, asked)
+
+    def readings(self, outcome: str) -> Array:
+        values = np.array([row.outcomes.get(outcome, math.nan) for row in self.rows], float)
+        return np.where(self.told, values, math.nan)
+
+    @cached_property
+    def repeats_differ(self) -> bool | None:
+        """Whether some point gave two different values; None if none was read twice."""
+        first: dict[bytes, float] = {}
+        same = []
+        for row in self.rows:
+            if row.status == "told" and (key := row.point.tobytes()) in first:
+                same.append(alike(first[key], row.value))
+            elif row.status == "told":
+                first[key] = row.value
+        return not all(same) if same else None
+
+    @property
+    def exact(self) -> bool:
+        return self._setup.options.noise == 0 and not self._setup.options.drifting
+
+    def exact_values(self, points: Array, outcome: str) -> Array:
+        """Return what was read at each point if readings are exact, and otherwise NaN."""
+        pairs = zip(self.points + 0.0, self.readings(outcome), strict=True)
+        known = {point.tobytes(): value for point, value in pairs if self.exact}
+        return np.array([known.get(point.tobytes(), math.nan) for point in points + 0.0])
+
+    def sign(self, outcome: str) -> float:
+        return self._setup.sign if outcome == VALUE else 1.0
+
+    def model(self, outcome: str = VALUE) -> Surrogate:
+        """Return the model of an outcome; of the value, in the sign of a loss."""
+        if outcome not in self._models:
+            values = self.readings(outcome)
+            if np.isnan(values).all():
+                known = {name for row in self.rows for name in row.outcomes} - {outcome}
+                hint = f": {nearest(outcome, sorted(known))}" if known and outcome != VALUE else ""
+                raise ValueError(f"no {quoted(outcome)} has been told yet{hint}")
+            noise = self._setup.options.noise if outcome == VALUE or self.exact else None
+            self._models[outcome] = self._fit(outcome, self.sign(outcome) * values, noise)
+        return self._models[outcome]
+
+    @cached_property
+    def limits(self) -> list[Hurdle]:
+        """Those on outcomes that have been measured."""
+        hurdles = []
+        for _, outcome, *ends in self._setup.limits:
+            if not np.isnan(self.readings(outcome)).all():
+                ends = sorted(self.sign(outcome) * end for end in ends)
+                hurdles.append(Hurdle(self.model(outcome), *ends))
+        return hurdles
+
+    @cached_property
+    def success(self) -> list[Hurdle]:
+        """Failure is an outcome of 0 or 1 with a limit, so the search follows its edge."""
+        if self.told.all():
+            return []
+        return [Hurdle(self._fit(None, np.where(self.told, 0.0, 1.0), None), -math.inf, 0.5)]
+
+    def _fit(self, outcome: str | None, values: Array, noise: float | None) -> Surrogate:
+        rows = np.flatnonzero(~np.isnan(values))
+        return Surrogate.fitted(
+            self.units.of(self.points[rows], rows),
+            np.clip(values[rows], -MAX_VALUE, MAX_VALUE),
+            self.units.coordinates,
+            noise,
+            memo=self._memo.setdefault(outcome, {}),
+        )
+
+
+def stacked(rows: list[Row], setup: Setup) -> Array:
+    return np.array([row.point for row in rows]).reshape(-1, setup.start.size)

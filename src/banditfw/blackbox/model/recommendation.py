@@ -1,0 +1,89 @@
+"""Which setting to recommend."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from banditfw._core.naming import quoted
+from banditfw._core.types import Array, Mask
+from banditfw.blackbox.model import descent
+from banditfw.blackbox.model.beliefs import Beliefs
+from banditfw.blackbox.model.optimism import Bound, Score, Term
+from banditfw.blackbox.model.prediction import can_predict
+from banditfw.blackbox.setup import Setup
+from banditfw.blackbox.strategy import ALL_FAILED, Recommendation
+from banditfw.blackbox.table import VALUE
+from banditfw.spaces.layout import central
+from banditfw.spaces.parsing import Constraint
+from banditfw.spaces.regions.region import Region
+
+CONFIDENCE = 0.9  # that a recommendation meets the limits
+CAUTION = 1.0  # standard deviations that are added to the predicted loss
+
+
+def recommend(setup: Setup, beliefs: Beliefs, where: Sequence[Constraint]) -> Recommendation:
+    """Return the measured point with the least cautious prediction, or the best exact value.
+
+    Where no measured point is feasible, and under `where`, unmeasured ones compete too.
+    """
+    region = setup.layout.region(where)
+    if not beliefs.told.any():
+        inside = region.contains(setup.start[None], True)[0]
+        start = setup.start if inside else central(region.pool, setup.layout.ranges)
+        return Recommendation(
+            start, math.nan, setup.options.noise, ALL_FAILED if beliefs.rows else None
+        )
+    rows = np.flatnonzero(beliefs.told_within(region))
+    rows = rows[_never_failed(beliefs, beliefs.points[rows])]
+    points = beliefs.points[rows]
+    if where or not rows.size:
+        points = np.vstack([points, _unmeasured(setup, beliefs, region)])
+    if not len(points):
+        return Recommendation(setup.start, math.nan, setup.options.noise, ALL_FAILED)
+    loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(points)
+    chance = np.ones(len(points))
+    for hurdle in beliefs.limits:
+        chance *= hurdle.chance(beliefs.units.of(points))
+    if beliefs.exact:
+        loss[: rows.size] = beliefs.model().squeeze(setup.sign * beliefs.readings(VALUE)[rows])
+        chance[: rows.size] = _measured_within_limits(setup, beliefs)[rows]
+    safe = chance >= CONFIDENCE
+    best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
+    at_best = beliefs.readings(VALUE)[(beliefs.points == points[best]).all(axis=1) & beliefs.told]
+    value = float(at_best.mean()) if at_best.size else math.nan
+    noise = setup.options.noise
+    if noise is None and can_predict(beliefs):
+        noise = beliefs.model().noise_near(np.nanmin(setup.sign * beliefs.readings(VALUE)))
+    return Recommendation(points[best], value, noise, _doubt(setup, beliefs, bool(safe.any())))
+
+
+def _unmeasured(setup: Setup, beliefs: Beliefs, region: Region) -> Array:
+    terms: list[Term] = [Bound(beliefs.model(), CAUTION), *beliefs.limits, *beliefs.success]
+    rng = np.random.default_rng(setup.entropy)
+    found = descent.ranked(Score(terms, beliefs.units), region, region.pool, region.pool[:0], rng)
+    for hurdle in beliefs.success:
+        likely = hurdle.chance(beliefs.units.of(found)) >= 0.5
+        found = found[likely] if likely.any() else found
+    return found[_never_failed(beliefs, found)]
+
+
+def _never_failed(beliefs: Beliefs, points: Array) -> Mask:
+    failed = {point.tobytes() for point in beliefs.points[~beliefs.told]}
+    return np.array([point.tobytes() not in failed for point in points], bool)
+
+
+def _measured_within_limits(setup: Setup, beliefs: Beliefs) -> Mask:
+    within = beliefs.told.copy()
+    for limit in setup.limits:
+        readings = beliefs.readings(limit.outcome)
+        within &= (readings >= limit.least) & (readings <= limit.most)
+    return within
+
+
+def _doubt(setup: Setup, beliefs: Beliefs, any_safe: bool) -> str | None:
+    for limit in setup.limits:
+        if np.isnan(beliefs.readings(limit.outcome)).all():
+            return f"{quoted(limit.outcome)} has a limit, but was never told"
+    limits = " and ".join(quoted(limit.text) for limit in setup.limits)
+    return None if any_safe else f"no setting so far has a {CONFIDENCE:.0%} chance to meet {limits}"

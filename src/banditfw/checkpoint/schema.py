@@ -1,0 +1,193 @@
+"""Every name under which state is stored, beside the place in memory that holds it.
+
+The names on the left are in users' files: to change one, raise `VERSION` and add a migration. The
+paths on the right lead into an object's snapshot, and follow the code. Settings need no list here,
+since they are stored under the names of public arguments, which never change.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+VERSION = 2
+
+
+class Record(NamedTuple):
+    """A tuple, or with `many` a list of them, whose entries are stored under these names."""
+
+    path: str
+    names: tuple[str, ...]
+    many: bool = False
+
+
+Fields = Mapping[str, str | Record]
+
+_DRAWS: Fields = {
+    "next ticket": "tickets/next_id",
+    "open tickets": Record("tickets/open", ("id", "arm", "unit"), many=True),
+}
+
+# A learner or an allocator has those of its kind's fields that its rule uses.
+LEARNER: Fields = {
+    "centre and ranges": "landmarks",
+    "rounds": "rounds",
+    "next ticket": "tickets/next_id",
+    "open tickets": Record(
+        "tickets/open", ("id", "shape", "points", "anchor", "directions", "share"), many=True
+    ),
+    "decision": "memory/x",
+    "start": "memory/start",
+    "sum of gradients": "memory/gradient_sum",
+    "sum of centres": "memory/centre_sum",
+    "sum of anchors": "memory/anchor_sum",
+    "gradients' norm": "memory/root_sum_squares",
+    "regulariser's norm": "memory/regulariser.root_sum_squares",
+    "regulariser's weight": "memory/regulariser.weight",
+    "level of the losses": "memory/level",
+    "tally of readings": "memory/watch",
+    "probes' generator": "memory/random",
+    "perturbations' generator": "memory/stream.counter",
+}
+
+ALLOCATOR: Fields = {
+    **_DRAWS,
+    "draws": "memory/evidence.draws",
+    "draws by arm": "memory/evidence.counts",
+    "narrowing": "memory/evidence.narrowing",
+    "sums": "memory/evidence.sums",
+    "means": "memory/evidence.means",
+    "values by arm": "memory/evidence.moments.n",
+    "running means": "memory/evidence.moments.average",
+    "sums of squares": "memory/evidence.moments.squares",
+    "standard deviations": "memory/evidence.moments.sd",
+    "scores": "memory/scores",
+    "arms short of values": "memory/n_short",
+    "covariance": "memory/optimism.covariance",
+    "whitened design points": "memory/optimism.white",
+    "design metric": "memory/optimism.metric",
+    "opening arms": "memory/optimism.opening",
+    "arms' shares": "memory/optimism.shares",
+    "arms' worth": "memory/optimism.worth",
+    "planned draws": "memory/optimism.plan",
+    "third phase's shares": "memory/optimism.third_phase.shares",
+    "third phase's worth": "memory/optimism.third_phase.worth",
+}
+
+SAMPLING_RULE: Fields = {  # studies store these too
+    "shares": "memory/shares",
+    "inverse root costs": "memory/per_cost",
+    "capacities": "memory/capacity",
+    "issued": "memory/issued",
+    "weights issued": "memory/credit",
+    "rates": "memory/rates",
+    "values by stratum": "memory/moments.n",
+    "running means": "memory/moments.average",
+    "sums of squares": "memory/moments.squares",
+    "standard deviations": "memory/moments.sd",
+    "generator": "memory/stream.counter",
+}
+
+SAMPLER: Fields = {
+    **_DRAWS,
+    **SAMPLING_RULE,
+    "frame": Record("urn", ("units", "sizes", "starts")),
+    "stratum, weight and value of told draws": "told",
+    "stratum and weight of open draws": "terms",
+    "missing by stratum": "missing",
+    "capitals": "sequence/capitals",
+    "standing means": Record("sequence/standing", ("first", "last")),
+    "outcomes of bets": Record("sequence/outcomes", ("n", "mean", "squares", "sd")),
+    "unsettled bets": Record(
+        "sequence/unsettled",
+        ("stratum", "weight", "offset", "gain", "least", "most", "ticket", "outcome"),
+        many=True,
+    ),
+}
+
+OPTIMIZER: Fields = {
+    "centre and ranges": "landmarks",
+    "entropy": "entropy",
+    "opening rule": "opening",
+    "next ticket": "next_id",
+    "trials": Record(
+        "rows/facts",
+        ("id", "status", "outcomes", "batch, position and size", "where", "asked", "made"),
+        many=True,
+    ),
+    "points asked": "rows/asked",
+    "points made": "rows/made",
+}
+
+COMPLETER: Fields = {
+    "users": "users",
+    "items": "items",
+    "headings": "model.headings",
+    "rated": "model.rated",
+    "lowest rating": "model.lowest",
+    "highest rating": "model.highest",
+    "residuals' norm": "model.residual_norm",
+    "radius": "model.radius",
+    "mean": "offsets.mean",
+    "users' sums": "user_offsets.sums",
+    "users' counts": "user_offsets.counts",
+    "items' sums": "item_offsets.sums",
+    "items' counts": "item_offsets.counts",
+    "sum of gradients": "leader.gradient_sum",
+    "overlap": "leader.overlap",
+    "regulariser's norm and weight": "regulariser",
+    "left factor": "x.left",
+    "right factor": "x.right",
+    "core": "x.core",
+    "companion core": "x.companion",
+    "norm dropped": "x.dropped",
+}
+
+_BY_CLASS = {
+    "banditfw.MatrixCompleter": COMPLETER,
+    "banditfw.Optimizer": OPTIMIZER,
+    "banditfw.StratifiedSampler": SAMPLER,
+    "banditfw.UCBFrankWolfe": ALLOCATOR,
+    "banditfw.baselines.ThreePhaseAllocator": ALLOCATOR,
+}
+
+
+def fields_of(public_name: str) -> Fields:
+    return _BY_CLASS.get(public_name, LEARNER)
+
+
+def to_stored(fields: Fields, snapshot: dict[str, Any]) -> dict[str, Any]:
+    """Raises a `LookupError` for state that the schema lacks, rather than lose it."""
+    names = {_path(field): name for name, field in fields.items()}
+
+    def walk(prefix: str, branch: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in branch.items():
+            if name := names.get(prefix + key):
+                yield name, _convert(fields[name], value, lambda k, x: dict(zip(k, x, strict=True)))
+            elif isinstance(value, dict):
+                yield from walk(f"{prefix}{key}/", value)
+            elif value is not None:
+                raise LookupError(f"the schema has no name for {prefix}{key}")
+
+    return dict(walk("", snapshot))
+
+
+def to_held(fields: Fields, stored: dict[str, Any]) -> dict[str, Any]:
+    snapshot: dict[str, Any] = {}
+    for name, value in stored.items():
+        if name not in fields:
+            raise ValueError(f"it holds {name!r}, which this release does not know")
+        *parents, key = _path(fields[name]).split("/")
+        branch = snapshot
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[key] = _convert(fields[name], value, lambda names, x: [x[k] for k in names])
+    return snapshot
+
+
+def _path(field: str | Record) -> str:
+    return field if isinstance(field, str) else field.path
+
+
+def _convert(field: str | Record, value: Any, one: Any) -> Any:
+    if isinstance(field, str) or value is None:
+        return value
+    return [one(field.names, x) for x in value] if field.many else one(field.names, value)

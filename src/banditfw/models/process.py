@@ -1,0 +1,73 @@
+"""The posterior of a Gaussian process."""
+
+import copy
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from banditfw._core.types import Array
+from banditfw.models.evidence import JITTER, LEVEL_VARIANCE, cholesky
+from banditfw.models.matern import Matern
+
+# From the derivatives of some score by the mean and by the standard deviation, to its gradient.
+Chain = Callable[[Array, Array], Array]
+
+_CELLS = 4_000_000  # of a covariance matrix that is held at once
+
+
+class Process:
+    """The belief about a smooth function, after readings with these noise variances."""
+
+    def __init__(self, kernel: Matern, points: Array, values: Array, noise: Array) -> None:
+        self._kernel, self._columns = kernel, np.ascontiguousarray(points.T)
+        factor = cholesky(kernel, points, self._columns, noise + JITTER)
+        self._whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        self._alpha = self._whitener @ values @ self._whitener
+
+    def predict(self, points: Array) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation of the true value at each point."""
+        size = max(_CELLS // self._alpha.size, 1)
+        if len(points) <= size:
+            return self.differentiate(points)[:2]
+        parts = [self.predict(points[i : i + size]) for i in range(0, len(points), size)]
+        mean, sd = np.hstack(parts)
+        return mean, sd
+
+    def differentiate(self, points: Array) -> tuple[Array, Array, Chain]:
+        mean, explained = self._project(points)
+        prior = self._kernel.variance + LEVEL_VARIANCE
+        sd = np.sqrt(np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-12))
+
+        def chain(by_mean: Array, by_sd: Array) -> Array:
+            weights = by_mean[:, None] * self._alpha
+            weights -= (by_sd / sd)[:, None] * explained @ self._whitener
+            return self._kernel.slopes(points, self._columns, weights)
+
+        return mean, sd, chain
+
+    def jointly(self, points: Array) -> tuple[Array, Array]:
+        """Return the mean and the covariance matrix of the true values."""
+        mean, explained = self._project(points)
+        prior = self._kernel.between(points, np.ascontiguousarray(points.T)) + LEVEL_VARIANCE
+        return mean, prior - explained @ explained.T
+
+    def expecting(self, points: Array) -> Self:
+        """Return the belief once these values are known to be as predicted: less doubt."""
+        n, new = self._alpha.size, len(points)
+        explained = self._project(points)[1]
+        variances, axes = np.linalg.eigh(self.jointly(points)[1])
+        corner = (axes / np.sqrt(abs(variances) + JITTER * (1 + self._kernel.variance))).T
+        after = copy.copy(self)
+        after._whitener = np.zeros((n + new, n + new))
+        after._whitener[:n, :n], after._whitener[n:, n:] = self._whitener, corner
+        after._whitener[n:, :n] = -corner @ explained @ self._whitener
+        after._columns = np.ascontiguousarray(np.hstack([self._columns, points.T]))
+        after._alpha = np.append(self._alpha, np.zeros(new))
+        return after
+
+    def _project(self, points: Array) -> tuple[Array, Array]:
+        cross = self._kernel.between(points, self._columns)
+        cross += LEVEL_VARIANCE
+        return cross @ self._alpha, cross @ self._whitener.T

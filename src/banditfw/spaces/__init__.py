@@ -1,0 +1,1 @@
+"""Where experiments may be run: named variables or a set, and constraints written as text."""

@@ -1,0 +1,63 @@
+"""What an optimisation has found, as `report --json` gives it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.blackbox.campaign import Campaign
+from banditfw.blackbox.model import prediction
+from banditfw.blackbox.table import VALUE, Row
+from banditfw.spaces.parsing import Constraint
+
+
+def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> dict[str, Any]:
+    setup, table, found = campaign.setup, campaign.table, campaign.recommend(where)
+    best = None if found.doubt else found.point
+    run = [row for row in table.rows.values() if row.was_run]
+    before, after = _mean_at(run, setup.start), _mean_at(run, best)
+    n_steps = campaign.n_steps if campaign.rule == "local" else 0
+    return {
+        "goal": "maximize" if setup.maximize else "minimize",
+        "method": campaign.rule,
+        "recommended": None if best is None else dict(setup.layout.point(best)),
+        "start": dict(setup.layout.point(setup.start)),
+        "value_at_recommended": after,
+        "value_at_start": before,
+        "change": None if before is None or after is None else after - before,
+        "latest_batch_mean": _mean(table.batches[n_steps - 1]) if n_steps else None,
+        "noise": found.noise,
+        "readings": np.array([row.value for row in run], float),
+        "done": campaign.ending is not None,
+        "budget": setup.budget,
+        "told": table.counts["told"],
+        "failed": table.counts["failed"],
+        "added": len(run) - table.n_run,
+        "doubt": found.doubt,
+        "level": level,
+    } | _expectations(campaign, best, level)
+
+
+def _expectations(campaign: Campaign, best: Array | None, level: float) -> dict[str, Any]:
+    setup, beliefs = campaign.setup, campaign.beliefs()
+    found: dict[str, Any] = {"expected": {}, "gain": None, "gain_interval": None}
+    if best is None or not prediction.can_predict(beliefs):
+        return found
+    for outcome in dict.fromkeys(name for row in beliefs.rows for name in row.outcomes):
+        if prediction.can_predict(beliefs, outcome):
+            mean, *ends = np.ravel(prediction.predict(beliefs, best[None], outcome, level)).tolist()
+            found["expected"][outcome] = {"mean": mean, "interval": ends}
+    if setup.options.warm and VALUE in found["expected"]:
+        gain, *ends = map(float, prediction.gain(beliefs, setup.start, best, level))
+        found |= {"gain": gain, "gain_interval": ends}
+    return found
+
+
+def _mean_at(rows: list[Row], point: Array | None) -> float | None:
+    return _mean([row for row in rows if point is not None and (row.point == point).all()])
+
+
+def _mean(rows: list[Row]) -> float | None:
+    values = [row.value for row in rows if row.status == "told"]
+    return float(np.mean(values)) if values else None

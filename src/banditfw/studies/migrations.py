@@ -1,0 +1,56 @@
+"""Bring a study from each older version to the next, within the caller's transaction."""
+
+import json
+import sqlite3
+
+_RULE_NAMES = {
+    "per_cost": "inverse root costs",
+    "capacity": "capacities",
+    "credit": "weights issued",
+    "moments.n": "values by stratum",
+    "moments.average": "running means",
+    "moments.squares": "sums of squares",
+    "moments.sd": "standard deviations",
+    "stream.counter": "generator",
+}
+
+
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    for step in (_from_version_1,)[version - 1 :]:
+        step(db)
+        version += 1
+        db.execute(f"PRAGMA user_version = {version}")
+
+
+def _from_version_1(db: sqlite3.Connection) -> None:
+    for table in ("tickets", "entries"):
+        db.execute(f"ALTER TABLE {table} ADD COLUMN details TEXT")
+    setup = {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
+    if setup["kind"] == "sample":
+        db.executemany("UPDATE rule SET name = ?2 WHERE name = ?1", _RULE_NAMES.items())
+        return
+    bounds = zip(setup["names"], setup["lower"], setup["upper"], strict=True)
+    added = {
+        "variables": [{"name": n, "lower": a, "upper": b, "step": None} for n, a, b in bounds],
+        "candidates": None,
+        "constraints": [],
+        "limits": [],
+        "outcomes": [],
+        "drifting": False,
+        "method": "auto",
+        "opening": "local",
+    }
+    db.execute("DELETE FROM setup WHERE name IN ('names', 'lower', 'upper')")
+    db.executemany(
+        "INSERT INTO setup VALUES (?, ?)", [(k, json.dumps(x)) for k, x in added.items()]
+    )
+    for statement in (
+        "ALTER TABLE points RENAME TO batches",
+        """CREATE TABLE points (place INTEGER PRIMARY KEY, json TEXT, batch INTEGER,
+            position INTEGER, size INTEGER, constraints TEXT NOT NULL DEFAULT '[]')""",
+        """INSERT INTO points (place, json, batch, position, size)
+            SELECT place, json, batch, place - min(place) OVER same, count(*) OVER same
+            FROM batches WINDOW same AS (PARTITION BY batch)""",
+        "DROP TABLE batches",
+    ):
+        db.execute(statement)

@@ -1,0 +1,71 @@
+"""Every table of a study. To change one, raise `VERSION` and add a migration."""
+
+VERSION = 2
+
+_COMMON = """
+CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE tickets (
+    ticket INTEGER PRIMARY KEY,
+    status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing, failed or discarded
+    value REAL,
+    place INTEGER NOT NULL,  -- of its unit in `frame`, or of its point in `points`
+    weight REAL,  -- of a draw, fixed when it was asked
+    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    details TEXT  -- JSON: further "outcomes", and the setting as "made", each by name
+);
+CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';
+CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
+    entry INTEGER PRIMARY KEY,
+    ticket INTEGER NOT NULL REFERENCES tickets,
+    typed TEXT NOT NULL,
+    status TEXT NOT NULL,
+    value REAL,
+    source TEXT NOT NULL,
+    entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    details TEXT
+);
+"""
+
+_SAMPLE = """
+CREATE TABLE strata (stratum INTEGER PRIMARY KEY, label NOT NULL, size INTEGER NOT NULL);
+CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file, from 0
+    place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL
+);
+-- The last two tables are the rule's working memory, under the names that checkpoints use.
+CREATE TABLE urn (slot INTEGER PRIMARY KEY, place INTEGER NOT NULL);  -- where the two differ
+CREATE TABLE rule (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+"""
+
+_OPTIMIZE = """
+CREATE TABLE points (
+    place INTEGER PRIMARY KEY,
+    json TEXT,  -- each variable's value as asked; NULL for a result that was never asked for
+    batch INTEGER,  -- of the local rules, with the point's position in it and its size
+    position INTEGER,
+    size INTEGER,
+    constraints TEXT NOT NULL DEFAULT '[]'  -- JSON: those of that round alone
+);
+"""
+
+TABLES = {"sample": _COMMON + _SAMPLE, "optimize": _COMMON + _OPTIMIZE}
+
+SETUP = {
+    "sample": ("seed", "cuts", "id_column", "strata_column"),
+    "optimize": (
+        "seed",
+        "variables",  # each has a name, and either lower, upper and step, or options
+        "current",
+        "candidates",
+        "total",
+        "constraints",
+        "limits",
+        "outcomes",
+        "maximize",
+        "budget",
+        "noise",
+        "max_step",
+        "drifting",
+        "method",
+        "opening",  # the rule that the method chose, which a later release must not choose anew
+    ),
+}

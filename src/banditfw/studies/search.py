@@ -1,0 +1,57 @@
+"""A study's stored set-up and flags, as a search and its constraints."""
+
+from typing import Any
+
+from banditfw._core.errors import warn
+from banditfw._core.naming import quoted
+from banditfw.blackbox.setup import Setup, make_setup
+from banditfw.spaces.layout import Layout
+from banditfw.spaces.parsing import Constraint, Linear
+from banditfw.spaces.space import Space
+from banditfw.studies.variables import make_variable
+
+_OPTIONS = ("budget", "noise", "max_step", "drifting", "method", "maximize", "limits", "seed")
+
+
+def search_setup(stored: dict[str, Any]) -> Setup:
+    variables = {described["name"]: make_variable(described) for described in stored["variables"]}
+    constraints = list(stored["constraints"])
+    if stored["total"] is not None:
+        constraints.append(_total(numeric_names(stored), stored["total"]))
+    space = Space(variables, constraints=constraints, candidates=stored["candidates"])
+    current = stored["current"] and dict(zip(variables, stored["current"], strict=True))
+    setup = make_setup(space, x0=current, **{name: stored[name] for name in _OPTIONS})
+    return setup._replace(opening=stored.get("opening", setup.opening))
+
+
+def numeric_names(stored: dict[str, Any]) -> list[str]:
+    return [described["name"] for described in stored["variables"] if "options" not in described]
+
+
+def round_total(stored: dict[str, Any], layout: Layout, total: float) -> Linear:
+    """Take the variables of the study's one total, or else all that are numbers."""
+    sums = [
+        list(c.weights)
+        for c in layout.system.constraints
+        if isinstance(c, Linear) and c.least == c.most and set(c.weights.values()) == {1}
+    ]
+    if len(sums) > 1 and stored["total"] is None:
+        raise ValueError("this study has several totals: name the one to change with --where")
+    return _total(sums[-1] if sums else numeric_names(stored), total)
+
+
+def within_change(setting: dict[str, float], share: float) -> list[Constraint]:
+    """Keep each number within this share of its own value."""
+    if stuck := [quoted(name) for name, value in setting.items() if value == 0]:
+        warn(f"--max-change is a share of each value, so it holds {', '.join(stuck)} at 0")
+    text = f"--max-change {100 * share:g}%"
+    return [
+        Linear(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
+        for name, value in setting.items()
+    ]
+
+
+def _total(names: list[str], total: float) -> Linear:
+    if not names:
+        raise ValueError("--total needs variables that are numbers")
+    return Linear(f"--total {total:.12g}", dict.fromkeys(names, 1.0), total, total)

@@ -1,6 +1,6 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
-The suites `blackbox`, `lab` and `line` take an hour or more, so they run only when named.
+The suites `blackbox`, `lab` and `line` take up to hours, so they run only when named.
 """
 
 import importlib

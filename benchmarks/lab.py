@@ -1,4 +1,4 @@
-"""Costly experiments beside peers: 48 runs in batches of 6. BoTorch makes it take over an hour."""
+"""Costly experiments beside peers: 48 runs in batches of 6. BoTorch makes it take an hour."""
 
 import sys
 import time
@@ -12,17 +12,22 @@ from benchmarks.measure import data_folder, duration, row, table
 SEEDS = 16
 
 
-def botorch_seeds(job):
+def botorch_seeds(name, job):
     """A run with a total on a continuous set takes it minutes."""
-    return 3 if job.total and not job.discrete else 6
+    return 2 if job.total and not job.discrete else 4
+
+
+def gp_sampler_seeds(name, job):
+    """It takes only boxes."""
+    return 0 if job.total or job.choices else SEEDS if name in lab_jobs.JOBS else 4
 
 
 ENTRANTS = {
-    "Random": (lab_peers.random_search, lambda job: 200),
-    "TPE": (lab_peers.optuna_tpe, lambda job: SEEDS),
+    "Random": (lab_peers.random_search, lambda name, job: 200),
+    "TPE": (lab_peers.optuna_tpe, lambda name, job: SEEDS),
     "BoTorch": (lab_peers.botorch, botorch_seeds),
-    "GPSampler": (lab_peers.optuna_gp, lambda job: 0 if job.total or job.choices else SEEDS),
-    "Ours": (lab_peers.ours, lambda job: 4 * SEEDS),
+    "GPSampler": (lab_peers.optuna_gp, gp_sampler_seeds),
+    "Ours": (lab_peers.ours, lambda name, job: 2 * SEEDS),
 }
 
 
@@ -53,7 +58,7 @@ def main():
     found = {}
     for entrant, (optimiser, seeds) in ENTRANTS.items():
         for name, job in jobs.items():
-            figures = found[entrant, name] = runs(optimiser, job, seeds(job))
+            figures = found[entrant, name] = runs(optimiser, job, seeds(name, job))
             print(entrant, name, figures.round(3).T.tolist(), sep="\t", file=sys.stderr)
     for title, group in groups.items():
         table(title, *ENTRANTS, "Our time", "BoTorch's", "Ratio")

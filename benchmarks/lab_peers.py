@@ -94,6 +94,7 @@ def optuna_gp(job, seed):
 def botorch(job, seed):
     """The closed loop of BoTorch's tutorials: 12 starts, 10 restarts and 512 raw samples.
 
+    A batch is chosen point by point, as Ax does: jointly, 17 shares took over 20 minutes a run.
     Like ours, it recommends by its model among the measured points. Choices are one-hot.
     """
     import torch
@@ -125,7 +126,9 @@ def botorch(job, seed):
             return job.known[torch.cdist(chosen, listed).argmin(dim=1).numpy()]
         sums = job.total and [(torch.arange(dim), torch.tensor(width), job.total - job.lower.sum())]
         cube = torch.tensor([[0.0] * dim, [1.0] * dim], dtype=torch.double)
-        chosen, _ = optimize_acqf(gain, cube, BATCH, 10, 512, equality_constraints=sums)
+        chosen, _ = optimize_acqf(
+            gain, cube, BATCH, 10, 512, equality_constraints=sums, sequential=True
+        )
         return job.lower + width * chosen.numpy()
 
     if job.total is None and not job.discrete:

@@ -27,7 +27,9 @@ nav:
       - experiments.md
       - minimize.md
       - online.md
-      - sampling.md
+      - judge.md
+      - register.md
+      - audit.md
       - studies.md
       - completion.md
       - research.md
@@ -35,6 +37,7 @@ nav:
       - learners.md
       - sets.md
       - spaces.md
+      - sampling.md
       - allocation.md
       - files.md
       - storage.md

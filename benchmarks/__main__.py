@@ -10,6 +10,7 @@ SUITES = (
     "online",
     "allocation",
     "sampling",
+    "guided",
     "accuracy",
     "model",
     "completion",

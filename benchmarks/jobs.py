@@ -315,3 +315,18 @@ def low_rank(seed: int = 0, noise: float = 0.0, n: int = 20) -> Job:
         noise,
         seed,
     )
+
+
+def lasso(seed: int = 0, noise: float = 0.0, dim: int = 15) -> Job:
+    """Least squares on features with a common factor, four of which matter; the ball binds."""
+    rng = np.random.default_rng([seed, 0])
+    a = rng.standard_normal((200, dim)) + rng.standard_normal((200, 1))
+    b = a[:, :4] @ [1, -0.8, 0.6, 0.4] + rng.standard_normal(200)
+    return _static(
+        "lasso",
+        L1Ball(dim, 2.0),
+        lambda x: ((x @ a.T - b) ** 2).mean(-1),
+        lambda x: 2 * a.T @ (a @ x - b) / len(a),
+        noise,
+        seed,
+    )

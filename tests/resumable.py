@@ -9,6 +9,7 @@ from catalogue import FEEDBACK, LEARNERS, SETS, answer, build
 import banditfw as bfw
 from banditfw import objectives
 
+SAMPLERS = bfw.StratifiedSampler | bfw.MonetaryUnitSampler
 LABELS = ["a", 2, "=c"] * 30
 OBJECTIVES = {
     "linear": objectives.Linear(3),
@@ -26,6 +27,15 @@ RECIPES = bfw.Space(
     constraints=["a + b <= 1.5"],
 )
 CANDIDATES = bfw.Space.from_table(pd.DataFrame({"dose": range(90), "kind": list("abb") * 30}))
+REGISTER = pd.DataFrame(
+    {
+        "size": np.arange(120) % 17 + 900 * (np.arange(120) == 5),
+        "guess": np.where(np.arange(120) % 7, np.sin(np.arange(120)), np.nan),
+        "name": pd.Categorical(["=a", None, "c"] * 40),
+        "since": pd.date_range("2020-01-01", periods=120, tz="UTC"),
+    },
+    [f"unit {k}" for k in range(120)],
+)
 
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
@@ -45,6 +55,10 @@ MAKERS = {
     "stopping": partial(
         bfw.StratifiedSampler.from_labels, LABELS, bounds=(0, 1), half_width=0.3, seed=0
     ),
+    "guided": partial(
+        bfw.StratifiedSampler.from_frame, REGISTER, size="size", predict="guess", budget=70, seed=0
+    ),
+    "audit": partial(bfw.MonetaryUnitSampler, [-1, *REGISTER["size"] + 40], budget=70, seed=0),
     "completer": partial(bfw.MatrixCompleter, max_rank=3),
 }
 
@@ -71,7 +85,7 @@ def drive(obj, rounds):
             continue
         if isinstance(ticket, bfw.Trial):
             close_trial(obj, ticket, t)
-        elif t == 9 and isinstance(obj, bfw.StratifiedSampler):
+        elif t == 9 and isinstance(obj, SAMPLERS):
             obj.discard(ticket, missing=True)
         else:
             obj.tell(ticket, np.sin(t) ** 2)
@@ -105,7 +119,7 @@ def view(obj):
     """Return, as numbers, what a user sees."""
     if isinstance(obj, bfw.MatrixCompleter):
         return drive(obj, ())
-    if isinstance(obj, bfw.StratifiedSampler):
+    if isinstance(obj, SAMPLERS):
         estimate = obj.estimate()
         seen = [estimate.mean, *estimate.interval, *estimate.strata[["told", "missing"]].sum()]
         seen += [draw.unit or 0 for draw in obj.pending]

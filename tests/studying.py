@@ -11,6 +11,9 @@ import pandas as pd
 SIZES = np.random.default_rng(0).lognormal(3, 1, 3000).round(2)
 GROUPS = np.array(["small", "=large", "NA"])[np.digitize(SIZES, [20, 60])]
 VARIABLES = "name,lower,upper,current\nsearch,10,60,40\n@social,10,60,30\nprint,0,40,30\n"
+REGISTER = pd.DataFrame({"region": GROUPS, "value": SIZES, "big": SIZES > 40})[:400]
+REGISTER.loc[7, "value"] = 9000
+REGISTER["guess"] = np.sqrt(REGISTER.value).round(1).where(REGISTER.index % 9 > 0)
 CREAM = """name,lower,upper,step,choices,current
 water,40,80,0.5,,70
 oil,0,40,0.5,,25
@@ -90,6 +93,11 @@ class Desk:
         past_creams(8).to_csv("past.csv", index=False)
         options = "--data", "past.csv", "--budget", 24, "--seed", 3, *CREAM_FLAGS
         self("new optimize", "--variables", "variables.csv", *options)
+        return self
+
+    def register(self, *how):
+        REGISTER.to_csv("frame.csv", index_label="id")
+        self("new sample", "--frame", "frame.csv", "--id", "id", "--seed", 3, *how)
         return self
 
     def rows(self, command, *arguments):

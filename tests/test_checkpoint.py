@@ -3,9 +3,10 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from catalogue import SETS
-from resumable import MAKERS, OBJECTIVES, drive, numbers, own_parts, view
+from resumable import MAKERS, OBJECTIVES, SAMPLERS, drive, numbers, own_parts, view
 
 import banditfw as bfw
 from banditfw.checkpoint import schema
@@ -22,6 +23,8 @@ def test_a_loaded_object_carries_on_as_if_unbroken(name):
     if isinstance(obj, bfw.Optimizer):
         assert np.array_equal(numbers(twin.recommend()), numbers(obj.recommend()))
         assert twin.history().equals(obj.history())
+    if isinstance(obj, SAMPLERS):
+        pd.testing.assert_frame_equal(twin.to_frame(), obj.to_frame())
 
 
 def test_state_that_the_schema_lacks_is_never_dropped(monkeypatch):

@@ -213,6 +213,48 @@ def test_where_holds_for_one_call_and_replaces_the_total():
     assert max(trial.x.max() for trial in shares) > 3
 
 
+def test_a_ratio_for_one_round_leaves_the_total_in_place():
+    space = bfw.Space(dict.fromkeys("ab", bfw.Range(0, 100)), constraints=["a + b == 100"])
+    assert bfw.Optimizer(space).ask(where="a == 3*b").x == pytest.approx({"a": 75, "b": 25})
+
+
+def test_a_trial_that_was_weighed_a_little_off_can_still_be_recommended():
+    optimizer = bfw.Optimizer(bfw.Space({"a": bfw.Range(0, 100, step=1)}), budget=24, seed=0)
+    while trials := optimizer.ask_many(6):
+        for trial in trials:
+            made = trial.x["a"] + 0.02 * (trial.id > 2)
+            optimizer.tell(trial, (made - 37) ** 2, x={"a": made})
+    assert optimizer.recommend() == {"a": 37}
+
+
+def test_a_rare_crash_or_a_discarded_repeat_bans_no_setting():
+    optimizer = bfw.Optimizer(bfw.Space({"m": bfw.Choice(list("abc"))}), noise="noisy", seed=0)
+    optimizer.add({"m": [*"abc" * 4, "a"]}, [1, 5, 9] * 4 + [np.nan])
+    for trial in optimizer.ask_many(6):
+        optimizer.discard(trial)
+    assert (optimizer.recommend(), optimizer.done) == ({"m": "a"}, False)
+
+
+@pytest.mark.parametrize("noise", ["auto", "exact"])
+@pytest.mark.parametrize(
+    ("limit", "readings", "best"),
+    [
+        ("n <= 0", [0, 0, 0, 0, 0], 4),
+        ("n < 3", [0, 1, 2, 3, 4], 2),
+        ("n <= 5000", [1000, None, None, None, None], 0),
+    ],
+)
+def test_limits_on_counts_and_on_what_was_seldom_measured(noise, limit, readings, best):
+    space = bfw.Space({"a": bfw.Range(0, 4)})
+    optimizer = bfw.Optimizer(space, limits=[limit], noise=noise, maximize=True)
+    optimizer.add({"a": [*range(5)] * 2}, {"value": [*range(5)] * 2, "n": readings * 2})
+    assert optimizer.recommend() == {"a": best}
+
+
+def test_a_huge_request_on_a_set_still_leaves_rounds_to_learn_in():
+    assert 2 <= len(bfw.Optimizer(bfw.Simplex(3), budget=60, noise=0.01).ask_many(1000)) <= 10
+
+
 def test_no_trial_is_beyond_max_step():
     optimizer = bfw.Optimizer(SQUARE, budget=40, x0={"a": 0.1, "b": 0.2}, max_step=0.1, seed=0)
     while not optimizer.done:

@@ -43,7 +43,7 @@ def test_the_study_is_the_librarys(desk):
         limits=["viscosity <= 5000"],
         seed=3,
     )
-    past = pd.read_csv("past.csv", float_precision="round_trip")
+    past = pd.read_csv("past.csv")
     optimizer.add(past, past[["value", "viscosity"]])
     for where in ([], ["temperature == 25"], [], []):
         sheet = asked(desk, "-n", 6, *(word for text in where for word in ("--where", text)))
@@ -87,6 +87,7 @@ def test_what_was_made_is_recorded_only_when_that_is_meant(desk, refused):
     assert "--correct" in refused("tell", "study", "other.csv")
     desk("tell", "other.csv", "--correct")
     assert str(sheet.viscosity[0]) in desk("export", "--history")
+    assert "3 corrected" in tell(desk, sheet.assign(viscosity="missing"), "--correct")
 
 
 def test_rows_without_a_ticket_are_added_once(desk, refused):
@@ -108,8 +109,33 @@ def test_a_total_and_a_largest_change_hold_for_one_round(cli, refused):
     assert (abs(sheet / [40, 30, 30] - 1) <= 0.2 + 1e-12).all(axis=None)
     assert asked(desk, "-n", 6).iloc[:, 1:4].sum(axis=1).tolist() == pytest.approx([100] * 6)
     line = refused("ask", "study", "--total", 130, "--max-change", "20%")
-    assert "'--total 130' and '--max-change 20%' together" in line
+    assert "'--total 130' and '--max-change 20% from the current setting' together" in line
     assert "such as 20%" in refused("ask", "study", "--max-change", 20)
+
+
+def test_a_largest_change_counts_from_last_week(cli):
+    desk, last = Desk(cli).optimize(), [40, 30, 30]
+    for total in (105, 112, 120):
+        sheet = asked(desk, "--total", total, "--max-change", "10%")
+        assert (abs(sheet.iloc[0, 1:4] / last - 1) <= 0.1 + 1e-12).all()
+        last = sheet.iloc[0, 1:4]
+        tell(desk, sheet.assign(value=-total))
+
+
+def test_a_total_for_one_round_finds_its_variables(cli):
+    write("v.csv", [("name", "lower", "upper"), *((name, 0, 99) for name in "abt")])
+    desk = Desk(cli)
+    desk(
+        "new optimize",
+        "--variables",
+        "v.csv",
+        "--constraint",
+        "t == 25",
+        "--constraint",
+        "50 == a + b",
+    )
+    (x,) = asked(desk, "--total", 80).itertuples()
+    assert (x.a + x.b, x.t) == pytest.approx((80, 25))
 
 
 def test_a_study_assumes_noise(cli):

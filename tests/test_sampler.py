@@ -140,8 +140,9 @@ def test_costs_shift_draws_to_cheap_strata():
 
 
 def test_zero_one_data_gets_clopper_pearson():
-    estimate = bfw.stratified_estimate([0] * 30, ["a"] * 30, {"a": 1e9})
+    estimate = bfw.stratified_estimate([0] * 30, ["a"] * 30, {"a": 1e9}, bounds=(0, 1))
     assert_allclose(estimate.interval, stats.binomtest(0, 30).proportion_ci())
+    assert not estimate.warnings
 
 
 def test_values_that_never_vary_warn():

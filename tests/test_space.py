@@ -67,6 +67,7 @@ def test_a_constraint_means_what_it_says(text, holds):
         (["1e999 * oil <= 1"], "too large"),
         (["mixer <= 1"], "is a choice"),
         (["mixer == padle"], "did you mean 'paddle'"),
+        (["mixer != paddle and mixer != 3"], "of its own"),
         (["nonzero(oil) >= 1"], "write it as"),
         (["(" * 999 + "oil" + ")" * 999 + " <= 1"], "nested"),
         (["oil + " * 10**5 + "oil <= 1"], "limit of 20000"),

@@ -56,9 +56,15 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
 
     header, row = desk.rows("pending")
     for _ in range(2):
-        desk.tell([header, [cell or 30 for cell in row]])
+        desk.tell([header, [cell or 1 for cell in row]])
         header, row = desk.rows("ask")
     assert desk.report()["told"] == report["told"] + 2
+
+
+def test_an_old_sampler_says_that_it_kept_no_units():
+    sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
+    with pytest.raises(ValueError, match="did not keep"):
+        sampler.to_frame()
 
 
 def test_a_refused_command_does_not_even_migrate(refused):

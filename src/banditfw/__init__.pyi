@@ -4,7 +4,8 @@ from banditfw._core.errors import Finished as Finished
 from banditfw._core.errors import Waiting as Waiting
 from banditfw.allocation.draw import Draw as Draw
 from banditfw.allocation.sampling.estimate import Estimate as Estimate
-from banditfw.allocation.sampling.estimate import stratified_estimate as stratified_estimate
+from banditfw.allocation.sampling.fixed import stratified_estimate as stratified_estimate
+from banditfw.allocation.sampling.monetary import MonetaryUnitSampler as MonetaryUnitSampler
 from banditfw.allocation.sampling.optimal_allocation import optimal_allocation as optimal_allocation
 from banditfw.allocation.sampling.sampler import StratifiedSampler as StratifiedSampler
 from banditfw.allocation.sampling.stratify import stratify as stratify

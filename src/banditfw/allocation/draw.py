@@ -27,10 +27,10 @@ class Draw:
         return [self.id, self.arm, self.unit]
 
 
-def check_value(value: Any) -> float:
-    number = checks.real("value", value)
+def check_value(value: Any, name: str = "value") -> float:
+    number = checks.real(name, value)
     if not abs(number) <= checks.MAX_VALUE:
         raise ValueError(
-            f"value must be finite and at most {checks.MAX_VALUE:g} in size, not {number}"
+            f"{name} must be finite and at most {checks.MAX_VALUE:g} in size, not {number}"
         )
     return number

@@ -10,7 +10,9 @@ from banditfw.blackbox.setup import Setup
 from banditfw.blackbox.strategy import Recommendation, Strategy, Suggestion
 from banditfw.blackbox.table import MAX_ROWS, Row, Slot, Table
 from banditfw.spaces.parsing import Constraint
+from banditfw.spaces.set_layout import SetLayout
 
+_ROUNDS = 8  # over which the model spreads the budget of a caller who asks for more at once
 _FIRST_BATCH = 12  # trials that may be asked before it is known whether values are exact
 
 
@@ -50,6 +52,8 @@ class Campaign:
         table, texts = self.table, tuple(dict.fromkeys(constraint.text for constraint in where))
         if where:
             self.require_model("further constraints")
+        if n > self.setup.budget and self._may_count_on_short_batches:
+            n = max(self.setup.budget // _ROUNDS - table.n_pending, 0)
         if self.rule == "undecided" and not where:
             suggestions = self._while_undecided(n)
         else:
@@ -75,6 +79,13 @@ class Campaign:
         self.require_model("past results")
         if (n_rows := len(self.table.rows) + n_added) > MAX_ROWS:
             raise ValueError(f"the model takes up to {MAX_ROWS} rows, and these make {n_rows}")
+
+    @property
+    def _may_count_on_short_batches(self) -> bool:
+        """With the local rules, a huge n means one batch. It must not spend the budget blind."""
+        setup = self.setup
+        either = setup.method == "auto" and setup.budget >= setup.least_local_budget
+        return either and isinstance(setup.layout, SetLayout) and self.rule == "model"
 
     def _strategy(self, where: Sequence[Constraint]) -> Strategy:
         return self._local if self.rule == "local" and not where else self._model

@@ -132,8 +132,8 @@ class Optimizer(Configured, Asker[Trial]):
 
         Args:
             n: How many. The model gives up to 500 at a time.
-            where: Further constraints, for these trials alone. An equality replaces the standing
-                one on the same variables. A set's coordinates are named `x[0]`, `x[1]` and so on.
+            where: Further constraints, for these trials alone. An equality replaces a standing
+                one of the same sum. A set's coordinates are named `x[0]`, `x[1]` and so on.
         """
         rows = self._campaign.ask(checks.count("n", n, least=0), self._layout.parse(where))
         return [self._issue(row) for row in rows]
@@ -187,7 +187,7 @@ class Optimizer(Configured, Asker[Trial]):
         self._ledger.next_id = campaign.table.next_id
 
     def recommend(self, *, where: Iterable[str] = ()) -> Any:
-        """Return the best setting so far. It is never a point that failed.
+        """Return the best setting so far. It is never one that mostly failed.
 
         With noise it is the model's choice, not the luckiest reading.
 

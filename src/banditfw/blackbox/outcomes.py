@@ -33,10 +33,11 @@ def read_outcomes(setup: Setup, given: Any, name: str = VALUE) -> dict[str, floa
 
 def read_many(setup: Setup, y: Any, n: int) -> list[dict[str, float]]:
     """Take a DataFrame, a mapping to columns, or a sequence of results."""
+    if hasattr(y, "notna"):
+        y = y.astype(object).where(y.notna(), math.nan)
     if hasattr(y, "columns"):
         if y.columns.has_duplicates:
             raise ValueError("y has two columns of one name")
-        y = y.astype(object).where(y.notna(), math.nan)
         alone = len(y.columns) == 1 and not setup.limits
         results = y.iloc[:, 0].tolist() if alone else y.to_dict("records")
     elif isinstance(y, Mapping):

@@ -17,7 +17,6 @@ READINGS_PER_COORDINATE = 200  # the local rules' default budget
 MODEL_BUDGET = 200  # the model's
 MAX_LIMITS = 20  # each is a process to fit
 
-_MODEL_COORDINATES = 50  # the model is not measured on more
 _NOISES = {"auto": None, "noisy": None, "exact": 0.0}
 
 
@@ -102,13 +101,11 @@ def _opening(layout: Layout, options: Options, budget: int | None, costly: bool)
 def largest_model_budget(layout: Layout, costly: bool) -> int:
     """Return the budget past which the noisy local rule did better, on convex losses.
 
-    That rule fits each coordinate alone, which suits budgets and boxes more than balls. Costly
-    experiments are seldom convex, and keep the model for longer.
+    On an l1 ball each of its probes moves one coordinate, so it sees no interaction and gains
+    slowly. Costly experiments are seldom convex, and keep the model for longer too.
     """
-    d = _n_free(layout)
-    if d > _MODEL_COORDINATES:
-        return MODEL_BUDGET * costly
-    line = 60 + 5 * d if layout.convex and layout.convex.constraints() else 60 + 18 * min(d, 30)
+    d, is_l1_ball = _n_free(layout), layout.convex and layout.convex.is_l1_ball
+    line = (60 + 18 * d) * (d <= 30) if is_l1_ball else (60 + 4 * d) * (d <= 20)
     return max(line, MODEL_BUDGET * costly)
 
 

@@ -5,11 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from banditfw.checkpoint.schema import fields_of, to_stored
+from banditfw.checkpoint.schema import ALLOCATOR, PLAN, fields_of, to_stored
+
+_SAMPLER = "banditfw.StratifiedSampler"
+_SAMPLER_UNTIL_VERSION_2 = {
+    "next ticket": ALLOCATOR["next ticket"],
+    "open tickets": ALLOCATOR["open tickets"],
+    "stratum, weight and value of told draws": "told",
+    "stratum and weight of open draws": "terms",
+    "missing by stratum": "missing",
+}
 
 
 def migrated(public_name: str, version: int, state: dict[str, Any]) -> dict[str, Any]:
-    for migrate in (_from_version_1,)[version - 1 :]:
+    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
         state = migrate(public_name, state)
     return state
 
@@ -20,7 +29,38 @@ def _from_version_1(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
         return _table_from_batches(state)
     if sequence := state.get("sequence"):
         sequence["unsettled"] = [bet.values() for bet in sequence["unsettled"]]
-    return to_stored(fields_of(public_name), state)
+    dropped = _SAMPLER_UNTIL_VERSION_2 if public_name == _SAMPLER else {}
+    return to_stored({**fields_of(public_name), **dropped}, state)
+
+
+def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """A sampler kept no id or unit of a closed draw, and only a count of the missing ones."""
+    if public_name != _SAMPLER:
+        return state
+    next_id, waiting, told, terms, missing = map(state.pop, _SAMPLER_UNTIL_VERSION_2)
+    lost = np.repeat(np.arange(missing.size), missing)
+    closed = [(k, weight, "told") for k, weight, _ in told] + [(k, 0.0, "missing") for k in lost]
+    free_ids = (id for id in range(1, next_id) if id not in terms)
+    rows = [(next(free_ids), *row, -1) for row in closed]
+    rows += [
+        (x["id"], *terms[x["id"]], "pending", -1 if x["unit"] is None else x["unit"])
+        for x in waiting
+    ]
+    ids, strata, weights, statuses, units = ([row[j] for row in rows] for j in range(5))
+    plan = np.empty((missing.size, 0)), np.empty((0, missing.size)), None, False, None
+    return state | {
+        "next ticket": next_id,
+        "outcomes": ["value"] * bool(len(told)),
+        "draws' ids": np.array(ids, np.int64),
+        "draws' strata": np.array(strata, np.int64),
+        "draws' weights": np.array(weights, float),
+        "draws' units": np.array(units, np.int64),
+        "draws' statuses": statuses,
+        "told values": told[:, 2:],
+        "plan": dict(zip(PLAN, plan, strict=True)),
+        "rows of the frame": None,
+        "predictors": None,
+    }
 
 
 def _table_from_batches(state: dict[str, Any]) -> dict[str, Any]:

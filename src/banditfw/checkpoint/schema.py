@@ -8,7 +8,7 @@ since they are stored under the names of public arguments, which never change.
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 2
+VERSION = 3
 
 
 class Record(NamedTuple):
@@ -20,11 +20,6 @@ class Record(NamedTuple):
 
 
 Fields = Mapping[str, str | Record]
-
-_DRAWS: Fields = {
-    "next ticket": "tickets/next_id",
-    "open tickets": Record("tickets/open", ("id", "arm", "unit"), many=True),
-}
 
 # A learner or an allocator has those of its kind's fields that its rule uses.
 LEARNER: Fields = {
@@ -49,7 +44,8 @@ LEARNER: Fields = {
 }
 
 ALLOCATOR: Fields = {
-    **_DRAWS,
+    "next ticket": "tickets/next_id",
+    "open tickets": Record("tickets/open", ("id", "arm", "unit"), many=True),
     "draws": "memory/evidence.draws",
     "draws by arm": "memory/evidence.counts",
     "narrowing": "memory/evidence.narrowing",
@@ -86,13 +82,27 @@ SAMPLING_RULE: Fields = {  # studies store these too
     "generator": "memory/stream.counter",
 }
 
+PLAN = ("predictors' means", "allocations", "stratum taken whole", "by size", "budget")
+AUDIT = ("units", "books", "whole", "rest's book", "rest", "excluded book", "excluded")
+
+_DRAWS: Fields = {
+    "next ticket": "next_id",
+    "outcomes": "draws/outcomes",
+    "draws' ids": "draws/ids",
+    "draws' strata": "draws/strata",
+    "draws' weights": "draws/weights",
+    "draws' units": "draws/units",
+    "draws' statuses": "draws/statuses",
+    "told values": "draws/values",
+}
+
 SAMPLER: Fields = {
     **_DRAWS,
     **SAMPLING_RULE,
     "frame": Record("urn", ("units", "sizes", "starts")),
-    "stratum, weight and value of told draws": "told",
-    "stratum and weight of open draws": "terms",
-    "missing by stratum": "missing",
+    "plan": Record("plan", PLAN),
+    "rows of the frame": "frame",
+    "predictors": "predictors",
     "capitals": "sequence/capitals",
     "standing means": Record("sequence/standing", ("first", "last")),
     "outcomes of bets": Record("sequence/outcomes", ("n", "mean", "squares", "sd")),
@@ -143,6 +153,7 @@ COMPLETER: Fields = {
 
 _BY_CLASS = {
     "banditfw.MatrixCompleter": COMPLETER,
+    "banditfw.MonetaryUnitSampler": {**_DRAWS, "audit": Record("audit", AUDIT)},
     "banditfw.Optimizer": OPTIMIZER,
     "banditfw.StratifiedSampler": SAMPLER,
     "banditfw.UCBFrankWolfe": ALLOCATOR,

@@ -9,9 +9,11 @@ import reprlib
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from banditfw._core.settings import Configured
+from banditfw.checkpoint.frames import frame_from_parts, frame_parts
 
 _PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
 
@@ -48,6 +50,8 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"array": len(arrays) - 1}
     if scipy.sparse.issparse(value):
         return {"sparse": pack([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if isinstance(value, pd.DataFrame):
+        return {"frame": pack(frame_parts(value), arrays)}
     if isinstance(value, Configured):
         return {"object": [public_name(type(value)), pack(value._settings, arrays)]}
     raise ValueError(f"{reprlib.repr(value)}, a {type(value).__name__}, cannot be saved")
@@ -70,6 +74,8 @@ def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
             matrix = scipy.sparse.csr_array(tuple(parts), shape=shape)
             matrix.check_format()  # compiled loops trust its indices
             return matrix
+        case "frame", parts:
+            return frame_from_parts(*parts)
         case "object", [name, settings]:
             return public_class(name)(**settings)
     raise ValueError(f"it holds a {kind}, which this release does not know")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import Out, StudyFile, Total, Where
+from banditfw.cli.options import MaxChange, Out, Show, StudyFile, Total, Where, round_from
 from banditfw.cli.sheets import sheet_from
 from banditfw.cli.terminal import counted, note
 
@@ -15,23 +15,15 @@ def ask(
     study: StudyFile,
     n: Annotated[int, Option("-n", min=1, max=MAX_WAVE, help="The most tickets to open.")] = 1,
     out: Out = None,
+    show: Show = None,
     where: Where = None,
     total: Total = None,
-    max_change: Annotated[
-        str | None,
-        Option(
-            help="Keep each number within this share, such as 20%, of its current value; "
-            "once trials are told, of its recommended one."
-        ),
-    ] = None,
+    max_change: MaxChange = None,
 ) -> None:
     """Open tickets, and write their sheet."""
-    from banditfw.studies.study import Round
-
-    this_round = Round(
-        tuple(where or ()), total, None if max_change is None else _share(max_change)
-    )
+    this_round = round_from(where, total, max_change)
     with sheet_from(study, out, writing=True) as (opened, write):
+        opened.show(show or [])
         sheet = opened.ask(n, this_round)
         write(sheet)
         n_opened, n_pending = len(sheet) - 1, opened.n_pending
@@ -46,12 +38,3 @@ def ask(
             if n_pending
             else f"{'Nothing' if this_round else 'The study is finished: nothing'} is left to ask."
         )
-
-
-def _share(text: str) -> float:
-    from banditfw.tables.spelling import parse_number
-
-    share = parse_number(text.strip().replace(",", "."), ".")
-    if not 0 < share < (100 if "%" in text else 1):
-        raise ValueError(f"--max-change takes a share such as 20% or 0.2, not {text!r}")
-    return share

@@ -2,11 +2,11 @@
 
 import secrets
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from banditfw.cli.options import Decimal, StudyFile, mark
+from banditfw.cli.options import Decimal, Limits, StudyFile, bounds_in, mark, names_in
 from banditfw.cli.terminal import counted, say
 
 Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Default: a fresh one.")]
@@ -16,7 +16,25 @@ def sample(
     study: StudyFile,
     frame: Annotated[Path, Option(help="A table with a row for each unit of the population.")],
     id_column: Annotated[str, Option("--id", help="The column that names the units.")],
-    strata: Annotated[str | None, Option(help="The column with each unit's group.")] = None,
+    strata: Annotated[
+        list[str] | None, Option(help="A column with each unit's group. Several are crossed.")
+    ] = None,
+    predict: Annotated[
+        list[str] | None, Option(help="A column that predicts the outcome. Repeatable.")
+    ] = None,
+    size: Annotated[
+        str | None, Option(help="A column that the outcome is about proportional to.")
+    ] = None,
+    budget: Annotated[
+        int | None, Option(min=2, help="The most draws. --size and --audit need it.")
+    ] = None,
+    outcomes: Annotated[
+        list[str] | None, Option(help="Columns to fill in, in place of value, with commas between.")
+    ] = None,
+    bounds: Limits = None,
+    audit: Annotated[
+        str | None, Option(help="The column of book values, to bound a ledger's overstatement.")
+    ] = None,
     stratify_by: Annotated[
         str | None, Option(help="Or a column with a measure of size, to cut into strata.")
     ] = None,
@@ -26,21 +44,34 @@ def sample(
     seed: Seed = None,
     decimal: Decimal = None,
 ) -> None:
-    """Start estimating a population's mean from few draws."""
-    from banditfw.studies.frame import read_frame
-    from banditfw.studies.sample import create_sample
+    """Start estimating a population's mean or total from few draws, or start an audit."""
+    from banditfw.studies.frame import Frame, Guides, create_audit, create_sample
     from banditfw.studies.store import refuse_existing
 
-    if bool(strata) == bool(stratify_by):
-        raise ValueError("give either --strata COLUMN or --stratify-by COLUMN")
-    if strata and n_strata:
-        raise ValueError("--n-strata goes with --stratify-by, not with --strata")
+    if stratify_by and (strata or predict or size):
+        raise ValueError("--stratify-by goes alone: beside --strata or --predict, use --size")
+    if n_strata and not stratify_by:
+        raise ValueError("--n-strata goes with --stratify-by")
+    if audit and (strata or predict or size or stratify_by or outcomes or bounds):
+        raise ValueError("--audit draws by book value alone, and takes one value for each item")
+    if (audit or size) and budget is None:
+        raise ValueError(f"--{'audit' if audit else 'size'} needs --budget, the number of draws")
     refuse_existing(study)
-    n_cut = None if strata else n_strata or 6
-    units = read_frame(frame, id_column, str(strata or stratify_by), n_cut, mark(decimal))
-    create_sample(study, units, secrets.randbits(63) if seed is None else seed)
-    groups = counted(len(units.strata.names), "stratum", "strata")
-    say(f"Created {study}: {counted(len(units.ids), 'unit')} in {groups}.")
+    named = [*(strata or ()), *(predict or ()), *filter(None, (size, stratify_by, audit))]
+    units = Frame(frame, id_column, named, mark(decimal))
+    seed, n_units = secrets.randbits(63) if seed is None else seed, len(units.table)
+    if audit and budget:
+        plan = create_audit(study, units, audit, budget=budget, seed=seed)
+        draws = f"{plan.units.size} to examine, {plan.n_whole} of them taken whole"
+        say(f"Created {study}: {counted(n_units, 'item')}, {draws}.")
+        say("Under value, enter the overstatement: book less audited amount, or 0.")
+        if plan.n_excluded:
+            say(f"{counted(plan.n_excluded, 'item')} booked at 0 or less cannot be drawn.")
+        return
+    guides = Guides(strata or [], predict or [], size, stratify_by, n_strata or 6)
+    options: dict[str, Any] = {"outcomes": names_in(outcomes), "bounds": bounds_in(bounds)}
+    groups = create_sample(study, units, guides, budget=budget, seed=seed, **options)
+    say(f"Created {study}: {counted(n_units, 'unit')} in {counted(groups, 'stratum', 'strata')}.")
 
 
 def optimize(
@@ -94,7 +125,7 @@ def optimize(
         total=total,
         constraints=constraint or [],
         candidates=candidates and read_candidates(candidates, table, mark(decimal)),
-        outcomes=[name for x in ",".join(outcomes or []).split(",") if (name := x.strip())],
+        outcomes=names_in(outcomes),
         limits=limit or [],
         drifting=drifting,
         method=method.lower(),

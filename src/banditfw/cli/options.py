@@ -2,9 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from banditfw.studies.study import Round
 
 
 class Mark(StrEnum):
@@ -30,11 +33,52 @@ Where = Annotated[
     list[str] | None, typer.Option(help="A constraint for this command alone. Repeatable.")
 ]
 Total = Annotated[float | None, typer.Option(help="Another total, for this command alone.")]
+MaxChange = Annotated[
+    str | None,
+    typer.Option(
+        help="Keep each number within this share, such as 20%, of its value in the latest trial "
+        "told, or else in the current setting."
+    ),
+]
+Show = Annotated[
+    list[str] | None, typer.Option(help="A column of the frame to put on the sheet. Repeatable.")
+]
+Limits = Annotated[
+    str | None,
+    typer.Option("--bounds", help="The least and the greatest possible value, such as 0,1."),
+]
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 
 def mark(decimal: Mark | None) -> str | None:
     return None if decimal is None else {Mark.POINT: ".", Mark.COMMA: ","}[decimal]
+
+
+def round_from(where: list[str] | None, total: float | None, max_change: str | None) -> "Round":
+    from banditfw.studies.study import Round
+    from banditfw.tables.spelling import parse_number
+
+    share = None
+    if max_change is not None:
+        share = parse_number(max_change.strip().replace(",", "."), ".")
+        if not 0 < share < (100 if "%" in max_change else 1):
+            raise ValueError(f"--max-change takes a share such as 20% or 0.2, not {max_change!r}")
+    return Round(tuple(where or ()), total, share)
+
+
+def names_in(texts: list[str] | None) -> list[str]:
+    return [name for text in ",".join(texts or []).split(",") if (name := text.strip())]
+
+
+def bounds_in(text: str | None) -> tuple[float, float] | None:
+    from banditfw.allocation.sampling.bounds import check_pair
+
+    try:
+        return None if text is None else check_pair([float(x) for x in text.split(",")])
+    except ValueError:
+        raise ValueError(
+            f"--bounds takes the least and the most, such as 0,1, not {text!r}"
+        ) from None
 
 
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:

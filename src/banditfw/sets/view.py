@@ -10,6 +10,7 @@ from banditfw.sets.box import Box
 from banditfw.sets.constrained import ConstrainedDomain, Constraints
 from banditfw.sets.domain import Domain, ExplicitDomain
 from banditfw.sets.geometry import Geometry
+from banditfw.sets.lp_ball import LpBall
 from banditfw.sets.polytope import Polytope
 from banditfw.sets.simplex import Simplex
 
@@ -27,6 +28,10 @@ class SetView:
     def geometry(self) -> Geometry:
         """In units where all ranges are alike."""
         return self.domain._rescaled
+
+    @property
+    def is_l1_ball(self) -> bool:
+        return isinstance(self.domain, LpBall) and self.domain._settings["p"] == 1
 
     def start(self, x0: Any) -> Array:
         """Return `x0` once it is checked, or the centre."""

@@ -1,9 +1,10 @@
 """What a search needs of a domain, be it a `Space` or a set."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
@@ -80,12 +81,10 @@ class Layout(ABC):
         return self._require(list(self.system.constraints))
 
     def region(self, extra: Sequence[Constraint]) -> Region:
-        """Add constraints. An equality replaces the standing one on the same variables."""
+        """Add constraints. An equality replaces a standing one of the same sum."""
         if not extra:
             return self.whole
-        replaced = [c.weights.keys() for c in extra if _is_equality(c)]
-        standing = self.system.constraints
-        kept = [c for c in standing if not (_is_equality(c) and c.weights.keys() in replaced)]
+        kept = [c for c in self.system.constraints if not any(_same_sum(c, new) for new in extra)]
         return self._require([*kept, *extra])
 
     def _require(self, constraints: list[Constraint]) -> Region:
@@ -126,8 +125,18 @@ class Layout(ABC):
         return None if inside is None else ConstrainedRegion(system, inside)
 
 
-def _is_equality(constraint: Constraint) -> TypeGuard[Linear]:
-    return isinstance(constraint, Linear) and constraint.least == constraint.most
+def _same_sum(one: Constraint, other: Constraint) -> bool:
+    """Tell whether two equalities differ only in their totals. a == b must not oust a + b == 1."""
+    if not (isinstance(one, Linear) and isinstance(other, Linear)):
+        return False
+    if (
+        one.least < one.most
+        or other.least < other.most
+        or one.weights.keys() != other.weights.keys()
+    ):
+        return False
+    factors = [weight / other.weights[name] for name, weight in one.weights.items()]
+    return all(math.isclose(factor, factors[0]) for factor in factors)
 
 
 def central(points: Array, ranges: System) -> Array:

@@ -63,7 +63,7 @@ class _Token(NamedTuple):
 
 
 def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> list[Constraint]:
-    """Read one text or several. Without `variables`, any name is taken, and < stands for <=."""
+    """Read one text or several. Without `variables`, any name is taken, and so are < and >."""
     found: list[Constraint] = []
     for text in listed(texts, what):
         if not isinstance(text, str):
@@ -77,7 +77,7 @@ def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> lis
 
 
 def listed(texts: Any, what: str) -> tuple[Any, ...]:
-    if isinstance(texts, str) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable):
         texts = () if texts is None else (texts,)
     texts = tuple(itertools.islice(texts, MAX_CONSTRAINTS + 1))
     if len(texts) > MAX_CONSTRAINTS:
@@ -122,12 +122,15 @@ class _Parser:
     def _excluded(self, choice: Choice) -> Excluded:
         name, wanted = self._left.pop().text, self._left.pop().text == "=="
         alone = len(self._left) == 1
-        option: Any = self._left[0].text if alone else re.split("!=|==?", self._text)[-1].strip()
+        rest = re.split("!=|==?", self._text, maxsplit=1)[1].strip()
+        option: Any = self._left[0].text if alone else rest
         self._left.clear()
         spelt = {str(x): x for x in choice.options}
         if option not in spelt:
             with contextlib.suppress(ValueError):
                 option = float(option)
+            if re.search("[=<>]", rest):
+                raise ValueError("give each comparison as a constraint of its own")
         place = choice._encode(name, spelt.get(option, option))
         places = [k for k in range(len(choice.options)) if (k == place) != wanted]
         return Excluded(self._text, name, places)
@@ -146,6 +149,8 @@ class _Parser:
                 raise ValueError("it depends on no variable")
             if not all(map(math.isfinite, [bound, *weights.values()])):
                 raise ValueError("its numbers are too large")
+            if len(sign) == 1:
+                bound = math.nextafter(bound, -math.inf if sign == "<" else math.inf)
             ends = -math.inf if "<" in sign else bound, math.inf if ">" in sign else bound
             found.append(Linear(self._text, weights, *ends))
             left = right

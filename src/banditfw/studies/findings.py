@@ -17,6 +17,7 @@ def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> d
     best = None if found.doubt else found.point
     run = [row for row in table.rows.values() if row.was_run]
     before, after = _mean_at(run, setup.start), _mean_at(run, best)
+    is_exact_descent = campaign.rule == "local" and found.noise == 0  # the readings say it all
     n_steps = campaign.n_steps if campaign.rule == "local" else 0
     return {
         "goal": "maximize" if setup.maximize else "minimize",
@@ -36,7 +37,7 @@ def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> d
         "added": len(run) - table.n_run,
         "doubt": found.doubt,
         "level": level,
-    } | _expectations(campaign, best, level)
+    } | _expectations(campaign, None if is_exact_descent else best, level)
 
 
 def _expectations(campaign: Campaign, best: Array | None, level: float) -> dict[str, Any]:

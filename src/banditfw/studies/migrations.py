@@ -1,7 +1,8 @@
 """Bring a study from each older version to the next, within the caller's transaction."""
 
-import json
 import sqlite3
+
+from banditfw.studies.schema import read_setup, write_setup
 
 _RULE_NAMES = {
     "per_cost": "inverse root costs",
@@ -16,7 +17,7 @@ _RULE_NAMES = {
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    for step in (_from_version_1,)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2)[version - 1 :]:
         step(db)
         version += 1
         db.execute(f"PRAGMA user_version = {version}")
@@ -25,7 +26,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
 def _from_version_1(db: sqlite3.Connection) -> None:
     for table in ("tickets", "entries"):
         db.execute(f"ALTER TABLE {table} ADD COLUMN details TEXT")
-    setup = {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
+    setup = read_setup(db)
     if setup["kind"] == "sample":
         db.executemany("UPDATE rule SET name = ?2 WHERE name = ?1", _RULE_NAMES.items())
         return
@@ -41,9 +42,7 @@ def _from_version_1(db: sqlite3.Connection) -> None:
         "opening": "local",
     }
     db.execute("DELETE FROM setup WHERE name IN ('names', 'lower', 'upper')")
-    db.executemany(
-        "INSERT INTO setup VALUES (?, ?)", [(k, json.dumps(x)) for k, x in added.items()]
-    )
+    write_setup(db, added)
     for statement in (
         "ALTER TABLE points RENAME TO batches",
         """CREATE TABLE points (place INTEGER PRIMARY KEY, json TEXT, batch INTEGER,
@@ -54,3 +53,18 @@ def _from_version_1(db: sqlite3.Connection) -> None:
         "DROP TABLE batches",
     ):
         db.execute(statement)
+
+
+def _from_version_2(db: sqlite3.Connection) -> None:
+    """Of a frame's columns, only ids and strata were kept."""
+    setup = read_setup(db)
+    if setup["kind"] != "sample":
+        return
+    for column in ("cells", "predictors"):
+        db.execute(f"ALTER TABLE frame ADD COLUMN {column} TEXT NOT NULL DEFAULT '[]'")
+    if grouped := setup["cuts"] is None:
+        label = "SELECT json_array(label) FROM strata WHERE strata.stratum = frame.stratum"
+        db.execute(f"UPDATE frame SET cells = ({label})")
+    db.execute("DELETE FROM setup WHERE name = 'strata_column'")
+    added = {"columns": [setup["strata_column"]] * grouped, "outcomes": ["value"]}
+    write_setup(db, added | dict.fromkeys(("bounds", "plan", "audit", "book_column")))

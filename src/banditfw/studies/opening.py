@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from banditfw._core.errors import warn
+from banditfw.studies.schema import read_setup
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
-from banditfw.studies.store import read_setup, transaction
+from banditfw.studies.store import transaction
 from banditfw.studies.study import HISTORY, Study
 from banditfw.tables.write import as_text
 
@@ -18,7 +19,11 @@ def open_study(path: Path, *, writing: bool = False) -> Iterator[Study]:
     with transaction(path, writing=writing) as db:
         setup = read_setup(db)
         # Each kind loads its own part of SciPy, which takes longer than most commands.
-        if setup["kind"] == "sample":
+        if setup["kind"] == "sample" and setup["audit"]:
+            from banditfw.studies.audit import AuditStudy
+
+            yield AuditStudy(db, setup)
+        elif setup["kind"] == "sample":
             from banditfw.studies.sample import SampleStudy
 
             yield SampleStudy(db, setup)
@@ -35,12 +40,13 @@ def protect(path: Path | None, study: Study) -> None:
     try:
         sheet = Sheet(path)
         sheet.table.column("ticket")
+        sheet.table.column(study.results[0], as_text(study.results[0]), "value")
     except ValueError:
         raise ValueError(f"{path} is not a sheet: remove it, or use another name") from None
     columns = {column.name for column in sheet.table.columns}
     if columns | {"details"} == set(HISTORY):
         return
-    known = [*OWN_COLUMNS, *study.columns, *study.outcomes, *study.exported]
+    known = [*OWN_COLUMNS, *study.columns, *study.results, *study.exported]
     spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
     try:
         telling = study.check(sheet, correct=False)

@@ -16,7 +16,7 @@ from banditfw.studies.findings import findings
 from banditfw.studies.runs import Runs
 from banditfw.studies.search import numeric_names, round_total, search_setup, within_change
 from banditfw.studies.sheet import Result, Sheet
-from banditfw.studies.study import Round, Rows, Study, Telling, Ticket
+from banditfw.studies.study import Question, Round, Rows, Study, Telling, Ticket
 
 
 class OptimizeStudy(Study):
@@ -27,8 +27,8 @@ class OptimizeStudy(Study):
         return [described["name"] for described in self.setup["variables"]]
 
     @property
-    def outcomes(self) -> list[str]:
-        return self.setup["outcomes"]
+    def results(self) -> list[str]:
+        return [VALUE, *self.setup["outcomes"]]
 
     @property
     def exported(self) -> list[str]:
@@ -38,13 +38,18 @@ class OptimizeStudy(Study):
         (text,) = self.db.execute("SELECT json FROM points WHERE place = ?", (place,)).fetchone()
         return text and json.loads(text)
 
-    def report(self, level: float, round: Round) -> dict[str, Any]:
+    def show(self, names: list[str]) -> None:
+        if names:
+            raise ValueError("--show is for a sample, and this study is an optimisation")
+
+    def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
+        question.allow_only(kind="an optimisation")
         campaign = self._campaign()
         return self.counts() | findings(campaign, level, self._constraints(campaign, round))
 
     def export(self) -> Rows:
         rows = [row for row in self._campaign().table.rows.values() if row.was_run]
-        return list(history(self._search.layout, rows, self.outcomes))
+        return list(history(self._search.layout, rows, self.results[1:]))
 
     def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
         campaign, chosen = self._campaign(), list[Any]()
@@ -61,16 +66,23 @@ class OptimizeStudy(Study):
         if round.total is not None:
             found.append(round_total(self.setup, layout, checks.finite("--total", round.total)))
         if round.max_change is not None:
-            fresh = self.setup["current"] and not campaign.table.counts["told"]
-            setting = layout.point(self._search.start if fresh else campaign.recommend().point)
-            numbers = {name: setting[name] for name in numeric_names(self.setup)}
-            found += within_change(numbers, round.max_change)
+            source, point = self._live(campaign)
+            numbers = {name: layout.point(point)[name] for name in numeric_names(self.setup)}
+            found += within_change(numbers, round.max_change, source)
         return found
+
+    def _live(self, campaign: Campaign) -> tuple[str, Any]:
+        """Return the setting that is in force: the latest trial told, or else the current one."""
+        told = [row for row in campaign.table.rows.values() if row.status == "told"]
+        own = [row for row in told if row.asked is not None]
+        for row in (own or told * (not self.setup["current"]))[-1:]:
+            return f"ticket {row.id}", row.point
+        return "the current setting", self._search.start
 
     def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
         self._require_room(tickets.count(None))
         limited = [limit.outcome for limit in self._search.limits if limit.outcome != VALUE]
-        runs = Runs(sheet, self.setup["variables"], self.outcomes, limited)
+        runs = Runs(sheet, self.setup["variables"], self.results[1:], limited)
         made = [
             runs.made(row, ticket, ticket and self.cells(ticket.place), as_made=as_made)
             for row, ticket in enumerate(tickets)
@@ -107,7 +119,7 @@ class OptimizeStudy(Study):
                 twins.remove(same[0])
                 continue
             for ticket in twins:
-                if correct or ticket.status == "pending":
+                if correct or ticket.status == "pending" or ticket.value == result.value:
                     problem = f"it has the setting of ticket {ticket.id}: give it that number"
                     raise sheet.table.error(result.row, problem)
             new.append(result)

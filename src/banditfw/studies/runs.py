@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+from banditfw._core.errors import warn
 from banditfw._core.naming import quoted
-from banditfw.studies.sheet import Result, Sheet
+from banditfw.studies.sheet import OWN_COLUMNS, Result, Sheet
 from banditfw.studies.study import Ticket
 from banditfw.studies.variables import Description, read_settings
+from banditfw.tables.spelling import fold
 from banditfw.tables.write import as_text
 
 UNMEASURED = "missing"
@@ -23,6 +25,13 @@ class Runs:
         columns = sheet.described_by(self._names, besides=outcomes)
         self._settings = read_settings(sheet.table, columns, variables) if columns else None
         found = {name: c for name in outcomes if (c := sheet.table.find(name, as_text(name)))}
+        known = {fold(name) for name in (*OWN_COLUMNS, *self._names, *found)}
+        spare = [column.name for column in sheet.table.columns if fold(column.name) not in known]
+        for name in outcomes:
+            if name not in found and name not in limited and spare:
+                warn(
+                    f"{sheet.table.source} has no column {quoted(name)}; unused: {', '.join(spare)}"
+                )
         self._typed = {name: column.cells() for name, column in found.items()}
         numbers = sheet.numbers(list(found.values()), skip=("", UNMEASURED, "failed"))
         self._outcomes = [dict(zip(found, row, strict=True)) for row in numbers.tolist()]
@@ -48,7 +57,7 @@ class Runs:
         return None if as_made else before
 
     def outcomes(self, result: Result, ticket: Ticket | None) -> dict[str, float]:
-        """Return the further outcomes. A cell without a number leaves what was told before."""
+        """Return the further outcomes. An empty cell leaves what was told before."""
         row, before = result.row, ticket.details.get("outcomes", {}) if ticket else {}
         for name in self._limited if result.status == "told" else ():
             if name not in self._typed and name not in before:
@@ -56,7 +65,8 @@ class Runs:
                 raise ValueError(f"{self._table.source} {problem}")
             if ticket and ticket.status == "pending" and not self._typed[name][row]:
                 raise self._table.error(row, f"{name} is empty: give it, or write {UNMEASURED}")
-        return before | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
+        kept = {k: x for k, x in before.items() if k not in self._typed or not self._typed[k][row]}
+        return kept | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
 
     def _difference(self, shown: list[Any], known: list[Any], *, rounded: bool) -> str | None:
         for variable, text, value in zip(self._variables, shown, known, strict=True):

@@ -1,6 +1,10 @@
 """Every table of a study. To change one, raise `VERSION` and add a migration."""
 
-VERSION = 2
+import json
+import sqlite3
+from typing import Any
+
+VERSION = 3
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -29,7 +33,9 @@ CREATE TABLE entries (  -- every result as it was typed; rows are only ever adde
 _SAMPLE = """
 CREATE TABLE strata (stratum INTEGER PRIMARY KEY, label NOT NULL, size INTEGER NOT NULL);
 CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file, from 0
-    place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL
+    place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL,
+    cells TEXT NOT NULL DEFAULT '[]',  -- JSON: its texts under the set-up's columns
+    predictors TEXT NOT NULL DEFAULT '[]'  -- JSON: as numbers, with blanks filled in
 );
 -- The last two tables are the rule's working memory, under the names that checkpoints use.
 CREATE TABLE urn (slot INTEGER PRIMARY KEY, place INTEGER NOT NULL);  -- where the two differ
@@ -50,7 +56,17 @@ CREATE TABLE points (
 TABLES = {"sample": _COMMON + _SAMPLE, "optimize": _COMMON + _OPTIMIZE}
 
 SETUP = {
-    "sample": ("seed", "cuts", "id_column", "strata_column"),
+    "sample": (
+        "seed",
+        "cuts",
+        "id_column",
+        "columns",  # the frame's others
+        "outcomes",  # the first is in `value`, and the rest in `details`
+        "bounds",
+        "plan",  # this and the next have the fields that checkpoints give them
+        "audit",
+        "book_column",
+    ),
     "optimize": (
         "seed",
         "variables",  # each has a name, and either lower, upper and step, or options
@@ -69,3 +85,14 @@ SETUP = {
         "opening",  # the rule that the method chose, which a later release must not choose anew
     ),
 }
+
+
+def read_setup(db: sqlite3.Connection) -> dict[str, Any]:
+    return {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
+
+
+def write_setup(db: sqlite3.Connection, setup: dict[str, Any]) -> None:
+    rows = [
+        (name, json.dumps(x, default=lambda array: array.tolist())) for name, x in setup.items()
+    ]
+    db.executemany("INSERT INTO setup VALUES (?, ?)", rows)

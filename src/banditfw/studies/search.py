@@ -29,22 +29,25 @@ def numeric_names(stored: dict[str, Any]) -> list[str]:
 
 
 def round_total(stored: dict[str, Any], layout: Layout, total: float) -> Linear:
-    """Take the variables of the study's one total, or else all that are numbers."""
+    """Take the variables of the study's one plain sum, or else all that are numbers."""
     sums = [
-        list(c.weights)
+        c
         for c in layout.system.constraints
-        if isinstance(c, Linear) and c.least == c.most and set(c.weights.values()) == {1}
+        if isinstance(c, Linear) and len(c.weights) > 1 and len(set(c.weights.values())) == 1
     ]
-    if len(sums) > 1 and stored["total"] is None:
-        raise ValueError("this study has several totals: name the one to change with --where")
-    return _total(sums[-1] if sums else numeric_names(stored), total)
+    found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
+    if stored["total"] is not None or not found:
+        return _total(numeric_names(stored), total)
+    if len(found) > 1:
+        raise ValueError("this study has several sums: give the total of one with --where")
+    return _total(sorted(found.pop()), total)
 
 
-def within_change(setting: dict[str, float], share: float) -> list[Constraint]:
+def within_change(setting: dict[str, float], share: float, source: str) -> list[Constraint]:
     """Keep each number within this share of its own value."""
     if stuck := [quoted(name) for name, value in setting.items() if value == 0]:
         warn(f"--max-change is a share of each value, so it holds {', '.join(stuck)} at 0")
-    text = f"--max-change {100 * share:g}%"
+    text = f"--max-change {100 * share:g}% from {source}"
     return [
         Linear(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
         for name, value in setting.items()

@@ -52,7 +52,7 @@ class Sheet:
     def __init__(self, path: Path, decimal: str | None = None, *, past: bool = False) -> None:
         self.name = path.name.encode(errors="replace").decode()
         self.table = table = read_table(path, names=OWN_COLUMNS, decimal=decimal)
-        self._tickets, self._values = table.find("ticket"), table.column("value")
+        self._tickets = table.find("ticket")
         texts = [""] * len(table) if past or not self._tickets else self._tickets.cells()
         self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
         self.unfinished: list[int] = []
@@ -63,7 +63,7 @@ class Sheet:
     def described_by(self, names: Sequence[str], besides: Sequence[str] = ()) -> list[Column]:
         """Return the columns that say what each ticket is. A bare sheet has none to check."""
         results = [self.table.find(name, as_text(name)) for name in (*OWN_COLUMNS, *besides)]
-        if len(self.table.columns) == sum(column is not None for column in results):
+        if all(any(column is result for result in results) for column in self.table.columns):
             return []
         return [self.table.column(name, as_text(name)) for name in names]
 
@@ -74,10 +74,11 @@ class Sheet:
             raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
-    def results(self, no_value: str) -> list[Result]:
+    def results(self, no_value: str, name: str = "value") -> list[Result]:
         """Return a result for each row that has a value."""
-        numbers = self.numbers([self._values], ("", no_value))[:, 0].tolist()
-        rows = zip(self.tickets, self._values.cells(), numbers, strict=True)
+        values = self.table.column(name, as_text(name))
+        numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
+        rows = zip(self.tickets, values.cells(), numbers, strict=True)
         return [
             Result(ticket, typed, no_value, None, row)
             if math.isnan(number)

@@ -1,6 +1,5 @@
 """The study's file. Each command is one transaction, so it happens whole or not at all."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,7 +8,7 @@ from typing import Any
 
 from banditfw._core.files import newer_format, replacing
 from banditfw.studies.migrations import migrate
-from banditfw.studies.schema import SETUP, TABLES, VERSION
+from banditfw.studies.schema import SETUP, TABLES, VERSION, write_setup
 
 APPLICATION_ID = int.from_bytes(b"bfwS")
 _PATIENCE = 600  # seconds to wait for another command on the same study
@@ -29,8 +28,7 @@ def creating(path: Path, setup: dict[str, Any]) -> Iterator[sqlite3.Connection]:
             f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {TABLES[kind]}"
             f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
         )
-        rows = [(name, json.dumps(setup[name])) for name in ("kind", *SETUP[kind])]
-        db.executemany("INSERT INTO setup VALUES (?, ?)", rows)
+        write_setup(db, {name: setup[name] for name in ("kind", *SETUP[kind])})
         yield db
         db.commit()
 
@@ -67,10 +65,6 @@ def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
             migrate(db, version)
             yield db
         db.execute("COMMIT")  # closing without this rolls back
-
-
-def read_setup(db: sqlite3.Connection) -> dict[str, Any]:
-    return {name: json.loads(text) for name, text in db.execute("SELECT name, json FROM setup")}
 
 
 def _check_format(path: Path, db: sqlite3.Connection) -> int:

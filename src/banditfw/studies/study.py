@@ -35,6 +35,22 @@ class Round(NamedTuple):
         return self != Round()
 
 
+class Question(NamedTuple):
+    """What a report on a sample is to answer, as it was typed."""
+
+    by: str | None = None
+    outcome: str | None = None
+    difference: str | None = None
+    ratio: str | None = None
+    bounds: tuple[float, float] | None = None
+    tolerable: str | None = None
+
+    def allow_only(self, *allowed: str, kind: str) -> None:
+        for name, value in self._asdict().items():
+            if value is not None and name not in allowed:
+                raise ValueError(f"--{name} does not apply to {kind}")
+
+
 class Telling(NamedTuple):
     """What a sheet would change."""
 
@@ -55,12 +71,12 @@ class Study(ABC):
     @property
     @abstractmethod
     def columns(self) -> list[str]:
-        """The names of a sheet's columns between `ticket` and `value`."""
+        """The names of a sheet's columns between `ticket` and the results."""
 
     @property
-    def outcomes(self) -> list[str]:
-        """The names of those after `value`."""
-        return []
+    @abstractmethod
+    def results(self) -> list[str]:
+        """The names of the columns to fill in. A ticket's `value` is from the first."""
 
     @property
     @abstractmethod
@@ -72,7 +88,11 @@ class Study(ABC):
         """Return what those columns hold for a ticket."""
 
     @abstractmethod
-    def report(self, level: float, round: Round) -> dict[str, Any]: ...
+    def show(self, names: list[str]) -> None:
+        """Put these further columns on the sheets."""
+
+    @abstractmethod
+    def report(self, level: float, round: Round, question: Question) -> dict[str, Any]: ...
 
     @abstractmethod
     def export(self) -> Rows: ...
@@ -199,7 +219,7 @@ class Study(ABC):
         return {status: found[status] for status in ("told", "pending", self.no_value, "discarded")}
 
     def _sheet(self, tickets: list[Ticket]) -> Rows:
-        results = ["value", *self.outcomes]
+        results = self.results
         rows = (
             [ticket.id, *self.cells(ticket.place), *[None] * len(results)] for ticket in tickets
         )
@@ -222,6 +242,8 @@ class Study(ABC):
 
 def _clash(ticket: Ticket, result: Result) -> str:
     if result._replace(details=ticket.details).agrees_with(ticket):
-        return f"ticket {ticket.id} was told with another setting or other outcomes"
+        before, now = (x.details.get("outcomes", {}) for x in (ticket, result))
+        changed = [name for name in before | now if before.get(name) != now.get(name)]
+        return f"ticket {ticket.id} was told with another {' and '.join(changed) or 'setting'}"
     old = ticket.status if ticket.value is None else f"{ticket.value:.15g}"
     return f"ticket {ticket.id} was told as {old}, not {result.typed}"

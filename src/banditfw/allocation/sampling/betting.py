@@ -15,6 +15,7 @@ from banditfw._core import checks
 from banditfw._core.compiled import compiled
 from banditfw._core.types import Array
 from banditfw.allocation.moments import Moments, make_moments
+from banditfw.allocation.sampling.bounds import check_pair
 from banditfw.allocation.sampling.rule import StratumRule
 
 _STEPS_IN_HALF_WIDTH = 25
@@ -38,11 +39,9 @@ class Bet:
 
 class ConfidenceSequence:
     def __init__(self, bounds: Any, half_width: Any, level: float) -> None:
-        if bounds is None or half_width is None:
+        if bounds is None:
             raise ValueError("stopping when precise enough needs both bounds= and half_width=")
-        self.low, self.high = map(float, checks.finite_array("bounds", bounds, (2,)))
-        if self.low >= self.high:
-            raise ValueError(f"bounds must be (low, high) with low below high, not {bounds}")
+        self.low, self.high = check_pair(bounds)
         self.half_width, self.level = checks.positive("half_width", half_width), level
         self.target = min(self.half_width / (self.high - self.low), 1.0)
         if self.target < _LEAST_HALF_WIDTH:
@@ -75,8 +74,6 @@ class ConfidenceSequence:
 
     def settle(self, ticket: int, value: float) -> None:
         """Settle bets in the order placed: the order told may depend on strata or on values."""
-        if not self.low <= value <= self.high:
-            raise ValueError(f"value {value:g} is outside the bounds {self.low:g} to {self.high:g}")
         told = self._bet_of(ticket)
         told.outcome = told.offset + told.gain * self._scaled(value)
         while self.unsettled and (outcome := self.unsettled[0].outcome) is not None:

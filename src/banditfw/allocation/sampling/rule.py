@@ -60,6 +60,21 @@ class StratumRule(NamedTuple):
         self.credit[stratum] += weight
         return stratum, weight, self.stream.uniform()
 
+    def next_as_planned(self) -> tuple[int, float, float]:
+        """The same, to reach `rates` as they stand. A stratum with an infinite rate goes first."""
+        stratum, earliest = -1, math.inf
+        for k in range(self.issued.size):
+            due = (self.issued[k] + 0.5) / self.rates[k]
+            if self.issued[k] < 2 and due > 0:
+                due = 0.1 * (self.issued[k] + 1)
+            if due < earliest * (1 - _TIE) and self.issued[k] < self.capacity[k]:
+                stratum, earliest = k, due
+        if stratum < 0:
+            return -1, 0.0, 0.0
+        self.issued[stratum] += 1
+        self.credit[stratum] += 1.0
+        return stratum, 1.0, self.stream.uniform()
+
     def most_overdue(self) -> int:
         stratum, earliest = -1, math.inf
         for k in range(self.issued.size):

@@ -1,44 +1,53 @@
 """Adaptive stratified sampling with an honest interval."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.compiled import arrays_in, refill
-from banditfw._core.errors import Finished, Waiting
 from banditfw._core.labels import encode, storable
-from banditfw._core.tickets import Ledger, WaveAsker
-from banditfw._core.types import Array, Seed
-from banditfw.allocation.draw import Draw, check_value
+from banditfw._core.naming import quoted
+from banditfw._core.types import Array, Indices, Seed
+from banditfw.allocation.draw import Draw
 from banditfw.allocation.sampling.betting import ConfidenceSequence
+from banditfw.allocation.sampling.bounds import Bounds, check_bounds, require_within
 from banditfw.allocation.sampling.by_stratum import align_costs, in_order, split_mapping
-from banditfw.allocation.sampling.dealer import Dealer
-from banditfw.allocation.sampling.estimate import Estimate, Sample, estimate_from
+from banditfw.allocation.sampling.conversation import Sampler
+from banditfw.allocation.sampling.dealer import BettingDealer, StratumDealer
+from banditfw.allocation.sampling.draws import VALUE, Told, require_units
+from banditfw.allocation.sampling.estimate import Estimate, announced
+from banditfw.allocation.sampling.export import with_results
+from banditfw.allocation.sampling.plan import Plan, plain_plan
+from banditfw.allocation.sampling.planning import plan_frame
+from banditfw.allocation.sampling.questions import Results, SubGroup
 from banditfw.allocation.sampling.rule import make_rule
+from banditfw.allocation.sampling.sample import Sample
 from banditfw.allocation.sampling.urn import Urn, fill_urn
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike
 
 
-class StratifiedSampler(WaveAsker[Draw]):
+class StratifiedSampler(Sampler):
     """Estimate a mean from few draws, by drawing more where values vary more.
 
     Each draw's weight is fixed before its value is seen, which removes most of the bias that
     adapting causes. The rule has no proof, and is nearly, not exactly, unbiased.
 
-    This constructor is for endless sources; for a list of units, use `from_labels`.
+    This constructor is for endless sources; for a list of units, use `from_frame`.
 
     Args:
         weights: Each stratum's share of the population, at any scale: a mapping from labels, or a
             sequence, whose labels are 0, 1, ...
         costs: The cost of a draw from each stratum, in the same form.
         seed: What `numpy.random.default_rng` takes.
-        bounds: With `half_width`, the least and the greatest possible value.
-        half_width: Makes the interval valid at any stopping time, and `done` true once it is this
-            narrow. Strata are then drawn at random, and units with replacement.
+        bounds: The least and the greatest possible value, such as (0, 1), or a mapping to such a
+            pair from some outcomes. With them, values that are nearly all alike need no warning.
+        half_width: With `bounds`, makes the interval valid at any stopping time, and `done` true
+            once it is this narrow. Strata are then drawn at random, and units with replacement.
         level: The confidence level that `estimate` and `done` use.
 
     Examples:
@@ -58,23 +67,21 @@ class StratifiedSampler(WaveAsker[Draw]):
         *,
         costs: ByStratum | None = None,
         seed: Seed = None,
-        bounds: tuple[float, float] | None = None,
+        bounds: Bounds = None,
         half_width: float | None = None,
         level: float = 0.95,
     ) -> None:
-        self._labels, self._sizes = split_mapping("weights", weights)
-        self._costs = align_costs(costs, self._labels, self._labels)
-        self._level = checks.probability("level", level)
+        super().__init__()
+        self._labels, sizes = split_mapping("weights", weights)
+        costs = align_costs(costs, self._labels, self._labels)
+        self._level, self._bounds = checks.probability("level", level), check_bounds(bounds)
         self._sequence: ConfidenceSequence | None = None
-        if bounds is not None or half_width is not None:
+        if half_width is not None:
             self._sequence = ConfidenceSequence(bounds, half_width, self._level)
-        self._urn: Urn | None = None
-        self._rule = make_rule(self._sizes, self._costs, seed)
-        self._dealer = Dealer(self._rule, None)
-        self._ledger = Ledger(Draw)
-        self._terms: dict[int, tuple[int, float]] = {}  # an open draw's stratum and weight
-        self._told: list[tuple[int, float, float]] = []  # stratum, weight, value
-        self._missing = np.zeros(len(self._labels), np.int64)
+        self._frame: pd.DataFrame | None = None
+        self._predictors: Array | None = None
+        self._rule = make_rule(sizes, costs, seed)
+        self._follow(plain_plan(self._labels, sizes, False, costs), None)
 
     @classmethod
     def from_labels(
@@ -83,7 +90,7 @@ class StratifiedSampler(WaveAsker[Draw]):
         *,
         costs: ByStratum | None = None,
         seed: Seed = None,
-        bounds: tuple[float, float] | None = None,
+        bounds: Bounds = None,
         half_width: float | None = None,
         level: float = 0.95,
     ) -> Self:
@@ -107,44 +114,65 @@ class StratifiedSampler(WaveAsker[Draw]):
             half_width=half_width,
             level=level,
         )
-        sampler._use_frame(fill_urn(codes, sizes))
+        sampler._follow(sampler._plan._replace(finite=half_width is None), fill_urn(codes, sizes))
+        return sampler
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        budget: int | None = None,
+        strata: str | Sequence[str] | None = None,
+        predict: str | Sequence[str] | None = None,
+        size: str | None = None,
+        costs: ByStratum | str | None = None,
+        bounds: Bounds = None,
+        seed: Seed = None,
+    ) -> Self:
+        """Sample a table's rows, guided by what its columns already say.
+
+        A draw's `unit` is a row's position. With no column named, the sample is simple random.
+        Poor predictions cost a little precision, and never the interval's validity.
+
+        Args:
+            frame: A row for each unit.
+            budget: The most draws to make.
+            strata: Columns of groups, which are crossed.
+            predict: Columns of cheap predictions of the outcome, such as a judge's verdict, a
+                probability or last year's value. They may have blanks.
+            size: A column to which the outcome is roughly proportional. It needs `budget`. The
+                largest units are taken with certainty, and go out first.
+            costs: A column, or as for `from_labels`, with tuples for crossed strata.
+            bounds: As for the constructor.
+            seed: What `numpy.random.default_rng` takes.
+        """
+        plan, codes, predictors = plan_frame(
+            frame, budget=budget, strata=strata, predict=predict, size=size, costs=costs
+        )
+        weights = dict(zip(plan.labels, plan.sizes, strict=True))
+        sampler = cls(weights, costs=plan.costs, bounds=bounds, seed=seed)
+        sampler._frame, sampler._predictors = frame.copy(), predictors
+        sampler._follow(plan, fill_urn(codes, plan.sizes.astype(np.int64)))
         return sampler
 
     @property
     def done(self) -> bool:
-        """Whether the interval is as narrow as was asked, or else the frame is used up."""
-        if self._sequence is not None:
-            return self._sequence.done
-        return not self._ledger.open and bool((self._rule.issued >= self._rule.capacity).all())
+        """Whether the interval is as narrow as was asked, or the budget or frame is used up."""
+        return super().done if self._sequence is None else self._sequence.done
 
-    def ask(self) -> Draw:
-        """Open a draw.
+    def tell(self, ticket: Draw | int, value: float | Mapping[str, float]) -> None:
+        """Close a draw, or the draw with this id.
 
-        Raises:
-            Finished: Every unit of the frame has been told, or is missing.
-            Waiting: Every unit has been drawn, and some are still open.
+        Args:
+            ticket: The draw.
+            value: Its value, or a mapping from outcomes to values. Every draw must give the same
+                outcomes, and the first one steers the draws.
         """
-        ticket, urn, unit = self._ledger.next_id, self._urn, None
-        if self._sequence is None:
-            if (dealt := self._dealer.deal()) is None:
-                raise (Waiting if self._ledger.open else Finished)("every unit has been drawn")
-            stratum, weight, unit = dealt
-        else:
-            bet = self._sequence.place(self._rule, ticket)
-            stratum, weight = bet.stratum, bet.weight
-            if urn is not None:
-                unit = urn.look(stratum, int(self._sizes[stratum]), self._rule.stream.uniform())
-        self._terms[ticket] = stratum, weight
-        return self._ledger.issue(Draw(ticket, self._labels[stratum], unit))
-
-    def tell(self, ticket: Draw | int, value: float) -> None:
-        """Close a draw, or the draw with this id, with its value."""
-        draw, number = self._ledger.find(ticket), check_value(value)
-        if self._sequence is not None:
-            self._sequence.settle(draw.id, number)
-        stratum, weight = self._close(draw)
-        self._dealer.include(stratum, number)
-        self._told.append((stratum, weight, number))
+        draw, values = self._ledger.find(ticket), self._draws.read(value)
+        if self._bounds:
+            require_within(self._bounds, {name: [x] for name, x in values.items()})
+        self._close(draw, "told", values)
 
     def discard(self, ticket: Draw | int, *, missing: bool = False) -> None:
         """Give up an open draw.
@@ -155,77 +183,143 @@ class StratifiedSampler(WaveAsker[Draw]):
                 non-response: the unit stays out, and is assumed to be missing at random within
                 its stratum.
         """
-        draw = self._ledger.find(ticket)
-        stratum, weight = self._close(draw)
-        self._missing[stratum] += bool(missing)
-        if self._sequence is not None:
-            self._sequence.withdraw(draw.id)
-        elif not missing:
-            self._dealer.take_back(stratum, weight, draw.unit)
+        self._close(self._ledger.find(ticket), "missing" if missing else "discarded")
 
-    def estimate(self, level: float | None = None) -> Estimate:
-        """Estimate the population's mean from the values told so far.
+    def estimate(
+        self,
+        level: float | None = None,
+        *,
+        outcome: str | None = None,
+        difference: tuple[str, str] | None = None,
+        ratio: tuple[str, str] | None = None,
+        where: ArrayLike | None = None,
+    ) -> Estimate:
+        """Estimate a mean and a total from the values told so far.
 
-        It warns when rare huge values make the interval unsafe. Unless the sampler has a
-        `half_width`, do not stop because the interval looks narrow: it would miss too often.
+        It warns when the interval is unsafe. Unless the sampler has a `half_width`, do not stop
+        because the interval looks narrow: it would miss too often.
 
         Args:
             level: The confidence level; by default the sampler's, which is 0.95 unless it was set.
+            outcome: Which one; by default the first.
+            difference: Two outcomes, for the first less the second.
+            ratio: Two outcomes, for the first's total over the second's.
+            where: True or False for each unit of the frame, to estimate for a sub-group.
         """
-        strata, weights, values = np.array(self._told, float).reshape(-1, 3).T
-        finite = self._urn is not None and self._sequence is None
-        sizes: Array = self._sizes if finite else self._rule.shares
-        sample = Sample(self._labels, sizes, finite, strata.astype(np.int64), values, weights)
-        waiting = np.array([stratum for stratum, _ in self._terms.values()], np.int64)
-        counts = np.bincount(waiting, minlength=sizes.size), self._missing.copy()
-        if self._sequence is None:
-            return estimate_from(sample, self._level if level is None else level, *counts)
-        if level not in (None, self._level):
-            raise ValueError(f"a sampler with a half_width keeps its level, {self._level}")
-        interval = self._sequence.interval
-        return Estimate(*self._sequence.mean_and_error(), interval, sample.describe(*counts))
+        told, level = self._draws.told(), self._level if level is None else level
+        if self._sequence is not None:
+            first = (None, *self._draws.outcomes[:1])
+            if (
+                level != self._level
+                or outcome not in first
+                or difference
+                or ratio
+                or where is not None
+            ):
+                keeps = f"keeps its level, {self._level}, and estimates its first outcome alone"
+                raise ValueError(f"a sampler with a half_width {keeps}")
+            return self._sequential_estimate(self._sequence, told)
+        group = None if where is None else self._sub_group(where, told.units)
+        estimate = self._results(told).estimate
+        return announced(
+            estimate(level, outcome=outcome, difference=difference, ratio=ratio, group=group)
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the frame's told rows, with outcomes, `stratum`, `stratum size` and `weight`.
+
+        A weight is the number of units that a row stands for, so weighted sums are the estimates.
+        A column of the frame with one of these names gets " (frame)" after it.
+        """
+        told, plan = self._draws.told(), self._plan
+        sample = self._results(told).sample
+        rows = pd.DataFrame(index=range(told.units.size))
+        if self._frame is not None:
+            rows = self._frame.iloc[told.units]
+        elif self._urn is not None:
+            rows.index = pd.Index(require_units(told.units), name="unit")
+        design = {
+            "stratum": [plan.labels[k] for k in told.strata],
+            "stratum size": plan.sizes[told.strata],
+            "weight": sample.unit_weights,
+        }
+        outcomes = zip(self._draws.outcomes or [VALUE], told.values.T, strict=True)
+        return with_results(rows, dict(outcomes) | design)
 
     def __repr__(self) -> str:
-        counts = f"told={len(self._told)}, pending={len(self._terms)}"
+        counts = f"told={len(self._draws.having('told'))}, pending={len(self._ledger.open)}"
         return f"StratifiedSampler(strata={len(self._labels)}, {counts})"
 
-    def _use_frame(self, urn: Urn) -> None:
-        self._urn = urn
+    def _follow(self, plan: Plan, urn: Urn | None) -> None:
+        self._plan, self._urn = plan, urn
         if self._sequence is None:
-            self._dealer = Dealer(self._rule, urn)
+            self._dealer = StratumDealer(plan, self._rule, urn, self._seen)
+        else:
+            self._dealer = BettingDealer(self._sequence, self._rule, urn)
+
+    def _results(self, told: Told) -> Results:
+        plan, known = self._plan, np.empty((told.units.size, 0))
+        if not plan.finite:
+            plan = plan._replace(sizes=self._rule.shares)
+        if self._predictors is not None:
+            known = self._predictors[told.units]
+        return Results(plan, self._draws, told, known, self._bounds)
+
+    def _seen(self) -> tuple[Sample, Array]:
+        told = self._draws.told()
+        return self._results(told).sample, told.values[:, 0]
+
+    def _sequential_estimate(self, sequence: ConfidenceSequence, told: Told) -> Estimate:
+        (mean, error), (low, high) = sequence.mean_and_error(), sequence.interval
+        size = float(self._plan.sizes.sum())
+        totals = (None, None) if self._urn is None else (mean * size, (low * size, high * size))
+        return Estimate(mean, error, (low, high), self._results(told).strata(), *totals)
+
+    def _sub_group(self, where: Any, units: Indices) -> SubGroup:
+        if self._urn is None:
+            raise ValueError("where needs a frame, and these sources are endless")
+        name, size = getattr(where, "name", None), len(self._urn.slots)
+        if isinstance(where, pd.Series) and self._frame is not None:
+            index = self._frame.index
+            if not where.index.equals(index):
+                if not (where.index.is_unique and index.isin(where.index).all()):
+                    raise ValueError("where has other row labels than the frame")
+                where = where.loc[index]
+        mask = np.asarray(where)
+        if mask.dtype != bool or mask.shape != (size,):
+            raise ValueError(f"where must be True or False for each of the frame's {size} units")
+        described = (
+            f"{'that where marks' if name is None else f'by {quoted(name)}'} ({mask.sum()} units)"
+        )
+        return SubGroup(described, mask[require_units(units)], int(mask.sum()))
 
     @property
     def _settings(self) -> dict[str, Any]:
-        labels, sequence = storable("stratum", self._labels), self._sequence
         return {
-            "weights": dict(zip(labels, self._sizes, strict=True)),
-            "costs": self._costs,
-            "bounds": sequence and (sequence.low, sequence.high),
-            "half_width": sequence and sequence.half_width,
+            "weights": dict(zip(storable("stratum", self._labels), self._plan.sizes, strict=True)),
+            "costs": self._plan.costs,
+            "bounds": self._bounds,
+            "half_width": self._sequence and self._sequence.half_width,
             "level": self._level,
         }
 
     def _snapshot(self) -> dict[str, Any]:
-        return {
+        plan = self._plan
+        return super()._snapshot() | {
             "memory": arrays_in(self._rule),
             "urn": self._urn,
-            "told": np.array(self._told, float).reshape(-1, 3),
-            "missing": self._missing,
-            "terms": self._terms,
-            "tickets": self._ledger.snapshot(),
+            "plan": (plan.centres, plan.allocations, plan.whole, plan.by_size, plan.budget),
+            "frame": self._frame,
+            "predictors": self._predictors,
             "sequence": self._sequence and self._sequence.snapshot(),
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
+        super()._resume(state)
         refill(arrays_in(self._rule), state["memory"])
-        if state["urn"] is not None:
-            self._use_frame(Urn(*state["urn"]))
-        self._told = [(int(k), weight, value) for k, weight, value in state["told"].tolist()]
-        self._missing, self._terms = state["missing"], state["terms"]
-        self._ledger.resume(state["tickets"])
+        self._frame, self._predictors = state["frame"], state["predictors"]
+        urn, plan = state["urn"] and Urn(*state["urn"]), self._plan
+        finite = urn is not None and self._sequence is None
+        self._follow(Plan(plan.labels, plan.sizes, finite, plan.costs, *state["plan"]), urn)
         if self._sequence is not None:
             self._sequence.resume(state["sequence"])
-
-    def _close(self, draw: Draw) -> tuple[int, float]:
-        self._ledger.close(draw)
-        return self._terms.pop(draw.id)

@@ -79,7 +79,9 @@ class Beliefs:
         """Those on outcomes that have been measured."""
         hurdles = []
         for _, outcome, *ends in self._setup.limits:
-            if not np.isnan(self.readings(outcome)).all():
+            if (readings := self.readings(outcome)[~np.isnan(self.readings(outcome))]).size:
+                if not (readings % 1).any():  # a count that lies on its bound meets it
+                    ends = [np.ceil(ends[0]) - 0.5, np.floor(ends[1]) + 0.5]
                 ends = sorted(self.sign(outcome) * end for end in ends)
                 hurdles.append(Hurdle(self.model(outcome), *ends))
         return hurdles

@@ -1,6 +1,7 @@
 """Which setting to recommend."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,16 +32,17 @@ def recommend(setup: Setup, beliefs: Beliefs, where: Sequence[Constraint]) -> Re
     if not beliefs.told.any():
         inside = region.contains(setup.start[None], True)[0]
         start = setup.start if inside else central(region.pool, setup.layout.ranges)
-        return Recommendation(
-            start, math.nan, setup.options.noise, ALL_FAILED if beliefs.rows else None
-        )
-    rows = np.flatnonzero(beliefs.told_within(region))
-    rows = rows[_never_failed(beliefs, beliefs.points[rows])]
-    points = beliefs.points[rows]
+        doubt = ALL_FAILED if beliefs.rows else _doubt(setup, beliefs, any_safe=True)
+        return Recommendation(start, math.nan, setup.options.noise, doubt)
+    inside = beliefs.told_within(region)
+    rows = np.flatnonzero(inside & _mostly_succeeded(beliefs, beliefs.points))
+    others = _intended(beliefs, region, beliefs.told & ~inside)
     if where or not rows.size:
-        points = np.vstack([points, _unmeasured(setup, beliefs, region)])
+        others = np.vstack([others, _unmeasured(setup, beliefs, region)])
+    points = np.vstack([beliefs.points[rows], others[_mostly_succeeded(beliefs, others)]])
     if not len(points):
-        return Recommendation(setup.start, math.nan, setup.options.noise, ALL_FAILED)
+        doubt = "no setting has succeeded more often than it failed"
+        return Recommendation(setup.start, math.nan, setup.options.noise, doubt)
     loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(points)
     chance = np.ones(len(points))
     for hurdle in beliefs.limits:
@@ -48,6 +50,10 @@ def recommend(setup: Setup, beliefs: Beliefs, where: Sequence[Constraint]) -> Re
     if beliefs.exact:
         loss[: rows.size] = beliefs.model().squeeze(setup.sign * beliefs.readings(VALUE)[rows])
         chance[: rows.size] = _measured_within_limits(setup, beliefs)[rows]
+    elif not all(can_predict(beliefs, limit.outcome) for limit in setup.limits):
+        chance *= np.isin(
+            np.arange(len(points)), np.flatnonzero(_measured_within_limits(setup, beliefs)[rows])
+        )
     safe = chance >= CONFIDENCE
     best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
     at_best = beliefs.readings(VALUE)[(beliefs.points == points[best]).all(axis=1) & beliefs.told]
@@ -65,12 +71,23 @@ def _unmeasured(setup: Setup, beliefs: Beliefs, region: Region) -> Array:
     for hurdle in beliefs.success:
         likely = hurdle.chance(beliefs.units.of(found)) >= 0.5
         found = found[likely] if likely.any() else found
-    return found[_never_failed(beliefs, found)]
+    return found
 
 
-def _never_failed(beliefs: Beliefs, points: Array) -> Mask:
-    failed = {point.tobytes() for point in beliefs.points[~beliefs.told]}
-    return np.array([point.tobytes() not in failed for point in points], bool)
+def _intended(beliefs: Beliefs, region: Region, strayed: Mask) -> Array:
+    """Return what was asked of trials that were made otherwise, often only as weighed."""
+    asked = [beliefs.rows[row].asked for row in np.flatnonzero(strayed)]
+    points = np.array([x for x in asked if x is not None]).reshape(-1, beliefs.points.shape[1])
+    return points[region.contains(points, True)]
+
+
+def _mostly_succeeded(beliefs: Beliefs, points: Array) -> Mask:
+    told, failed = (
+        Counter(point.tobytes() for point in beliefs.points[rows])
+        for rows in (beliefs.told, ~beliefs.told)
+    )
+    keys = (point.tobytes() for point in points)
+    return np.array([not failed[key] or failed[key] < told[key] for key in keys], bool)
 
 
 def _measured_within_limits(setup: Setup, beliefs: Beliefs) -> Mask:

@@ -1,5 +1,6 @@
 """Which points may be asked again."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,18 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.blackbox.model.beliefs import Beliefs, stacked
 from banditfw.blackbox.setup import Setup
-from banditfw.blackbox.table import Table
+from banditfw.blackbox.table import Row, Table
 from banditfw.spaces.regions.region import Region
 
+_LAST_RESORT = 1e6  # repeats of other points come before one of a discarded trial
 _APART = 1e-3  # a continuous variable that differs by less of its range is the same
 
 
 class Tried:
     """A told point is repeated freely once there is known to be noise.
 
-    Any other repeat waits until nothing new is left. In a list, which can run out, a discarded
-    point or an exact one never comes again.
+    Any other repeat waits until nothing new is left. In a list, which can run out, an exact point
+    never comes again, nor one that was only ever discarded.
     """
 
     def __init__(self, setup: Setup, table: Table, beliefs: Beliefs, region: Region) -> None:
@@ -28,15 +30,20 @@ class Tried:
         differ = beliefs.repeats_differ
         noisy = not beliefs.exact and (options.assumes_noise or options.drifting or bool(differ))
         exact = beliefs.exact or (not noisy and differ is not None)
-        discarded = np.array([row.status == "discarded" for row in rows], bool)
         self._points, self._once = stacked(rows, setup), exact and region.listed
-        self._avoided = np.array([not noisy or row.status != "told" for row in rows], bool)
-        self._banned = (discarded & region.listed) | self._once
+        told = {row.point.tobytes() for row in rows if row.status == "told"}
+
+        def reluctance(row: Row) -> float:
+            given_up = row.status == "discarded"
+            if self._once or (given_up and region.listed and row.point.tobytes() not in told):
+                return math.inf
+            return _LAST_RESORT if given_up else not noisy or row.status != "told"
+
+        self._reluctance = np.array([reluctance(row) for row in rows], float)
 
     def add(self, point: Array) -> None:
         self._points = np.vstack([self._points, point])
-        self._avoided = np.append(self._avoided, True)
-        self._banned = np.append(self._banned, self._once)
+        self._reluctance = np.append(self._reluctance, math.inf if self._once else 1)
 
     def is_new(self, point: Array) -> bool:
         return not self._twins(point).any()
@@ -48,9 +55,8 @@ class Tried:
         """
         found, fewest = None, np.inf
         for point in points:
-            twins = self._twins(point)
-            count = int(np.sum(twins & (self._avoided | fresh)))
-            if count < fewest and not (twins & self._banned).any():
+            count = np.maximum(self._reluctance[self._twins(point)], fresh).sum()
+            if count < fewest:
                 found, fewest = point, count
             if not fewest:
                 break

@@ -1,0 +1,156 @@
+"""Turn a frame's groups, predictions and sizes into strata and planned shares of the draws."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from banditfw._core import checks
+from banditfw._core.labels import Labels
+from banditfw._core.types import Array, Indices
+from banditfw.allocation.sampling import columns
+from banditfw.allocation.sampling.by_stratum import align_costs, in_order
+from banditfw.allocation.sampling.plan import WHOLE, Plan, certain, plain_plan
+
+MAX_STRATA = 5000
+_EVEN = 0.1  # the share of the draws that ignores predicted spreads, in case they are wrong
+_SIZE_POWERS = (0.75, 0, 0.25, 0.5, 1)  # of a size, as the spread; the first is tried first
+_DOUBT_POWERS = (0.5, 0, 0.25)  # the same of p (1 - p)
+_CUTS = 12  # of a frame, unless the budget is small or groups need more
+_DRAWS_PER_CUT = 15
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    codes: Indices  # each unit's stratum
+    predictors: Array  # a row for each unit, with blanks filled in
+
+
+def plan_frame(
+    frame: pd.DataFrame, *, budget: Any, strata: Any, predict: Any, size: Any, costs: Any
+) -> Planned:
+    checks.instance("frame", frame, pd.DataFrame, "a DataFrame")
+    if not len(frame):
+        raise ValueError("the frame has no rows")
+    budget = None if budget is None else checks.count("budget", budget, least=2)
+    if size is not None and budget is None:
+        raise ValueError("size needs a budget, to tell which units to take with certainty")
+    by, guides = ([columns.column(frame, x) for x in columns.listed(y)] for y in (strata, predict))
+    scores, verdicts = columns.predictors(guides)
+    measure = None if size is None else columns.sizes(columns.column(frame, size))
+    groups = columns.crossed(by + verdicts, len(frame))
+    if len(groups.names) > MAX_STRATA:
+        too_many = f"there are {len(groups.names)} strata, over the limit of {MAX_STRATA}"
+        raise ValueError(f"{too_many}: give a column of numbers as a size or a predictor")
+    if scores or measure is not None:
+        plan, codes, known = _cut(groups, scores, measure, budget)
+    else:
+        codes, known, names = groups.codes, np.empty((len(frame), 0)), map(_label, groups.names)
+        plan = plain_plan(
+            _distinct(list(names)), np.bincount(codes).astype(float), True, np.empty(0)
+        )
+    unit_costs = _unit_costs(frame, costs, by)
+    plan = plan._replace(budget=budget, costs=np.bincount(codes, unit_costs) / plan.sizes)
+    needed = np.where(
+        np.arange(plan.sizes.size) == plan.whole, plan.sizes, np.minimum(plan.sizes, 2)
+    )
+    if budget is not None and budget < needed.sum():
+        strata = f"{plan.sizes.size} strata, which need {needed.sum():.0f} draws"
+        raise ValueError(f"a budget of {budget} is too small for {strata}")
+    return Planned(plan, codes, known)
+
+
+def _cut(groups: Labels, scores: list[Array], measure: Array | None, budget: int | None) -> Planned:
+    """Within each group, cut units in order of prediction into strata of equal planned draws."""
+    raw = np.column_stack(scores if measure is None else [measure, *scores])
+    known = np.where(np.isnan(raw), np.nanmean(raw, axis=0), raw)
+    blank = np.isnan(raw).all(axis=1) if measure is None else np.isnan(measure)
+    order = known[:, 0] if measure is not None or len(scores) == 1 else _common_factor(known)
+    base, powers = _spread_model(known, by_size=measure is not None)
+    sampled, spread = np.ones(len(raw), bool), base ** powers[0]
+    if measure is not None and budget is not None:
+        sampled[certain(spread, budget, _EVEN)] = False
+    chance = _chances(spread, sampled)
+
+    n_draws = (budget or 300) - int(np.sum(~sampled))
+    n_cuts = min(max(n_draws // _DRAWS_PER_CUT, 2), _CUTS * len(groups.names))
+    codes, labels = np.zeros(len(raw), np.int64), [] if sampled.all() else list[Hashable]([WHOLE])
+    parts = pd.Series(2 * groups.codes + blank)[sampled]
+    for key, members in parts.groupby(parts).groups.items():
+        rows, name = np.asarray(members), groups.names[key // 2]
+        prefix = "" if name == () else f"{_label(name)}: "
+        wanted = 1 if key % 2 else int(np.clip(round(n_cuts * chance[rows].sum()), 1, _CUTS))
+        cut, ranges = _equal_parts(order[rows], chance[rows], wanted)
+        codes[rows] = len(labels) + cut
+        labels += [prefix + ("blank" if key % 2 else text) for text in ranges]
+
+    sizes = np.bincount(codes).astype(float)
+    # A blank is more like its own stratum than like the frame, which matters for skewed columns.
+    for column, gaps in zip(known.T, np.isnan(raw).T, strict=True):
+        counts = np.bincount(codes, ~gaps)
+        gaps = gaps & (counts > 0)[codes]
+        sums = np.bincount(codes, column * ~gaps)
+        column[gaps] = (sums / np.maximum(counts, 1))[codes[gaps]]
+    centres = np.column_stack([np.bincount(codes, x) / sizes for x in known.T])
+    shares = np.array(
+        [np.bincount(codes, _chances(base**power, sampled)) for power in powers], float
+    )
+    whole = None if sampled.all() else 0
+    plan = Plan(_distinct(labels), sizes, True, sizes, centres, shares, whole, measure is not None)
+    return Planned(plan, codes, known)
+
+
+def _spread_model(known: Array, *, by_size: bool) -> tuple[Array, tuple[float, ...]]:
+    """Return a number for each unit, and the powers of it that its spread may follow."""
+    if by_size:
+        return known[:, 0] / known[:, 0].max(), _SIZE_POWERS
+    if known.min() >= 0 and known.max() <= 1 and np.mean(known * (1 - known) > 0) > 0.5:
+        probability = known.mean(axis=1)
+        return probability * (1 - probability), _DOUBT_POWERS
+    return np.ones(len(known)), (0,)
+
+
+def _chances(spread: Array, sampled: Any) -> Array:
+    even, guided = sampled / max(sampled.sum(), 1), spread * sampled
+    return _EVEN * even + (1 - _EVEN) * (guided / guided.sum() if guided.any() else even)
+
+
+def _common_factor(known: Array) -> Array:
+    """Return the first principal component, as the best guess before any value is seen."""
+    sds = known.std(axis=0)
+    standard = (known - known.mean(axis=0)) / np.where(sds > 0, sds, 1)
+    axis = np.linalg.eigh(standard.T @ standard)[1][:, -1]
+    return (standard @ axis * np.copysign(1, axis.sum())).round(9)
+
+
+def _equal_parts(order: Array, chance: Array, wanted: int) -> tuple[Indices, list[str]]:
+    """Return each unit's part, and each part's range. Equal values stay together."""
+    values, place = np.unique(order, return_inverse=True)
+    mass = np.bincount(place, chance)
+    part = ((mass.cumsum() - mass / 2) / mass.sum() * wanted).astype(int)
+    part = np.arange(values.size) if values.size <= wanted else np.minimum(part, wanted - 1)
+    _, first, part = np.unique(part, return_index=True, return_inverse=True)
+    ends = zip(values[first], values[np.append(first[1:], 0) - 1], strict=True)
+    return part[place], [f"{a:.6g}" if a == b else f"{a:.6g} to {b:.6g}" for a, b in ends]
+
+
+def _unit_costs(frame: pd.DataFrame, costs: Any, by: list[pd.Series]) -> Array:
+    if costs is None:
+        return np.ones(len(frame))
+    if isinstance(costs, str):
+        return checks.positive_vector(costs, columns.numbers(columns.column(frame, costs)))
+    if not by:
+        raise ValueError("without strata, costs must be the name of a column")
+    codes, names = columns.crossed(by, len(frame))
+    return align_costs(costs, names, in_order(names))[codes]
+
+
+def _label(name: Hashable) -> Hashable:
+    return (", ".join(map(str, name)) or "all") if isinstance(name, tuple) else name
+
+
+def _distinct(labels: list[Hashable]) -> list[Hashable]:
+    if len(set(labels)) == len(labels):
+        return labels
+    return [f"{label} ({k + 1})" for k, label in enumerate(labels)]

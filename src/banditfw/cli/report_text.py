@@ -1,0 +1,126 @@
+"""A report's dictionary, in words."""
+
+from typing import Any
+
+from banditfw.cli.terminal import counted, print_table, say
+
+
+def print_report(found: dict[str, Any]) -> None:
+    if found["kind"] == "optimize":
+        _print_optimization(found)
+        return
+    say(
+        "{told} told, {missing} missing and {pending} pending, of {population} units".format(
+            **found
+        )
+    )
+    (_print_audit if "upper_bound" in found else _print_sample)(found)
+    _print_records(found["strata"])
+
+
+def _interval(found: dict[str, Any], ends: Any, digits: int = 6) -> str:
+    return f"{100 * found['level']:g}% interval {ends[0]:.{digits}g} to {ends[1]:.{digits}g}"
+
+
+def _print_records(records: list[dict[str, Any]]) -> None:
+    print_table(list(records[0]), (list(record.values()) for record in records))
+
+
+def _print_sample(found: dict[str, Any]) -> None:
+    question = found["question"]
+    answers = {"": found}
+    if pair := question.get("difference") or question.get("ratio"):
+        answers = {f" of {pair[0]} {'over' if 'ratio' in question else 'less'} {pair[1]}": found}
+    elif "outcome" in question:
+        answers = {f" of {question['outcome']}": found}
+    elif list(found["outcomes"]) != ["value"]:
+        answers = {f" of {name}": answer for name, answer in found["outcomes"].items()}
+    for what, answer in answers.items():
+        if answer["mean"] is None:
+            say(f"There is no estimate{what} yet.")
+            continue
+        spread = f"{_interval(found, answer['interval'])}; standard error {answer['std_error']:.3g}"
+        say(f"{'Ratio' if 'ratio' in question else 'Mean'}{what}: {answer['mean']:.6g} ({spread})")
+        if answer["total"] is not None:
+            spread = _interval(found, answer["total_interval"], 9)
+            say(f"Total{what}: {answer['total']:.9g} ({spread})")
+    if found["missing"]:
+        say("Missing units are assumed to be missing at random within their stratum.")
+    if "groups" in found:
+        _print_records([_group_record(group, "ratio" in question) for group in found["groups"]])
+        say("")
+
+
+def _group_record(group: dict[str, Any], is_ratio: bool) -> dict[str, Any]:
+    record = {key: group[key] for key in ("group", "size", "told")}
+    record["ratio" if is_ratio else "mean"] = group["mean"]
+    record["low"], record["high"] = group["interval"] or (None, None)
+    if not is_ratio:
+        record["total"] = group["total"]
+        record["total low"], record["total high"] = group["total_interval"] or (None, None)
+    return record
+
+
+def _print_audit(found: dict[str, Any]) -> None:
+    bound, book, tolerable = found["upper_bound"], found["book_total"], found["tolerable"]
+    say(f"Overstated items found: {found['errors']}")
+    if found["total"] is not None:
+        say(f"Most likely overstatement: {found['total']:,.2f}")
+    share = f"{bound / book:.2%} of the positive book total, {book:,.2f}"
+    say(f"Upper bound at {100 * found['level']:g}% confidence: {bound:,.2f} ({share})")
+    if tolerable is not None and found["within_tolerable"]:
+        say(f"The overstatement is within the tolerable {tolerable:,.2f}.")
+    elif tolerable is not None:
+        say(f"The overstatement may exceed the tolerable {tolerable:,.2f}.")
+    if left := found["budget"] - found["told"] - found["missing"]:
+        say(f"Still to examine: {left}. Stopping as soon as the bound looks good weakens it.")
+
+
+def _print_optimization(found: dict[str, Any]) -> None:
+    counts = "{told} told, {failed} failed and {pending} pending, of {budget} trials"
+    past = f", and {counted(found['added'], 'past result')}" * bool(found["added"])
+    say(f"{counts.format(**found)}{past}; {'finished' if found['done'] else 'under way'}")
+    start, best = found["start"], found["recommended"]
+    if best is None:
+        say(f"There is nothing to recommend: {found['doubt']}.")
+        return
+    rows = (
+        [name, start[name], x, None if isinstance(x, str) else x - start[name]]
+        for name, x in best.items()
+    )
+    print_table(["variable", "start", "recommended", "change"], rows)
+    before, after, latest = (
+        found[key] for key in ("value_at_start", "value_at_recommended", "latest_batch_mean")
+    )
+    if before is not None:
+        say(f"Measured at the start: {before:.6g}")
+    if after is not None and best != start:
+        # The model picks among measured points, so their readings are lucky ones.
+        verdict = _verdict(found) if found["method"] == "local" else ""
+        say(f"Measured at the recommendation: {after:.6g}{verdict}")
+    elif best != start:
+        around = "" if latest is None else f" The last trials around it gave {latest:.6g}."
+        say(f"The recommendation is not measured yet.{around}")
+    _print_expectations(found)
+    if found["noise"]:
+        say(f"One result is uncertain by about {found['noise']:.3g}.")
+
+
+def _print_expectations(found: dict[str, Any]) -> None:
+    def estimate(mean: float, interval: list[float]) -> str:
+        return f"{mean:.6g} ({_interval(found, interval)})"
+
+    for outcome, expected in found["expected"].items():
+        say(f"Expected {outcome} at the recommendation: {estimate(**expected)}")
+    if found["gain"] is not None and found["recommended"] != found["start"]:
+        low, high = found["gain_interval"]
+        verdict = "better" if low > 0 else "worse" if high < 0 else "not clearly better"
+        gain = estimate(found["gain"], found["gain_interval"])
+        say(f"Gain over the current setting: {gain}, so it is {verdict}.")
+
+
+def _verdict(found: dict[str, Any]) -> str:
+    if not (change := found["change"]):
+        return ""
+    word = "better" if (change > 0) == (found["goal"] == "maximize") else "worse"
+    return f", which is {abs(change):.6g} {word}"

@@ -1,0 +1,78 @@
+"""A study that bounds a ledger's overstatement, as `MonetaryUnitSampler` does."""
+
+import contextlib
+import math
+import sqlite3
+from typing import Any
+
+import numpy as np
+
+from banditfw.allocation.sampling.audit import Audit, Findings
+from banditfw.allocation.sampling.dealer import QueueDealer
+from banditfw.allocation.sampling.draws import Draws
+from banditfw.allocation.sampling.sample import TooFewValues
+from banditfw.checkpoint.schema import AUDIT
+from banditfw.studies.study import Question, Round, Telling
+from banditfw.studies.units import UnitStudy, figures, records, refuse_round
+from banditfw.tables.spelling import MARKS, parse_number
+
+
+class AuditStudy(UnitStudy):
+    """A unit's place is its row, and its book value is on every sheet."""
+
+    def __init__(self, db: sqlite3.Connection, setup: dict[str, Any]) -> None:
+        super().__init__(db, setup)
+        units, books, *sums = (setup["audit"][name] for name in AUDIT)
+        self._audit = Audit(np.array(units), np.array(books), *sums)
+        self.show([setup["book_column"]])
+
+    def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
+        refuse_round(round)
+        question.allow_only("tolerable", kind="an audit")
+        audit, findings, estimate = self._audit, Findings(self._audit, self._draws()), None
+        with contextlib.suppress(TooFewValues):
+            estimate = findings.estimate(level)
+        book_total = audit.rest_book + math.fsum(audit.books[: audit.n_whole])
+        bound, tolerable = findings.upper_bound(level), _amount(question.tolerable, book_total)
+        return (
+            figures(estimate)
+            | self.counts()
+            | {
+                "upper_bound": bound,
+                "tolerable": tolerable,
+                "within_tolerable": None if tolerable is None else bound <= tolerable,
+                "book_total": book_total,
+                "errors": findings.n_errors,
+                "understatement": findings.projected(-1),
+                "excluded": audit.n_excluded,
+                "budget": audit.units.size,
+                "level": level,
+                "population": sum(self._sizes) + audit.n_excluded,
+                "strata": records(findings.strata().reset_index()),
+                "warnings": list(findings.warnings()),
+            }
+        )
+
+    def _weights(self, draws: Draws) -> dict[int, float]:
+        weights = Findings(self._audit, draws).weights()
+        by_unit = dict(zip(self._audit.units.tolist(), weights.tolist(), strict=True))
+        return {row.id: by_unit[row.unit] for row in draws.rows.values()}
+
+    def _learn(self, telling: Telling) -> None:
+        """The draws do not depend on the results."""
+
+    def _dealing(self) -> contextlib.nullcontext[QueueDealer]:
+        return contextlib.nullcontext(
+            QueueDealer(self._audit.units, self._audit.strata, self._draws())
+        )
+
+
+def _amount(text: str | None, book_total: float) -> float | None:
+    if text is None:
+        return None
+    readings = {x for mark in MARKS if (x := parse_number(text.strip(), mark)) > 0}
+    if len(readings) != 1:
+        raise ValueError(
+            f"--tolerable takes one plain amount or share, such as 50000 or 2%, not {text!r}"
+        )
+    return readings.pop() * (book_total if "%" in text else 1)

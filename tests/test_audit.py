@@ -46,6 +46,10 @@ def test_what_was_not_examined_counts_against_the_ledger():
     assert "more than their book" in audited({5: 101}).estimate().warnings[-1]
 
 
+def test_audited_amounts_in_place_of_errors_are_noticed():
+    assert "book less audited" in audited(dict.fromkeys(range(3, 103), 100)).estimate().warnings[0]
+
+
 def test_items_are_drawn_once_and_in_proportion_to_their_books():
     books, counts = np.array([50, 9, 6, 3, 1, 1, 0]), np.zeros(7)
     for seed in range(1000):

@@ -107,6 +107,7 @@ def test_the_largest_units_go_out_first_and_the_budget_ends_the_sample():
         ("sales", {"size": "staff"}, 0.02),
         ("sales", {"size": "staff", "predict": "last", "strata": "region"}, 0.002),
         ("sales", {"size": "staff", "predict": "last, with gaps"}, 0.003),
+        ("sales", {"predict": "last"}, 0.003),
         ("costs", {"predict": "score"}, 0.26),
         ("costs", {"size": "staff"}, 1.45),
     ],
@@ -153,6 +154,47 @@ def test_awkward_columns_give_a_sound_estimate_and_a_census_the_truth(guides):
     census = sampled(["costs"], frame=frame[:60], **guides)
     assert_allclose(census.estimate().interval, frame.costs[:60].mean())
     assert census.done
+
+
+def test_strata_that_non_response_empties_are_pooled_with_a_warning():
+    frame = FIRMS.assign(town=np.arange(N) % 100)
+    sampler = bfw.StratifiedSampler.from_frame(
+        frame, strata="town", size="staff", budget=300, seed=0
+    )
+    for draw in sampler.ask_many(300):
+        if draw.id % 4 or draw.arm == "taken whole":
+            sampler.tell(draw, frame.sales.iloc[draw.unit])
+        else:
+            sampler.discard(draw, missing=True)
+    estimate = sampler.estimate()
+    assert estimate.total == pytest.approx(frame.sales.sum(), rel=0.1)
+    assert "pooled" in estimate.warnings[0]
+    assert sampler.to_frame().weight.sum() == pytest.approx(N)
+
+
+def test_no_part_is_called_exact_unless_it_is():
+    frame = FIRMS.assign(flagged=FIRMS.old * 1.0, right=FIRMS.old * 1.0, none=0.0)
+    sampler = sampled(["flagged", "right", "none"], frame=frame, size="staff", bounds=(0, 1))
+    low, high = sampler.estimate(ratio=("right", "flagged")).interval
+    assert 0.7 < low < 0.97 < high == 1
+    assert sampler.estimate(outcome="none", where=frame.old).total_interval[1] > 10
+    giants = frame.staff > frame.staff.nlargest(3).min()
+    assert sampler.estimate(where=giants).interval == (frame.old[giants].mean(),) * 2
+    with pytest.raises(ValueError, match="besides those taken whole"):
+        sampler.estimate(where=giants | (frame.staff == frame.staff.min()))
+
+
+def test_loose_bounds_do_not_silence_the_warning_of_huge_values():
+    assert "rare huge" in sampled(["sales"], bounds=(0, 1e9)).estimate().warnings[0]
+    with pytest.warns(UserWarning, match="Give a budget"):
+        bfw.StratifiedSampler.from_frame(FIRMS, predict="last")
+
+
+def test_a_frame_of_any_cells_can_be_saved():
+    frame = FIRMS.assign(band=pd.cut(FIRMS.score, 3), options=[["a", "b"]] * N)
+    bfw.save(sampled(frame=frame, strata="band", n=9), "saved")
+    rows = bfw.load("saved").to_frame()
+    assert (set(rows.options), rows.band.cat.ordered) == ({"['a', 'b']"}, True)
 
 
 def test_zeros_alone_warn_unless_bounds_are_declared():

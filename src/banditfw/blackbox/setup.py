@@ -105,8 +105,8 @@ def largest_model_budget(layout: Layout, costly: bool) -> int:
     slowly. Costly experiments are seldom convex, and keep the model for longer too.
     """
     d, is_l1_ball = _n_free(layout), layout.convex and layout.convex.is_l1_ball
-    line = (60 + 18 * d) * (d <= 30) if is_l1_ball else (60 + 4 * d) * (d <= 20)
-    return max(line, MODEL_BUDGET * costly)
+    per_coordinate = 18 if is_l1_ball else 4 if d <= 10 else 0
+    return max(60 + per_coordinate * d if d <= 30 else 0, MODEL_BUDGET * costly)
 
 
 def least_local_budget(layout: Layout, options: Options) -> float:

@@ -82,8 +82,22 @@ SAMPLING_RULE: Fields = {  # studies store these too
     "generator": "memory/stream.counter",
 }
 
-PLAN = ("predictors' means", "allocations", "stratum taken whole", "by size", "budget")
-AUDIT = ("units", "books", "whole", "rest's book", "rest", "excluded book", "excluded")
+PLAN = {  # studies store these two as well
+    "predictors' means": "centres",
+    "allocations": "allocations",
+    "stratum taken whole": "whole",
+    "by size": "by_size",
+    "budget": "budget",
+}
+AUDIT = {
+    "units": "units",
+    "books": "books",
+    "whole": "n_whole",
+    "rest's book": "rest_book",
+    "rest": "n_rest",
+    "excluded book": "excluded_book",
+    "excluded": "n_excluded",
+}
 
 _DRAWS: Fields = {
     "next ticket": "next_id",
@@ -100,7 +114,7 @@ SAMPLER: Fields = {
     **_DRAWS,
     **SAMPLING_RULE,
     "frame": Record("urn", ("units", "sizes", "starts")),
-    "plan": Record("plan", PLAN),
+    "plan": Record("plan", tuple(PLAN)),
     "rows of the frame": "frame",
     "predictors": "predictors",
     "capitals": "sequence/capitals",
@@ -153,7 +167,7 @@ COMPLETER: Fields = {
 
 _BY_CLASS = {
     "banditfw.MatrixCompleter": COMPLETER,
-    "banditfw.MonetaryUnitSampler": {**_DRAWS, "audit": Record("audit", AUDIT)},
+    "banditfw.MonetaryUnitSampler": {**_DRAWS, "audit": Record("audit", tuple(AUDIT))},
     "banditfw.Optimizer": OPTIMIZER,
     "banditfw.StratifiedSampler": SAMPLER,
     "banditfw.UCBFrankWolfe": ALLOCATOR,

@@ -22,8 +22,8 @@ class AuditStudy(UnitStudy):
 
     def __init__(self, db: sqlite3.Connection, setup: dict[str, Any]) -> None:
         super().__init__(db, setup)
-        units, books, *sums = (setup["audit"][name] for name in AUDIT)
-        self._audit = Audit(np.array(units), np.array(books), *sums)
+        audit = Audit(**{field: setup["audit"][name] for name, field in AUDIT.items()})
+        self._audit = audit._replace(units=np.array(audit.units), books=np.array(audit.books))
         self.show([setup["book_column"]])
 
     def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
@@ -70,9 +70,11 @@ class AuditStudy(UnitStudy):
 def _amount(text: str | None, book_total: float) -> float | None:
     if text is None:
         return None
-    readings = {x for mark in MARKS if (x := parse_number(text.strip(), mark)) > 0}
-    if len(readings) != 1:
+    is_share = "%" in text
+    typed = text.strip().replace(",", ".") if is_share else text.strip()
+    readings = {x for mark in ("." if is_share else MARKS) if (x := parse_number(typed, mark)) > 0}
+    if len(readings) != 1 or (min(readings) < 1 and not is_share):
         raise ValueError(
             f"--tolerable takes one plain amount or share, such as 50000 or 2%, not {text!r}"
         )
-    return readings.pop() * (book_total if "%" in text else 1)
+    return readings.pop() * (book_total if is_share else 1)

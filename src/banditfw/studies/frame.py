@@ -125,11 +125,11 @@ def create_sample(
 ) -> int:
     """Create the study, and return its number of strata."""
     groups, guesses = frame.columns(guides.strata), frame.columns(guides.predict)
-    data = {f"{column.name} ": frame.labels(column) for column in groups}  # apart from its numbers
+    data = {f"groups of {column.name}": frame.labels(column) for column in groups}
     cuts, size = None, guides.size and frame.column(guides.size)
     if guides.stratify_by is not None:
         measure = frame.table.numbers([frame.column(guides.stratify_by)])[:, 0]
-        data[" "] = labels = stratify(measure, guides.n_strata)
+        data["cuts"] = labels = stratify(measure, guides.n_strata)
         cuts = [float(measure[labels == k].min()) for k in range(labels.max() + 1)]
     strata = list(data)
     data |= {column.name: frame.scores(column) for column in guesses}
@@ -142,7 +142,7 @@ def create_sample(
         size=size.name if size else None,
         costs=None,
     )
-    stored = dict(zip(PLAN, plan[4:], strict=True))
+    stored = {name: getattr(plan, field) for name, field in PLAN.items()}
     setup = frame.setup(seed=seed, cuts=cuts, plan=stored, bounds=bounds)
     setup["outcomes"] = _check_outcomes(outcomes or [VALUE], setup["id_column"])
     sizes = plan.sizes.astype(np.int64)
@@ -162,7 +162,7 @@ def create_audit(path: Path, frame: Frame, book_column: str, *, budget: int, see
     """Create the study, and return its plan."""
     column, n = frame.column(book_column), len(frame.table)
     audit = plan_audit(frame.table.numbers([column])[:, 0], budget, seed)
-    stored = dict(zip(AUDIT, audit, strict=True))
+    stored = {name: getattr(audit, field) for name, field in AUDIT.items()}
     codes = np.ones(n, np.int64)
     codes[audit.units] = audit.strata
     with creating(

@@ -27,7 +27,7 @@ from banditfw.allocation.sampling.urn import Urn, first_slots
 from banditfw.checkpoint.schema import PLAN, SAMPLING_RULE, to_stored
 from banditfw.studies.study import Question, Round, Telling
 from banditfw.studies.units import UnitStudy, figures, records, refuse_round
-from banditfw.tables.spelling import fold
+from banditfw.tables.spelling import fold, is_number, parse_number
 
 MAX_GROUPS = 500  # of a report
 
@@ -61,7 +61,7 @@ class SampleStudy(UnitStudy):
                 | answer(**asked, group=group)
                 for label, group in self._groups(question.by, draws)
             ]
-        strata = results.strata(asked.get("outcome")).reset_index()
+        strata = results.strata(**asked).reset_index()
         if self.setup["cuts"] is not None:
             strata.insert(1, "from", self.setup["cuts"])
         return found | {
@@ -98,6 +98,8 @@ class SampleStudy(UnitStudy):
                 f"{quoted(name)} has {len(sizes)} values, and --by takes up to {MAX_GROUPS}"
             )
         labels = np.array([self._unit(row.unit)[1][j] for row in draws.having("told")], object)
+        if all(is_number(label) for label, _ in sizes):
+            sizes.sort(key=lambda group: parse_number(group[0], "."))
         for label, size in sizes:
             yield label, SubGroup(f"{name} {quoted(label)}", labels == label, size)
 
@@ -120,8 +122,9 @@ class SampleStudy(UnitStudy):
         plan = plain_plan(self._labels, sizes, True, np.ones(sizes.size))
         if self.setup["plan"] is None:
             return plan
-        centres, allocations, *rest = (self.setup["plan"][name] for name in PLAN)
-        return Plan(*plan[:4], np.array(centres), np.reshape(allocations, (-1, sizes.size)), *rest)
+        plan = plan._replace(**{field: self.setup["plan"][name] for name, field in PLAN.items()})
+        allocations = np.reshape(plan.allocations, (-1, sizes.size))
+        return plan._replace(centres=np.array(plan.centres), allocations=allocations)
 
     def _estimator(self, draws: Draws, bounds: Bounds) -> Results:
         told = draws.told()
@@ -131,7 +134,7 @@ class SampleStudy(UnitStudy):
 
     def _seen(self) -> tuple[Sample, Array]:
         draws = self._draws()
-        return self._estimator(draws, None).sample, draws.told().values[:, 0]
+        return self._estimator(draws, None).drawn, draws.told().values[:, 0]
 
     @contextmanager
     def _dealing(self) -> Iterator[StratumDealer]:

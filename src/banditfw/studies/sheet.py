@@ -68,7 +68,7 @@ class Sheet:
         return [self.table.column(name, as_text(name)) for name in names]
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
-        numbers = self.table.numbers(columns, skip=skip)
+        numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)
         for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
             typed = f"{columns[j].name} is {columns[j].cells()[row]}"
             raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
@@ -93,6 +93,11 @@ class Sheet:
         if not whole:
             raise self.table.error(row, f"ticket is {text!r}, which is not a ticket's number")
         return int(max(whole))
+
+
+def _without_booleans(column: Column) -> Column:
+    digits = {"true": "1", "false": "0"}
+    return column._replace(texts=np.array([digits.get(x.lower(), x) for x in column.texts], object))
 
 
 def refuse_own_name(name: str, where: str) -> None:

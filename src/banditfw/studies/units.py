@@ -34,7 +34,8 @@ class UnitStudy(Study):
         strata = db.execute("SELECT label, size FROM strata ORDER BY stratum").fetchall()
         self._labels, self._sizes = [label for label, _ in strata], [size for _, size in strata]
         taken = {fold(name) for name in ("ticket", "value", *_DESIGN, *self.results)}
-        self._headings = [beside(name, [name] * (fold(name) in taken)) for name in setup["columns"]]
+        clashing = [name for name in setup["columns"] if fold(name) in taken]
+        self._headings = [beside(name, clashing) for name in setup["columns"]]
         self._shown: list[int] = []
 
     @property
@@ -50,6 +51,8 @@ class UnitStudy(Study):
         return [*_DESIGN, *self._headings]
 
     def show(self, names: list[str]) -> None:
+        known = set(map(fold, self.setup["columns"]))
+        names = [x for text in names for x in ([text] if fold(text) in known else text.split(","))]
         others = (name for name in names if fold(name) != fold(self.setup["id_column"]))
         self._shown = list(dict.fromkeys([*self._shown, *map(self._column, others)]))
 

@@ -1,6 +1,7 @@
 """The file that lists the variables of an optimisation, and columns that hold their values."""
 
 import math
+import unicodedata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -143,9 +144,13 @@ def _option(name: str, text: str, options: list[str]) -> str:
     numbers = {parse_number(text, mark) for mark in MARKS}
     for same in (
         lambda option: text in (option, as_text(option)),
-        lambda option: text.casefold() in (option.casefold(), as_text(option).casefold()),
+        lambda option: _plain(text) in (_plain(option), _plain(as_text(option))),
         lambda option: not math.isnan(x := parse_number(option, ".")) and x in numbers,
     ):
         if len(found := list(filter(same, options))) == 1:
             return found[0]
     raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

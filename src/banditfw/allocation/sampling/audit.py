@@ -33,6 +33,12 @@ class Audit(NamedTuple):
         return (np.arange(self.units.size) >= self.n_whole).astype(np.int64)
 
 
+class Projection(Estimate):
+    def __str__(self) -> str:
+        low, high = self.total_interval or self.interval
+        return f"an overstatement of {self.total:.9g} (interval {low:.9g} to {high:.9g})"
+
+
 def plan_audit(books: Array, budget: int, seed: Seed) -> Audit:
     """Select every so many units of money from the shuffled ledger, so no item comes twice."""
     checks.require("book_values", books, abs(books) <= checks.MAX_VALUE, "be at most 1e100 in size")
@@ -112,7 +118,7 @@ class Findings:
         total, ends = self.projected(1), (float(max(low, proved.sum())), self.upper_bound(side))
         error = audit.rest_book * taints.std(ddof=1) / math.sqrt(taints.size) if audit.n_rest else 0
         interval = ends[0] / size, ends[1] / size
-        return Estimate(
+        return Projection(
             total / size, float(error / size), interval, self.strata(), total, ends, self.warnings()
         )
 
@@ -129,7 +135,14 @@ class Findings:
         waiting = sum(row.stratum == 1 for row in self._draws.having("pending"))
         excluded = f"they add up to {audit.excluded_book:.12g}, and the bound does not cover them"
         wholly = "they count as wholly overstated"
+        entire = np.sum((self._errors == audit.books) & ~self._lost)
+        mistaken = entire * (2 * entire > np.sum(self._seen) > 2)
         counted = (
+            (
+                "items told as wholly overstated",
+                mistaken,
+                "tell book less audited amount, not either",
+            ),
             ("items with a book value of 0 or less", audit.n_excluded, excluded),
             ("items that could not be examined", np.sum(self._lost), wholly),
             ("large items without a result yet", np.sum(self._whole & ~self._seen), wholly),

@@ -23,7 +23,8 @@ def listed(names: Any) -> list[Hashable]:
 
 
 def column(frame: pd.DataFrame, name: Any) -> pd.Series:
-    checks.instance("a column's name", name, str | int, "a text")  # type: ignore[arg-type]
+    if not isinstance(name, str | int):
+        raise TypeError(f"give the name of a column of the frame, not a {type(name).__name__}")
     if name not in frame.columns:
         raise ValueError(f"the frame has no column {quoted(name)}: {nearest(name, frame.columns)}")
     if frame[name].ndim > 1:
@@ -74,7 +75,8 @@ def predictors(columns: list[pd.Series]) -> tuple[list[Array], list[pd.Series]]:
         try:
             scores.append(numbers(values))
         except ValueError:
-            if values.dtype.kind != "O" or not 1 < values.nunique() <= MAX_VERDICTS:
+            some_numbers = pd.to_numeric(values, errors="coerce").notna().any()
+            if some_numbers or not 1 < values.nunique() <= MAX_VERDICTS:
                 raise
             verdicts.append(values.astype(object).mask(_blank(values), "blank"))
         else:

@@ -32,10 +32,15 @@ class Evidence(NamedTuple):
 
 
 class Interval(NamedTuple):
+    mean: float
     low: float
     high: float
     std_error: float
     heavy_tailed: bool
+
+    def clipped(self, least: float, most: float) -> "Interval":
+        mean, low, high = (float(min(max(x, least), most)) for x in self[:3])
+        return Interval(mean, low, high, self.std_error, self.heavy_tailed)
 
 
 def interval(sample: Sample, evidence: Evidence, level: float) -> Interval:
@@ -45,7 +50,7 @@ def interval(sample: Sample, evidence: Evidence, level: float) -> Interval:
     doubtful = evidence.influence * np.sqrt(1 - sample.taken[sample.codes])
     rows = np.flatnonzero(doubtful)
     if not rows.size:
-        return Interval(mean, mean, error, False)
+        return Interval(mean, mean, mean, error, False)
     values, shares = evidence.values[rows], abs(doubtful[rows])
     seen = evidence.values[evidence.influence != 0]
     least, most = evidence.bounds or (seen.min(), seen.max())
@@ -71,11 +76,10 @@ def interval(sample: Sample, evidence: Evidence, level: float) -> Interval:
         )  # it knows nothing of strata
         arms = (1 - binary) * arms + binary * _lengthened(exact, unheeded * steps, tail)
     lone = np.sum(abs(values - mean) == abs(values - mean).max()) < 3
-    heavy = bool(skewness > _MAX_SKEWNESS and lone and binary < 0.5)
-    low, high = mean - float(arms[0]), mean + float(arms[1])
-    if binary == 1:
-        low, high = max(low, float(least)), min(high, float(most))
-    return Interval(low, high, error, heavy)
+    allowed_for = binary > 0.5 or (rarity > 0.5 and evidence.bounds is not None)
+    heavy = bool(skewness > _MAX_SKEWNESS and lone and not allowed_for)
+    found = Interval(mean, mean - float(arms[0]), mean + float(arms[1]), error, heavy)
+    return found.clipped(least, most) if binary == 1 else found
 
 
 def n_unusual(values: Array) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
+from banditfw._core.errors import warn
 from banditfw._core.labels import Labels
 from banditfw._core.types import Array, Indices
 from banditfw.allocation.sampling import columns
@@ -17,6 +18,7 @@ MAX_STRATA = 5000
 _EVEN = 0.1  # the share of the draws that ignores predicted spreads, in case they are wrong
 _SIZE_POWERS = (0.75, 0, 0.25, 0.5, 1)  # of a size, as the spread; the first is tried first
 _DOUBT_POWERS = (0.5, 0, 0.25)  # the same of p (1 - p)
+_SKEWED = 3.0
 _CUTS = 12  # of a frame, unless the budget is small or groups need more
 _DRAWS_PER_CUT = 15
 
@@ -39,6 +41,8 @@ def plan_frame(
     by, guides = ([columns.column(frame, x) for x in columns.listed(y)] for y in (strata, predict))
     scores, verdicts = columns.predictors(guides)
     measure = None if size is None else columns.sizes(columns.column(frame, size))
+    if measure is None:
+        measure, scores = _size_among(scores, budget)
     groups = columns.crossed(by + verdicts, len(frame))
     if len(groups.names) > MAX_STRATA:
         too_many = f"there are {len(groups.names)} strata, over the limit of {MAX_STRATA}"
@@ -61,6 +65,20 @@ def plan_frame(
     return Planned(plan, codes, known)
 
 
+def _size_among(scores: list[Array], budget: int | None) -> tuple[Array | None, list[Array]]:
+    """Split off the most skewed amount. A regression would hide the giants that the draws miss."""
+    amounts = [k for k, x in enumerate(scores) if np.nanmin(x) >= 0 and np.nanmax(x) > 1]
+    skews = {k: pd.Series(scores[k]).skew() for k in amounts}
+    for k in sorted((k for k in amounts if skews[k] > _SKEWED), key=skews.__getitem__)[-1:]:
+        if budget is not None:
+            return scores[k], scores[:k] + scores[k + 1 :]
+        warn(
+            "a few huge units stand out in a predictor, and the interval may well miss unless they "
+            "are all taken. Give a budget, so that they can be"
+        )
+    return None, scores
+
+
 def _cut(groups: Labels, scores: list[Array], measure: Array | None, budget: int | None) -> Planned:
     """Within each group, cut units in order of prediction into strata of equal planned draws."""
     raw = np.column_stack(scores if measure is None else [measure, *scores])
@@ -70,7 +88,12 @@ def _cut(groups: Labels, scores: list[Array], measure: Array | None, budget: int
     base, powers = _spread_model(known, by_size=measure is not None)
     sampled, spread = np.ones(len(raw), bool), base ** powers[0]
     if measure is not None and budget is not None:
-        sampled[certain(spread, budget, _EVEN)] = False
+        spare = budget - 2 * (
+            len(np.unique(2 * groups.codes + blank)) + 1
+        )  # each stratum needs two
+        sampled[certain(spread, budget, _EVEN)[: None if budget >= len(raw) else max(spare, 0)]] = (
+            False
+        )
     chance = _chances(spread, sampled)
 
     n_draws = (budget or 300) - int(np.sum(~sampled))
@@ -147,7 +170,12 @@ def _unit_costs(frame: pd.DataFrame, costs: Any, by: list[pd.Series]) -> Array:
 
 
 def _label(name: Hashable) -> Hashable:
-    return (", ".join(map(str, name)) or "all") if isinstance(name, tuple) else name
+    """Return a label that a file can hold."""
+    if isinstance(name, tuple):
+        return ", ".join(map(str, name)) or "all"
+    return (
+        name if isinstance(name, int) or (isinstance(name, float) and name % 1 == 0) else str(name)
+    )
 
 
 def _distinct(labels: list[Hashable]) -> list[Hashable]:

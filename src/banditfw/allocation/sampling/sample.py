@@ -120,7 +120,8 @@ class Sample:
         if not 0 < x.shape[1] * _ROWS_PER_SLOPE <= spare or not self.n.all():
             return _Regression(x[:, :0], np.empty((0, size)), np.zeros(size))
         means = np.column_stack([self.means(column, weights) for column in x.T])
-        centred, root = x - means[self.codes], weights * np.sqrt(unknown)
+        centred = np.column_stack([self.centred(column, weights**2) for column in x.T])
+        root = weights * np.sqrt(unknown)
         scale = np.linalg.norm(centred * root[:, None], axis=0)
         scale = np.where(scale > 1e-10 * np.linalg.norm(x * root[:, None], axis=0), scale, np.inf)
         slopes = np.linalg.pinv(centred * root[:, None] / scale, rcond=1e-6) * root / scale[:, None]

@@ -133,14 +133,15 @@ class StratifiedSampler(Sampler):
         """Sample a table's rows, guided by what its columns already say.
 
         A draw's `unit` is a row's position. With no column named, the sample is simple random.
-        Poor predictions cost a little precision, and never the interval's validity.
+        Poor or biased predictions cost a little precision, and do not bias the estimate.
 
         Args:
             frame: A row for each unit.
             budget: The most draws to make.
             strata: Columns of groups, which are crossed.
             predict: Columns of cheap predictions of the outcome, such as a judge's verdict, a
-                probability or last year's value. They may have blanks.
+                probability or last year's value. They may have blanks. A skewed one that is
+                never negative serves as the size, if none is given.
             size: A column to which the outcome is roughly proportional. It needs `budget`. The
                 largest units are taken with certainty, and go out first.
             costs: A column, or as for `from_labels`, with tuples for crossed strata.
@@ -220,10 +221,8 @@ class StratifiedSampler(Sampler):
                 raise ValueError(f"a sampler with a half_width {keeps}")
             return self._sequential_estimate(self._sequence, told)
         group = None if where is None else self._sub_group(where, told.units)
-        estimate = self._results(told).estimate
-        return announced(
-            estimate(level, outcome=outcome, difference=difference, ratio=ratio, group=group)
-        )
+        question = {"outcome": outcome, "difference": difference, "ratio": ratio}
+        return announced(self._results(told).estimate(level, group, **question))
 
     def to_frame(self) -> pd.DataFrame:
         """Return the frame's told rows, with outcomes, `stratum`, `stratum size` and `weight`.
@@ -267,7 +266,7 @@ class StratifiedSampler(Sampler):
 
     def _seen(self) -> tuple[Sample, Array]:
         told = self._draws.told()
-        return self._results(told).sample, told.values[:, 0]
+        return self._results(told).drawn, told.values[:, 0]
 
     def _sequential_estimate(self, sequence: ConfidenceSequence, told: Told) -> Estimate:
         (mean, error), (low, high) = sequence.mean_and_error(), sequence.interval

@@ -1,16 +1,22 @@
 """`MatrixCompleter` beside Surprise and copt."""
 
 import multiprocessing
-import re
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import banditfw as bfw
 from benchmarks import ratings
-from benchmarks.measure import data_folder, duration, row, speed_row, speed_table, table
+from benchmarks.measure import (
+    data_folder,
+    duration,
+    peak_megabytes,
+    row,
+    speed_row,
+    speed_table,
+    table,
+)
 from benchmarks.ratings import rmse, split, streamed
 
 SMALL, LARGE = ((6000, 4000), 10**6), ((60_000, 40_000), 10**7)
@@ -70,8 +76,7 @@ def copt_steps(pairs, values, radius, n_steps=5):
 def _measured(steps, size):
     pairs, values = ratings.planted(*size)
     seconds = steps(pairs, values, 8 * np.linalg.norm(values))
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return seconds, f"{int(peak) / 1000:.0f} MB"
+    return seconds, f"{peak_megabytes():.0f} MB"
 
 
 def in_a_fresh_process(steps, size):

@@ -1,6 +1,5 @@
 """Sampling with predictions and sizes beside peers, the further questions, and audits."""
 
-import resource
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -11,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import banditfw as bfw
-from benchmarks.measure import data_folder, duration, row, side_by_side, table
+from benchmarks.measure import data_folder, duration, peak_megabytes, row, side_by_side, table
 
 DRAWS, WAVES, REPEATS = 300, 6, 1000
 
@@ -187,12 +186,13 @@ def large_frame():
     frame["region"], frame["sector"] = rng.choice(list("abcd"), n), rng.integers(5, size=n)
     guides = {"strata": ["region", "sector"], "predict": "last", "size": "turnover"}
     make = partial(bfw.StratifiedSampler.from_frame, frame, budget=DRAWS, **guides)
-    (set_up,), sampler = side_by_side(make, repeats=2), make()
+    sampler = make()
     for draw in sampler.ask_many(DRAWS):
         sampler.tell(draw, turnover[draw.unit] * rng.lognormal(0, 0.2))
     with warnings.catch_warnings(action="ignore"):
         times = side_by_side(sampler.estimate, partial(sampler.estimate, where=frame.sector == 1))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    peak = peak_megabytes()
+    (set_up,) = side_by_side(make, repeats=2)
     return duration(set_up), f"{peak:.0f} MB", *map(duration, times)
 
 

@@ -1,6 +1,7 @@
 """Timing and reporting."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -15,6 +16,11 @@ def side_by_side(*jobs, repeats=5):
             if attempt:
                 best[i] = min(best[i], time.perf_counter() - began)
     return best
+
+
+def peak_megabytes():
+    """Unlike `ru_maxrss`, this does not start from the parent's peak."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
 
 
 def duration(seconds):

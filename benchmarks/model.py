@@ -1,6 +1,5 @@
 """The model's own time and memory, and how often its intervals hold the truth."""
 
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -10,7 +9,7 @@ import numpy as np
 import banditfw as bfw
 from banditfw.blackbox.model.prediction import gain
 from benchmarks import lab_jobs, lab_peers
-from benchmarks.measure import data_folder, duration, row, table
+from benchmarks.measure import data_folder, duration, peak_megabytes, row, table
 
 NAMES = [f"x{j}" for j in range(10)]
 TOTAL = f"{' + '.join(NAMES)} == 1"
@@ -32,7 +31,7 @@ def batch_cost(space, n_rows):
         optimizer.add(x, np.sin(5 * x).sum(axis=1) + x[:, 0] * x[:, 1] + 0.1 * rng.normal(size=n))
         began = time.perf_counter()
         optimizer.ask_many(6)
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    return time.perf_counter() - began, peak_megabytes()
 
 
 def coverage(job, seed):

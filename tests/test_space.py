@@ -192,7 +192,9 @@ def random_space(rng):
 def asked_points_are_feasible(seed):
     rng = np.random.default_rng(seed)
     variables, constraints = random_space(rng)
-    optimizer = bfw.Optimizer(bfw.Space(variables, constraints=constraints), budget=12, seed=seed)
+    optimizer = bfw.Optimizer(
+        bfw.Space(variables, constraints=[*constraints]), budget=12, seed=seed
+    )
     points = []
     for _ in range(3):
         trials = optimizer.ask_many(4)

@@ -11,7 +11,7 @@ from banditfw._core.types import Array, Indices
 from banditfw.allocation.moments import Moments
 from banditfw.allocation.sampling.betting import ConfidenceSequence
 from banditfw.allocation.sampling.draws import UNKNOWN, Draws, Row
-from banditfw.allocation.sampling.plan import Plan
+from banditfw.allocation.sampling.plan import USUAL_BUDGET, Plan
 from banditfw.allocation.sampling.rule import StratumRule
 from banditfw.allocation.sampling.sample import Sample
 from banditfw.allocation.sampling.urn import Urn
@@ -89,7 +89,7 @@ def _planned_rates(plan: Plan, seen: Seen) -> Array:
     if len(shares) > 1:
         sample, values = seen()
         if (
-            values.size >= (plan.budget or 300) / 3
+            values.size >= (plan.budget or USUAL_BUDGET) / 3
             and (sample.n >= np.minimum(plan.sizes, 2)).all()
         ):
             spreads = sample.total(sample.residuals(values) ** 2) / np.maximum(sample.n - 1, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from banditfw._core.types import Array
 
+USUAL_BUDGET = 300  # to plan by, where none is given
 WHOLE = "taken whole"  # the label of the units that are drawn with certainty
 
 

@@ -12,14 +12,14 @@ from banditfw._core.labels import Labels
 from banditfw._core.types import Array, Indices
 from banditfw.allocation.sampling import columns
 from banditfw.allocation.sampling.by_stratum import align_costs, in_order
-from banditfw.allocation.sampling.plan import WHOLE, Plan, certain, plain_plan
+from banditfw.allocation.sampling.plan import USUAL_BUDGET, WHOLE, Plan, certain, plain_plan
 
 MAX_STRATA = 5000
 _EVEN = 0.1  # the share of the draws that ignores predicted spreads, in case they are wrong
 _SIZE_POWERS = (0.75, 0, 0.25, 0.5, 1)  # of a size, as the spread; the first is tried first
 _DOUBT_POWERS = (0.5, 0, 0.25)  # the same of p (1 - p)
-_SKEWED = 3.0
-_CUTS = 12  # of a frame, unless the budget is small or groups need more
+_SKEWED = 3.0  # the skewness past which a predictor is taken for a size
+_CUTS = 12  # the most in a group
 _DRAWS_PER_CUT = 15
 
 
@@ -27,6 +27,17 @@ class Planned(NamedTuple):
     plan: Plan
     codes: Indices  # each unit's stratum
     predictors: Array  # a row for each unit, with blanks filled in
+
+
+class _Parts(NamedTuple):
+    """Each group's units with a prediction, and those without."""
+
+    groups: Labels
+    blank: Any
+
+    @property
+    def keys(self) -> Indices:
+        return 2 * self.groups.codes + self.blank
 
 
 def plan_frame(
@@ -48,21 +59,23 @@ def plan_frame(
         too_many = f"there are {len(groups.names)} strata, over the limit of {MAX_STRATA}"
         raise ValueError(f"{too_many}: give a column of numbers as a size or a predictor")
     if scores or measure is not None:
-        plan, codes, known = _cut(groups, scores, measure, budget)
+        plan, codes, known = _guided(groups, scores, measure, budget)
     else:
-        codes, known, names = groups.codes, np.empty((len(frame), 0)), map(_label, groups.names)
-        plan = plain_plan(
-            _distinct(list(names)), np.bincount(codes).astype(float), True, np.empty(0)
-        )
-    unit_costs = _unit_costs(frame, costs, by)
-    plan = plan._replace(budget=budget, costs=np.bincount(codes, unit_costs) / plan.sizes)
-    needed = np.where(
-        np.arange(plan.sizes.size) == plan.whole, plan.sizes, np.minimum(plan.sizes, 2)
-    )
-    if budget is not None and budget < needed.sum():
-        strata = f"{plan.sizes.size} strata, which need {needed.sum():.0f} draws"
-        raise ValueError(f"a budget of {budget} is too small for {strata}")
+        codes, known = groups.codes, np.empty((len(frame), 0))
+        labels, sizes = _distinct(list(map(_label, groups.names))), np.bincount(codes) * 1.0
+        plan = plain_plan(labels, sizes, True, np.ones(sizes.size))
+    mean_costs = np.bincount(codes, _unit_costs(frame, costs, by)) / plan.sizes
+    plan = plan._replace(budget=budget, costs=mean_costs)
+    _require_budget(plan)
     return Planned(plan, codes, known)
+
+
+def _require_budget(plan: Plan) -> None:
+    is_whole = np.arange(plan.sizes.size) == plan.whole
+    needed = np.where(is_whole, plan.sizes, np.minimum(plan.sizes, 2)).sum()
+    if plan.budget is not None and plan.budget < needed:
+        strata = f"{plan.sizes.size} strata, which need {needed:.0f} draws"
+        raise ValueError(f"a budget of {plan.budget} is too small for {strata}")
 
 
 def _size_among(scores: list[Array], budget: int | None) -> tuple[Array | None, list[Array]]:
@@ -79,49 +92,55 @@ def _size_among(scores: list[Array], budget: int | None) -> tuple[Array | None, 
     return None, scores
 
 
-def _cut(groups: Labels, scores: list[Array], measure: Array | None, budget: int | None) -> Planned:
-    """Within each group, cut units in order of prediction into strata of equal planned draws."""
+def _guided(
+    groups: Labels, scores: list[Array], measure: Array | None, budget: int | None
+) -> Planned:
+    by_size = measure is not None
     raw = np.column_stack(scores if measure is None else [measure, *scores])
     known = np.where(np.isnan(raw), np.nanmean(raw, axis=0), raw)
-    blank = np.isnan(raw).all(axis=1) if measure is None else np.isnan(measure)
-    order = known[:, 0] if measure is not None or len(scores) == 1 else _common_factor(known)
-    base, powers = _spread_model(known, by_size=measure is not None)
+    parts = _Parts(groups, np.isnan(raw[:, :1] if by_size else raw).all(axis=1))
+    base, powers = _spread_model(known, by_size=by_size)
     sampled, spread = np.ones(len(raw), bool), base ** powers[0]
-    if measure is not None and budget is not None:
-        spare = budget - 2 * (
-            len(np.unique(2 * groups.codes + blank)) + 1
-        )  # each stratum needs two
-        sampled[certain(spread, budget, _EVEN)[: None if budget >= len(raw) else max(spare, 0)]] = (
-            False
-        )
-    chance = _chances(spread, sampled)
+    if by_size and budget is not None:
+        room = budget if budget >= len(raw) else budget - 2 * (np.unique(parts.keys).size + 1)
+        sampled[certain(spread, budget, _EVEN)[: max(room, 0)]] = False
 
-    n_draws = (budget or 300) - int(np.sum(~sampled))
-    n_cuts = min(max(n_draws // _DRAWS_PER_CUT, 2), _CUTS * len(groups.names))
-    codes, labels = np.zeros(len(raw), np.int64), [] if sampled.all() else list[Hashable]([WHOLE])
-    parts = pd.Series(2 * groups.codes + blank)[sampled]
-    for key, members in parts.groupby(parts).groups.items():
-        rows, name = np.asarray(members), groups.names[key // 2]
-        prefix = "" if name == () else f"{_label(name)}: "
-        wanted = 1 if key % 2 else int(np.clip(round(n_cuts * chance[rows].sum()), 1, _CUTS))
+    order = known[:, 0] if by_size or len(scores) == 1 else _common_factor(known)
+    n_draws = (budget or USUAL_BUDGET) - int(np.sum(~sampled))
+    codes, labels = _cut(parts, order, _chances(spread, sampled), n_draws)
+    _fill_blanks(known, np.isnan(raw), codes)
+    sizes = np.bincount(codes).astype(float)
+    centres = np.column_stack([np.bincount(codes, column) / sizes for column in known.T])
+    shares = [np.bincount(codes, _chances(base**power, sampled)) for power in powers]
+    whole, costs = None if sampled.all() else 0, np.ones(sizes.size)
+    plan = Plan(labels, sizes, True, costs, centres, np.array(shares, float), whole, by_size)
+    return Planned(plan, codes, known)
+
+
+def _cut(
+    parts: _Parts, order: Array, chance: Array, n_draws: int
+) -> tuple[Indices, list[Hashable]]:
+    """Cut each part, in order, into strata of equal chances. Units without one are taken whole."""
+    n_cuts = min(max(n_draws // _DRAWS_PER_CUT, 2), _CUTS * len(parts.groups.names))
+    codes = np.zeros(order.size, np.int64)
+    labels: list[Hashable] = [] if chance.all() else [WHOLE]
+    keys = pd.Series(parts.keys)[chance > 0]
+    for key, members in keys.groupby(keys).groups.items():
+        rows, name, is_blank = np.asarray(members), parts.groups.names[key // 2], key % 2
+        wanted = 1 if is_blank else int(np.clip(round(n_cuts * chance[rows].sum()), 1, _CUTS))
         cut, ranges = _equal_parts(order[rows], chance[rows], wanted)
         codes[rows] = len(labels) + cut
-        labels += [prefix + ("blank" if key % 2 else text) for text in ranges]
+        prefix = "" if name == () else f"{_label(name)}: "
+        labels += [prefix + ("blank" if is_blank else text) for text in ranges]
+    return codes, _distinct(labels)
 
-    sizes = np.bincount(codes).astype(float)
-    # A blank is more like its own stratum than like the frame, which matters for skewed columns.
-    for column, gaps in zip(known.T, np.isnan(raw).T, strict=True):
-        counts = np.bincount(codes, ~gaps)
-        gaps = gaps & (counts > 0)[codes]
-        sums = np.bincount(codes, column * ~gaps)
-        column[gaps] = (sums / np.maximum(counts, 1))[codes[gaps]]
-    centres = np.column_stack([np.bincount(codes, x) / sizes for x in known.T])
-    shares = np.array(
-        [np.bincount(codes, _chances(base**power, sampled)) for power in powers], float
-    )
-    whole = None if sampled.all() else 0
-    plan = Plan(_distinct(labels), sizes, True, sizes, centres, shares, whole, measure is not None)
-    return Planned(plan, codes, known)
+
+def _fill_blanks(known: Array, blanks: Any, codes: Indices) -> None:
+    """A blank is more like its own stratum than like the frame, which matters if that is skewed."""
+    for column, blank in zip(known.T, blanks.T, strict=True):
+        counts, sums = np.bincount(codes, ~blank), np.bincount(codes, column * ~blank)
+        rows = blank & (counts > 0)[codes]
+        column[rows] = sums[codes[rows]] / counts[codes[rows]]
 
 
 def _spread_model(known: Array, *, by_size: bool) -> tuple[Array, tuple[float, ...]]:
@@ -173,9 +192,8 @@ def _label(name: Hashable) -> Hashable:
     """Return a label that a file can hold."""
     if isinstance(name, tuple):
         return ", ".join(map(str, name)) or "all"
-    return (
-        name if isinstance(name, int) or (isinstance(name, float) and name % 1 == 0) else str(name)
-    )
+    is_whole = isinstance(name, int) or (isinstance(name, float) and name.is_integer())
+    return name if is_whole else str(name)
 
 
 def _distinct(labels: list[Hashable]) -> list[Hashable]:

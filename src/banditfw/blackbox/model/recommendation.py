@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from banditfw._core.naming import quoted
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.blackbox.model import descent
 from banditfw.blackbox.model.beliefs import Beliefs
 from banditfw.blackbox.model.optimism import Bound, Score, Term
@@ -44,16 +44,9 @@ def recommend(setup: Setup, beliefs: Beliefs, where: Sequence[Constraint]) -> Re
         doubt = "no setting has succeeded more often than it failed"
         return Recommendation(setup.start, math.nan, setup.options.noise, doubt)
     loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(points)
-    chance = np.ones(len(points))
-    for hurdle in beliefs.limits:
-        chance *= hurdle.chance(beliefs.units.of(points))
     if beliefs.exact:
         loss[: rows.size] = beliefs.model().squeeze(setup.sign * beliefs.readings(VALUE)[rows])
-        chance[: rows.size] = _measured_within_limits(setup, beliefs)[rows]
-    elif not all(can_predict(beliefs, limit.outcome) for limit in setup.limits):
-        chance *= np.isin(
-            np.arange(len(points)), np.flatnonzero(_measured_within_limits(setup, beliefs)[rows])
-        )
+    chance = _chance_within_limits(setup, beliefs, points, rows)
     safe = chance >= CONFIDENCE
     best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
     at_best = beliefs.readings(VALUE)[(beliefs.points == points[best]).all(axis=1) & beliefs.told]
@@ -62,6 +55,18 @@ def recommend(setup: Setup, beliefs: Beliefs, where: Sequence[Constraint]) -> Re
     if noise is None and can_predict(beliefs):
         noise = beliefs.model().noise_near(np.nanmin(setup.sign * beliefs.readings(VALUE)))
     return Recommendation(points[best], value, noise, _doubt(setup, beliefs, bool(safe.any())))
+
+
+def _chance_within_limits(setup: Setup, beliefs: Beliefs, points: Array, rows: Indices) -> Array:
+    """The first points are these rows. Too few readings vouch only for where they were taken."""
+    chance, measured = np.ones(len(points)), _measured_within_limits(setup, beliefs)[rows]
+    for hurdle in beliefs.limits:
+        chance *= hurdle.chance(beliefs.units.of(points))
+    if not all(can_predict(beliefs, limit.outcome) for limit in setup.limits):
+        chance *= np.append(measured, np.zeros(len(points) - rows.size))
+    if beliefs.exact:
+        chance[: rows.size] = measured
+    return chance
 
 
 def _unmeasured(setup: Setup, beliefs: Beliefs, region: Region) -> Array:

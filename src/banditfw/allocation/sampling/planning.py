@@ -62,7 +62,7 @@ def plan_frame(
         plan, codes, known = _guided(groups, scores, measure, budget)
     else:
         codes, known = groups.codes, np.empty((len(frame), 0))
-        labels, sizes = _distinct(list(map(_label, groups.names))), np.bincount(codes) * 1.0
+        labels, sizes = _distinct(list(map(_label, groups.names))), np.bincount(codes).astype(float)
         plan = plain_plan(labels, sizes, True, np.ones(sizes.size))
     mean_costs = np.bincount(codes, _unit_costs(frame, costs, by)) / plan.sizes
     plan = plan._replace(budget=budget, costs=mean_costs)

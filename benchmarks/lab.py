@@ -53,7 +53,7 @@ def mean_score(by_job):
 
 def main():
     groups = {"Laboratory job": lab_jobs.JOBS} if data_folder() else {}
-    groups["Held-out job"] = lab_jobs.HELD_OUT
+    groups["Further job"] = lab_jobs.FURTHER
     jobs = {name: make() for group in groups.values() for name, make in group.items()}
     found = {}
     for entrant, (optimiser, seeds) in ENTRANTS.items():

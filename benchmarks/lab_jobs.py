@@ -245,8 +245,8 @@ JOBS: dict[str, Callable[[], Job]] = {
     "reaction choices": lambda: factorial(DATA / "reaction_choices.csv"),
 }
 
-# No setting of the model was chosen on these.
-HELD_OUT: dict[str, Callable[[], Job]] = {
+# Only the degree of optimism was chosen after these were seen, on other seeds and on kinetics.
+FURTHER: dict[str, Callable[[], Job]] = {
     "peak in 4": lambda: peak(4, seed=0),
     "peak in 3, narrower": lambda: peak(3, seed=1, width=0.09),
     "peak in 6": lambda: peak(6, seed=2, width=0.22),

@@ -12,14 +12,12 @@ JOBS["lasso in 15, noise 0.01"] = partial(jobs.lasso, noise=0.01)
 JOBS["4 x 4 low rank, noise 0.01"] = partial(jobs.low_rank, noise=0.01, n=4)
 
 EVALUATIONS_PER_COORDINATE = {
-    "6 channels, noise 0.05": (8, 15, 20),
-    "20 channels, noise 0.01": (4, 8, 12),
+    "6 channels, noise 0.05": (8, 14, 20),
+    "20 channels, noise 0.01": (3, 8),
     "20 channels, noise 0.1": (3, 7),
-    "budget, noise 0.01": (6, 10),
-    "budget, noise 0.1": (6,),
-    "the same, tight caps": (6,),
-    "4 x 4 low rank, noise 0.01": (8, 20),
-    "lasso in 15, noise 0.01": (10, 20),
+    "budget, noise 0.1": (3,),
+    "4 x 4 low rank, noise 0.01": (3, 20),
+    "lasso in 15, noise 0.01": (20,),
     "logistic, noise 0.01": (5, 20),
 }
 

@@ -12,11 +12,10 @@ from banditfw.blackbox.table import VALUE
 from banditfw.spaces.space import MAX_CANDIDATES
 from banditfw.studies.optimize import OptimizeStudy
 from banditfw.studies.search import search_setup
-from banditfw.studies.sheet import Sheet, refuse_own_name
+from banditfw.studies.sheet import Sheet, refuse_own_name, require_distinct_headings
 from banditfw.studies.store import creating
 from banditfw.studies.variables import Variables, read_settings
 from banditfw.tables.read import read_table
-from banditfw.tables.spelling import fold
 
 
 def read_candidates(path: Path, variables: Variables, decimal: str | None) -> list[Any]:
@@ -64,10 +63,8 @@ def _outcomes(listed: list[str], setup: Setup) -> list[str]:
         if name not in [VALUE, *listed] and hint.startswith("did"):
             warn(f"{quoted(name)} has a limit, but is not among --outcomes: {hint}")
     outcomes = [name for name in dict.fromkeys([*listed, *limited]) if name != VALUE]
-    taken = {fold(name): name for name in setup.layout.names}
     for name in outcomes:
         check_outcome_name(name, setup.layout)
         refuse_own_name(name, "outcomes")
-        if taken.setdefault(fold(name), name) != name:
-            raise ValueError(f"a sheet cannot tell {quoted(name)} from {quoted(taken[fold(name)])}")
+    require_distinct_headings([*setup.layout.names, *outcomes])
     return outcomes

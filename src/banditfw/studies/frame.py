@@ -21,10 +21,10 @@ from banditfw.allocation.sampling.urn import fill_urn
 from banditfw.checkpoint.schema import AUDIT, PLAN
 from banditfw.studies.sample import store_rule
 from banditfw.studies.schema import SETUP
-from banditfw.studies.sheet import refuse_own_name
+from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
 from banditfw.studies.store import creating
 from banditfw.tables.read import read_table
-from banditfw.tables.spelling import NO_VALUE, fold, is_number
+from banditfw.tables.spelling import NO_VALUE, is_number
 from banditfw.tables.table import Column
 
 
@@ -174,10 +174,7 @@ def create_audit(path: Path, frame: Frame, book_column: str, *, budget: int, see
 
 
 def _check_outcomes(names: list[str], id_column: str) -> list[str]:
-    taken = {fold(id_column): id_column}
     for name in names:
         check_name(name.casefold())
-        if fold(name) in taken:
-            raise ValueError(f"a sheet cannot tell {quoted(name)} from {quoted(taken[fold(name)])}")
-        taken[fold(name)] = name
+    require_distinct_headings([id_column, *names])
     return names

@@ -67,16 +67,18 @@ class OptimizeStudy(Study):
             found.append(round_total(self.setup, layout, checks.finite("--total", round.total)))
         if round.max_change is not None:
             source, point = self._live(campaign)
-            numbers = {name: layout.point(point)[name] for name in numeric_names(self.setup)}
+            setting = layout.point(point)
+            numbers = {name: setting[name] for name in numeric_names(self.setup)}
             found += within_change(numbers, round.max_change, source)
         return found
 
     def _live(self, campaign: Campaign) -> tuple[str, Any]:
         """Return the setting that is in force: the latest trial told, or else the current one."""
         told = [row for row in campaign.table.rows.values() if row.status == "told"]
-        own = [row for row in told if row.asked is not None]
-        for row in (own or told * (not self.setup["current"]))[-1:]:
-            return f"ticket {row.id}", row.point
+        if self.setup["current"] or any(row.asked is not None for row in told):
+            told = [row for row in told if row.asked is not None]
+        if told:
+            return f"ticket {told[-1].id}", told[-1].point
         return "the current setting", self._search.start
 
     def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:

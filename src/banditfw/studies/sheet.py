@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.naming import quoted
 from banditfw._core.types import Array
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import MARKS, fold, parse_number
@@ -103,3 +104,11 @@ def _without_booleans(column: Column) -> Column:
 def refuse_own_name(name: str, where: str) -> None:
     if fold(name) in OWN_COLUMNS:
         raise ValueError(f"{where}: rename {name!r}, since sheets have a column of that name")
+
+
+def require_distinct_headings(names: Sequence[str]) -> None:
+    taken: dict[str, str] = {}
+    for name in names:
+        if fold(name) in taken:
+            raise ValueError(f"a sheet cannot tell {quoted(name)} from {quoted(taken[fold(name)])}")
+        taken[fold(name)] = name

@@ -251,6 +251,14 @@ def test_limits_on_counts_and_on_what_was_seldom_measured(noise, limit, readings
     assert optimizer.recommend() == {"a": best}
 
 
+def test_a_fractional_limit_on_a_count_is_on_its_mean():
+    space = bfw.Space({"m": bfw.Choice(["safe", "risky"])})
+    optimizer = bfw.Optimizer(space, limits=["broke <= 0.15"], maximize=True)
+    results = {"value": [1, 2] * 100, "broke": [0, 0, 0, 0, 0, 1] * 33 + [0, 0]}
+    optimizer.add({"m": ["safe", "risky"] * 100}, results)
+    assert optimizer.recommend() == {"m": "safe"}
+
+
 def test_a_huge_request_on_a_set_still_leaves_rounds_to_learn_in():
     assert 2 <= len(bfw.Optimizer(bfw.Simplex(3), budget=60, noise=0.01).ask_many(1000)) <= 10
 

@@ -78,12 +78,14 @@ class Beliefs:
     def limits(self) -> list[Hurdle]:
         """Those on outcomes that have been measured."""
         hurdles = []
-        for _, outcome, *ends in self._setup.limits:
-            if (readings := self.readings(outcome)[~np.isnan(self.readings(outcome))]).size:
-                if not (readings % 1).any():  # a count that lies on its bound meets it
-                    ends = [np.ceil(ends[0]) - 0.5, np.floor(ends[1]) + 0.5]
-                ends = sorted(self.sign(outcome) * end for end in ends)
-                hurdles.append(Hurdle(self.model(outcome), *ends))
+        for _, outcome, least, most in self._setup.limits:
+            readings = self.readings(outcome)
+            if np.isnan(readings).all():
+                continue
+            if not np.nansum(readings % 1):
+                least, most = -_count_bound(-least), _count_bound(most)
+            ends = sorted(self.sign(outcome) * end for end in (least, most))
+            hurdles.append(Hurdle(self.model(outcome), *ends))
         return hurdles
 
     @cached_property
@@ -102,6 +104,12 @@ class Beliefs:
             noise,
             memo=self._memo.setdefault(outcome, {}),
         )
+
+
+def _count_bound(most: float) -> float:
+    """A count that lies on a whole bound meets it. A fractional bound is on its mean, and stays."""
+    is_whole = most % 1 == 0 or math.nextafter(most, math.inf) % 1 == 0  # the second is from <
+    return math.floor(most) + 0.5 if is_whole else most
 
 
 def stacked(rows: list[Row], setup: Setup) -> Array:

@@ -8,6 +8,9 @@ import sys
 
 SUITES = (
     "online",
+    "drift",
+    "routes",
+    "waiting",
     "allocation",
     "sampling",
     "guided",

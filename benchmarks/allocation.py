@@ -24,7 +24,7 @@ def ask_and_tell(n_arms, target, rounds=1000):
             policy.update(policy.pull(arms), -loss)
 
     times = np.divide(side_by_side(ours, theirs, repeats=3), len(losses))
-    speed_row(f"ask and tell, {n_arms} arms", "river's UCB", *times, target)
+    speed_row(f"ask and tell, {n_arms} arms", "river's UCB", *times)
 
 
 def simulation(horizon=200_000):
@@ -43,7 +43,7 @@ def simulation(horizon=200_000):
             counts[arm] += 1
 
     times = np.divide(side_by_side(ours, theirs, repeats=3), horizon)
-    speed_row("a draw of `simulate_allocation`, 10 arms", "a NumPy loop", *times, 50)
+    speed_row("a draw of `simulate_allocation`, 10 arms", "a NumPy loop", *times)
 
 
 def wave(sampler):

@@ -89,7 +89,7 @@ def main():
     runs = (our_steps, SMALL), (copt_steps, SMALL), (our_steps, LARGE)
     ours, theirs, large = (in_a_fresh_process(*run) for run in runs)
     speed_table()
-    speed_row("a step at 6,000 x 4,000, 1e6 ratings", "copt", ours[0], theirs[0], 10)
+    speed_row("a step at 6,000 x 4,000, 1e6 ratings", "copt", ours[0], theirs[0])
     table("Run", "A step, for each rating", "Peak memory of the process")
     row("ours, 1e6 ratings", duration(ours[0] / 1e6), ours[1])
     row("copt, 1e6 ratings", duration(theirs[0] / 1e6), theirs[1])

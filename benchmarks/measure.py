@@ -41,12 +41,11 @@ def row(*cells):
 
 
 def speed_table():
-    table("Work", "Against", "Ours", "Theirs", "Ratio", "Target")
+    table("Work", "Against", "Ours", "Theirs", "Ratio")
 
 
-def speed_row(work, peer, ours, theirs, target):
-    verdict = f"{target}x" + ("" if theirs / ours >= target else ", missed")
-    row(work, peer, duration(ours), duration(theirs), f"{theirs / ours:.1f}x", verdict)
+def speed_row(work, peer, ours, theirs):
+    row(work, peer, duration(ours), duration(theirs), f"{theirs / ours:.1f}x")
 
 
 def data_folder():

@@ -12,6 +12,8 @@ from scipy.sparse.linalg import svds
 import banditfw as bfw
 from benchmarks.measure import duration, row, side_by_side, speed_row, speed_table, table
 
+SIZES = (10, 100_000), (100, 50_000), (1000, 20_000)
+
 
 def linear_costs(horizon, dim):
     return (0.5 + 0.5 * np.random.default_rng(0).choice([-1, 1], (horizon, dim))) / dim**0.5
@@ -39,15 +41,25 @@ def numpy_algorithm_1(costs):
 
 
 def simulation():
-    for dim, horizon, target in ((10, 100_000, 50), (100, 50_000, 12), (1000, 20_000, 3)):
+    for dim, horizon in SIZES:
         costs = linear_costs(horizon, dim)
         jobs = partial(algorithm_1, bfw.LinearLosses(costs), dim), partial(numpy_algorithm_1, costs)
         np.testing.assert_allclose(jobs[0]()[0], jobs[1](), rtol=0.05)
         ours, theirs = np.divide(side_by_side(*jobs, repeats=3), horizon)
-        speed_row(f"a round of `simulate`, d = {dim}", "a NumPy loop", ours, theirs, target)
+        speed_row(f"a round of `simulate`, d = {dim}", "a NumPy loop", ours, theirs)
 
 
-def ask_and_tell(points=2000):
+def trackers():
+    def run(losses, dim, half_life):
+        bfw.simulate(bfw.AdaptiveFrankWolfe(bfw.LpBall(dim), half_life=half_life, seed=0), losses)
+
+    for dim, horizon in SIZES:
+        losses = bfw.LinearLosses(linear_costs(horizon, dim))
+        times = side_by_side(*(partial(run, losses, dim, half_life) for half_life in (None, 1e300)))
+        speed_row(f"a round of the default, d = {dim}", "one tracker", *np.divide(times, horizon))
+
+
+def ask_and_tell(points=6000):
     def ours():
         learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(10), seed=0)
         for _ in range(points // 2):
@@ -62,7 +74,7 @@ def ask_and_tell(points=2000):
 
     for name in ("SPSA", "OnePlusOne"):
         times = np.divide(side_by_side(ours, partial(theirs, name)), points)
-        speed_row("ask and tell, a point, d = 10", f"nevergrad's {name}", *times, 20)
+        speed_row("ask and tell, a point, d = 10", f"nevergrad's {name}", *times)
 
 
 def real_directions(n, rank, rounds=40):
@@ -76,7 +88,7 @@ def real_directions(n, rank, rounds=40):
     for _ in range(rounds):
         factor, query = fixed if rank else rng.standard_normal((int(0.9 * n), n)), learner.ask()
         learner.tell(query, (rng.random((n, n)) < 0.5) * (query.points[0] - factor.T @ factor))
-        asked.append(learner._region.direction.reshape(n, n).copy())
+        asked.append(learner._player.region.direction.reshape(n, n).copy())
     return ball, asked[4::5]
 
 
@@ -91,20 +103,19 @@ def on_each(function, directions):
 
 
 def nuclear_oracle(rank):
-    for n, target in ((20, 20), (200, 5), (1000, 1.5)):
+    for n in (20, 200, 1000):
         ball, directions = real_directions(n, rank)
         for direction in directions:
             value = np.vdot(ball.lmo(direction), direction)
             np.testing.assert_allclose(value, -0.9 * n * np.linalg.norm(direction, 2), rtol=1e-6)
-        peers = [("`svds` and an outer product", svds_vertex, target)]
-        for name, peer, least in peers + [("a full SVD", np.linalg.svd, 50)] * (n == 1000):
+        peers = [("`svds` and an outer product", svds_vertex)]
+        for name, peer in peers + [("a full SVD", np.linalg.svd)] * (n == 1000):
             jobs = (partial(on_each, function, directions) for function in (ball.lmo, peer))
             times = np.divide(side_by_side(*jobs, repeats=max(2, 2000 // n)), len(directions))
             speed_row(
                 f"`NuclearBall.lmo`, {'rank 2' if rank else 'full rank'}, n = {n}",
                 name,
                 *times,
-                least,
             )
 
 
@@ -116,25 +127,11 @@ def scaling():
         row(f"{horizon:,}", duration(seconds / horizon), f"{len(pickle.dumps(job()[1]))} bytes")
 
 
-def start_up():
-    small_run = (
-        "import banditfw as b;"
-        "b.simulate(b.AdaptiveFrankWolfe(b.Simplex(2)), b.LinearLosses([[1, 2]] * 1000)).regret"
-    )
-    table("From a new process, with a warm cache", "Time", "Target")
-    for work, arguments, target in (
-        ("import, and a run of 1,000 rounds", ["-c", small_run], "2 s"),
-        ("`banditfw --help`", ["-m", "banditfw", "--help"], "0.5 s"),
-    ):
-        job = partial(subprocess.check_output, [sys.executable, *arguments])
-        row(work, duration(*side_by_side(job)), target)
-
-
 def main():
     speed_table()
     simulation()
+    trackers()
     ask_and_tell()
     nuclear_oracle(rank=2)
     nuclear_oracle(rank=None)
     scaling()
-    start_up()

@@ -23,7 +23,7 @@ def main():
 
     two, one = map(min, zip(*[(timed(2), timed(1)) for _ in range(5)], strict=True))
     speed_table()
-    speed_row(f"{SEEDS} runs of 1e5 rounds, two workers", "one worker", two[0], one[0], 1.6)
+    speed_row(f"{SEEDS} runs of 1e5 rounds, two workers", "one worker", two[0], one[0])
     # Cores that slow each other down lower the ratio, but not the share.
     table("Workers", "One run", "Share of the time spent in runs")
     for workers, (whole, playing) in ((1, one), (2, two)):

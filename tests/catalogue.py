@@ -107,7 +107,7 @@ def build(name, domain, horizon, seed=0, **arguments):
 
 def answer(learner, query, target):
     """Return what a learner is told about half the squared distance to the target."""
-    if learner._takes_gradients:
+    if isinstance(learner._settings.get("feedback"), bfw.Gradient):
         return query.points[0] - target
     return [0.5 * np.sum((point - target) ** 2) for point in query.points]
 

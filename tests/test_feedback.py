@@ -33,7 +33,7 @@ def test_the_stream_is_gaussian_in_its_body_and_its_tails():
 def test_the_mean_estimate_is_the_tangent_part_of_the_gradient(name, feedback, draws, tolerance):
     domain, rng = SETS[name][0], np.random.default_rng(0)
     learner = bfw.AdaptiveFrankWolfe(domain, feedback=feedback, seed=0)
-    prober, chart = learner._prober, learner._geometry.chart
+    prober, chart = learner._player.prober, learner._geometry.chart
     slope = rng.standard_normal(chart.center.size)
     total, estimate = np.zeros(slope.size), np.empty(slope.size)
     for _ in range(draws):

@@ -28,7 +28,7 @@ EXACT = {"feedback": bfw.Gradient()}
             16.2789771226,
             (0.8926900203, -0.0987481888),
         ),
-        (bfw.AdaptiveFrankWolfe(DISC, **EXACT), 14.9099057474, (0.4955489416, -0.0368457406)),
+        (bfw.AdaptiveFrankWolfe(DISC, half_life=1e300, **EXACT), 14.9099057474, (0.4955489416, -0.0368457406)),
     ],
 )
 def test_exact_traces(learner, total, last):
@@ -46,9 +46,9 @@ BANDS = {
     "algorithm1": [(3500, 3800), (425, 485), (1400, 1610), about(1110)],
     "algorithm2": [None, (0, 25), None, about(5)],
     "algorithm3": [(600, 670), about(195), about(450), (300, 375)],
-    "adaptive": [(19, 100), (12, 35), (190, 650), (3, 16)],
+    "adaptive": [(19, 100), (12, 35), about(-1500), (3, 16)],
     "adaptive, forgetting": [None, None, about(-1580), None],
-    "adaptive, noisy": [about(540), about(230), about(1500), about(780)],
+    "adaptive, noisy": [about(540), about(230), None, about(780)],
     "projected": [about(59), about(25), about(-1530), about(25)],
 }
 

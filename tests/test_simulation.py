@@ -81,7 +81,7 @@ def test_an_infinite_loss_names_its_round(rounds):
     with pytest.raises(ValueError, match="round 7"):
         bfw.simulate(player, bfw.PortfolioLosses(relatives))
     assert player.pending == []
-    assert player._rounds == 7
+    assert player._player.rounds == 7
 
 
 def test_ctrl_c_stops_a_long_run_and_leaves_the_learner_usable():
@@ -92,7 +92,11 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_learner_usable():
     costs, player = np.ones((100_000, 150)), slow()
     bfw.simulate(slow(), bfw.LinearLosses(costs[:300]))
     losses = bfw.LinearLosses(costs)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        bfw.simulate(player, losses)
-    assert 0 < player._rounds == player.ask().id - 1 < 100_000
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            bfw.simulate(player, losses)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    assert 0 < player._player.rounds == player.ask().id - 1 < 100_000

@@ -1,4 +1,5 @@
 from banditfw import baselines as baselines
+from banditfw import extend as extend
 from banditfw import objectives as objectives
 from banditfw._core.errors import Finished as Finished
 from banditfw._core.errors import Waiting as Waiting
@@ -27,6 +28,7 @@ from banditfw.feedback.gradient import Gradient as Gradient
 from banditfw.feedback.one_point import OnePoint as OnePoint
 from banditfw.feedback.two_point import TwoPoint as TwoPoint
 from banditfw.online.adaptive import AdaptiveFrankWolfe as AdaptiveFrankWolfe
+from banditfw.online.linear_bandit import LinearBandit as LinearBandit
 from banditfw.online.online_frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
 from banditfw.online.perturbed_leader import PerturbedLeader as PerturbedLeader
 from banditfw.online.query import Query as Query

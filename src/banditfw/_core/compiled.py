@@ -1,78 +1,88 @@
-"""The only module that knows numba.
+"""Mark numeric code, which runs as Python at first and is compiled once that pays.
 
 The numeric part of a set, an estimator, a rule or a loss is a `NamedTuple` with ordinary
 methods. `part` makes those methods callable from compiled code, which picks the method by the
 tuple's class. `Kernel` calls such code from Python.
+
+Both ways give the same bits, so a seeded path does not depend on when the switch comes. Marked
+code therefore sums through `summed`, and writes x * x for x ** 2 and `np.hypot` for `math.hypot`.
 """
 
-import contextlib
 import functools
-import hashlib
 import inspect
-import time
 from collections.abc import Callable
-from pathlib import Path
-from types import FunctionType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.extending import overload_method, register_jitable
+
+from banditfw._core.tiers import Routine, compiler, declare, plain_types
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": False, "_nrt": True}
-# Passing a tuple of arrays counts a reference to each, which takes most of a small round's time.
-# Inlined code therefore runs without numba's runtime: it may neither allocate nor return an array.
-_INLINE = {**_OPTIONS, "forceinline": True, "_nrt": False}
+LANES = 8  # partial sums, which vector registers hold
+
 _parts: dict[str, str] = {}
 _arities: dict[str, int] = {}
 _fields: set[str] = set()
-
-
-@functools.cache
-def _source_hash() -> bytes:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
-
-def _jit(function: Any, variant: str = "", **options: Any) -> Any:
-    # numba names its cache files after the function and watches only that function's file. A name
-    # from all the sources cannot go stale, and one name for each variant keeps processes that
-    # compile at once from overwriting each other's files.
-    digest = hashlib.sha256(_source_hash() + variant.encode()).hexdigest()[:16]
-    twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
-    twin.__qualname__ = f"{function.__qualname__}_{digest}"
-    dispatcher = numba.njit(**options)(twin)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        dispatcher.enable_caching()
-    return dispatcher
+_kernels: dict[tuple[Any, Any], Routine] = {}
 
 
 def compiled(function: F) -> F:
-    """Compile a function of arrays and numbers, which may allocate, for any caller."""
-    return cast(F, _jit(function, **_OPTIONS))
+    """Mark a function of arrays and numbers, which may allocate, for any caller."""
+    return cast(F, Routine(function, inline=False))
 
 
 def inlined(function: F) -> F:
-    """Compile a short loop, and copy it into its compiled callers."""
-    return cast(F, _jit(function, **_INLINE))
+    """Mark a short loop, which is copied into its compiled callers and may not allocate."""
+    return cast(F, Routine(function, inline=True))
+
+
+def heavy(function: F) -> F:
+    """Mark a function as `compiled` does, but one that is never worth interpreting."""
+    return cast(F, Routine(function, inline=False, eager=True))
 
 
 def reduction(function: F) -> F:
-    """Compile a sum whose terms may be added in any order, so that it uses vector registers."""
-    return cast(F, _jit(function, fastmath={"reassoc"}, **_INLINE))
+    """Mark a loop whose sums may be taken in any order. Python cannot follow, so it compiles."""
+    return cast(F, Routine(function, inline=True, eager=True, reassociate=True))
+
+
+def summed(term: Callable[..., Any]) -> Callable[..., float]:
+    """Turn a term of +, - and * into its sum over flat arrays, in one order on every machine."""
+
+    @functools.wraps(term)
+    def total(*arrays: Any) -> float:
+        terms = term(*arrays)
+        whole = terms.size - terms.size % LANES
+        result = np.float64(0.0)
+        if whole:
+            result = fold(terms[:whole].reshape(-1, LANES).cumsum(axis=0)[-1])
+        for leftover in terms[whole:]:
+            result += leftover
+        return cast(float, result)
+
+    declare(lambda: compiler().declare_sum(total, term, LANES, fold))
+    return total
+
+
+def fold(lanes: Any) -> Any:
+    """Add the lanes by halves."""
+    while (half := len(lanes) // 2) > 0:
+        lanes = lanes[:half] + lanes[half:]
+    return lanes[0]
 
 
 def shared(function: F) -> F:
     """Leave a function as it is for Python, and let compiled code call it too."""
-    return cast(F, register_jitable(**_INLINE)(function))
+    declare(lambda: compiler().declare_function(function, inline=True))
+    return function
 
 
 def generic(function: F) -> F:
     """Let compiled code call a function that takes a part and allocates."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    declare(lambda: compiler().declare_function(function, inline=False))
+    return function
 
 
 def part(cls: C) -> C:
@@ -91,20 +101,14 @@ def part(cls: C) -> C:
     return cls
 
 
-def _expose(name: str, method: FunctionType) -> None:
+def _expose(name: str, method: Callable[..., Any]) -> None:
     """Teach numba a method's name. All methods of one name take as many arguments."""
     arity = method.__code__.co_argcount
-    if name in _arities:
-        if _arities[name] != arity:
-            raise TypeError(f"{method.__qualname__} takes other arguments than its namesakes")
-        return
-    _arities[name] = arity
-
-    def look_up(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name, None)
-
-    look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(look_up)
+    if name not in _arities:
+        _arities[name] = arity
+        declare(lambda: compiler().declare_method(name, method))
+    elif _arities[name] != arity:
+        raise TypeError(f"{method.__qualname__} takes other arguments than its namesakes")
 
 
 def arrays_in(state: Any, path: str = "") -> dict[str, np.ndarray]:
@@ -132,41 +136,36 @@ def is_numeric(state: Any) -> bool:
     return isinstance(state, np.ndarray | np.generic | int | float)
 
 
-@functools.cache
-def _entry_point(function: Any, signature: tuple[Any, ...]) -> Any:
-    return _jit(function, str(signature), **_INLINE).compile(signature)
-
-
 class Kernel:
-    """A function bound to its leading arguments, compiled unless they hold a Python object.
+    """A function bound to its leading arguments. It stays Python if they hold a Python object.
 
     The types of the first call are taken for all later ones, which skips numba's dispatch. So
     pass only checked, contiguous arrays.
     """
 
-    __slots__ = ("_call", "_function", "_state")
-    _compiling = 0.0
+    __slots__ = ("_function", "_routine", "_state", "call")
 
     def __init__(self, function: Callable[..., Any], *state: Any) -> None:
-        self._function = function
-        self._state = state
-        self._call: Callable[..., Any] | None = None
+        self._function, self._state = function, state
+        self._routine: Routine | None = None
+        self.call: Callable[..., Any] = self._warm_up
+        if not is_numeric(state):
+            self.call = functools.partial(function, *state)
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._call is None:
-            function = self._function
-            if is_numeric(self._state) and not numba.config.DISABLE_JIT:
-                began = time.perf_counter()
-                signature = tuple(map(numba.typeof, self._state + arguments))
-                function = _entry_point(function, signature)
-                Kernel._compiling += time.perf_counter() - began
-            self._call = functools.partial(function, *self._state)
-        return self._call(*arguments)
+        return self.call(*arguments)
 
-    @staticmethod
-    def clock() -> float:
-        """Return a time in seconds that stands still while kernels compile or load."""
-        return time.perf_counter() - Kernel._compiling
+    def _warm_up(self, *arguments: Any) -> Any:
+        given = self._state + arguments
+        if self._routine is None:
+            key = self._function, plain_types(given)
+            if key not in _kernels:
+                _kernels[key] = Routine(self._function, inline=True, example=given)
+            self._routine = _kernels[key]
+        result = self._routine(*given)
+        if self._routine.machine_code is not None:
+            self.call = functools.partial(self._routine.machine_code, *self._state)
+        return result
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._function, *self._state)

@@ -66,7 +66,7 @@ def _extend(basis: Array, tridiagonal: Array, steps: int, top: float) -> tuple[f
     else:
         # The earlier block is at most `top`, so a 2 x 2 matrix bounds the new value from above.
         half_gap = (top - diagonal[last]) / 2
-        bound = top - half_gap + math.hypot(half_gap, beside[last - 1])
+        bound = top - half_gap + np.hypot(half_gap, beside[last - 1])
         top = _descend(diagonal[:steps], beside, pivots, bound, 1e-13 * magnitude)
         _inverse_iteration(beside, pivots, ritz[:steps])
     return top, beside[last] * ritz[last] / max(magnitude, 1e-300)
@@ -83,7 +83,7 @@ def _descend(diagonal: Array, beside: Array, pivots: Array, bound: float, margin
         pivots[0] = slope = 1 / (shift - diagonal[0])
         first, second, bend = slope, slope * slope, 0.0  # sums of 1/(shift - eigenvalue)^(1, 2)
         for j in range(1, n):
-            coupling = beside[j - 1] ** 2 * pivots[j - 1]
+            coupling = beside[j - 1] * beside[j - 1] * pivots[j - 1]
             pivots[j] = 1 / (shift - diagonal[j] - coupling)
             bend = coupling * (bend - 2 * slope * slope) * pivots[j]
             slope = (1 + coupling * slope) * pivots[j]

@@ -22,3 +22,7 @@ def _brief(value: Any) -> str:
     if isinstance(value, Configured):
         return repr(value)
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def settings_of(configured: Any) -> dict[str, Any]:
+    return configured._settings  # noqa: SLF001, kept off the public classes

@@ -3,7 +3,7 @@
 import contextlib
 import reprlib
 from abc import ABC, abstractmethod
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,6 @@ from banditfw._core.errors import Finished, Waiting
 class Ticket(Protocol):
     @property
     def id(self) -> int: ...
-
-    @property
-    def _arguments(self) -> list[Any]:
-        """What it was built from, the id first."""
 
 
 T = TypeVar("T", bound=Ticket)
@@ -39,7 +35,7 @@ class Ledger(Generic[T]):
     def find(self, ticket: T | int) -> T:
         """Return the open ticket that has this id, or equals this ticket."""
         if isinstance(ticket, self.kind):
-            own = self._with_id(ticket.id)
+            own = self.open.get(ticket.id) or self._with_id(ticket.id)
             if own is not ticket and own != ticket:
                 raise ValueError(
                     f"ticket {ticket.id} does not match the open ticket with that id: "
@@ -54,16 +50,6 @@ class Ledger(Generic[T]):
 
     def close(self, ticket: T) -> None:
         del self.open[ticket.id]
-
-    def snapshot(self) -> dict[str, Any]:
-        return {
-            "next_id": self.next_id,
-            "open": [ticket._arguments for ticket in self.open.values()],
-        }
-
-    def resume(self, state: dict[str, Any]) -> None:
-        self.open = {arguments[0]: self.kind(*arguments) for arguments in state["open"]}
-        self.next_id = state["next_id"]
 
     def _with_id(self, number: int) -> T:
         if number in self.open:

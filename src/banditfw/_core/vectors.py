@@ -4,16 +4,28 @@ import math
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, inlined, reduction
+from banditfw._core.compiled import compiled, inlined, summed
 from banditfw._core.types import Array
 
 
-@reduction
+@summed
+def _inner_product(x: Array, y: Array) -> Array:
+    return x * y
+
+
+@inlined
 def dot(x: Array, y: Array) -> float:
-    total = 0.0
-    for i in range(x.size):
-        total += x[i] * y[i]
-    return total
+    return _inner_product(x, y)
+
+
+@summed
+def squared_distance(x: Array, y: Array) -> Array:
+    return (x - y) * (x - y)
+
+
+@summed
+def dot_with_difference(weights: Array, x: Array, y: Array) -> Array:
+    return weights * (x - y)
 
 
 @compiled
@@ -34,7 +46,7 @@ def _rescaled_norm(x: Array) -> float:
         return 0.0
     total = 0.0
     for i in range(x.size):
-        total += (x[i] / top) ** 2
+        total += (x[i] / top) * (x[i] / top)
     return top * math.sqrt(total)
 
 

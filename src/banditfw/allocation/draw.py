@@ -22,10 +22,6 @@ class Draw:
     unit: int | None = None
     """The unit's position in the frame, from 0, if there is a frame."""
 
-    @property
-    def _arguments(self) -> list[Any]:
-        return [self.id, self.arm, self.unit]
-
 
 def check_value(value: Any, name: str = "value") -> float:
     number = checks.real(name, value)

@@ -28,7 +28,7 @@ class Moments(NamedTuple):
     def pooled_sd(self, shares: Array) -> float:
         total = 0.0
         for k in range(shares.size):
-            total += shares[k] * self.sd[k] ** 2
+            total += shares[k] * (self.sd[k] * self.sd[k])
         return math.sqrt(total)
 
 

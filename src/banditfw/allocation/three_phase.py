@@ -10,7 +10,7 @@ from banditfw._core.compiled import part
 from banditfw._core.types import Array
 from banditfw.allocation.evidence import Evidence, make_evidence
 from banditfw.allocation.objectives.estimation_error import EstimationError
-from banditfw.allocation.objectives.objective import Optimism
+from banditfw.allocation.objectives.objective import GradientBounds, goal_of
 from banditfw.allocation.ucb import Allocator
 
 
@@ -34,13 +34,13 @@ class ThreePhaseAllocator(Allocator):
     """
 
     def __init__(self, n_arms: int, *, horizon: int) -> None:
-        objective = EstimationError(n_arms)
-        n_arms = objective._n_arms
+        goal = goal_of(EstimationError(n_arms))
+        n_arms = goal.n_arms
         self._horizon = horizon = checks.count("horizon", horizon, least=2 * n_arms)
         self._settings = {"n_arms": n_arms, "horizon": horizon}
-        optimism = PlanThenOptimism(objective._optimism, np.full(n_arms, -1.0), horizon)
-        evidence = make_evidence(n_arms, 1.0, 0.5)
-        super().__init__(objective, evidence, optimism, _first_phase(n_arms, horizon))
+        bounds = PlanThenBounds(goal.bounds, np.full(n_arms, -1.0), horizon)
+        staged = goal._replace(bounds=bounds, values_needed=_first_phase(n_arms, horizon))
+        super().__init__(staged, make_evidence(n_arms, 1.0, 0.5))
 
 
 def _first_phase(n_arms: int, horizon: int) -> int:
@@ -51,8 +51,8 @@ def _first_phase(n_arms: int, horizon: int) -> int:
 
 
 @part
-class PlanThenOptimism(NamedTuple):
-    third_phase: Optimism
+class PlanThenBounds(NamedTuple):
+    third_phase: GradientBounds
     plan: Array  # each arm's draws after the second phase; negative until the first has ended
     horizon: int
 

@@ -1,5 +1,7 @@
 """Berthet and Perchet's upper-confidence Frank-Wolfe."""
 
+from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import least_index
 from banditfw.allocation.draw import Draw, check_value
 from banditfw.allocation.evidence import Evidence, make_evidence
-from banditfw.allocation.objectives.objective import Objective, Optimism
+from banditfw.allocation.objectives.objective import Goal, GradientBounds, Objective, goal_of
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -20,13 +22,11 @@ class Allocator(Configured, WaveAsker[Draw]):
 
     _horizon: int | None = None
 
-    def __init__(
-        self, objective: Objective, evidence: Evidence, optimism: Optimism, values_needed: int
-    ) -> None:
-        self._objective = objective
-        n_arms = objective._n_arms
+    def __init__(self, goal: Goal, evidence: Evidence) -> None:
+        self._goal = goal
+        n_arms, bounds, values_needed, *_ = goal
         n_short = np.array([n_arms if values_needed else 0])
-        self._rule = OptimisticVertex(evidence, optimism, np.zeros(n_arms), n_short, values_needed)
+        self._rule = OptimisticVertex(evidence, bounds, np.zeros(n_arms), n_short, values_needed)
         self._ledger = Ledger(Draw)
         self._choose = Kernel(OptimisticVertex.choose, self._rule)
         self._learn = Kernel(OptimisticVertex.learn, self._rule)
@@ -44,12 +44,12 @@ class Allocator(Configured, WaveAsker[Draw]):
     def ask(self) -> Draw:
         """Open a draw from the arm with the least optimistic gradient."""
         self._require_draws(1)
-        return self._ledger.issue(Draw(self._ledger.next_id, self._choose()))
+        return self._ledger.issue(Draw(self._ledger.next_id, self._choose.call()))
 
     def tell(self, ticket: Draw | int, value: float) -> None:
         """Close a draw, or the draw with this id, with the value that its arm returned."""
         draw = self._ledger.find(ticket)
-        self._learn(draw.arm, check_value(value))
+        self._learn.call(draw.arm, check_value(value))
         self._ledger.close(draw)
 
     def discard(self, ticket: Draw | int) -> None:
@@ -59,17 +59,36 @@ class Allocator(Configured, WaveAsker[Draw]):
         self._ledger.close(draw)
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"memory": arrays_in(self._rule), "tickets": self._ledger.snapshot()}
+        tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}
+        return {"memory": arrays_in(self._rule), "tickets": tickets}
 
     def _resume(self, state: dict[str, Any]) -> None:
         refill(arrays_in(self._rule), state["memory"])
-        self._ledger.resume(state["tickets"])
+        for fields in state["tickets"]["open"]:
+            self._ledger.issue(Draw(*fields))
+        self._ledger.next_id = state["tickets"]["next_id"]
 
     def _require_draws(self, wanted: int) -> None:
         if self._horizon is not None:
             n_open = len(self._ledger.open)
             told = int(self._rule.evidence.draws[0]) - n_open
             require_room(self._horizon, told, n_open, wanted)
+
+    def _parts(self) -> "AllocatorParts":
+        return AllocatorParts(self._goal, self._rule, self._ledger, self._require_draws)
+
+
+class AllocatorParts(NamedTuple):
+    """What a compiled loop needs, to draw without tickets."""
+
+    goal: Goal
+    rule: "OptimisticVertex"
+    ledger: Ledger[Draw]
+    require_draws: Callable[[int], None]
+
+
+def parts_of(allocator: Allocator) -> AllocatorParts:
+    return allocator._parts()  # noqa: SLF001, kept off the public classes
 
 
 class UCBFrankWolfe(Allocator):
@@ -102,14 +121,14 @@ class UCBFrankWolfe(Allocator):
         scale = checks.non_negative("noise_scale", noise_scale)
         exponent = checks.positive("width_exponent", width_exponent)
         self._settings = {"objective": objective, "noise_scale": scale, "width_exponent": exponent}
-        evidence = make_evidence(objective._n_arms, scale, exponent)
-        super().__init__(objective, evidence, objective._optimism, objective._values_needed)
+        goal = goal_of(objective)
+        super().__init__(goal, make_evidence(goal.n_arms, scale, exponent))
 
 
 @part
 class OptimisticVertex(NamedTuple):
     evidence: Evidence
-    optimism: Optimism
+    bounds: GradientBounds
     scores: Array
     n_short: Indices  # arms with too few values, in one entry
     values_needed: int
@@ -118,7 +137,7 @@ class OptimisticVertex(NamedTuple):
         if self.n_short[0] > 0:
             arm = least_index(self.evidence.counts)
         else:
-            self.optimism.score(self.evidence, self.scores)
+            self.bounds.score(self.evidence, self.scores)
             arm = least_index(self.scores)
         self.evidence.add_draws(arm, 1.0)
         return arm

@@ -13,7 +13,8 @@ from banditfw._core.types import Array, Seed
 from banditfw.blackbox.driver import Driver
 from banditfw.blackbox.setup import check_noise
 from banditfw.blackbox.with_gradient import Descent
-from banditfw.sets.domain import Domain, check_domain
+from banditfw.sets.domain import Domain
+from banditfw.sets.view import SetView
 from banditfw.spaces.space import Space
 
 Callback = Callable[[OptimizeResult], Any]
@@ -84,8 +85,7 @@ def minimize(
                 raise ValueError("noise, drifting and max_step are for values: leave jac out")
             if isinstance(domain, Space) or method == "model" or limits:
                 raise ValueError("a Space, the model and limits are for values: leave jac out")
-            check_domain(domain)
-            descent = Descent(fun, jac, domain, x0, budget, tol, maximize=bool(maximize))
+            descent = Descent(fun, jac, SetView(domain), x0, budget, tol, maximize=bool(maximize))
             return _descend(descent, callback, show)
         driver = Driver(
             domain,
@@ -111,9 +111,9 @@ def minimize(
 def _descend(
     descent: Descent, callback: Callback | None, show: Callable[[float], None]
 ) -> OptimizeResult:
-    while descent.step() and not (callback and _stops(callback, descent.result(final=False))):
-        show(descent.n_gradients / descent.budget)
-    return descent.result(final=True)
+    while descent.step() and not (callback and _stops(callback, descent.result())):
+        show(descent.n_calls / descent.budget)
+    return descent.result()
 
 
 def _stops(callback: Callback, result: OptimizeResult) -> bool:

@@ -262,7 +262,7 @@ class Optimizer(Configured, Asker[Trial]):
     def _snapshot(self) -> dict[str, Any]:
         setup, table = self._campaign.setup, self._campaign.table
         return {
-            "landmarks": self._layout.landmarks(),
+            "fingerprint": self._layout.fingerprint(),
             "entropy": setup.entropy,
             "opening": setup.opening,
             "next_id": table.next_id,
@@ -270,6 +270,6 @@ class Optimizer(Configured, Asker[Trial]):
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
-        self._layout.require_landmarks(state["landmarks"])
+        self._layout.require_fingerprint(state["fingerprint"])
         setup = self._campaign.setup._replace(entropy=state["entropy"], opening=state["opening"])
         self._open(Campaign(setup, Table.resumed(state["rows"], state["next_id"])))

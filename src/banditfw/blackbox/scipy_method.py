@@ -13,7 +13,7 @@ from banditfw.blackbox.minimize import minimize
 from banditfw.sets.box import Box
 from banditfw.sets.domain import Domain
 from banditfw.sets.polytope import read_bounds
-from banditfw.sets.view import simplest_set
+from banditfw.sets.simplest import simplest_set
 
 _OPTIONS = (
     "budget",

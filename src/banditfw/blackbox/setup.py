@@ -112,7 +112,7 @@ def largest_model_budget(layout: Layout, costly: bool) -> int:
 def least_local_budget(layout: Layout, options: Options) -> float:
     if layout.convex is None:
         return math.inf
-    return options.least_budget(layout.convex.geometry.dim, _n_free(layout))
+    return options.least_budget(layout.convex.rescaled.dim, _n_free(layout))
 
 
 def default_local_budget(layout: Layout) -> int:
@@ -121,7 +121,7 @@ def default_local_budget(layout: Layout) -> int:
 
 def _n_free(layout: Layout) -> int:
     if layout.convex:
-        return int(np.count_nonzero(layout.convex.geometry.chart.unit))
+        return int(np.count_nonzero(layout.convex.rescaled.chart.unit))
     return int(np.count_nonzero(layout.ranges.upper > layout.ranges.lower))
 
 

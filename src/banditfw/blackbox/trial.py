@@ -29,16 +29,12 @@ class Trial:
         """The feasible point: a fresh array to keep or change, or a `Space`'s read-only mapping."""
         return copy.copy(self._x)
 
-    @property
-    def _arguments(self) -> list[Any]:
-        return [self._id, self._x]
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trial):
             return NotImplemented
         if isinstance(self._x, np.ndarray) or isinstance(other._x, np.ndarray):
             return self._id == other._id and np.array_equal(self._x, other._x)
-        return self._arguments == other._arguments
+        return (self._id, self._x) == (other._id, other._x)
 
     def __hash__(self) -> int:
         return hash(self._id)

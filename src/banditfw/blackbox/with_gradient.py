@@ -1,28 +1,29 @@
 """`minimize` when the gradient is known."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw._core.types import Array
 from banditfw.blackbox.local.search import OutOfBudget
 from banditfw.blackbox.setup import READINGS_PER_COORDINATE
-from banditfw.sets.domain import Domain
+from banditfw.sets.view import SetView
 from banditfw.solvers.blended_pairwise import BlendedPairwise
+from banditfw.solvers.quasi_newton import MAX_SIZE, QuasiNewton
 
 
 class Descent:
-    """Offline Frank-Wolfe within a budget of gradients. Its line search needs no values."""
+    """Offline Frank-Wolfe within a budget of calls. Its line search needs no values."""
 
     def __init__(
         self,
         fun: Callable[..., Any],
         jac: Any,
-        domain: Domain,
+        view: SetView,
         x0: Any,
         budget: Any,
         tol: Any,
@@ -31,52 +32,75 @@ class Descent:
     ) -> None:
         if jac is not True:
             checks.function("jac", jac)
-        self._fun, self._jac, self._shape = fun, jac, domain.shape
+        self._fun, self._jac, self._shape = fun, jac, view.domain.shape
         self._sign = -1.0 if maximize else 1.0
         self._tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
-        start = domain._start(x0)
+        start = view.start(x0)
         default = READINGS_PER_COORDINATE * max(start.size, 100)
         self.budget = default if budget is None else checks.count("budget", budget, least=3)
-        self.n_gradients = self._n_steps = 0
-        self._solver = BlendedPairwise(self._gradient, domain._flat_lmo, start)
+        self._n_gradients = self._n_values = self._n_steps = self.n_calls = 0
+        self._known: tuple[Array, float] = np.empty(0), math.nan
+        kind = QuasiNewton if start.size <= MAX_SIZE else BlendedPairwise
+        self._solver = kind(self._gradient, view.lmo, start)
+        self._ending = "the callback stopped the run"
         slope, vertex = self._solver.gradient, self._solver.vertex
         if slope @ (vertex - start) > 1e-3 * abs(slope) @ (abs(start) + abs(vertex)):
             raise ValueError("x0 beats the oracle's point: it is outside the set, or lmo maximises")
 
     def step(self) -> bool:
         """Take a step unless the descent is over, and tell whether it was taken."""
-        with contextlib.suppress(OutOfBudget):
-            if not self._solver.converged(self._tol) and self._solver.step():
-                self._n_steps += 1
-                return True
-        return False
+        try:
+            if self._converged() or not self._solver.step():
+                self._ending = "no step lowers the loss, which may have a kink or a wrong jac"
+                return False
+        except OutOfBudget:
+            self._ending = "the budget is spent"
+            return False
+        self._n_steps += 1
+        return True
 
-    def result(self, *, final: bool) -> OptimizeResult:
-        solver, value = self._solver, math.nan
-        x, converged = solver.x.reshape(self._shape).copy(), solver.converged(self._tol)
-        if final:
-            answer = self._fun(x.copy())
-            value = checks.real("the loss", answer[0] if self._jac is True else answer)
-        message = f"the duality gap is {'under' if converged else 'still above'} the tolerance"
-        if final and not math.isfinite(value):
+    def result(self) -> OptimizeResult:
+        solver, value, converged = self._solver, self._value(), self._converged()
+        message = "the duality gap is under the tolerance"
+        if not math.isfinite(value):
             converged, message = False, "the loss is not finite at the last point"
+        elif not converged:
+            message = f"the duality gap is still above the tolerance: {self._ending}"
         return OptimizeResult(
-            x=x,
+            x=solver.x.reshape(self._shape).copy(),
             fun=value,
             jac=self._sign * solver.gradient.reshape(self._shape),
             gap=solver.gap,
             success=converged,
             status=int(not converged),
             message=message,
-            nfev=final + self.n_gradients * (self._jac is True),
-            njev=self.n_gradients,
+            nfev=self._n_values,
+            njev=self._n_gradients,
             nit=self._n_steps,
         )
 
+    def _converged(self) -> bool:
+        """A steep start inflates the first gap, so the gap is held against the loss as well."""
+        solver = self._solver
+        if not solver.converged(self._tol):
+            return False
+        return solver.converged(0) or solver.gap <= self._tol * max(1.0, abs(self._value()))
+
+    def _value(self) -> float:
+        if not np.array_equal(self._known[0], self._solver.x):
+            self.n_calls += 1
+            self._call(self._solver.x)
+        return self._known[1]
+
+    def _call(self, x: Array) -> Any:
+        self._n_values += 1
+        answer = self._fun(x.reshape(self._shape).copy())
+        self._known = x, checks.real("the loss", answer[0] if self._jac is True else answer)
+        return answer
+
     def _gradient(self, x: Array) -> Array:
-        if self.n_gradients + 1 >= self.budget:  # the last call is for the loss at the end
+        if self.n_calls + 1 >= self.budget:  # the last call is for the loss at the end
             raise OutOfBudget
-        self.n_gradients += 1
-        point = x.reshape(self._shape).copy()
-        answer = self._fun(point)[1] if self._jac is True else self._jac(point)
+        self.n_calls, self._n_gradients = self.n_calls + 1, self._n_gradients + 1
+        answer = self._call(x)[1] if self._jac is True else self._jac(x.reshape(self._shape).copy())
         return self._sign * checks.numbers("the gradient", answer, self._shape).ravel()

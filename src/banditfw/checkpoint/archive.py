@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from banditfw._core.files import newer_format, replacing
-from banditfw._core.settings import Configured
+from banditfw._core.settings import Configured, settings_of
 from banditfw.checkpoint.migrations import migrated
 from banditfw.checkpoint.schema import VERSION, fields_of, to_held, to_stored
 from banditfw.checkpoint.tree import pack, public_class, public_name, unpack
@@ -46,8 +46,10 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(obj, type) or not isinstance(obj, Resumable):
         raise TypeError(f"save takes something that learns, not a {type(obj).__name__}")
-    left_out = {name: type(x).__name__ for name, x in obj._settings.items() if _holds_function(x)}
-    settings = {name: x for name, x in obj._settings.items() if name not in left_out}
+    left_out = {
+        name: type(x).__name__ for name, x in settings_of(obj).items() if _holds_function(x)
+    }
+    settings = {name: x for name, x in settings_of(obj).items() if name not in left_out}
     name = public_name(type(obj))
     arrays: list[np.ndarray] = []
     manifest = {
@@ -56,7 +58,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         "class": name,
         "left_out": left_out,
         "settings": pack(settings, arrays),
-        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),
+        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),  # noqa: SLF001
         "n_arrays": len(arrays),
     }
     with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -71,7 +73,7 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
 
     Args:
         path: The file.
-        domain: The same `OracleSet` again, if the object had one.
+        domain: The same `OracleSet`, or set of your own class, again, if the object had one.
         objective: The same `Separable` or `Custom` objective again, if it had one.
 
     Raises:
@@ -98,7 +100,7 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
                 raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
         obj = public_class(manifest["class"])(**settings | given)
         state = migrated(manifest["class"], manifest["version"], unpack(manifest["state"], arrays))
-        obj._resume(to_held(fields_of(manifest["class"]), state))
+        obj._resume(to_held(fields_of(manifest["class"]), state))  # noqa: SLF001
     except KeyError as error:
         raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
     except ValueError as error:
@@ -107,7 +109,7 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
 
 
 def _holds_function(part: Any) -> bool:
-    return isinstance(part, Configured) and any(map(callable, part._settings.values()))
+    return isinstance(part, Configured) and any(map(callable, settings_of(part).values()))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -15,10 +15,11 @@ _SAMPLER_UNTIL_VERSION_2 = {
     "stratum and weight of open draws": "terms",
     "missing by stratum": "missing",
 }
+_RENAMED_SINCE_VERSION_1 = {"landmarks": "fingerprint", "watch": "monitor", "optimism": "bounds"}
 
 
 def migrated(public_name: str, version: int, state: dict[str, Any]) -> dict[str, Any]:
-    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+    for migrate in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         state = migrate(public_name, state)
     return state
 
@@ -30,7 +31,17 @@ def _from_version_1(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
     if sequence := state.get("sequence"):
         sequence["unsettled"] = [bet.values() for bet in sequence["unsettled"]]
     dropped = _SAMPLER_UNTIL_VERSION_2 if public_name == _SAMPLER else {}
-    return to_stored({**fields_of(public_name), **dropped}, state)
+    return to_stored({**fields_of(public_name), **dropped}, _respelt(state))
+
+
+def _respelt(branch: dict[str, Any]) -> dict[str, Any]:
+    def today(key: Any) -> Any:
+        head, dot, rest = str(key).partition(".")
+        return (
+            _RENAMED_SINCE_VERSION_1[head] + dot + rest if head in _RENAMED_SINCE_VERSION_1 else key
+        )
+
+    return {today(k): _respelt(x) if isinstance(x, dict) else x for k, x in branch.items()}
 
 
 def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -61,6 +72,11 @@ def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
         "rows of the frame": None,
         "predictors": None,
     }
+
+
+def _from_version_3(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
+    """Version 4 only adds names. A default learner without the trackers' keeps its one tracker."""
+    return state
 
 
 def _table_from_batches(state: dict[str, Any]) -> dict[str, Any]:

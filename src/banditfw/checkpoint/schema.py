@@ -8,7 +8,7 @@ since they are stored under the names of public arguments, which never change.
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 3
+VERSION = 4
 
 
 class Record(NamedTuple):
@@ -23,7 +23,7 @@ Fields = Mapping[str, str | Record]
 
 # A learner or an allocator has those of its kind's fields that its rule uses.
 LEARNER: Fields = {
-    "centre and ranges": "landmarks",
+    "centre and ranges": "fingerprint",
     "rounds": "rounds",
     "next ticket": "tickets/next_id",
     "open tickets": Record(
@@ -37,10 +37,28 @@ LEARNER: Fields = {
     "gradients' norm": "memory/root_sum_squares",
     "regulariser's norm": "memory/regulariser.root_sum_squares",
     "regulariser's weight": "memory/regulariser.weight",
+    "slow tracker": "memory/slow.iterate",
+    "slow tracker's target": "memory/slow.goal",
+    "fast tracker": "memory/fast.iterate",
+    "fast tracker's target": "memory/fast.goal",
+    "fast tracker's share and its gradients' norm": "memory/mixture",
     "level of the losses": "memory/level",
-    "tally of readings": "memory/watch",
+    "tally of readings": "memory/monitor",
     "probes' generator": "memory/random",
     "perturbations' generator": "memory/stream.counter",
+}
+
+LINEAR_BANDIT: Fields = {
+    "centre and ranges": "fingerprint",
+    "next ticket": "next_id",
+    "open tickets": Record("open", ("id", "points"), many=True),
+    "features": "memory/features",
+    "generator": "memory/random",
+    "moments": "memory/moments",
+    "posterior mean": "memory/mean",
+    "posterior root": "memory/root",
+    "values' origin and unit": "memory/units",
+    "noise and next fit": "memory/fit",
 }
 
 ALLOCATOR: Fields = {
@@ -57,15 +75,15 @@ ALLOCATOR: Fields = {
     "standard deviations": "memory/evidence.moments.sd",
     "scores": "memory/scores",
     "arms short of values": "memory/n_short",
-    "covariance": "memory/optimism.covariance",
-    "whitened design points": "memory/optimism.white",
-    "design metric": "memory/optimism.metric",
-    "opening arms": "memory/optimism.opening",
-    "arms' shares": "memory/optimism.shares",
-    "arms' worth": "memory/optimism.worth",
-    "planned draws": "memory/optimism.plan",
-    "third phase's shares": "memory/optimism.third_phase.shares",
-    "third phase's worth": "memory/optimism.third_phase.worth",
+    "covariance": "memory/bounds.covariance",
+    "whitened design points": "memory/bounds.white",
+    "design metric": "memory/bounds.metric",
+    "opening arms": "memory/bounds.opening",
+    "arms' shares": "memory/bounds.shares",
+    "arms' worth": "memory/bounds.worth",
+    "planned draws": "memory/bounds.plan",
+    "third phase's shares": "memory/bounds.third_phase.shares",
+    "third phase's worth": "memory/bounds.third_phase.worth",
 }
 
 SAMPLING_RULE: Fields = {  # studies store these too
@@ -128,7 +146,7 @@ SAMPLER: Fields = {
 }
 
 OPTIMIZER: Fields = {
-    "centre and ranges": "landmarks",
+    "centre and ranges": "fingerprint",
     "entropy": "entropy",
     "opening rule": "opening",
     "next ticket": "next_id",
@@ -166,6 +184,7 @@ COMPLETER: Fields = {
 }
 
 _BY_CLASS = {
+    "banditfw.LinearBandit": LINEAR_BANDIT,
     "banditfw.MatrixCompleter": COMPLETER,
     "banditfw.MonetaryUnitSampler": {**_DRAWS, "audit": Record("audit", tuple(AUDIT))},
     "banditfw.Optimizer": OPTIMIZER,

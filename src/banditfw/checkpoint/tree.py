@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from banditfw._core.settings import Configured
+from banditfw._core.settings import Configured, settings_of
 from banditfw.checkpoint.frames import frame_from_parts, frame_parts
 
 _PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
@@ -53,7 +53,7 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, pd.DataFrame):
         return {"frame": pack(frame_parts(value), arrays)}
     if isinstance(value, Configured):
-        return {"object": [public_name(type(value)), pack(value._settings, arrays)]}
+        return {"object": [public_name(type(value)), pack(settings_of(value), arrays)]}
     raise ValueError(f"{reprlib.repr(value)}, a {type(value).__name__}, cannot be saved")
 
 

@@ -10,7 +10,7 @@ from banditfw._core.vectors import norm
 from banditfw.completion.factors import Factors, RankOne
 from banditfw.completion.oracle import Direction
 from banditfw.completion.ratings import Ratings
-from banditfw.online.adaptive import make_regulariser
+from banditfw.online.recentred import make_regulariser
 
 
 class FactoredLeader:

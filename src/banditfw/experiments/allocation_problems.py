@@ -14,7 +14,7 @@ from banditfw.allocation.objectives.linear import Linear
 from banditfw.allocation.objectives.objective import Objective
 from banditfw.allocation.objectives.squared_distance import SquaredDistance
 from banditfw.allocation.ucb import Allocator
-from banditfw.simulation.allocation import simulate_allocation
+from banditfw.simulation.allocation import errors_at, simulate_allocation
 
 
 def _instance(kind: Any, means: Sequence[float], sds: Any = 1.0) -> tuple[Objective, list[Any]]:
@@ -38,4 +38,4 @@ def errors_by_seed(
 ) -> Array:
     """Return a row for each seed, with the error after each of these numbers of draws."""
     runs = (simulate_allocation(make(), sources, horizon=draws[-1], seed=s) for s in range(seeds))
-    return np.array([run._errors_at(draws - 1) for run in runs])
+    return np.array([errors_at(run, draws - 1) for run in runs])

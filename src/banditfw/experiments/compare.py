@@ -1,8 +1,9 @@
 """Race learners over seeds."""
 
 import copy
+import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import joblib
@@ -13,55 +14,65 @@ from threadpoolctl import threadpool_limits
 from banditfw._core import checks
 from banditfw._core.errors import warn
 from banditfw._core.progress import progress_bar
+from banditfw._core.settings import settings_of
+from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices
 from banditfw.experiments.parallel import Failure, attempt, run_all
 from banditfw.experiments.rates import spaced
-from banditfw.online.learner import Learner
 from banditfw.sets.domain import Domain
-from banditfw.simulation.simulate import Run
-from banditfw.simulation.stream import Losses, check_losses
-from banditfw.simulation.trace import Comparator
+from banditfw.sets.view import SetView
+from banditfw.simulation.comparator import Comparator
+from banditfw.simulation.runs import start_run
+from banditfw.simulation.stream import Losses, game_of, require_stream
 
 MAX_ROWS = 200  # for each run
+
+Builder = Callable[[int], Any]
 
 
 class Outcome(NamedTuple):
     totals: Array  # the running loss at the rounds that are kept
     domain: Domain
     fingerprint: str
-    n_points: int
+    evaluations: Indices
     seconds: float
     warnings: list[str]
 
 
 def compare(
-    learners: Mapping[str, Callable[[int], Learner]],
-    losses: Losses,
+    learners: Mapping[str, Builder],
+    losses: Losses | Callable[[int], Losses],
     *,
     seeds: int | Iterable[int],
     workers: int | None = None,
     scheduler: str | None = None,
     noise: float = 0.0,
     progress: bool = False,
+    rounds: str | Sequence[int] = "even",
+    domain: Domain | None = None,
 ) -> pd.DataFrame:
-    """Run every learner with every seed on one stream. The numbers do not depend on where.
+    """Run every learner with every seed on a stream. The numbers do not depend on where.
 
     A run that fails is named in a warning, and the others are kept. If all fail, it raises
     `ValueError`.
 
     Args:
-        learners: For each name, a function that takes a seed and builds a learner.
-        losses: The stream.
+        learners: For each name, a function that takes a seed and builds a learner, or anything
+            else that `simulate` takes.
+        losses: The stream, or a function that draws one from each seed.
         seeds: The seeds, or how many, from 0.
         workers: The number of local processes; by default one for each core. 1 runs in this one.
         scheduler: The address of a Dask scheduler to use instead. It needs `banditfw[dask]`.
         noise: As for `simulate`.
         progress: Show a progress bar.
+        rounds: Which rounds get a row: up to 200 that are "even" or "log" in their spacing, or
+            those in a list, which count from 1.
+        domain: The set of the learners that have no attribute `domain`; by default the others'.
 
     Returns:
-        A row for each `learner`, `seed` and `round`, at up to 200 rounds, with running totals of
-        `loss`, `regret` and `evaluations`. `attrs["seconds"]` has each learner's running times,
-        and `attrs["failures"]` the `learner`, `seed` and `error` of each run that failed.
+        A row for each `learner`, `seed` and `round`, with running totals of `loss`, `regret` and
+        `evaluations`. `attrs["seconds"]` has each learner's running times, and
+        `attrs["failures"]` the `learner`, `seed` and `error` of each run that failed.
 
     Examples:
         >>> learners = {"default": lambda seed: bfw.AdaptiveFrankWolfe(bfw.Simplex(2), seed=seed)}
@@ -72,30 +83,37 @@ def compare(
     checks.instance("learners", learners, Mapping, "a mapping from names to functions of a seed")
     for name, build in learners.items():
         checks.function(f"learners[{name!r}]", build)
-    check_losses(losses)
-    noise = checks.non_negative("noise", noise)
-    runs = [(name, seed) for seed in _seeds(seeds) for name in learners]
+    noise, seeds = checks.non_negative("noise", noise), _seeds(seeds)
+    runs = [(name, seed) for seed in seeds for name in learners]
     if not runs:
         raise ValueError("there is nothing to compare: give a learner and a seed at least")
-    rounds = spaced(losses.horizon, MAX_ROWS)
-    jobs = [(learners[name], seed, losses, noise, rounds) for name, seed in runs]
+    streams = {seed: losses(seed) if callable(losses) else losses for seed in seeds}
+    for stream in streams.values():
+        require_stream(stream)
+    kept = {seed: _rounds(rounds, stream.horizon) for seed, stream in streams.items()}
+    jobs = [
+        ([learners[name], *learners.values()], seed, streams[seed], domain, noise, kept[seed])
+        for name, seed in runs
+    ]
     with progress_bar("Racing (a first run compiles)", shown=progress) as show:
         outcomes = dict(zip(runs, run_all(_play, jobs, workers, scheduler, show), strict=True))
 
-    frames, seconds, failures, best = [], dict[str, list[float]](), [], dict[str, Any]()
+    frames, seconds, failures, best = [], dict[str, list[float]](), [], dict[Any, Any]()
     for name, seed in sorted(runs, key=lambda run: list(learners).index(run[0])):
-        outcome = outcomes[name, seed]
-        if not isinstance(outcome, Failure) and outcome.fingerprint not in best:
-            best[outcome.fingerprint] = attempt(_best_totals, losses, outcome.domain, rounds)
-        least = outcome if isinstance(outcome, Failure) else best[outcome.fingerprint]
+        least = outcome = outcomes[name, seed]
+        if not isinstance(outcome, Failure):
+            key = outcome.fingerprint, id(streams[seed])
+            if key not in best:
+                best[key] = attempt(_best_totals, streams[seed], outcome.domain, kept[seed])
+            least = best[key]
         if isinstance(least, Failure):
             failures.append({"learner": name, "seed": seed, "error": str(least)})
             continue
         for message in outcome.warnings:
             warn(f"{name}, seed {seed}: {message}")
-        labels = {"learner": [name] * rounds.size, "seed": seed, "round": rounds}
+        labels = {"learner": [name] * kept[seed].size, "seed": seed, "round": kept[seed]}
         frame = pd.DataFrame(labels | {"loss": outcome.totals, "regret": outcome.totals - least})
-        frames.append(frame.assign(evaluations=rounds * outcome.n_points))
+        frames.append(frame.assign(evaluations=outcome.evaluations))
         seconds.setdefault(name, []).append(outcome.seconds)
     if not frames:
         raise ValueError("every run failed; {learner}, seed {seed}: {error}".format(**failures[0]))
@@ -112,24 +130,50 @@ def _seeds(seeds: int | Iterable[int]) -> list[int]:
     return list(dict.fromkeys(checks.count("each seed", seed, least=0) for seed in seeds))
 
 
+def _rounds(wanted: Any, horizon: int) -> Indices:
+    if isinstance(wanted, str):
+        if wanted not in ("even", "log"):
+            raise ValueError(f"rounds must be 'even', 'log' or a list of rounds, not {wanted!r}")
+        return spaced(horizon, MAX_ROWS, log=wanted == "log")
+    listed = np.unique([checks.count("each of rounds", x) for x in np.ravel(wanted).tolist()])
+    if not listed.size or listed[-1] > horizon:
+        raise ValueError(f"rounds must name rounds from 1 to the horizon of {horizon}")
+    return listed
+
+
 def _play(
-    build: Callable[[int], Learner], seed: int, losses: Losses, noise: float, rounds: Indices
+    learners: Sequence[Builder],
+    seed: int,
+    losses: Losses,
+    domain: Domain | None,
+    noise: float,
+    rounds: Indices,
 ) -> Outcome:
+    """Run the first learner. The others tell its set, if nothing else does."""
     # A threaded sum depends on the number of threads in its last bits, and runs amplify that.
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        # A copy, so that a learner that is handed out twice plays as it would in two processes.
-        run = Run(copy.deepcopy(build(seed)), losses, noise, seed)
+        learner = learners[0](seed)
+        if isinstance(learner, Asker):  # one that is handed out twice plays as in two processes
+            learner = copy.deepcopy(learner)
+        if domain is None and not isinstance(getattr(learner, "domain", None), Domain):
+            domain = _common_domain(build(seed) for build in learners[1:])
+        run = start_run(learner, losses, domain, noise, seed, keep_points=False)
         run.finish()
-    learner, messages = run.learner, [str(w.message) for w in caught if w.category is UserWarning]
-    totals = run.losses.cumsum()[rounds - 1]
-    n_points = learner._prober.estimator.n_points
-    return Outcome(
-        totals, learner._domain, _fingerprint(learner._domain), n_points, run.seconds, messages
-    )
+    messages = [str(w.message) for w in caught if w.category is UserWarning]
+    totals, evaluations = (x.cumsum()[rounds - 1] for x in (run.losses, run.evaluations))
+    domain = run.view.domain
+    return Outcome(totals, domain, _fingerprint(domain), evaluations, run.seconds, messages)
+
+
+def _common_domain(learners: Iterable[Any]) -> Domain | None:
+    found = (getattr(learner, "domain", None) for learner in learners)
+    distinct = {_fingerprint(x): x for x in found if isinstance(x, Domain)}
+    return distinct.popitem()[1] if len(distinct) == 1 else None
 
 
 def _best_totals(losses: Losses, domain: Domain, rounds: Indices) -> Array:
-    return Comparator(losses._on(domain), domain).losses.cumsum()[rounds - 1]
+    view = SetView(domain)
+    return Comparator(game_of(losses, domain), view).losses.cumsum()[rounds - 1]
 
 
 def _fingerprint(domain: Domain) -> str:
@@ -137,10 +181,8 @@ def _fingerprint(domain: Domain) -> str:
 
     A user's oracle is known by its answers.
     """
-    rng = np.random.default_rng(0)
-    directions = (rng.normal(size=domain.shape) for _ in range(64))
-    settings = [
-        [*map(domain.lmo, directions), domain._landmarks()] if callable(x) else x
-        for x in domain._settings.values()
-    ]
+    view, settings = SetView(domain), settings_of(domain)
+    if any(map(callable, settings.values())):
+        directions = np.random.default_rng(0).normal(size=(64, math.prod(domain.shape)))
+        settings = {"answers": [*map(view.lmo, directions), view.fingerprint()]}
     return joblib.hash((type(domain).__name__, settings))

@@ -54,16 +54,20 @@ def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
         figure.savefig(draft, dpi=130)
 
 
-def draw_bands(ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str) -> Axes:
-    """Draw each group's median over seeds, in a band from the 10th to the 90th percentile."""
+def draw_bands(
+    ax: Axes | None, frame: pd.DataFrame, by: str, x: str, y: str, band: str = "quantiles"
+) -> Axes:
+    """Draw each group's median and 10th to 90th percentile, or its mean and standard error."""
     ax = labelled(ax, x, y)
     unused = itertools.islice(styles(), len(ax.lines), None)
     for (name, group), style in zip(frame.groupby(by, sort=False), unused, strict=False):
-        spread = group.groupby(x)[y].quantile([0.1, 0.5, 0.9]).unstack()
-        ax.plot(spread.index, spread[0.5], label=literal(name), **style)
-        ax.fill_between(
-            spread.index, spread[0.1], spread[0.9], color=style["color"], alpha=0.18, linewidth=0
-        )
+        seeds = group.groupby(x)[y]
+        if band == "se":
+            low, middle, high = (seeds.mean() + k * seeds.sem().fillna(0) for k in (-1, 0, 1))
+        else:
+            low, middle, high = map(seeds.quantile, (0.1, 0.5, 0.9))
+        ax.plot(middle.index, middle, label=literal(name), **style)
+        ax.fill_between(middle.index, low, high, color=style["color"], alpha=0.18, linewidth=0)
     n_named = len(ax.get_legend_handles_labels()[0])
     if 4 < n_named <= 16:  # too many to fit between the curves; more would leave the figure
         ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")

@@ -34,10 +34,13 @@ def plot_trace(
     return plot_comparison(pd.concat(curves).assign(learner=label or ""), ax)
 
 
-def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot what `compare` returns: each learner's median regret, in a band over the seeds.
+def plot_comparison(
+    comparison: pd.DataFrame, ax: Axes | None = None, *, band: str = "quantiles"
+) -> Axes:
+    """Plot what `compare` returns: each learner's regret, in a band over the seeds.
 
-    The band reaches from the 10th to the 90th percentile.
+    With `band="quantiles"` the line is the median, and the band reaches from the 10th to the 90th
+    percentile. With `band="se"` they are the mean, and one standard error on either side.
 
     Examples:
         >>> learners = {"default": lambda seed: bfw.AdaptiveFrankWolfe(bfw.Simplex(2), seed=seed)}
@@ -48,7 +51,9 @@ def plot_comparison(comparison: pd.DataFrame, ax: Axes | None = None) -> Axes:
     checks.instance("comparison", comparison, pd.DataFrame, "what compare returns")
     for name in {"learner", "round", "regret"} - set(comparison):
         raise ValueError(f"comparison must be what compare returns, but has no column {name!r}")
-    return draw_bands(ax, comparison, "learner", "round", "regret")
+    if band not in ("quantiles", "se"):
+        raise ValueError(f"band must be 'quantiles' or 'se', not {band!r}")
+    return draw_bands(ax, comparison, "learner", "round", "regret", band)
 
 
 def plot_allocation(

@@ -11,6 +11,7 @@ from banditfw.sets.domain import Domain
 from banditfw.sets.lp_ball import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
 from banditfw.sets.simplex import Simplex
+from banditfw.sets.view import SetView
 from banditfw.simulation.linear import LinearLosses
 from banditfw.simulation.matrix_completion import MatrixCompletionLosses
 from banditfw.simulation.portfolio import PortfolioLosses
@@ -36,7 +37,7 @@ def _longest(rows: Array) -> float:
 
 def _reach(domain: Domain) -> float:
     """Return a bound on the norm of the set's points."""
-    return float(np.linalg.norm(domain.center)) + domain._euclidean.outer_radius
+    return float(np.linalg.norm(domain.center)) + SetView(domain).euclidean.outer_radius
 
 
 def from_costs(domain: Domain, costs: Array) -> Problem:
@@ -45,7 +46,7 @@ def from_costs(domain: Domain, costs: Array) -> Problem:
 
 
 def from_targets(domain: Domain, targets: Array) -> Problem:
-    distance = _longest(targets - domain.center) + domain._euclidean.outer_radius
+    distance = _longest(targets - domain.center) + SetView(domain).euclidean.outer_radius
     return Problem(domain, QuadraticLosses(targets), distance, distance**2 / 2, 1.0)
 
 
@@ -98,7 +99,7 @@ def from_matrices(domain: Domain, matrices: Array, rng: np.random.Generator) -> 
     order = rng.random((len(matrices), matrices[0].size)).argsort(axis=1)
     masks = (order < order.shape[1] // 2).reshape(matrices.shape)
     seen = np.where(masks, matrices - domain.center, 0).reshape(len(matrices), -1)
-    distance = _longest(seen) + domain._euclidean.outer_radius
+    distance = _longest(seen) + SetView(domain).euclidean.outer_radius
     return Problem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
 
 

@@ -18,6 +18,7 @@ class Gradient(Feedback):
         array([0.3, 0.4])
     """
 
+    _gradients = True
     _probe_share = 0.0
 
     def __init__(self) -> None:

@@ -1,7 +1,7 @@
 """What every kind of feedback offers."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from banditfw._core import checks
 from banditfw._core.settings import Configured
@@ -30,9 +30,23 @@ class Estimator(Protocol):
         """Write the gradient that the readings suggest."""
 
 
+class EstimatorMaker(Protocol):
+    def __call__(self, geometry: Geometry, *, centred: bool) -> Estimator: ...
+
+
+class Probing(NamedTuple):
+    """What a learner knows of its feedback."""
+
+    gradients: bool
+    noisy: bool
+    share: float | None
+    estimator: EstimatorMaker
+
+
 class Feedback(Configured, ABC):
     """What a learner is told about each loss."""
 
+    _gradients = False
     _noisy = False
     _probe_share: float | None = None  # of the inner radius; None leaves it to the learner
 
@@ -46,3 +60,10 @@ class Feedback(Configured, ABC):
     @abstractmethod
     def _estimator(self, geometry: Geometry, *, centred: bool) -> Estimator:
         """Build the estimator; `centred` lets it subtract the level of earlier values."""
+
+    def _probing(self) -> Probing:
+        return Probing(self._gradients, self._noisy, self._probe_share, self._estimator)
+
+
+def probing_of(feedback: Feedback) -> Probing:
+    return feedback._probing()  # noqa: SLF001, kept off the public classes

@@ -8,7 +8,7 @@ from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, norm
 from banditfw.feedback.kind import Estimator
-from banditfw.feedback.watch import Watch
+from banditfw.feedback.monitor import ReadingMonitor
 from banditfw.sets.geometry import Geometry
 
 
@@ -16,7 +16,7 @@ from banditfw.sets.geometry import Geometry
 class Prober(NamedTuple):
     estimator: Estimator
     geometry: Geometry
-    watch: Watch
+    monitor: ReadingMonitor
     stream: RandomStream
     shrink: float  # the decision already lies in the set scaled by this
 
@@ -34,5 +34,5 @@ class Prober(NamedTuple):
         self.estimator.estimate(self.geometry, radius, directions, readings, gradient)
         usable = math.isfinite(readings[0]) and math.isfinite(norm(gradient))
         if usable:
-            self.watch.record(readings)
+            self.monitor.record(readings)
         return usable

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, inlined
+from banditfw._core.compiled import heavy, inlined
 from banditfw._core.types import Array, Mask
 
 _FAR = 700.0  # exp(_FAR) is finite
@@ -83,7 +83,7 @@ def _distances(
         out[b] = math.sqrt(out[b])
 
 
-@compiled
+@heavy
 def _covariance(
     out: Array,
     points: Array,
@@ -119,7 +119,7 @@ def _covariance(
             out[a, b] = work[b]
 
 
-@compiled
+@heavy
 def _slopes(
     out: Array,
     weights: Array,
@@ -152,7 +152,7 @@ def _slopes(
             out[a, j] = -total / 3
 
 
-@compiled
+@heavy
 def _sensitivities(
     sums: Array,
     weights: Array,

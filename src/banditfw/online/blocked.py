@@ -13,7 +13,7 @@ from banditfw._core.vectors import add, combine
 from banditfw.feedback.kind import Feedback
 from banditfw.feedback.one_point import OnePoint
 from banditfw.online.fixed_horizon import FixedHorizonLearner
-from banditfw.online.learner import Rule
+from banditfw.online.player import Rule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain
 

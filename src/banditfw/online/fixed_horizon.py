@@ -17,7 +17,7 @@ class FixedHorizonLearner(Learner):
 
     @property
     def _share(self) -> float:
-        chosen = self._feedback._probe_share
+        chosen = self._probing.share
         return min(self._natural_share(), 0.5) if chosen is None else chosen
 
     @property
@@ -27,7 +27,7 @@ class FixedHorizonLearner(Learner):
 
     def _shrink(self) -> float:
         name = type(self).__name__
-        if self._feedback._noisy and not self._handles_noise:
+        if self._probing.noisy and not self._handles_noise:
             raise ValueError(
                 f"{name} needs exact differences, but {self._feedback!r} is noisy feedback: "
                 "use AdaptiveFrankWolfe"

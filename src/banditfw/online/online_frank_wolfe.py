@@ -11,7 +11,7 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
 from banditfw.feedback.kind import Feedback
 from banditfw.online.fixed_horizon import FixedHorizonLearner
-from banditfw.online.learner import Rule
+from banditfw.online.player import Rule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain
 
@@ -64,7 +64,7 @@ class OnlineFrankWolfe(FixedHorizonLearner):
         )
 
     def _make_rule(self, start: Array) -> Rule:
-        estimate_bound = self._lipschitz * (1 if self._takes_gradients else self._dim)
+        estimate_bound = self._lipschitz * (1 if self._probing.gradients else self._dim)
         theorem = self._geometry.outer_radius / (estimate_bound * (self._horizon + 2) ** (2 / 3))
         step_size = self._step_size or theorem
         return RegularisedLeader(start.copy(), start, np.zeros(start.size), step_size, self._share)

@@ -14,7 +14,7 @@ from banditfw._core.vectors import add, assign, blend, fill
 from banditfw.feedback.forward_difference import ForwardDifference
 from banditfw.feedback.kind import Feedback
 from banditfw.online.fixed_horizon import FixedHorizonLearner
-from banditfw.online.learner import Rule
+from banditfw.online.player import Rule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain
 
@@ -29,7 +29,10 @@ class PerturbedLeader(FixedHorizonLearner):
     Args:
         domain: The feasible set.
         horizon: The number of rounds, T.
-        lipschitz: A bound L on the norm of the gradients. sigma is 2 / (L sqrt(m) T^(2/3)).
+        lipschitz: A bound L on the norm of the gradients.
+        block: The rounds between moves, and the leaders in each mean; by default T^(1/3).
+        perturbation: The radius 1/sigma of the perturbations, in the units of G; by default
+            L sqrt(m) T^(2/3) / 2.
         feedback: `ForwardDifference()` by default. Noisy feedback is refused.
         x0: Where to start; by default the centre.
         seed: What `numpy.random.default_rng` takes.
@@ -49,21 +52,30 @@ class PerturbedLeader(FixedHorizonLearner):
         *,
         horizon: int,
         lipschitz: float,
+        block: int | None = None,
+        perturbation: float | None = None,
         feedback: Feedback | None = None,
         x0: ArrayLike | None = None,
         seed: Seed = None,
     ) -> None:
         self._horizon = checks.count("horizon", horizon)
         self._lipschitz = checks.positive("lipschitz", lipschitz)
-        super().__init__(
-            domain, feedback, x0, seed, horizon=self._horizon, lipschitz=self._lipschitz
-        )
+        self._block = None if block is None else checks.count("block", block)
+        if perturbation is not None:
+            perturbation = checks.positive("perturbation", perturbation)
+        self._perturbation = perturbation
+        constants = {
+            "lipschitz": self._lipschitz,
+            "block": self._block,
+            "perturbation": perturbation,
+        }
+        super().__init__(domain, feedback, x0, seed, horizon=self._horizon, **constants)
 
     def _make_rule(self, start: Array) -> Rule:
-        block = math.ceil(self._horizon ** (1 / 3))
-        sigma = 2 / (self._lipschitz * math.sqrt(self._dim) * self._horizon ** (2 / 3))
-        stream = self._prober.stream
-        return SampledLeader(start, np.zeros(start.size), stream, block, sigma, self._share)
+        block = self._block or math.ceil(self._horizon ** (1 / 3))
+        theorem = self._lipschitz * math.sqrt(self._dim) * self._horizon ** (2 / 3) / 2
+        sigma = 1 / (self._perturbation or theorem)
+        return SampledLeader(start, np.zeros(start.size), self._stream, block, sigma, self._share)
 
 
 @part

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from banditfw._core.compiled import part
 from banditfw._core.types import Array
 from banditfw._core.vectors import norm
-from banditfw.feedback.kind import Feedback
+from banditfw.feedback.kind import Probing
 
 LEAST_SHARE = 1e-6  # narrower probes would drown in rounding errors
 
@@ -28,6 +28,6 @@ class ProbeSchedule(NamedTuple):
         return float(min(max(share, LEAST_SHARE), 1.0))
 
 
-def make_schedule(feedback: Feedback, half_life: float | None = None) -> ProbeSchedule:
-    fixed = math.nan if feedback._probe_share is None else feedback._probe_share
-    return ProbeSchedule(fixed, feedback._noisy, half_life or math.inf)
+def make_schedule(probing: Probing, half_life: float | None = None) -> ProbeSchedule:
+    fixed = math.nan if probing.share is None else probing.share
+    return ProbeSchedule(fixed, probing.noisy, half_life or math.inf)

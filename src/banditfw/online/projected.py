@@ -1,6 +1,5 @@
 """Baseline: the method that needs a projection."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from banditfw._core.compiled import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, norm
 from banditfw.feedback.kind import Feedback
-from banditfw.online.learner import Learner, Rule
+from banditfw.online.learner import Learner
+from banditfw.online.player import Rule
 from banditfw.online.probe_schedule import ProbeSchedule, make_schedule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain, Projector
@@ -47,14 +47,14 @@ class ProjectedGradient(Learner):
         super().__init__(domain, feedback, x0, seed)
 
     def _choose_oracle(self) -> Projector:
-        if self._domain._projector is None:
+        if self._set.projector is None:
             raise ValueError(
-                f"ProjectedGradient needs a projection, which {self._domain!r} does not have"
+                f"ProjectedGradient needs a projection, which {self.domain!r} does not have"
             )
-        return self._domain._projector
+        return self._set.projector
 
     def _make_rule(self, start: Array) -> Rule:
-        schedule = make_schedule(self._feedback)
+        schedule = make_schedule(self._probing)
         return ProjectedSteps(start, np.zeros(start.size), np.zeros(1), schedule)
 
 
@@ -70,7 +70,7 @@ class ProjectedSteps(NamedTuple):
 
     def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
-        self.root_sum_squares[0] = math.hypot(self.root_sum_squares[0], norm(gradient))
+        self.root_sum_squares[0] = np.hypot(self.root_sum_squares[0], norm(gradient))
         if self.root_sum_squares[0] > 0:
             add(self.x, -0.5 * region.geometry.outer_radius / self.root_sum_squares[0], gradient)
             region.project(self.x)

@@ -1,9 +1,9 @@
 """The ticket of an online learner."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
+from banditfw._core import checks
 from banditfw._core.types import Array, Shape
 
 
@@ -16,17 +16,11 @@ class Query:
         (1, (2, 3))
     """
 
-    __slots__ = ("_anchor", "_directions", "_id", "_points", "_shape", "_share")
+    __slots__ = ("_id", "_points")
 
-    def __init__(
-        self, id: int, shape: Shape, points: Array, anchor: Array, directions: Array, share: float
-    ) -> None:
+    def __init__(self, id: int, points: Array, shape: Shape) -> None:
         self._id = id
-        self._shape = shape
-        self._points = points
-        self._anchor = anchor
-        self._directions = directions
-        self._share = share
+        self._points = points if len(shape) == 1 else points.reshape(-1, *shape)
 
     @property
     def id(self) -> int:
@@ -36,19 +30,26 @@ class Query:
     @property
     def points(self) -> Array:
         """The feasible points, along the first axis. Each access gives a copy to keep or change."""
-        return self._points.reshape(-1, *self._shape).copy()
-
-    @property
-    def _arguments(self) -> list[Any]:
-        return [self._id, self._shape, self._points, self._anchor, self._directions, self._share]
+        return self._points.copy()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Query):
             return NotImplemented
-        return self._id == other._id and np.array_equal(self._points, other._points)
+        return self._id == other.id and np.array_equal(self._points, other.points)
 
     def __hash__(self) -> int:
         return hash(self._id)
 
     def __repr__(self) -> str:
-        return f"Query(id={self._id}, points={self.points!r})"
+        return f"Query(id={self._id}, points={self._points!r})"
+
+
+def check_values(value: ArrayLike, n_points: int) -> Array:
+    """Return one reading for each point of a ticket."""
+    readings = checks.numbers("value", value)
+    if readings.size != n_points or (readings.ndim > 1 and len(readings) != n_points):
+        raise ValueError(
+            f"the ticket has {n_points} points, so value must have that length, "
+            f"not shape {readings.shape}"
+        )
+    return readings.ravel()

@@ -8,7 +8,14 @@ from banditfw._core.compiled import inlined, part
 from banditfw._core.line_search import exact_step
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw._core.vectors import add, combine, dot, normalise, scale
+from banditfw._core.vectors import (
+    add,
+    combine,
+    dot_with_difference,
+    normalise,
+    scale,
+    squared_distance,
+)
 from banditfw.sets.geometry import Geometry
 
 
@@ -28,10 +35,10 @@ class Region(NamedTuple):
         if not chart.identity:
             _multiply(self.outside, direction, chart.per_unit)
         self.oracle.vertex(direction if chart.identity else self.outside, out)
-        if chart.identity:
-            scale(out, self.shrink)
-        else:
+        if not chart.identity:
             _enter(out, chart.center, chart.per_unit, self.shrink)
+        elif self.shrink != 1:
+            scale(out, self.shrink)
 
     def step(self, x: Array, target: Array) -> None:
         """Take one Frank-Wolfe step from x, with exact line search, on |x - target|^2 / 2."""
@@ -40,13 +47,15 @@ class Region(NamedTuple):
     def step_unless_close(self, x: Array, target: Array, tolerance: float) -> bool:
         """Take that step if the duality gap is above the tolerance, and tell whether it was."""
         combine(self.direction, 1.0, x, -1.0, target)
-        edge = self.corner
-        self.lmo(self.direction, edge)
-        add(edge, -1.0, x)
-        gap = -dot(self.direction, edge)
+        return self.descend(x, tolerance) > tolerance
+
+    def descend(self, x: Array, tolerance: float) -> float:
+        """The same, with x - target already in `direction`. Return the gap."""
+        self.lmo(self.direction, self.corner)
+        gap = dot_with_difference(self.direction, x, self.corner)
         if gap > tolerance:
-            add(x, exact_step(gap, dot(edge, edge)), edge)
-        return gap > tolerance
+            _approach(x, exact_step(gap, squared_distance(x, self.corner)), self.corner)
+        return gap
 
     def draw_from_ball(self, stream: RandomStream, out: Array) -> None:
         """Write a tangent that is uniform in the unit ball."""
@@ -66,6 +75,12 @@ class Region(NamedTuple):
 def make_region(oracle: Any, geometry: Geometry, shrink: float) -> Region:
     size = geometry.chart.center.size
     return Region(oracle, geometry, shrink, *(np.zeros(size) for _ in range(4)))
+
+
+@inlined
+def _approach(x: Array, share: float, vertex: Array) -> None:
+    for i in range(x.size):
+        x[i] += share * (vertex[i] - x[i])
 
 
 @inlined

@@ -12,7 +12,7 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine
 from banditfw.feedback.kind import Feedback
 from banditfw.online.fixed_horizon import FixedHorizonLearner
-from banditfw.online.learner import Rule
+from banditfw.online.player import Rule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain
 
@@ -63,11 +63,11 @@ class ScheduledFrankWolfe(FixedHorizonLearner):
         return self._horizon ** (-1 / 5)
 
     def _make_rule(self, start: Array) -> Rule:
-        needed = "lipschitz" if self._takes_gradients else "loss_bound"
+        needed = "lipschitz" if self._probing.gradients else "loss_bound"
         bound, diameter = self._settings[needed], 2 * self._geometry.outer_radius
         if bound is None:
             raise ValueError(f"ScheduledFrankWolfe with {self._feedback!r} needs {needed}=")
-        if self._takes_gradients:
+        if self._probing.gradients:
             step_size = diameter / (2 * bound * self._horizon ** (3 / 4))
             first_step, decay = 2.0, 1 / 2
         else:

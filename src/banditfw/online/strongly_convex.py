@@ -11,7 +11,7 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
 from banditfw.feedback.kind import Feedback
 from banditfw.online.fixed_horizon import FixedHorizonLearner
-from banditfw.online.learner import Rule
+from banditfw.online.player import Rule
 from banditfw.online.region import Region
 from banditfw.sets.domain import Domain
 

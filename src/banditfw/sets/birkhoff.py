@@ -26,6 +26,8 @@ class Birkhoff(ExplicitDomain):
                [1., 0.]])
     """
 
+    _has_only_bounds = True
+
     def __init__(self, n: int) -> None:
         n = checks.count("n", n)
         self.shape, self._settings, self._oracle = (n, n), {"n": n}, Assignment(n)

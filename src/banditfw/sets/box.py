@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.compiled import part
 from banditfw._core.types import Array
-from banditfw.sets.domain import ExplicitDomain, bound_violation, check_order
+from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation, check_order
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry
 from banditfw.sets.hulls import Slice
 
@@ -25,6 +25,8 @@ class Box(ExplicitDomain):
         array([ 0., 20.])
     """
 
+    _has_only_bounds = True
+
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         low, high = checks.finite_array("lower", lower), checks.finite_array("upper", upper)
         if low.ndim and high.ndim and low.shape != high.shape:
@@ -36,6 +38,8 @@ class Box(ExplicitDomain):
             checks.require(name, bound, abs(bound) <= 1e150, "be at most 1e150 in size")
         self._settings = {"lower": self._lower, "upper": self._upper}
         self._oracle = self._projector = BoxOracle(self._lower.ravel(), self._upper.ravel())
+        none = np.empty((0, self._lower.size)), np.empty(0)
+        self._constraints = Constraints(*none, *none, self._lower.ravel(), self._upper.ravel())
 
     def _measure(self, *, rescaled: bool) -> Geometry:
         low, high = self._lower.ravel(), self._upper.ravel()

@@ -2,25 +2,13 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.sets.domain import ExplicitDomain, bound_violation
+from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation
 from banditfw.sets.geometry import Geometry, make_chart
-from banditfw.sets.survey import enclosed_geometry, span
-
-
-class Constraints(NamedTuple):
-    """A_ub x <= b_ub, A_eq x = b_eq and lower <= x <= upper."""
-
-    A_ub: Array
-    b_ub: Array
-    A_eq: Array
-    b_eq: Array
-    lower: Array
-    upper: Array
+from banditfw.sets.spanning import enclosed_geometry, span
 
 
 class ConstrainedDomain(ExplicitDomain):
@@ -35,7 +23,7 @@ class ConstrainedDomain(ExplicitDomain):
         given, axes = self._constraints, np.eye(self.shape[0])
         rows = np.vstack([given.A_ub, axes, -axes])
         limits = np.concatenate([given.b_ub, given.upper, -given.lower])
-        low, high, corners = self._survey
+        low, high, corners = self._spanning_simplex
         extent = abs(rows) @ (high - low)
         varies = (np.ptp(corners @ rows.T, axis=0) > 1e-9 * extent) & (extent > 0)
         return rows[varies & np.isfinite(limits)], limits[varies & np.isfinite(limits)]
@@ -43,7 +31,7 @@ class ConstrainedDomain(ExplicitDomain):
     @cached_property
     def _analytic_center(self) -> Array:
         """Maximise the product of the slacks by damped Newton steps, which never leave the set."""
-        (rows, limits), corners = self._faces, self._survey.corners
+        (rows, limits), corners = self._faces, self._spanning_simplex.corners
         x, edges = corners.mean(axis=0), (corners[1:] - corners[0]).T
         for _ in range(200 if edges.size else 0):
             scaled = rows @ edges / (limits - rows @ x)[:, None]
@@ -55,7 +43,7 @@ class ConstrainedDomain(ExplicitDomain):
         return x
 
     def _measure(self, *, rescaled: bool) -> Geometry:
-        low, high, corners = self._survey
+        low, high, corners = self._spanning_simplex
         chart = make_chart(self._analytic_center, low, high, rescaled=rescaled)
         (rows, limits), (basis, _) = self._faces, span(chart, corners)
         steepness = np.linalg.norm(rows * chart.unit @ basis.T, axis=1)
@@ -76,6 +64,6 @@ class ConstrainedDomain(ExplicitDomain):
 
     @cached_property
     def _magnitude(self) -> float:
-        """The set's size, from two vertices, so that testing a point does not survey the set."""
+        """The set's size, from two vertices, so that testing a point does not measure the set."""
         direction = np.sin(np.arange(1.0, self.shape[0] + 1)) / self._units
         return float(max(abs(self.lmo(side * direction) / self._units).max() for side in (1, -1)))

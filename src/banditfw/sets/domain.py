@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import largest_magnitude
 from banditfw.sets.geometry import Geometry
-from banditfw.sets.survey import Survey, survey
+from banditfw.sets.spanning import SpanningSimplex, spanning_simplex
 
 TOLERANCE = 1e-9
 
@@ -31,6 +31,17 @@ class Projector(Protocol):
         """Move x, in place, to the nearest point of the set."""
 
 
+class Constraints(NamedTuple):
+    """A_ub x <= b_ub, A_eq x = b_eq and lower <= x <= upper."""
+
+    A_ub: Array
+    b_ub: Array
+    A_eq: Array
+    b_eq: Array
+    lower: Array
+    upper: Array
+
+
 class Domain(Configured, ABC):
     """A compact convex set, known through its linear minimisation oracle."""
 
@@ -40,16 +51,47 @@ class Domain(Configured, ABC):
     _oracle: Oracle
     _fine_oracle: Oracle | None = None  # for offline solvers, where `_oracle` is approximate
     _projector: Projector | None = None
+    _constraints: Constraints | None = None  # where the set was given by linear ones
+    _has_only_bounds = False  # whether bounds on coordinates are its only inequalities
     _strong_convexity = 0.0  # in the Euclidean norm
 
     @property
     def center(self) -> Array:
         """A point well inside the set, where learners start."""
+        self._prepare()
         return self._euclidean.chart.center.reshape(self.shape).copy()
 
     def lmo(self, direction: ArrayLike) -> Array:
         """Return the point of the set that minimises the inner product with `direction`."""
         return self._consult(self._vertex, direction)
+
+    def decompose(self, x: ArrayLike) -> tuple[Array, Array]:
+        """Return points of the oracle, along the first axis, and weights that mix them into `x`.
+
+        On a polytope they are vertices, at most one more than there are coordinates. So a vertex
+        drawn with these weights has the mean `x`.
+
+        Raises:
+            ValueError: `x` lies outside the set.
+        """
+        from banditfw.sets import decomposition  # SciPy's optimisers load slowly
+
+        self._prepare()
+        point, chart = checks.finite_array("x", x, self.shape), self._rescaled.chart
+        if violation := self._violation(point, TOLERANCE):
+            raise ValueError(f"x lies outside the {type(self).__name__}: {violation}")
+        flat = point.ravel()
+        if self._has_only_bounds:
+            vertices, weights = decomposition.peel(self._flat_lmo, flat, chart.low, chart.high)
+        else:
+            vertices, weights = decomposition.nearest_in_hull(self._flat_lmo, flat, chart)
+        miss = abs(weights @ vertices - flat)
+        if (miss > 1e-6 * (chart.high - chart.low) + 1e-8 * abs(vertices).max()).any():
+            raise ValueError(
+                f"x lies outside the {type(self).__name__}, or on a curved edge of it: the "
+                f"nearest mixture that was found misses it by {miss.max():.3g}"
+            )
+        return vertices.reshape(-1, *self.shape), weights
 
     def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
         array = checks.numbers("direction", direction, self.shape)
@@ -60,7 +102,7 @@ class Domain(Configured, ABC):
         if size > 0 and not 1e-30 < size < 1e30:  # oracles take powers of the entries
             flat = flat / size
         out = np.empty(flat.size)
-        oracle(flat, out)
+        oracle.call(flat, out)
         return out.reshape(self.shape)
 
     @abstractmethod
@@ -80,9 +122,9 @@ class Domain(Configured, ABC):
         return self._measure(rescaled=True)
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _spanning_simplex(self) -> SpanningSimplex:
         """For sets whose shape has no closed form."""
-        return survey(self._flat_lmo, math.prod(self.shape))
+        return spanning_simplex(self._flat_lmo, math.prod(self.shape))
 
     @cached_property
     def _vertex(self) -> Kernel:
@@ -95,23 +137,8 @@ class Domain(Configured, ABC):
     def _flat_lmo(self, direction: Array) -> Array:
         return self._consult(self._fine_vertex, direction.reshape(self.shape)).ravel()
 
-    def _landmarks(self) -> Array:
-        """Return what fixes the learners' coordinates, to know the set again by."""
-        chart = self._rescaled.chart
-        return np.array([chart.center, chart.low, chart.high])
-
-    def _require_landmarks(self, saved: Array) -> None:
-        own = self._landmarks()
-        if own.shape != saved.shape or abs(own - saved).max() > 1e-7 * abs(saved).max():
-            raise ValueError("the domain differs from the one that it was saved with")
-
-    def _start(self, x0: ArrayLike | None) -> Array:
-        """Return `x0` as a flat array once it is checked, or the centre."""
-        name = "center" if x0 is None else "x0"
-        point = self.center if x0 is None else checks.finite_array("x0", x0, self.shape)
-        if violation := self._violation(point, TOLERANCE):
-            raise ValueError(f"{name} lies outside the {type(self).__name__}: {violation}")
-        return point.ravel()
+    def _prepare(self) -> None:
+        """Finish what a user's subclass may have left undone in its constructor."""
 
 
 class ExplicitDomain(Domain):
@@ -127,10 +154,6 @@ class ExplicitDomain(Domain):
 @shared
 def _vertex(oracle: Oracle, direction: Array, out: Array) -> None:
     oracle.vertex(direction, out)
-
-
-def check_domain(domain: Any) -> None:
-    checks.instance("domain", domain, Domain, "a set such as Simplex(3)")
 
 
 def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> str | None:

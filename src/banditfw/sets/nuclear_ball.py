@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, part, reduction
+from banditfw._core.compiled import compiled, inlined, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, normalise
@@ -61,15 +61,10 @@ class DenseGram(NamedTuple):
             _add_four(out, vector, rows[i], rows[i + 1], rows[i + 2], rows[i + 3])
 
 
-@reduction
+@inlined
 def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array) -> None:
     """Four rows at a time keep the memory busy, which takes a third off the time."""
-    a = b = c = d = 0.0
-    for j in range(out.size):
-        a += p[j] * vector[j]
-        b += q[j] * vector[j]
-        c += r[j] * vector[j]
-        d += s[j] * vector[j]
+    a, b, c, d = dot(p, vector), dot(q, vector), dot(r, vector), dot(s, vector)
     for j in range(out.size):
         out[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
 

@@ -2,14 +2,15 @@
 
 import graphlib
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
 
+from banditfw._core.compiled import compiled, part
 from banditfw._core.types import Array, Indices
-from banditfw.sets.constrained import ConstrainedDomain, Constraints
+from banditfw._core.vectors import fill
+from banditfw.sets.constrained import ConstrainedDomain
+from banditfw.sets.domain import Constraints
 from banditfw.sets.graph import Graph
 
 
@@ -27,6 +28,8 @@ class PathPolytope(ConstrainedDomain):
         array([1., 1., 0.])
     """
 
+    _has_only_bounds = True
+
     def __init__(self, edges: Iterable[Any], *, source: Hashable, target: Hashable) -> None:
         graph = Graph(edges, directed=True)
         for name, node in (("source", source), ("target", target)):
@@ -37,44 +40,59 @@ class PathPolytope(ConstrainedDomain):
         size, start, end = len(graph.edges), graph.nodes[source], graph.nodes[target]
         self.shape = (size,)
         self._settings = {"edges": graph.edges, "source": source, "target": target}
-        self._oracle = ShortestPath(graph, _depths(graph), start, end)
+        self._oracle = ShortestPath(
+            graph.tails.copy(),
+            graph.heads.copy(),
+            _in_travel_order(graph),
+            len(graph.nodes),
+            start,
+            end,
+        )
         nodes = np.arange(len(graph.nodes))[:, None]
         outflow = (nodes == graph.tails).astype(float) - (nodes == graph.heads)
         supply = (nodes[:, 0] == start).astype(float) - (nodes[:, 0] == end)
         none = np.empty((0, size)), np.empty(0)
         self._constraints = Constraints(*none, outflow, supply, np.zeros(size), np.ones(size))
-        self.lmo(np.ones(size))
+        if not self.lmo(np.ones(size)).any():
+            raise ValueError("the set is empty: no route leads from the source to the target")
 
 
-def _depths(graph: Graph) -> Indices:
-    """Number the nodes so that every edge leads to a higher number."""
+def _in_travel_order(graph: Graph) -> Indices:
+    """Order the edges so that each comes after all that lead to its tail."""
     sorter = graphlib.TopologicalSorter[Any]()
     for tail, head in graph.edges:
         sorter.add(head, tail)
     try:
-        return np.argsort([graph.nodes[node] for node in sorter.static_order()])
+        depths = np.argsort([graph.nodes[node] for node in sorter.static_order()])
     except graphlib.CycleError as error:
         raise ValueError(f"the graph must be acyclic, but has the cycle {error.args[1]}") from None
+    return np.argsort(depths[graph.tails], kind="stable")
 
 
-@dataclass(frozen=True)
-class ShortestPath:
-    graph: Graph
-    depths: Indices
-    start: int
-    end: int
+@part
+class ShortestPath(NamedTuple):
+    tails: Indices
+    heads: Indices
+    order: Indices
+    n_nodes: int
+    source: int
+    sink: int
 
     def vertex(self, direction: Array, out: Array) -> None:
-        # Dijkstra needs positive weights. A toll on depth adds the same to every route.
-        graph, numbered = self.graph, self.graph.cheapest(direction)
-        toll = 2 * abs(direction).max() or 1.0
-        weights = direction + toll * (self.depths[graph.heads] - self.depths[graph.tails])
-        matrix = graph.weighted(numbered, weights)
-        _, before = dijkstra(matrix, indices=self.start, return_predecessors=True)
-        if before[self.end] < 0:
-            raise ValueError("the set is empty: no route leads from the source to the target")
-        route = [self.end]
-        while route[-1] != self.start:
-            route.append(before[route[-1]])
-        out[:] = 0
-        out[numbered[route[1:], route[:-1]] - 1] = 1
+        _mark_route(self, direction, out)
+
+
+@compiled
+def _mark_route(graph: ShortestPath, costs: Array, out: Array) -> None:
+    """Relax each edge once, so costs may be negative. Mark nothing if there is no route."""
+    distance, last_edge = np.full(graph.n_nodes, np.inf), np.full(graph.n_nodes, -1)
+    distance[graph.source] = 0.0
+    for edge in graph.order:
+        through, head = distance[graph.tails[edge]] + costs[edge], graph.heads[edge]
+        if through < distance[head]:
+            distance[head], last_edge[head] = through, edge
+    fill(out, 0.0)
+    edge = last_edge[graph.sink]
+    while edge >= 0:
+        out[edge] = 1.0
+        edge = last_edge[graph.tails[edge]]

@@ -10,8 +10,8 @@ from scipy.optimize import Bounds, linprog
 
 from banditfw._core import checks
 from banditfw._core.types import Array
-from banditfw.sets.constrained import ConstrainedDomain, Constraints
-from banditfw.sets.domain import check_order
+from banditfw.sets.constrained import ConstrainedDomain
+from banditfw.sets.domain import Constraints, check_order
 
 _STRICT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 

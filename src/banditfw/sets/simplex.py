@@ -10,7 +10,7 @@ from banditfw._core import checks
 from banditfw._core.compiled import compiled, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, least_index
-from banditfw.sets.domain import ExplicitDomain, bound_violation, check_order
+from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation, check_order
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry, widths
 from banditfw.sets.hulls import Slice
 from banditfw.sets.projections import project_to_total
@@ -31,6 +31,8 @@ class Simplex(ExplicitDomain):
         >>> bfw.Simplex(3, total=100, lower=10, upper=60).lmo([1, 2, 3])
         array([60., 30., 10.])
     """
+
+    _has_only_bounds = True
 
     def __init__(
         self,
@@ -54,6 +56,8 @@ class Simplex(ExplicitDomain):
             "lower": None if lower is None else low,
             "upper": None if upper is None else caps.copy(),
         }
+        rows = np.empty((0, dim)), np.empty(0), np.ones((1, dim)), np.array([total])
+        self._constraints = Constraints(*rows, low, np.full(dim, caps))
         self._rounding = 8 * np.spacing(abs(total) + abs(low).sum())
         self._lower, self._upper = self._tighten(low, high)
         spare = max(total - math.fsum(self._lower), 0.0)

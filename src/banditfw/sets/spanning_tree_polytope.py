@@ -13,7 +13,7 @@ from banditfw._core.types import Array
 from banditfw.sets.domain import ExplicitDomain, bound_violation
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.graph import Graph
-from banditfw.sets.survey import simplex_geometry
+from banditfw.sets.spanning import simplex_geometry
 
 
 class SpanningTreePolytope(ExplicitDomain):
@@ -35,7 +35,7 @@ class SpanningTreePolytope(ExplicitDomain):
             raise ValueError("the set is empty: the graph is not connected")
 
     def _measure(self, *, rescaled: bool) -> Geometry:
-        return simplex_geometry(self._survey, rescaled=rescaled)
+        return simplex_geometry(self._spanning_simplex, rescaled=rescaled)
 
     def _violation(self, x: Array, tol: float) -> str | None:
         graph, slack = self._graph, tol + 1e-15 * x.size

@@ -1,84 +1,89 @@
-"""Sets and linear constraints in terms of each other, for packages that search a set."""
+"""What other packages know of a set. These names stay off `Domain`, where they would be public."""
 
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds
 
+from banditfw._core import checks
 from banditfw._core.types import Array
-from banditfw.sets.box import Box
-from banditfw.sets.constrained import ConstrainedDomain, Constraints
-from banditfw.sets.domain import Domain, ExplicitDomain
+from banditfw.sets.domain import TOLERANCE, Constraints, Domain, Oracle, Projector
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.lp_ball import LpBall
-from banditfw.sets.polytope import Polytope
-from banditfw.sets.simplex import Simplex
 
 
 class SetView:
-    """A set on flat points. These names stay off `Domain`, where they would be public."""
+    """A set on flat points."""
 
     def __init__(self, domain: Domain) -> None:
+        checks.instance("domain", domain, Domain, "a set such as Simplex(3)")
         self.domain = domain
+        domain._prepare()
 
     def lmo(self, direction: Array) -> Array:
+        """Return the best point to full precision, for offline solvers."""
         return self.domain._flat_lmo(direction)
 
+    def vertex(self, direction: Array) -> Array:
+        """Return the best point as `Domain.lmo` does."""
+        return self.domain._consult(self.domain._vertex, direction).ravel()
+
     @property
-    def geometry(self) -> Geometry:
+    def oracle(self) -> Oracle:
+        return self.domain._oracle
+
+    @property
+    def projector(self) -> Projector | None:
+        return self.domain._projector
+
+    @property
+    def euclidean(self) -> Geometry:
+        """In the set's own units."""
+        return self.domain._euclidean
+
+    @property
+    def rescaled(self) -> Geometry:
         """In units where all ranges are alike."""
         return self.domain._rescaled
+
+    @property
+    def strong_convexity(self) -> float:
+        return self.domain._strong_convexity
 
     @property
     def is_l1_ball(self) -> bool:
         return isinstance(self.domain, LpBall) and self.domain._settings["p"] == 1
 
+    @property
+    def constraints(self) -> Constraints | None:
+        """The set as it was given, if that was by linear constraints."""
+        return self.domain._constraints
+
     def start(self, x0: Any) -> Array:
         """Return `x0` once it is checked, or the centre."""
-        return self.domain._start(x0)
+        name, domain = "center" if x0 is None else "x0", self.domain
+        point = checks.finite_array(name, domain.center if x0 is None else x0, domain.shape)
+        self.require_inside(name, point)
+        return point.ravel()
+
+    def violation(self, point: Array) -> str | None:
+        """Say which constraint a point is known to break."""
+        return self.domain._violation(point.reshape(self.domain.shape), TOLERANCE)
+
+    def require_inside(self, name: str, point: Array) -> None:
+        if violation := self.violation(point):
+            raise ValueError(f"{name} lies outside the {type(self.domain).__name__}: {violation}")
 
     def contains(self, point: Array) -> bool | None:
         """Return None where only the oracle can tell."""
-        domain, shaped = self.domain, point.reshape(self.domain.shape)
-        return domain.contains(shaped) if isinstance(domain, ExplicitDomain) else None
+        test = getattr(self.domain, "contains", None)
+        return None if test is None else bool(test(point.reshape(self.domain.shape).copy()))
 
-    def landmarks(self) -> Array:
-        """Return what a stored file keeps, to know the set again by."""
-        return self.domain._landmarks()
+    def fingerprint(self) -> Array:
+        """Return what fixes the learners' coordinates, for a stored file to know the set by."""
+        chart = self.rescaled.chart
+        return np.array([chart.center, chart.low, chart.high])
 
-    def require_landmarks(self, saved: Array) -> None:
-        self.domain._require_landmarks(saved)
-
-    def constraints(self) -> Constraints | None:
-        """Return the set as it was given, if that was by linear constraints."""
-        domain = self.domain
-        if isinstance(domain, ConstrainedDomain):
-            return domain._constraints
-        if not isinstance(domain, Box | Simplex):
-            return None
-        given, size = domain._settings, domain._lower.size
-        none = np.empty((0, size)), np.empty(0)
-        lower, upper = (
-            np.full(size, default if given[side] is None else np.ravel(given[side]))
-            for side, default in (("lower", 0.0), ("upper", np.inf))
-        )
-        total = (np.ones((1, size)), np.array([given["total"]])) if "total" in given else none
-        return Constraints._make([*none, *total, lower, upper])
-
-
-def simplest_set(lower: Array, upper: Array, rows: Array, least: Array, most: Array) -> Domain:
-    """Return the simplest set with least <= rows x <= most, because its oracle is the fastest."""
-    if not len(rows):
-        return Box(lower, upper)
-    equal = least == most
-    is_sum = equal.all() and len(rows) == 1 and rows[0, 0] != 0 and np.ptp(rows) == 0
-    if is_sum and np.isfinite(lower).all():
-        return Simplex(lower.size, total=most[0] / rows[0, 0], lower=lower, upper=upper)
-    below, above = ~equal & np.isfinite(most), ~equal & np.isfinite(least)
-    return Polytope(
-        A_ub=np.vstack([rows[below], -rows[above]]),
-        b_ub=np.concatenate([most[below], -least[above]]),
-        A_eq=rows[equal],
-        b_eq=most[equal],
-        bounds=Bounds(lower, upper),
-    )
+    def require_fingerprint(self, saved: Array) -> None:
+        own = self.fingerprint()
+        if own.shape != saved.shape or abs(own - saved).max() > 1e-7 * abs(saved).max():
+            raise ValueError("the domain differs from the one that it was saved with")

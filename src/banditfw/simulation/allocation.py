@@ -9,8 +9,8 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.compiled import Kernel, shared
 from banditfw._core.types import Array, Indices, Seed
-from banditfw.allocation.objectives.objective import Objective, Truth
-from banditfw.allocation.ucb import Allocator, OptimisticVertex
+from banditfw.allocation.objectives.objective import Goal, Truth
+from banditfw.allocation.ucb import Allocator, OptimisticVertex, parts_of
 
 _BUFFERED = 2**21  # values drawn ahead, over all arms
 _BLOCK = 2**16  # draws between chances for Ctrl-C
@@ -44,11 +44,9 @@ class AllocationTrace:
     counts: Indices
     """The allocator's counts at the end."""
 
-    def __init__(
-        self, arms: Indices, counts: Indices, objective: Objective, sources: list[Source]
-    ) -> None:
+    def __init__(self, arms: Indices, counts: Indices, goal: Goal, sources: list[Source]) -> None:
         self.arms, self.counts = arms, counts
-        self._objective, self._sources = objective, sources
+        self._goal, self._sources = goal, sources
 
     @cached_property
     def errors(self) -> Array:
@@ -62,8 +60,8 @@ class AllocationTrace:
         counts = (self.counts - np.bincount(self.arms, minlength=n_arms)).astype(float)
         errors, start = [], 0
         with np.errstate(divide="ignore"):
-            self._objective._loss(truth, np.empty((0, n_arms)))  # may be missing: say so first
-            least = self._objective._loss(truth, self._objective._optimum(truth)[None])
+            self._goal.loss(truth, np.empty((0, n_arms)))  # may be missing: say so first
+            least = self._goal.loss(truth, self._goal.optimum(truth)[None])
             for block in np.array_split(draws, 1 + draws.size * n_arms // 2**18):
                 if block.size:
                     row = np.searchsorted(block, np.arange(start, block[-1] + 1))
@@ -72,8 +70,12 @@ class AllocationTrace:
                     running = counts + added.cumsum(axis=0)
                     counts, start = running[-1], block[-1] + 1
                     p = running / running.sum(axis=1, keepdims=True)
-                    errors.append(self._objective._loss(truth, p) - least)
+                    errors.append(self._goal.loss(truth, p) - least)
         return np.concatenate(errors)
+
+
+def errors_at(trace: AllocationTrace, draws: Indices) -> Array:
+    return trace._errors_at(draws)  # noqa: SLF001, kept off the public class
 
 
 def simulate_allocation(
@@ -98,15 +100,16 @@ def simulate_allocation(
     """
     checks.instance("allocator", allocator, Allocator, "an allocator such as UCBFrankWolfe")
     known = [Source(f"sources[{k}]", source) for k, source in enumerate(sources)]
-    n_arms, horizon = allocator._objective._n_arms, checks.count("horizon", horizon)
+    goal, rule, ledger, require_draws = parts_of(allocator)
+    n_arms, horizon = goal.n_arms, checks.count("horizon", horizon)
     if len(known) != n_arms:
         raise ValueError(f"there are {len(known)} sources, but the objective has {n_arms} arms")
-    allocator._require_draws(horizon)
+    require_draws(horizon)
     rngs = np.random.default_rng(seed).spawn(n_arms)
     values = np.empty((n_arms, min(max(_BUFFERED // n_arms, 64), 2**14)))
     batch, left = np.full(n_arms, min(values.shape[1], 512)), np.zeros(n_arms, np.int64)
     arms, done = np.empty(horizon, np.int64), np.zeros(1, np.int64)
-    loop = Kernel(_allocate, allocator._rule, values, left)
+    loop = Kernel(_allocate, rule, values, left)
     try:
         while done[0] < horizon:
             for k in np.flatnonzero(left == 0):
@@ -114,8 +117,8 @@ def simulate_allocation(
                 left[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
             loop(arms[: done[0] + _BLOCK], done)
     finally:
-        allocator._ledger.next_id += int(done[0])
-    return AllocationTrace(arms, allocator.counts, allocator._objective, known)
+        ledger.next_id += int(done[0])
+    return AllocationTrace(arms, allocator.counts, goal, known)
 
 
 @shared

@@ -3,6 +3,8 @@
 import math
 
 from banditfw._core import checks
+from banditfw._core.settings import settings_of
+from banditfw._core.tickets import Asker
 from banditfw.feedback.forward_difference import ForwardDifference
 from banditfw.feedback.kind import Feedback
 from banditfw.feedback.two_point import TwoPoint
@@ -11,6 +13,7 @@ from banditfw.online.learner import Learner
 from banditfw.online.online_frank_wolfe import OnlineFrankWolfe
 from banditfw.online.perturbed_leader import PerturbedLeader
 from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
+from banditfw.sets.view import SetView
 
 
 def regret_bound(
@@ -40,7 +43,7 @@ def regret_bound(
         >>> round(bfw.regret_bound(learner))
         44518
     """
-    checks.instance("learner", learner, Learner, "an online learner")
+    checks.instance("learner", learner, Asker, "an online learner")
     if not isinstance(learner, OnlineFrankWolfe | StronglyConvexFrankWolfe | PerturbedLeader):
         raise ValueError(
             f"no regret bound is proved here for {type(learner).__name__}: the theorems cover "
@@ -50,6 +53,8 @@ def regret_bound(
     risk = None if confidence is None else 1 - checks.probability("confidence", confidence)
     if isinstance(learner, PerturbedLeader):
         _require_feedback(learner, ForwardDifference(), "Theorems 5 and 6")
+        if settings_of(learner)["block"] or settings_of(learner)["perturbation"]:
+            raise ValueError("Theorems 5 and 6 assume their own block and perturbation")
         if smoothness is None:
             raise ValueError("Theorems 5 and 6 assume smooth losses: give smoothness=")
         smoothness = checks.non_negative("smoothness", smoothness)
@@ -57,8 +62,8 @@ def regret_bound(
 
     theorems = "Theorems 1 and 2" if isinstance(learner, OnlineFrankWolfe) else "Theorems 3 and 4"
     _require_feedback(learner, TwoPoint(), theorems)
-    if learner._domain._strong_convexity == 0:
-        raise ValueError(f"{theorems} assume a strongly convex set, but {learner._domain!r} is not")
+    if _curvature(learner) == 0:
+        raise ValueError(f"{theorems} assume a strongly convex set, but {learner.domain!r} is not")
     if isinstance(learner, OnlineFrankWolfe):
         expected = _theorem_1(learner, lipschitz)
     else:
@@ -70,7 +75,7 @@ def regret_bound(
 
 
 def _lipschitz(learner: Learner, given: float | None) -> float:
-    tuned_for: float | None = learner._settings.get("lipschitz")
+    tuned_for: float | None = settings_of(learner).get("lipschitz")
     if given is None:
         if tuned_for is None:
             raise ValueError("Theorems 3 and 4 assume bounded gradients: give lipschitz=")
@@ -85,30 +90,39 @@ def _lipschitz(learner: Learner, given: float | None) -> float:
 
 
 def _require_feedback(learner: Learner, assumed: Feedback, theorems: str) -> None:
-    if learner._feedback._settings != assumed._settings:
+    feedback = settings_of(learner)["feedback"]
+    if settings_of(feedback) != settings_of(assumed):
         raise ValueError(
-            f"{theorems} assume {assumed!r} feedback with a probe radius of 1/T, "
-            f"not {learner._feedback!r}"
+            f"{theorems} assume {assumed!r} feedback with a probe radius of 1/T, not {feedback!r}"
         )
 
 
+def _curvature(learner: Learner) -> float:
+    return SetView(learner.domain).strong_convexity
+
+
 def _constants(learner: FixedHorizonLearner) -> tuple[int, int, float, float]:
-    geometry = learner._geometry
-    return learner._horizon, geometry.dim, geometry.inner_radius, geometry.outer_radius
+    geometry = SetView(learner.domain).euclidean
+    return (
+        settings_of(learner)["horizon"],
+        geometry.dim,
+        geometry.inner_radius,
+        geometry.outer_radius,
+    )
 
 
 def _theorem_1(learner: OnlineFrankWolfe, L: float) -> float:
-    if learner._step_size is not None:
+    if settings_of(learner)["step_size"] is not None:
         raise ValueError("Theorems 1 and 2 assume their own step size: leave step_size out")
     T, m, r, R = _constants(learner)
-    C = max(16 * R**2, 4096 / (3 * learner._domain._strong_convexity**2))
+    C = max(16 * R**2, 4096 / (3 * _curvature(learner) ** 2))
     leading = (4 * R * m + 1.5 * math.sqrt(C)) * (T + 2) ** (2 / 3)
     return float(L * (leading + R * m * (T + 2) ** (1 / 3) + 3 + R / r))
 
 
 def _theorem_3(learner: StronglyConvexFrankWolfe, L: float) -> float:
     T, m, r, R = _constants(learner)
-    curvature, alpha = learner._curvature, learner._domain._strong_convexity
+    curvature, alpha = settings_of(learner)["strong_convexity"], _curvature(learner)
     surrogate = (L * m + 2 * curvature * R) ** 2 / curvature
     C = max(4 * surrogate, 288 * curvature / alpha**2)
     return 2 * L * math.sqrt(2 * C * T / curvature) + 2 * surrogate * math.log(T) + L * (3 + R / r)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.types import Array, Shape
+from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import Domain
 from banditfw.simulation.stream import Game, Losses
 
@@ -43,7 +44,7 @@ class FunctionLosses(Losses):
         self._value, self._gradient = value, gradient
 
     def _on(self, domain: Domain) -> Game:
-        rounds = FunctionRounds(self._value, self._gradient, domain.shape, self.horizon)
+        rounds = FunctionRounds(self._value, self._gradient, domain.shape)
         return Game(rounds, self.horizon, None if self._gradient is None else rounds.total_gradient)
 
 
@@ -52,7 +53,6 @@ class FunctionRounds:
     loss: Callable[[int, Array], float]
     gradient: Callable[[int, Array], ArrayLike] | None
     shape: Shape
-    horizon: int
 
     def value(self, t: int, x: Array) -> float:
         return checks.real("the loss", self.loss(t, x.reshape(self.shape).copy()))
@@ -63,9 +63,12 @@ class FunctionRounds:
         answer = self.gradient(t, x.reshape(self.shape).copy())
         out[:] = checks.numbers("the gradient", answer, self.shape).ravel()
 
-    def total_gradient(self, x: Array) -> Array:
+    def total_gradient(self, first: int, stop: int) -> FlatMap:
+        return partial(self._sum_gradients, range(first, stop))
+
+    def _sum_gradients(self, rounds: range, x: Array) -> Array:
         total, term = np.zeros(x.size), np.empty(x.size)
-        for t in range(self.horizon):
+        for t in rounds:
             self.derivative(t, x, term)
             total += term
         return total

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from banditfw._core.compiled import part
-from banditfw._core.types import Array
+from banditfw._core.types import Array, FlatMap
 from banditfw._core.vectors import assign, dot
 from banditfw.simulation.stream import TabulatedLosses
 
@@ -28,8 +28,9 @@ class LinearLosses(TabulatedLosses):
     def _rounds(self) -> "LinearRounds":
         return LinearRounds(self._table)
 
-    def _total_gradient(self, x: Array) -> Array:
-        return self._table.sum(axis=0)
+    def _total_gradient(self, first: int, stop: int) -> FlatMap:
+        total = self._table[first:stop].sum(axis=0)
+        return lambda x: total
 
 
 @part

@@ -1,14 +1,13 @@
 """Squared errors on the entries that are seen."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part, reduction
-from banditfw._core.types import Array, Mask
+from banditfw._core.compiled import part, summed
+from banditfw._core.types import Array, FlatMap, Mask
 from banditfw.simulation.stream import TabulatedLosses
 
 
@@ -38,13 +37,9 @@ class MatrixCompletionLosses(TabulatedLosses):
     def _rounds(self) -> "CompletionRounds":
         return CompletionRounds(self._table, self._masks)
 
-    @cached_property
-    def _sums(self) -> tuple[Array, Array]:
-        return self._masks.sum(axis=0), self._table.sum(axis=0)
-
-    def _total_gradient(self, x: Array) -> Array:
-        times_seen, total = self._sums
-        return times_seen * x - total
+    def _total_gradient(self, first: int, stop: int) -> FlatMap:
+        times_seen, total = (x[first:stop].sum(axis=0) for x in (self._masks, self._table))
+        return lambda x: times_seen * x - total
 
 
 @part
@@ -60,9 +55,6 @@ class CompletionRounds(NamedTuple):
             out[i] = self.masks[t, i] * (x[i] - self.matrices[t, i])
 
 
-@reduction
-def _seen_squared_error(x: Array, matrix: Array, mask: Mask) -> float:
-    total = 0.0
-    for i in range(x.size):
-        total += mask[i] * (x[i] - matrix[i]) ** 2
-    return total
+@summed
+def _seen_squared_error(x: Array, matrix: Array, mask: Mask) -> Array:
+    return mask * ((x - matrix) * (x - matrix))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.compiled import part
-from banditfw._core.types import Array
+from banditfw._core.types import Array, FlatMap
 from banditfw._core.vectors import assign, dot
 from banditfw.simulation.stream import TabulatedLosses
 
@@ -50,9 +50,14 @@ class PortfolioLosses(TabulatedLosses):
     def _rounds(self) -> "PortfolioRounds":
         return PortfolioRounds(self._table)
 
-    def _total_gradient(self, x: Array) -> Array:
-        growth = self._table @ x
-        return -(1 / growth) @ self._table if growth.min() > 0 else np.full(x.size, np.nan)
+    def _total_gradient(self, first: int, stop: int) -> FlatMap:
+        relatives = self._table[first:stop]
+
+        def gradient(x: Array) -> Array:
+            growth = relatives @ x
+            return -(1 / growth) @ relatives if growth.min() > 0 else np.full(x.size, np.nan)
+
+        return gradient
 
 
 def sign_of_prices(table: Array) -> str | None:

@@ -1,13 +1,12 @@
 """Squared distances to targets."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from banditfw._core.compiled import part, reduction
-from banditfw._core.types import Array
-from banditfw._core.vectors import combine
+from banditfw._core.compiled import part
+from banditfw._core.types import Array, FlatMap
+from banditfw._core.vectors import combine, squared_distance
 from banditfw.simulation.stream import TabulatedLosses
 
 
@@ -29,12 +28,9 @@ class QuadraticLosses(TabulatedLosses):
     def _rounds(self) -> "QuadraticRounds":
         return QuadraticRounds(self._table)
 
-    @cached_property
-    def _mean(self) -> Array:
-        return self._table.mean(axis=0)
-
-    def _total_gradient(self, x: Array) -> Array:
-        return self.horizon * (x - self._mean)
+    def _total_gradient(self, first: int, stop: int) -> FlatMap:
+        mean = self._table[first:stop].mean(axis=0)
+        return lambda x: (stop - first) * (x - mean)
 
 
 @part
@@ -42,15 +38,7 @@ class QuadraticRounds(NamedTuple):
     targets: Array
 
     def value(self, t: int, x: Array) -> float:
-        return _squared_distance(x, self.targets[t]) / 2
+        return squared_distance(x, self.targets[t]) / 2
 
     def derivative(self, t: int, x: Array, out: Array) -> None:
         combine(out, 1.0, x, -1.0, self.targets[t])
-
-
-@reduction
-def _squared_distance(x: Array, y: Array) -> float:
-    total = 0.0
-    for i in range(x.size):
-        total += (x[i] - y[i]) ** 2
-    return total

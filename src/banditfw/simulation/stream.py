@@ -1,13 +1,14 @@
 """What every stream of losses offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import Kernel, shared
+from banditfw._core.compiled import Kernel, is_numeric, shared
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import Domain
 
@@ -29,27 +30,35 @@ class Losses(ABC):
     def _on(self, domain: Domain) -> "Game":
         """Bind the stream to a set, or say why they do not fit."""
 
+    def _natural_shape(self) -> Shape:
+        if not hasattr(self, "shape"):
+            raise ValueError(f"{type(self).__name__} has no shape, so pass the domain too")
+        return checks.dimensions(self.shape)
+
 
 class Game:
     """A stream on flat points, for callers in Python.
 
-    `total_gradient` is the gradient of the sum of all rounds, or None if it is not known.
+    `total_gradient(first, stop)` gives the gradient of the sum of those rounds, if it is known.
     """
 
-    def __init__(self, rounds: Rounds, horizon: int, total_gradient: FlatMap | None) -> None:
+    def __init__(
+        self, rounds: Rounds, horizon: int, total_gradient: Callable[[int, int], FlatMap] | None
+    ) -> None:
         self.rounds, self.horizon, self.total_gradient = rounds, horizon, total_gradient
+        self.is_smooth = is_numeric(rounds)  # the built-in streams are, and a user's may not be
         self.value = Kernel(_value, rounds)
-        self._derivative = Kernel(_derivative, rounds)
+        self._derivative, self._values = Kernel(_derivative, rounds), Kernel(_values, rounds)
 
     def gradient(self, t: int, x: Array) -> Array:
         out = np.empty(x.size)
         self._derivative(t, x, out)
         return out
 
-    def values(self, x: Array) -> Array:
-        """Return the loss of one point in every round."""
-        out = np.empty(self.horizon)
-        Kernel(_values, self.rounds)(x, out)
+    def values(self, x: Array, first: int, stop: int) -> Array:
+        """Return the loss of one point in each of these rounds."""
+        out = np.empty(stop - first)
+        self._values(x, first, out)
         return out
 
 
@@ -71,19 +80,36 @@ class TabulatedLosses(Losses):
     def _rounds(self) -> Rounds: ...
 
     @abstractmethod
-    def _total_gradient(self, x: Array) -> Array: ...
+    def _total_gradient(self, first: int, stop: int) -> FlatMap: ...
 
     def _on(self, domain: Domain) -> Game:
-        if domain.shape != self._shape:
-            raise ValueError(
-                f"the {type(self).__name__} are for points of shape {self._shape}, "
-                f"but the {type(domain).__name__} has shape {domain.shape}"
-            )
+        require_shape(self, self._shape, domain)
         return Game(self._rounds(), self.horizon, self._total_gradient)
 
+    def _natural_shape(self) -> Shape:
+        return self._shape
 
-def check_losses(losses: Any) -> None:
+
+def require_stream(losses: Any) -> None:
     checks.instance("losses", losses, Losses, "a stream such as LinearLosses(coefficients)")
+
+
+def game_of(losses: Losses, domain: Domain) -> Game:
+    require_stream(losses)
+    return losses._on(domain)  # noqa: SLF001, kept off the public classes
+
+
+def natural_shape(losses: Losses) -> Shape:
+    require_stream(losses)
+    return losses._natural_shape()  # noqa: SLF001
+
+
+def require_shape(losses: Losses, shape: Any, domain: Domain) -> None:
+    if checks.dimensions(shape) != domain.shape:
+        raise ValueError(
+            f"the {type(losses).__name__} are for points of shape {shape}, "
+            f"but the {type(domain).__name__} has shape {domain.shape}"
+        )
 
 
 @shared
@@ -97,6 +123,6 @@ def _derivative(rounds: Rounds, t: int, x: Array, out: Array) -> None:
 
 
 @shared
-def _values(rounds: Rounds, x: Array, out: Array) -> None:
-    for t in range(out.size):
-        out[t] = rounds.value(t, x)
+def _values(rounds: Rounds, x: Array, first: int, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = rounds.value(first + i, x)

@@ -19,7 +19,7 @@ class BlendedPairwise:
     """
 
     def __init__(self, gradient: FlatMap, lmo: FlatMap, start: Array) -> None:
-        self._gradient_at, self._lmo = gradient, lmo
+        self.gradient_at, self._lmo = gradient, lmo
         self.x = start
         self.gradient = gradient(start)
         if not np.isfinite(self.gradient).all():
@@ -45,7 +45,7 @@ class BlendedPairwise:
         try:
             self._frank_wolfe_step()
             for _ in range(_MAX_LOCAL_STEPS):
-                if not self._pairwise_step():
+                if not self._shift_weight():
                     break
         finally:  # a caller's budget may end the step early; the gap must still be that of x
             self._certify()
@@ -68,7 +68,7 @@ class BlendedPairwise:
         if len(self._atoms) > max(_MAX_ATOMS, min(2 * self.x.size, 10 * _MAX_ATOMS)):
             self._atoms, self._weights = self.x[None].copy(), np.ones(1)
 
-    def _pairwise_step(self) -> bool:
+    def _shift_weight(self) -> bool:
         slopes = self._atoms @ self.gradient
         worst, best = slopes.argmax(), slopes.argmin()
         if slopes[worst] - slopes[best] <= self.gap / 2:
@@ -96,7 +96,7 @@ class BlendedPairwise:
         length = min(limit, -first / (self._curvature * square)) if self._curvature else limit
         for attempt in range(40):
             x = origin + length * edge
-            gradient = self._gradient_at(x)
+            gradient = self.gradient_at(x)
             slope = float(gradient @ edge) if np.isfinite(gradient).all() else math.inf
             flat = abs(slope) <= -1e-2 * first
             if slope <= 0 or flat:

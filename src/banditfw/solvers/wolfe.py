@@ -1,8 +1,8 @@
 """Fully corrective Frank-Wolfe (Wolfe's method) for a quadratic model."""
 
 import numpy as np
-from scipy.optimize import nnls
 
+from banditfw._core.mixtures import nearest_mixture
 from banditfw._core.types import Array, FlatMap
 
 _GAP_SHARE = 0.01  # of the decrease found
@@ -30,7 +30,7 @@ class Wolfe:
         atoms = np.vstack([x, self._atoms])
         edges = times(atoms - x, root)
         for call in range(calls + 1):
-            weights = _nearest_mixture(edges + shift)
+            weights = nearest_mixture(edges + shift)
             atoms, edges, weights = (part[weights > 0] for part in (atoms, edges, weights))
             step, bent = weights @ (atoms - x), weights @ edges
             gain = -float(gradient @ step + bent @ bent / 2)
@@ -45,16 +45,3 @@ class Wolfe:
             atoms, edges = np.vstack([atoms, vertex]), np.vstack([edges, times(vertex - x, root)])
         self._atoms = atoms
         return best, decrease
-
-
-def _nearest_mixture(points: Array) -> Array:
-    """Return the weights of the point of least norm in the rows' convex hull.
-
-    Lawson and Hanson's non-negative least squares takes the same steps as Wolfe's inner loop.
-    """
-    size = np.linalg.norm(points, axis=1).max() or 1.0
-    system = np.vstack([points.T / size, np.ones(len(points))])
-    target = np.zeros(len(system))
-    target[-1] = 1
-    weights = nnls(system, target, maxiter=30 * len(points) + 100)[0]
-    return weights / weights.sum()

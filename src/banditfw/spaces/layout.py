@@ -54,11 +54,11 @@ class Layout(ABC):
         """Return the value under each name."""
         return vector.tolist()
 
-    def landmarks(self) -> Array | None:
+    def fingerprint(self) -> Array | None:
         """Return what a stored file keeps to know the domain again, if it may not keep it whole."""
         return None
 
-    def require_landmarks(self, saved: Any) -> None:  # noqa: B027
+    def require_fingerprint(self, saved: Any) -> None:  # noqa: B027
         pass
 
     @cached_property

@@ -8,7 +8,8 @@ import numpy as np
 
 from banditfw._core.naming import nearest, quoted
 from banditfw._core.types import Array
-from banditfw.sets.view import SetView, simplest_set
+from banditfw.sets.simplest import simplest_set
+from banditfw.sets.view import SetView
 from banditfw.spaces.layout import Layout, central
 from banditfw.spaces.parsing import Constraint, Linear
 from banditfw.spaces.point import Point

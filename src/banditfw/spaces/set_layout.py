@@ -25,10 +25,10 @@ class SetLayout(Layout):
 
     def __init__(self, domain: Domain) -> None:
         self._view, self._shape = SetView(domain), domain.shape
-        self._given = self._view.constraints()
+        self._given = self._view.constraints
         names = tuple(checks.entry("x", index) for index in np.ndindex(self._shape))
         self.variables = dict.fromkeys(names, 0.0)
-        zeros, chart = np.zeros(len(names)), self._view.geometry.chart
+        zeros, chart = np.zeros(len(names)), self._view.rescaled.chart
         self.system = System(names, chart.low, chart.high, zeros, zeros, zeros, zeros > 0)
         if given := self._given:
             below = zip(given.A_ub, np.full(given.b_ub.size, -math.inf), given.b_ub, strict=True)
@@ -61,21 +61,21 @@ class SetLayout(Layout):
     def point(self, vector: Array) -> Array:
         return vector.reshape(self._shape).copy()
 
-    def landmarks(self) -> Array:
-        return self._view.landmarks()
+    def fingerprint(self) -> Array:
+        return self._view.fingerprint()
 
-    def require_landmarks(self, saved: Any) -> None:
-        self._view.require_landmarks(saved)
+    def require_fingerprint(self, saved: Any) -> None:
+        self._view.require_fingerprint(saved)
 
     @property
     def amounts(self) -> Mask:
-        chart, _, dim, *_ = self._view.geometry
+        chart, _, dim, *_ = self._view.rescaled
         if self._given:
             return super().amounts
         return (chart.unit > 0) & (dim < np.count_nonzero(chart.unit)) & (chart.low >= 0).all()
 
     def _tightened(self, system: System) -> System:
-        system, chart = system.tightened(), self._view.geometry.chart
+        system, chart = system.tightened(), self._view.rescaled.chart
         lower = np.where(np.isinf(system.lower), chart.low, system.lower)
         return replace(
             system, lower=lower, upper=np.where(np.isinf(system.upper), chart.high, system.upper)

@@ -23,7 +23,7 @@ class CobbDouglas(Objective):
     def __init__(self, n_arms: int) -> None:
         self._n_arms = checks.count("n_arms", n_arms)
         self._settings = {"n_arms": self._n_arms}
-        self._optimism = CobbDouglasOptimism(self._n_arms)
+        self._bounds = CobbDouglasBounds(self._n_arms)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         return -xlogy(truth.means, p).sum(axis=-1)
@@ -35,7 +35,7 @@ class CobbDouglas(Objective):
 
 
 @part
-class CobbDouglasOptimism(NamedTuple):
+class CobbDouglasBounds(NamedTuple):
     n_arms: int
 
     def score(self, evidence: Evidence, out: Array) -> None:

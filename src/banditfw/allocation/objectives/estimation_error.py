@@ -41,7 +41,7 @@ class EstimationError(Objective):
         self._costs = checks.positive_vector("costs", 1 if costs is None else costs, n_arms)
         self._settings = {"n_arms": n_arms, "weights": self._weights, "costs": self._costs}
         shares = self._weights / self._weights.sum()
-        self._optimism = ErrorOptimism(shares, shares / np.sqrt(self._costs))
+        self._bounds = ErrorBounds(shares, shares / np.sqrt(self._costs))
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         spread = (self._weights * truth.sds) ** 2
@@ -53,14 +53,16 @@ class EstimationError(Objective):
 
 
 @part
-class ErrorOptimism(NamedTuple):
+class ErrorBounds(NamedTuple):
     shares: Array
     worth: Array  # W / sqrt(c)
 
     def score(self, evidence: Evidence, out: Array) -> None:
         # The pooled sd gives the width its units, and keeps an arm alive whose first values tie.
         pooled = evidence.moments.pooled_sd(self.shares)
-        width = (pooled if pooled > 0 else 1.0) * evidence.common_width() / 2**evidence.exponent
+        width = (
+            (pooled if pooled > 0 else 1.0) * evidence.common_width() / np.exp2(evidence.exponent)
+        )
         for k in range(out.size):
             upper_sd = evidence.moments.sd[k] + width * evidence.narrowing[k]
             out[k] = -self.worth[k] * upper_sd / evidence.counts[k]

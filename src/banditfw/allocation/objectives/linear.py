@@ -24,7 +24,7 @@ class Linear(Objective):
     def __init__(self, n_arms: int) -> None:
         self._n_arms = checks.count("n_arms", n_arms)
         self._settings = {"n_arms": self._n_arms}
-        self._optimism = LinearOptimism(self._n_arms)
+        self._bounds = LinearBounds(self._n_arms)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         return p @ truth.means
@@ -34,7 +34,7 @@ class Linear(Objective):
 
 
 @part
-class LinearOptimism(NamedTuple):
+class LinearBounds(NamedTuple):
     n_arms: int
 
     def score(self, evidence: Evidence, out: Array) -> None:

@@ -37,7 +37,7 @@ class MeanVariance(SmoothObjective):
         self._n_arms, self._covariance = len(matrix), matrix
         self._tolerance = checks.non_negative("risk_tolerance", risk_tolerance)
         self._settings = {"covariance": matrix, "risk_tolerance": self._tolerance}
-        self._optimism = MeanVarianceOptimism(matrix, self._tolerance)
+        self._bounds = MeanVarianceBounds(matrix, self._tolerance)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         return (p @ self._covariance * p).sum(axis=-1) - self._tolerance * p @ truth.means
@@ -47,7 +47,7 @@ class MeanVariance(SmoothObjective):
 
 
 @part
-class MeanVarianceOptimism(NamedTuple):
+class MeanVarianceBounds(NamedTuple):
     covariance: Array
     risk_tolerance: float
 

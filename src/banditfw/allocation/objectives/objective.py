@@ -1,6 +1,7 @@
 """What every objective offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from banditfw._core.settings import Configured
@@ -10,7 +11,7 @@ from banditfw.sets.simplex import Simplex
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
 
-class Optimism(Protocol):
+class GradientBounds(Protocol):
     """The numeric side of an objective: a compiled part, or any Python object."""
 
     def score(self, evidence: Evidence, out: Array) -> None:
@@ -26,7 +27,7 @@ class Objective(Configured, ABC):
     """A loss L(p) of the proportions p of draws, with parameters that the draws reveal."""
 
     _n_arms: int
-    _optimism: Optimism
+    _bounds: GradientBounds
     _values_needed = 1  # from each arm, before it can be scored
 
     @abstractmethod
@@ -35,6 +36,9 @@ class Objective(Configured, ABC):
 
     @abstractmethod
     def _optimum(self, truth: Truth) -> Array: ...
+
+    def _goal(self) -> "Goal":
+        return Goal(self._n_arms, self._bounds, self._values_needed, self._loss, self._optimum)
 
 
 class SmoothObjective(Objective):
@@ -48,3 +52,17 @@ class SmoothObjective(Objective):
         solver = BlendedPairwise(lambda p: self._gradient(truth, p), simplex.lmo, simplex.center)
         solver.solve(1e-12, 5000)
         return solver.x
+
+
+class Goal(NamedTuple):
+    """What an allocator knows of an objective."""
+
+    n_arms: int
+    bounds: GradientBounds
+    values_needed: int
+    loss: Callable[[Truth, Array], Array]
+    optimum: Callable[[Truth], Array]
+
+
+def goal_of(objective: Objective) -> Goal:
+    return objective._goal()  # noqa: SLF001, kept off the public classes

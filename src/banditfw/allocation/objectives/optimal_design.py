@@ -47,7 +47,7 @@ class OptimalDesign(SmoothObjective):
         self._white, self._unwhiten = np.ascontiguousarray(white, float), np.linalg.inv(factor)
         opening = scipy.linalg.qr(white.T, mode="r", pivoting=True)[1][:rank].astype(np.int64)
         metric = np.ascontiguousarray(self._unwhiten.T @ self._unwhiten, float)
-        self._optimism = DesignSlopes(self._white, metric, opening, self._is_trace)
+        self._bounds = DesignSlopes(self._white, metric, opening, self._is_trace)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         information = np.einsum("...k,ki,kj->...ij", p, self._white, self._white)

@@ -22,7 +22,7 @@ class SquaredDistance(SmoothObjective):
     def __init__(self, n_arms: int) -> None:
         self._n_arms = checks.count("n_arms", n_arms)
         self._settings = {"n_arms": self._n_arms}
-        self._optimism = DistanceOptimism(self._n_arms)
+        self._bounds = DistanceBounds(self._n_arms)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         return ((p - truth.means) ** 2).sum(axis=-1) / 2
@@ -32,7 +32,7 @@ class SquaredDistance(SmoothObjective):
 
 
 @part
-class DistanceOptimism(NamedTuple):
+class DistanceBounds(NamedTuple):
     n_arms: int
 
     def score(self, evidence: Evidence, out: Array) -> None:

@@ -61,7 +61,7 @@ class Separable(UserObjective):
         self, n_arms: int, derivative: OfMeansAndShares, *, value: OfMeansAndShares | None = None
     ) -> None:
         super().__init__(n_arms, "derivative", derivative, value)
-        self._optimism = UserOptimism(derivative, separable=True)
+        self._bounds = UserBounds(derivative, separable=True)
 
 
 class Custom(UserObjective):
@@ -86,11 +86,11 @@ class Custom(UserObjective):
         self, n_arms: int, gradient: OfMeansAndShares, *, value: OfMeansAndShares | None = None
     ) -> None:
         super().__init__(n_arms, "gradient", gradient, value)
-        self._optimism = UserOptimism(gradient, separable=False)
+        self._bounds = UserBounds(gradient, separable=False)
 
 
 @dataclass(frozen=True)
-class UserOptimism:
+class UserBounds:
     slope: OfMeansAndShares
     separable: bool
 

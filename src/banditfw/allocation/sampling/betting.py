@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.compiled import compiled
+from banditfw._core.compiled import heavy
 from banditfw._core.types import Array
 from banditfw.allocation.moments import Moments, make_moments
 from banditfw.allocation.sampling.bounds import check_pair
@@ -130,7 +130,7 @@ class ConfidenceSequence:
         return float(self.low + share * (self.high - self.low))
 
 
-@compiled
+@heavy
 def _play(
     capitals: Array,
     standing: tuple[int, int],

@@ -42,7 +42,7 @@ class Engine:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job, self._chart = job, job.domain.geometry.chart
+        self._job, self._chart = job, job.domain.rescaled.chart
         self._origin = self._chart.coordinates(job.start)
         self._spent, self._least = 0, (math.inf, self._origin)
         self.request: Request | None = None

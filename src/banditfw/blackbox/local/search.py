@@ -48,7 +48,7 @@ class Search:
         stream: RandomStream,
     ) -> None:
         self.domain, self.stream = domain, stream
-        self.chart, self.hull, self.dim, self.inner_radius, _ = domain.geometry
+        self.chart, self.hull, self.dim, self.inner_radius, _ = domain.rescaled
         self.spans = (self.chart.high - self.chart.low) * self.chart.per_unit
         self.free = self.spans > 0
         self.left, self.max_step = budget, max_step

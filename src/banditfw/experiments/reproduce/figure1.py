@@ -17,6 +17,7 @@ from banditfw.feedback.two_point import TwoPoint
 from banditfw.sets.domain import Domain
 from banditfw.sets.nuclear_ball import NuclearBall
 from banditfw.sets.spectrahedron import Spectrahedron
+from banditfw.simulation.stream import game_of
 
 A1, A3, OFW, OSPF, PFBCO = "Algorithm 1", "Algorithm 3", "OFW", "OSPF", "PFBCO"
 DEFAULT, EXACT_DEFAULT, STILL = "default, two points", "default, gradients", "never move"
@@ -92,7 +93,8 @@ def _race(pose: Callable[[Domain], Problem], effort: Effort) -> pd.DataFrame:
         learners = {name: partial(enter, kind, problem, f) for name, (kind, f) in _ENTRIES.items()}
         race = compare(learners, problem.losses, seeds=effort.pick(2, 20), workers=effort.workers)
         run = race[(race["learner"] == A1) & (race["seed"] == 0)]
-        idle = problem.losses._on(domain).values(domain.center.ravel()).cumsum()[run["round"] - 1]
+        game = game_of(problem.losses, domain)
+        idle = game.values(domain.center.ravel(), 0, game.horizon).cumsum()[run["round"] - 1]
         still = run.assign(learner=STILL, loss=idle, regret=idle - (run["loss"] - run["regret"]))
         panels += [race.assign(panel=panel), still.assign(panel=panel, evaluations=0)]
     table = pd.concat(panels, ignore_index=True)

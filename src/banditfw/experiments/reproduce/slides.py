@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.objectives.objective import Truth
+from banditfw.allocation.objectives.objective import Truth, goal_of
 from banditfw.allocation.three_phase import ThreePhaseAllocator
 from banditfw.allocation.ucb import UCBFrankWolfe
 from banditfw.experiments.allocation_problems import INSTANCES, errors_by_seed
@@ -73,7 +73,8 @@ def three_phases(effort: Effort) -> Findings:
     for panel, instance in (("1, 2, 4", "estimation error"), ("0.1, 1, 10", "unequal spreads")):
         objective, sources = INSTANCES[instance]()
         truth = Truth(np.zeros(3), np.array([source.std() for source in sources]))
-        least, even = objective._loss(truth, np.array([objective._optimum(truth), [1 / 3] * 3]))
+        goal = goal_of(objective)
+        least, even = goal.loss(truth, np.array([goal.optimum(truth), [1 / 3] * 3]))
         makers = [(partial(ThreePhaseAllocator, 3, horizon=n), n[None]) for n in draws]
         excess = {
             "three phases": np.hstack([errors_by_seed(m, sources, n, seeds) for m, n in makers]),

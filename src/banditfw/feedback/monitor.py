@@ -21,8 +21,12 @@ def next_check(ticket_id: int) -> int:
     return check
 
 
+def is_check(ticket_id: int) -> bool:
+    return ticket_id & (ticket_id - 1) == 0 and ticket_id == next_check(ticket_id)
+
+
 @part
-class Watch(NamedTuple):
+class ReadingMonitor(NamedTuple):
     """Tallies of the first two readings of each round, since the last check."""
 
     tally: Array
@@ -63,10 +67,10 @@ class Watch(NamedTuple):
             warn(complaint)
 
 
-def make_watch(*, active: bool) -> Watch:
+def make_monitor(*, active: bool) -> ReadingMonitor:
     tally = np.zeros(_WARNED + 1)
     tally[_FIRST_VALUE] = math.nan
-    return Watch(tally, active)
+    return ReadingMonitor(tally, active)
 
 
 @shared

@@ -8,11 +8,11 @@ from banditfw._core.types import Array, FlatMap
 from banditfw.sets.geometry import Chart, Geometry, make_chart, make_geometry
 from banditfw.sets.hulls import Hull, Subspace, WholeSpace
 
-MAX_SIZE = 5000  # the survey keeps square matrices of this side
+MAX_SIZE = 5000  # the search keeps square matrices of this side
 _FLAT = 1e-7  # a set thinner than this share of its ranges is flat there; LP solvers are no finer
 
 
-class Survey(NamedTuple):
+class SpanningSimplex(NamedTuple):
     low: Array
     high: Array
     corners: Array  # m + 1 points of the set that span its affine hull
@@ -33,7 +33,7 @@ def coordinate_ranges(lmo: FlatMap, size: int) -> tuple[Array, Array]:
     return low, np.where(high - low > 1e-14 * magnitude, high, low)
 
 
-def survey(lmo: FlatMap, size: int) -> Survey:
+def spanning_simplex(lmo: FlatMap, size: int) -> SpanningSimplex:
     """Grow a simplex of vertices until no direction leads out of its affine hull."""
     if size > MAX_SIZE:
         raise ValueError(
@@ -55,7 +55,7 @@ def survey(lmo: FlatMap, size: int) -> Survey:
             break
         basis[found] = _new_part(edges[farther], basis[:found])
         corners.append(ends[farther])
-    return Survey(low, high, np.array(corners))
+    return SpanningSimplex(low, high, np.array(corners))
 
 
 def _new_part(vector: Array, basis: Array) -> Array:
@@ -70,8 +70,8 @@ def span(chart: Chart, corners: Array) -> tuple[Array, Array]:
     return np.ascontiguousarray(basis.T * (chart.unit > 0)), edges
 
 
-def simplex_geometry(found: Survey, *, rescaled: bool) -> Geometry:
-    """Centre the set in the surveyed simplex, whose inscribed ball certifies the inner radius."""
+def simplex_geometry(found: SpanningSimplex, *, rescaled: bool) -> Geometry:
+    """Centre the set in the spanning simplex, whose inscribed ball certifies the inner radius."""
     chart = make_chart(found.corners.mean(axis=0), found.low, found.high, rescaled=rescaled)
     basis, edges = span(chart, found.corners)
     slopes = np.linalg.inv(edges)  # of the barycentric coordinates: each is 1/height

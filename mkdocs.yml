@@ -27,12 +27,14 @@ nav:
       - experiments.md
       - minimize.md
       - online.md
+      - routes.md
       - judge.md
       - register.md
       - audit.md
       - studies.md
       - completion.md
       - research.md
+      - extend.md
   - Reference:
       - learners.md
       - sets.md

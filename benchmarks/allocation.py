@@ -11,7 +11,7 @@ import banditfw as bfw
 from benchmarks.measure import duration, row, side_by_side, speed_row, speed_table, table
 
 
-def ask_and_tell(n_arms, target, rounds=1000):
+def ask_and_tell(n_arms, rounds=1000):
     losses, arms = np.random.default_rng(0).random(rounds + n_arms).tolist(), list(range(n_arms))
     allocator, policy = bfw.UCBFrankWolfe(bfw.objectives.Linear(n_arms)), bandit.UCB(delta=1)
 
@@ -66,7 +66,7 @@ def frames():
 
 def main():
     speed_table()
-    ask_and_tell(10, 3)
-    ask_and_tell(1000, 100)
+    ask_and_tell(10)
+    ask_and_tell(1000)
     simulation()
     frames()

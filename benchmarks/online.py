@@ -1,8 +1,6 @@
 """The online learners and the nuclear oracle."""
 
 import pickle
-import subprocess
-import sys
 from functools import partial
 
 import nevergrad as ng

@@ -43,8 +43,8 @@ def sioux_falls(folder):
     return bfw.PathPolytope(edges, source=1, target=24), times[onward]
 
 
-def all_routes(roads):
-    directions = np.random.default_rng(0).normal(size=(20_000, *roads.shape))
+def all_routes(roads, tries=20_000):
+    directions = np.random.default_rng(0).normal(size=(tries, *roads.shape))
     return np.unique([roads.lmo(direction) for direction in directions], axis=0)
 
 

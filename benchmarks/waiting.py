@@ -19,7 +19,10 @@ RUNS = {
         "AdaptiveFrankWolfe(b.NuclearBall((5, 5)))",
         (200, 5, 5),
     ),
-    "the default on a simplex, 100,000 rounds": ("AdaptiveFrankWolfe(b.Simplex(10))", (100_000, 10)),
+    "the default on a simplex, 100,000 rounds": (
+        "AdaptiveFrankWolfe(b.Simplex(10))",
+        (100_000, 10),
+    ),
 }
 
 

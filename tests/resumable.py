@@ -43,6 +43,7 @@ MAKERS = {
     **{f"on {name}": partial(bfw.Optimizer, x, noise=0.1, seed=0) for name, (x, _) in SETS.items()},
     **{name: partial(bfw.UCBFrankWolfe, x, noise_scale=0.2) for name, x in OBJECTIVES.items()},
     "learner on an oracle": partial(build, "adaptive", SETS["bare oracle"][0], 0, half_life=9),
+    "linear bandit": partial(bfw.LinearBandit, SETS["paths"][0], seed=0),
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
     "candidates": partial(

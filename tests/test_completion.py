@@ -33,7 +33,9 @@ def batch(rng, n):
 
 def test_the_factored_iterate_is_the_dense_learners():
     rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
-    learner = bfw.AdaptiveFrankWolfe(bfw.NuclearBall(SHAPE, radius=9), feedback=bfw.Gradient())
+    learner = bfw.AdaptiveFrankWolfe(
+        bfw.NuclearBall(SHAPE, radius=9), half_life=1e300, feedback=bfw.Gradient()
+    )
     for _ in range(25):
         users, items, values = seen = batch(rng, 12)
         gradient = np.zeros(SHAPE)

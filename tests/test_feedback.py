@@ -35,13 +35,13 @@ def test_the_mean_estimate_is_the_tangent_part_of_the_gradient(name, feedback, d
     learner = bfw.AdaptiveFrankWolfe(domain, feedback=feedback, seed=0)
     prober, chart = learner._player.prober, learner._geometry.chart
     slope = rng.standard_normal(chart.center.size)
-    total, estimate = np.zeros(slope.size), np.empty(slope.size)
+    total = np.zeros(slope.size)
     for _ in range(draws):
         learner._ledger.next_id = 1  # never a check ticket
         query = learner.ask()
-        readings = (query._points - chart.center) @ slope
-        learner._read(query._share, query._directions, readings, estimate)
-        total += estimate
+        readings = (query.points.reshape(-1, slope.size) - chart.center) @ slope
+        learner._player._read(*learner._player._probes[1], readings)
+        total += learner._player._gradient
     spanning = [chart.coordinates(domain._flat_lmo(d)) for d in rng.normal(size=(99, slope.size))]
     expected = np.linalg.pinv(spanning, 1e-9) @ spanning @ (chart.unit * slope)
     assert prober.geometry.dim > 1

@@ -109,8 +109,32 @@ def test_sioux_falls_reaches_its_published_optimum(data):
         jac=lambda x: free * (1 + 0.15 * (x / capacity) ** 4),
         x0=all_or_nothing(free),
     )
-    assert found.fun == pytest.approx(4_231_335.287, rel=1e-6)
+    assert found.success
+    assert found.fun == pytest.approx(4_231_335.287, abs=0.05)
     assert found.fun - 4_231_335.288 <= found.gap
+
+
+@pytest.mark.parametrize(
+    ("loss", "jac", "best"),
+    [
+        (
+            lambda x: np.exp(40 * x[0]) - 80 * x[0],
+            lambda x: 40 * np.exp(40 * x[0]) - 80,
+            np.log(2) / 40,
+        ),
+        (lambda x: 1e12 * x[0] ** 2, lambda x: 2e12 * x[0], 0),
+        (lambda x: 1e9 * (x[0] - 0.7) ** 2, lambda x: 2e9 * (x[0] - 0.7), 0.7),
+    ],
+)
+def test_a_steep_start_does_not_end_a_descent(loss, jac, best):
+    found = bfw.minimize(
+        lambda x: loss(x) + (x[1] - 0.3) ** 2,
+        bfw.Box([-1, -1], 1),
+        jac=lambda x: [jac(x), 2 * (x[1] - 0.3)],
+        x0=[1, 1],
+    )
+    assert found.success
+    assert found.x == pytest.approx([best, 0.3], abs=1e-5)
 
 
 def entropy(x):

@@ -26,7 +26,7 @@ def test_the_posterior_is_scikit_learns():
         kernel += variance * sk.Matern(np.where(np.arange(3) == j, 0.4, 1e12), nu=2.5)
     theirs = GaussianProcessRegressor(kernel, alpha=0.01 + JITTER, optimizer=None)
     mean, covariance = theirs.fit(POINTS, VALUES).predict(OTHERS, return_cov=True)
-    ours = Process(
+    ours = Process.given(
         Matern(NONE, 5**0.5 / lengths, 0.7, 5**0.5 / 0.4, additive),
         POINTS,
         VALUES,

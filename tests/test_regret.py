@@ -28,7 +28,11 @@ EXACT = {"feedback": bfw.Gradient()}
             16.2789771226,
             (0.8926900203, -0.0987481888),
         ),
-        (bfw.AdaptiveFrankWolfe(DISC, half_life=1e300, **EXACT), 14.9099057474, (0.4955489416, -0.0368457406)),
+        (
+            bfw.AdaptiveFrankWolfe(DISC, half_life=1e300, **EXACT),
+            14.9099057474,
+            (0.4955489416, -0.0368457406),
+        ),
     ],
 )
 def test_exact_traces(learner, total, last):
@@ -36,6 +40,79 @@ def test_exact_traces(learner, total, last):
     trace = bfw.simulate(learner, bfw.QuadraticLosses(np.c_[1 + 2 * np.cos(t), 2 * np.sin(t)]))
     assert trace.losses.sum() == pytest.approx(total, abs=1e-9)
     assert_allclose(learner.x, last, rtol=0, atol=1e-9)
+
+
+def test_the_default_is_the_two_trackers_of_its_formulas():
+    targets = np.repeat([[3.0, 0, 1], [-2, 1, 0]], 60, axis=0) + np.sin(np.arange(360)).reshape(
+        -1, 3
+    )
+    y, z, share, squares, slopes, beta, played = (
+        np.zeros((2, 3)),
+        np.zeros((2, 3)),
+        0.5,
+        0,
+        0,
+        0,
+        [],
+    )
+    for target in targets:
+        played.append(y[0] + share * (y[1] - y[0]))
+        g = played[-1] - target
+        h = g @ (y[1] - y[0])
+        slopes, squares = slopes + h**2, squares + g @ g
+        share = np.clip(share - h / (4 * slopes**0.5), 0, 1) if slopes else share
+        for k in range(2):
+            w = (beta * (z[k] - y[k]) - g) / (2 * squares**0.5)
+            z[k], v = y[k] + w, w / np.linalg.norm(w)
+            y[k] += np.clip(w @ (v - y[k]) / np.sum((v - y[k]) ** 2), 0, 1) * (v - y[k])
+            z[k] -= k * max(v @ (z[k] - v) - 0.03, 0) * v
+        beta = 2 * squares**0.5
+    learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(3), **EXACT)
+    trace = bfw.simulate(learner, bfw.QuadraticLosses(targets), keep_points=True)
+    assert_allclose(trace.points, played, atol=1e-9)
+
+
+def test_a_block_of_one_with_a_tiny_perturbation_follows_the_leader():
+    costs = np.random.default_rng(0).normal(size=(30, 2))
+    learner = bfw.PerturbedLeader(
+        DISC, horizon=30, lipschitz=1, block=1, perturbation=1e-9, **EXACT
+    )
+    points = bfw.simulate(learner, bfw.LinearLosses(costs), keep_points=True).points
+    assert_allclose(points[1:], [DISC.lmo(total) for total in costs.cumsum(axis=0)[:-1]], atol=1e-7)
+
+
+def test_a_declared_ball_is_played_and_bounded_like_the_built_in_one():
+    twin = bfw.OracleSet(
+        lambda d: -d / np.linalg.norm(d),
+        2,
+        center=[0, 0],
+        inner_radius=1,
+        outer_radius=1,
+        strong_convexity=1,
+        project=lambda x: x / max(np.linalg.norm(x), 1),
+    )
+    losses = bfw.QuadraticLosses(np.random.default_rng(0).normal(1, 1, (99, 2)))
+    for cls in (bfw.AdaptiveFrankWolfe, bfw.baselines.ProjectedGradient):
+        assert_allclose(*(bfw.simulate(cls(x, seed=0), losses).losses for x in (twin, DISC)), 1e-6)
+    assert bfw.regret_bound(first(twin)) == pytest.approx(bfw.regret_bound(first()))
+
+
+@pytest.mark.parametrize("ball", [bfw.LpBall(8, radius=2), bfw.LpBall(8, p=1, radius=3)], ids=repr)
+def test_the_comparator_of_a_hinge_loss_is_certified_in_few_passes(ball):
+    import cvxpy as cp
+
+    rows, calls = np.random.default_rng(0).normal(0.4, 1, (60, 8)), []
+
+    def gradient(t, x):
+        calls.append(t)
+        return -rows[t] * (rows[t] @ x < 1)
+
+    losses = bfw.FunctionLosses(lambda t, x: max(0, 1 - rows[t] @ x), horizon=60, gradient=gradient)
+    trace, x = bfw.simulate(bfw.AdaptiveFrankWolfe(ball, seed=0), losses), cp.Variable(8)
+    inside = cp.norm(x, ball._p) <= ball._radius
+    least = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - rows @ x))), [inside]).solve(cp.CLARABEL)
+    assert -1e-6 < trace.losses.sum() - trace.regret - least < trace.gap + 1e-6 < 1e-3
+    assert len(calls) < 60 * 1500
 
 
 def about(value):
@@ -112,6 +189,7 @@ def first(domain=DISC, **arguments):
         (first(), {"confidence": 95}, "between 0 and 1"),
         (bfw.StronglyConvexFrankWolfe(DISC, horizon=9, strong_convexity=1), {}, "lipschitz="),
         (bfw.PerturbedLeader(DISC, horizon=9, lipschitz=1), {}, "smoothness="),
+        (bfw.PerturbedLeader(DISC, horizon=9, lipschitz=1, block=2), {}, "own block"),
     ],
 )
 def test_a_bound_is_refused_with_the_failing_assumption(learner, constants, assumption):

@@ -9,8 +9,21 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import banditfw as bfw
+from benchmarks.routes import grid
 
 every_set = pytest.mark.parametrize("name", SETS)
+CURVED = ("l1.5", "small l2", "l4", "lasso", "group", "frobenius", "spectral", "nuclear")
+    "simplex",
+    "capped",
+    "point",
+    "box",
+    "l1",
+    "cube",
+    "polytope",
+    "birkhoff",
+    "paths",
+    "trees",
+] + ["bare oracle"]
 
 
 def directions(domain, n):
@@ -119,6 +132,51 @@ def test_nuclear_oracle_on_degenerate_matrices(matrix):
     assert_array_equal(ball.lmo(matrix), ball.lmo(matrix))
 
 
+@pytest.mark.parametrize("shape", [(101, 120), (2, 6000)])
+@pytest.mark.parametrize("scale", [0, 1e-25, 1e25])
+def test_single_precision_still_finds_the_value_to_double(shape, scale):
+    ball, matrix = bfw.NuclearBall(shape), scale * np.random.default_rng(0).normal(size=shape)
+    assert np.vdot(ball.lmo(matrix), matrix) == pytest.approx(
+        -np.linalg.norm(matrix, 2), rel=1e-9, abs=0
+    )
+    assert ball.contains(ball.lmo(matrix))
+
+
+@every_set
+def test_a_point_is_a_mixture_of_the_oracles_points(name):
+    domain, rng = SETS[name][0], np.random.default_rng(1)
+    corners = np.array([domain.lmo(direction) for direction in directions(domain, 9)])
+    flat = name not in (*CURVED, "spectrahedron")
+    for x in [domain.center, np.tensordot(rng.dirichlet(np.ones(9)), corners, 1)] + flat * [
+        corners[0],
+        (corners[0] + corners[1]) / 2,
+    ]:
+        vertices, weights = domain.decompose(x)
+        assert_allclose(np.tensordot(weights, vertices, 1), x, atol=1e-7)
+        assert weights.min() > 0
+        assert weights.sum() == pytest.approx(1)
+        assert len(weights) <= x.size + 1
+        assert violation(name, vertices) < 1e-9
+        if name in ("birkhoff", "paths", "trees", "bare oracle"):
+            assert set(vertices.ravel()) <= {0, 1}
+    with pytest.raises(ValueError, match="outside"):
+        domain.decompose(corners[0] - 0.01 * directions(domain, 1)[0])
+
+
+@pytest.mark.parametrize("domain", [bfw.Birkhoff(25), bfw.Simplex(500, upper=0.01), grid(9)])
+def test_large_polytopes_decompose(domain):
+    x = np.mean([domain.lmo(direction) for direction in directions(domain, 300)], axis=0)
+    vertices, weights = domain.decompose(x)
+    assert_allclose(np.tensordot(weights, vertices, 1), x, atol=1e-8)
+
+
+@pytest.mark.parametrize("domain", [bfw.NuclearBall((4, 4), radius=2), bfw.Spectrahedron(4, trace=2)])
+def test_tied_values_do_not_hide_from_the_oracle(domain):
+    target, x0 = np.eye(4) / 2, domain.lmo(-np.eye(4))
+    found = bfw.minimize(lambda x: np.sum((x - target) ** 2), domain, jac=lambda x: 2 * (x - target), x0=x0)
+    assert found.fun < 1e-6
+
+
 def test_schatten_oracle_attains_the_dual_norm():
     ball = bfw.SchattenBall((3, 5), p=1.5, radius=2)
     for direction in directions(ball, 5):
@@ -190,6 +248,7 @@ def test_every_kind_of_array_gives_the_same_vertex():
         (lambda: bfw.OracleSet(lambda d: cube(-d), 2).center, "maximises"),
         (lambda: bfw.OracleSet(lambda d: [1], 2).center, "point from lmo must have shape"),
         (lambda: bfw.OracleSet(cube, 2, center=[2, 2], inner_radius=3)._euclidean, "does not fit"),
+        (lambda: bfw.OracleSet(cube, 2, center=[2, 2], outer_radius=1.2)._euclidean, "not hold"),
     ],
 )
 def test_bad_sets_are_refused_with_the_cause(make, cause):

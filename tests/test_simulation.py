@@ -38,6 +38,69 @@ def test_a_stream_matches_its_formula_and_its_numerical_gradient(name):
     assert_allclose(ours.regret_curve, theirs.regret_curve, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", [*STREAMS, "function"])
+def test_each_measure_matches_a_search_over_a_grid(name):
+    stream, value = STREAMS.get(name, STREAMS["quadratic"])
+    if name == "function":
+        stream = bfw.FunctionLosses(value, horizon=40, gradient=lambda t, x: x - TABLE[t])
+    trace = bfw.simulate(learner(feedback=bfw.Gradient()), stream, keep_points=True)
+    assert_allclose(trace.losses, [value(t, x) for t, x in enumerate(trace.points)], atol=1e-12)
+    grid = np.array([(i, j, 40 - i - j) for i in range(41) for j in range(41 - i)]) / 40
+    excess = trace.losses[:, None] - [[value(t, x) for x in grid] for t in range(40)]
+    best = {ends: excess[slice(*ends)].sum(axis=0).max() for ends in ((0, 7), (7, 30), (30, 40))}
+    assert 1e-2 > trace.interval_regret(7, 30) - best[7, 30] > -1e-9
+    assert 2e-2 > trace.dynamic_regret([7, 30]) - sum(best.values()) > -1e-9
+    assert trace.dynamic_regret([]) == pytest.approx(trace.regret)
+    assert trace.regret_against(grid[99]) == pytest.approx(excess[:, 99].sum())
+    assert trace.regret_against(trace.points) == pytest.approx(0, abs=1e-9)
+    for breaks in ([9, 9], [40], [30, 7]):
+        with pytest.raises(ValueError, match="must increase"):
+            trace.dynamic_regret(breaks)
+
+
+class Stubborn:
+    def __init__(self, point):
+        self.point, self.told = point, []
+
+    def ask(self):
+        return self.point
+
+    def tell(self, point, value):
+        self.told.append(value)
+
+
+def test_any_object_that_asks_and_is_told_can_race():
+    stranger = Stubborn([1, 0, 0])
+    trace = bfw.simulate(stranger, STREAMS["linear"][0], domain=bfw.Simplex(3))
+    assert stranger.told == trace.losses.tolist() == TABLE[:, 0].tolist()
+    with pytest.raises(ValueError, match="domain="):
+        bfw.simulate(stranger, STREAMS["linear"][0])
+    with pytest.warns(UserWarning, match="outside the set"):
+        bfw.simulate(Stubborn([0, 0, 0]), STREAMS["linear"][0], domain=bfw.Simplex(3))
+
+    def costs(seed):
+        return np.random.default_rng(seed).random((999, 3))
+
+    racers = {"ours": lambda seed: learner(), "theirs": lambda seed: Stubborn([1, 0, 0])}
+    race = bfw.compare(
+        racers, lambda s: bfw.LinearLosses(costs(s)), seeds=3, workers=1, rounds="log"
+    )
+    last = race.query("learner == 'theirs' and round == 999")
+    assert_allclose(
+        last.regret,
+        [costs(s)[:, 0].sum() - costs(s).sum(axis=0).min() for s in range(3)],
+        atol=1e-9,
+    )
+    assert (last.evaluations == 999).all()
+    assert race["round"].median() < 150
+    ax = bfw.plot_comparison(race, band="se")
+    assert ax.lines[1].get_ydata()[-1] == pytest.approx(last.regret.mean())
+    corners = ax.collections[1].get_paths()[0].vertices
+    assert corners[corners[:, 0] == 999, 1].max() == pytest.approx(
+        last.regret.mean() + last.regret.sem()
+    )
+
+
 def test_regret_is_found_without_gradients_but_not_certified():
     stream, value = STREAMS["portfolio"]
     traces = [bfw.simulate(learner(), s) for s in (stream, bfw.FunctionLosses(value, horizon=40))]
@@ -92,7 +155,9 @@ def test_ctrl_c_stops_a_long_run_and_leaves_the_learner_usable():
     costs, player = np.ones((100_000, 150)), slow()
     bfw.simulate(slow(), bfw.LinearLosses(costs[:300]))
     losses = bfw.LinearLosses(costs)
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    inherited = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # background jobs ignore it
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -15,6 +15,14 @@ from banditfw.checkpoint import schema as checkpoint
 from banditfw.studies import schema as study
 
 STORED = Path(__file__).with_name("stored")
+ONE_TRACKER = [
+    0.22312444,
+    0.2919196816,
+    0.2571841529,
+    0.2277717255,
+    41,
+    42,
+]  # as the release that wrote it went on
 
 
 def test_every_version_has_its_files():
@@ -59,6 +67,11 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
         desk.tell([header, [cell or 1 for cell in row]])
         header, row = desk.rows("ask")
     assert desk.report()["told"] == report["told"] + 2
+
+
+def test_an_old_default_learner_keeps_its_one_tracker_through_a_new_save():
+    bfw.save(bfw.load(STORED / "checkpoint-1/gradient.bfw"), "again.bfw")
+    assert drive(bfw.load("again.bfw"), range(14, 40)) == pytest.approx(ONE_TRACKER, abs=1e-9)
 
 
 def test_an_old_sampler_says_that_it_kept_no_units():

@@ -64,7 +64,9 @@ def _dispatcher(routine: Routine) -> Any:
     twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
     options = _INLINE if routine.inline else _OPTIONS
-    dispatcher = numba.njit(fastmath={"reassoc"} if routine.reassociate else False, **options)(twin)
+    dispatcher = numba.njit(
+        fastmath={"reassoc", "contract"} if routine.reassociate else False, **options
+    )(twin)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
         dispatcher._cache = ForgivingCache(twin)  # noqa: SLF001, numba has no hook for a cache
     return dispatcher

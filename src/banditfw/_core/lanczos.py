@@ -19,7 +19,9 @@ FINE_RESIDUAL = 1e-12
 
 
 @generic
-def leading_eigenvector(operator: Any, size: int, max_steps: int, residual: float) -> Array:
+def leading_eigenvector(
+    operator: Any, size: int, max_steps: int, residual: float, seed: int
+) -> Array:
     """Return a unit eigenvector of the largest eigenvalue, the same one on every call.
 
     With `max_steps` above the operator's rank, or equal to its size, the search always converges.
@@ -27,7 +29,7 @@ def leading_eigenvector(operator: Any, size: int, max_steps: int, residual: floa
     """
     basis = np.empty((max_steps + 1, size))
     tridiagonal = np.empty((4, max_steps))
-    _start(basis[0])
+    _start(basis[0], seed)
     steps, top, error = 0, 0.0, math.inf
     while steps < max_steps and error > residual:
         operator.apply(basis[steps], basis[steps + 1])
@@ -37,9 +39,23 @@ def leading_eigenvector(operator: Any, size: int, max_steps: int, residual: floa
 
 
 @compiled
-def _start(vector: Array) -> None:
-    """Write a fixed vector with no pattern, which no structured matrix is orthogonal to."""
-    state = 20_170_704
+def seed_of(entries: Array) -> int:
+    """Let the start depend on the matrix, though not on its last bits.
+
+    Among tied values the answer lies along the start. With one start for all, the rest of the tie
+    would be orthogonal to it, and so invisible, in a matrix that is built from that answer.
+    """
+    total, size = 0.0, 1e-300
+    for k in range(min(entries.size, 61)):
+        entry = entries[k * entries.size // min(entries.size, 61)]
+        total, size = total + (k + 1.618) * entry, size + abs(entry)
+    return int(1e6 * abs(total) / size)
+
+
+@compiled
+def _start(vector: Array, seed: int) -> None:
+    """Write a vector with no pattern, which no structured matrix is orthogonal to."""
+    state = 20_170_704 + seed
     for i in range(vector.size):
         state = state * 48_271 % 2_147_483_647
         vector[i] = state / 2_147_483_647 - 0.5

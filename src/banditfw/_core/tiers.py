@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -10,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-PATIENCE = 1.0  # seconds of interpreting, after which the seconds of compiling are worth it
+PATIENCE = 2.5  # seconds of interpreting, after which the seconds of compiling are worth it
 _LOAD_AFTER = 0.2  # about what loading numba costs, to see whether the work is already on disk
-_KERNEL_CALL = 4e-4  # at least this is charged, so that a kernel compiles within 2,500 calls
+_KERNEL_CALLS = 2500  # after which a kernel is in real use, however light it is
 _LARGE = 50_000  # numbers in the arguments, with which a single call could outlast the patience
 
 _COMPILER = "banditfw._core.compiler"
@@ -54,7 +55,8 @@ class Routine:
         self.function, self.inline, self.reassociate = function, inline, reassociate
         self.variant = "" if example is None else str(plain_types(example))
         self.machine_code: Callable[..., Any] | None = None
-        self._eager, self._spent, self._looked = eager, 0.0, False
+        self._eager, self._looked = eager, False
+        self._seconds, self._calls_left = 0.0, math.inf if example is None else _KERNEL_CALLS
 
     def __call__(self, *arguments: Any) -> Any:
         if self.machine_code is None:
@@ -71,9 +73,14 @@ class Routine:
         return self.machine_code(*arguments)
 
     def _is_due(self, arguments: tuple[Any, ...]) -> bool:
-        if self._eager or self._spent >= PATIENCE or _count(arguments) > _LARGE:
+        if (
+            self._eager
+            or self._seconds >= PATIENCE
+            or self._calls_left <= 0
+            or _count(arguments) > _LARGE
+        ):
             return True
-        if not self._looked and (self._spent >= _LOAD_AFTER or _COMPILER in sys.modules):
+        if not self._looked and (self._seconds >= _LOAD_AFTER or _COMPILER in sys.modules):
             self._looked = True
             return bool(compiler().is_cached(self))
         return False
@@ -85,7 +92,8 @@ class Routine:
                 result = self.function(*arguments)
         finally:
             _interpreting.reset(token)
-            self._spent += max(clock() - began, _KERNEL_CALL if self.variant else 0.0)
+            self._seconds += clock() - began
+            self._calls_left -= 1
         return _unboxed(result)
 
 

@@ -48,13 +48,13 @@ def minimize(
         budget: The most calls of `fun` and `jac` together. The default is as for `Optimizer`,
             and at least 20,000 with `jac`.
         jac: The gradient, or True if `fun` returns the loss and the gradient. The method is then
-            blended pairwise Frank-Wolfe, at any size, and the result has a duality `gap`.
+            Frank-Wolfe with corrective steps, at any size, and the result has a duality `gap`.
         x0: Where to start; by default the centre.
         noise: As for `Optimizer`.
         drifting: As for `Optimizer`.
         max_step: As for `Optimizer`.
-        tol: As for `Optimizer`. With `jac`, stop at this share of the first duality gap; 1e-8 by
-            default.
+        tol: As for `Optimizer`. With `jac`, stop once the duality gap is under this share both of
+            the first gap and of max(1, |loss|); 1e-8 by default.
         method: As for `Optimizer`.
         maximize: Look for the highest value. The result keeps the sign of `fun`.
         limits: As for `Optimizer`.

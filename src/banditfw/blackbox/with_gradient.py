@@ -42,6 +42,7 @@ class Descent:
         self._known: tuple[Array, float] = np.empty(0), math.nan
         kind = QuasiNewton if start.size <= MAX_SIZE else BlendedPairwise
         self._solver = kind(self._gradient, view.lmo, start)
+        self._rounding = 0.0
         self._ending = "the callback stopped the run"
         slope, vertex = self._solver.gradient, self._solver.vertex
         if slope @ (vertex - start) > 1e-3 * abs(slope) @ (abs(start) + abs(vertex)):
@@ -49,8 +50,14 @@ class Descent:
 
     def step(self) -> bool:
         """Take a step unless the descent is over, and tell whether it was taken."""
+        solver, before = self._solver, self._solver.x
         try:
-            if self._converged() or not self._solver.step():
+            if self._converged():
+                return False
+            moved = solver.step()
+            if solver.converged(self._tol) and np.allclose(solver.x, before, rtol=1e-13, atol=0):
+                self._rounding = self._gap_from_rounding()
+            if not moved:
                 self._ending = "no step lowers the loss, which may have a kink or a wrong jac"
                 return False
         except OutOfBudget:
@@ -84,7 +91,14 @@ class Descent:
         solver = self._solver
         if not solver.converged(self._tol):
             return False
-        return solver.converged(0) or solver.gap <= self._tol * max(1.0, abs(self._value()))
+        allowed = max(self._rounding, self._tol * max(1.0, abs(self._value())))
+        return solver.converged(0) or solver.gap <= allowed
+
+    def _gap_from_rounding(self) -> float:
+        """Return what the last bits of x alone can make of the gap."""
+        x, edge = self._solver.x, self._solver.vertex - self._solver.x
+        nudged = self._gradient(x + 16 * np.spacing(abs(x)) * np.sign(edge))
+        return float(np.nan_to_num(abs(nudged - self._solver.gradient) @ abs(edge), posinf=0))
 
     def _value(self) -> float:
         if not np.array_equal(self._known[0], self._solver.x):

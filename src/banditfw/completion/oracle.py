@@ -37,7 +37,7 @@ class Direction:
         """Return the point of the ball with the least inner product, and that product."""
         n_rows, n_columns = self._shape
         steps = min(n_rows + 1, n_columns, _MAX_STEPS)
-        v = leading_eigenvector(self, n_columns, steps, RESIDUAL)
+        v = leading_eigenvector(self, n_columns, steps, RESIDUAL, self._factors.left.shape[1])
         self.apply(v, np.empty(n_columns))
         u = self._image.copy()
         return RankOne(-radius, u, v), -radius * normalise(u)

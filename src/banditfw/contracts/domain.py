@@ -104,6 +104,6 @@ def _check_projection(view: SetView, points: Array, slack: float) -> None:
         away = nearest - point
         # The nearest point is the one that the oracle cannot improve on, and cannot fall short of.
         excess = abs(away @ (nearest - view.lmo(away)))
-        allowed = 10 * slack * np.linalg.norm(away)
+        allowed = 10 * slack * (np.linalg.norm(away) + slack)
         complaint = f"project does not give the set's nearest point to {shown(point)}"
         require(excess <= allowed and view.violation(nearest) is None, complaint)

@@ -17,7 +17,7 @@ def as_breach(context: str) -> Iterator[None]:
     """What the library refuses in a user's part is a breach too."""
     try:
         yield
-    except (AssertionError, ValueError) as error:
+    except (AssertionError, TypeError, ValueError) as error:
         raise AssertionError(f"{context}: {error}") from error
 
 

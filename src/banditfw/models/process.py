@@ -1,6 +1,5 @@
 """The posterior of a Gaussian process."""
 
-import copy
 from collections.abc import Callable
 from typing import Self
 
@@ -18,13 +17,18 @@ _CELLS = 4_000_000  # of a covariance matrix that is held at once
 
 
 class Process:
-    """The belief about a smooth function, after readings with these noise variances."""
+    """The belief about a smooth function."""
 
-    def __init__(self, kernel: Matern, points: Array, values: Array, noise: Array) -> None:
-        self._kernel, self._columns = kernel, np.ascontiguousarray(points.T)
-        factor = cholesky(kernel, points, self._columns, noise + JITTER)
-        self._whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-        self._alpha = self._whitener @ values @ self._whitener
+    def __init__(self, kernel: Matern, columns: Array, whitener: Array, alpha: Array) -> None:
+        self._kernel, self._columns, self._whitener, self._alpha = kernel, columns, whitener, alpha
+
+    @classmethod
+    def given(cls, kernel: Matern, points: Array, values: Array, noise: Array) -> Self:
+        """Condition on readings with these noise variances."""
+        columns = np.ascontiguousarray(points.T)
+        factor = cholesky(kernel, points, columns, noise + JITTER)
+        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        return cls(kernel, columns, whitener, whitener @ values @ whitener)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value at each point."""
@@ -59,13 +63,16 @@ class Process:
         explained = self._project(points)[1]
         variances, axes = np.linalg.eigh(self.jointly(points)[1])
         corner = (axes / np.sqrt(abs(variances) + JITTER * (1 + self._kernel.variance))).T
-        after = copy.copy(self)
-        after._whitener = np.zeros((n + new, n + new))
-        after._whitener[:n, :n], after._whitener[n:, n:] = self._whitener, corner
-        after._whitener[n:, :n] = -corner @ explained @ self._whitener
-        after._columns = np.ascontiguousarray(np.hstack([self._columns, points.T]))
-        after._alpha = np.append(self._alpha, np.zeros(new))
-        return after
+        whitener = np.zeros((n + new, n + new))
+        whitener[:n, :n], whitener[n:, n:] = self._whitener, corner
+        whitener[n:, :n] = -corner @ explained @ self._whitener
+        columns = np.ascontiguousarray(np.hstack([self._columns, points.T]))
+        return type(self)(self._kernel, columns, whitener, np.append(self._alpha, np.zeros(new)))
+
+    def left_out(self) -> tuple[Array, Array]:
+        """Return how far each reading lies from what the others predict, and that error's sd."""
+        precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        return self._alpha / precisions, precisions**-0.5
 
     def _project(self, points: Array) -> tuple[Array, Array]:
         cross = self._kernel.between(points, self._columns)

@@ -49,7 +49,7 @@ class Surrogate:
             memo.update(chosen=_choose(points[rows], values[rows], coordinates, noise), rows=key)
         stretch, squeeze, (kernel, nugget, _) = memo["chosen"]
         variances = nugget + ((noise or 0.0) * squeeze.slopes(values)) ** 2
-        process = Process(kernel, stretch(points), squeeze(values), variances)
+        process = Process.given(kernel, stretch(points), squeeze(values), variances)
         return cls(stretch, squeeze, process, nugget, 0.0 if noise is None else nugget, values.size)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
@@ -70,6 +70,12 @@ class Surrogate:
         """Return three rows: the true value's median, and the ends of its central interval."""
         mean, sd = self.predict(points)
         reach = self._quantile((1 + level) / 2) * np.sqrt(sd**2 + self.roughness)
+        return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
+
+    def left_out(self, values: Array, level: float) -> Array:
+        """Return the same for each reading that it was fitted to, from the other readings."""
+        errors, sd = self.process.left_out()
+        mean, reach = self.squeeze(values) - errors, self._quantile((1 + level) / 2) * sd
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
 
     def draws(self, pair: Array) -> Array:

@@ -12,7 +12,7 @@ from banditfw._core import checks
 from banditfw._core.compiled import Kernel, shared
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
-from banditfw._core.vectors import largest_magnitude
+from banditfw._core.vectors import dot
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.spanning import SpanningSimplex, spanning_simplex
 
@@ -95,14 +95,10 @@ class Domain(Configured, ABC):
 
     def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
         array = checks.numbers("direction", direction, self.shape)
-        flat = array.ravel()
-        size = largest_magnitude(flat)
-        if not math.isfinite(size):
+        flat, out = array.ravel(), np.empty(array.size)
+        if not oracle.call(flat, False, out):
             checks.require_finite("direction", array)
-        if size > 0 and not 1e-30 < size < 1e30:  # oracles take powers of the entries
-            flat = flat / size
-        out = np.empty(flat.size)
-        oracle.call(flat, out)
+            oracle.call(flat / (abs(flat).max() or 1.0), True, out)
         return out.reshape(self.shape)
 
     @abstractmethod
@@ -152,8 +148,12 @@ class ExplicitDomain(Domain):
 
 
 @shared
-def _vertex(oracle: Oracle, direction: Array, out: Array) -> None:
-    oracle.vertex(direction, out)
+def _vertex(oracle: Oracle, direction: Array, is_scaled: bool, out: Array) -> bool:
+    """Oracles take powers of the entries, so decline a direction of extreme length."""
+    usable = is_scaled or 1e-60 < dot(direction, direction) < 1e60
+    if usable:
+        oracle.vertex(direction, out)
+    return usable
 
 
 def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> str | None:

@@ -1,15 +1,17 @@
 """The ball of the nuclear norm, whose vertices have rank 1."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, inlined, part
-from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector
+from banditfw._core.compiled import compiled, heavy, inlined, part, reduction
+from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
-from banditfw._core.vectors import add, assign, dot, fill, normalise
+from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
 from banditfw.sets.schatten_ball import SchattenBall
+
+_LARGE = 10_000  # entries, from which single precision pays
 
 
 class NuclearBall(SchattenBall):
@@ -74,10 +76,63 @@ def _rank_one_vertex(
     direction: Array, rows: int, columns: int, radius: float, residual: float, out: Array
 ) -> None:
     matrix, vertex = direction.reshape(rows, columns), out.reshape(rows, columns)
-    right = leading_eigenvector(DenseGram(matrix), columns, min(rows + 1, columns), residual)
-    left = np.empty(rows)
-    for i in range(rows):
-        left[i] = dot(matrix[i], right)
+    steps, left = min(rows + 1, columns), np.empty(rows)
+    if direction.size >= _LARGE and residual >= RESIDUAL:
+        right = _single_precision_pair(matrix, steps, left)
+    else:
+        right = leading_eigenvector(DenseGram(matrix), columns, steps, residual, seed_of(direction))
+        for i in range(rows):
+            left[i] = dot(matrix[i], right)
     normalise(left)
     for i in range(rows):
         assign(vertex[i], -radius * left[i], right)
+
+
+@part
+class SingleGram(NamedTuple):
+    """The same in single precision. The pair errs by 1e-7, and so its value by the square."""
+
+    matrix: Any
+    image: Any  # A vector, from the last pass
+    scratch: Any
+
+    def apply(self, vector: Array, out: Array) -> None:
+        given, total, rows = self.scratch[0], self.scratch[1], self.matrix
+        for j in range(out.size):
+            given[j], total[j] = vector[j], 0
+        for i in range(0, len(rows), 4):
+            _add_four_singles(total, given, rows[i : i + 4], self.image[i : i + 4])
+        for j in range(out.size):
+            out[j] = total[j]
+
+
+@reduction
+def _add_four_singles(total: Any, vector: Any, rows: Any, image: Any) -> None:
+    a = b = c = d = np.float32(0)
+    p, q, r, s = rows[0], rows[1], rows[2], rows[3]
+    for j in range(total.size):
+        a += p[j] * vector[j]
+        b += q[j] * vector[j]
+        c += r[j] * vector[j]
+        d += s[j] * vector[j]
+    for j in range(total.size):
+        total[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
+    image[0], image[1], image[2], image[3] = a, b, c, d
+
+
+@heavy
+def _single_precision_pair(matrix: Array, steps: int, left: Array) -> Array:
+    """Write the left singular vector, up to its length, and return the right one."""
+    rows, columns = matrix.shape
+    padded = np.empty((rows + -rows % 4, columns), np.float32)
+    padded[rows:] = 0
+    flat, singles = matrix.reshape(-1), padded.reshape(-1)
+    per_size = 1 / max(norm(flat), 1e-300)
+    for k in range(flat.size):
+        singles[k] = per_size * flat[k]
+    gram = SingleGram(padded, np.empty(len(padded), np.float32), np.empty((2, columns), np.float32))
+    right = leading_eigenvector(gram, columns, steps, RESIDUAL, seed_of(flat))
+    gram.apply(right, np.empty(columns))
+    for i in range(rows):
+        left[i] = gram.image[i]
+    return right

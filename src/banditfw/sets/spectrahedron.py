@@ -8,7 +8,7 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.compiled import compiled, part
-from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector
+from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
 from banditfw.sets.domain import ExplicitDomain
@@ -107,7 +107,7 @@ def _least_eigenvector_vertex(
         out[i] = -direction[i]
     TracelessSymmetric(n).tangent(out)
     matrix = out.reshape(n, n)
-    vector = leading_eigenvector(DenseSymmetric(matrix), n, n, residual)
+    vector = leading_eigenvector(DenseSymmetric(matrix), n, n, residual, seed_of(out))
     for i in range(n):
         for j in range(n):
             matrix[i, j] = trace * (vector[i] * vector[j])

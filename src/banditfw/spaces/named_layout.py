@@ -16,7 +16,7 @@ from banditfw.spaces.point import Point
 from banditfw.spaces.regions.listed import CandidateRegion
 from banditfw.spaces.regions.region import Region
 from banditfw.spaces.system import System
-from banditfw.spaces.variables import Range, Variable
+from banditfw.spaces.variables import Range, Variable, codec_of
 
 
 class NamedLayout(Layout):
@@ -24,7 +24,8 @@ class NamedLayout(Layout):
 
     def __init__(self, variables: dict[str, Variable], constraints: Any, candidates: Any) -> None:
         self.variables = variables
-        lower, upper, step, scale = np.array([x._grid for x in variables.values()]).T.copy()
+        self._codecs = {name: codec_of(variable) for name, variable in variables.items()}
+        lower, upper, step, scale = np.array([x.grid for x in self._codecs.values()]).T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
         parsed = tuple(self.parse(constraints))
         self.system = System(tuple(variables), lower, upper, step, lower, scale, unordered, parsed)
@@ -76,10 +77,10 @@ class NamedLayout(Layout):
     def matrix(self, name: str, points: Any) -> Array:
         columns = self._columns(name, points)
         matrix = np.empty((len(columns[0]), len(columns)))
-        for j, (key, variable) in enumerate(self.variables.items()):
+        for j, (key, codec) in enumerate(self._codecs.items()):
             for row, value in enumerate(columns[j]):
                 try:
-                    matrix[row, j] = variable._encode(key, value)
+                    matrix[row, j] = codec.encode(key, value)
                 except (TypeError, ValueError) as error:
                     raise type(error)(
                         f"{name}{f', row {row}' * (len(matrix) > 1)}: {error}"
@@ -90,8 +91,8 @@ class NamedLayout(Layout):
         return Point(dict(zip(self.names, self.cells(vector), strict=True)))
 
     def cells(self, vector: Array) -> list[Any]:
-        pairs = zip(self.variables.values(), vector.tolist(), strict=True)
-        return [variable._decode(number) for variable, number in pairs]
+        pairs = zip(self._codecs.values(), vector.tolist(), strict=True)
+        return [codec.decode(number) for codec, number in pairs]
 
     def _columns(self, name: str, points: Any) -> list[list[Any]]:
         """Take a DataFrame, a mapping to columns or to values, or a list of points."""

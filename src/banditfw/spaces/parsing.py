@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from banditfw._core.naming import nearest, quoted
-from banditfw.spaces.variables import Choice
+from banditfw.spaces.variables import Choice, codec_of
 
 MAX_LENGTH = 20_000
 MAX_CONSTRAINTS = 1_000
@@ -131,7 +131,7 @@ class _Parser:
                 option = float(option)
             if re.search("[=<>]", rest):
                 raise ValueError("give each comparison as a constraint of its own")
-        place = choice._encode(name, spelt.get(option, option))
+        place = codec_of(choice).encode(name, spelt.get(option, option))
         places = [k for k in range(len(choice.options)) if (k == place) != wanted]
         return Excluded(self._text, name, places)
 

@@ -124,7 +124,7 @@ def _check_size(n_variables: int, n_candidates: int) -> None:
 
 def layout_of(domain: Any) -> Layout:
     if isinstance(domain, Space):
-        return domain._layout
+        return domain._layout  # noqa: SLF001, kept off the public class
     checks.instance("domain", domain, Domain, "a Space, or a set such as Simplex(3)")
     if (size := math.prod(domain.shape)) > MAX_VARIABLES:
         raise ValueError(

@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,11 +29,26 @@ class Variable(Configured, ABC):
     @abstractmethod
     def _decode(self, number: float) -> Any: ...
 
+    def _codec(self) -> "Codec":
+        return Codec(self._grid, self._encode, self._decode)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Variable) and self._settings == other._settings
 
     def __hash__(self) -> int:
         return hash(tuple(self._settings.values()))
+
+
+class Codec(NamedTuple):
+    """A variable's values as floats, and back."""
+
+    grid: tuple[float, float, float, float]
+    encode: Callable[[str, Any], float]
+    decode: Callable[[float], Any]
+
+
+def codec_of(variable: Variable) -> Codec:
+    return variable._codec()  # noqa: SLF001, kept off the public classes
 
 
 class Range(Variable):

@@ -22,19 +22,19 @@ class OracleRegion(Region):
     _n_vertices = 256
 
     def __init__(self, domain: SetView, box: System) -> None:
-        self._domain, self._box = domain, box
+        self.domain, self.box = domain, box
         self._known: dict[bytes, bool] = {}
 
     def contains(self, points: Array, asked: Mask | bool = False) -> Mask:
         inside = np.full(len(points), asked)
-        for row in np.flatnonzero(~inside & self._box.contains(points)):
+        for row in np.flatnonzero(~inside & self.box.contains(points)):
             if (key := points[row].tobytes()) not in self._known:
                 self._known[key] = self._holds(points[row])
             inside[row] = self._known[key]
         return inside
 
     def neighbours(self, points: Array, rng: Generator) -> Array:
-        ends = self._vertices[rng.integers(len(self._vertices), size=len(points))]
+        ends = self.vertices[rng.integers(len(self.vertices), size=len(points))]
         return self._within_ranges(points + rng.random((len(points), 1)) ** 3 * (ends - points))
 
     def step(self, points: Array, gradients: Array, reach: Array) -> Array:
@@ -43,35 +43,35 @@ class OracleRegion(Region):
 
     def _holds(self, point: Array) -> bool:
         """Where the set cannot tell, descend towards the point until a plane shuts it out."""
-        if (known := self._domain.contains(point)) is not None:
+        if (known := self.domain.contains(point)) is not None:
             return known
-        wolfe, root, x = Wolfe(self._domain.lmo, point.size), 1 / self._box.width, self.pool[0]
+        wolfe, root, x = Wolfe(self.domain.lmo, point.size), 1 / self.box.width, self.pool[0]
         for _ in range(50):
             if np.linalg.norm(root * (x - point)) < 1e-8:
                 return True
             away = root**2 * (x - point)
-            if away @ (self._domain.lmo(away) - point) > 1e-9 * np.linalg.norm(away / root):
+            if away @ (self.domain.lmo(away) - point) > 1e-9 * np.linalg.norm(away / root):
                 break
             x, _ = wolfe.minimise(x, away, root, calls=50)
         return False
 
     def _lowest(self, directions: Array) -> Array:
-        return np.array([self._domain.lmo(direction) for direction in directions])
+        return np.array([self.domain.lmo(direction) for direction in directions])
 
     @cached_property
-    def _vertices(self) -> Array:
-        shape = self._n_vertices, self._box.width.size
-        directions = np.random.default_rng(0).normal(size=shape) / self._box.width
+    def vertices(self) -> Array:
+        shape = self._n_vertices, self.box.width.size
+        directions = np.random.default_rng(0).normal(size=shape) / self.box.width
         return np.vstack([self._lowest(direction[None]) for direction in directions])
 
     def _spread(self, n: int, rng: Generator) -> Array:
-        sizes = 2, 3, 5, max(8, self._box.width.size)
-        parts = [mixtures(self._vertices, n // len(sizes), size, rng) for size in sizes]
+        sizes = 2, 3, 5, max(8, self.box.width.size)
+        parts = [mixtures(self.vertices, n // len(sizes), size, rng) for size in sizes]
         return self._within_ranges(np.vstack(parts))
 
     def _within_ranges(self, points: Array) -> Array:
         """Rounding must not carry a point past a bound, where a loss may be undefined."""
-        return np.clip(points, self._box.lower, self._box.upper)
+        return np.clip(points, self.box.lower, self.box.upper)
 
 
 class CutRegion(OracleRegion):
@@ -84,14 +84,14 @@ class CutRegion(OracleRegion):
     _n_vertices = 48
 
     def __init__(self, whole: OracleRegion, cuts: System) -> None:
-        super().__init__(whole._domain, whole._box)
+        super().__init__(whole.domain, whole.box)
         self._whole, self._cuts = whole, cuts
         rows, least, most = cuts.linear
         sides, limits = np.vstack([rows, -rows]), np.append(most, -least)
-        sizes = abs(sides) @ self._box.width
+        sizes = abs(sides) @ self.box.width
         kept = np.isfinite(limits)
         self._sides, self._limits = (sides / sizes[:, None])[kept], (limits / sizes)[kept]
-        self._atoms = whole._vertices[::4]
+        self._atoms = whole.vertices[::4]
         self._found = np.empty((0, sides.shape[1]))
 
     def is_empty(self) -> bool:
@@ -122,8 +122,8 @@ class CutRegion(OracleRegion):
 
         Without a direction, the cost is the greatest excess over a constraint.
         """
-        cost = np.zeros(self._box.width.size) if direction is None else direction
-        cost = cost / (abs(cost) @ self._box.width or 1)
+        cost = np.zeros(self.box.width.size) if direction is None else direction
+        cost = cost / (abs(cost) @ self.box.width or 1)
         n, first = len(self._atoms), self._atoms[0]
         edges = self._atoms - first
         solved = linprog(
@@ -140,7 +140,7 @@ class CutRegion(OracleRegion):
         weights = np.maximum(solved.x[:n], 0)
         point = weights @ self._atoms / weights.sum()
         priced = cost - solved.ineqlin.marginals @ self._sides
-        atom = self._domain.lmo(priced)
+        atom = self.domain.lmo(priced)
         gap = float(priced @ (point - atom))
         if gap > 1e-12:
             self._atoms = np.vstack([self._atoms, atom])

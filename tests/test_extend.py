@@ -1,0 +1,165 @@
+"""The public checks pass on every part of the library, and catch each way of breaking a rule."""
+
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from catalogue import LEARNERS, SETS
+from joblib.externals import cloudpickle
+from numpy.testing import assert_allclose
+
+import banditfw as bfw
+from banditfw import extend
+
+TARGETS = np.random.default_rng(0).normal(1, 1, (60, 3))
+
+
+class Ball(extend.Domain):
+    shape, inner_radius, outer_radius, strong_convexity = (3,), 1, 1, 1
+
+    def __init__(self):
+        self.center = np.zeros(3)
+
+    def lmo(self, direction):
+        return -direction / np.linalg.norm(direction)
+
+    def contains(self, x):
+        return np.linalg.norm(x) <= 1 + 1e-9
+
+    def project(self, x):
+        return x / max(np.linalg.norm(x), 1)
+
+
+class Averaging(extend.Learner):
+    def __init__(self, domain, *, rate=2, **others):
+        super().__init__(domain, **others)
+        self.rate = rate
+
+    def start(self, x0):
+        self.x, self.total, self.t = x0, 0 * self.rate * x0, 1
+        return x0
+
+    def update(self, gradient):
+        self.total, self.t = self.total + gradient, self.t + 1
+        self.x = self.x + self.rate / (self.t + 1) * (self.domain.lmo(self.total + 1e-30) - self.x)
+        return self.x
+
+
+class Distances(extend.Losses):
+    horizon, shape = 60, (3,)
+
+    def value(self, t, x):
+        return np.sum((x - TARGETS[t]) ** 2) / 2
+
+    def gradient(self, t, x):
+        return x - TARGETS[t]
+
+
+def broken(cls, **members):
+    return type("Broken", (cls,), members)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_every_set_keeps_the_contract(name):
+    extend.check_domain(SETS[name][0])
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "blocked"])
+def test_every_learner_keeps_the_contract(name):
+    cls, constants = LEARNERS[name]
+    extend.check_learner(cls, **constants | {"horizon": 300} if constants else {})
+
+
+def test_the_other_parts_keep_theirs():
+    extend.check_learner(bfw.LinearBandit)
+    extend.check_learner(Averaging, rate=1)
+    extend.check_learner(Averaging, domain=Ball())
+    extend.check_domain(Ball())
+    for stream in (
+        Distances(),
+        bfw.LinearLosses(TARGETS),
+        bfw.PortfolioLosses(np.exp(TARGETS / 99)),
+    ):
+        extend.check_losses(stream)
+
+
+@pytest.mark.parametrize(
+    ("members", "rule"),
+    [
+        ({"lmo": lambda self, d: d / np.linalg.norm(d)}, "must minimise"),
+        ({"lmo": lambda self, d: -np.sign(d) * (abs(d) == abs(d).min())}, "must minimise"),
+        ({"lmo": lambda self, d: -d / (np.linalg.norm(d) + 1e-7)}, "length of the direction"),
+        ({"lmo": lambda self, d: np.divide(d, -np.linalg.norm(d), out=d)}, "change its argument"),
+        ({"lmo": lambda self, d: -d[:2]}, "shape"),
+        ({"contains": lambda self, x: np.linalg.norm(x) < 0.9}, "refuses"),
+        ({"contains": lambda self, x: True}, "beyond"),
+        ({"inner_radius": 1.1}, "inner_radius"),
+        ({"outer_radius": 0.9}, "outer_radius"),
+        ({"strong_convexity": 1.5}, "strong_convexity"),
+        ({"project": lambda self, x: x.clip(-0.5, 0.5)}, "nearest"),
+    ],
+)
+def test_a_broken_set_is_caught(members, rule):
+    with pytest.raises(AssertionError, match=rule):
+        extend.check_domain(broken(Ball, **members)())
+
+
+def test_an_inner_radius_that_fits_the_axes_alone_is_caught():
+    diamond = bfw.OracleSet(bfw.LpBall(4, p=1).lmo, 4, center=np.zeros(4), inner_radius=0.6)
+    with pytest.raises(AssertionError, match="inner_radius"):
+        extend.check_domain(diamond)
+
+
+@pytest.mark.parametrize(
+    ("update", "rule"),
+    [
+        (lambda self, g: self.domain.center - 9 * g, "outside"),
+        (lambda self, g: self.domain.lmo(-g), "sign"),
+        (lambda self, g: self.domain.center, "no better"),
+        (lambda self, g: self.domain.lmo(g) + (0 if g.any() else np.nan), "finite"),
+        (lambda self, g: self.domain.lmo(np.random.default_rng().normal(g)), "seed"),
+        (lambda self, g: None, "numeric"),
+    ],
+)
+def test_a_broken_rule_is_caught(update, rule):
+    with pytest.raises(AssertionError, match=rule):
+        extend.check_learner(broken(Averaging, update=update))
+
+
+@pytest.mark.parametrize(
+    ("members", "rule"),
+    [
+        ({"gradient": lambda self, t, x: 1.01 * (x - TARGETS[t])}, "slope"),
+        ({"value": lambda self, t, x: -x @ x}, "not convex"),
+        ({"value": lambda self, t, x: np.random.default_rng().random()}, "same each time"),
+        ({"value": lambda self, t, x: np.inf}, "not finite"),
+    ],
+)
+def test_a_broken_stream_is_caught(members, rule):
+    with pytest.raises(AssertionError, match=rule):
+        extend.check_losses(broken(Distances, **members)())
+
+
+def test_own_parts_give_what_built_in_ones_give():
+    ours, theirs = (
+        bfw.simulate(bfw.AdaptiveFrankWolfe(ball, seed=0), losses)
+        for ball, losses in ((bfw.LpBall(3), bfw.QuadraticLosses(TARGETS)), (Ball(), Distances()))
+    )
+    assert_allclose(theirs.regret_curve, ours.regret_curve, atol=1e-6)
+    for options in ({}, {"jac": lambda x: 2 * (x - [3, 4, 0])}):
+        found = bfw.minimize(lambda x: np.sum((x - [3, 4, 0]) ** 2), Ball(), seed=0, **options)
+        assert_allclose(found.x, [0.6, 0.8, 0], atol=1e-4)
+
+
+def test_own_parts_cross_processes_and_files():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as for a script's classes
+    racers = {"mine": lambda seed: Averaging(Ball(), seed=seed)}
+    here, there = (bfw.compare(racers, Distances(), seeds=2, workers=n) for n in (1, 2))
+    assert here.equals(there)
+    learner, mine = bfw.AdaptiveFrankWolfe(Ball(), seed=0), racers["mine"](0)
+    bfw.save(learner, "a.bfw")
+    assert bfw.load("a.bfw", domain=Ball()).ask() == learner.ask()
+    assert pickle.loads(pickle.dumps(mine)).ask() == mine.ask()
+    with pytest.raises(TypeError, match="cannot be saved"):
+        bfw.save(mine, "b.bfw")

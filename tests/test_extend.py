@@ -3,10 +3,10 @@
 import pickle
 import sys
 
+import cloudpickle
 import numpy as np
 import pytest
 from catalogue import LEARNERS, SETS
-from joblib.externals import cloudpickle
 from numpy.testing import assert_allclose
 
 import banditfw as bfw

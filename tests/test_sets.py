@@ -13,17 +13,6 @@ from benchmarks.routes import grid
 
 every_set = pytest.mark.parametrize("name", SETS)
 CURVED = ("l1.5", "small l2", "l4", "lasso", "group", "frobenius", "spectral", "nuclear")
-    "simplex",
-    "capped",
-    "point",
-    "box",
-    "l1",
-    "cube",
-    "polytope",
-    "birkhoff",
-    "paths",
-    "trees",
-] + ["bare oracle"]
 
 
 def directions(domain, n):
@@ -170,10 +159,14 @@ def test_large_polytopes_decompose(domain):
     assert_allclose(np.tensordot(weights, vertices, 1), x, atol=1e-8)
 
 
-@pytest.mark.parametrize("domain", [bfw.NuclearBall((4, 4), radius=2), bfw.Spectrahedron(4, trace=2)])
+@pytest.mark.parametrize(
+    "domain", [bfw.NuclearBall((4, 4), radius=2), bfw.Spectrahedron(4, trace=2)]
+)
 def test_tied_values_do_not_hide_from_the_oracle(domain):
     target, x0 = np.eye(4) / 2, domain.lmo(-np.eye(4))
-    found = bfw.minimize(lambda x: np.sum((x - target) ** 2), domain, jac=lambda x: 2 * (x - target), x0=x0)
+    found = bfw.minimize(
+        lambda x: np.sum((x - target) ** 2), domain, jac=lambda x: 2 * (x - target), x0=x0
+    )
     assert found.fun < 1e-6
 
 

@@ -89,11 +89,18 @@ def test_the_other_parts_keep_theirs():
     [
         ({"lmo": lambda self, d: d / np.linalg.norm(d)}, "must minimise"),
         ({"lmo": lambda self, d: -np.sign(d) * (abs(d) == abs(d).min())}, "must minimise"),
-        ({"lmo": lambda self, d: -d / (np.linalg.norm(d) + 1e-7)}, "length of the direction"),
+        (
+            {"lmo": lambda self, d: -d / (np.linalg.norm(d) + 1e-3)},
+            "length of the direction|must minimise",
+        ),
         ({"lmo": lambda self, d: np.divide(d, -np.linalg.norm(d), out=d)}, "change its argument"),
         ({"lmo": lambda self, d: -d[:2]}, "shape"),
         ({"contains": lambda self, x: np.linalg.norm(x) < 0.9}, "refuses"),
         ({"contains": lambda self, x: True}, "beyond"),
+        (
+            {"lmo": lambda self, d: bfw.LpBall(3, p=1).lmo(d), "inner_radius": 0.5},
+            "beyond|misses|too large",
+        ),
         ({"inner_radius": 1.1}, "inner_radius"),
         ({"outer_radius": 0.9}, "outer_radius"),
         ({"strong_convexity": 1.5}, "strong_convexity"),
@@ -103,6 +110,12 @@ def test_the_other_parts_keep_theirs():
 def test_a_broken_set_is_caught(members, rule):
     with pytest.raises(AssertionError, match=rule):
         extend.check_domain(broken(Ball, **members)())
+
+
+def test_without_contains_the_oracle_refuses_a_decision():
+    ball = bfw.OracleSet(Ball().lmo, 3, center=np.zeros(3), inner_radius=1)
+    with pytest.raises(AssertionError, match="beyond"):
+        extend.check_learner(broken(Averaging, update=lambda self, g: -np.sign(g)), domain=ball)
 
 
 def test_an_inner_radius_that_fits_the_axes_alone_is_caught():

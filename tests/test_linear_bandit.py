@@ -43,6 +43,14 @@ def test_it_beats_ucb_over_the_listed_routes():
     assert ours < theirs
 
 
+def test_one_wild_reading_does_no_lasting_harm():
+    roads, rng = grid(4), np.random.default_rng(0)
+    means = rng.uniform(2, 9, 24)
+    costs = rng.normal(means, 1, (1500, 24))
+    costs[20] += 9999
+    assert excess(bfw.LinearBandit(roads, seed=0), roads, means, costs).sum() < 400
+
+
 def test_it_finds_the_quickest_way_through_sioux_falls(data):
     roads, times = sioux_falls(data / "network")
     driver = bfw.LinearBandit(roads, seed=0)

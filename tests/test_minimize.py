@@ -147,7 +147,6 @@ SOFTMAX = np.exp([1, 0, 2]) / np.exp([1, 0, 2]).sum()
 @pytest.mark.parametrize(
     ("loss", "domain", "best", "within"),
     [
-        (lambda x: 3.0, bfw.Simplex(4), [0.25] * 4, 1e-9),
         (lambda x: x @ [3, 1, 2], bfw.Simplex(3), [0, 1, 0], 1e-6),
         (lambda x: round(np.sum((x - SOFTMAX) ** 2), 3), bfw.Simplex(3), SOFTMAX, 0.03),
         (lambda x: np.float32(1 + np.sum((x - SOFTMAX) ** 2)), bfw.Simplex(3), SOFTMAX, 2e-3),
@@ -203,6 +202,111 @@ def test_a_start_that_beats_the_oracle_is_refused():
 def test_a_loss_that_always_fails_is_reported():
     found = bfw.minimize(lambda x: np.nan, bfw.Simplex(3), budget=40)
     assert (found.success, found.nfail, found.message) == (False, 40, "every trial failed")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"noise": 0.1, "budget": 300}, {"method": "model", "budget": 15}]
+)
+def test_a_loss_that_never_responds_is_no_success(options):
+    found = bfw.minimize(lambda x: 3.0, bfw.Simplex(4), seed=0, **options)
+    assert not found.success
+    assert "did not respond" in found.message
+
+
+def test_a_descent_that_runs_out_of_budget_is_no_success():
+    found = bfw.minimize(scipy.optimize.rosen, bfw.Box([-2] * 4, 2), budget=60, noise="exact")
+    assert not found.success
+    assert "budget" in found.message
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("loss", "domain"),
+    [
+        (lambda x: (round(x[0], 1) - 40.3) ** 2 + (x[1] - 12.1) ** 2, bfw.Box([0, 0], 50)),
+        (lambda x: (int(x[0]) - 9) ** 2 / 10 + (x[1] - 0.3) ** 2, bfw.Box([2, 0], [11, 1])),
+        (
+            lambda x: (x[0] // 5 - 3) ** 2 + (x[1] - x[0] // 5) ** 2 + abs(round(x[2]) - 7),
+            bfw.Box([0] * 3, 99),
+        ),
+        (lambda x: (round(x[0]) - 61) ** 2 + (x[1] - 30) ** 2, bfw.Simplex(3, total=100)),
+        (lambda x: (round(x[0], 1) - 0.6) ** 2 + (x[1] + 0.3) ** 2, bfw.LpBall(2)),
+    ],
+)
+def test_a_flat_probe_is_widened_before_it_is_believed(loss, domain, seed):
+    recorded = Recorded(loss)
+    found = bfw.minimize(recorded, domain, seed=seed)
+    assert found.fun < 1e-5
+    assert found.success
+    assert all(map(domain.contains, recorded.points))
+
+
+def test_a_coordinate_without_effect_is_named():
+    found = bfw.minimize(lambda x: (x[0] - 0.3) ** 2, bfw.Box([0, 0], 1), seed=0)
+    assert found.success
+    assert "did not respond along the coordinates 1" in found.message
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("penalty", "x0"), [(1e6, None), (1e3, [0.1, 0.9]), (1e9, [0.9, 0.5])])
+def test_a_penalty_cliff_does_not_blind_the_noisy_rule(penalty, x0, seed):
+    loss = distance_to([0.6, 0.2], 0.002, seed)
+    found = bfw.minimize(
+        lambda x: loss(x) + penalty * (x[0] > 0.7), bfw.Box([0, 0], 1), budget=200, x0=x0, seed=seed
+    )
+    assert np.linalg.norm(found.x - [0.6, 0.2]) < 0.1
+
+
+@pytest.mark.parametrize("method", ["auto", "local"])
+def test_a_failed_trial_does_not_cut_the_budget_short(method):
+    optimizer = bfw.Optimizer(bfw.Simplex(6), budget=48, noise=0.01, method=method, seed=0)
+    loss = distance_to(np.eye(6)[0], 0.01)
+    while not optimizer.done:
+        trial = optimizer.ask()
+        optimizer.tell(trial, np.nan if trial.id == 2 else loss(trial.x))
+    assert optimizer.result().nfev == 48
+
+
+def test_a_point_that_was_changed_in_place_draws_a_warning(recwarn):
+    def spoiling(x):
+        x -= 0.3
+        return x @ x
+
+    assert bfw.minimize(spoiling, bfw.Box([0, 0], 1), seed=0).x == pytest.approx(0.3, abs=1e-6)
+    assert not recwarn
+    optimizer = bfw.Optimizer(bfw.Box([0, 0], 1))
+    trial = optimizer.ask()
+    trial.x[:] = 0.1
+    with pytest.warns(UserWarning, match="x="):
+        optimizer.tell(trial, sum(sum(trial.x) for _ in range(9)))
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_the_end_of_a_descent_does_not_depend_on_the_units_of_the_loss(scale):
+    weights = scale * np.arange(1, 6)
+    with np.errstate(divide="ignore"):
+        found = bfw.minimize(
+            lambda x: np.sum(weights / x),
+            bfw.Simplex(5),
+            jac=lambda x: -weights / x**2,
+            x0=[1 - 4e-9] + [1e-9] * 4,
+        )
+    assert found.success
+    assert found.fun == pytest.approx(np.sqrt(weights).sum() ** 2, rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_gradient_is_never_taken_past_a_bound(seed):
+    c = np.random.default_rng(seed).uniform(0, 1.5, 8)
+    jac = Recorded(lambda x: 1.5 * np.sqrt(x) + c)
+    assert bfw.minimize(lambda x: (x**1.5).sum() + c @ x, bfw.Simplex(8), jac=jac).success
+    assert np.min(jac.points) >= 0
+
+
+def test_a_gradient_of_the_wrong_sign_is_no_success():
+    found = bfw.minimize(distance_to(0.2), bfw.Box([0], [1]), jac=lambda x: 0.2 - x)
+    assert not found.success
+    assert "jac" in found.message
 
 
 def test_an_exception_comes_through_unchanged():
@@ -269,11 +373,62 @@ def test_scipy_method_agrees_with_slsqp(constraints):
     assert np.allclose(ours.x, theirs.x, atol=1e-4)
 
 
+def through_scipy(loss=None, **arguments):
+    options = {"seed": 0} | arguments.pop("options", {})
+    arguments = {
+        "bounds": [(0, None)] * 3,
+        "constraints": {"type": "eq", "fun": lambda x: sum(x) - 1},
+    } | arguments
+    loss = loss or distance_to(SOFTMAX)
+    return scipy.optimize.minimize(
+        loss, [0.2, 0.3, 0.5], method=bfw.scipy_method, options=options, **arguments
+    )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"hess": lambda x: np.eye(3), "callback": lambda x: True},
+        {
+            "constraints": [
+                {"type": "ineq", "fun": lambda x, most: most - x @ [1, 2, 1], "args": (2,)}
+            ]
+        },
+        {"bounds": [(None, 1)] * 3, "constraints": scipy.optimize.LinearConstraint([1, 1, 1], 0.5)},
+        {"bounds": None, "constraints": {"type": "ineq", "fun": lambda x: [*x, 1.5 - sum(x)]}},
+    ],
+)
+def test_scipy_method_keeps_scipys_protocol(arguments):
+    found = through_scipy(**arguments)
+    assert found.success
+    assert found.x == pytest.approx(SOFTMAX, abs=1e-5)
+
+
+def test_scipy_method_ignores_other_options_as_scipys_own_do():
+    with pytest.warns(scipy.optimize.OptimizeWarning, match="maxiter"):
+        assert through_scipy(options={"maxiter": 50}).x == pytest.approx(SOFTMAX, abs=1e-5)
+
+
+def test_scipy_method_counts_truly_and_stops_with_status_99():
+    loss, seen = Recorded(lambda x: (np.sum((x - SOFTMAX) ** 4), 4 * (x - SOFTMAX) ** 3)), []
+
+    def callback(intermediate_result):
+        seen.append(intermediate_result)
+        if len(seen) == 2:
+            raise StopIteration
+
+    found = through_scipy(loss, jac=True, callback=callback)
+    assert (found.status, found.success) == (99, False)
+    assert found.nfev - 3 <= len(loss.points) <= found.nfev  # SciPy remembers the last point
+    assert [step.fun for step in seen] == [np.sum((step.x - SOFTMAX) ** 4) for step in seen]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"constraints": scipy.optimize.NonlinearConstraint(sum, 0, 1)}, "NonlinearConstraint"),
-        ({"constraints": {"type": "eq", "fun": sum}}, "dict"),
+        ({"constraints": scipy.optimize.NonlinearConstraint(np.prod, 0, 1)}, "NonlinearConstraint"),
+        ({"constraints": {"type": "eq", "fun": lambda x: abs(x).sum() - 1}}, "dict"),
         ({}, "unbounded"),
         ({"bounds": [(0, 0.1)] * 2}, "x0 lies outside"),
     ],

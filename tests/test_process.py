@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
-from banditfw.blackbox.model.optimism import OPTIMISM, Hurdle, Improvement
+from banditfw.blackbox.model.acquisition import EXPLORATION, Hurdle, Improvement
 from banditfw.models.evidence import JITTER, Posterior
 from banditfw.models.matern import Matern
 from banditfw.models.process import Process
@@ -79,5 +79,5 @@ def test_the_expected_improvement_is_its_integral(model, mean):
     wanted = scipy.stats.norm(mean, 1.5).expect(
         lambda y: 0.5 - y, lb=mean - 30, ub=min(0.5, mean + 30)
     )
-    cost = Improvement(model, 0.5).cost(np.array([mean], float), np.array([1.5 / OPTIMISM]))[0]
+    cost = Improvement(model, 0.5).cost(np.array([mean], float), np.array([1.5 / EXPLORATION]))[0]
     assert np.exp(-cost[0]) == pytest.approx(wanted, rel=1e-6)

@@ -12,7 +12,7 @@ from banditfw.cli.app import app
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (bfw, bfw.baselines, bfw.extend, bfw.objectives)
+    for module in (bfw, bfw.baselines, bfw.extend, bfw.integration, bfw.objectives)
     for name in module.__all__
     if callable(getattr(module, name))
 }

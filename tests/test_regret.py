@@ -115,6 +115,17 @@ def test_the_comparator_of_a_hinge_loss_is_certified_in_few_passes(ball):
     assert len(calls) < 60 * 1500
 
 
+def test_a_steep_centre_does_not_end_the_comparators_search():
+    best = np.array([0.8, -0.3])
+    losses = bfw.FunctionLosses(
+        lambda t, x: np.cosh(40 * (x - best)).sum(),
+        horizon=9,
+        gradient=lambda t, x: 40 * np.sinh(40 * (x - best)),
+    )
+    trace = bfw.simulate(bfw.AdaptiveFrankWolfe(bfw.Box([-1, -1], 1), x0=best, **EXACT), losses)
+    assert_allclose(trace.best_point, best, atol=1e-5)
+
+
 def about(value):
     return tuple(sorted((0.75 * value, 1.25 * value)))
 

@@ -253,3 +253,17 @@ def test_bounds_that_meet_the_total_up_to_rounding_leave_one_point():
     for simplex in (bfw.Simplex(10, lower=0.1), bfw.Simplex(10, upper=0.1)):
         assert_allclose(simplex.lmo(np.arange(10)), 0.1)
         assert simplex._euclidean.dim == 0
+
+
+@pytest.mark.parametrize("n", [3, 4, 20])
+def test_a_curved_set_within_a_plane_is_measured_within_it(n):
+    def lmo(direction):
+        centred = direction - direction.mean()
+        return -centred / (np.linalg.norm(centred) or 1)
+
+    assert bfw.OracleSet(lmo, n)._euclidean.dim == n - 1
+
+
+def test_bounds_come_as_linprog_takes_them():
+    assert_array_equal(bfw.Polytope(bounds=zip([0, 1], [2, 3], strict=True)).lmo([1, -1]), [0, 3])
+    assert_array_equal(bfw.Polytope(A_ub=[[1, 1]], b_ub=[1], bounds=[]).lmo([1, -1]), [0, 1])

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
 from banditfw.tables.series import read_series
 from banditfw.tables.spelling import parse_number
@@ -18,7 +19,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 def series(text, **options):
     Path("t.csv").write_bytes(text.encode())
-    return read_series(read_table(Path("t.csv"), **options))
+    return read_series(read_table(Path("t.csv"), ReadOptions(**options)))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_a_workbook_gives_the_same_numbers():
     for row in (["Report"], [], ["a", "b"], *VALUES):
         book.active.append(row)
     book.save("t.xlsx")
-    assert_array_equal(read_series(read_table(Path("t.xlsx"))).values, VALUES)
+    assert_array_equal(read_series(read_table(Path("t.xlsx"), ReadOptions())).values, VALUES)
 
 
 @pytest.mark.parametrize(
@@ -108,15 +109,15 @@ def test_a_flag_or_another_column_settles_the_decimal_mark():
     assert series("a;b\n1,234;5\n2,500;6,5\n").values[0, 0] == 1.234
 
 
-def test_other_encodings_and_huge_files_are_refused():
+def test_binary_and_huge_files_are_refused():
     path = Path("t.csv")
-    path.write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(ValueError, match="not UTF-8"):
-        read_table(path)
+    path.write_bytes(bytes(range(256)))
+    with pytest.raises(ValueError, match="not text"):
+        read_table(path, ReadOptions())
     with path.open("wb") as file:
         file.truncate(501 * 10**6)
     with pytest.raises(ValueError, match="limit of 500 MB"):
-        read_table(path)
+        read_table(path, ReadOptions())
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))

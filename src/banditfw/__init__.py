@@ -3,7 +3,7 @@
 The names in `__all__` are public. Every other module and name is private.
 """
 
-from banditfw._core.lazy import exports as _exports
+import lazy_loader as _lazy
 
 __version__ = "0.1.0"
-__all__, __getattr__, __dir__ = _exports(__name__)
+__getattr__, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)

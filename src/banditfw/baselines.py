@@ -1,5 +1,8 @@
 """Earlier methods, to compare against."""
 
-from banditfw._core.lazy import exports as _exports
+from banditfw.allocation.three_phase import ThreePhaseAllocator
+from banditfw.online.blocked import BlockedFrankWolfe
+from banditfw.online.projected import ProjectedGradient
+from banditfw.online.scheduled import ScheduledFrankWolfe
 
-__all__, __getattr__, __dir__ = _exports(__name__)
+__all__ = ["BlockedFrankWolfe", "ProjectedGradient", "ScheduledFrankWolfe", "ThreePhaseAllocator"]

@@ -129,11 +129,11 @@ def require_finite(name: str, array: Array) -> None:
     require(name, array, np.isfinite(array), "be finite")
 
 
-def require(name: str, array: Array, holds: Any, rule: str) -> None:
-    """Raise, naming the first entry of the array for which the rule does not hold."""
+def require(name: str, array: Array, holds: Any, requirement: str) -> None:
+    """Raise, naming the first entry of the array that breaks the requirement."""
     if not holds.all():
         index = np.unravel_index(np.argmin(holds), array.shape)
-        raise ValueError(f"{name} must {rule}, but {entry(name, index)} is {array[index]:g}")
+        raise ValueError(f"{name} must {requirement}, but {entry(name, index)} is {array[index]:g}")
 
 
 def entry(name: str, index: Any) -> str:

@@ -22,7 +22,8 @@ def encode(labels: Any, noun: str = "label") -> Labels:
     column = labels if hasattr(labels, "ndim") else pd.Series(labels, dtype=object)
     if column.ndim != 1 or len(column) == 0:
         raise ValueError(f"{noun}s must be one column with a row or more, not shape {column.shape}")
-    codes, distinct = pd.factorize(column)
+    # As plain values, NumPy's dates would turn into whole numbers.
+    codes, distinct = pd.factorize(pd.Index(column) if column.dtype.kind in "mM" else column)
     names = [plain_label(name) for name in distinct.tolist()]
     blank = [k for k, name in enumerate(names) if isinstance(name, str) and not name.strip()]
     if blank or codes.min() < 0:
@@ -31,6 +32,8 @@ def encode(labels: Any, noun: str = "label") -> Labels:
 
 
 def plain_label(label: Any) -> Any:
+    if isinstance(label, np.datetime64 | np.timedelta64):
+        return pd.Index([label])[0]
     return label.item() if isinstance(label, np.generic) else label
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 _QUOTER = reprlib.Repr()
@@ -20,3 +20,8 @@ def nearest(name: Any, known: Iterable[Any]) -> str:
         return f"did you mean {quoted(folded[match])}?"
     listed = ", ".join(map(quoted, list(folded.values())[:8])) + ", ..." * (len(folded) > 8)
     return f"choose from {listed}"
+
+
+def beside(name: Any, taken: Collection[Any]) -> Any:
+    """Rename a frame's column that has the name of a result."""
+    return f"{name} (frame)" if name in taken else name

@@ -71,6 +71,9 @@ class Asker(ABC, Generic[T]):
     @abstractmethod
     def ask(self) -> T: ...
 
+    @abstractmethod
+    def discard(self, ticket: T | int) -> None: ...
+
 
 class WaveAsker(Asker[T]):
     """Opens tickets that can be worked on side by side."""

@@ -1,11 +1,12 @@
 """When a routine stops being interpreted. A short run never waits for numba, or even loads it."""
 
+import contextlib
 import functools
 import importlib
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -29,6 +30,17 @@ def declare(declaration: Callable[[], None]) -> None:
 
 def compiler() -> Any:
     return importlib.import_module(_COMPILER)
+
+
+@contextlib.contextmanager
+def interpreting() -> Iterator[None]:
+    """Run as Python whatever is not compiled yet, however long that takes."""
+    token = _interpreting.set(True)
+    try:
+        with np.errstate(all="ignore"):  # as machine code does
+            yield
+    finally:
+        _interpreting.reset(token)
 
 
 def clock() -> float:
@@ -86,14 +98,11 @@ class Routine:
         return False
 
     def _interpret(self, arguments: tuple[Any, ...]) -> Any:
-        began, token = clock(), _interpreting.set(True)
-        try:
-            with np.errstate(all="ignore"):  # as machine code does
-                result = self.function(*arguments)
-        finally:
-            _interpreting.reset(token)
-            self._seconds += clock() - began
-            self._calls_left -= 1
+        began = clock()
+        with interpreting():
+            result = self.function(*arguments)
+        self._seconds += clock() - began
+        self._calls_left -= 1
         return _unboxed(result)
 
 

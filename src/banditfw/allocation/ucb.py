@@ -26,20 +26,20 @@ class Allocator(Configured, WaveAsker[Draw]):
         self._goal = goal
         n_arms, bounds, values_needed, *_ = goal
         n_short = np.array([n_arms if values_needed else 0])
-        self._rule = OptimisticVertex(evidence, bounds, np.zeros(n_arms), n_short, values_needed)
+        self._policy = OptimisticVertex(evidence, bounds, np.zeros(n_arms), n_short, values_needed)
         self._ledger = Ledger(Draw)
-        self._choose = Kernel(OptimisticVertex.choose, self._rule)
-        self._learn = Kernel(OptimisticVertex.learn, self._rule)
+        self._choose = Kernel(OptimisticVertex.choose, self._policy)
+        self._learn = Kernel(OptimisticVertex.learn, self._policy)
 
     @property
     def counts(self) -> Indices:
         """The number of draws from each arm, open ones included."""
-        return self._rule.evidence.counts.astype(np.int64)
+        return self._policy.evidence.counts.astype(np.int64)
 
     @property
     def proportions(self) -> Array:
         """Each arm's share of those draws."""
-        return self._rule.evidence.counts / max(self._rule.evidence.draws[0], 1)
+        return self._policy.evidence.counts / max(self._policy.evidence.draws[0], 1)
 
     def ask(self) -> Draw:
         """Open a draw from the arm with the least optimistic gradient."""
@@ -55,15 +55,15 @@ class Allocator(Configured, WaveAsker[Draw]):
     def discard(self, ticket: Draw | int) -> None:
         """Cancel an open draw, which then no longer counts."""
         draw = self._ledger.find(ticket)
-        self._rule.evidence.add_draws(draw.arm, -1.0)
+        self._policy.evidence.add_draws(draw.arm, -1.0)
         self._ledger.close(draw)
 
     def _snapshot(self) -> dict[str, Any]:
         tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}
-        return {"memory": arrays_in(self._rule), "tickets": tickets}
+        return {"memory": arrays_in(self._policy), "tickets": tickets}
 
     def _resume(self, state: dict[str, Any]) -> None:
-        refill(arrays_in(self._rule), state["memory"])
+        refill(arrays_in(self._policy), state["memory"])
         for fields in state["tickets"]["open"]:
             self._ledger.issue(Draw(*fields))
         self._ledger.next_id = state["tickets"]["next_id"]
@@ -71,18 +71,18 @@ class Allocator(Configured, WaveAsker[Draw]):
     def _require_draws(self, wanted: int) -> None:
         if self._horizon is not None:
             n_open = len(self._ledger.open)
-            told = int(self._rule.evidence.draws[0]) - n_open
+            told = int(self._policy.evidence.draws[0]) - n_open
             require_room(self._horizon, told, n_open, wanted)
 
     def _parts(self) -> "AllocatorParts":
-        return AllocatorParts(self._goal, self._rule, self._ledger, self._require_draws)
+        return AllocatorParts(self._goal, self._policy, self._ledger, self._require_draws)
 
 
 class AllocatorParts(NamedTuple):
     """What a compiled loop needs, to draw without tickets."""
 
     goal: Goal
-    rule: "OptimisticVertex"
+    policy: "OptimisticVertex"
     ledger: Ledger[Draw]
     require_draws: Callable[[int], None]
 

@@ -22,8 +22,8 @@ class Campaign:
         self._local, self._model = LocalStrategy(setup), ModelStrategy(setup)
 
     @property
-    def rule(self) -> str:
-        """Which rule is in charge: "model", "local", or "undecided"."""
+    def method(self) -> str:
+        """Which method is in charge: "model", "local", or "undecided"."""
         setup, table = self.setup, self.table
         if table.needs_model:
             return "model"
@@ -45,7 +45,7 @@ class Campaign:
     @property
     def n_steps(self) -> int:
         """The batches that the local rules have had, or the model's trials."""
-        return self._local.n_batches(self.table) if self.rule == "local" else self.table.n_run
+        return self._local.n_batches(self.table) if self.method == "local" else self.table.n_run
 
     def ask(self, n: int, where: Sequence[Constraint] = ()) -> list[Row]:
         """Add up to n pending rows to the table, and return them."""
@@ -54,7 +54,7 @@ class Campaign:
             self.require_model("further constraints")
         if n > self.setup.budget and self._may_count_on_short_batches:
             n = max(self.setup.budget // _ROUNDS - table.n_pending, 0)
-        if self.rule == "undecided" and not where:
+        if self.method == "undecided" and not where:
             suggestions = self._while_undecided(n)
         else:
             suggestions = self._strategy(where).suggest(table, n, where)
@@ -85,10 +85,10 @@ class Campaign:
         """With the local rules, a huge n means one batch. It must not spend the budget blind."""
         setup = self.setup
         either = setup.method == "auto" and setup.budget >= setup.least_local_budget
-        return either and isinstance(setup.layout, SetLayout) and self.rule == "model"
+        return either and isinstance(setup.layout, SetLayout) and self.method == "model"
 
     def _strategy(self, where: Sequence[Constraint]) -> Strategy:
-        return self._local if self.rule == "local" and not where else self._model
+        return self._local if self.method == "local" and not where else self._model
 
     def _while_undecided(self, n: int) -> list[Suggestion]:
         """Read the start twice, and fill the batch from the model.

@@ -21,8 +21,8 @@ class Driver(Optimizer):
         campaign, n_workers = self._campaign, effective_n_jobs(workers)
         # Tasks that travel together share a copy of `fun`, and would advance its random numbers.
         with Parallel(workers, max_nbytes=None, batch_size=1) as parallel:
-            while campaign.rule != "model" or workers is None or n_workers == 1:
-                by_model = campaign.rule == "model"
+            while campaign.method != "model" or workers is None or n_workers == 1:
+                by_model = campaign.method == "model"
                 n = (
                     1 + campaign.table.n_run // _ROWS_PER_TRIAL
                     if by_model

@@ -12,6 +12,7 @@ from banditfw._core.progress import progress_bar
 from banditfw._core.types import Array, Seed
 from banditfw.blackbox.driver import Driver
 from banditfw.blackbox.setup import check_noise
+from banditfw.blackbox.verdict import STOPPED
 from banditfw.blackbox.with_gradient import Descent
 from banditfw.sets.domain import Domain
 from banditfw.sets.view import SetView
@@ -54,7 +55,7 @@ def minimize(
         drifting: As for `Optimizer`.
         max_step: As for `Optimizer`.
         tol: As for `Optimizer`. With `jac`, stop once the duality gap is under this share both of
-            the first gap and of max(1, |loss|); 1e-8 by default.
+            the first gap and of the loss; 1e-8 by default.
         method: As for `Optimizer`.
         maximize: Look for the highest value. The result keeps the sign of `fun`.
         limits: As for `Optimizer`.
@@ -69,6 +70,8 @@ def minimize(
         SciPy's result, with `x`, `fun`, `nfev`, `success` and `message`. `fun` is the mean of the
         last readings at `x`, or NaN if there are none. Without `jac` it also has `nfail`, the
         `noise` that was assumed or found, the `method` that ran, and all the `readings`.
+        `success` means that the loss responded, and that an exact descent converged. Under noise
+        nothing tests convergence, and the `message` says that the budget is spent.
 
     Examples:
         >>> def loss(shares):
@@ -86,7 +89,7 @@ def minimize(
             if isinstance(domain, Space) or method == "model" or limits:
                 raise ValueError("a Space, the model and limits are for values: leave jac out")
             descent = Descent(fun, jac, SetView(domain), x0, budget, tol, maximize=bool(maximize))
-            return _descend(descent, callback, show)
+            return _follow(descent.run(), descent.result, callback, show)
         driver = Driver(
             domain,
             budget=budget,
@@ -101,23 +104,24 @@ def minimize(
             seed=seed,
         )
         with closing(driver.run(fun, checks.workers(workers))) as shares:
-            for share in shares:
-                show(share)
-                if callback and _stops(callback, driver.result()):
-                    break
-        return driver.result()
+            return _follow(shares, driver.result, callback, show)
 
 
-def _descend(
-    descent: Descent, callback: Callback | None, show: Callable[[float], None]
+def _follow(
+    shares: Iterable[float],
+    result: Callable[[], OptimizeResult],
+    callback: Callback | None,
+    show: Callable[[float], None],
 ) -> OptimizeResult:
-    while descent.step() and not (callback and _stops(callback, descent.result())):
-        show(descent.n_calls / descent.budget)
-    return descent.result()
-
-
-def _stops(callback: Callback, result: OptimizeResult) -> bool:
-    try:
-        return bool(callback(result))
-    except StopIteration:
-        return True
+    for share in shares:
+        show(share)
+        try:
+            if callback and callback(result()):
+                break
+        except StopIteration:
+            stopped = result()
+            stopped.update(
+                success=False, status=STOPPED, message="the callback raised StopIteration"
+            )
+            return stopped
+    return result()

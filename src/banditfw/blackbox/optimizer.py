@@ -8,17 +8,20 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.errors import Finished, Waiting
+from banditfw._core.alignment import matched_rows
+from banditfw._core.errors import Finished, Waiting, warn
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
 from banditfw._core.types import Seed
 from banditfw.blackbox.campaign import Campaign
 from banditfw.blackbox.history import history
 from banditfw.blackbox.model.prediction import predict
-from banditfw.blackbox.outcomes import aligned, read_many, read_outcomes
+from banditfw.blackbox.outcomes import read_many, read_outcomes
+from banditfw.blackbox.result import Result
 from banditfw.blackbox.setup import make_setup
 from banditfw.blackbox.table import VALUE, Row, Table, status_of
-from banditfw.blackbox.trial import Trial
+from banditfw.blackbox.trial import Trial, was_edited
+from banditfw.blackbox.verdict import SUCCESS, verdict
 from banditfw.sets.domain import Domain
 from banditfw.spaces.parsing import listed
 from banditfw.spaces.space import Space
@@ -157,6 +160,15 @@ class Optimizer(Configured, Asker[Trial]):
             made = None
         if made is not None:
             self._campaign.require_model("settings other than it asked for")
+        if (
+            x is None
+            and self._by_hand
+            and was_edited(ticket if isinstance(ticket, Trial) else trial)
+        ):
+            warn(
+                f"trial {trial.id}'s x was changed in place, which the search does not see: if "
+                "that is what was run, pass it as tell(trial, value, x=...)"
+            )
         table.close(trial.id, status_of(outcomes), outcomes, made)
         self._ledger.close(trial)
 
@@ -178,7 +190,7 @@ class Optimizer(Configured, Asker[Trial]):
         campaign = self._campaign
         campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
         points = self._layout.matrix("X", X)
-        results = read_many(campaign.setup, aligned(X, y), len(points))
+        results = read_many(campaign.setup, matched_rows("y", y, X, "X", strict=True), len(points))
         campaign.require_room(len(points))
         for point, outcomes in zip(points, results, strict=True):
             campaign.table.append(
@@ -231,22 +243,22 @@ class Optimizer(Configured, Asker[Trial]):
     def result(self) -> OptimizeResult:
         """Return the search so far, as `minimize` reports it."""
         campaign = self._campaign
-        found, ending, table = campaign.recommend(), campaign.ending, campaign.table
+        found, table = campaign.recommend(), campaign.table
         run = [row for row in table.rows.values() if row.was_run and row.asked is not None]
-        status = 2 if found.doubt else 0 if ending else 1
-        return OptimizeResult(
+        status, message = verdict(campaign, found.doubt)
+        return Result(
             x=self._layout.point(found.point),
             fun=math.nan if found.doubt else found.value,
-            success=status == 0,
+            success=status == SUCCESS,
             status=status,
-            message=found.doubt or ending or "stopped early",
+            message=message,
             nfev=table.n_run,
             nfail=table.counts["failed"],
             nit=campaign.n_steps,
             noise=found.noise,
             readings=np.array([row.value for row in run], float),
             maximize=campaign.setup.maximize,
-            method="local" if campaign.rule == "local" else "model",
+            method="local" if campaign.method == "local" else "model",
         )
 
     def _issue(self, row: Row) -> Trial:

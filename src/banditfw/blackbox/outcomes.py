@@ -50,12 +50,3 @@ def read_many(setup: Setup, y: Any, n: int) -> list[dict[str, float]]:
     if len(results) != n:
         raise ValueError(f"X has {n} points, but y has {len(results)} results")
     return [read_outcomes(setup, result, "y") for result in results]
-
-
-def aligned(X: Any, y: Any) -> Any:
-    """Where both have pandas labels, return y in the order of X."""
-    if not (hasattr(X, "columns") and hasattr(y, "iloc")) or X.index.equals(y.index):
-        return y
-    if X.index.is_unique and len(X) == len(y) and set(X.index) == set(y.index):
-        return y.loc[X.index]
-    raise ValueError("X and y have different row labels: reset their indexes to pair them by place")

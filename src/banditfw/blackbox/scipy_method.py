@@ -1,19 +1,16 @@
 """`minimize` as a method of `scipy.optimize.minimize`."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-from scipy.optimize import Bounds, LinearConstraint, OptimizeResult
+from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from banditfw._core.types import Array
 from banditfw.blackbox.minimize import minimize
-from banditfw.sets.box import Box
-from banditfw.sets.domain import Domain
-from banditfw.sets.polytope import read_bounds
-from banditfw.sets.simplest import simplest_set
+from banditfw.blackbox.scipy_constraints import domain_of
 
 _OPTIONS = (
     "budget",
@@ -43,8 +40,9 @@ def scipy_method(
 ) -> OptimizeResult:
     """Pass this as `method=` to `scipy.optimize.minimize`.
 
-    `bounds` and `LinearConstraint`s must describe a bounded set that holds `x0`. `options` takes
-    the keywords of `banditfw.minimize`, with `maxfev` and `disp` for `budget` and `progress`.
+    `bounds` and linear constraints, in any of SciPy's forms, must describe a bounded set that
+    holds `x0`. `options` takes the keywords of `banditfw.minimize`, with `maxfev` and `disp` for
+    `budget` and `progress`. Others are ignored with a warning, and `hess` and `hessp` without.
 
     Examples:
         >>> from scipy.optimize import LinearConstraint, minimize
@@ -58,41 +56,25 @@ def scipy_method(
         array([0.7, 0.3])
     """
     given = {_SYNONYMS.get(name, name): x for name, x in options.items() if x is not None}
-    if unknown := [name for name in given if name not in _OPTIONS]:
-        raise ValueError(f"scipy_method takes no {unknown[0]}; it takes {', '.join(_OPTIONS)}")
+    if unknown := [name for name in given if name not in (*_OPTIONS, "hess", "hessp")]:
+        warnings.warn(
+            f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=3
+        )
 
-    def report(result: OptimizeResult) -> Any:
+    def report(result: OptimizeResult) -> None:
         assert callback is not None
         if set(inspect.signature(callback).parameters) == {"intermediate_result"}:
-            return callback(intermediate_result=result)
-        return callback(result.x) is True
+            callback(intermediate_result=result)
+        else:
+            callback(result.x)
 
+    # For jac=True, SciPy wraps the function in an object whose method gives the gradient.
+    together = jac is not None and getattr(jac, "__self__", None) is fun
     return minimize(
-        lambda x: fun(x, *args),
-        _domain(np.size(x0), bounds, constraints),
+        lambda x: (fun(x, *args), jac(x, *args)) if jac and together else fun(x, *args),
+        domain_of(np.asarray(x0, float), bounds, constraints),
         x0=x0,
-        jac=jac and (lambda x: jac(x, *args)),
+        jac=together or (jac and (lambda x: jac(x, *args))),
         callback=callback and report,
-        **given,
+        **{name: x for name, x in given.items() if name in _OPTIONS},
     )
-
-
-def _domain(size: int, bounds: Any, constraints: Any) -> Domain:
-    if constraints is None or isinstance(constraints, list | tuple):
-        constraints = list(constraints or ())
-    else:
-        constraints = [constraints]
-    for constraint in constraints:
-        if not isinstance(constraint, LinearConstraint):
-            name = type(constraint).__name__
-            raise ValueError(f"scipy_method takes only bounds and LinearConstraint, not a {name}")
-    low, high = read_bounds(Bounds() if bounds is None else bounds, size)
-    if not constraints:
-        if not np.isfinite([low, high]).all():
-            raise ValueError("the set is unbounded: give finite bounds, or constraints")
-        return Box(low, high)
-    rows = np.vstack([scipy.sparse.csr_array(c.A, dtype=float).toarray() for c in constraints])
-    least, most = (np.concatenate([getattr(c, end) for c in constraints]) for end in ("lb", "ub"))
-    if rows.shape[1] != size:
-        raise ValueError(f"the constraints are for {rows.shape[1]} variables, but x0 has {size}")
-    return simplest_set(low, high, rows, least, most)

@@ -1,9 +1,10 @@
 """The ticket of an optimiser."""
 
-import copy
 from typing import Any
 
 import numpy as np
+
+_KEPT = 3
 
 
 class Trial:
@@ -14,10 +15,11 @@ class Trial:
         Trial(id=1, x=array([2.]))
     """
 
-    __slots__ = ("_id", "_x")
+    __slots__ = ("_id", "_lent", "_x")
 
     def __init__(self, id: int, x: Any) -> None:
         self._id, self._x = id, x
+        self._lent: list[Any] = []  # the latest copies, to notice a change that is meant to count
 
     @property
     def id(self) -> int:
@@ -27,7 +29,13 @@ class Trial:
     @property
     def x(self) -> Any:
         """The feasible point: a fresh array to keep or change, or a `Space`'s read-only mapping."""
-        return copy.copy(self._x)
+        if not isinstance(self._x, np.ndarray):
+            return self._x
+        self._lent = [*self._edited()[:1], *self._lent[-_KEPT:], self._x.copy()]
+        return self._lent[-1]
+
+    def _edited(self) -> list[Any]:
+        return [x for x in self._lent if x.tobytes() != self._x.tobytes()]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Trial):
@@ -41,3 +49,7 @@ class Trial:
 
     def __repr__(self) -> str:
         return f"Trial(id={self._id}, x={self._x!r})"
+
+
+def was_edited(trial: Trial) -> bool:
+    return bool(trial._edited())  # noqa: SLF001, kept off the public class

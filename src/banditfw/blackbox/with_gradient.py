@@ -1,19 +1,23 @@
 """`minimize` when the gradient is known."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
+from banditfw._core.alignment import matched
 from banditfw._core.types import Array
 from banditfw.blackbox.local.search import OutOfBudget
+from banditfw.blackbox.result import Result
 from banditfw.blackbox.setup import READINGS_PER_COORDINATE
+from banditfw.blackbox.strategy import SPENT
 from banditfw.sets.view import SetView
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 from banditfw.solvers.quasi_newton import MAX_SIZE, QuasiNewton
+from banditfw.solvers.stopping import Convergence
 
 
 class Descent:
@@ -33,47 +37,45 @@ class Descent:
         if jac is not True:
             checks.function("jac", jac)
         self._fun, self._jac, self._shape = fun, jac, view.domain.shape
+        self._labels = view.labels
         self._sign = -1.0 if maximize else 1.0
-        self._tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
-        start = view.start(x0)
+        tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
+        self._start = start = view.start(x0)
+        self._first_value = math.nan
         default = READINGS_PER_COORDINATE * max(start.size, 100)
-        self.budget = default if budget is None else checks.count("budget", budget, least=3)
-        self._n_gradients = self._n_values = self._n_steps = self.n_calls = 0
+        self._budget = default if budget is None else checks.count("budget", budget, least=3)
+        self._n_gradients = self._n_values = self._n_steps = self._n_calls = 0
         self._known: tuple[Array, float] = np.empty(0), math.nan
         kind = QuasiNewton if start.size <= MAX_SIZE else BlendedPairwise
         self._solver = kind(self._gradient, view.lmo, start)
-        self._rounding = 0.0
+        self._convergence = Convergence(self._solver, self._value, tol)
         self._ending = "the callback stopped the run"
         slope, vertex = self._solver.gradient, self._solver.vertex
         if slope @ (vertex - start) > 1e-3 * abs(slope) @ (abs(start) + abs(vertex)):
             raise ValueError("x0 beats the oracle's point: it is outside the set, or lmo maximises")
 
-    def step(self) -> bool:
-        """Take a step unless the descent is over, and tell whether it was taken."""
-        solver, before = self._solver, self._solver.x
+    def run(self) -> Iterator[float]:
+        """Yield the share of the budget that is spent, after each step."""
         try:
-            if self._converged():
-                return False
-            moved = solver.step()
-            if solver.converged(self._tol) and np.allclose(solver.x, before, rtol=1e-13, atol=0):
-                self._rounding = self._gap_from_rounding()
-            if not moved:
-                self._ending = "no step lowers the loss, which may have a kink or a wrong jac"
-                return False
+            while not self._convergence.reached:
+                if not self._convergence.step():
+                    self._ending = "no step lowers the loss, which may have a kink or a wrong jac"
+                    return
+                self._n_steps += 1
+                yield self._n_calls / self._budget
         except OutOfBudget:
-            self._ending = "the budget is spent"
-            return False
-        self._n_steps += 1
-        return True
+            self._ending = SPENT
 
     def result(self) -> OptimizeResult:
-        solver, value, converged = self._solver, self._value(), self._converged()
+        solver, value, converged = self._solver, self._value(), self._convergence.reached
         message = "the duality gap is under the tolerance"
         if not math.isfinite(value):
             converged, message = False, "the loss is not finite at the last point"
+        elif converged and self._is_worse_than_start(value):
+            converged, message = False, "the result is worse than the start: is jac wrong?"
         elif not converged:
             message = f"the duality gap is still above the tolerance: {self._ending}"
-        return OptimizeResult(
+        return Result(
             x=solver.x.reshape(self._shape).copy(),
             fun=value,
             jac=self._sign * solver.gradient.reshape(self._shape),
@@ -86,23 +88,17 @@ class Descent:
             nit=self._n_steps,
         )
 
-    def _converged(self) -> bool:
-        """A steep start inflates the first gap, so the gap is held against the loss as well."""
-        solver = self._solver
-        if not solver.converged(self._tol):
-            return False
-        allowed = max(self._rounding, self._tol * max(1.0, abs(self._value())))
-        return solver.converged(0) or solver.gap <= allowed
-
-    def _gap_from_rounding(self) -> float:
-        """Return what the last bits of x alone can make of the gap."""
-        x, edge = self._solver.x, self._solver.vertex - self._solver.x
-        nudged = self._gradient(x + 16 * np.spacing(abs(x)) * np.sign(edge))
-        return float(np.nan_to_num(abs(nudged - self._solver.gradient) @ abs(edge), posinf=0))
+    def _is_worse_than_start(self, value: float) -> bool:
+        """A gradient of the wrong sign leads to the worst point, with a gap of 0."""
+        if math.isnan(self._first_value) and self._n_calls < self._budget and self._n_steps:
+            known, self._n_calls = self._known, self._n_calls + 1
+            self._call(self._start)
+            self._known = known
+        return self._sign * (value - self._first_value) > 1e-9 * abs(value) + self._solver.gap
 
     def _value(self) -> float:
         if not np.array_equal(self._known[0], self._solver.x):
-            self.n_calls += 1
+            self._n_calls += 1
             self._call(self._solver.x)
         return self._known[1]
 
@@ -110,11 +106,16 @@ class Descent:
         self._n_values += 1
         answer = self._fun(x.reshape(self._shape).copy())
         self._known = x, checks.real("the loss", answer[0] if self._jac is True else answer)
+        if x is self._start:
+            self._first_value = self._known[1]
         return answer
 
     def _gradient(self, x: Array) -> Array:
-        if self.n_calls + 1 >= self.budget:  # the last call is for the loss at the end
+        if self._n_calls + 1 >= self._budget:  # the last call is for the loss at the end
             raise OutOfBudget
-        self.n_calls, self._n_gradients = self.n_calls + 1, self._n_gradients + 1
+        self._n_calls, self._n_gradients = self._n_calls + 1, self._n_gradients + 1
         answer = self._call(x)[1] if self._jac is True else self._jac(x.reshape(self._shape).copy())
+        answer = (
+            matched("the gradient", answer, self._labels, "the set") if self._labels else answer
+        )
         return self._sign * checks.numbers("the gradient", answer, self._shape).ravel()

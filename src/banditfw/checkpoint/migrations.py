@@ -15,7 +15,12 @@ _SAMPLER_UNTIL_VERSION_2 = {
     "stratum and weight of open draws": "terms",
     "missing by stratum": "missing",
 }
-_RENAMED_SINCE_VERSION_1 = {"landmarks": "fingerprint", "watch": "monitor", "optimism": "bounds"}
+_RENAMED_SINCE_VERSION_1 = {
+    "landmarks": "fingerprint",
+    "watch": "monitor",
+    "optimism": "bounds",
+    "urn": "undrawn",
+}
 
 
 def migrated(public_name: str, version: int, state: dict[str, Any]) -> dict[str, Any]:

@@ -86,7 +86,7 @@ ALLOCATOR: Fields = {
     "third phase's worth": "memory/bounds.third_phase.worth",
 }
 
-SAMPLING_RULE: Fields = {  # studies store these too
+STRATUM_ALLOCATION: Fields = {  # studies store these too
     "shares": "memory/shares",
     "inverse root costs": "memory/per_cost",
     "capacities": "memory/capacity",
@@ -130,8 +130,8 @@ _DRAWS: Fields = {
 
 SAMPLER: Fields = {
     **_DRAWS,
-    **SAMPLING_RULE,
-    "frame": Record("urn", ("units", "sizes", "starts")),
+    **STRATUM_ALLOCATION,
+    "frame": Record("undrawn", ("units", "sizes", "starts")),
     "plan": Record("plan", tuple(PLAN)),
     "rows of the frame": "frame",
     "predictors": "predictors",

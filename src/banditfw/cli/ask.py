@@ -1,19 +1,18 @@
 """banditfw ask"""
 
+import sys
 from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import MaxChange, Out, Show, StudyFile, Total, Where, round_from
-from banditfw.cli.sheets import sheet_from
+import banditfw
+from banditfw.cli.options import MaxChange, Out, Show, StudyFile, Total, Where
 from banditfw.cli.terminal import counted, note
-
-MAX_WAVE = 1_000_000
 
 
 def ask(
     study: StudyFile,
-    n: Annotated[int, Option("-n", min=1, max=MAX_WAVE, help="The most tickets to open.")] = 1,
+    n: Annotated[int, Option("-n", min=1, help="The most tickets to open.")] = 1,
     out: Out = None,
     show: Show = None,
     where: Where = None,
@@ -21,15 +20,20 @@ def ask(
     max_change: MaxChange = None,
 ) -> None:
     """Open tickets, and write their sheet."""
-    this_round = round_from(where, total, max_change)
-    with sheet_from(study, out, writing=True) as (opened, write):
-        opened.show(show or [])
-        sheet = opened.ask(n, this_round)
-        write(sheet)
-        n_opened, n_pending = len(sheet) - 1, opened.n_pending
+    opened, this_round = banditfw.Study.open(study), where or total is not None or max_change
+    sheet = opened.ask(
+        n,
+        show=show or (),
+        where=where or (),
+        total=total,
+        max_change=max_change,
+        out=out or sys.stdout,
+    )
+    n_opened = len(sheet)
     if out is not None or n_opened < n:
         note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
     if n_opened < n:
+        n_pending = len(opened.pending())
         waiting = (
             f"No more can be asked while {counted(n_pending, 'ticket is', 'tickets are')} pending."
         )

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import banditfw
-from banditfw.cli.options import Decimal, Header, Workers, mark, refuse_overwrite
+from banditfw._core.files import refuse_overwrite
+from banditfw.cli.options import Decimal, Header, Percent, Tab, Workers
 from banditfw.cli.terminal import counted, note, print_table, say
+from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:
     from banditfw.experiments.problems import Problem
@@ -64,6 +66,8 @@ def compare(
     ] = None,
     header: Header = None,
     decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
 ) -> None:
     """Race online learners on a table or a built-in problem.
 
@@ -90,7 +94,8 @@ def compare(
         radius = None if radius is None else checks.positive("--radius", radius)
         refuse_overwrite(out / "regret.csv", file)
         chosen = [name.strip() for name in columns.split(",")] if columns else []
-        series = read_series(read_table(file, header=header, decimal=mark(decimal)), chosen)
+        reading = read_options(header=header, decimal=decimal, percent=percent, tab=tab)
+        series = read_series(read_table(file, reading), chosen)
         title, race = file.name, user_problem(series, kinds[0] if kinds else None, domain, radius)
         if series.labels:
             note(f"Set aside as labels: {', '.join(column.name for column in series.labels)}.")
@@ -139,7 +144,7 @@ def _learners(problem: "Problem", names: list[str], feedback: "Feedback | None")
 
 def _report(title: str, frame: Any, out: Path) -> None:
     from banditfw._core.files import replacing
-    from banditfw.experiments.drawing import figure_file, literal
+    from banditfw.drawing import figure_file, literal
 
     last = frame[frame["round"] == frame["round"].max()].groupby("learner", sort=False).median()
     last["seconds"] = [statistics.median(frame.attrs["seconds"][name]) for name in last.index]

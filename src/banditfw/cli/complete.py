@@ -1,13 +1,16 @@
 """banditfw complete"""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from banditfw.cli.options import Decimal, Header, Out, mark, refuse_overwrite
+from banditfw._core.files import refuse_overwrite
+from banditfw.cli.options import Decimal, Header, Out, Percent, Tab
 from banditfw.cli.terminal import note, say
+from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:
     from banditfw.completion.completer import MatrixCompleter
@@ -33,6 +36,8 @@ def complete(
     seed: Annotated[int, Option(min=0, help="Picks the rows that are held out.")] = 0,
     header: Header = None,
     decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
 ) -> None:
     """Fit a table of ratings, and predict or recommend.
 
@@ -46,9 +51,10 @@ def complete(
     if pairs is not None and top is not None:
         raise ValueError("--pairs and --top exclude each other")
     refuse_overwrite(out, ratings, pairs)
-    with drafting(out) as write:
-        table = read_ratings(ratings, (user, item, rating), header, mark(decimal))
-        asked = None if pairs is None else read_pairs(pairs, table)
+    reading = read_options(header=header, decimal=decimal, percent=percent, tab=tab)
+    with drafting(out or sys.stdout) as write:
+        table = read_ratings(ratings, (user, item, rating), reading)
+        asked = None if pairs is None else read_pairs(pairs, table, reading)
         model = MatrixCompleter(radius=radius, max_rank=max_rank, seed=seed, progress=True)
         show = note if out is None and (pairs or top) else say  # the table may be piped on
         for line in _summary(table, model):

@@ -1,11 +1,12 @@
 """banditfw export"""
 
+import sys
 from typing import Annotated
 
 from typer import Option
 
+import banditfw
 from banditfw.cli.options import Out, StudyFile
-from banditfw.cli.sheets import sheet_from
 
 
 def export(
@@ -16,5 +17,4 @@ def export(
     ] = False,
 ) -> None:
     """Write every result; for a sample, with the number of units that it stands for."""
-    with sheet_from(study, out) as (opened, write):
-        write(opened.history() if history else opened.export())
+    banditfw.Study.open(study).history(entries=history, out=out or sys.stdout)

@@ -1,12 +1,11 @@
 """banditfw new"""
 
-import secrets
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import Decimal, Limits, StudyFile, bounds_in, mark, names_in
+from banditfw.cli.options import Decimal, Limits, Percent, StudyFile, Tab, bounds_in, names_in
 from banditfw.cli.terminal import counted, say
 
 Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Default: a fresh one.")]
@@ -43,35 +42,42 @@ def sample(
     ] = None,
     seed: Seed = None,
     decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
 ) -> None:
     """Start estimating a population's mean or total from few draws, or start an audit."""
-    from banditfw.studies.frame import Frame, Guides, create_audit, create_sample
-    from banditfw.studies.store import refuse_existing
+    from banditfw.studies.study import Study, describe
 
-    if stratify_by and (strata or predict or size):
-        raise ValueError("--stratify-by goes alone: beside --strata or --predict, use --size")
-    if n_strata and not stratify_by:
-        raise ValueError("--n-strata goes with --stratify-by")
-    if audit and (strata or predict or size or stratify_by or outcomes or bounds):
-        raise ValueError("--audit draws by book value alone, and takes one value for each item")
-    if (audit or size) and budget is None:
-        raise ValueError(f"--{'audit' if audit else 'size'} needs --budget, the number of draws")
-    refuse_existing(study)
-    named = [*(strata or ()), *(predict or ()), *filter(None, (size, stratify_by, audit))]
-    units = Frame(frame, id_column, named, mark(decimal))
-    seed, n_units = secrets.randbits(63) if seed is None else seed, len(units.table)
-    if audit and budget:
-        plan = create_audit(study, units, audit, budget=budget, seed=seed)
-        draws = f"{plan.units.size} to examine, {plan.n_whole} of them taken whole"
-        say(f"Created {study}: {counted(n_units, 'item')}, {draws}.")
-        say("Under value, enter the overstatement: book less audited amount, or 0.")
-        if plan.n_excluded:
-            say(f"{counted(plan.n_excluded, 'item')} booked at 0 or less cannot be drawn.")
+    made = describe(
+        Study.sample(
+            study,
+            frame,
+            id=id_column,
+            strata=strata or (),
+            predict=predict or (),
+            size=size,
+            budget=budget,
+            outcomes=names_in(outcomes),
+            bounds=bounds_in(bounds),
+            audit=audit,
+            stratify_by=stratify_by,
+            n_strata=n_strata,
+            seed=seed,
+            decimal=decimal,
+            percent=percent,
+            tab=tab or (),
+        )
+    )
+    sizes, plan = made["sizes"], made["audit"]
+    if not plan:
+        groups = counted(len(sizes), "stratum", "strata")
+        say(f"Created {study}: {counted(sum(sizes), 'unit')} in {groups}.")
         return
-    guides = Guides(strata or [], predict or [], size, stratify_by, n_strata or 6)
-    options: dict[str, Any] = {"outcomes": names_in(outcomes), "bounds": bounds_in(bounds)}
-    groups = create_sample(study, units, guides, budget=budget, seed=seed, **options)
-    say(f"Created {study}: {counted(n_units, 'unit')} in {counted(groups, 'stratum', 'strata')}.")
+    draws = f"{len(plan['units'])} to examine, {plan['whole']} of them taken whole"
+    say(f"Created {study}: {counted(sum(sizes) + plan['excluded'], 'item')}, {draws}.")
+    say("Under value, enter the overstatement: book less audited amount, or 0.")
+    if plan["excluded"]:
+        say(f"{counted(plan['excluded'], 'item')} booked at 0 or less cannot be drawn.")
 
 
 def optimize(
@@ -111,32 +117,36 @@ def optimize(
     method: Annotated[str, Option(help="auto, model or local.")] = "auto",
     seed: Seed = None,
     decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
 ) -> None:
     """Start looking for the best setting of some variables."""
-    from banditfw.studies.creation import create_optimization, read_candidates
-    from banditfw.studies.sheet import Sheet
-    from banditfw.studies.variables import read_variables
+    from banditfw.studies.study import Study, describe
 
-    table = read_variables(variables, mark(decimal))
-    setup, n_added = create_optimization(
-        study,
-        table,
-        None if data is None else Sheet(data, mark(decimal), past=True),
-        total=total,
-        constraints=constraint or [],
-        candidates=candidates and read_candidates(candidates, table, mark(decimal)),
-        outcomes=names_in(outcomes),
-        limits=limit or [],
-        drifting=drifting,
-        method=method.lower(),
-        maximize=maximize,
-        budget=budget,
-        max_step=max_step,
-        noise=_number_or_word(noise),
-        seed=secrets.randbits(63) if seed is None else seed,
+    setup = describe(
+        Study.optimize(
+            study,
+            variables,
+            total=total,
+            constraints=constraint or (),
+            candidates=candidates,
+            data=data,
+            outcomes=names_in(outcomes),
+            limits=limit or (),
+            drifting=drifting,
+            method=method.lower(),
+            maximize=maximize,
+            budget=budget,
+            max_step=max_step,
+            noise=_number_or_word(noise),
+            seed=seed,
+            decimal=decimal,
+            percent=percent,
+            tab=tab or (),
+        )
     )
-    past = f", {counted(n_added, 'past result')}" * bool(n_added)
-    size = counted(len(table.described), "variable")
+    past = f", {counted(setup['n_tickets'], 'past result')}" * bool(setup["n_tickets"])
+    size = counted(len(setup["variables"]), "variable")
     say(f"Created {study}: {size}{past}, up to {setup['budget']} trials.")
     if setup["outcomes"]:
         goal = "maximise" if maximize else "minimise"

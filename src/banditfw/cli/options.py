@@ -2,12 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from banditfw.studies.study import Round
 
 
 class Mark(StrEnum):
@@ -15,6 +12,18 @@ class Mark(StrEnum):
     COMMA = "comma"
 
 
+class Percentages(StrEnum):
+    ALL = "all"
+    MARKED = "marked"
+
+
+Percent = Annotated[
+    Percentages | None,
+    typer.Option(help="Which are percentages, in a column where only some numbers have the sign."),
+]
+Tab = Annotated[
+    list[str] | None, typer.Option("--sheet", help="The tab to read, if a workbook has several.")
+]
 Decimal = Annotated[
     Mark | None,
     typer.Option(help="The decimal mark, for numbers such as 1,234.", case_sensitive=False),
@@ -50,22 +59,6 @@ Limits = Annotated[
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 
-def mark(decimal: Mark | None) -> str | None:
-    return None if decimal is None else {Mark.POINT: ".", Mark.COMMA: ","}[decimal]
-
-
-def round_from(where: list[str] | None, total: float | None, max_change: str | None) -> "Round":
-    from banditfw.studies.study import Round
-    from banditfw.tables.spelling import parse_number
-
-    share = None
-    if max_change is not None:
-        share = parse_number(max_change.strip().replace(",", "."), ".")
-        if not 0 < share < (100 if "%" in max_change else 1):
-            raise ValueError(f"--max-change takes a share such as 20% or 0.2, not {max_change!r}")
-    return Round(tuple(where or ()), total, share)
-
-
 def names_in(texts: list[str] | None) -> list[str]:
     return [name for text in ",".join(texts or []).split(",") if (name := text.strip())]
 
@@ -79,10 +72,3 @@ def bounds_in(text: str | None) -> tuple[float, float] | None:
         raise ValueError(
             f"--bounds takes the least and the most, such as 0,1, not {text!r}"
         ) from None
-
-
-def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
-    if output is not None and output.exists():
-        for source in inputs:
-            if source is not None and source.exists() and output.samefile(source):
-                raise ValueError(f"{output} is an input, and would be overwritten")

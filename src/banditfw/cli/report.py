@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import banditfw
+from banditfw._core.files import refuse_overwrite
 from banditfw.cli.options import (
     Limits,
     MaxChange,
@@ -13,8 +15,6 @@ from banditfw.cli.options import (
     Total,
     Where,
     bounds_in,
-    refuse_overwrite,
-    round_from,
 )
 from banditfw.cli.report_text import print_report
 from banditfw.cli.terminal import note
@@ -36,23 +36,35 @@ def report(
     tolerable: Annotated[
         str | None, Option(help="An audit's tolerable overstatement, such as 50000 or 2%.")
     ] = None,
+    out: Annotated[Path | None, Option(help="Also write it in full, to one .html file.")] = None,
+    half_width: Annotated[
+        float | None, Option(help="A precision for which that file estimates the draws needed.")
+    ] = None,
 ) -> None:
     """Show the estimate, or the recommended setting."""
-    from banditfw._core import checks
-    from banditfw.studies.opening import open_study
-    from banditfw.studies.study import Question
-
     refuse_overwrite(plot, study)
     if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"{plot} must end in .png, .pdf or .svg")
-    question = Question(by, outcome, difference, ratio, bounds_in(bounds), tolerable)
-    with open_study(study) as opened:
-        found = {"kind": opened.setup["kind"], "seed": opened.setup["seed"]}
-        level = checks.probability("--level", level)
-        found |= opened.report(level, round_from(where, total, max_change), question)
-    readings = found.pop("readings", None)
+    if half_width is not None and out is None:
+        raise ValueError("--half-width goes with --out")
+    question: dict[str, Any] = {
+        "level": level,
+        "where": where or (),
+        "total": total,
+        "max_change": max_change,
+        "by": by,
+        "outcome": outcome,
+        "difference": difference,
+        "ratio": ratio,
+        "bounds": bounds_in(bounds),
+        "tolerable": tolerable,
+    }
+    opened = banditfw.Study.open(study)
+    found = opened.report(**question)
     if plot is not None:
-        _draw(found, readings, plot)
+        _draw(found, opened, plot)
+    if out is not None:
+        opened.write_report(out, half_width=half_width, **question)
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -61,13 +73,14 @@ def report(
         note(f"warning: {warning}")
 
 
-def _draw(found: dict[str, Any], readings: Any, path: Path) -> None:
+def _draw(found: dict[str, Any], study: Any, path: Path) -> None:
     import pandas as pd
 
-    from banditfw.experiments.drawing import draw_readings, draw_strata, figure_file
+    from banditfw.drawing import draw_readings, draw_strata, figure_file
 
     with figure_file(path) as (ax,):
         if found["kind"] == "sample":
             draw_strata(ax, pd.DataFrame(found["strata"]).set_index("stratum"))
         else:
+            readings = study.history()["value"].to_numpy()
             draw_readings(ax, readings, maximize=found["goal"] == "maximize")

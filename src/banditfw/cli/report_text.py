@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from banditfw._core.display import figure, span
 from banditfw.cli.terminal import counted, print_table, say
+from banditfw.studies.answers import answers
 
 
 def print_report(found: dict[str, Any]) -> None:
@@ -19,7 +21,7 @@ def print_report(found: dict[str, Any]) -> None:
 
 
 def _interval(found: dict[str, Any], ends: Any, digits: int = 6) -> str:
-    return f"{100 * found['level']:g}% interval {ends[0]:.{digits}g} to {ends[1]:.{digits}g}"
+    return f"{100 * found['level']:g}% interval {span(ends, digits=digits)}"
 
 
 def _print_records(records: list[dict[str, Any]]) -> None:
@@ -28,22 +30,18 @@ def _print_records(records: list[dict[str, Any]]) -> None:
 
 def _print_sample(found: dict[str, Any]) -> None:
     question = found["question"]
-    answers = {"": found}
-    if pair := question.get("difference") or question.get("ratio"):
-        answers = {f" of {pair[0]} {'over' if 'ratio' in question else 'less'} {pair[1]}": found}
-    elif "outcome" in question:
-        answers = {f" of {question['outcome']}": found}
-    elif list(found["outcomes"]) != ["value"]:
-        answers = {f" of {name}": answer for name, answer in found["outcomes"].items()}
-    for what, answer in answers.items():
+    for subject, answer in answers(found).items():
+        what = f" of {subject}" * (subject != "value" or len(found["outcomes"]) > 1)
         if answer["mean"] is None:
             say(f"There is no estimate{what} yet.")
             continue
         spread = f"{_interval(found, answer['interval'])}; standard error {answer['std_error']:.3g}"
-        say(f"{'Ratio' if 'ratio' in question else 'Mean'}{what}: {answer['mean']:.6g} ({spread})")
+        mean = figure(answer["mean"], *answer["interval"])
+        say(f"{'Ratio' if 'ratio' in question else 'Mean'}{what}: {mean} ({spread})")
         if answer["total"] is not None:
             spread = _interval(found, answer["total_interval"], 9)
-            say(f"Total{what}: {answer['total']:.9g} ({spread})")
+            total = figure(answer["total"], *answer["total_interval"], digits=9)
+            say(f"Total{what}: {total} ({spread})")
     if found["missing"]:
         say("Missing units are assumed to be missing at random within their stratum.")
     if "groups" in found:
@@ -93,13 +91,15 @@ def _print_optimization(found: dict[str, Any]) -> None:
         found[key] for key in ("value_at_start", "value_at_recommended", "latest_batch_mean")
     )
     if before is not None:
-        say(f"Measured at the start: {before:.6g}")
+        say(f"Measured at the start: {figure(before, after)}")
     if after is not None and best != start:
         # The model picks among measured points, so their readings are lucky ones.
         verdict = _verdict(found) if found["method"] == "local" else ""
-        say(f"Measured at the recommendation: {after:.6g}{verdict}")
+        say(f"Measured at the recommendation: {figure(after, before)}{verdict}")
     elif best != start:
-        around = "" if latest is None else f" The last trials around it gave {latest:.6g}."
+        around = (
+            "" if latest is None else f" The last trials around it gave {figure(latest, before)}."
+        )
         say(f"The recommendation is not measured yet.{around}")
     _print_expectations(found)
     if found["noise"]:
@@ -108,7 +108,7 @@ def _print_optimization(found: dict[str, Any]) -> None:
 
 def _print_expectations(found: dict[str, Any]) -> None:
     def estimate(mean: float, interval: list[float]) -> str:
-        return f"{mean:.6g} ({_interval(found, interval)})"
+        return f"{figure(mean, *interval)} ({_interval(found, interval)})"
 
     for outcome, expected in found["expected"].items():
         say(f"Expected {outcome} at the recommendation: {estimate(**expected)}")

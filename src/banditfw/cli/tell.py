@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from banditfw.cli.options import Decimal, StudyFile, mark
+import banditfw
+from banditfw.cli.options import Decimal, Percent, StudyFile, Tab
 from banditfw.cli.terminal import counted, say
 
 
@@ -19,23 +20,21 @@ def tell(
         bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
     ] = False,
     decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
 ) -> None:
     """Enter a sheet's results, all of them or none.
 
     An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
     """
-    from banditfw.studies.opening import open_study
-    from banditfw.studies.sheet import Sheet
-
-    sheet = Sheet(file, mark(decimal))
-    with open_study(study, writing=True) as opened:
-        new, corrected, added, n_repeated = opened.tell(sheet, correct=correct, as_made=as_made)
-        n_pending = opened.n_pending
+    told = banditfw.Study.open(study).tell(
+        file, correct=correct, as_made=as_made, decimal=decimal, percent=percent, tab=tab or ()
+    )
     more = {
-        "added without a ticket": len(added),
-        "corrected": len(corrected),
-        "already told": n_repeated,
+        "added without a ticket": told.added,
+        "corrected": told.corrected,
+        "already told": told.repeated,
     }
     besides = "".join(f", {n} {what}" for what, n in more.items() if n)
-    say(f"Told {counted(len(new), 'result')}{besides}; {n_pending} pending.")
+    say(f"Told {counted(told.new, 'result')}{besides}; {told.pending} pending.")

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from banditfw._core.display import figures
+
 
 def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
@@ -22,10 +24,6 @@ def note(line: str) -> None:
     print(plain(line), file=sys.stderr)
 
 
-def _cell(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else "" if value is None else plain(value)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
@@ -35,6 +33,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for j, name in enumerate(header):
         table.add_column(Text(plain(name)), justify="right" if j else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell(cell)) for cell in row))
+    for row in figures(list(rows)):
+        table.add_row(*(Text(plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from banditfw._core import checks
-from banditfw._core.labels import Labels
+from banditfw._core.alignment import matched_rows
+from banditfw._core.labels import Labels, plain_label
 from banditfw._core.progress import progress_bar
 from banditfw._core.types import Array, Seed
 from banditfw.completion.factors import Factors
@@ -98,11 +99,13 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if len(X) == 0:
             return np.empty(0)
         users, items = split_pairs(X)
+        model.refuse_other_types(users.names, items.names)
         return model.predict(model.users.find(users), model.items.find(items))
 
     def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
         """Return the n best items that the user has not rated. A new user gets the best overall."""
-        model = self._fitted
+        model, user = self._fitted, plain_label(user)
+        model.refuse_other_types([user], [])
         return [model.items.names[item] for item in model.best_unrated(user, checks.count("n", n))]
 
     @property
@@ -119,6 +122,26 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def dropped_mass_(self) -> float:
         """The nuclear norm that cuts to `max_rank` have taken off, in all."""
         return self._fitted.leader.x.dropped
+
+    @property
+    def n_features_in_(self) -> int:
+        """2, once it is fitted."""
+        check_is_fitted(self)
+        return 2
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns that it was fitted on, if they had any."""
+        headings = self._fitted.headings
+        if not headings or headings == ["0", "1"]:
+            raise AttributeError("the model was not fitted on named columns")
+        return np.array(headings, object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        tags.regressor_tags.poor_score = True  # on scikit-learn's data, whose columns are no ids
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -156,5 +179,7 @@ def _headings(X: Any) -> list[str]:
 
 
 def _read(X: Any, y: ArrayLike) -> tuple[Labels, Labels, Array]:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
     users, items = split_pairs(X)
-    return users, items, read_values(y, users.codes.size)
+    return users, items, read_values(matched_rows("y", y, X, "X"), users.codes.size)

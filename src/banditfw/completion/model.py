@@ -34,8 +34,13 @@ class Model:
         if headings != self.headings == headings[::-1]:
             raise ValueError(f"X has the columns {headings}, but the model learnt {self.headings}")
 
+    def refuse_other_types(self, users: list[Hashable], items: list[Hashable]) -> None:
+        self.users.refuse_other_types("user", users)
+        self.items.refuse_other_types("item", items)
+
     def take_in(self, users: Labels, items: Labels, values: Array) -> tuple[Ratings, Ratings]:
         """Number a batch and update the offsets. Return it, and what the offsets leave of it."""
+        self.refuse_other_types(users.names, items.names)
         batch = Ratings(self.users.add(users), self.items.add(items), values)
         for matrix in (self.rated, self.leader.gradient_sum, self.leader.x):
             matrix.resize(self.shape)

@@ -1,5 +1,6 @@
 """Users' ids and ratings, checked and numbered."""
 
+import re
 import reprlib
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -42,6 +43,20 @@ class Ids:
     def __init__(self, names: list[Hashable] | None = None) -> None:
         self.names = names or []
         self.numbers = {name: number for number, name in enumerate(self.names)}
+        self._types, self._n_typed = set[type](), 0
+
+    def refuse_other_types(self, noun: str, names: list[Hashable]) -> None:
+        """The user 1 is not the user "1", and taking one for a newcomer would pass unnoticed."""
+        self._types |= set(map(type, self.names[self._n_typed :]))
+        self._n_typed = len(self.names)
+        strangers = [x for x in names if type(x) not in self._types and x not in self.numbers]
+        spelt = {_spelling(name): name for name in self.names} if strangers else {}
+        for name in (name for name in strangers if _spelling(name) in spelt):
+            twin = spelt[_spelling(name)]
+            raise ValueError(
+                f"the {noun} {name!r} is a {type(name).__name__}, but the model knows {twin!r}, "
+                f"a {type(twin).__name__}: give ids in one type"
+            )
 
     def add(self, labels: Labels) -> Indices:
         for name in labels.names:
@@ -53,6 +68,10 @@ class Ids:
         """Return each row's number, or -1 for an id that is not known."""
         numbers = [self.numbers.get(name, -1) for name in labels.names]
         return np.array(numbers, "i4")[labels.codes]  # half the memory of a large table
+
+
+def _spelling(name: Hashable) -> str:
+    return re.sub(r"(\.0| 00:00:00)$", "", str(name)).lstrip("0")
 
 
 def split_pairs(X: Any) -> tuple[Labels, Labels]:

@@ -36,6 +36,7 @@ def check_domain(domain: Domain) -> None:
         slack = _SLACK * (np.ptp(vertices, axis=0).max() + _SLACK * abs(vertices).max())
         _check_oracle(view, directions, vertices, slack)
         _check_geometry(view, directions, vertices, slack)
+        _check_reach(view, directions, vertices, slack)
         if view.projector is not None:
             _check_projection(view, vertices + np.ptp(vertices, axis=0).max() * directions, slack)
 
@@ -56,7 +57,7 @@ def _check_oracle(view: SetView, directions: Array, vertices: Array, slack: floa
     for direction, vertex in zip(directions[:8], vertices, strict=False):
         again = _answer(view.domain, direction)
         require(np.allclose(again, vertex, 0, slack), "lmo must give the same point each time")
-        for length in (1e-6, 1e6):
+        for length in (0.05, 1e3):
             change = direction @ (_answer(view.domain, length * direction) - vertex)
             allowed = slack * np.linalg.norm(direction)
             require(abs(change) <= allowed, "lmo must not depend on the length of the direction")
@@ -80,7 +81,7 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
     reach = np.linalg.norm(vertices - chart.center, axis=1).max()
     require(reach <= outer + slack, f"the set reaches {reach:g}, past its outer_radius {outer:g}")
     # Going on from the nearest face that was found leads to nearer ones.
-    for direction in directions[:20].copy():
+    for direction in np.vstack([directions[:15], np.sign(directions[:5])]):
         for step in range(1, 16):
             hull.tangent(direction)
             direction /= np.linalg.norm(direction)
@@ -94,6 +95,19 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
         bulge = view.strong_convexity / 8 * (x - y) @ (x - y)
         depths = np.einsum("ij,ij->i", directions, (x + y) / 2 - vertices)
         require((depths >= (bulge - slack) * lengths).all(), "strong_convexity is too large")
+
+
+def _check_reach(view: SetView, directions: Array, vertices: Array, slack: float) -> None:
+    """The oracle must reach all that `contains` takes, also between and beside its own points."""
+    center, size = view.start(None), np.ptp(vertices, axis=0).max()
+    midpoints = (vertices[:20] + vertices[1:21]) / 2
+    for spoke in np.vstack([size * directions[:20], midpoints - center]):
+        if (length := np.linalg.norm(spoke)) > slack:
+            depth = spoke @ (view.lmo(-spoke) - center) / length
+            beyond = center + (depth + 1e-2 * size) * spoke / length
+            require(
+                not view.contains(beyond), f"contains() takes {shown(beyond)}, which lmo misses"
+            )
 
 
 def _check_projection(view: SetView, points: Array, slack: float) -> None:

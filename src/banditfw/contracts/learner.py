@@ -1,5 +1,6 @@
 """The contract of a learner."""
 
+import contextlib
 import copy
 import inspect
 from collections.abc import Callable
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.tiers import interpreting
 from banditfw._core.types import Array
 from banditfw.contracts.verdict import as_breach, require, shown
 from banditfw.feedback.gradient import Gradient
 from banditfw.feedback.two_point import TwoPoint
+from banditfw.online.learner import Learner, player_of
 from banditfw.sets.box import Box
 from banditfw.sets.domain import Domain
 from banditfw.sets.lp_ball import LpBall
@@ -31,7 +34,7 @@ def check_learner(
 
     With gradients and with two points, it must play only feasible points, survive a zero loss,
     follow its seed, carry on alike when copied, take late results, and do better than its start
-    on a constant linear loss. No run is longer than 300 rounds.
+    on a constant linear loss. Runs last up to 300 rounds, or a `horizon` of at least 60.
 
     Args:
         cls: The class.
@@ -52,9 +55,9 @@ def check_learner(
     for where in usual if domain is None else [domain]:
         for feedback in kinds:
             arguments = constants | feedback
-            with as_breach(
-                f"{getattr(cls, '__name__', 'the learner')} on {where!r} with {arguments}"
-            ):
+            subject = f"{getattr(cls, '__name__', 'the learner')} on {where!r} with {arguments}"
+            # Compiling for four small sets would take far longer than the checks.
+            with as_breach(subject), interpreting() if domain is None else contextlib.nullcontext():
                 _check(_Bench(cls, SetView(where), arguments))
 
 
@@ -68,7 +71,7 @@ class _Bench:
     def tell(self, learner: Any, query: Any, cost: Array) -> Array:
         for point in query.points:
             require(self.view.violation(point) is None, f"it plays {shown(point)}, outside the set")
-        exact = isinstance(self.arguments.get("feedback"), Gradient)
+        exact = isinstance(learner, Learner) and player_of(learner).terms.takes_gradients
         learner.tell(query, cost if exact else [np.vdot(cost, point) for point in query.points])
         return query.points
 
@@ -80,7 +83,8 @@ def _check(bench: _Bench) -> None:
     domain = bench.view.domain
     costs = np.random.default_rng(0).standard_normal((30, *domain.shape))
     bench.play(bench.build(), 0 * costs[:5])
-    bench.play(bench.build(), 1e3 * costs)
+    with as_breach("on costs of size 30"):
+        bench.play(bench.build(), 30 * costs)
 
     first, second = bench.build(), bench.build()
     paths = np.array([[bench.play(x, cost[None]) for x in (first, second)] for cost in costs])
@@ -95,7 +99,8 @@ def _check(bench: _Bench) -> None:
         bench.tell(second, query, costs[0])
 
     cost, learner = costs[0] / np.linalg.norm(costs[0]), bench.build()
-    late = simulate(learner, LinearLosses([cost] * ROUNDS)).losses[ROUNDS // 2 :].mean()
+    rounds = min(ROUNDS, int(bench.arguments.get("horizon", ROUNDS)))
+    late = simulate(learner, LinearLosses([cost] * rounds)).losses[rounds // 2 :].mean()
     staying, least = np.vdot(cost, domain.center), np.vdot(cost, domain.lmo(cost))
     learnt = late < staying - 1e-6 * (staying - least) or bench.view.euclidean.dim == 0
     require(learnt, "on a constant loss it does no better than the centre: is a sign wrong?")

@@ -9,7 +9,7 @@ from banditfw.sets.view import SetView
 from banditfw.simulation.stream import Losses, game_of, natural_shape
 
 _TRIES = 40
-_STEP = 1e-6  # of a chord, for the slope along it
+_STEP = 1e-3  # of a chord, for the slope along it
 
 
 def check_losses(losses: Losses, domain: Domain | None = None) -> None:
@@ -40,8 +40,9 @@ def check_losses(losses: Losses, domain: Domain | None = None) -> None:
             here, midway, there, behind, ahead = (game.value(t, x + s * (y - x)) for s in shares)
             require(np.isfinite(here + midway + there), "the loss is not finite")
             require(game.value(t, x) == here, "the loss must be the same each time: seed it by t")
-            rounding = 1e-13 * max(abs(here), abs(there))
-            require(midway <= (here + there) / 2 + 1e3 * rounding, "the loss is not convex")
+            is_single = all(float(np.float32(value)) == value for value in (here, midway, there))
+            rounding = (1e-6 if is_single else 1e-11) * max(abs(here), abs(there))
+            require(midway <= (here + there) / 2 + rounding, "the loss is not convex")
             if game.total_gradient is not None:
                 slope = game.gradient(t, x) @ (y - x)
                 low, high = (here - behind) / _STEP, (ahead - here) / _STEP

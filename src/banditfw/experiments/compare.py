@@ -87,7 +87,10 @@ def compare(
     runs = [(name, seed) for seed in seeds for name in learners]
     if not runs:
         raise ValueError("there is nothing to compare: give a learner and a seed at least")
-    streams = {seed: losses(seed) if callable(losses) else losses for seed in seeds}
+    streams = {
+        seed: losses(seed) if callable(losses) and not isinstance(losses, Losses) else losses
+        for seed in seeds
+    }
     for stream in streams.values():
         require_stream(stream)
     kept = {seed: _rounds(rounds, stream.horizon) for seed, stream in streams.items()}

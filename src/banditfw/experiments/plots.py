@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw.allocation.sampling.estimate import Estimate
-from banditfw.experiments.drawing import draw_bands, draw_readings, draw_strata
+from banditfw.drawing import draw_bands, draw_readings, draw_strata
 from banditfw.experiments.rates import spaced
 from banditfw.simulation.allocation import AllocationTrace
 from banditfw.simulation.trace import Trace

@@ -52,8 +52,8 @@ def _domain(name: str, rows: Array, radius: float | None) -> Domain:
     return LpBall(rows.shape[1], p=p, radius=radius or np.linalg.norm(rows, p, axis=1).max() or 1.0)
 
 
-def _require(series: Series, holds: Mask, rule: str) -> None:
+def _require(series: Series, holds: Mask, requirement: str) -> None:
     if not holds.all():
         row, j = np.argwhere(~holds)[0]
         value = series.values[row, j]
-        raise series.table.error(row, f"{series.columns[j].name} is {value:g}, but {rule}")
+        raise series.table.error(row, f"{series.columns[j].name} is {value:g}, but {requirement}")

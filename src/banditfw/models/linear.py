@@ -12,6 +12,8 @@ _RIDGES = np.geomspace(1e-6, 1e3, 91)  # the noise's variance over the prior's
 # The noise is taken to be no smaller than if this many rows had missed by the values' own spread.
 # Without them, a few equal values would end all doubt.
 _DOUBTING_ROWS = 1.0
+_OUTLIER = 2.0  # predictive standard deviations, times the root of the number of rows
+_ROWS_TO_JUDGE = 4
 _MAX_VALUE = 1e100  # in units of the first difference, so that squares stay finite
 
 
@@ -50,11 +52,24 @@ class BayesianRegression:
             raise ValueError(f"the value {value:g} is out of all proportion to the earlier ones")
         self._units[:] = origin, unit
         row = np.concatenate(([1.0], features, [scaled]))
+        row[-1] = scaled = self._tamed(row[:-1], scaled)
         dger(1.0, row, row, a=self._moments, overwrite_a=True)
         if unit and self._moments[0, 0] >= self._fit[1]:
             self._refit()
         elif unit:
             self._update(row[:-1], scaled)
+
+    def _tamed(self, row: Array, value: float) -> float:
+        """Cut an outlier back, so that it cannot pass for the noise's size from then on.
+
+        The cut widens with the rows, so rare large costs count in full in the end.
+        """
+        n, noise = self._moments[0, 0], self._fit[0]
+        if n < _ROWS_TO_JUDGE or not noise:
+            return value
+        expected, lifted = row @ self._mean, row @ self._root
+        reach = _OUTLIER * noise * math.sqrt(n * (1 + lifted @ lifted))
+        return float(min(max(value, expected - reach), expected + reach))
 
     def _update(self, row: Array, value: float) -> None:
         """Potter's update, which keeps the covariance positive."""

@@ -54,7 +54,13 @@ class Learner(Configured, Asker[Query]):
         self._stream = make_stream(seed)
         prober = Prober(estimator, geometry, monitor, self._stream, shrink)
         region = make_region(self._choose_oracle(), geometry, shrink)
-        terms = Terms(domain.shape, self._probing.gradients, self._horizon, self._repeats_points())
+        terms = Terms(
+            domain.shape,
+            self._set.labels,
+            self._probing.gradients,
+            self._horizon,
+            self._repeats_points(),
+        )
         self._seat(Player(self._make_rule(start), region, prober, terms))
 
     @property

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import Names, matched
 from banditfw._core.compiled import Kernel, arrays_in, is_numeric, refill, shared
 from banditfw._core.tickets import Ledger, require_room
 from banditfw._core.types import Array, Shape
@@ -34,6 +35,7 @@ class Rule(Protocol):
 
 class Terms(NamedTuple):
     shape: Shape
+    labels: Names
     takes_gradients: bool
     horizon: int | None
     repeats_points: bool  # whether check tickets hold one point twice, to reveal noise
@@ -142,6 +144,11 @@ class Player:
     def _readings(self, value: ArrayLike) -> Array:
         if not self.terms.takes_gradients:
             return check_values(value, self._points_shape[0])
+        value = (
+            matched("the gradient", value, self.terms.labels, "the set")
+            if self.terms.labels
+            else value
+        )
         gradient, shape = checks.numbers("value", value), self.terms.shape
         if gradient.shape not in (shape, (1, *shape)):
             raise ValueError(f"the gradient must have shape {shape}, not {gradient.shape}")

@@ -6,9 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of, matched
 from banditfw._core.compiled import part
 from banditfw._core.types import Array
-from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation, check_order
+from banditfw.sets.domain import (
+    Constraints,
+    ExplicitDomain,
+    bound_violation,
+    check_order,
+    with_labels,
+)
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry
 from banditfw.sets.hulls import Slice
 
@@ -28,7 +35,17 @@ class Box(ExplicitDomain):
     _has_only_bounds = True
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        low, high = checks.finite_array("lower", lower), checks.finite_array("upper", upper)
+        self._labels, columns = labels_of(lower, upper), labels_of(lower, upper, axis="columns")
+        low, high = (
+            checks.finite_array(
+                name,
+                self._in_order(
+                    name,
+                    x if columns is None else matched(name, x, columns, "lower", axis="columns"),
+                ),
+            )
+            for name, x in (("lower", lower), ("upper", upper))
+        )
         if low.ndim and high.ndim and low.shape != high.shape:
             raise ValueError(f"lower has shape {low.shape}, but upper has shape {high.shape}")
         self.shape = checks.dimensions(low.shape or high.shape or 1)
@@ -36,7 +53,7 @@ class Box(ExplicitDomain):
         check_order(self._lower, self._upper)
         for name, bound in (("lower", low), ("upper", high)):
             checks.require(name, bound, abs(bound) <= 1e150, "be at most 1e150 in size")
-        self._settings = {"lower": self._lower, "upper": self._upper}
+        self._settings = {"lower": with_labels(self._lower, self._labels), "upper": self._upper}
         self._oracle = self._projector = BoxOracle(self._lower.ravel(), self._upper.ravel())
         none = np.empty((0, self._lower.size)), np.empty(0)
         self._constraints = Constraints(*none, *none, self._lower.ravel(), self._upper.ravel())

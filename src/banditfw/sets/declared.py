@@ -15,6 +15,8 @@ from banditfw.sets.spanning import coordinate_ranges, enclosed_geometry, simplex
 
 
 class DeclaredDomain(Domain):
+    _may_be_curved = True
+
     def _declare(self, lmo: Any, shape: Any, center: Any, *known: Any) -> None:
         """Take the arguments of `OracleSet`."""
         inner, outer, curvature, project = known
@@ -26,14 +28,16 @@ class DeclaredDomain(Domain):
                 raise ValueError(f"{name} is measured about a point: give center= too")
             given[name] = None if radius is None else checks.positive(name, radius)
         if curvature is not None:
-            self._strong_convexity = curvature = checks.non_negative("strong_convexity", curvature)
+            curvature = checks.non_negative("strong_convexity", curvature)
         if project is not None:
             checks.function("project", project)
-            self._projector = UserProjection(project, shape)
-        if shape != getattr(self, "shape", None):
-            self.shape = shape
-        self._settings = given | {"strong_convexity": curvature, "project": project}
-        self._oracle = UserOracle(lmo, shape)
+        vars(self).update(  # a user's class may be frozen
+            shape=shape,
+            _settings=given | {"strong_convexity": curvature, "project": project},
+            _oracle=UserOracle(lmo, shape),
+            _projector=project and UserProjection(project, shape),
+            _strong_convexity=curvature or 0.0,
+        )
 
     def _measure(self, *, rescaled: bool) -> Geometry:
         if self._settings["inner_radius"] is None:
@@ -72,7 +76,7 @@ class DeclaredDomain(Domain):
         return geometry._replace(outer_radius=min(geometry.outer_radius, float(declared)))
 
     def _violation(self, x: Array, tol: float) -> str | None:
-        """Check the ranges and the hull, but only where the oracle was already asked for them."""
+        """Check what the oracle shows, but only once it has been asked about the whole set."""
         known = vars(self).get("_rescaled") or vars(self).get("_euclidean")
         if known is None:
             return None
@@ -81,7 +85,11 @@ class DeclaredDomain(Domain):
         y, basis = known.chart.coordinates(x.ravel()), getattr(known.hull, "rows", None)
         if basis is not None and abs((y - basis.T @ (basis @ y)) * known.chart.unit).max() > slack:
             return "it breaks an equality that all of the oracle's points meet"
-        return bound_violation(x, low, high, slack)
+        outward = (x.ravel() - known.chart.center) * known.chart.per_unit**2
+        beyond = outward @ (x.ravel() - self._flat_lmo(-outward)) > slack * np.linalg.norm(outward)
+        return bound_violation(x, low, high, slack) or (
+            "it lies beyond lmo's points" if beyond else None
+        )
 
 
 @dataclass(frozen=True)

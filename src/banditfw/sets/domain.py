@@ -3,12 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import Names, matched
 from banditfw._core.compiled import Kernel, shared
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
@@ -53,6 +54,8 @@ class Domain(Configured, ABC):
     _projector: Projector | None = None
     _constraints: Constraints | None = None  # where the set was given by linear ones
     _has_only_bounds = False  # whether bounds on coordinates are its only inequalities
+    _may_be_curved = False  # matters only where the oracle measures the set
+    _labels: Names = None  # of the coordinates, where its bounds had any
     _strong_convexity = 0.0  # in the Euclidean norm
 
     @property
@@ -77,7 +80,10 @@ class Domain(Configured, ABC):
         from banditfw.sets import decomposition  # SciPy's optimisers load slowly
 
         self._prepare()
-        point, chart = checks.finite_array("x", x, self.shape), self._rescaled.chart
+        point, chart = (
+            checks.finite_array("x", self._in_order("x", x), self.shape),
+            self._rescaled.chart,
+        )
         if violation := self._violation(point, TOLERANCE):
             raise ValueError(f"x lies outside the {type(self).__name__}: {violation}")
         flat = point.ravel()
@@ -93,8 +99,13 @@ class Domain(Configured, ABC):
             )
         return vertices.reshape(-1, *self.shape), weights
 
+    def _in_order(self, name: str, point: Any) -> Any:
+        if self._labels is None:
+            return point
+        return matched(name, point, self._labels, f"the {type(self).__name__}")
+
     def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
-        array = checks.numbers("direction", direction, self.shape)
+        array = checks.numbers("direction", self._in_order("direction", direction), self.shape)
         flat, out = array.ravel(), np.empty(array.size)
         if not oracle.call(flat, False, out):
             checks.require_finite("direction", array)
@@ -120,7 +131,9 @@ class Domain(Configured, ABC):
     @cached_property
     def _spanning_simplex(self) -> SpanningSimplex:
         """For sets whose shape has no closed form."""
-        return spanning_simplex(self._flat_lmo, math.prod(self.shape))
+        return spanning_simplex(
+            self._flat_lmo, math.prod(self.shape), is_curved=self._may_be_curved
+        )
 
     @cached_property
     def _vertex(self) -> Kernel:
@@ -142,7 +155,7 @@ class ExplicitDomain(Domain):
 
     def contains(self, x: ArrayLike, tol: float = TOLERANCE) -> bool:
         """Tell whether `x` lies in the set, to a tolerance relative to the set's size."""
-        point = checks.numbers("x", x, self.shape)
+        point = checks.numbers("x", self._in_order("x", x), self.shape)
         tol = checks.non_negative("tol", tol)
         return bool(np.isfinite(point).all()) and self._violation(point, tol) is None
 
@@ -168,6 +181,15 @@ def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> 
             name = checks.entry("x", index)
             return f"{name} = {x[index]:.12g} is {side} bound {bound[index]:.12g}"
     return None
+
+
+def with_labels(bound: Array, labels: Names) -> Any:
+    """Return a bound as the settings keep it, so that a saved set still knows its labels."""
+    if labels is None or bound.ndim == 0 or not all(isinstance(x, str | int) for x in labels):
+        return bound
+    return (
+        dict(zip(labels, bound.tolist(), strict=True)) if len(set(labels)) == len(bound) else bound
+    )
 
 
 def check_order(lower: Array, upper: Array) -> None:

@@ -13,7 +13,7 @@ class OracleSet(DeclaredDomain):
     """The convex hull of everything that `lmo` can return.
 
     The oracle alone is enough. On first use the set finds each coordinate's range, its affine
-    hull, a centre and a ball about it, in at most 4 calls for each coordinate and one more.
+    hull, a centre and a ball about it, in at most 5 calls for each coordinate and one more.
     Those radii are cautious, and learners do better with the true ones.
 
     Args:

@@ -1,5 +1,6 @@
 """Any bounded set of linear constraints."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, linprog
 
 from banditfw._core import checks
+from banditfw._core.alignment import Names, labels_of, matched
 from banditfw._core.types import Array
 from banditfw.sets.constrained import ConstrainedDomain
-from banditfw.sets.domain import Constraints, check_order
+from banditfw.sets.domain import Constraints, check_order, with_labels
 
 _STRICT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
@@ -44,16 +46,19 @@ class Polytope(ConstrainedDomain):
         b_eq: ArrayLike | None = None,
         bounds: Any = None,
     ) -> None:
-        systems = [_system("ub", A_ub, b_ub), _system("eq", A_eq, b_eq)]
+        self._labels = labels_of(A_ub, A_eq, axis="columns") or labels_of(bounds)
+        systems = [_system("ub", A_ub, b_ub, self._labels), _system("eq", A_eq, b_eq, self._labels)]
         sizes = {system[0].shape[1] for system in systems if system is not None}
         if len(sizes) > 1:
             raise ValueError(f"A_ub and A_eq differ in their number of columns: {sorted(sizes)}")
-        lower, upper = read_bounds((0, None) if bounds is None else bounds, next(iter(sizes), None))
+        lower, upper = read_bounds(
+            self._in_order("bounds", bounds), next(iter(sizes), None), (0, None)
+        )
         self.shape = checks.dimensions(lower.size)
         below, equal = (system or (np.empty((0, lower.size)), np.empty(0)) for system in systems)
         self._constraints = given = Constraints(*below, *equal, lower, upper)
         self._settings = dict(zip(given._fields[:4], given, strict=False))
-        self._settings["bounds"] = np.column_stack([lower, upper])
+        self._settings["bounds"] = with_labels(np.column_stack([lower, upper]), self._labels)
         self._units = _typical_sizes(given)
         self._oracle = LinearProgramme(given, self._units)
 
@@ -65,11 +70,13 @@ class Polytope(ConstrainedDomain):
                 self.lmo(sign * (np.arange(lower.size) == i))
 
 
-def _system(kind: str, rows: Any, limits: Any) -> tuple[Array, Array] | None:
+def _system(kind: str, rows: Any, limits: Any, labels: Names) -> tuple[Array, Array] | None:
     if rows is None and limits is None:
         return None
     if rows is None or limits is None:
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
+    rows = matched(f"A_{kind}", rows, labels, "A_ub", axis="columns")
+    limits = matched(f"b_{kind}", limits, labels_of(rows), f"A_{kind}")
     dense = rows.toarray() if scipy.sparse.issparse(rows) else rows
     matrix = np.atleast_2d(checks.finite_array(f"A_{kind}", dense))
     vector = checks.finite_array(f"b_{kind}", limits).ravel()
@@ -80,11 +87,14 @@ def _system(kind: str, rows: Any, limits: Any) -> tuple[Array, Array] | None:
     return matrix, vector
 
 
-def read_bounds(bounds: Any, size: int | None) -> tuple[Array, Array]:
+def read_bounds(bounds: Any, size: int | None, default: tuple[Any, Any]) -> tuple[Array, Array]:
     """Read SciPy's forms of bounds, in which None is no bound."""
     if isinstance(bounds, Bounds):
         bounds = np.column_stack([bounds.lb, bounds.ub])
-    pairs = np.atleast_2d(np.array(bounds, object))
+    listed = list(bounds) if isinstance(bounds, Iterator) else bounds
+    pairs = np.atleast_2d(np.array(listed, object))
+    if bounds is None or not pairs.size:
+        pairs = np.array([default], object)
     if pairs.shape[1:] != (2,) or len(pairs) not in (1, size or len(pairs)):
         raise ValueError("bounds must be one (low, high) pair, or one for each coordinate")
     filled = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs)

@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of
 from banditfw._core.compiled import compiled, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, least_index
-from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation, check_order
+from banditfw.sets.domain import (
+    Constraints,
+    ExplicitDomain,
+    bound_violation,
+    check_order,
+    with_labels,
+)
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry, widths
 from banditfw.sets.hulls import Slice
 from banditfw.sets.projections import project_to_total
@@ -45,6 +52,8 @@ class Simplex(ExplicitDomain):
         dim = checks.count("dim", dim)
         self.shape = (dim,)
         self._total = total = checks.finite("total", total)
+        self._labels = labels_of(lower, upper)
+        lower, upper = self._in_order("lower", lower), self._in_order("upper", upper)
         low = checks.vector("lower", 0.0 if lower is None else lower, dim)
         caps = checks.numbers("upper", np.inf if upper is None else upper)
         no_cap = abs(total) + 2 * abs(low).sum()
@@ -53,8 +62,8 @@ class Simplex(ExplicitDomain):
         self._settings = {
             "dim": dim,
             "total": total,
-            "lower": None if lower is None else low,
-            "upper": None if upper is None else caps.copy(),
+            "lower": None if lower is None else with_labels(low, self._labels),
+            "upper": None if upper is None else with_labels(caps.copy(), self._labels),
         }
         rows = np.empty((0, dim)), np.empty(0), np.ones((1, dim)), np.array([total])
         self._constraints = Constraints(*rows, low, np.full(dim, caps))

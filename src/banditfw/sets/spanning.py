@@ -33,8 +33,11 @@ def coordinate_ranges(lmo: FlatMap, size: int) -> tuple[Array, Array]:
     return low, np.where(high - low > 1e-14 * magnitude, high, low)
 
 
-def spanning_simplex(lmo: FlatMap, size: int) -> SpanningSimplex:
-    """Grow a simplex of vertices until no direction leads out of its affine hull."""
+def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSimplex:
+    """Grow a simplex of vertices until no direction leads out of its affine hull.
+
+    `is_curved` says that the set may be.
+    """
     if size > MAX_SIZE:
         raise ValueError(
             f"a set's centre and hull can be found for up to {MAX_SIZE} coordinates, not {size}: "
@@ -53,6 +56,11 @@ def spanning_simplex(lmo: FlatMap, size: int) -> SpanningSimplex:
         farther = int(abs(edges[1] @ direction) > abs(edges[0] @ direction))
         if abs(edges[farther] @ direction) < _FLAT:
             break
+        if is_curved and found:
+            # Square to a curved set, an oracle normalises its own rounding errors. A tilt shows it.
+            tilted = (2 * (0.5 - farther) * direction + _FLAT / 10 * basis[0]) * per_unit
+            if abs((lmo(tilted) - corners[0]) * per_unit @ direction) < _FLAT:
+                break
         basis[found] = _new_part(edges[farther], basis[:found])
         corners.append(ends[farther])
     return SpanningSimplex(low, high, np.array(corners))

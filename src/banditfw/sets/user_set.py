@@ -21,7 +21,8 @@ class Domain(DeclaredDomain):
 
     The attributes `center`, `inner_radius`, `outer_radius` and `strong_convexity`, and a method
     `project(x)`, mean what they do for `OracleSet`. With a method `contains(x)`, starting points
-    and a rule's decisions are checked exactly. All are read once, on first use.
+    and a rule's decisions are checked exactly, and without it roughly.
+    All are read once, on first use.
 
     Examples:
         >>> class Segment(bfw.extend.Domain):

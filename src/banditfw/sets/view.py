@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.alignment import Names
+from banditfw._core.rounding import rounding_error
 from banditfw._core.types import Array
 from banditfw.sets.domain import TOLERANCE, Constraints, Domain, Oracle, Projector
 from banditfw.sets.geometry import Geometry
@@ -58,12 +60,42 @@ class SetView:
         """The set as it was given, if that was by linear constraints."""
         return self.domain._constraints
 
+    @property
+    def labels(self) -> Names:
+        return self.domain._labels
+
+    def point(self, name: str, given: Any) -> Array:
+        """Read a point, feasible or not."""
+        return checks.finite_array(
+            name, self.domain._in_order(name, given), self.domain.shape
+        ).ravel()
+
     def start(self, x0: Any) -> Array:
-        """Return `x0` once it is checked, or the centre."""
-        name, domain = "center" if x0 is None else "x0", self.domain
-        point = checks.finite_array(name, domain.center if x0 is None else x0, domain.shape)
+        """Return the centre, or `x0` once it is checked. If off by rounding, it is moved in."""
+        name = "center" if x0 is None else "x0"
+        point = self.point(name, self.domain.center if x0 is None else x0)
+        if self.violation(point):
+            chart, near = self.rescaled.chart, self._nearest(point)
+            if (
+                abs(near - point)
+                <= rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
+            ).all():
+                point = near
         self.require_inside(name, point)
-        return point.ravel()
+        return point
+
+    def _nearest(self, point: Array) -> Array:
+        if self.projector is None:
+            from banditfw.sets.decomposition import (
+                nearest_in_hull,
+            )  # SciPy's optimisers load slowly
+
+            euclidean = self.euclidean.chart
+            vertices, weights = nearest_in_hull(self.lmo, point, euclidean)
+            return (weights @ vertices).clip(euclidean.low, euclidean.high)
+        near = point.copy()
+        self.projector.project(near)
+        return near
 
     def violation(self, point: Array) -> str | None:
         """Say which constraint a point is known to break."""

@@ -100,7 +100,7 @@ def simulate_allocation(
     """
     checks.instance("allocator", allocator, Allocator, "an allocator such as UCBFrankWolfe")
     known = [Source(f"sources[{k}]", source) for k, source in enumerate(sources)]
-    goal, rule, ledger, require_draws = parts_of(allocator)
+    goal, policy, ledger, require_draws = parts_of(allocator)
     n_arms, horizon = goal.n_arms, checks.count("horizon", horizon)
     if len(known) != n_arms:
         raise ValueError(f"there are {len(known)} sources, but the objective has {n_arms} arms")
@@ -109,7 +109,7 @@ def simulate_allocation(
     values = np.empty((n_arms, min(max(_BUFFERED // n_arms, 64), 2**14)))
     batch, left = np.full(n_arms, min(values.shape[1], 512)), np.zeros(n_arms, np.int64)
     arms, done = np.empty(horizon, np.int64), np.zeros(1, np.int64)
-    loop = Kernel(_allocate, rule, values, left)
+    loop = Kernel(_allocate, policy, values, left)
     try:
         while done[0] < horizon:
             for k in np.flatnonzero(left == 0):
@@ -123,13 +123,13 @@ def simulate_allocation(
 
 @shared
 def _allocate(
-    rule: OptimisticVertex, values: Array, left: Indices, arms: Indices, done: Indices
+    policy: OptimisticVertex, values: Array, left: Indices, arms: Indices, done: Indices
 ) -> None:
     """Draw until `arms` is full, or an arm has no values left."""
     while done[0] < arms.size:
-        arm = arms[done[0]] = rule.choose()
+        arm = arms[done[0]] = policy.choose()
         left[arm] -= 1
-        rule.learn(arm, values[arm, left[arm]])
+        policy.learn(arm, values[arm, left[arm]])
         done[0] += 1
         if left[arm] == 0:
             return

@@ -17,6 +17,7 @@ _LOOSE = 1e-3  # a gap above this share draws a warning
 _FIRST_STEPS = 30
 _MAX_STEPS = 2000
 _PATIENCE = 200  # passes over a user's stream, within which the gap must halve
+_MAX_RESTARTS = 5
 _MAX_PLANES = 300
 
 
@@ -41,7 +42,7 @@ class Comparator:
         gradient = self.game.total_gradient(*self._rounds)
         solver = BlendedPairwise(gradient, self.view.lmo, self.view.domain.center.ravel())
         x, gap = self._smooth(solver) if self.game.is_smooth else self._any_convex(solver)
-        if gap > _LOOSE * solver.first_gap and not solver.converged(_TOLERANCE):
+        if gap > _LOOSE * self._scale(solver, x) and not solver.converged(0):
             warn(
                 f"the best fixed point is certified only to within {gap:.3g}, so the regret may "
                 "be understated by that much: its search is slow where losses have kinks or many "
@@ -65,18 +66,25 @@ class Comparator:
 
     def _any_convex(self, solver: BlendedPairwise) -> tuple[Array, float]:
         """Treat the losses as smooth while that makes progress, and then cut."""
-        gradient = solver.gradient_at
-        solver.gradient_at = _Watchdog(gradient, self.view.lmo)
-        try:
-            x, gap = self._smooth(solver)
-        except _Stalled:
-            x, gap = solver.gradient_at.best
-        wanted = _KINK_TOLERANCE * solver.first_gap
+        gradient, attempt = solver.gradient_at, solver
+        for _ in range(_MAX_RESTARTS):  # a steep centre inflates the first gap
+            attempt.gradient_at = watchdog = _Watchdog(gradient, self.view.lmo)
+            try:
+                x, gap = self._smooth(attempt)
+            except _Stalled:
+                x, gap = watchdog.best
+            if gap > _TOLERANCE * attempt.first_gap or gap <= _KINK_TOLERANCE * abs(self._total(x)):
+                break
+            attempt = BlendedPairwise(gradient, self.view.lmo, x)
+        wanted = _KINK_TOLERANCE * self._scale(solver, x)
         if gap <= wanted:
             return x, gap
         from banditfw.solvers.cutting_planes import cutting_planes
 
         return cutting_planes(self._total, gradient, self.view.lmo, x, wanted, _MAX_PLANES)
+
+    def _scale(self, solver: BlendedPairwise, x: Array) -> float:
+        return min(solver.first_gap, max(abs(self._total(x)), 1.0))
 
     def _total(self, x: Array) -> float:
         return float(self.game.values(x.ravel(), *self._rounds).sum())

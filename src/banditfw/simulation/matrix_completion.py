@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of, matched, matched_rows
 from banditfw._core.compiled import part, summed
 from banditfw._core.types import Array, FlatMap, Mask
 from banditfw.simulation.stream import TabulatedLosses
@@ -27,6 +28,11 @@ class MatrixCompletionLosses(TabulatedLosses):
     """
 
     def __init__(self, matrices: ArrayLike, masks: ArrayLike) -> None:
+        if hasattr(masks, "columns") and hasattr(matrices, "columns"):
+            masks = matched(
+                "masks", masks, labels_of(matrices, axis="columns"), "matrices", axis="columns"
+            )
+            masks = matched_rows("masks", masks, matrices, "matrices")
         seen, values = checks.numbers("masks", masks), checks.numbers("matrices", matrices)
         checks.require("masks", seen, (seen == 0) | (seen == 1), "be true or false")
         if values.shape not in (seen.shape, seen.shape[1:]):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of
 from banditfw._core.compiled import part
 from banditfw._core.types import Array, FlatMap
 from banditfw._core.vectors import assign, dot
@@ -45,7 +46,7 @@ class PortfolioLosses(TabulatedLosses):
                 f"these look like prices, not price relatives: {sign}. "
                 "Pass prices=True to convert them, or prices=False to take them as they are"
             )
-        super().__init__(name, table)
+        super().__init__(name, table, labels_of(relatives, axis="columns"))
 
     def _rounds(self) -> "PortfolioRounds":
         return PortfolioRounds(self._table)

@@ -9,6 +9,7 @@ from banditfw._core import checks
 from banditfw._core.compiled import Kernel, is_numeric, shared
 from banditfw._core.errors import warn
 from banditfw._core.randomness import RandomStream, make_stream
+from banditfw._core.tickets import Asker
 from banditfw._core.tiers import clock
 from banditfw._core.types import Array, Indices, Seed, Shape
 from banditfw._core.vectors import add
@@ -94,7 +95,7 @@ class Run:
                 self.points[t] = self._decision(points)
             self.learner.tell(ticket, float(readings[0]) if is_single else readings)
         except BaseException:
-            if any(ticket is other for other in getattr(self.learner, "pending", ())):
+            if isinstance(self.learner, Asker) and ticket in self.learner.pending:
                 self.learner.discard(ticket)
             raise
         self.played += 1

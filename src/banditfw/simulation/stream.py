@@ -1,5 +1,6 @@
 """What every stream of losses offers."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -8,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import Names, labels_of, matched
 from banditfw._core.compiled import Kernel, is_numeric, shared
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import Domain
+from banditfw.sets.view import SetView
 
 
 class Rounds(Protocol):
@@ -65,7 +68,8 @@ class Game:
 class TabulatedLosses(Losses):
     """A stream with one row of numbers for each round, in the shape of a point."""
 
-    def __init__(self, name: str, table: ArrayLike) -> None:
+    def __init__(self, name: str, table: ArrayLike, labels: Names = None) -> None:
+        self._labels = labels or labels_of(table, axis="columns")
         array = checks.finite_array(name, table)
         if array.ndim < 2 or array.size == 0:
             raise ValueError(
@@ -84,7 +88,13 @@ class TabulatedLosses(Losses):
 
     def _on(self, domain: Domain) -> Game:
         require_shape(self, self._shape, domain)
-        return Game(self._rounds(), self.horizon, self._total_gradient)
+        if self._labels is None or (labels := SetView(domain).labels) is None:
+            return Game(self._rounds(), self.horizon, self._total_gradient)
+        places = {label: j for j, label in enumerate(self._labels)}
+        order = matched("the stream", places, labels, "the set")
+        ordered = copy.copy(self)
+        vars(ordered).update(_table=self._table[:, order].copy(), _labels=None)
+        return game_of(ordered, domain)
 
     def _natural_shape(self) -> Shape:
         return self._shape

@@ -20,7 +20,7 @@ class BlendedPairwise:
 
     def __init__(self, gradient: FlatMap, lmo: FlatMap, start: Array) -> None:
         self.gradient_at, self._lmo = gradient, lmo
-        self.x = start
+        self.x, self._low, self._high = start, start, start
         self.gradient = gradient(start)
         if not np.isfinite(self.gradient).all():
             raise ValueError("the gradient is not finite at the starting point")
@@ -53,6 +53,7 @@ class BlendedPairwise:
 
     def _certify(self) -> None:
         self.vertex = self._lmo(self.gradient)
+        self._low, self._high = np.fmin(self._low, self.vertex), np.fmax(self._high, self.vertex)
         self.gap = max(float(self.gradient @ (self.x - self.vertex)), 0.0)
 
     def _frank_wolfe_step(self) -> None:
@@ -95,7 +96,7 @@ class BlendedPairwise:
         low, low_slope, high, high_slope, taken = 0.0, first, math.inf, math.inf, 0.0
         length = min(limit, -first / (self._curvature * square)) if self._curvature else limit
         for attempt in range(40):
-            x = origin + length * edge
+            x = (origin + length * edge).clip(self._low, self._high)  # rounding stays inside
             gradient = self.gradient_at(x)
             slope = float(gradient @ edge) if np.isfinite(gradient).all() else math.inf
             flat = abs(slope) <= -1e-2 * first

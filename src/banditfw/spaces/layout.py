@@ -81,11 +81,12 @@ class Layout(ABC):
         return self._require(list(self.system.constraints))
 
     def region(self, extra: Sequence[Constraint]) -> Region:
-        """Add constraints. An equality replaces a standing one of the same sum."""
-        if not extra:
-            return self.whole
+        return self._require(self.constraints_with(extra)) if extra else self.whole
+
+    def constraints_with(self, extra: Sequence[Constraint]) -> list[Constraint]:
+        """An equality replaces a standing one of the same sum."""
         kept = [c for c in self.system.constraints if not any(_same_sum(c, new) for new in extra)]
-        return self._require([*kept, *extra])
+        return [*kept, *extra]
 
     def _require(self, constraints: list[Constraint]) -> Region:
         if (region := self._region(constraints)) is not None:

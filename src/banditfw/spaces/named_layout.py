@@ -1,18 +1,21 @@
 """Named variables, and perhaps a table of the only settings that may be tried."""
 
 from collections.abc import Mapping, Sized
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from banditfw._core.naming import nearest, quoted
+from banditfw._core.rounding import rounding_error
 from banditfw._core.types import Array
 from banditfw.sets.simplest import simplest_set
 from banditfw.sets.view import SetView
 from banditfw.spaces.layout import Layout, central
 from banditfw.spaces.parsing import Constraint, Linear
 from banditfw.spaces.point import Point
+from banditfw.spaces.programmes import nearest_point
 from banditfw.spaces.regions.listed import CandidateRegion
 from banditfw.spaces.regions.region import Region
 from banditfw.spaces.system import System
@@ -47,9 +50,29 @@ class NamedLayout(Layout):
         if x0 is None:
             return self.convex.start(None) if self.convex else central(self.whole.pool, self.ranges)
         start = self.vector("x0", x0)
+        if self.violation(start):
+            start = self._moved_in(start)
         if violation := self.violation(start):
             raise ValueError(f"x0 lies outside the Space: {violation}")
         return np.where(self.system.step > 0, self.ranges.snapped(start), start)
+
+    def _moved_in(self, point: Array) -> Array:
+        """Return a feasible point that rounds to this one, or else this one."""
+        system = self.system
+        error = (
+            rounding_error(np.where(system.unordered, 0, point), system.width) * ~system.unordered
+        )
+        if self.candidates is not None:
+            return next(
+                iter(self.candidates[(abs(self.candidates - point) <= error).all(axis=1)]), point
+            )
+        near: dict[str, Any] = {
+            "lower": np.maximum(system.lower, point - error),
+            "upper": np.minimum(system.upper, point + error),
+        }
+        box = replace(system, **near).tightened()
+        found = nearest_point(box, point.copy()) if (box.lower <= box.upper).all() else None
+        return point if found is None else found
 
     def violation(self, vector: Array) -> str | None:
         """Say which rule a point breaks."""

@@ -76,6 +76,14 @@ def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> lis
     return found
 
 
+def names_in(text: str) -> list[str]:
+    """Return the words of a constraint that may be names, in order."""
+    tokens = [*map(_token, _TOKEN.finditer(text)), _Token("", "")]
+    return [
+        x.text for x, after in itertools.pairwise(tokens) if x.kind == "name" and after.text != "("
+    ]
+
+
 def listed(texts: Any, what: str) -> tuple[Any, ...]:
     if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable):
         texts = () if texts is None else (texts,)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.alignment import matched
 from banditfw._core.types import Array, Mask
 from banditfw.sets.domain import Domain
 from banditfw.sets.view import SetView
@@ -47,11 +48,14 @@ class SetLayout(Layout):
         return self._view.start(x0)
 
     def vector(self, name: str, point: Any, asked: Array | None = None) -> Array:
-        return checks.finite_array(name, point, self._shape).ravel()
+        return self._view.point(name, point)
 
     def matrix(self, name: str, points: Any) -> Array:
         if set(self.names) <= set(getattr(points, "columns", ())):
             points = points[list(self.names)]
+        elif self._view.labels is not None:
+            axis = "columns" if hasattr(points, "columns") else "index"
+            points = matched(name, points, self._view.labels, "the set", axis=axis)
         array = checks.finite_array(name, points)
         flat = array.shape[1:] == (len(self.names),) or (array.ndim, self._shape) == (1, (1,))
         if array.size and not flat and self._shape not in (array.shape, array.shape[1:]):

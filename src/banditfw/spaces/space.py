@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_VARIABLES = 500  # a local step costs O(d^3)
 MAX_CANDIDATES = 100_000
-_TAKEN_NAMES = ("ticket", "value")  # by the table of trials
+TAKEN_NAMES = ("ticket", "value")  # by the table of trials
 
 
 class Space(Configured):
@@ -58,7 +58,7 @@ class Space(Configured):
         for name, variable in variables.items():
             checks.instance("a variable's name", name, str, "a text")
             checks.instance(quoted(name), variable, Variable, "a Range or a Choice")
-            if not name.strip() or name in _TAKEN_NAMES:
+            if not name.strip() or name in TAKEN_NAMES:
                 raise ValueError(f"a variable cannot be named {name!r}")
         constraints = listed(constraints, "constraint")
         self._layout = layout = NamedLayout(dict(variables), constraints, candidates)

@@ -28,6 +28,11 @@ class System:
     def with_constraints(self, constraints: Sequence[Constraint]) -> Self:
         return replace(self, constraints=tuple(constraints))
 
+    def pinned(self, j: int, value: float) -> Self:
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[j] = upper[j] = value
+        return replace(self, lower=lower, upper=upper)
+
     @cached_property
     def place(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from banditfw._core import checks
 from banditfw.allocation.sampling.audit import Audit, Findings
-from banditfw.allocation.sampling.dealer import QueueDealer
 from banditfw.allocation.sampling.draws import Draws
 from banditfw.allocation.sampling.sample import TooFewValues
+from banditfw.allocation.sampling.selection import QueueSelector
 from banditfw.checkpoint.schema import AUDIT
-from banditfw.studies.study import Question, Round, Telling
+from banditfw.studies.conduct import Question, Round, Telling
 from banditfw.studies.units import UnitStudy, figures, records, refuse_round
 from banditfw.tables.spelling import MARKS, parse_number
 
@@ -24,7 +25,6 @@ class AuditStudy(UnitStudy):
         super().__init__(db, setup)
         audit = Audit(**{field: setup["audit"][name] for name, field in AUDIT.items()})
         self._audit = audit._replace(units=np.array(audit.units), books=np.array(audit.books))
-        self.show([setup["book_column"]])
 
     def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
         refuse_round(round)
@@ -53,6 +53,15 @@ class AuditStudy(UnitStudy):
             }
         )
 
+    def misstated(self) -> list[dict[str, Any]]:
+        """Return the items with an error, and those that could not be examined, largest first."""
+        books = dict(zip(self._audit.units.tolist(), self._audit.books.tolist(), strict=True))
+        items = [
+            {"id": self._unit(x.place)[0], "book": books[x.place], "error": x.value}
+            for x in self.tickets("value != 0 OR status = 'missing'")
+        ]
+        return sorted(items, key=lambda item: -abs(item["error"] or item["book"]))
+
     def _weights(self, draws: Draws) -> dict[int, float]:
         weights = Findings(self._audit, draws).weights()
         by_unit = dict(zip(self._audit.units.tolist(), weights.tolist(), strict=True))
@@ -61,15 +70,16 @@ class AuditStudy(UnitStudy):
     def _learn(self, telling: Telling) -> None:
         """The draws do not depend on the results."""
 
-    def _dealing(self) -> contextlib.nullcontext[QueueDealer]:
+    def _selecting(self) -> contextlib.nullcontext[QueueSelector]:
         return contextlib.nullcontext(
-            QueueDealer(self._audit.units, self._audit.strata, self._draws())
+            QueueSelector(self._audit.units, self._audit.strata, self._draws())
         )
 
 
-def _amount(text: str | None, book_total: float) -> float | None:
-    if text is None:
+def _amount(given: str | float | None, book_total: float) -> float | None:
+    if given is None:
         return None
+    text = given if isinstance(given, str) else f"{checks.finite('tolerable', given):f}"
     is_share = "%" in text
     typed = text.strip().replace(",", ".") if is_share else text.strip()
     readings = {x for mark in ("." if is_share else MARKS) if (x := parse_number(typed, mark)) > 0}

@@ -17,11 +17,11 @@ def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> d
     best = None if found.doubt else found.point
     run = [row for row in table.rows.values() if row.was_run]
     before, after = _mean_at(run, setup.start), _mean_at(run, best)
-    is_exact_descent = campaign.rule == "local" and found.noise == 0  # the readings say it all
-    n_steps = campaign.n_steps if campaign.rule == "local" else 0
+    is_exact_descent = campaign.method == "local" and found.noise == 0  # the readings say it all
+    n_steps = campaign.n_steps if campaign.method == "local" else 0
     return {
         "goal": "maximize" if setup.maximize else "minimize",
-        "method": campaign.rule,
+        "method": campaign.method,
         "recommended": None if best is None else dict(setup.layout.point(best)),
         "start": dict(setup.layout.point(setup.start)),
         "value_at_recommended": after,
@@ -29,7 +29,6 @@ def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> d
         "change": None if before is None or after is None else after - before,
         "latest_batch_mean": _mean(table.batches[n_steps - 1]) if n_steps else None,
         "noise": found.noise,
-        "readings": np.array([row.value for row in run], float),
         "done": campaign.ending is not None,
         "budget": setup.budget,
         "told": table.counts["told"],

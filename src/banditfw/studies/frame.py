@@ -1,51 +1,77 @@
-"""Start a sample or an audit from the file that lists its population."""
+"""The table that lists a population."""
 
 import json
+import math
+import os
+import re
 import sqlite3
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from banditfw._core.errors import warn
+from banditfw._core.memory import available_bytes
 from banditfw._core.naming import nearest, quoted
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.sampling.audit import LABELS, plan_audit
 from banditfw.allocation.sampling.columns import MAX_VERDICTS
-from banditfw.allocation.sampling.draws import VALUE, check_name
-from banditfw.allocation.sampling.planning import plan_frame
-from banditfw.allocation.sampling.rule import make_rule
-from banditfw.allocation.sampling.stratify import stratify
-from banditfw.allocation.sampling.urn import fill_urn
-from banditfw.checkpoint.schema import AUDIT, PLAN
-from banditfw.studies.sample import store_rule
 from banditfw.studies.schema import SETUP
-from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
-from banditfw.studies.store import creating
-from banditfw.tables.read import read_table
-from banditfw.tables.spelling import NO_VALUE, is_number
+from banditfw.studies.sheet import refuse_own_name
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import MAX_TEXT_BYTES, table_from
+from banditfw.tables.spelling import NO_VALUE, TOTAL, is_number
 from banditfw.tables.table import Column
+from banditfw.tables.workbook import is_workbook
 
-
-class Guides(NamedTuple):
-    """The columns that guide a sample's draws."""
-
-    strata: list[str]
-    predict: list[str]
-    size: str | None
-    stratify_by: str | None  # a measure of size, to cut into `n_strata`
-    n_strata: int
+MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
+_BYTES_PER_ROW = 200  # measured at the peak, beside twice the file's size
 
 
 class Frame:
-    def __init__(self, path: Path, id_column: str, others: list[str], decimal: str | None) -> None:
-        self.table = table = read_table(path, names=(id_column, *others), decimal=decimal)
+    def __init__(self, given: Any, id_column: str, others: list[str], options: ReadOptions) -> None:
+        if isinstance(given, str | os.PathLike) and not is_workbook(path := Path(given)):
+            _require_memory(path)
+        self.table = table = table_from(given, "frame", options, (id_column, *others))
         self._ids = self.column(id_column)
-        refuse_own_name(self._ids.name, str(path))
+        refuse_own_name(self._ids.name, table.source)
         table.require_rows()
         table.require_distinct(self._ids)
         self._others = [column for column in table.columns if column is not self._ids]
+        self._dtypes = None
+        if isinstance(given, pd.DataFrame):
+            levels = [given.index.get_level_values(k) for k in range(given.index.nlevels)]
+            parts = [*levels, *(column for _, column in given.items())]
+            self._dtypes = {str(part.name).strip(): part.dtype for part in parts}
+        else:
+            self._refuse_sums()
+
+    def _refuse_sums(self) -> None:
+        """A row of sums would be drawn as a unit, and double the totals."""
+        table, ids = self.table, self._ids
+        for code in np.flatnonzero(pd.Series(ids.texts).str.fullmatch(TOTAL))[:1]:
+            problem = f"{quoted(ids.texts[code])} is a sum, not a unit: remove the row"
+            raise table.error((ids.codes == code).argmax(), problem)
+        label = ids.texts[ids.codes[-1]]
+        for column in () if is_number(label) else filter(self._ends_in_its_sum, self._others):
+            raise table.error(
+                len(table) - 1,
+                f"the {column.name} of {quoted(label)} is the sum of the rows above: remove the "
+                "row, or if it is a unit, move it up",
+            )
+
+    def _ends_in_its_sum(self, column: Column) -> bool:
+        """The cheap test comes first: few last rows are larger than all of the first ones."""
+        try:
+            for rows in (np.r_[: min(len(self.table) - 1, 100), -1], slice(None)):
+                part = self.table.take(rows) if isinstance(rows, np.ndarray) else self.table
+                values = part.numbers([column.take(rows)], skip=NO_VALUE)[:, 0]
+                if not abs(values[-1]) >= abs(np.nansum(values[:-1])) * (1 - 1e-6):
+                    return False
+        except ValueError:  # no column of numbers
+            return False
+        is_sum = math.isclose(np.nansum(values[:-1]), values[-1], rel_tol=1e-6)
+        return is_sum and bool(np.sum(abs(values[:-1]) > 0) > 2)
 
     def column(self, name: str) -> Column:
         if (found := self.table.find(name)) is None:
@@ -59,6 +85,13 @@ class Frame:
         return [self.column(name.strip()) for names in lists for name in names]
 
     def labels(self, column: Column) -> Any:
+        if column.texts.size > MAX_NUMERIC_STRATA and all(map(is_number, column.texts[:1000])):
+            codes = all(map(str.isdecimal, column.texts)) and len({*map(len, column.texts)}) == 1
+            if not codes or 10 * column.texts.size > len(self.table):
+                raise ValueError(
+                    f"{quoted(column.name)} has {column.texts.size:,} different numbers, too many "
+                    "for strata: for a measure of size, use --size or --stratify-by"
+                )
         folded = pd.Series(column.texts).str.casefold()
         for k in np.flatnonzero(folded.duplicated())[:1]:
             first = column.texts[folded.tolist().index(folded[k])]
@@ -83,8 +116,25 @@ class Frame:
         return sizes
 
     def setup(self, **given: Any) -> dict[str, Any]:
-        names = {"id_column": self._ids.name, "columns": [column.name for column in self._others]}
+        names: dict[str, Any] = {
+            "id_column": self._ids.name,
+            "columns": [column.name for column in self._others],
+        }
+        names["types"] = [self._type(column) for column in (self._ids, *self._others)]
         return dict.fromkeys(SETUP["sample"]) | {"kind": "sample"} | names | given
+
+    def _type(self, column: Column) -> str | None:
+        """Return what a DataFrame should hold: what it held, or a file's numbers as numbers."""
+        if self._dtypes is not None:
+            dtype = self._dtypes[column.name]
+            dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+            return {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}.get(dtype.kind)
+        whole = r"(0|-?[1-9]\d{0,17})?"
+        patterns = {"int": whole} | ({} if column is self._ids else {"float": whole + r"(\.\d+)?"})
+        texts = column.texts.tolist()
+        return next(
+            (x for x in patterns if all(map(re.compile(patterns[x]).fullmatch, texts))), None
+        )
 
     def store(
         self, db: sqlite3.Connection, strata: Any, units: Indices, codes: Indices, known: Array
@@ -113,68 +163,13 @@ class Frame:
         )
 
 
-def create_sample(
-    path: Path,
-    frame: Frame,
-    guides: Guides,
-    *,
-    budget: int | None,
-    outcomes: list[str],
-    bounds: Any,
-    seed: int,
-) -> int:
-    """Create the study, and return its number of strata."""
-    groups, guesses = frame.columns(guides.strata), frame.columns(guides.predict)
-    data = {f"groups of {column.name}": frame.labels(column) for column in groups}
-    cuts, size = None, guides.size and frame.column(guides.size)
-    if guides.stratify_by is not None:
-        measure = frame.table.numbers([frame.column(guides.stratify_by)])[:, 0]
-        data["cuts"] = labels = stratify(measure, guides.n_strata)
-        cuts = [float(measure[labels == k].min()) for k in range(labels.max() + 1)]
-    strata = list(data)
-    data |= {column.name: frame.scores(column) for column in guesses}
-    data |= {size.name: frame.sizes(size)} if size else {}
-    plan, codes, known = plan_frame(
-        pd.DataFrame(data, range(len(frame.table))),
-        budget=budget,
-        strata=strata,
-        predict=[column.name for column in guesses],
-        size=size.name if size else None,
-        costs=None,
-    )
-    stored = {name: getattr(plan, field) for name, field in PLAN.items()}
-    setup = frame.setup(seed=seed, cuts=cuts, plan=stored, bounds=bounds)
-    setup["outcomes"] = _check_outcomes(outcomes or [VALUE], setup["id_column"])
-    sizes = plan.sizes.astype(np.int64)
-    with creating(path, setup) as db:
-        frame.store(
-            db,
-            zip(plan.labels, sizes.tolist(), strict=True),
-            fill_urn(codes, sizes).slots,
-            codes,
-            known,
+def _require_memory(path: Path) -> None:
+    if not 10**7 < (size := path.stat().st_size) <= MAX_TEXT_BYTES:
+        return
+    with path.open("rb") as file:
+        n_rows = sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
+    if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
+        raise ValueError(
+            f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory, "
+            f"and {available / 1e9:.1f} GB are free"
         )
-        store_rule(db, make_rule(plan.sizes, plan.costs, seed))
-    return sizes.size
-
-
-def create_audit(path: Path, frame: Frame, book_column: str, *, budget: int, seed: int) -> Any:
-    """Create the study, and return its plan."""
-    column, n = frame.column(book_column), len(frame.table)
-    audit = plan_audit(frame.table.numbers([column])[:, 0], budget, seed)
-    stored = {name: getattr(audit, field) for name, field in AUDIT.items()}
-    codes = np.ones(n, np.int64)
-    codes[audit.units] = audit.strata
-    with creating(
-        path, frame.setup(seed=seed, audit=stored, book_column=column.name, outcomes=[VALUE])
-    ) as db:
-        strata = zip(LABELS, (audit.n_whole, audit.n_rest), strict=True)
-        frame.store(db, strata, np.arange(n), codes, np.empty((n, 0)))
-    return audit
-
-
-def _check_outcomes(names: list[str], id_column: str) -> list[str]:
-    for name in names:
-        check_name(name.casefold())
-    require_distinct_headings([id_column, *names])
-    return names

@@ -17,7 +17,7 @@ _RULE_NAMES = {
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    for step in (_from_version_1, _from_version_2)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         step(db)
         version += 1
         db.execute(f"PRAGMA user_version = {version}")
@@ -68,3 +68,12 @@ def _from_version_2(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM setup WHERE name = 'strata_column'")
     added = {"columns": [setup["strata_column"]] * grouped, "outcomes": ["value"]}
     write_setup(db, added | dict.fromkeys(("bounds", "plan", "audit", "book_column")))
+
+
+def _from_version_3(db: sqlite3.Connection) -> None:
+    """Tickets that were asked within one second count as one wave."""
+    db.execute("ALTER TABLE tickets ADD COLUMN wave INTEGER")
+    times = db.execute("SELECT min(ticket), max(ticket) FROM tickets GROUP BY asked ORDER BY 1")
+    waves = [(wave, *ends) for wave, ends in enumerate(times, 1)]
+    db.executemany("UPDATE tickets SET wave = ? WHERE ticket BETWEEN ? AND ?", waves)
+    write_setup(db, {"types": []} if read_setup(db)["kind"] == "sample" else {"tol": None})

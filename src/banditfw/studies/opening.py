@@ -2,43 +2,39 @@
 
 import itertools
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sqlite3
 from pathlib import Path
+from typing import Any
 
 from banditfw._core.errors import warn
-from banditfw.studies.schema import read_setup
+from banditfw.studies.conduct import OpenStudy
+from banditfw.studies.records import HISTORY
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
-from banditfw.studies.store import transaction
-from banditfw.studies.study import HISTORY, Study
+from banditfw.tables.options import ReadOptions
 from banditfw.tables.write import as_text
 
 
-@contextmanager
-def open_study(path: Path, *, writing: bool = False) -> Iterator[Study]:
-    with transaction(path, writing=writing) as db:
-        setup = read_setup(db)
-        # Each kind loads its own part of SciPy, which takes longer than most commands.
-        if setup["kind"] == "sample" and setup["audit"]:
-            from banditfw.studies.audit import AuditStudy
+def conducted(db: sqlite3.Connection, setup: dict[str, Any]) -> OpenStudy:
+    """Each kind loads its own part of SciPy, which takes longer than most commands."""
+    if setup["kind"] == "optimize":
+        from banditfw.studies.optimize import OptimizeStudy
 
-            yield AuditStudy(db, setup)
-        elif setup["kind"] == "sample":
-            from banditfw.studies.sample import SampleStudy
+        return OptimizeStudy(db, setup)
+    if setup["audit"]:
+        from banditfw.studies.audit import AuditStudy
 
-            yield SampleStudy(db, setup)
-        else:
-            from banditfw.studies.optimize import OptimizeStudy
+        return AuditStudy(db, setup)
+    from banditfw.studies.sample import SampleStudy
 
-            yield OptimizeStudy(db, setup)
+    return SampleStudy(db, setup)
 
 
-def protect(path: Path | None, study: Study) -> None:
+def protect(path: Path, study: OpenStudy) -> None:
     """Make sure that nothing is lost when a sheet replaces this file."""
-    if path is None or not path.is_file() or not path.stat().st_size:
+    if not path.is_file() or not path.stat().st_size:
         return
     try:
-        sheet = Sheet(path)
+        sheet = Sheet(path, ReadOptions())
         sheet.table.column("ticket")
         sheet.table.column(study.results[0], as_text(study.results[0]), "value")
     except ValueError:

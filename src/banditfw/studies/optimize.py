@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,55 +12,40 @@ from banditfw.blackbox.history import asked_column, history
 from banditfw.blackbox.setup import Setup
 from banditfw.blackbox.table import VALUE, Row, Slot, Table
 from banditfw.spaces.parsing import Constraint
+from banditfw.studies.conduct import OpenStudy, Question, Round, Telling
 from banditfw.studies.findings import findings
+from banditfw.studies.records import Rows, SettingRecords, Ticket
 from banditfw.studies.runs import Runs
 from banditfw.studies.search import numeric_names, round_total, search_setup, within_change
 from banditfw.studies.sheet import Result, Sheet
-from banditfw.studies.study import Question, Round, Rows, Study, Telling, Ticket
 
 
-class OptimizeStudy(Study):
-    no_value = "failed"
-
-    @property
-    def columns(self) -> list[str]:
-        return [described["name"] for described in self.setup["variables"]]
-
-    @property
-    def results(self) -> list[str]:
-        return [VALUE, *self.setup["outcomes"]]
-
+class OptimizeStudy(SettingRecords, OpenStudy):
     @property
     def exported(self) -> list[str]:
         return ["status", *map(asked_column, self.columns)]
 
-    def cells(self, place: int) -> Any:
-        (text,) = self.db.execute("SELECT json FROM points WHERE place = ?", (place,)).fetchone()
-        return text and json.loads(text)
-
-    def show(self, names: list[str]) -> None:
-        if names:
-            raise ValueError("--show is for a sample, and this study is an optimisation")
-
     def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
         question.allow_only(kind="an optimisation")
-        campaign = self._campaign()
-        return self.counts() | findings(campaign, level, self._constraints(campaign, round))
+        campaign = self.campaign()
+        return self.counts() | findings(campaign, level, self.constraints(campaign, round))
 
     def export(self) -> Rows:
-        rows = [row for row in self._campaign().table.rows.values() if row.was_run]
-        return list(history(self._search.layout, rows, self.results[1:]))
+        return self.trials(row for row in self.campaign().table.rows.values() if row.was_run)
+
+    def trials(self, rows: Iterable[Row]) -> Rows:
+        return list(history(self._search.layout, list(rows), self.results[1:]))
 
     def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
-        campaign, chosen = self._campaign(), list[Any]()
-        for row in campaign.ask(n, self._constraints(campaign, round)):
+        campaign, chosen = self.campaign(), list[Any]()
+        for row in campaign.ask(n, self.constraints(campaign, round)):
             cells = json.dumps(self._search.layout.cells(row.point))
             values = cells, *(row.slot or [None] * 3), json.dumps(row.where)
             query = "INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?)"
             chosen.append((self.db.execute(query, values).lastrowid, None))
         return chosen
 
-    def _constraints(self, campaign: Campaign, round: Round) -> list[Constraint]:
+    def constraints(self, campaign: Campaign, round: Round) -> list[Constraint]:
         layout = self._search.layout
         found = layout.parse(round.where)
         if round.total is not None:
@@ -133,21 +118,31 @@ class OptimizeStudy(Study):
 
     def _learn(self, telling: Telling) -> None:
         if any("made" in result.details for result in telling.new + telling.corrected):
-            self._campaign().require_model("settings other than it asked for")
+            self.campaign().require_model("settings other than it asked for")
 
     def _take_back(self, tickets: list[Ticket]) -> None:
         """The search keeps no memory of its own."""
 
+    def _reissue(self, tickets: list[Ticket]) -> None:
+        table = self.campaign().table
+        slots = {row.slot: row.id for row in table.rows.values() if row.status != "discarded"}
+        for ticket in tickets:
+            slot = table.rows[ticket.id].slot
+            if slot and (other := slots.setdefault(slot, ticket.id)) != ticket.id:
+                raise ValueError(f"ticket {ticket.id} was asked again as ticket {other}: tell that")
+        if table.n_run + table.n_pending + len(tickets) > self._search.budget:
+            raise ValueError("the budget has no room for that: discard a pending ticket first")
+
     def _require_room(self, n_added: int, *, besides_table: bool = False) -> None:
         if n_added:
-            campaign = self._campaign() if besides_table else Campaign(self._search, Table())
+            campaign = self.campaign() if besides_table else Campaign(self._search, Table())
             campaign.require_room(n_added)
 
     @cached_property
     def _search(self) -> Setup:
         return search_setup(self.setup)
 
-    def _campaign(self) -> Campaign:
+    def campaign(self) -> Campaign:
         layout, table = self._search.layout, Table()
         query = "SELECT place, json, batch, position, size, constraints FROM points"
         points = {place: rest for place, *rest in self.db.execute(query)}
@@ -169,4 +164,4 @@ class OptimizeStudy(Study):
 
 def _key(setting: Sequence[Any]) -> tuple[Any, ...]:
     """A spreadsheet keeps 15 digits."""
-    return tuple(x if isinstance(x, str) else f"{x + 0.0:.12g}" for x in setting)
+    return tuple(x if isinstance(x, str | None) else f"{x + 0.0:.12g}" for x in setting)

@@ -5,8 +5,8 @@ from typing import Any
 
 from banditfw._core.errors import warn
 from banditfw._core.naming import quoted
+from banditfw.studies.records import Ticket
 from banditfw.studies.sheet import OWN_COLUMNS, Result, Sheet
-from banditfw.studies.study import Ticket
 from banditfw.studies.variables import Description, read_settings
 from banditfw.tables.spelling import fold
 from banditfw.tables.write import as_text

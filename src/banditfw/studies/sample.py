@@ -7,7 +7,7 @@ study, unless a plan by sizes or probabilities has to look at the values.
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,16 +16,17 @@ import numpy as np
 from banditfw._core.compiled import arrays_in, refill
 from banditfw._core.naming import nearest, quoted
 from banditfw._core.types import Array
+from banditfw.allocation.sampling.allocation import Allocation, make_allocation
 from banditfw.allocation.sampling.bounds import Bounds, require_within
-from banditfw.allocation.sampling.dealer import StratumDealer
 from banditfw.allocation.sampling.draws import Draws
 from banditfw.allocation.sampling.plan import Plan, plain_plan
 from banditfw.allocation.sampling.questions import Results, SubGroup
-from banditfw.allocation.sampling.rule import StratumRule, make_rule
 from banditfw.allocation.sampling.sample import Sample, TooFewValues
-from banditfw.allocation.sampling.urn import Urn, first_slots
-from banditfw.checkpoint.schema import PLAN, SAMPLING_RULE, to_stored
-from banditfw.studies.study import Question, Round, Telling
+from banditfw.allocation.sampling.selection import StratumSelector
+from banditfw.allocation.sampling.undrawn import Undrawn, first_slots
+from banditfw.checkpoint.schema import PLAN, STRATUM_ALLOCATION, to_stored
+from banditfw.studies.conduct import Question, Round, Telling
+from banditfw.studies.records import Ticket
 from banditfw.studies.units import UnitStudy, figures, records, refuse_round
 from banditfw.tables.spelling import fold, is_number, parse_number
 
@@ -78,7 +79,14 @@ class SampleStudy(UnitStudy):
         for flag, n_names in (("outcome", 1), ("difference", 2), ("ratio", 2)):
             if (text := getattr(question, flag)) is None:
                 continue
-            if len(typed := text.split(",")) != n_names:
+            typed = (
+                list(text)
+                if not isinstance(text, str)
+                else [text]
+                if n_names == 1 and fold(text) in known
+                else text.split(",")
+            )
+            if len(typed) != n_names:
                 wanted = "two outcomes, such as a,b" if n_names > 1 else "one outcome"
                 raise ValueError(f"--{flag} takes {wanted}")
             for name in (name for name in typed if fold(name) not in known):
@@ -108,13 +116,36 @@ class SampleStudy(UnitStudy):
         return {row.id: weight for row, weight in zip(draws.having("told"), weights, strict=True)}
 
     def _learn(self, telling: Telling) -> None:
-        with self._dealing() as dealer:
+        with self._selecting() as selector:
             tickets = [ticket for result in telling.new if (ticket := self.find(result.ticket))]
             if telling.corrected:
-                dealer.forget_values()
+                selector.forget_values()
                 tickets = self.tickets("status = 'told'")
             for row in self._rows(tickets):
-                dealer.close(row)
+                selector.close(row)
+
+    def _reissue(self, tickets: list[Ticket]) -> None:
+        super()._reissue(tickets)
+        with self._selecting() as selector:
+            for row in self._rows(tickets):
+                if selector.is_spent:
+                    raise ValueError(
+                        "the budget has no room for that: discard a pending ticket first"
+                    )
+                selector.draw_again(row)
+
+    def widths_by_wave(self, level: float, question: Question) -> list[tuple[int, float]]:
+        """Return the number of values and the interval's width, after each of up to 20 waves."""
+        closed, widths = self.tickets("status IN ('told', 'missing')"), []
+        waves = sorted({ticket.wave or 0 for ticket in closed})
+        for last in waves[:: -(len(waves) // 20 + 1)][::-1]:
+            rows = self._rows([ticket for ticket in closed if (ticket.wave or 0) <= last])
+            draws = Draws(tuple(self.results), {row.id: row for row in rows})
+            with suppress(TooFewValues):
+                results = self._estimator(draws, question.bounds or self.setup["bounds"])
+                low, high = results.estimate(level, **self._read(question)).interval
+                widths.append((len(draws.having("told")), high - low))
+        return widths
 
     @cached_property
     def _plan(self) -> Plan:
@@ -137,15 +168,15 @@ class SampleStudy(UnitStudy):
         return self._estimator(draws, None).drawn, draws.told().values[:, 0]
 
     @contextmanager
-    def _dealing(self) -> Iterator[StratumDealer]:
+    def _selecting(self) -> Iterator[StratumSelector]:
         plan, sizes = self._plan, np.array(self._sizes)
-        rule = make_rule(plan.sizes, plan.costs, 0)
-        arrays, stored = _stored_arrays(rule), self.db.execute("SELECT name, json FROM rule")
+        allocation = make_allocation(plan.sizes, plan.costs, 0)
+        arrays, stored = _stored_arrays(allocation), self.db.execute("SELECT name, json FROM rule")
         refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
-        yield StratumDealer(
-            plan, rule, Urn(_StoredSlots(self.db), sizes, first_slots(sizes)), self._seen
+        yield StratumSelector(
+            plan, allocation, Undrawn(_StoredSlots(self.db), sizes, first_slots(sizes)), self._seen
         )
-        store_rule(self.db, rule)
+        store_allocation(self.db, allocation)
 
 
 class _StoredSlots:
@@ -156,14 +187,20 @@ class _StoredSlots:
         moved = self._db.execute("SELECT place FROM urn WHERE slot = ?", (slot,)).fetchone()
         return moved[0] if moved else slot
 
+    def index(self, place: int, first: int, stop: int) -> int:
+        query = "SELECT slot FROM urn WHERE place = ? AND slot >= ? AND slot < ?"
+        return (self._db.execute(query, (place, first, stop)).fetchone() or [place])[0]
+
     def __setitem__(self, slot: int, place: int) -> None:
         self._db.execute("REPLACE INTO urn VALUES (?, ?)", (slot, place))
 
 
-def _stored_arrays(rule: StratumRule) -> dict[str, Any]:
-    return to_stored(SAMPLING_RULE, {"memory": arrays_in(rule)})
+def _stored_arrays(allocation: Allocation) -> dict[str, Any]:
+    return to_stored(STRATUM_ALLOCATION, {"memory": arrays_in(allocation)})
 
 
-def store_rule(db: sqlite3.Connection, rule: StratumRule) -> None:
-    rows = [(name, json.dumps(array.tolist())) for name, array in _stored_arrays(rule).items()]
+def store_allocation(db: sqlite3.Connection, allocation: Allocation) -> None:
+    rows = [
+        (name, json.dumps(array.tolist())) for name, array in _stored_arrays(allocation).items()
+    ]
     db.executemany("REPLACE INTO rule VALUES (?, ?)", rows)

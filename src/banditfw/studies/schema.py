@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -15,7 +15,8 @@ CREATE TABLE tickets (
     place INTEGER NOT NULL,  -- of its unit in `frame`, or of its point in `points`
     weight REAL,  -- of a draw, fixed when it was asked
     asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    details TEXT  -- JSON: further "outcomes", and the setting as "made", each by name
+    details TEXT,  -- JSON: further "outcomes", and the setting as "made", each by name
+    wave INTEGER  -- which `ask` it came from, from 1
 );
 CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';
 CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
@@ -26,7 +27,7 @@ CREATE TABLE entries (  -- every result as it was typed; rows are only ever adde
     value REAL,
     source TEXT NOT NULL,
     entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    details TEXT
+    details TEXT  -- the same, with the sheet's other cells as "notes"
 );
 """
 
@@ -61,6 +62,7 @@ SETUP = {
         "cuts",
         "id_column",
         "columns",  # the frame's others
+        "types",  # of the ids and of those: "int", "float", "bool", "date", or null for text
         "outcomes",  # the first is in `value`, and the rest in `details`
         "bounds",
         "plan",  # this and the next have the fields that checkpoints give them
@@ -80,6 +82,7 @@ SETUP = {
         "budget",
         "noise",
         "max_step",
+        "tol",
         "drifting",
         "method",
         "opening",  # the rule that the method chose, which a later release must not choose anew

@@ -10,7 +10,17 @@ from banditfw.spaces.parsing import Constraint, Linear
 from banditfw.spaces.space import Space
 from banditfw.studies.variables import make_variable
 
-_OPTIONS = ("budget", "noise", "max_step", "drifting", "method", "maximize", "limits", "seed")
+_OPTIONS = (
+    "budget",
+    "noise",
+    "max_step",
+    "tol",
+    "drifting",
+    "method",
+    "maximize",
+    "limits",
+    "seed",
+)
 
 
 def search_setup(stored: dict[str, Any]) -> Setup:

@@ -1,6 +1,7 @@
 """A sheet that comes back with its values filled in."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -9,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core import checks
+from banditfw._core.errors import warn
 from banditfw._core.naming import quoted
 from banditfw._core.types import Array
-from banditfw.tables.read import read_table
-from banditfw.tables.spelling import MARKS, fold, parse_number
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import table_from
+from banditfw.tables.spelling import MARKS, fold, is_number, parse_number
 from banditfw.tables.table import Column
 from banditfw.tables.write import as_text
 
@@ -50,9 +53,10 @@ class Sheet:
         unfinished: The rows that a study has found to hold something but no value.
     """
 
-    def __init__(self, path: Path, decimal: str | None = None, *, past: bool = False) -> None:
-        self.name = path.name.encode(errors="replace").decode()
-        self.table = table = read_table(path, names=OWN_COLUMNS, decimal=decimal)
+    def __init__(self, given: Any, options: ReadOptions, *, past: bool = False) -> None:
+        self.table = table = table_from(given, "data" if past else "sheet", options, OWN_COLUMNS)
+        self.name, self._past = Path(table.source).name.encode(errors="replace").decode(), past
+        self._is_file = not hasattr(given, "columns")
         self._tickets = table.find("ticket")
         texts = [""] * len(table) if past or not self._tickets else self._tickets.cells()
         self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
@@ -62,11 +66,51 @@ class Sheet:
         self.table.text(self.table.column("ticket"))
 
     def described_by(self, names: Sequence[str], besides: Sequence[str] = ()) -> list[Column]:
-        """Return the columns that say what each ticket is. A bare sheet has none to check."""
-        results = [self.table.find(name, as_text(name)) for name in (*OWN_COLUMNS, *besides)]
-        if all(any(column is result for result in results) for column in self.table.columns):
+        """Return the columns that say what each ticket is. A bare sheet, notes aside, has none."""
+        own = self._places([*OWN_COLUMNS, *besides])
+        if not self._places(names) and own == list(range(len(own))):
             return []
         return [self.table.column(name, as_text(name)) for name in names]
+
+    def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
+        """Return each row's cells under other names, and warn of those that may be results."""
+        table, notes = self.table, dict[int, Any]()
+        taken, filled_in = self._places([*OWN_COLUMNS, *known]), self._places(results)
+        for place, column in enumerate(table.columns):
+            if place in taken or not any(column.texts):
+                continue
+            if place - 1 in filled_in:
+                self._refuse_split_number(table.columns[place - 1], column)
+            if not self._past and all(is_number(text) for text in column.texts if text):
+                warn(
+                    f"{table.source}: {quoted(column.name)} is no outcome of this study, so it is "
+                    "kept only as a note, in export --history"
+                )
+            for row in np.flatnonzero(column.cells() != "").tolist():
+                notes.setdefault(row, {"notes": {}})["notes"][column.name] = column.texts[
+                    column.codes[row]
+                ]
+        return notes
+
+    def _refuse_split_number(self, values: Column, notes: Column) -> None:
+        """An unquoted 1,950 leaves 1 as the value, and 950 as the note."""
+        notation, pairs = self.table.notation, list(zip(values.cells(), notes.cells(), strict=True))
+        if notation.separator != "," or notation.options.decimal or not self._is_file:
+            return
+        numbered = all(is_number(note) for value, note in pairs if value)
+        if numbered and not re.match("note|comment|remark", fold(notes.name)):
+            return
+        for row, (value, note) in enumerate(pairs):
+            if re.fullmatch(r"[^\w.]*\d+", value) and re.fullmatch(r"\d+|\d{3}\.\d+", note):
+                raise self.table.error(
+                    row,
+                    f"{values.name} is {value} and {notes.name} is {note}, or they are the one "
+                    f"number {value},{note}: put that in quotation marks, or pass --decimal point",
+                )
+
+    def _places(self, names: Sequence[str]) -> list[int]:
+        folded = {fold(spelt) for name in names for spelt in (name, as_text(name))}
+        return [j for j, column in enumerate(self.table.columns) if fold(column.name) in folded]
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
         numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)

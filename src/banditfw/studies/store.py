@@ -1,17 +1,21 @@
 """The study's file. Each command is one transaction, so it happens whole or not at all."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from banditfw._core.errors import warn
 from banditfw._core.files import newer_format, replacing
 from banditfw.studies.migrations import migrate
 from banditfw.studies.schema import SETUP, TABLES, VERSION, write_setup
 
 APPLICATION_ID = int.from_bytes(b"bfwS")
 _PATIENCE = 600  # seconds to wait for another command on the same study
+_QUIET = 2  # of which so many pass without a word
+_ONE_WAIT = 0.25
 
 
 @contextmanager
@@ -41,30 +45,48 @@ def refuse_existing(path: Path) -> None:
 
 
 @contextmanager
-def transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
+def transaction(path: Path, *, writing: bool, copy: bool = False) -> Iterator[sqlite3.Connection]:
     """Yield the study. A writer takes the lock at once, so commands run one after another.
 
     It also migrates an older file. A reader migrates a copy, and leaves the file as it is.
+    A slow reader asks for a `copy` too, so that writers need not wait for it.
     """
     if not path.is_file():
         raise ValueError(f"there is no study {path}; `banditfw new` starts one")
-    address = f"{path.resolve().as_uri()}?mode=rw"
     with (
         _explained(path),
-        closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as db,
+        closing(sqlite3.connect(path.resolve(), _ONE_WAIT, isolation_level=None)) as db,
     ):
-        db.execute("PRAGMA synchronous = EXTRA")
-        db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+        begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
+        _patiently(path, db, "PRAGMA synchronous = EXTRA", begin, "PRAGMA schema_version")
         version = _check_format(path, db)
-        if version < VERSION and not writing:
-            with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-                db.backup(copy)
-                migrate(copy, version)
-                yield copy
-        else:
-            migrate(db, version)
-            yield db
-        db.execute("COMMIT")  # closing without this rolls back
+        if not writing and (copy or version < VERSION):
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as private:
+                db.backup(private)
+                db.execute("COMMIT")
+                migrate(private, version)
+                yield private
+            return
+        migrate(db, version)
+        yield db
+        _patiently(path, db, "COMMIT")  # closing without this rolls back
+
+
+def _patiently(path: Path, db: sqlite3.Connection, *statements: str) -> None:
+    """Wait for a lock in short turns, since SQLite's own waiting is silent and deaf to Ctrl-C."""
+    began, said = time.monotonic(), False
+    for statement in statements:
+        while True:
+            try:
+                db.execute(statement).fetchall()
+                break
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - began
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > _PATIENCE:
+                    raise
+            if waited > _QUIET and not said:
+                said = True
+                warn(f"waiting for another program that is using {path}; Ctrl-C gives up")
 
 
 def _check_format(path: Path, db: sqlite3.Connection) -> int:

@@ -1,249 +1,387 @@
-"""What both kinds of study do with tickets and results."""
+"""A study from Python. The commands are calls of this class."""
 
 import json
-import sqlite3
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
-from banditfw._core.errors import warn
-from banditfw.studies.sheet import Result, Sheet
+import numpy as np
+import pandas as pd
 
-Rows = list[Sequence[Any]]
-HISTORY = ("ticket", "typed", "status", "value", "source", "entered", "details")
-MAX_TICKET = 2**63 - 1
+from banditfw._core import checks
+from banditfw._core.files import refuse_overwrite, replacing
+from banditfw._core.types import Seed
+from banditfw.studies.records import Records, Rows, records_of
+from banditfw.studies.schema import read_setup
+from banditfw.studies.store import transaction
+from banditfw.tables.options import read_options
+from banditfw.tables.write import drafting
 
+if TYPE_CHECKING:
+    from banditfw.studies.conduct import OpenStudy
 
-class Ticket(NamedTuple):
-    id: int
-    status: str
-    value: float | None
-    place: int
-    weight: float | None
-    details: dict[str, Any]
+# Each method imports what it needs: `pending` should not wait for SciPy.
 
-
-class Round(NamedTuple):
-    """What holds for one command alone."""
-
-    where: tuple[str, ...] = ()
-    total: float | None = None
-    max_change: float | None = None
-
-    def __bool__(self) -> bool:
-        return self != Round()
+File = str | os.PathLike[str]
+Names = str | Sequence[str]
+MAX_WAVE = 1_000_000
 
 
-class Question(NamedTuple):
-    """What a report on a sample is to answer, as it was typed."""
+class Told(NamedTuple):
+    """How many results a sheet brought, and how many tickets are still open."""
 
-    by: str | None = None
-    outcome: str | None = None
-    difference: str | None = None
-    ratio: str | None = None
-    bounds: tuple[float, float] | None = None
-    tolerable: str | None = None
-
-    def allow_only(self, *allowed: str, kind: str) -> None:
-        for name, value in self._asdict().items():
-            if value is not None and name not in allowed:
-                raise ValueError(f"--{name} does not apply to {kind}")
+    new: int
+    added: int
+    corrected: int
+    repeated: int
+    pending: int
 
 
-class Telling(NamedTuple):
-    """What a sheet would change."""
+class Study:
+    """An optimisation or a sample that lives in one file, with DataFrames in and out.
 
-    new: list[Result]
-    corrected: list[Result]
-    added: list[Result]
-    n_repeated: int
+    Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
+    commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
+    so may the path of a file; `decimal`, `percent` and `tab` then settle what it leaves in doubt.
+    Messages name each keyword by its flag, such as `--as-made` for `as_made`.
 
+    Examples:
+        >>> space = bfw.Space({"sugar": bfw.Range(0, 50, step=5)})
+        >>> study = bfw.Study.optimize("cake.study", space, maximize=True, seed=0)
+        >>> for _ in range(3):
+        ...     sheet = study.ask(4)
+        ...     _ = study.tell(sheet.assign(value=9 - (sheet["sugar"] - 30) ** 2 / 100))
+        >>> bfw.Study.open("cake.study").report()["recommended"]
+        {'sugar': 30}
+    """
 
-class Study(ABC):
-    """A study within one transaction."""
+    def __init__(self, path: File) -> None:
+        self._path = Path(path)
+        self._folder = Path.cwd()
+        with self._records():
+            pass
 
-    no_value: ClassVar[str]  # the word for a result without a number
+    @classmethod
+    def open(cls, path: File) -> Self:
+        """Open a study that Python or the shell has made."""
+        return cls(path)
 
-    def __init__(self, db: sqlite3.Connection, setup: dict[str, Any]) -> None:
-        self.db, self.setup = db, setup
+    @classmethod
+    def optimize(
+        cls,
+        path: File,
+        space: Any,
+        *,
+        budget: int | None = None,
+        x0: Any = None,
+        noise: str | float = "noisy",
+        drifting: bool = False,
+        max_step: float | None = None,
+        tol: float | None = None,
+        method: str = "auto",
+        maximize: bool = False,
+        limits: Names = (),
+        seed: Seed = None,
+        outcomes: Names = (),
+        data: Any = None,
+        total: float | None = None,
+        constraints: Names = (),
+        candidates: Any = None,
+        decimal: str | None = None,
+        percent: str | None = None,
+        tab: Names = (),
+    ) -> Self:
+        """Start looking for the best setting. The keywords up to `seed` are those of `Optimizer`.
 
-    @property
-    @abstractmethod
-    def columns(self) -> list[str]:
-        """The names of a sheet's columns between `ticket` and the results."""
+        Args:
+            path: The new file.
+            space: A `Space`, or a table of variables as `banditfw new optimize` reads it.
+            outcomes: Further outcomes to record beside `value`.
+            data: Past results, with a column for each variable and each outcome.
+            total: What all variables that are numbers add up to.
+            constraints: With a table of variables, as for `Space`.
+            candidates: With a table of variables, the only settings to try.
+        """
+        from banditfw.studies.new_search import create_optimization
 
-    @property
-    @abstractmethod
-    def results(self) -> list[str]:
-        """The names of the columns to fill in. A ticket's `value` is from the first."""
-
-    @property
-    @abstractmethod
-    def exported(self) -> list[str]:
-        """The further columns that an export may have."""
-
-    @abstractmethod
-    def cells(self, place: int) -> Sequence[Any]:
-        """Return what those columns hold for a ticket."""
-
-    @abstractmethod
-    def show(self, names: list[str]) -> None:
-        """Put these further columns on the sheets."""
-
-    @abstractmethod
-    def report(self, level: float, round: Round, question: Question) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def export(self) -> Rows: ...
-
-    @abstractmethod
-    def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
-        """Return the place and the weight of up to n new tickets."""
-
-    @abstractmethod
-    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
-        """Read the results, and refuse a row that does not describe its ticket."""
-
-    def _unknown(self, sheet: Sheet, results: list[Result], correct: bool) -> list[Result]:
-        """Of the results without a ticket, return those that the study does not have yet."""
-        return results
-
-    def _new_place(self) -> int | None:
-        """Make a place for such a result."""
-        return None
-
-    @abstractmethod
-    def _learn(self, telling: Telling) -> None:
-        """Take in results that have just been stored."""
-
-    @abstractmethod
-    def _take_back(self, tickets: list[Ticket]) -> None: ...
-
-    def ask(self, n: int, round: Round) -> Rows:
-        """Open up to n tickets, and return their sheet."""
-        first = self.next_id
-        chosen = self._choose(n, round)
-        self.db.executemany("INSERT INTO tickets (place, weight) VALUES (?, ?)", chosen)
-        return self._sheet(self.tickets("ticket >= ?", first))
-
-    def pending(self) -> Rows:
-        return self._sheet(self.tickets("status = 'pending'"))
-
-    def check(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
-        """Return what telling a sheet would change, or refuse it by row."""
-        table, tickets = sheet.table, list(map(self.find, sheet.tickets))
-        for row, number in enumerate(sheet.tickets):
-            if number is not None and tickets[row] is None:
-                raise table.error(row, f"ticket {number} is unknown in this study")
-        new, corrected, unasked, seen = [], [], [], dict[int, Result]()
-        for result in self._results(sheet, tickets, as_made):
-            if (ticket := tickets[result.row]) is None:
-                unasked.append(result)
-            elif (first := seen.setdefault(ticket.id, result)) is not result:
-                if not first.agrees_with(result):
-                    above = table.row_numbers[first.row]
-                    raise table.error(
-                        result.row, f"ticket {ticket.id} has another value in row {above}"
-                    )
-            elif ticket.status == "pending":
-                new.append(result)
-            elif ticket.status == "discarded":
-                raise table.error(result.row, f"ticket {ticket.id} was discarded: clear its value")
-            elif not result.agrees_with(ticket):
-                if not correct:
-                    raise table.error(
-                        result.row, f"{_clash(ticket, result)}: to amend it, pass --correct"
-                    )
-                corrected.append(result)
-        added = self._unknown(sheet, unasked, correct) if unasked else []
-        n_repeated = len(seen) + len(unasked) - len(new) - len(corrected) - len(added)
-        return Telling(sorted(new), sorted(corrected), added, n_repeated)
-
-    def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
-        telling = self.check(sheet, correct=correct, as_made=as_made)
-        changes, query = telling.new + telling.corrected, "INSERT INTO tickets (place) VALUES (?)"
-        for result in telling.added:
-            changes.append(
-                result._replace(ticket=self.db.execute(query, [self._new_place()]).lastrowid)
-            )
-        if changes:
-            self._enter(changes, sheet.name)
-            self._learn(telling)
-        if rows := sheet.table.row_numbers[sheet.unfinished].tolist():
-            more = f" and {len(rows) - 1} more" * (len(rows) > 1)
-            warn(
-                f"{sheet.table.source}: nothing is kept of row {rows[0]}{more}, for want of a value"
-            )
-        return telling
-
-    def discard(self, numbers: Iterable[int]) -> int:
-        tickets = []
-        for number in dict.fromkeys(numbers):
-            if (ticket := self.find(number)) is None:
-                raise ValueError(f"ticket {number} is unknown in this study")
-            if ticket.status != "pending":
-                raise ValueError(f"ticket {number} is not pending: it is {ticket.status}")
-            tickets.append(ticket)
-        self._take_back(tickets)
-        self._enter([Result(t.id, "", "discarded", None, 0) for t in tickets], "")
-        return len(tickets)
-
-    def history(self) -> Rows:
-        query = f"SELECT {', '.join(HISTORY)} FROM entries ORDER BY entry"
-        return [HISTORY, *self.db.execute(query)]
-
-    def tickets(self, condition: str, *parameters: Any) -> list[Ticket]:
-        query = "SELECT ticket, status, value, place, weight, details FROM tickets"
-        rows = self.db.execute(f"{query} WHERE {condition} ORDER BY ticket", parameters)
-        return [
-            Ticket._make([*row, json.loads(details) if details else {}]) for *row, details in rows
-        ]
-
-    def find(self, number: int | None) -> Ticket | None:
-        if number is None:
-            return None
-        return next(iter(self.tickets("ticket = ?", min(max(number, 0), MAX_TICKET))), None)
-
-    @property
-    def next_id(self) -> int:
-        return self.db.execute("SELECT ifnull(max(ticket), 0) + 1 FROM tickets").fetchone()[0]
-
-    @property
-    def n_pending(self) -> int:
-        query = "SELECT count(*) FROM tickets WHERE status = 'pending'"
-        return self.db.execute(query).fetchone()[0]
-
-    def counts(self) -> dict[str, int]:
-        found = Counter(dict(self.db.execute("SELECT status, count(*) FROM tickets GROUP BY 1")))
-        return {status: found[status] for status in ("told", "pending", self.no_value, "discarded")}
-
-    def _sheet(self, tickets: list[Ticket]) -> Rows:
-        results = self.results
-        rows = (
-            [ticket.id, *self.cells(ticket.place), *[None] * len(results)] for ticket in tickets
+        create_optimization(
+            Path(path),
+            space,
+            x0,
+            data,
+            read_options(decimal=decimal, percent=percent, tab=tab),
+            budget=budget,
+            noise=noise,
+            drifting=bool(drifting),
+            max_step=max_step,
+            tol=tol,
+            method=method,
+            maximize=bool(maximize),
+            limits=limits,
+            seed=_whole_seed(seed),
+            outcomes=_names("outcomes", outcomes),
+            total=total,
+            constraints=constraints,
+            candidates=candidates,
         )
-        return [["ticket", *self.columns, *results], *rows]
+        return cls(path)
 
-    def _enter(self, results: list[Result], source: str) -> None:
-        rows = [
-            r._asdict()
-            | {"source": source, "details": json.dumps(r.details) if r.details else None}
-            for r in results
-        ]
-        for statement in (
-            """UPDATE tickets SET status = :status, value = :value, details = :details
-                WHERE ticket = :ticket""",
-            """INSERT INTO entries (ticket, typed, status, value, source, details)
-                VALUES (:ticket, :typed, :status, :value, :source, :details)""",
-        ):
-            self.db.executemany(statement, rows)
+    @classmethod
+    def sample(
+        cls,
+        path: File,
+        frame: Any,
+        *,
+        id: str,
+        strata: Names = (),
+        predict: Names = (),
+        size: str | None = None,
+        budget: int | None = None,
+        outcomes: Names = (),
+        bounds: tuple[float, float] | None = None,
+        audit: str | None = None,
+        stratify_by: str | None = None,
+        n_strata: int | None = None,
+        seed: Seed = None,
+        decimal: str | None = None,
+        percent: str | None = None,
+        tab: Names = (),
+    ) -> Self:
+        """Start a sample or an audit. The keywords are the flags of `banditfw new sample`.
+
+        Args:
+            path: The new file.
+            frame: A row for each unit of the population.
+            id: The column, or the level of the index, that names the units.
+        """
+        from banditfw.studies.new_sample import Guides, create_draws
+
+        columns = _names("strata", strata), _names("predict", predict)
+        create_draws(
+            Path(path),
+            frame,
+            str(id),
+            Guides(*columns, size, stratify_by, n_strata, audit),
+            read_options(decimal=decimal, percent=percent, tab=tab),
+            budget=budget,
+            outcomes=_names("outcomes", outcomes),
+            bounds=bounds,
+            seed=_whole_seed(seed),
+        )
+        return cls(path)
+
+    def ask(
+        self,
+        n: int = 1,
+        *,
+        show: Names = (),
+        where: Names = (),
+        total: float | None = None,
+        max_change: str | float | None = None,
+        out: File | TextIO | None = None,
+    ) -> pd.DataFrame:
+        """Open up to n tickets, and return their sheet, with empty columns for the results.
+
+        Args:
+            n: How many.
+            show: Columns of a sample's frame to put on the sheet.
+            where: Constraints for these trials alone.
+            total: Another total for them.
+            max_change: Keep each number within this share of its value in the latest trial told.
+            out: Write the sheet there too: to a .csv, .tsv or .xlsx file, or to a stream.
+        """
+        from banditfw.studies.conduct import make_round
+
+        if (n := checks.count("n", n, least=0)) > MAX_WAVE:
+            raise ValueError(f"a wave has up to {MAX_WAVE:,} tickets, not {n:,}")
+        round = make_round(where, total, max_change)
+        with self._drafting(out) as write, self._conducted(writing=True) as study:
+            self._protect(out, study)
+            study.show(_names("show", show))
+            write(rows := study.ask(n, round))
+            return _sheet(rows, study)
+
+    def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> pd.DataFrame:
+        """Return the sheet of the open tickets."""
+        with self._drafting(out) as write, self._records() as records:
+            self._protect(out, records)
+            records.show(_names("show", show))
+            write(rows := records.pending())
+            return _sheet(rows, records)
+
+    def tell(
+        self,
+        sheet: Any,
+        *,
+        correct: bool = False,
+        as_made: bool = False,
+        decimal: str | None = None,
+        percent: str | None = None,
+        tab: Names = (),
+    ) -> Told:
+        """Enter a sheet's results, all of them or none. An empty cell or NaN stays pending.
+
+        Write "missing" for non-response in a sample, and "failed" for a failed trial.
+
+        Args:
+            sheet: What `ask` gave, filled in. In an optimisation, a row without a ticket adds a
+                result that was never asked for.
+            correct: Amend told values. The old ones stay among the entries.
+            as_made: Take the sheet's settings as what was really run.
+
+        Returns:
+            The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
+            tickets that are still `pending`.
+        """
+        from banditfw.studies.sheet import Sheet
+
+        read = Sheet(sheet, read_options(decimal=decimal, percent=percent, tab=tab))
+        with self._conducted(writing=True) as study:
+            new, corrected, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
+            return Told(len(new), len(added), len(corrected), n_repeated, study.n_pending)
+
+    def discard(self, ids: int | Iterable[int], *, undo: bool = False) -> int:
+        """Give up tickets that were never tried, and return their number. They use up no budget.
+
+        With `undo`, open them again, unless other tickets have taken their place.
+        """
+        given = getattr(ids, "ticket", ids)
+        listed = given if isinstance(given, Iterable) else [given]
+        numbers = [x if type(x) is int else checks.count("each ticket", x) for x in listed]
+        with self._conducted(writing=True) as study:
+            return study.discard(numbers, undo=undo)
+
+    def history(self, *, entries: bool = False, out: File | TextIO | None = None) -> pd.DataFrame:
+        """Return every result; for a sample, with the number of units that it stands for.
+
+        With `entries`, return all that was ever entered as it was typed, with the sheets' notes.
+        """
+        with self._drafting(out) as write, self._conducted() as study:
+            self._protect(out, study)
+            write(rows := study.entries() if entries else study.export())
+            frame = _frame(rows, {} if entries else study.types)
+            return frame.astype(dict.fromkeys(["value"] if entries else study.results, float))
+
+    def report(
+        self,
+        *,
+        level: float = 0.95,
+        where: Names = (),
+        total: float | None = None,
+        max_change: str | float | None = None,
+        by: str | None = None,
+        outcome: str | None = None,
+        difference: Names | None = None,
+        ratio: Names | None = None,
+        bounds: tuple[float, float] | None = None,
+        tolerable: str | float | None = None,
+    ) -> dict[str, Any]:
+        """Return what `banditfw report --json` prints. The keywords are its flags."""
+        from banditfw.studies.conduct import Question, make_round
+
+        question = Question(by, outcome, difference, ratio, bounds, tolerable)
+        with self._conducted() as study:
+            found = study.findings(level, make_round(where, total, max_change), question)
+        return json.loads(json.dumps(found))
+
+    def write_report(self, path: File, *, half_width: float | None = None, **question: Any) -> None:
+        """Write the report as one HTML file, which needs no network and prints well.
+
+        Args:
+            path: The file, ending in .html.
+            half_width: For a sample, a precision for which to estimate the draws still needed.
+            question: The keywords of `report`.
+        """
+        from banditfw.studies.report.page import render
+
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"{path} must end in .html")
+        refuse_overwrite(Path(path), self._file)
+        with self._conducted(copy=True) as study:
+            page = render(study, self._path.name, half_width, **question)
+        with replacing(Path(path)) as draft:
+            draft.write_text(page, encoding="utf-8", errors="replace")
+
+    def __repr__(self) -> str:
+        return f"Study.open({str(self._path)!r})"
+
+    def _repr_html_(self) -> str:
+        from banditfw.studies.report.notebook import summary
+
+        return summary(self._path.name, self.report())
+
+    @property
+    def _file(self) -> Path:
+        """As it was given, for messages, unless the working folder has changed."""
+        return self._path if Path.cwd() == self._folder else self._folder / self._path
+
+    @contextmanager
+    def _records(self) -> Iterator[Records]:
+        with transaction(self._file, writing=False) as db:
+            yield records_of(db, read_setup(db))
+
+    @contextmanager
+    def _conducted(self, *, writing: bool = False, copy: bool = False) -> Iterator["OpenStudy"]:
+        from banditfw.studies.opening import conducted
+
+        with transaction(self._file, writing=writing, copy=copy) as db:
+            yield conducted(db, read_setup(db))
+
+    def _drafting(self, out: File | TextIO | None) -> Any:
+        """A sheet is drafted before the study is committed, and appears only after."""
+        if not isinstance(out, str | os.PathLike):
+            return drafting(out)
+        refuse_overwrite(Path(out), self._file)
+        return drafting(Path(out))
+
+    def _protect(self, out: File | TextIO | None, records: Records) -> None:
+        if isinstance(out, str | os.PathLike) and Path(out).is_file():
+            from banditfw.studies.opening import conducted, protect
+
+            protect(Path(out), conducted(records.db, records.setup))
 
 
-def _clash(ticket: Ticket, result: Result) -> str:
-    if result._replace(details=ticket.details).agrees_with(ticket):
-        before, now = (x.details.get("outcomes", {}) for x in (ticket, result))
-        changed = [name for name in before | now if before.get(name) != now.get(name)]
-        return f"ticket {ticket.id} was told with another {' and '.join(changed) or 'setting'}"
-    old = ticket.status if ticket.value is None else f"{ticket.value:.15g}"
-    return f"ticket {ticket.id} was told as {old}, not {result.typed}"
+def describe(study: Study) -> dict[str, Any]:
+    """Return the set-up, with the number of past results and the sizes of the strata."""
+    with study._records() as records:  # noqa: SLF001, kept off the public class
+        query = "SELECT size FROM strata" if records.setup["kind"] == "sample" else "VALUES (0)"
+        sizes = [size for (size,) in records.db.execute(query)]
+        return records.setup | {"sizes": sizes, "n_tickets": records.next_id - 1}
+
+
+def _names(what: str, given: Any) -> list[str]:
+    listed = [] if given is None else [given] if isinstance(given, str | int) else given
+    checks.instance(what, listed, Iterable, "a name or a list of names")
+    return [str(name) for name in listed]
+
+
+def _whole_seed(seed: Seed) -> int:
+    """A study stores its seed as a number."""
+    if seed is None:
+        return secrets.randbits(63)
+    rng = np.random.default_rng(seed)
+    return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**63))
+
+
+def _frame(rows: Rows, types: dict[str, str]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows[1:], columns=rows[0])
+    for name in types.keys() & set(frame.columns):
+        cells = frame[name].where(frame[name] != "")
+        if types[name] == "date":
+            frame[name] = pd.to_datetime(cells, format="ISO8601")
+        elif types[name] == "bool":
+            frame[name] = cells.map({"True": True, "False": False})
+        elif types[name] == "int" and cells.notna().all():
+            frame[name] = pd.to_numeric(cells)
+        else:
+            frame[name] = cells.astype(float)
+    return frame
+
+
+def _sheet(rows: Rows, records: Records) -> pd.DataFrame:
+    """The results' columns take numbers and words alike."""
+    frame = _frame(rows, records.types).astype({"ticket": "int64"})
+    return frame.assign(**dict.fromkeys(records.results, None))

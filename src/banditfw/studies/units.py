@@ -2,63 +2,30 @@
 
 import json
 import math
-import sqlite3
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from banditfw._core.naming import nearest, quoted
 from banditfw.allocation.sampling.bounds import require_within
-from banditfw.allocation.sampling.dealer import Dealer
 from banditfw.allocation.sampling.draws import Draws, Row
 from banditfw.allocation.sampling.estimate import Estimate
-from banditfw.allocation.sampling.export import beside
+from banditfw.allocation.sampling.selection import Selector
+from banditfw.studies.conduct import OpenStudy, Round
+from banditfw.studies.records import DESIGN, Rows, Ticket, UnitRecords
 from banditfw.studies.sheet import Result, Sheet
-from banditfw.studies.study import Round, Rows, Study, Ticket
-from banditfw.tables.spelling import fold
 from banditfw.tables.write import as_text
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
-_DESIGN = ("stratum", "status", "weight", "stratum size")
 _FIGURES = ("mean", "std_error", "interval", "total", "total_interval")
 
 
-class UnitStudy(Study):
-    """The library's dealers and estimators do the work. To them, a unit is its place in `frame`."""
-
-    no_value = "missing"
-
-    def __init__(self, db: sqlite3.Connection, setup: dict[str, Any]) -> None:
-        super().__init__(db, setup)
-        strata = db.execute("SELECT label, size FROM strata ORDER BY stratum").fetchall()
-        self._labels, self._sizes = [label for label, _ in strata], [size for _, size in strata]
-        taken = {fold(name) for name in ("ticket", "value", *_DESIGN, *self.results)}
-        clashing = [name for name in setup["columns"] if fold(name) in taken]
-        self._headings = [beside(name, clashing) for name in setup["columns"]]
-        self._shown: list[int] = []
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.setup["id_column"], *(self._headings[j] for j in self._shown)]
-
-    @property
-    def results(self) -> list[str]:
-        return self.setup["outcomes"]
+class UnitStudy(UnitRecords, OpenStudy):
+    """The library's selectors and estimators do the work. They know a unit by its place."""
 
     @property
     def exported(self) -> list[str]:
-        return [*_DESIGN, *self._headings]
-
-    def show(self, names: list[str]) -> None:
-        known = set(map(fold, self.setup["columns"]))
-        names = [x for text in names for x in ([text] if fold(text) in known else text.split(","))]
-        others = (name for name in names if fold(name) != fold(self.setup["id_column"]))
-        self._shown = list(dict.fromkeys([*self._shown, *map(self._column, others)]))
-
-    def cells(self, place: int) -> Sequence[Any]:
-        id, cells = self._unit(place)
-        return [id, *(cells[j] for j in self._shown)]
+        return [*DESIGN, *self._headings]
 
     def export(self) -> Rows:
         draws, (first, *others) = self._draws(), self.results
@@ -79,23 +46,29 @@ class UnitStudy(Study):
         """Return the number of units that each ticket stands for."""
 
     @abstractmethod
-    def _dealing(self) -> AbstractContextManager[Dealer]:
-        """Yield the dealer, and then store what it has to remember."""
+    def _selecting(self) -> AbstractContextManager[Selector]:
+        """Yield the selector, and then store what it has to remember."""
 
     def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
         refuse_round(round)
         chosen: list[Any] = []
-        with self._dealing() as dealer:
-            while len(chosen) < n and not dealer.is_spent:
-                row = dealer.deal(0)
+        with self._selecting() as selector:
+            while len(chosen) < n and not selector.is_spent:
+                row = selector.select(0)
                 chosen.append((row.unit, row.weight))
         return chosen
 
     def _take_back(self, tickets: list[Ticket]) -> None:
-        with self._dealing() as dealer:
+        with self._selecting() as selector:
             for row in self._rows(tickets):
                 row.status = "discarded"
-                dealer.close(row)
+                selector.close(row)
+
+    def _reissue(self, tickets: list[Ticket]) -> None:
+        drawn = {ticket.place: ticket.id for ticket in self.tickets("status != 'discarded'")}
+        for ticket in tickets:
+            if (other := drawn.setdefault(ticket.place, ticket.id)) != ticket.id:
+                raise ValueError(f"ticket {ticket.id}'s unit was drawn again as {other}: tell that")
 
     def _draws(self) -> Draws:
         rows = self._rows(self.tickets("status != 'discarded'"))
@@ -111,22 +84,6 @@ class UnitStudy(Study):
                     *(ticket.details["outcomes"][x] for x in self.results[1:]),
                 )
             yield row
-
-    def _unit(self, place: int) -> tuple[str, list[str]]:
-        id, cells = self._look_up("id, cells", place)
-        return id, json.loads(cells)
-
-    def _look_up(self, fields: str, place: int) -> Any:
-        return self.db.execute(f"SELECT {fields} FROM frame WHERE place = ?", (place,)).fetchone()
-
-    def _column(self, name: str) -> int:
-        columns = self.setup["columns"]
-        for j in [j for j, x in enumerate(columns) if x == name] or (
-            j for j, x in enumerate(columns) if fold(x) == fold(name)
-        ):
-            return j
-        hint = nearest(name, columns) if columns else "the study kept none but its ids"
-        raise ValueError(f"the frame has no column {quoted(name)}: {hint}")
 
     def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
         if as_made:

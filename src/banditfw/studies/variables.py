@@ -2,17 +2,20 @@
 
 import math
 import unicodedata
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core.errors import warn
 from banditfw._core.naming import nearest, quoted
-from banditfw.spaces.space import MAX_VARIABLES
+from banditfw._core.settings import settings_of
+from banditfw.spaces.space import MAX_VARIABLES, Space, layout_of
 from banditfw.spaces.variables import Choice, Range
 from banditfw.studies.sheet import refuse_own_name
-from banditfw.tables.read import read_table
+from banditfw.tables.frames import as_cell
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, parse_number
 from banditfw.tables.table import Column, Table
 from banditfw.tables.write import as_text
@@ -40,12 +43,26 @@ def make_variable(described: Description) -> Range | Choice:
     return Range(described["lower"], described["upper"], step=described["step"])
 
 
-def read_variables(path: Path, decimal: str | None) -> Variables:
-    headings = (*_COLUMNS["lower"][:2], *_COLUMNS["upper"][:2], "choices")
-    table = read_table(path, names=headings, decimal=decimal)
+def describe(space: Space, x0: Any) -> Variables:
+    """Return a space's variables as a study stores them."""
+    variables, layout = settings_of(space)["variables"], layout_of(space)
+    for name, variable in variables.items():
+        refuse_own_name(name, "variables")
+        texts = [as_cell(option).strip() for option in getattr(variable, "options", ())]
+        if "" in texts or len(set(texts)) < len(texts):
+            raise ValueError(f"a sheet cannot show each option of {quoted(name)} by its own text")
+    described = [{"name": name} | settings_of(variable) for name, variable in variables.items()]
+    return Variables(described, None if x0 is None else layout.cells(layout.start(x0)))
+
+
+def read_variables(given: Any, options: ReadOptions) -> Variables:
+    headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
+    table = table_from(given, "variables", options, headings, enough=1)
     table.require_rows()
     if len(table) > MAX_VARIABLES:
-        raise ValueError(f"{path} has {len(table)} variables, over the limit of {MAX_VARIABLES}")
+        raise ValueError(
+            f"{table.source} has {len(table)} variables, over the limit of {MAX_VARIABLES}"
+        )
     columns = _find_columns(table)
     table.require_distinct(columns["name"], key=fold)
     cells = {role: column.cells() for role, column in columns.items()}
@@ -53,7 +70,7 @@ def read_variables(path: Path, decimal: str | None) -> Variables:
     numbers = _read_numbers(table, columns, np.flatnonzero(~is_choice))
     described, current = [], []
     for row, name in enumerate(cells["name"]):
-        refuse_own_name(name, str(path))
+        refuse_own_name(name, table.source)
         typed = {role: column[row] for role, column in cells.items()}
         try:
             description, now = _choice(typed) if is_choice[row] else _range(numbers[row])
@@ -139,15 +156,16 @@ def _choice(typed: dict[str, str]) -> tuple[Description, Any]:
     return {"options": options}, now
 
 
-def _option(name: str, text: str, options: list[str]) -> str:
+def _option(name: str, text: str, options: list[Any]) -> Any:
     """Allow for what people and spreadsheets do to a text, unless that makes it ambiguous."""
     numbers = {parse_number(text, mark) for mark in MARKS}
-    for same in (
+    tests: tuple[Callable[[str], bool], ...] = (
         lambda option: text in (option, as_text(option)),
         lambda option: _plain(text) in (_plain(option), _plain(as_text(option))),
         lambda option: not math.isnan(x := parse_number(option, ".")) and x in numbers,
-    ):
-        if len(found := list(filter(same, options))) == 1:
+    )
+    for same in tests:
+        if len(found := [option for option in options if same(as_cell(option).strip())]) == 1:
             return found[0]
     raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
 

@@ -8,9 +8,11 @@ import pandas as pd
 
 from banditfw._core.errors import warn
 from banditfw._core.types import Array
+from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import DATE_NAMES, fold
 from banditfw.tables.table import Column, Table
+from banditfw.tables.write import as_text
 
 _ENDS = ("id", "")
 _USUAL_NAMES = {
@@ -26,12 +28,10 @@ class RatingsFile(NamedTuple):
     names: list[str]  # of the three columns
 
 
-def read_ratings(
-    path: Path, chosen: Sequence[str | None], header: bool | None, decimal: str | None
-) -> RatingsFile:
+def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions) -> RatingsFile:
     """Read the user, item and rating columns: those chosen by name, or else the likely ones."""
     names = [name for name in chosen if name]
-    table = read_table(path, names=names, header=header, decimal=decimal)
+    table = read_table(path, options, names)
     pairs = zip(_USUAL_NAMES.values(), chosen, strict=True)
     found = [table.column(name) if name else table.find(*usual) for usual, name in pairs]
     users, items, ratings = columns = _completed(table, found)
@@ -39,17 +39,21 @@ def read_ratings(
     return RatingsFile(_pairs(table, users, items), table.numbers([ratings])[:, 0], names)
 
 
-def read_pairs(path: Path, ratings: RatingsFile) -> pd.DataFrame:
+def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.DataFrame:
     """Read users and items. The first row is a header only if its names or its kind show that."""
     names = [[own, *usual] for own, usual in zip(ratings.names, _USUAL_NAMES.values(), strict=True)]
-    table = read_table(path, names=ratings.names[:2])
+    table = read_table(path, options._replace(header=None), ratings.names[:2])
     found = [table.find(*choices) for choices in names[:2]]
     known = {role: ratings.pairs[role].cat.categories for role in ratings.pairs}
     numbered = any(ids.str.isdecimal().all() for ids in known.values())
     if table.has_header and all(column is None for column in found) and not numbered:
-        table = read_table(path, header=False)
+        table = read_table(path, options._replace(header=False))
     pairs = _pairs(table, *_completed(table, found))
     for role, ids in known.items():
+        guarded = {as_text(id): id for id in ids if as_text(id) not in ids}  # as we wrote them
+        pairs[role] = (
+            pairs[role].map(lambda id, guarded=guarded: guarded.get(id, id)).astype("category")
+        )
         if (unknown := pairs[role].cat.categories.difference(ids)).size:
             warn(f"{path}: no ratings for {unknown.size} of its {role}s, such as {unknown[0]!r}")
     return pairs

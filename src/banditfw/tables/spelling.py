@@ -2,23 +2,40 @@
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from banditfw.tables.options import ReadOptions
 
 MARKS = (".", ",")
 DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
+NO_VALUE = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-"})
 
-_CURRENCY = re.compile(r"\s*[$€£¥]\s*")
+_CURRENCY = re.compile(r"\s*[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0]\s*")  # Unicode's currency signs
 _SPACING = "[ \u00a0\u202f'\u2019]"
+TOTAL = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|somme|suma)\s*(:|\(.*\):?)?",
+    re.IGNORECASE,
+)
 
 
 class Notation(NamedTuple):
     """What is known about a table's numbers."""
 
-    decimal: str | None  # the mark that the user gave
-    points_are_decimal: bool  # false where 1.234 may well be a whole number
+    separator: str  # empty for a workbook
+    options: ReadOptions
     fractions: frozenset[str]  # texts that were numbers in a workbook
+    unsaved: Mapping[str, str]  # a workbook's formulas that have no value, each with its cell
+
+    @property
+    def points_are_decimal(self) -> bool:
+        """False for what spreadsheets save in lands where 1.234 is a whole number."""
+        return self.separator not in (";", "\t", "")
+
+
+def is_total(label: str) -> bool:
+    return bool(TOTAL.fullmatch(label))
 
 
 def looks_grouped(texts: Sequence[str]) -> bool:
@@ -29,6 +46,7 @@ def looks_grouped(texts: Sequence[str]) -> bool:
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]|{_SPACING})\d{{3}})+"
+    grouped += rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}" * (mark == ".")  # lakhs and crores
     return re.compile(
         rf"([+-]?)(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?([eE][+-]?\d+)?\s*(%?)"
     )
@@ -39,7 +57,9 @@ _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parse_number(text: str, mark: str) -> float:
     """Read a finite number with this decimal mark, or return NaN."""
-    text = _CURRENCY.sub("", text).replace("\u2212", "-")
+    text, is_money = _CURRENCY.subn("", text.replace("\u2212", "-"))
+    if is_money and text == "-":  # an accountant's zero
+        return 0.0
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     match = _NUMBER[mark].fullmatch(text)
@@ -57,4 +77,4 @@ def is_number(text: str) -> bool:
 
 def fold(name: str) -> str:
     """Reduce a column's name to what does not depend on letter case and spacing."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()

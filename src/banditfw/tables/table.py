@@ -1,5 +1,7 @@
 """A table's cells, as text until a column is asked for as numbers."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -25,6 +27,15 @@ class Column(NamedTuple):
     def take(self, rows: Any) -> "Column":
         codes, used = pd.factorize(self.codes[rows])
         return Column(self.name, codes, self.texts[used])
+
+
+def make_column(name: str, cells: NDArray[np.object_]) -> Column:
+    codes, raw = pd.factorize(cells)
+    texts = np.array([unicodedata.normalize("NFC", text.strip()) for text in raw], object)
+    if (texts == raw).all():
+        return Column(name, codes, raw)
+    merged, texts = pd.factorize(texts)
+    return Column(name, merged[codes], texts)
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,7 @@ class Table:
         """Return a column in which no cell may be empty."""
         if (column.texts == "").any():
             raise self._empty(column)
+        self._refuse_unsaved(column)
         return column.cells()
 
     def require_rows(self) -> None:
@@ -92,14 +104,43 @@ class Table:
         settled = {next(iter(reading)) for reading in readings if len(reading) == 1}
         result = np.empty((len(self), len(columns)))
         for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
-            result[:, j] = self._choose(column, reading, settled)[column.codes]
+            result[:, j] = self._scaled(column, self._choose(column, reading, settled))[
+                column.codes
+            ]
         return result
+
+    def _refuse_unsaved(self, column: Column) -> None:
+        unsaved = self.notation.unsaved
+        for text in (text for text in column.texts if text in unsaved) if unsaved else ():
+            raise ValueError(
+                f"{self.source}: the cell {unsaved[text]} holds the formula {text}, but not its "
+                "value: open the file in a spreadsheet, and save it"
+            )
+
+    def _scaled(self, column: Column, values: Array) -> Array:
+        """Settle a column in which only some numbers have a percent sign."""
+        if "%" not in "".join(column.texts) or self.notation.options.percent == "marked":
+            return values
+        signed = np.array(["%" in text for text in column.texts])
+        if self.notation.options.percent == "all":
+            return np.where(signed, values, values / 100)
+        for row in np.flatnonzero((~signed & (abs(values) > 0))[column.codes])[:1]:
+            bare, other = column.cells()[row], column.texts[signed][0]
+            raise self.error(
+                row,
+                f"{column.name} is {bare!r}, but {other!r} elsewhere: pass --percent all to read "
+                f"it as {bare}%, or --percent marked to take it as it is",
+            )
+        return values
 
     def _readings(self, column: Column, skip: Any) -> dict[str, Array]:
         """Return the distinct texts' values under each decimal mark that reads them all."""
-        decimal, points, fractions = self.notation
-        points = points and not looks_grouped(column.texts[:1000].tolist())
-        if points and decimal != ",":
+        self._refuse_unsaved(column)
+        decimal, fractions = self.notation.options.decimal, self.notation.fractions
+        points = self.notation.points_are_decimal and not looks_grouped(
+            column.texts[:1000].tolist()
+        )
+        if decimal == "." or (decimal is None and (points or _has_plain_fraction(column))):
             try:
                 plain = column.texts.astype(float)
                 if np.isfinite(plain).all():
@@ -131,7 +172,7 @@ class Table:
         if not text:
             return self._empty(column)
         if hopeless.any():
-            decimal = self.notation.decimal
+            decimal = self.notation.options.decimal
             mark = f" with the decimal mark {decimal!r}" if decimal else ""
             words = "".join(f" or {word!r}" for word in skip if word)
             return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
@@ -153,3 +194,7 @@ class Table:
             f"{column.name} is {column.texts[code]!r}, which could be {first[code]:.12g} or "
             f"{others[0][code]:.12g}: pass --decimal point or --decimal comma",
         )
+
+
+def _has_plain_fraction(column: Column) -> bool:
+    return any(re.fullmatch(r"-?\d*\.(\d\d?|\d{4,})", text) for text in column.texts[:1000])

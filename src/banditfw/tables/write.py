@@ -2,7 +2,6 @@
 
 import csv
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,22 +22,23 @@ def as_text(text: str) -> str:
 
 
 @contextmanager
-def drafting(path: Path | None) -> Iterator[Any]:
-    """Yield a function that writes rows, the header first, to a file or to standard output.
+def drafting(out: Path | TextIO | None) -> Iterator[Any]:
+    """Yield a function that writes rows, the header first, to a file, to a stream or to nowhere.
 
     They appear only if the block ends well.
     """
-    if path is None:
+    if not isinstance(out, Path):
         held: list[Rows] = []
         yield held.append
-        for rows in held:
-            _write_text(sys.stdout, ",", rows)
-        sys.stdout.flush()
-    elif path.suffix.lower() in (*_SEPARATORS, ".xlsx"):
-        with replacing(path) as draft:
-            yield lambda rows: _write_file(draft, path.suffix.lower(), rows)
+        if out is not None:
+            for rows in held:
+                _write_text(out, ",", rows)
+            out.flush()
+    elif out.suffix.lower() in (*_SEPARATORS, ".xlsx"):
+        with replacing(out) as draft:
+            yield lambda rows: _write_file(draft, out.suffix.lower(), rows)
     else:
-        raise ValueError(f"{path} must end in .csv, .tsv or .xlsx")
+        raise ValueError(f"{out} must end in .csv, .tsv or .xlsx")
 
 
 def _write_file(path: Path, suffix: str, rows: Rows) -> None:

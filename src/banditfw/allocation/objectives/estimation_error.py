@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of, matched
 from banditfw._core.compiled import part
 from banditfw._core.types import Array
 from banditfw.allocation.evidence import Evidence
@@ -36,6 +37,11 @@ class EstimationError(Objective):
         self, n_arms: int, *, weights: ArrayLike | None = None, costs: ArrayLike | None = None
     ) -> None:
         self._n_arms = n_arms = checks.count("n_arms", n_arms)
+        arms = labels_of(weights, costs)
+        weights, costs = (
+            matched("weights", weights, arms, "costs"),
+            matched("costs", costs, arms, "weights"),
+        )
         weights = 1 / n_arms if weights is None else weights
         self._weights = checks.positive_vector("weights", weights, n_arms)
         self._costs = checks.positive_vector("costs", 1 if costs is None else costs, n_arms)

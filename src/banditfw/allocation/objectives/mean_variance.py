@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of, matched
 from banditfw._core.compiled import part
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
@@ -28,7 +29,14 @@ class MeanVariance(SmoothObjective):
     """
 
     def __init__(self, covariance: ArrayLike, *, risk_tolerance: float = 1.0) -> None:
-        matrix = checks.finite_array("covariance", covariance)
+        ordered = matched(
+            "the covariance's header",
+            covariance,
+            labels_of(covariance),
+            "its index",
+            axis="columns",
+        )
+        matrix = checks.finite_array("covariance", ordered)
         if matrix.ndim != 2 or not len(matrix) == matrix.shape[1] > 0:
             raise ValueError(f"covariance must be a square matrix, not shape {matrix.shape}")
         slack = 1e-9 * abs(matrix).max()

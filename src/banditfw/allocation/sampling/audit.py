@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from banditfw._core import checks
+from banditfw._core.display import figure, span
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.allocation.sampling.draws import Draws
 from banditfw.allocation.sampling.estimate import Estimate
@@ -36,7 +37,8 @@ class Audit(NamedTuple):
 class Projection(Estimate):
     def __str__(self) -> str:
         low, high = self.total_interval or self.interval
-        return f"an overstatement of {self.total:.9g} (interval {low:.9g} to {high:.9g})"
+        total = figure(self.total, low, high, digits=9)
+        return f"an overstatement of {total} (interval {span((low, high), 9)})"
 
 
 def plan_audit(books: Array, budget: int, seed: Seed) -> Audit:

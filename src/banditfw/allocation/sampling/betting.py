@@ -15,8 +15,8 @@ from banditfw._core import checks
 from banditfw._core.compiled import heavy
 from banditfw._core.types import Array
 from banditfw.allocation.moments import Moments, make_moments
+from banditfw.allocation.sampling.allocation import Allocation
 from banditfw.allocation.sampling.bounds import check_pair
-from banditfw.allocation.sampling.rule import StratumRule
 
 _STEPS_IN_HALF_WIDTH = 25
 _LEAST_HALF_WIDTH = 1e-4  # of the range; this would take some 1e8 draws
@@ -54,17 +54,21 @@ class ConfidenceSequence:
         self.outcomes = make_moments(1)
         self.unsettled: list[Bet] = []
 
-    def place(self, rule: StratumRule, ticket: int) -> Bet:
+    def place(self, allocation: Allocation, ticket: int) -> Bet:
         """Draw a stratum at random, unless a discarded draw has to be made up for."""
         bet = next((bet for bet in self.unsettled if bet.ticket is None), None)
         if bet is None:
-            rule.set_rates(False)
-            guess = np.where(rule.moments.n > 0, self._scaled(rule.moments.average), 0.5)
-            gains = rule.shares / rule.rates
-            offsets = rule.shares @ guess - gains * guess
-            k = int(np.searchsorted(rule.rates.cumsum()[:-1], rule.stream.uniform()))
+            allocation.set_rates(False)
+            guess = np.where(
+                allocation.moments.n > 0, self._scaled(allocation.moments.average), 0.5
+            )
+            gains = allocation.shares / allocation.rates
+            offsets = allocation.shares @ guess - gains * guess
+            k = int(np.searchsorted(allocation.rates.cumsum()[:-1], allocation.stream.uniform()))
             least, most = float(offsets.min()), float((offsets + gains).max())
-            bet = Bet(k, float(1 / rule.rates[k]), float(offsets[k]), float(gains[k]), least, most)
+            bet = Bet(
+                k, float(1 / allocation.rates[k]), float(offsets[k]), float(gains[k]), least, most
+            )
             self.unsettled.append(bet)
         bet.ticket = ticket
         return bet

@@ -6,13 +6,13 @@ from typing import Any
 from banditfw._core.errors import Finished, Waiting
 from banditfw._core.tickets import Ledger, WaveAsker
 from banditfw.allocation.draw import Draw
-from banditfw.allocation.sampling.dealer import Dealer
 from banditfw.allocation.sampling.draws import UNKNOWN, Draws, Row
+from banditfw.allocation.sampling.selection import Selector
 
 
 class Sampler(WaveAsker[Draw]):
     _labels: list[Hashable]
-    _dealer: Dealer
+    _selector: Selector
 
     def __init__(self) -> None:
         self._draws, self._ledger = Draws(), Ledger(Draw)
@@ -20,7 +20,7 @@ class Sampler(WaveAsker[Draw]):
     @property
     def done(self) -> bool:
         """Whether the budget or the frame is used up, and no draw is open."""
-        return self._dealer.is_spent and not self._ledger.open
+        return self._selector.is_spent and not self._ledger.open
 
     def ask(self) -> Draw:
         """Open a draw.
@@ -29,10 +29,10 @@ class Sampler(WaveAsker[Draw]):
             Finished: The budget or the frame is used up.
             Waiting: The same, but some draws are still open.
         """
-        if self._dealer.is_spent:
+        if self._selector.is_spent:
             reason = "the budget is spent, or every unit has been drawn"
             raise (Waiting if self._ledger.open else Finished)(reason)
-        row = self._dealer.deal(self._ledger.next_id)
+        row = self._selector.select(self._ledger.next_id)
         self._draws.rows[row.id] = row
         return self._issue(row)
 
@@ -42,7 +42,7 @@ class Sampler(WaveAsker[Draw]):
             self._draws.outcomes, row.values = tuple(values), tuple(values.values())
         row.status = status
         self._ledger.close(draw)
-        self._dealer.close(row)
+        self._selector.close(row)
 
     def _issue(self, row: Row) -> Draw:
         unit = None if row.unit == UNKNOWN else row.unit

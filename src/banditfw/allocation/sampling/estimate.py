@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from banditfw._core.display import figure, notebook_table, span
 from banditfw._core.errors import warn
+
+_SHOWN_STRATA = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +34,23 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high = self.interval
-        spread = f"standard error {self.std_error:.3g}, interval {low:.6g} to {high:.6g}"
-        text = f"{self.mean:.6g} ({spread})"
+        spread = f"standard error {self.std_error:.3g}, interval {span(self.interval)}"
+        text = f"{figure(self.mean, low, high)} ({spread})"
         if missing := self.strata["missing"].sum():
             text += f"; {missing} missing, assumed to be missing at random within their stratum"
         return text
+
+    def _repr_html_(self) -> str:
+        rows = [["mean", figure(self.mean, *self.interval), span(self.interval)]]
+        if self.total_interval is not None:
+            total = figure(self.total, *self.total_interval)
+            rows.append(["total", total, span(self.total_interval)])
+        rows += [["warning", warning, ""] for warning in self.warnings]
+        strata = self.strata.reset_index().head(_SHOWN_STRATA)
+        caption = "Strata" + f", the first {_SHOWN_STRATA}" * (len(self.strata) > _SHOWN_STRATA)
+        return notebook_table("Estimate", rows, ["", "estimate", "interval"]) + notebook_table(
+            caption, strata.astype(object).to_numpy().tolist(), list(strata.columns)
+        )
 
 
 def announced(estimate: Estimate) -> Estimate:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import matched_rows
 from banditfw._core.labels import encode
 from banditfw.allocation.sampling.bounds import check_bounds, require_within
 from banditfw.allocation.sampling.by_stratum import lined_up, split_mapping
@@ -25,6 +26,8 @@ def stratified_estimate(
 ) -> Estimate:
     """Estimate a mean from a fixed design: a simple random sample within each stratum.
 
+    A stratum with one value gets a cautious variance, and a warning.
+
     Args:
         values: The sampled values.
         labels: The stratum of each.
@@ -37,7 +40,7 @@ def stratified_estimate(
         0.75
     """
     numbers = checks.vector("values", values)
-    codes, seen = encode(labels)
+    codes, seen = encode(matched_rows("labels", labels, values, "values"))
     if codes.size != numbers.size:
         raise ValueError(f"there are {numbers.size} values, but {codes.size} labels")
     names, counts = split_mapping("sizes", sizes)
@@ -52,5 +55,5 @@ def stratified_estimate(
     told = Told(codes, np.ones(codes.size), np.arange(codes.size), numbers[:, None])
     plan = plain_plan(names, counts, True, np.ones(counts.size))
     return announced(
-        Results(plan, Draws(), told, np.empty((codes.size, 0)), declared).estimate(level)
+        Results(plan, Draws(), told, np.empty((codes.size, 0)), declared, lone=True).estimate(level)
     )

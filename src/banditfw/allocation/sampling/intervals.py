@@ -61,8 +61,8 @@ def interval(sample: Sample, evidence: Evidence, level: float) -> Interval:
         # What predictors leave is often large in a few rows, which makes the variance less sure.
         freedom = min(freedom, _freedom_of_tails(sample, evidence) / max(1 - rarity, 1e-9))
     t = float(stdtrit(freedom, 1 - tail))
-    lean, skewness = _skew(sample, evidence.residuals, variances, t)
-    plain = error * inflation * np.array([t - min(lean, 0), t + max(lean, 0)])
+    skew_shift, skewness = _skew(sample, evidence.residuals, variances, t)
+    plain = error * inflation * np.array([t - min(skew_shift, 0), t + max(skew_shift, 0)])
     # One more value at either extreme would move the estimate by this much.
     moves = shares * np.array([values - least, most - values])
     steps = _IMAGINED * np.array([np.average(x, weights=abs(x)) if x.any() else 0 for x in moves])
@@ -92,8 +92,10 @@ def _freedom(
     sample: Sample, evidence: Evidence, variances: Array, shares: Array
 ) -> tuple[float, float]:
     """Return the degrees of freedom, and the factor by which the standard error runs short."""
-    blame = variances / (variances.sum() or 1)
-    freedom = 1 / ((blame**2 / np.maximum(sample.n - 1, 1)).sum() or 1 / sample.codes.size)
+    variance_shares = variances / (variances.sum() or 1)
+    freedom = 1 / (
+        (variance_shares**2 / np.maximum(sample.n - 1, 1)).sum() or 1 / sample.codes.size
+    )
     if not evidence.is_ratio:
         return freedom, 1.0
     # A few heavy rows pull a ratio towards themselves, which hides their residuals.

@@ -11,9 +11,9 @@ from banditfw._core.types import Seed
 from banditfw.allocation.draw import Draw, check_value
 from banditfw.allocation.sampling.audit import LABELS, Audit, Findings, plan_audit
 from banditfw.allocation.sampling.conversation import Sampler
-from banditfw.allocation.sampling.dealer import QueueDealer
 from banditfw.allocation.sampling.draws import VALUE
 from banditfw.allocation.sampling.estimate import Estimate, announced
+from banditfw.allocation.sampling.selection import QueueSelector
 
 
 class MonetaryUnitSampler(Sampler):
@@ -86,7 +86,7 @@ class MonetaryUnitSampler(Sampler):
         return f"MonetaryUnitSampler(budget={self._audit.units.size}, {counts})"
 
     def _follow(self, audit: Audit) -> None:
-        self._audit, self._dealer = audit, QueueDealer(audit.units, audit.strata, self._draws)
+        self._audit, self._selector = audit, QueueSelector(audit.units, audit.strata, self._draws)
 
     def _snapshot(self) -> dict[str, Any]:
         return super()._snapshot() | {"audit": tuple(self._audit)}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of, matched
 from banditfw._core.types import Array
 from banditfw.allocation.sampling.by_stratum import lined_up, split_mapping
 
@@ -48,6 +49,11 @@ def optimal_allocation(
     given_by_name: dict[str, Any] = {"sds": sds, "costs": costs, "lower": lower, "upper": upper}
     if hasattr(sizes, "items"):
         given_by_name = {name: lined_up(name, x, labels) for name, x in given_by_name.items()}
+    else:
+        order = labels_of(*given_by_name.values())
+        given_by_name = {
+            k: matched(k, x, order, "an earlier argument") for k, x in given_by_name.items()
+        }
     sds, costs, lower, upper = given_by_name.values()
     sd = checks.vector("sds", sds, size.size)
     checks.require("sds", sd, sd >= 0, "not be negative")

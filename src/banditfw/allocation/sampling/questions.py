@@ -32,15 +32,25 @@ class SubGroup(NamedTuple):
 class Results:
     """The told draws of a plan. `predictors` has a row for each.
 
+    With `lone`, no more will come, so a stratum with one value has to do.
+
     Attributes:
         drawn: The draws in the plan's own strata.
         sample: The same, in the strata that estimates use.
     """
 
     def __init__(
-        self, plan: Plan, draws: Draws, told: Told, predictors: Array, bounds: Bounds
+        self,
+        plan: Plan,
+        draws: Draws,
+        told: Told,
+        predictors: Array,
+        bounds: Bounds,
+        *,
+        lone: bool = False,
     ) -> None:
         self._columns = dict(zip(draws.outcomes or (VALUE,), told.values.T, strict=True))
+        self._least = 1 if lone and told.strata.size > 1 else 2  # values in a stratum
         self._pending = draws.count("pending", plan.sizes.size)
         self._missing = draws.count("missing", plan.sizes.size)
         self._bounds, self.drawn = bounds, Sample(plan, told.strata, told.weights, predictors)
@@ -55,7 +65,7 @@ class Results:
     def estimate(self, level: float, group: SubGroup | None = None, **question: Any) -> Estimate:
         """`question` has one of `outcome`, `difference` and `ratio`, or none."""
         level, sample = checks.probability("level", level), self.sample
-        sample.require_enough()
+        sample.require_enough(self._least)
         quantity = read_quantity(self._columns, self._bounds, **question)
         overall = self._interval(quantity, None, level)
         found = overall if group is None else self._of_group(quantity, group, level)
@@ -113,13 +123,21 @@ class Results:
                 f"{unseen:.0f} of the largest units, which were to be taken whole, have no value. "
                 "The interval assumes that they are like the other large ones"
             )
-        if emptied := [quoted(plan.labels[k]) for k in np.flatnonzero(self._emptied)]:
-            named = ", ".join(emptied[:5]) + " and more" * (len(emptied) > 5)
+        if lone := [quoted(self.sample.plan.labels[k]) for k in np.flatnonzero(self.sample.lone)]:
             warnings.append(
-                f"non-response left {named} with under two values. "
+                f"one value cannot show the spread of {_some(lone)}. It is taken to be the widest "
+                "that the sample shows, which is no guarantee"
+            )
+        if emptied := [quoted(plan.labels[k]) for k in np.flatnonzero(self._emptied)]:
+            warnings.append(
+                f"non-response left {_some(emptied)} with under two values. "
                 "Each is pooled with a like stratum, which may bias the estimate"
             )
         return warnings
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + " and more" * (len(names) > 5)
 
 
 def _doubts(quantity: Quantity, rows: Mask, found: Interval) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from banditfw._core.types import Array, Indices
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.allocation.sampling.by_stratum import in_order
 from banditfw.allocation.sampling.plan import Plan
 
@@ -63,10 +63,15 @@ class Sample:
         """g: the same, calibrated so that they give each predictor's known total."""
         return self.design_weights + self._regression.shift
 
-    def require_enough(self) -> None:
-        for k in np.flatnonzero((self.n < 2) & (self.taken < 1))[:1]:
+    @cached_property
+    def lone(self) -> Mask:
+        """The strata whose one value says nothing of their spread."""
+        return (self.n == 1) & (self.taken < 1)
+
+    def require_enough(self, least: int) -> None:
+        for k in np.flatnonzero((self.n < least) & (self.taken < 1))[:1]:
             raise TooFewValues(
-                f"an estimate needs two values from every stratum, "
+                f"an estimate needs {'two values' if least > 1 else 'a value'} from every stratum, "
                 f"but the stratum {self.plan.labels[k]!r} has {self.n[k]:.0f}"
             )
 
@@ -88,7 +93,13 @@ class Sample:
         left = left - centred @ (slopes @ left)
         free = 1 - 1 / np.maximum(self.n[self.codes], 2)
         kept = np.maximum(free - np.einsum("ij,ji->i", centred, slopes), 0.05)
-        return left * self.unit_weights / self.design_weights * np.sqrt(free / kept)
+        scaled = left * self.unit_weights / self.design_weights * np.sqrt(free / kept)
+        if self.lone.any():
+            within = (self.total(left**2) / np.maximum(self.n - 1, 1)).max()
+            aloof = (values - np.average(values, weights=self.design_weights)) ** 2
+            widest = np.sqrt(np.maximum(aloof, max(within, values.var(ddof=1))))
+            return np.where(self.lone[self.codes], widest, scaled)
+        return scaled
 
     def variances(self, residuals: Array) -> Array:
         """Return what each stratum adds to the variance of the mean."""

@@ -8,25 +8,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import matched_rows
 from banditfw._core.compiled import arrays_in, refill
 from banditfw._core.labels import encode, storable
 from banditfw._core.naming import quoted
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.allocation.draw import Draw
+from banditfw.allocation.sampling.allocation import make_allocation
 from banditfw.allocation.sampling.betting import ConfidenceSequence
 from banditfw.allocation.sampling.bounds import Bounds, check_bounds, require_within
 from banditfw.allocation.sampling.by_stratum import align_costs, in_order, split_mapping
 from banditfw.allocation.sampling.conversation import Sampler
-from banditfw.allocation.sampling.dealer import BettingDealer, StratumDealer
 from banditfw.allocation.sampling.draws import VALUE, Told, require_units
 from banditfw.allocation.sampling.estimate import Estimate, announced
 from banditfw.allocation.sampling.export import with_results
 from banditfw.allocation.sampling.plan import Plan, plain_plan
 from banditfw.allocation.sampling.planning import plan_frame
 from banditfw.allocation.sampling.questions import Results, SubGroup
-from banditfw.allocation.sampling.rule import make_rule
 from banditfw.allocation.sampling.sample import Sample
-from banditfw.allocation.sampling.urn import Urn, fill_urn
+from banditfw.allocation.sampling.selection import BettingSelector, StratumSelector
+from banditfw.allocation.sampling.undrawn import Undrawn, all_undrawn
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike
 
@@ -35,7 +36,7 @@ class StratifiedSampler(Sampler):
     """Estimate a mean from few draws, by drawing more where values vary more.
 
     Each draw's weight is fixed before its value is seen, which removes most of the bias that
-    adapting causes. The rule has no proof, and is nearly, not exactly, unbiased.
+    adapting causes. The allocation has no proof, and is nearly, not exactly, unbiased.
 
     This constructor is for endless sources; for a list of units, use `from_frame`.
 
@@ -80,7 +81,7 @@ class StratifiedSampler(Sampler):
             self._sequence = ConfidenceSequence(bounds, half_width, self._level)
         self._frame: pd.DataFrame | None = None
         self._predictors: Array | None = None
-        self._rule = make_rule(sizes, costs, seed)
+        self._allocation = make_allocation(sizes, costs, seed)
         self._follow(plain_plan(self._labels, sizes, False, costs), None)
 
     @classmethod
@@ -114,7 +115,9 @@ class StratifiedSampler(Sampler):
             half_width=half_width,
             level=level,
         )
-        sampler._follow(sampler._plan._replace(finite=half_width is None), fill_urn(codes, sizes))
+        sampler._follow(
+            sampler._plan._replace(finite=half_width is None), all_undrawn(codes, sizes)
+        )
         return sampler
 
     @classmethod
@@ -154,7 +157,7 @@ class StratifiedSampler(Sampler):
         weights = dict(zip(plan.labels, plan.sizes, strict=True))
         sampler = cls(weights, costs=plan.costs, bounds=bounds, seed=seed)
         sampler._frame, sampler._predictors = frame.copy(), predictors
-        sampler._follow(plan, fill_urn(codes, plan.sizes.astype(np.int64)))
+        sampler._follow(plan, all_undrawn(codes, plan.sizes.astype(np.int64)))
         return sampler
 
     @property
@@ -235,7 +238,7 @@ class StratifiedSampler(Sampler):
         rows = pd.DataFrame(index=range(told.units.size))
         if self._frame is not None:
             rows = self._frame.iloc[told.units]
-        elif self._urn is not None:
+        elif self._undrawn is not None:
             rows.index = pd.Index(require_units(told.units), name="unit")
         design = {
             "stratum": [plan.labels[k] for k in told.strata],
@@ -249,17 +252,17 @@ class StratifiedSampler(Sampler):
         counts = f"told={len(self._draws.having('told'))}, pending={len(self._ledger.open)}"
         return f"StratifiedSampler(strata={len(self._labels)}, {counts})"
 
-    def _follow(self, plan: Plan, urn: Urn | None) -> None:
-        self._plan, self._urn = plan, urn
+    def _follow(self, plan: Plan, undrawn: Undrawn | None) -> None:
+        self._plan, self._undrawn = plan, undrawn
         if self._sequence is None:
-            self._dealer = StratumDealer(plan, self._rule, urn, self._seen)
+            self._selector = StratumSelector(plan, self._allocation, undrawn, self._seen)
         else:
-            self._dealer = BettingDealer(self._sequence, self._rule, urn)
+            self._selector = BettingSelector(self._sequence, self._allocation, undrawn)
 
     def _results(self, told: Told) -> Results:
         plan, known = self._plan, np.empty((told.units.size, 0))
         if not plan.finite:
-            plan = plan._replace(sizes=self._rule.shares)
+            plan = plan._replace(sizes=self._allocation.shares)
         if self._predictors is not None:
             known = self._predictors[told.units]
         return Results(plan, self._draws, told, known, self._bounds)
@@ -271,19 +274,16 @@ class StratifiedSampler(Sampler):
     def _sequential_estimate(self, sequence: ConfidenceSequence, told: Told) -> Estimate:
         (mean, error), (low, high) = sequence.mean_and_error(), sequence.interval
         size = float(self._plan.sizes.sum())
-        totals = (None, None) if self._urn is None else (mean * size, (low * size, high * size))
+        totals = (None, None) if self._undrawn is None else (mean * size, (low * size, high * size))
         return Estimate(mean, error, (low, high), self._results(told).strata(), *totals)
 
     def _sub_group(self, where: Any, units: Indices) -> SubGroup:
-        if self._urn is None:
+        if self._undrawn is None:
             raise ValueError("where needs a frame, and these sources are endless")
-        name, size = getattr(where, "name", None), len(self._urn.slots)
+        name, size = getattr(where, "name", None), len(self._undrawn.slots)
         if isinstance(where, pd.Series) and self._frame is not None:
-            index = self._frame.index
-            if not where.index.equals(index):
-                if not (where.index.is_unique and index.isin(where.index).all()):
-                    raise ValueError("where has other row labels than the frame")
-                where = where.loc[index]
+            wider = where[where.index.isin(self._frame.index)]  # it may come from a larger table
+            where = matched_rows("where", wider, self._frame, "the frame", strict=True)
         mask = np.asarray(where)
         if mask.dtype != bool or mask.shape != (size,):
             raise ValueError(f"where must be True or False for each of the frame's {size} units")
@@ -305,8 +305,8 @@ class StratifiedSampler(Sampler):
     def _snapshot(self) -> dict[str, Any]:
         plan = self._plan
         return super()._snapshot() | {
-            "memory": arrays_in(self._rule),
-            "urn": self._urn,
+            "memory": arrays_in(self._allocation),
+            "undrawn": self._undrawn,
             "plan": (plan.centres, plan.allocations, plan.whole, plan.by_size, plan.budget),
             "frame": self._frame,
             "predictors": self._predictors,
@@ -315,10 +315,10 @@ class StratifiedSampler(Sampler):
 
     def _resume(self, state: dict[str, Any]) -> None:
         super()._resume(state)
-        refill(arrays_in(self._rule), state["memory"])
+        refill(arrays_in(self._allocation), state["memory"])
         self._frame, self._predictors = state["frame"], state["predictors"]
-        urn, plan = state["urn"] and Urn(*state["urn"]), self._plan
-        finite = urn is not None and self._sequence is None
-        self._follow(Plan(plan.labels, plan.sizes, finite, plan.costs, *state["plan"]), urn)
+        undrawn, plan = state["undrawn"] and Undrawn(*state["undrawn"]), self._plan
+        finite = undrawn is not None and self._sequence is None
+        self._follow(Plan(plan.labels, plan.sizes, finite, plan.costs, *state["plan"]), undrawn)
         if self._sequence is not None:
             self._sequence.resume(state["sequence"])

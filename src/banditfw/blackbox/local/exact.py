@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Indices
+from banditfw.blackbox.local.compass import widen
 from banditfw.blackbox.local.search import Search, Steps
 from banditfw.solvers.wolfe import Wolfe
 
@@ -14,6 +15,7 @@ EXTRA_READINGS = 15  # one step takes m readings and this many more
 
 _LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
 _INSIDE = 1e-12  # many losses are undefined on the boundary
+_JUMP = 1e-4  # of the decrease so far: a step that promises more, and fails, has met a jump
 _FLATTEST = 1e-9  # of the first model's curvature; the inner solver cannot resolve less
 
 
@@ -30,15 +32,24 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
     """
     rounding = yield from _measure_rounding(search)
     while True:
-        stalled, gradient = yield from _descend(search, rounding, tol)
+        stalled, jumped, gradient = yield from _descend(search, rounding, tol)
         noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
         if search.left < search.dim + EXTRA_READINGS:
             return None
+        if (yield from widen(search, _in_doubt(search, gradient, jumped))):
+            continue
         if not noisy and not (yield from _still_falls(search, gradient, tol)):
             return rounding.sigma if stalled and search.troubled else None
         earlier, rounding = rounding, (yield from _measure_rounding(search))
         if noisy and rounding.sigma >= earlier.sigma / 1000:
             return earlier.sigma
+
+
+def _in_doubt(search: Search, gradient: Array, jumped: bool) -> Indices:
+    """Return the coordinates whose narrow probes cannot be believed: flat ones, or all."""
+    doubted = search.free & (jumped | (gradient == 0))
+    doubted[list(search.unresponsive)] = False
+    return np.flatnonzero(doubted)
 
 
 def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
@@ -53,12 +64,15 @@ def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
     return falls
 
 
-def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool, Array]]:
-    """Step until the model promises no more. Tell whether a stall came first, and the gradient."""
+def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool, bool, Array]]:
+    """Step until the model promises no more.
+
+    Tell whether a stall came first; whether the loss jumped there; and the gradient.
+    """
     basis, first = search.hull.basis(), search.value
     wolfe = Wolfe(search.lmo, search.best.size)
     pairs = deque[tuple[Array, Array]](maxlen=30)
-    slopes, previous, stalled = np.zeros(len(basis)), None, False
+    slopes, previous, stalled, promise = np.zeros(len(basis)), None, False, 0.0
     while search.left >= len(basis) + 2 and not stalled:
         x = search.best
         base = x * (1 - 1.001 * rounding.spacing / search.inner_radius)
@@ -75,7 +89,8 @@ def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool
         if promise <= tol * (first - search.value):
             break
         stalled = not (yield from _backtrack(search, gradient, target * (1 - _INSIDE)))
-    return stalled, slopes @ basis / rounding.spacing
+    jumped = stalled and promise > _JUMP * max(first - search.value, rounding.sigma / _JUMP**2)
+    return stalled, jumped, slopes @ basis / rounding.spacing
 
 
 def _measure_rounding(search: Search) -> Steps[Rounding]:

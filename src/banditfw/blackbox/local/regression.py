@@ -7,6 +7,13 @@ import scipy.linalg
 
 from banditfw._core.types import Array
 
+_SHRINKAGE = (
+    0.01,
+    0.1,
+    0.01,
+)  # of slopes, own curvatures and the shared one: the second are noisiest
+_FLOOR = 0.3  # of the mean curvature, so that one that noise has flattened causes no leap
+
 
 class DiagonalModel:
     """Ridge regression on [w, w^2/2, |w|^2/2], with w the point in units of `unit`.
@@ -16,7 +23,7 @@ class DiagonalModel:
 
     def __init__(self, size: int, unit: float, ridge: float) -> None:
         self._unit = unit
-        self._ridge = ridge * np.repeat([0.01, 0.1, 0.01], [size, size, 1])
+        self._ridge = ridge * np.repeat(_SHRINKAGE, [size, size, 1])
         self._gram = np.zeros((self._ridge.size, self._ridge.size))
         self._moment = np.zeros(self._ridge.size)
 
@@ -41,7 +48,7 @@ class DiagonalModel:
         fit = scipy.linalg.cho_solve(factor, self._moment, check_finite=False)
         curvature = fit[x.size : -1] + fit[-1]
         gradient = (fit[: x.size] + curvature * x / self._unit) / self._unit
-        floor = max(0.3 * abs(curvature).mean(), least_curvature)
+        floor = max(_FLOOR * abs(curvature).mean(), least_curvature)
         return gradient, np.sqrt(np.maximum(curvature, floor)) / self._unit
 
 

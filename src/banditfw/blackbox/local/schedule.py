@@ -17,7 +17,10 @@ from banditfw.blackbox.local.noisy import (
 from banditfw.blackbox.local.search import OutOfBudget, Search, Steps
 from banditfw.blackbox.strategy import SPENT
 
+_COMPARISON_PARTS = 10  # one of which goes to measuring the result against the user's start
+
 CONVERGED = "the model promises no further decrease"
+UNFINISHED = "the budget is spent before the descent has converged"
 
 
 class Options(NamedTuple):
@@ -52,14 +55,26 @@ def schedule(search: Search, options: Options) -> Steps[str]:
         if search.noise == 0 and not options.drifting:
             return (yield from _exact_then_noisy(search, options.tol))
         start, compared = search.best, options.warm and search.max_step is None
-        kept = RESERVE + compared * ((search.left + 2) // 10)
+        kept = RESERVE + compared * ((search.left + 2) // _COMPARISON_PARTS)
         yield from noisy_rule(search, drifting=options.drifting, kept=kept)
         if compared:
             yield from keep_start_unless_worse(search, start)
         yield from confirm(search)
     except OutOfBudget:
-        pass
-    return SPENT
+        if search.noise == 0 and not options.drifting:
+            return UNFINISHED
+    return SPENT + _remarks(search)
+
+
+def _remarks(search: Search) -> str:
+    flat = ", ".join(map(str, sorted(search.unresponsive)[:10]))
+    remarks = [f"the loss did not respond along the coordinates {flat}, counted from 0"] * bool(
+        flat
+    )
+    remarks += [f"{search.n_penalties} huge values were avoided as penalties"] * bool(
+        search.n_penalties
+    )
+    return "".join(f"; {remark}" for remark in remarks)
 
 
 def alike(first: float, second: float) -> bool:
@@ -88,7 +103,7 @@ def _exact_then_noisy(search: Search, tol: float) -> Steps[str]:
     """Where rounding stops the exact rule, treat it as noise, and keep the better point."""
     sigma = yield from exact_rule(search, tol)
     if sigma is None or search.left < least_budget(int(np.sum(search.free))):
-        return CONVERGED if search.left >= search.dim + 2 else SPENT
+        return (CONVERGED if search.left >= search.dim + 2 else UNFINISHED) + _remarks(search)
     best, value, search.noise = search.best, search.value, sigma
     try:
         yield from noisy_rule(search, drifting=False, kept=RESERVE)
@@ -97,4 +112,4 @@ def _exact_then_noisy(search: Search, tol: float) -> Steps[str]:
         pass
     if not search.value <= value or search.has_failed(search.best):
         search.best, search.value = best, value
-    return SPENT
+    return SPENT + _remarks(search)

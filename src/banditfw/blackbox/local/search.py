@@ -8,6 +8,7 @@ import numpy as np
 
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
+from banditfw.blackbox.local.cliffs import CliffFilter
 from banditfw.sets.view import SetView
 
 T = TypeVar("T")
@@ -36,6 +37,8 @@ class Search:
     Attributes:
         best: The current recommendation.
         value: Its reading, or NaN if it has none.
+        unresponsive: The coordinates along which no probe, however wide, changed the loss.
+        cliffs: Turns penalties into failures, once the noisy rule has set it.
         noise: The readings' standard deviation, once it is known.
     """
 
@@ -55,6 +58,9 @@ class Search:
         self.best, self.value = start, math.nan
         self.noise: float | None = None
         self.last_good: Array | None = None
+        self.unresponsive: set[int] = set()
+        self.cliffs: CliffFilter | None = None
+        self.n_penalties = 0
         self._failures: set[bytes] = set()
         self.radius = float(np.mean([np.linalg.norm(self.lmo(u)) for u in self.tangents(16)])) or 1
 
@@ -86,12 +92,29 @@ class Search:
         reach = self.reach(points - anchor, share)
         return np.where(reach < 1, anchor + reach * (points - anchor), points)
 
+    def within_set(self, step: Array) -> Array:
+        """Return `best` plus as much of a step as the set is known to allow."""
+        chart, x = self.chart, self.best
+        ends = np.where(step > 0, chart.coordinates(chart.high), chart.coordinates(chart.low))
+        moves = abs(step) > 1e-12 * abs(step).max()
+        share = min(((ends - x)[moves] / step[moves]).min() * (1 - 1e-9), 1.0)
+        for _ in range(20 if share > 1e-9 else 0):
+            y = x + share * step
+            if np.linalg.norm(y) <= self.inner_radius or self.domain.contains(chart.point(y)):
+                return y
+            share *= 0.7
+        return x
+
     def read(self, points: Array, *, flexible: bool = False) -> Steps[Readings]:
         """Have points evaluated, once they are pulled within `max_step` of the recommendation."""
         if len(points) > self.left:
             raise OutOfBudget
         readings = yield Request(self.pull(points, self.best), flexible)
         self.left -= len(readings.values)
+        if self.cliffs is not None:
+            screened = self.cliffs.screened(*readings)
+            self.n_penalties += int(np.isnan(screened).sum() - np.isnan(readings.values).sum())
+            readings = readings._replace(values=screened)
         self._failures.update(y.tobytes() for y in readings.points[np.isnan(readings.values)])
         sound = (readings.points[i] for i in np.argsort(readings.values))
         self.last_good = next((y for y in sound if not self.has_failed(y)), self.last_good)

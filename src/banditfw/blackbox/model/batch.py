@@ -7,9 +7,9 @@ import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.blackbox.model import descent
+from banditfw.blackbox.model.acquisition import Hurdle, Improvement, Score
 from banditfw.blackbox.model.beliefs import Beliefs, stacked
 from banditfw.blackbox.model.design import Design
-from banditfw.blackbox.model.optimism import Hurdle, Improvement, Score
 from banditfw.blackbox.model.prediction import MIN_ROWS
 from banditfw.blackbox.model.tried import Tried
 from banditfw.blackbox.setup import Setup

@@ -10,7 +10,7 @@ from banditfw._core.checks import MAX_VALUE
 from banditfw._core.naming import nearest, quoted
 from banditfw._core.types import Array, Mask
 from banditfw.blackbox.local.schedule import alike
-from banditfw.blackbox.model.optimism import Hurdle
+from banditfw.blackbox.model.acquisition import Hurdle
 from banditfw.blackbox.model.units import Units
 from banditfw.blackbox.setup import Setup
 from banditfw.blackbox.table import MAX_ROWS, VALUE, Row, Table

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from banditfw._core.types import Array
-from banditfw.blackbox.model.optimism import Score
+from banditfw.blackbox.model.acquisition import Score
 from banditfw.spaces.regions.region import Region
 
 N_SCREENED = 200  # from all over the region, and as many from near the anchors

@@ -9,8 +9,8 @@ import numpy as np
 from banditfw._core.naming import quoted
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.blackbox.model import descent
+from banditfw.blackbox.model.acquisition import Bound, Score, Term
 from banditfw.blackbox.model.beliefs import Beliefs
-from banditfw.blackbox.model.optimism import Bound, Score, Term
 from banditfw.blackbox.model.prediction import can_predict
 from banditfw.blackbox.setup import Setup
 from banditfw.blackbox.strategy import ALL_FAILED, Recommendation

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from banditfw.drawing import draw_bands
 from banditfw.experiments.compare import compare
-from banditfw.experiments.drawing import draw_bands
 from banditfw.experiments.entrants import enter
 from banditfw.experiments.problems import Problem, completion, from_matrices
 from banditfw.experiments.reproduce.experiment import Claim, Effort, Findings

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from banditfw._core.files import replacing
-from banditfw.experiments.drawing import figure_file
+from banditfw.drawing import figure_file
 from banditfw.experiments.reproduce import figure1, slides, theorems
 from banditfw.experiments.reproduce.experiment import Effort, Findings
 

@@ -12,8 +12,8 @@ from banditfw._core.types import Array, Indices
 from banditfw.allocation.objectives.objective import Truth, goal_of
 from banditfw.allocation.three_phase import ThreePhaseAllocator
 from banditfw.allocation.ucb import UCBFrankWolfe
+from banditfw.drawing import draw_bands
 from banditfw.experiments.allocation_problems import INSTANCES, errors_by_seed
-from banditfw.experiments.drawing import draw_bands
 from banditfw.experiments.rates import SLOPE_MARGIN, fitted_slope, spaced
 from banditfw.experiments.reproduce.experiment import FEW_RUNS, Claim, Effort, Findings
 

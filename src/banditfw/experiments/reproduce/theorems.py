@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from banditfw._core.types import Array
+from banditfw.drawing import COLOURS, draw_bands, labelled
 from banditfw.experiments.compare import compare
-from banditfw.experiments.drawing import COLOURS, draw_bands, labelled
 from banditfw.experiments.entrants import enter
 from banditfw.experiments.problems import BUILT_IN
 from banditfw.experiments.rates import SLOPE_MARGIN, fitted_slope, spaced

@@ -18,6 +18,7 @@ from banditfw._core.types import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MAX_BARS = 25
 _DASHES = ("-", "--", "-.", ":")
 
 
@@ -76,13 +77,28 @@ def draw_bands(
     return ax
 
 
+def shortened(text: object, length: int = 28) -> str:
+    """Keep both ends, since long names often differ only in one."""
+    whole, half = " ".join(str(text).split()), length // 2
+    return literal(whole if len(whole) <= length else f"{whole[:half]}\u2026{whole[-half:]}")
+
+
 def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
-    ax, place = labelled(ax, "stratum", "share"), np.arange(len(strata))
+    """Of many strata, draw the largest."""
     sizes = {"population": strata.get("size", strata.get("weight")), "draws": strata["told"]}
-    for side, (name, size) in enumerate(sizes.items()):
-        shares = size / (size.sum() or 1)
-        ax.bar(place + 0.4 * side - 0.2, shares, 0.4, label=name, color=COLOURS[side])
-    ax.set_xticks(place, map(literal, strata.index), rotation=90 * (len(strata) > 8))
+    shares = pd.DataFrame({name: x.to_numpy() / (x.sum() or 1) for name, x in sizes.items()})
+    names, title = list(strata.index), "stratum"
+    if len(shares) > MAX_BARS:
+        shares = shares.loc[shares.max(axis=1).nlargest(MAX_BARS).index.sort_values()]
+        names, title = (
+            [names[k] for k in shares.index],
+            f"the {MAX_BARS} largest of {len(names)} strata",
+        )
+    ax, place = labelled(ax, title, "share"), np.arange(len(shares))
+    for side, (name, share) in enumerate(shares.items()):
+        ax.bar(place + 0.4 * side - 0.2, share, 0.4, label=name, color=COLOURS[side])
+    labels = [shortened(name, 22) for name in names]
+    ax.set_xticks(place, labels, rotation=90 * (sum(map(len, labels)) > 50), fontsize="small")
     ax.legend(frameon=False)
     return ax
 

@@ -8,7 +8,7 @@ from banditfw._core.compiled import compiled
 from banditfw._core.types import Indices
 
 
-class Urn(NamedTuple):
+class Undrawn(NamedTuple):
     """A stratum's undrawn units fill the first of its slots, so a draw touches two slots."""
 
     slots: Any  # an array, or anything else that maps a slot to a unit
@@ -24,6 +24,10 @@ class Urn(NamedTuple):
         self.slots[self._slot(stratum, left, uniform)] = self.look(stratum, left, 0.0)
         return unit
 
+    def take_unit(self, stratum: int, left: int, unit: int) -> None:
+        first = int(self.starts[stratum])
+        self.slots[self.slots.index(unit, first, first + left)] = self.look(stratum, left, 0.0)
+
     def put_back(self, stratum: int, left: int, unit: int) -> None:
         self.slots[int(self.starts[stratum]) + left] = unit
 
@@ -35,10 +39,10 @@ def first_slots(sizes: Any) -> Indices:
     return (np.cumsum(sizes) - sizes).astype(np.int64)
 
 
-def fill_urn(codes: Indices, sizes: Indices) -> Urn:
+def all_undrawn(codes: Indices, sizes: Indices) -> Undrawn:
     slots = np.empty(codes.size, np.int32 if codes.size < 2**31 else np.int64)
     _group(codes, first_slots(sizes), slots)
-    return Urn(slots, sizes, first_slots(sizes))
+    return Undrawn(slots, sizes, first_slots(sizes))
 
 
 @compiled

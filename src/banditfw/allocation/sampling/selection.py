@@ -9,54 +9,56 @@ import numpy as np
 from banditfw._core.compiled import Kernel
 from banditfw._core.types import Array, Indices
 from banditfw.allocation.moments import Moments
+from banditfw.allocation.sampling.allocation import Allocation
 from banditfw.allocation.sampling.betting import ConfidenceSequence
 from banditfw.allocation.sampling.draws import UNKNOWN, Draws, Row
 from banditfw.allocation.sampling.plan import USUAL_BUDGET, Plan
-from banditfw.allocation.sampling.rule import StratumRule
 from banditfw.allocation.sampling.sample import Sample
-from banditfw.allocation.sampling.urn import Urn
+from banditfw.allocation.sampling.undrawn import Undrawn
 
 Seen = Callable[[], tuple[Sample, Array]]  # gives the told draws, and their first outcome
 
 
-class Dealer(Protocol):
+class Selector(Protocol):
     @property
     def is_spent(self) -> bool:
         """Whether the budget or the frame is used up."""
 
-    def deal(self, id: int) -> Row:
+    def select(self, id: int) -> Row:
         """Return the next draw, unless it `is_spent`."""
 
     def close(self, row: Row) -> None:
         """Take in a draw that is now told, missing or discarded."""
 
 
-class StratumDealer:
-    """Draws without replacement: the rule picks a stratum, and the urn one of its units.
+class StratumSelector:
+    """Draws without replacement: the allocation picks a stratum, and then one of its undrawn units.
 
-    Without an urn, the sources are endless and draws have no unit.
+    Without a frame, the sources are endless and draws have no unit.
     """
 
-    def __init__(self, plan: Plan, rule: StratumRule, urn: Urn | None, seen: Seen) -> None:
-        self._plan, self._rule, self._urn, self._seen = plan, rule, urn, seen
-        if urn is not None:
-            rule.capacity[:] = urn.sizes
-        self._left = min(plan.budget or np.inf, rule.capacity.sum()) - rule.issued.sum()
+    def __init__(
+        self, plan: Plan, allocation: Allocation, undrawn: Undrawn | None, seen: Seen
+    ) -> None:
+        self._plan, self._allocation, self._undrawn, self._seen = plan, allocation, undrawn, seen
+        if undrawn is not None:
+            allocation.capacity[:] = undrawn.sizes
+        self._left = min(plan.budget or np.inf, allocation.capacity.sum()) - allocation.issued.sum()
         self._is_planned = self._stale = bool(len(plan.allocations))
-        choose = StratumRule.next_as_planned if self._is_planned else StratumRule.next_stratum
-        self._next_stratum = Kernel(choose, rule)
-        self._include = Kernel(Moments.include, rule.moments)
+        choose = Allocation.next_as_planned if self._is_planned else Allocation.next_stratum
+        self._next_stratum = Kernel(choose, allocation)
+        self._include = Kernel(Moments.include, allocation.moments)
 
     @property
     def is_spent(self) -> bool:
         return bool(self._left <= 0)
 
-    def deal(self, id: int) -> Row:
+    def select(self, id: int) -> Row:
         if self._stale:
-            self._rule.rates[:], self._stale = _planned_rates(self._plan, self._seen), False
+            self._allocation.rates[:], self._stale = _planned_rates(self._plan, self._seen), False
         (stratum, weight, uniform), unit = self._next_stratum(), UNKNOWN
-        if self._urn is not None:
-            unit = self._urn.take(stratum, self._undrawn(stratum) + 1, uniform)
+        if self._undrawn is not None:
+            unit = self._undrawn.take(stratum, self._n_undrawn(stratum) + 1, uniform)
         self._left -= 1
         return Row(id, stratum, weight, unit)
 
@@ -65,18 +67,26 @@ class StratumDealer:
             self._include(row.stratum, row.values[0])
             self._stale = self._is_planned
         elif row.status == "discarded":
-            if self._urn is not None:
-                self._urn.put_back(row.stratum, self._undrawn(row.stratum), row.unit)
-            self._rule.cancel(row.stratum, row.weight)
+            if self._undrawn is not None:
+                self._undrawn.put_back(row.stratum, self._n_undrawn(row.stratum), row.unit)
+            self._allocation.cancel(row.stratum, row.weight)
             self._left += 1
+
+    def draw_again(self, row: Row) -> None:
+        """Undo the discarding of a draw whose unit is still undrawn."""
+        assert self._undrawn is not None
+        self._undrawn.take_unit(row.stratum, self._n_undrawn(row.stratum), row.unit)
+        self._allocation.issued[row.stratum] += 1
+        self._allocation.credit[row.stratum] += row.weight
+        self._left -= 1
 
     def forget_values(self) -> None:
         """Before all told draws are closed again, after a correction."""
-        for tally in self._rule.moments:
+        for tally in self._allocation.moments:
             tally[:] = 0
 
-    def _undrawn(self, stratum: int) -> int:
-        return int(self._rule.capacity[stratum]) - int(self._rule.issued[stratum])
+    def _n_undrawn(self, stratum: int) -> int:
+        return int(self._allocation.capacity[stratum]) - int(self._allocation.issued[stratum])
 
 
 def _planned_rates(plan: Plan, seen: Seen) -> Array:
@@ -99,19 +109,23 @@ def _planned_rates(plan: Plan, seen: Seen) -> Array:
     return rates
 
 
-class BettingDealer:
+class BettingSelector:
     """Draws strata at random, and units with replacement, as a confidence sequence needs."""
 
     is_spent = False
 
-    def __init__(self, sequence: ConfidenceSequence, rule: StratumRule, urn: Urn | None) -> None:
-        self._sequence, self._rule, self._urn = sequence, rule, urn
-        self._include = Kernel(Moments.include, rule.moments)
+    def __init__(
+        self, sequence: ConfidenceSequence, allocation: Allocation, undrawn: Undrawn | None
+    ) -> None:
+        self._sequence, self._allocation, self._undrawn = sequence, allocation, undrawn
+        self._include = Kernel(Moments.include, allocation.moments)
 
-    def deal(self, id: int) -> Row:
-        bet, urn, unit = self._sequence.place(self._rule, id), self._urn, UNKNOWN
-        if urn is not None:
-            unit = urn.look(bet.stratum, int(urn.sizes[bet.stratum]), self._rule.stream.uniform())
+    def select(self, id: int) -> Row:
+        bet, undrawn, unit = self._sequence.place(self._allocation, id), self._undrawn, UNKNOWN
+        if undrawn is not None:
+            unit = undrawn.look(
+                bet.stratum, int(undrawn.sizes[bet.stratum]), self._allocation.stream.uniform()
+            )
         return Row(id, bet.stratum, bet.weight, unit)
 
     def close(self, row: Row) -> None:
@@ -122,7 +136,7 @@ class BettingDealer:
             self._sequence.withdraw(row.id)
 
 
-class QueueDealer:
+class QueueSelector:
     """Hands out units that were all chosen at the start, so a discarded one comes again."""
 
     def __init__(self, units: Indices, strata: Indices, draws: Draws) -> None:
@@ -135,7 +149,7 @@ class QueueDealer:
     def is_spent(self) -> bool:
         return not self._waiting
 
-    def deal(self, id: int) -> Row:
+    def select(self, id: int) -> Row:
         place = heapq.heappop(self._waiting)
         return Row(id, self._strata[place], 1.0, self._units[place])
 

@@ -14,7 +14,7 @@ _TIE = 1e-9  # relative, so that a change of units cannot break a tie another wa
 
 
 @part
-class StratumRule(NamedTuple):
+class Allocation(NamedTuple):
     """Its size depends on the number of strata alone."""
 
     shares: Array  # W
@@ -88,9 +88,9 @@ class StratumRule(NamedTuple):
         self.credit[stratum] -= weight
 
 
-def make_rule(sizes: Array, costs: Array, seed: Seed) -> StratumRule:
+def make_allocation(sizes: Array, costs: Array, seed: Seed) -> Allocation:
     n = sizes.size
-    return StratumRule(
+    return Allocation(
         shares=sizes / sizes.sum(),
         per_cost=1 / np.sqrt(costs),
         capacity=np.full(n, np.inf),

@@ -1,4 +1,0 @@
-from banditfw.allocation.three_phase import ThreePhaseAllocator as ThreePhaseAllocator
-from banditfw.online.blocked import BlockedFrankWolfe as BlockedFrankWolfe
-from banditfw.online.projected import ProjectedGradient as ProjectedGradient
-from banditfw.online.scheduled import ScheduledFrankWolfe as ScheduledFrankWolfe

@@ -1,0 +1,143 @@
+"""Why a setting is recommended: what holds it there, and how the value changes around it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.types import Array, Indices
+from banditfw.blackbox.model.beliefs import Beliefs
+from banditfw.blackbox.model.prediction import Prediction, can_predict, gain, predict
+from banditfw.blackbox.setup import Setup
+from banditfw.blackbox.table import VALUE
+from banditfw.spaces.parsing import AtMost, Constraint, Linear
+from banditfw.spaces.paths import path_through
+
+MAX_CURVES = 60
+_VARIED_TOTALS = 0.05  # of the total: less says nothing of what more of it would bring
+
+
+class Curve(NamedTuple):
+    variable: int
+    points: Array
+    prediction: Prediction
+
+
+class Margin(NamedTuple):
+    """The gain from one more unit of a variable."""
+
+    variable: int
+    moved: Prediction  # if the others make way for it
+    added: Prediction | None  # if the total grows
+
+
+class Validation(NamedTuple):
+    """Each reading beside what the other readings predict, with the covariance as it was fitted."""
+
+    measured: Array
+    predicted: Prediction
+
+    @property
+    def explained(self) -> float:
+        """The share of the readings' variance, which is negative where their mean does better."""
+        spread = np.var(self.measured)
+        return (
+            float(1 - np.mean((self.measured - self.predicted.mean) ** 2) / spread)
+            if spread
+            else math.nan
+        )
+
+    @property
+    def covered(self) -> int:
+        _, low, high = self.predicted
+        return int(np.sum((low <= self.measured) & (self.measured <= high)))
+
+
+class Explanation:
+    def __init__(
+        self, setup: Setup, beliefs: Beliefs, best: Array, where: Sequence[Constraint], level: float
+    ) -> None:
+        self._setup, self._beliefs, self._best, self._level = setup, beliefs, best, level
+        self._system = setup.layout.system.with_constraints(setup.layout.constraints_with(where))
+        self._region = setup.layout.region(where)
+
+    def bounds(self) -> Iterator[tuple[int, str]]:
+        """Yield each variable that sits at an end of its range, and which end."""
+        system, best = self._system, self._best
+        for j in np.flatnonzero(~system.unordered & (system.upper > system.lower)).tolist():
+            reach = max(system.slack[j], system.step[j] * (1 - 1e-6), 1e-6 * system.width[j])
+            for side, end in (("lower", system.lower[j]), ("upper", system.upper[j])):
+                if abs(best[j] - end) < reach:
+                    yield j, side
+
+    def tight_constraints(self) -> list[str]:
+        """Return the inequalities that leave no room for one more step."""
+        system, at, tight = self._system, dict(zip(self._system.names, self._best, strict=True)), []
+        for c in system.constraints:
+            if isinstance(c, AtMost) and sum(at[name] != 0 for name in c.names) >= c.most:
+                tight.append(c.text)
+            elif isinstance(c, Linear) and c.least < c.most:
+                total = sum(weight * at[name] for name, weight in c.weights.items())
+                steps = np.maximum(system.step * (1 - 1e-6), 1e-6 * system.width)
+                step = min(abs(w) * steps[system.place[name]] for name, w in c.weights.items())
+                tight += [c.text] * bool(min(total - c.least, c.most - total) < step)
+        return list(dict.fromkeys(tight))
+
+    def binding_limits(self) -> Iterator[str]:
+        """Yield the limits that shut out a setting which the model thinks better."""
+        beliefs, sign = self._beliefs, self._setup.sign
+        tried = beliefs.points[beliefs.told_within(self._region)]
+        points = np.vstack([tried, *(curve.points for curve in self.curves)])
+        losses = sign * self._predict(np.vstack([self._best, points])).mean
+        better = points[losses[1:] < losses[0]]
+        for text, outcome, least, most in self._setup.limits if len(better) else ():
+            if can_predict(beliefs, outcome):
+                expected = predict(beliefs, better, outcome, self._level).mean
+                if ((expected < least) | (expected > most)).any():
+                    yield text
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """The variable that matters most comes first."""
+        system, curves = self._system.tightened(), []
+        for j in np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist():
+            if len(points := path_through(self._best, j, system, self._region)) > 1:
+                curves.append(Curve(j, points, self._predict(points)))
+        return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
+
+    def margins(self) -> list[Margin]:
+        """Return one for each variable of the widest plain sum that has a ceiling, best first."""
+        shares, told = self._shares(), self._beliefs.points[self._beliefs.told]
+        totals = told[:, shares].sum(axis=1)
+        varied = np.ptp(totals) > _VARIED_TOTALS * abs(totals).max()
+        margins = []
+        for j, points, _ in (curve for curve in self.curves if curve.variable in shares):
+            here = int(np.flatnonzero(points[:, j] == self._best[j])[0])
+            before, after = points[max(here - 1, 0)], points[min(here + 1, len(points) - 1)]
+            low, high = (np.where(np.arange(x.size) == j, x, self._best) for x in (before, after))
+            added = self._slope(low, high, j) if varied else None
+            margins.append(Margin(j, self._slope(before, after, j), added))
+        return sorted(margins, key=lambda margin: -margin.moved.mean)
+
+    def validation(self) -> Validation:
+        measured, sign = self._beliefs.readings(VALUE)[self._beliefs.told], self._setup.sign
+        mean, *ends = sign * self._beliefs.model().left_out(sign * measured, self._level)
+        return Validation(measured, Prediction(mean, np.minimum(*ends), np.maximum(*ends)))
+
+    def _shares(self) -> Indices:
+        rows, _, most = self._system.linear
+        sums = [
+            np.flatnonzero(row)
+            for row, ceiling in zip(rows, most, strict=True)
+            if np.isfinite(ceiling) and np.ptp(row[row != 0]) == 0 < np.count_nonzero(row) - 1
+        ]
+        return max(sums, key=len, default=np.empty(0, np.int64))
+
+    def _slope(self, before: Array, after: Array, j: int) -> Prediction:
+        whole = gain(self._beliefs, before, after, self._level)
+        return Prediction(*(x / (after[j] - before[j]) for x in whole))
+
+    def _predict(self, points: Array) -> Prediction:
+        return predict(self._beliefs, points, VALUE, self._level)

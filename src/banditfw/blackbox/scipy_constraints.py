@@ -1,0 +1,76 @@
+"""SciPy's bounds and constraints, as a set."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.optimize import LinearConstraint, NonlinearConstraint
+
+from banditfw._core import checks
+from banditfw._core.naming import quoted
+from banditfw._core.types import Array
+from banditfw.sets.domain import Domain
+from banditfw.sets.polytope import read_bounds
+from banditfw.sets.simplest import simplest_set
+
+_TESTS = 20  # points at which a function must agree with the rows that were read off it
+
+
+def domain_of(x0: Array, bounds: Any, constraints: Any) -> Domain:
+    is_many = constraints is None or (
+        not isinstance(constraints, Mapping) and np.iterable(constraints)
+    )
+    listed = list(constraints or ()) if is_many else [constraints]
+    low, high = read_bounds(bounds, x0.size, default=(None, None))
+    if not listed and not np.isfinite([low, high]).all():
+        raise ValueError("the set is unbounded: give finite bounds, or constraints")
+    linear = [_linear(f"constraints[{k}]", c, x0, low, high) for k, c in enumerate(listed)]
+    blocks = [scipy.sparse.csr_array(c.A, dtype=float).toarray() for c in linear]
+    for block in (block for block in blocks if block.shape[1] != x0.size):
+        raise ValueError(
+            f"the constraints are for {block.shape[1]} variables, but x0 has {x0.size}"
+        )
+    least, most = (np.concatenate([[], *(getattr(c, end) for c in linear)]) for end in ("lb", "ub"))
+    return simplest_set(low, high, np.vstack([np.empty((0, x0.size)), *blocks]), least, most)
+
+
+def _linear(name: str, given: Any, x0: Array, low: Array, high: Array) -> LinearConstraint:
+    if isinstance(given, LinearConstraint):
+        return given
+    if isinstance(given, NonlinearConstraint):
+        name, fun, least, most = f"{name}, a NonlinearConstraint,", given.fun, given.lb, given.ub
+    else:
+        checks.instance(name, given, Mapping, "a LinearConstraint or a dictionary")
+        if (kind := str(given.get("type")).lower()) not in ("eq", "ineq") or "fun" not in given:
+            raise ValueError(f"{name} needs a 'fun', and the 'type' eq or ineq, not {quoted(kind)}")
+        name, least, most = f"{name}, a dictionary,", 0.0, 0.0 if kind == "eq" else np.inf
+
+        def fun(x: Array) -> Any:
+            return given["fun"](x, *given.get("args", ()))
+
+    rows, offset = _read_off(name, fun, x0, low, high)
+    return LinearConstraint(rows, least - offset, most - offset)
+
+
+def _read_off(
+    name: str, fun: Callable[[Array], Any], x0: Array, low: Array, high: Array
+) -> tuple[Array, Array]:
+    """Return A and b with fun(x) = A x + b, or refuse a function that has none."""
+
+    def at(x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return checks.numbers(name, fun(x.copy())).ravel()
+
+    reach = 10 * max(abs(x0).max(), 1.0)
+    low, high = np.maximum(low, x0 - reach), np.minimum(high, x0 + reach)
+    here, steps = at(x0), np.where(high - x0 >= x0 - low, high, low) - x0
+    rows = np.column_stack([(at(x0 + s) - here) / (s.sum() or 1) for s in np.diag(steps)])
+    shares = np.random.default_rng(0).random((_TESTS, x0.size))
+    points = low + (high - low) * np.vstack([shares, shares.round()])
+    slack = 1e-9 * (abs(rows) @ (abs(low) + abs(high)) + abs(here))
+    if not all((abs(at(x) - here - rows @ (x - x0)) <= slack).all() for x in points):
+        raise ValueError(f"{name} is not linear, and scipy_method takes only linear constraints")
+    # Without its last bits, a plain sum is seen to be one, and gets the simplex's fast oracle.
+    rows = np.vectorize(lambda x: float(f"{x:.13g}"))(rows)
+    return rows, here - rows @ x0

@@ -1,0 +1,2 @@
+from .optuna_sampler import OptunaSampler as OptunaSampler
+from .river_policy import RiverPolicy as RiverPolicy

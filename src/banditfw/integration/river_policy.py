@@ -1,0 +1,99 @@
+"""UCB Frank-Wolfe as a policy of `river.bandit`."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.compiled import Kernel, arrays_in
+from banditfw._core.naming import quoted
+from banditfw.allocation.draw import check_value
+from banditfw.allocation.objectives.linear import Linear
+from banditfw.allocation.objectives.objective import Objective
+from banditfw.allocation.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
+from banditfw.integration.extras import require_extra
+
+require_extra("river")
+from river.bandit.base import Policy  # noqa: E402
+
+
+class RiverPolicy(Policy):  # type: ignore[misc]
+    """`UCBFrankWolfe` for river. As there, only `update` counts as a draw, and rewards are gains.
+
+    Args:
+        objective: By default, the highest mean reward, over arms that may come and go. Any other
+            of `banditfw.objectives` takes the rewards as its values. Its arms are the ids 0, 1,
+            ..., or else other ids in the order in which they first appear.
+        noise_scale: As for `UCBFrankWolfe`: about the standard deviation of a reward.
+        width_exponent: As for `UCBFrankWolfe`.
+        burn_in: The draws that each arm gets first.
+
+    Examples:
+        >>> policy = bfw.integration.RiverPolicy(noise_scale=0.1)
+        >>> for _ in range(50):
+        ...     arm = policy.pull(["red", "blue"])
+        ...     policy.update(arm, 0.7 if arm == "blue" else 0.2)
+        >>> policy.ranking
+        ['blue', 'red']
+    """
+
+    def __init__(
+        self,
+        objective: Objective | None = None,
+        noise_scale: float = 1.0,
+        width_exponent: float = 0.5,
+        burn_in: int = 0,
+    ) -> None:
+        super().__init__(burn_in=burn_in)
+        self.objective, self.noise_scale = objective, noise_scale
+        self.width_exponent = width_exponent
+        self._places: dict[Hashable, int] = {}
+        self._sign = -1.0 if objective is None or isinstance(objective, Linear) else 1.0
+        self._build(Linear(1) if objective is None else objective)
+
+    def update(self, arm_id: Hashable, reward: float) -> None:
+        """Take in the reward of an arm, whether or not `pull` chose it."""
+        value, arm = self._sign * check_value(reward, "reward"), self._place(arm_id)
+        self._policy.evidence.add_draws(arm, 1.0)
+        self._learn(arm, value)
+        super().update(arm_id, reward)
+
+    def _pull(self, arm_ids: Iterable[Hashable]) -> Hashable:
+        offered = list(arm_ids)
+        if not offered:
+            raise ValueError("there is no arm to pull")
+        arms, policy = np.array([self._place(arm_id) for arm_id in offered]), self._policy
+        counts = policy.evidence.counts[arms]
+        if counts.min() < policy.values_needed or (self._sign > 0 and policy.n_short[0]):
+            return offered[counts.argmin()]
+        self._score()
+        return offered[policy.scores[arms].argmin()]
+
+    def _place(self, arm_id: Hashable) -> int:
+        if arm_id not in self._places:
+            place, n_arms = len(self._places), self._policy.scores.size
+            if self.objective is None and place == n_arms:
+                self._grow(2 * n_arms)
+            elif self.objective is not None:
+                place = int(arm_id) if isinstance(arm_id, int | np.integer) else place
+                if not 0 <= place < n_arms or place in self._places.values():
+                    raise ValueError(f"{quoted(arm_id)} is none of the objective's {n_arms} arms")
+            self._places[arm_id] = place
+        return self._places[arm_id]
+
+    def _build(self, objective: Objective) -> None:
+        widths: dict[str, Any] = {
+            "noise_scale": self.noise_scale,
+            "width_exponent": self.width_exponent,
+        }
+        self._policy = policy = parts_of(UCBFrankWolfe(objective, **widths)).policy
+        self._learn = Kernel(OptimisticVertex.learn, policy)
+        self._score = Kernel(
+            type(policy.bounds).score, policy.bounds, policy.evidence, policy.scores
+        )
+
+    def _grow(self, n_arms: int) -> None:
+        known = arrays_in(self._policy.evidence)
+        self._build(Linear(n_arms))
+        for name, array in arrays_in(self._policy.evidence).items():
+            array[: known[name].size] = known[name]

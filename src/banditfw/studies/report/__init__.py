@@ -1,0 +1,1 @@
+"""A study as one HTML file, and as tables in a notebook."""

@@ -1,0 +1,87 @@
+"""What the report of an experiment shows."""
+
+from typing import Any
+
+import numpy as np
+
+from banditfw.blackbox.model.explanation import Explanation, Validation
+from banditfw.blackbox.model.prediction import Prediction, can_predict
+from banditfw.blackbox.setup import Setup
+from banditfw.studies.conduct import Round
+from banditfw.studies.optimize import OptimizeStudy
+from banditfw.studies.report import charts
+
+_ENOUGH_TO_JUDGE = 10  # results
+_TRUST = (  # by the share of the variation that the model foresees
+    (0.7, "The model predicts well, so its curves and its recommendation are a good guide."),
+    (
+        0.3,
+        "The model sees the broad trends but misses much, so confirm the recommendation by a run.",
+    ),
+    (-np.inf, "The model hardly predicts better than the average, so take its curves as guesses."),
+)
+
+
+def content(study: OptimizeStudy, found: dict[str, Any], round: Round) -> dict[str, Any]:
+    campaign = study.campaign()
+    setup, beliefs, where = campaign.setup, campaign.beliefs(), study.constraints(campaign, round)
+    header, *trials = study.trials(campaign.table.rows.values())
+    run = [row for row in campaign.table.rows.values() if row.was_run]
+    n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
+    readings = np.array([row.value for row in run])
+    shown: dict[str, Any] = {
+        "variables": study.setup["variables"],
+        "has_current": study.setup["current"] is not None,
+        "rules": [*dict.fromkeys(c.text for c in setup.layout.constraints_with(where))],
+        "limits": [limit.text for limit in setup.limits],
+        "header": header,
+        "trials": trials,
+        "progress": run and charts.progress(readings, n_past, maximize=setup.maximize),
+        "model": None,
+    }
+    if not beliefs.told.any():
+        shown["recommended"] = None
+    elif found["recommended"] and can_predict(beliefs):
+        best = setup.layout.vector("the recommendation", found["recommended"])
+        shown["model"] = _model(
+            setup, Explanation(setup, beliefs, best, where, found["level"]), best
+        )
+    return shown
+
+
+def _model(setup: Setup, why: Explanation, best: Any) -> dict[str, Any]:
+    layout, validation = setup.layout, why.validation()
+    bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in why.curves] or [[0]])
+    curves = []
+    for j, points, values in why.curves:
+        places, here = (
+            [layout.cells(x)[j] for x in points],
+            int(abs(points[:, j] - best[j]).argmin()),
+        )
+        ordered = not layout.system.unordered[j]
+        chart = charts.response(places, values, here, (bands.min(), bands.max()), ordered=ordered)
+        curves.append((layout.names[j], chart))
+    return {
+        "bounds": [(layout.names[j], side) for j, side in why.bounds()],
+        "constraints": why.tight_constraints(),
+        "limits": list(why.binding_limits()),
+        "curves": curves,
+        "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in why.margins()],
+        "validation": charts.validation(validation),
+        "n": validation.measured.size,
+        "explained": validation.explained,
+        "covered": validation.covered,
+        "trust": _trust(validation),
+    }
+
+
+def _plain(slope: Prediction) -> dict[str, Any]:
+    return {"mean": float(slope.mean), "interval": [float(slope.low), float(slope.high)]}
+
+
+def _trust(validation: Validation) -> str:
+    if validation.measured.size < _ENOUGH_TO_JUDGE:
+        return "There are too few results to judge the model, so take its curves as guesses."
+    if np.isnan(validation.explained):
+        return "All results are equal, so the model has nothing to go by."
+    return next(sentence for least, sentence in _TRUST if validation.explained >= least)

@@ -1,0 +1,42 @@
+"""A DataFrame as a table, so that it passes the same checks as a file."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.spelling import Notation
+from banditfw.tables.table import Column, Table, make_column
+
+
+def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
+    """Messages name a row by its label if that is a number, and otherwise by its place."""
+    columns = [_column(str(name).strip(), cells) for name, cells in frame.items()]
+    rows = frame.index.to_numpy() if frame.index.dtype.kind in "iu" else np.arange(len(frame))
+    floats = (c for c, kind in zip(columns, frame.dtypes, strict=True) if kind.kind == "f")
+    fractions = frozenset(text for column in floats for text in column.texts if options.decimal)
+    notation = Notation(",", options, fractions, {})
+    table = Table(source, columns, rows, True, notation, alone=True)
+    filled = frame.notna().any(axis=1).to_numpy()
+    return table if filled.all() else table.take(filled)
+
+
+def as_cell(value: Any) -> str:
+    """Return the text that a spreadsheet would save, with all digits."""
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def _column(name: str, cells: pd.Series) -> Column:
+    if cells.dtype == np.float32:
+        cells = cells.astype(str).astype(float)  # the digits that it shows
+    if cells.dtype == object:
+        cells = cells.map(as_cell, na_action="ignore")
+    codes, distinct = pd.factorize(cells)
+    texts = np.array([*map(as_cell, distinct.tolist()), ""], object)
+    return make_column(name, texts[codes])

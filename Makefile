@@ -2,13 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo picture test test-lowest lint docs bench
 
 demo: $(VENV)/.core
+	$(BIN)/python examples/tour.py results
 	$(BIN)/banditfw compare --problem digits --horizon 20000 --out results
+
+# The README's picture. It needs Chromium.
+picture: $(VENV)/.test
+	$(BIN)/python examples/tour.py results --picture docs/images/report.png
 
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+# The same tests on the lowest versions that pyproject.toml allows. ONLY narrows them.
+test-lowest: $(VENV)/.lint
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable '.[dask,optuna,river,test]'
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/lowest/bin/pytest -n 2 $(ONLY)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
-The suites `blackbox`, `lab` and `line` take up to hours, so they run only when named.
+The suites `blackbox`, `lab`, `line`, `optuna_lab` and `stress` take up to hours, so they run only when named.
 """
 
 import importlib
@@ -18,6 +18,7 @@ SUITES = (
     "model",
     "completion",
     "storage",
+    "report",
     "parallel",
 )
 

@@ -83,6 +83,27 @@ def _optuna(job, seed, sampler):
     return points[study.best_trial.number]
 
 
+def ours_in_optuna(job, seed):
+    """Return Optuna's best trial, and the sampler's recommendation. Jobs keep their constraints."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    space = space_of(job)
+    sampler = bfw.integration.OptunaSampler(constraints=space._settings["constraints"], seed=seed)
+    study, rng = optuna.create_study(sampler=sampler), np.random.default_rng([seed, 1])
+    distributions = {
+        name: optuna.distributions.CategoricalDistribution(x.options)
+        if job.choices
+        else optuna.distributions.FloatDistribution(x.lower, x.upper, step=x.step)
+        for name, x in space._settings["variables"].items()
+    }
+    for _ in range(BUDGET // BATCH):
+        for trial in [study.ask(distributions) for _ in range(BATCH)]:
+            study.tell(trial, job.observe(as_array(trial.params), rng))
+    found = study.best_params, sampler.recommend(study)
+    return [np.array([params[name] for name in space.names], float) for params in found]
+
+
 def optuna_tpe(job, seed):
     return _optuna(job, seed, "TPESampler")
 

@@ -38,5 +38,5 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         waves = prepared(Path(name), 5000, 100), prepared(Path(name), 10**6, 10**5)
         small, large = side_by_side(*waves, repeats=20)
-    table("Work", "5,000 units, 100 results", "1e6 units, 1e5 results", "Ratio", "Target")
-    row("ask and tell 100", duration(small), duration(large), large / small, "at most 2")
+    table("Work", "5,000 units, 100 results", "1e6 units, 1e5 results", "Ratio")
+    row("ask and tell 100", duration(small), duration(large), large / small)

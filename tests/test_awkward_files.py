@@ -104,8 +104,8 @@ def test_of_two_tables_in_a_workbook_one_must_be_named(cli, refused):
     variables = [("name", "lower", "upper"), ("a", 0, 1)]
     workbook("v.xlsx", New=variables, Old=[("name", "min", "max"), ("a", 0, 2), ("b", 0, 2)])
     new = "new", "optimize", "study", "--variables", "v.xlsx"
-    assert re.search("'May', 'June'.*--sheet", refused("complete", "r.xlsx"))
-    assert re.search("'New', 'Old'.*--sheet", refused(*new))
+    assert re.search("'May' and 'June'.*--sheet", refused("complete", "r.xlsx"))
+    assert re.search("'New' and 'Old'.*--sheet", refused(*new))
     assert "did you mean 'June'" in refused("complete", "r.xlsx", "--sheet", "Jun")
     assert "8 ratings" in cli("complete", "r.xlsx", "--sheet", "may", "--radius", 0)[1]
     assert "1 variable," in cli(*new, "--sheet", "New")[1]
@@ -225,7 +225,7 @@ def test_changed_settings_need_as_made_and_rounded_results_stay_noisy():
     study = bfw.Study.optimize("s", space, x0={"a": 5.26, "b": 4.74}, budget=35, seed=0)
     sheet = study.ask()
     for a in (5.5, 5):
-        with pytest.raises(ValueError, match="a at 5.26.*--as-made"):
+        with pytest.raises(ValueError, match=r"a at 5.26.*--as-made"):
             study.tell(sheet.assign(a=a, b=10 - a, value=1))
     study.tell(sheet.assign(a=5, b=5, value=9), as_made=True)
     while len(sheet := study.ask(6)):

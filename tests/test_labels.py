@@ -1,4 +1,4 @@
-"""Labelled input is matched by label or refused, and a start that is off by rounding is moved in."""
+"""Labelled input is matched by label or refused. A start off by rounding is moved in."""
 
 import numpy as np
 import pandas as pd

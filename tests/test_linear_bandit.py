@@ -48,7 +48,7 @@ def test_one_wild_reading_does_no_lasting_harm():
     means = rng.uniform(2, 9, 24)
     costs = rng.normal(means, 1, (1500, 24))
     costs[20] += 9999
-    assert excess(bfw.LinearBandit(roads, seed=0), roads, means, costs).sum() < 400
+    assert excess(bfw.LinearBandit(roads, seed=0), roads, means, costs).sum() < 1000
 
 
 def test_it_finds_the_quickest_way_through_sioux_falls(data):

@@ -103,7 +103,7 @@ def test_the_report_of_an_experiment(cli):
     found = experiment(cli).report()
     assert cli("report", "experiment", "--out", "r.html")[0] == 0
     text = words("r.html")
-    assert f"expected to gain {found['gain']:.4g}" in text
+    assert f"expected to gain {found['gain']:.3g}" in text
     assert f"water 70 {found['recommended']['water']:g} 40 to 80" in text
     assert "The limit viscosity <= 5000 shuts out" in text
     assert "The model predicts well" in text

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from banditfw._core import checks
 from banditfw._core.files import replacing
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -103,10 +103,16 @@ def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
     return ax
 
 
-def draw_readings(ax: Axes | None, readings: Array, *, maximize: bool) -> Axes:
+def draw_readings(
+    ax: Axes | None, readings: Array, *, maximize: bool, barred: Mask | None = None
+) -> Axes:
+    """`barred` marks the readings that could not be recommended, which then are never the best."""
     ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
-    ax.plot(trials, readings, ".", color=COLOURS[0], alpha=0.5, label="reading")
-    best = (np.fmax if maximize else np.fmin).accumulate(readings)
+    usable = readings if barred is None else np.where(barred, np.nan, readings)
+    ax.plot(trials, usable, ".", color=COLOURS[0], alpha=0.5, label="reading")
+    if barred is not None and barred.any():
+        ax.plot(trials[barred], readings[barred], "+", color="grey", label="not allowed")
+    best = (np.fmax if maximize else np.fmin).accumulate(usable)
     ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
     if (failed := trials[np.isnan(readings)]).size:
         on_axis = ax.get_xaxis_transform()

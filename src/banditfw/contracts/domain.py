@@ -84,7 +84,9 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
     for direction in np.vstack([directions[:15], np.sign(directions[:5])]):
         for step in range(1, 16):
             hull.tangent(direction)
-            direction /= np.linalg.norm(direction)
+            if not (length := np.linalg.norm(direction)) > 1e-9:
+                break
+            direction /= length
             spoke = chart.center - view.lmo(direction)
             depth = direction @ spoke
             require(

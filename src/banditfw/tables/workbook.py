@@ -47,7 +47,7 @@ def read_tab(path: Path, names: Sequence[str], enough: int, wanted: Sequence[str
     best = [title for title in merits if merits[title] == max(merits.values())]
     if len(best) > 1:
         raise ValueError(
-            f"{path} has a table on each of the tabs {', '.join(map(quoted, best))}: "
+            f"{path} has a table on each of the tabs {' and '.join(map(quoted, best))}: "
             "name one with --sheet"
         )
     rows = tabs[best[0]] if best else []

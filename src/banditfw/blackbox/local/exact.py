@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.types import Array, Indices
-from banditfw.blackbox.local.compass import widen
+from banditfw._core.types import Array
+from banditfw.blackbox.local.compass import hidden_slopes, widen
 from banditfw.blackbox.local.search import Search, Steps
 from banditfw.solvers.wolfe import Wolfe
 
@@ -16,6 +16,7 @@ EXTRA_READINGS = 15  # one step takes m readings and this many more
 _LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
 _INSIDE = 1e-12  # many losses are undefined on the boundary
 _JUMP = 1e-4  # of the decrease so far: a step that promises more, and fails, has met a jump
+_REAL_GAIN = 1e-7  # of the loss's size: less is not worth another descent
 _FLATTEST = 1e-9  # of the first model's curvature; the inner solver cannot resolve less
 
 
@@ -30,13 +31,13 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
 
     What is measured at a very steep start misleads later on, so each ending is checked.
     """
-    rounding = yield from _measure_rounding(search)
+    first, rounding = search.value, (yield from _measure_rounding(search))
     while True:
         stalled, jumped, gradient = yield from _descend(search, rounding, tol)
         noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
         if search.left < search.dim + EXTRA_READINGS:
             return None
-        if (yield from widen(search, _in_doubt(search, gradient, jumped))):
+        if (yield from _gains_from_afar(search, rounding, gradient, jumped, first)):
             continue
         if not noisy and not (yield from _still_falls(search, gradient, tol)):
             return rounding.sigma if stalled and search.troubled else None
@@ -45,11 +46,18 @@ def exact_rule(search: Search, tol: float) -> Steps[float | None]:
             return earlier.sigma
 
 
-def _in_doubt(search: Search, gradient: Array, jumped: bool) -> Indices:
-    """Return the coordinates whose narrow probes cannot be believed: flat ones, or all."""
-    doubted = search.free & (jumped | (gradient == 0))
+def _gains_from_afar(
+    search: Search, rounding: Rounding, gradient: Array, jumped: bool, first: float
+) -> Steps[bool]:
+    """Probe widely where narrow probes cannot be believed: where it is flat, or at a jump."""
+    before, doubted = search.value, search.free & (jumped | (gradient == 0))
     doubted[list(search.unresponsive)] = False
-    return np.flatnonzero(doubted)
+    coordinates = np.flatnonzero(doubted)
+    if not coordinates.size and search.dim < search.free.sum():
+        coordinates = yield from hidden_slopes(search)
+    yield from widen(search, coordinates)
+    scale = min(rounding.variation, max(first - before, abs(before)))
+    return before - search.value > _REAL_GAIN * scale + rounding.sigma
 
 
 def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
 from banditfw.blackbox.model.explanation import Validation
 from banditfw.blackbox.model.prediction import Prediction
 from banditfw.drawing import COLOURS, draw_readings, labelled, shortened
@@ -56,13 +56,13 @@ def validation(found: Validation) -> str:
     return _address(ax)
 
 
-def progress(readings: Array, n_past: int, *, maximize: bool) -> str:
-    ax = draw_readings(_axes(_LARGE, "", ""), readings, maximize=maximize)
+def progress(readings: Array, barred: Mask, n_past: int, *, maximize: bool) -> str:
+    ax = draw_readings(_axes(_LARGE, "", ""), readings, maximize=maximize, barred=barred)
     ax.lines[0].set_rasterized(readings.size > _MAX_POINTS)
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     if 0 < n_past < readings.size:
         ax.axvspan(0.5, n_past + 0.5, color="grey", alpha=0.12, label="past results")
-        ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=2, fontsize="small")
     return _address(ax)
 
 

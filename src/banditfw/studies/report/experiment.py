@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from banditfw._core.types import Mask
+from banditfw.blackbox.model.beliefs import stacked
 from banditfw.blackbox.model.explanation import Explanation, Validation
 from banditfw.blackbox.model.prediction import Prediction, can_predict
 from banditfw.blackbox.setup import Setup
+from banditfw.blackbox.table import Row
+from banditfw.spaces.parsing import Constraint
 from banditfw.studies.conduct import Round
 from banditfw.studies.optimize import OptimizeStudy
 from banditfw.studies.report import charts
@@ -36,7 +40,8 @@ def content(study: OptimizeStudy, found: dict[str, Any], round: Round) -> dict[s
         "limits": [limit.text for limit in setup.limits],
         "header": header,
         "trials": trials,
-        "progress": run and charts.progress(readings, n_past, maximize=setup.maximize),
+        "progress": run
+        and charts.progress(readings, _barred(setup, run, where), n_past, maximize=setup.maximize),
         "model": None,
     }
     if not beliefs.told.any():
@@ -47,6 +52,15 @@ def content(study: OptimizeStudy, found: dict[str, Any], round: Round) -> dict[s
             setup, Explanation(setup, beliefs, best, where, found["level"]), best
         )
     return shown
+
+
+def _barred(setup: Setup, run: list[Row], where: list[Constraint]) -> Mask:
+    """Mark the results that break a constraint or a limit."""
+    barred = ~setup.layout.region(where).contains(stacked(run, setup))
+    for _, outcome, least, most in setup.limits:
+        readings = np.array([row.outcomes.get(outcome, np.nan) for row in run])
+        barred |= (readings < least) | (readings > most)
+    return barred & [row.status == "told" for row in run]
 
 
 def _model(setup: Setup, why: Explanation, best: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from banditfw.studies.optimize import OptimizeStudy
 from banditfw.studies.report import audit, experiment, sample
 from banditfw.studies.sample import SampleStudy
 
-DIGITS = 4
+DIGITS = 3  # at least; more where an interval is narrow
 
 
 def render(

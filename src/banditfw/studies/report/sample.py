@@ -27,6 +27,7 @@ def content(
     return {
         "answers": answers(found),
         "what": what,
+        "planned": (study.setup["plan"] or {}).get("budget"),
         "by": question.by,
         "groups": found.get("groups"),
         "groups_chart": 0 < len(groups) <= MAX_BARS and charts.intervals(names, groups, what),

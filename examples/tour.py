@@ -1,0 +1,107 @@
+"""The three jobs, on simulated results: `python examples/tour.py [FOLDER] [--picture FILE]`.
+
+The picture needs Playwright and Chromium.
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import banditfw as bfw
+
+rng = np.random.default_rng(0)
+
+
+def experiment(folder):
+    """Find a cream that is soft but not too thick, in six days of six batches."""
+    amounts = {"water": (40, 80), "oil": (0, 40), "wax": (0, 15)}
+    space = bfw.Space(
+        {name: bfw.Range(*ends, step=0.5) for name, ends in amounts.items()}
+        | {"heat": bfw.Range(20, 90, step=1), "mixer": bfw.Choice(["paddle", "rotor", "whisk"])},
+        constraints=["water + oil + wax == 100"],
+    )
+    current = {"water": 75, "oil": 20, "wax": 5, "heat": 45, "mixer": "paddle"}
+    study = bfw.Study.optimize(
+        folder / "cream.study",
+        space,
+        x0=current,
+        budget=36,
+        maximize=True,
+        limits="thickness <= 50",
+        seed=0,
+    )
+    while len(sheet := study.ask(6)):
+        softness = sheet.oil / 8 + np.sqrt(sheet.wax) / 2 - ((sheet.heat - 65) / 25) ** 2
+        study.tell(
+            sheet.assign(
+                value=(softness + (sheet.mixer == "rotor") + rng.normal(0, 0.2, 6)).round(2),
+                thickness=(1.2 * sheet.oil + 1.5 * sheet.wax + rng.normal(0, 1, 6)).round(1),
+            )
+        )
+    found = study.report()
+    print(f"Experiment: {found['recommended']} gains about {found['gain']:.1f}")
+    return study, {}
+
+
+def survey(folder):
+    """Estimate 5,000 firms' spending from 300 calls, of which a tenth go unanswered."""
+    staff = np.ceil(rng.lognormal(2, 1.2, 5000))
+    firms = pd.DataFrame({"staff": staff, "region": rng.choice(["north", "coast", "city"], 5000)})
+    spending = staff * rng.gamma(6, 1 / 6, 5000) * np.where(firms.region == "city", 1.3, 1)
+    study = bfw.Study.sample(
+        folder / "firms.study",
+        firms.rename_axis("firm"),
+        id="firm",
+        size="staff",
+        budget=300,
+        seed=0,
+    )
+    while len(sheet := study.ask(50)):
+        answers = pd.Series(spending[sheet.firm].round(1), dtype=object)
+        study.tell(sheet.assign(value=answers.mask(rng.random(50) < 0.1, "missing")))
+    low, high = study.report()["total_interval"]
+    print(f"Survey: a total of {low:,.0f} to {high:,.0f}; the truth is {spending.sum():,.0f}")
+    return study, {"by": "region"}
+
+
+def audit(folder):
+    """Bound the overstatement of 8,000 invoices from 200 of them."""
+    booked = rng.lognormal(6, 1.3, 8000).round(2)
+    errors = (booked * rng.random(8000) * (rng.random(8000) < 0.02)).round(2)
+    ledger = pd.DataFrame({"booked": booked}).rename_axis("invoice")
+    study = bfw.Study.sample(
+        folder / "ledger.study", ledger, id="invoice", audit="booked", budget=200, seed=0
+    )
+    sheet = study.ask(200)
+    study.tell(sheet.assign(value=errors[sheet.invoice]))
+    print(f"Audit: at most {study.report()['upper_bound']:,.0f}; the truth is {errors.sum():,.0f}")
+    return study, {"tolerable": "5%"}
+
+
+def photograph(report, picture):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1040, "height": 1090})
+        page.goto(report.resolve().as_uri())
+        page.screenshot(path=picture)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=Path("results"))
+    parser.add_argument("--picture", type=Path, help="Also photograph the experiment's report.")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for job in (experiment, survey, audit):
+            study, question = job(Path(scratch))
+            study.write_report(report := arguments.folder / f"{job.__name__}.html", **question)
+            print(f"  see {report}")
+    if arguments.picture:
+        photograph(arguments.folder / "experiment.html", arguments.picture)

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
 
 .PHONY: demo picture test test-lowest lint docs bench
 
@@ -16,10 +17,8 @@ test: $(VENV)/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 # The same tests on the lowest versions that pyproject.toml allows. ONLY narrows them.
-test-lowest: $(VENV)/.lint
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)/lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable '.[dask,optuna,river,test]'
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/lowest/bin/pytest -n 2 $(ONLY)
+test-lowest: $(LOWEST)/.installed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest -n 2 $(ONLY)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -37,6 +36,12 @@ bench: $(VENV)/.bench
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(PYTHON) .ci/lowest.py > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --editable '.[test]' -r $(LOWEST)/floors.txt
 	touch $@
 
 $(VENV)/.%: $(VENV)/.core

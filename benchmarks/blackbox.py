@@ -1,4 +1,4 @@
-"""`minimize` beside other optimisers. With the peers it takes hours; `accuracy` runs ours alone."""
+"""`minimize` beside other optimisers. With the peers it takes an hour; `accuracy` runs ours alone."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import jobs, peers
 from benchmarks.measure import duration, row, table
 
-PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 60))
+PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 30))
 
 JOBS = {
     "budget": jobs.budget,
@@ -37,11 +37,24 @@ def runs(optimiser, name, per_dim, seeds, seconds=np.inf):
     return np.array([meter.run(optimiser) for meter in meters])
 
 
-def tuned_spsa(name, per_dim):
-    """Tune on the first of the seeds that are scored, which flatters SPSA."""
-    grid = itertools.product((0.1, 0.3, 1, 3), (0.03, 0.2, 0.6))
-    variants = [partial(peers.spsa, gain=gain, width=width) for gain, width in grid]
-    return min(variants, key=lambda spsa: runs(spsa, name, per_dim, 1, PEER_SECONDS / 4)[0, 0])
+def tuned(peer, name, per_dim, **grid):
+    """Tune on the first of the seeds that are scored, which flatters the peer."""
+    settings = (dict(zip(grid, x, strict=True)) for x in itertools.product(*grid.values()))
+    variants = [partial(peer, **setting) for setting in settings]
+    return min(
+        variants, key=lambda variant: runs(variant, name, per_dim, 1, PEER_SECONDS / 4)[0, 0]
+    )
+
+
+def entrants(name, per_dim):
+    is_exact = job(name, 0).noise == 0 and "drift" not in name
+    return (
+        peers.cobyqa,
+        peers.slsqp if is_exact else tuned(peers.slsqp, name, per_dim, step=(0.03, 0.3, 1, 3)),
+        tuned(peers.pycma, name, per_dim, popsize_factor=(1, 2, 4)),
+        peers.optuna_tpe,
+        tuned(peers.spsa, name, per_dim, gain=(0.1, 0.3, 1, 3), width=(0.03, 0.2, 0.6)),
+    )
 
 
 def cell(figures):
@@ -60,8 +73,7 @@ def main(budgets=(20, 200)):
         costs = {}
         for name in JOBS:
             results = costs[name] = [runs(peers.ours, name, per_dim, 10)]
-            fixed = peers.cobyqa, peers.slsqp, peers.pycma, peers.optuna_tpe
-            for peer in (*fixed, tuned_spsa(name, per_dim)):
+            for peer in entrants(name, per_dim):
                 figures = cut_off.get((name, peer))
                 results.append(
                     runs(peer, name, per_dim, 3, PEER_SECONDS) if figures is None else figures

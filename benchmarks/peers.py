@@ -94,19 +94,34 @@ def cobyqa(meter):
     return _scipy(meter, "COBYQA", options)
 
 
-def slsqp(meter):
-    return _scipy(meter, "SLSQP", {"maxiter": meter.budget, "ftol": 1e-16})
+def slsqp(meter, step=None):
+    """`step` is the length of a difference, as a share of the inner radius; for noisy jobs."""
+    eps = {} if step is None else {"eps": step * meter.job.domain.inner_radius}
+    return _scipy(meter, "SLSQP", {"maxiter": meter.budget, "ftol": 1e-16} | eps)
 
 
-def pycma(meter):
-    """Behind a projection, so no point is infeasible."""
+def pycma(meter, popsize_factor=1):
+    """A sample is read at its projection, with a penalty on the distance that follows the values.
+
+    That is pycma's advice for constraints. The first steps are half of the vertices' spread.
+    """
     import cma
 
-    domain, options = meter.job.domain, {"seed": meter.seed + 1, "verbose": -9}
-    strategy = cma.CMAEvolutionStrategy(domain.centre, domain.inner_radius, options)
+    domain, dim = meter.job.domain, meter.job.dim
+    vertices = np.array([domain.lmo(g) for g in np.random.default_rng(0).normal(size=(64, dim))])
+    options = {"seed": meter.seed + 1, "verbose": -9, "popsize_factor": popsize_factor}
+    if isinstance(domain, CappedSimplex):
+        options["CMA_stds"] = vertices.std(axis=0) / vertices.std(axis=0).mean()
+    sigma = np.sqrt(np.mean((vertices - domain.centre) ** 2)) / 2
+    strategy = cma.CMAEvolutionStrategy(domain.centre, sigma, options)
     while True:
         samples = strategy.ask()
-        strategy.tell(samples, [meter(domain.project(x)) for x in samples])
+        repaired = np.array([domain.project(x) for x in samples])
+        values = np.array([meter(x) for x in repaired])
+        weight = np.ptp(np.percentile(values, [25, 75])) / (
+            strategy.sigma**2 * strategy.sm.variances.sum()
+        )
+        strategy.tell(samples, list(values + weight * ((samples - repaired) ** 2).sum(axis=1)))
         meter.incumbent = strategy.result.xfavorite
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 
+from banditfw._core.types import Array
 from banditfw.integration.optuna_space import Distributions, Translation, constrained_names
-from banditfw.spaces.layout import central
+from banditfw.spaces.layout import Layout, central
+from banditfw.spaces.programmes import nearest_point
 from banditfw.spaces.space import layout_of
 
 _WIDE = 100  # times the size of the ranges that were seen
@@ -36,9 +38,22 @@ def opening_value(
         with contextlib.suppress(ValueError):
             translation = Translation(seen | unseen, _readable(constraints, seen, guess))
             layout = layout_of(translation.space)
-            middle = layout.point(central(layout.whole.pool, layout.ranges))
-            return (translation.outward(middle)[name],)
+            return (translation.outward(layout.point(_generous(layout, name)))[name],)
     return None
+
+
+def _generous(layout: Layout, name: str) -> Array:
+    """Go halfway from the middle to this one's most, which leaves the others about half a share.
+
+    That fits under most caps and above most floors.
+    """
+    ranges, j = layout.ranges, layout.ranges.place[name]
+    middle = central(layout.whole.pool, ranges)
+    if ranges.unordered[j]:
+        return middle
+    level = ranges.snapped((middle + ranges.upper) / 2)[j]
+    found = nearest_point(ranges.pinned(j, level), middle.copy())
+    return middle if found is None else found
 
 
 def _pinned(distribution: Any, value: float | None) -> Any:

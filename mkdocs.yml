@@ -23,15 +23,21 @@ plugins:
             show_source: false
 nav:
   - Start: index.md
-  - Tutorials:
+  - Find the best setting:
       - experiments.md
       - minimize.md
-      - online.md
-      - routes.md
+  - Estimate from samples:
+      - sampling.md
       - judge.md
       - register.md
       - audit.md
+  - Work for weeks:
       - studies.md
+      - reports.md
+  - Learn online:
+      - online.md
+      - routes.md
+      - allocation.md
       - completion.md
       - research.md
       - extend.md
@@ -39,8 +45,7 @@ nav:
       - learners.md
       - sets.md
       - spaces.md
-      - sampling.md
-      - allocation.md
+      - integration.md
       - files.md
       - storage.md
       - api.md

@@ -1,4 +1,4 @@
-"""`minimize` beside other optimisers. With the peers it takes an hour; `accuracy` runs ours alone."""
+"""`minimize` beside other optimisers. It takes an hour; `accuracy` runs ours alone."""
 
 import itertools
 import os

@@ -65,6 +65,7 @@ def workbook(path, **tabs):
             ["--percent", "all"],
             [0.05, 0.125, 0.07],
         ),
+        ("ticket,value\n1,\u20ac1.234\n", "--decimal", ["--decimal", "comma"], [1234]),
         ("ticket,value\n1,5%\n2,0.2\n", "--percent", ["--percent", "marked"], [0.05, 0.2]),
     ],
 )
@@ -75,7 +76,7 @@ def test_an_ambiguity_is_named_and_a_flag_settles_it(desk, refused, text, cause,
 
 
 def test_amounts_as_accountants_write_them_and_a_sheet_with_notes(desk):
-    text = 'ticket,value,note\n1,$ -,\n2,\u20b91950,late\n3,"1,23,456.00",\n4,0%,\n'
+    text = 'ticket,value,note\n1,\u20b9 -,\n2,\u20b91950,late\n3,"1,23,456.00",\n4,0%,\n'
     assert told(desk, text, "--percent", "marked") == [0, 1950, 123456, 0]
     assert json.loads(desk.rows("export", "--history")[2][-1]) == {"notes": {"note": "late"}}
 
@@ -124,6 +125,19 @@ def test_a_sum_or_a_header_does_not_become_a_unit(cli, last):
     status, out, complaint = cli(*NEW)
     assert "row 7" in complaint
     assert status == 1 or "5 units" in out
+
+
+def test_subtotals_are_refused_and_a_firm_named_total_is_not(refused, cli):
+    Path("frame.csv").write_text("invoice,v\na,10\nb,20\nNorth Total,30\nc,35\nd,5\n")
+    assert "row 4: its v is the sum" in refused(*NEW)
+    Path("frame.csv").write_text("invoice\nAcme Ltd\nTotal\nCrane & Sons\nDyno Corp\n")
+    assert cli(*NEW)[0] == 0
+    assert "Crane & Sons" in set(bfw.Study.open("other").ask(4).invoice)
+
+
+def test_the_usual_names_find_the_ratings_below_a_title_and_among_tabs(cli):
+    workbook("r.xlsx", Data=[("Export", "Q1", "final"), *RATINGS], Summary=[("mean", 2), ("n", 12)])
+    assert "12 ratings" in cli("complete", "r.xlsx", "--radius", 0)[1]
 
 
 @pytest.mark.parametrize("part", ["xl/styles.xml", "stream"])

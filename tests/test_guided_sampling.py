@@ -231,7 +231,10 @@ def test_one_value_never_changes_the_kind_of_interval(ones):
         (lambda: sampled().estimate(ratio="sales"), "two outcomes"),
         (lambda: sampled().estimate(1.5), "between 0 and 1"),
         (lambda: sampled().estimate(where=FIRMS.region == "z"), "by 'region' .* has no draws"),
-        (lambda: sampled().estimate(where=FIRMS.old.reset_index(drop=True)), "other row labels"),
+        (
+            lambda: sampled().estimate(where=FIRMS.old.reset_index(drop=True)),
+            "different row labels",
+        ),
         (lambda: sampled().estimate(where=[1, 2]), "True or False for each"),
         (lambda: (s := sampled(n=5)).tell(s.ask(), {"sales": 1}), "'costs' must be told for every"),
         (

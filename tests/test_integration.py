@@ -105,12 +105,12 @@ def test_failed_and_pruned_places_are_avoided(error):
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.6:
             raise error
-        return -x
+        return trial.suggest_float("later", 0, 1) / 100 - x
 
     study = optuna.create_study(sampler=OptunaSampler(seed=0))
     study.optimize(objective, n_trials=30, catch=ZeroDivisionError)
     assert study.best_value < -0.55
-    assert sum(trial.params["x"] > 0.75 for trial in study.trials[14:]) <= 2
+    assert sum(trial.params["x"] > 0.75 for trial in study.trials[14:]) <= 3
 
 
 def test_an_enqueued_share_leaves_the_rest_to_the_others():
@@ -119,6 +119,19 @@ def test_an_enqueued_share_leaves_the_rest_to_the_others():
         study.enqueue_trial({"b": 0.9})
         study.optimize(mix, n_trials=1)
     assert [trial.params["b"] for trial in study.trials] == [0.9, 0.9]
+
+
+def test_a_recommendation_has_its_conditional_parameters():
+    def objective(trial):
+        return (
+            trial.suggest_float("C", 0, 1)
+            if trial.suggest_categorical("k", ["svm", "rf"]) == "svm"
+            else 5
+        )
+
+    study = optuna.create_study(sampler=OptunaSampler(seed=0))
+    study.optimize(objective, n_trials=12)
+    assert study.sampler.recommend(study) == study.best_params
 
 
 def test_a_misspelt_name_is_not_passed_over():

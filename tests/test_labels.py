@@ -41,6 +41,20 @@ def test_bounds_starts_and_points_are_paired_by_label(name):
         bfw.minimize(sum, domain, x0=START.rename({"tv": "TV"}))
 
 
+def test_a_set_without_labels_takes_the_order_of_the_first_it_sees():
+    optimizer = bfw.Optimizer(
+        bfw.Box([0, 0], 1), x0=pd.Series({"a": 0.1, "b": 0.9}), method="model"
+    )
+    bfw.save(optimizer, "a.bfw")
+    optimizer, backwards = (
+        bfw.load("a.bfw"),
+        pd.DataFrame({"b": [0.8, 0.7], "a": [0.2, 0.3]}, list("pq")),
+    )
+    optimizer.add(backwards, {"value": pd.Series({"q": 2, "p": 1})})
+    optimizer.add([backwards.iloc[0]], [3])
+    assert_array_equal(optimizer.history()[["x[0]", "value"]], [[0.2, 1], [0.3, 2], [0.2, 3]])
+
+
 def test_a_streams_columns_follow_the_sets_labels():
     costs = pd.DataFrame({"radio": [3, 3], "tv": [2, 2], "search": [1, 1]})
     trace = bfw.simulate(bfw.AdaptiveFrankWolfe(SETS["simplex"](UPPER)), bfw.LinearLosses(costs))
@@ -70,6 +84,9 @@ def test_weights_costs_and_covariances_are_paired_by_label():
 
 def test_two_columns_are_paired_by_their_rows_labels():
     table = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), "value": [1.0, 3, 5, 9]})
+    with pytest.raises(ValueError, match="different orders"):  # or is only one of them reset?
+        bfw.stratified_estimate(table.value, table.user[::-1], {"a": 30, "b": 10})
+    table.index = list("pqrs")
     assert bfw.stratified_estimate(table.value, table.user[::-1], {"a": 30, "b": 10}).mean == 3.25
     pairs = table[["user", "item"]]
     fits = (bfw.MatrixCompleter(radius=0).fit(pairs, y) for y in (table.value, table.value[::-1]))

@@ -245,6 +245,21 @@ def test_a_flat_probe_is_widened_before_it_is_believed(loss, domain, seed):
     assert all(map(domain.contains, recorded.points))
 
 
+@pytest.mark.parametrize(
+    ("loss", "upper", "least"),
+    [
+        (lambda x: -min(x), 1, -1),
+        (lambda x: max(abs(x - [0.9, 0.1])), 1, 0),
+        (lambda x: (x[0] - 2000) ** 2 + (x[1] - 0.9) ** 2, [1e4, 1], 0),
+        (lambda x: (int(x[0]) - 17) ** 2 + 1e-3 * x[0] + (x[1] - 3) ** 2, 20, 0.017),
+        (lambda x: -x[0] - x[1] + 1e6 * (x[0] + 2 * x[1] > 1.6), 1, -1.3),
+    ],
+)
+def test_kinks_cliffs_and_weak_slopes_are_solved_or_no_success(loss, upper, least):
+    found = bfw.minimize(loss, bfw.Box([0, 0], upper), budget=1000, seed=0)
+    assert found.fun < least + (2e-3 if found.success else 0.25)
+
+
 def test_a_coordinate_without_effect_is_named():
     found = bfw.minimize(lambda x: (x[0] - 0.3) ** 2, bfw.Box([0, 0], 1), seed=0)
     assert found.success
@@ -433,6 +448,7 @@ def test_scipy_method_counts_truly_and_stops_with_status_99():
     [
         ({"constraints": scipy.optimize.NonlinearConstraint(np.prod, 0, 1)}, "NonlinearConstraint"),
         ({"constraints": {"type": "eq", "fun": lambda x: abs(x).sum() - 1}}, "dict"),
+        ({"constraints": {"type": "ineq", "fun": lambda x: 900 - abs(x - 500)}}, "not linear"),
         ({}, "unbounded"),
         ({"bounds": [(0, 0.1)] * 2}, "x0 lies outside"),
     ],
@@ -440,3 +456,14 @@ def test_scipy_method_counts_truly_and_stops_with_status_99():
 def test_scipy_method_refuses_by_name(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         scipy.optimize.minimize(sum, [0.5, 0.5], method=bfw.scipy_method, **arguments)
+
+
+@pytest.mark.parametrize("total", [1e-3, 100, 1e6])
+def test_a_gap_that_is_all_rounding_ends_the_run(total):
+    wanted, splits = total * np.array([0.3, 0.25, 0.2, 0.15, 0.1, 0]), bfw.Simplex(6, total=total)
+    found = bfw.minimize(
+        lambda x: np.sum((x - wanted) ** 2), splits, jac=lambda x: 2 * (x - wanted)
+    )
+    assert found.success
+    assert found.njev < 500
+    assert np.allclose(found.x, wanted, rtol=0, atol=1e-12 * total)

@@ -118,6 +118,15 @@ def test_the_report_of_noise_says_not_to_trust_the_model():
     assert all(name in words("r.html") for name in ODD)
 
 
+def test_a_current_setting_that_breaks_a_limit_is_not_called_better(cli):
+    space = bfw.Space({"a": bfw.Range(0, 10)})
+    study = bfw.Study.optimize("s", space, x0={"a": 9}, maximize=True, limits="cost <= 5", seed=0)
+    sheet = study.ask(12)
+    study.tell(sheet.assign(value=sheet.a, cost=sheet.a))
+    printed = cli("report", "s", "--out", "r.html")[1]
+    assert all("but the current one breaks cost <= 5" in x for x in (printed, words("r.html")))
+
+
 def test_the_draws_that_the_report_asks_for_give_that_precision():
     study = survey()
     study.write_report("r.html", half_width=0.04, by=ODD[0])

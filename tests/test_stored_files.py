@@ -74,6 +74,12 @@ def test_an_old_default_learner_keeps_its_one_tracker_through_a_new_save():
     assert drive(bfw.load("again.bfw"), range(14, 40)) == pytest.approx(ONE_TRACKER, abs=1e-9)
 
 
+def test_a_search_that_had_ended_stays_ended():
+    optimizer = bfw.load(STORED / "checkpoint-3/ended.zip")
+    assert optimizer.done
+    assert optimizer.result().success
+
+
 def test_an_old_sampler_says_that_it_kept_no_units():
     sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
     with pytest.raises(ValueError, match="did not keep"):

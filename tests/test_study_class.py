@@ -59,6 +59,7 @@ def test_python_and_the_shell_take_turns(cli):
         np.arange(400).astype(str),
         [f"{k:04}" for k in range(400)],
         pd.date_range("2020", periods=400),
+        pd.date_range("2020", periods=400, freq="12h", tz="Europe/Paris"),
     ],
 )
 def test_a_sample_draws_what_the_sampler_draws_and_its_ids_come_back_as_they_were(ids):
@@ -102,6 +103,16 @@ def test_a_discard_that_is_undone_leaves_no_trace(how, cli):
         return study.report(), pd.concat([sheet, study.ask(99)]).iloc[:, 1].sort_values().tolist()
 
     assert run("a", True) == run("b", False)
+
+
+def test_a_history_starts_a_new_study_with_its_failures():
+    old = bfw.Study.optimize("a", SPACE, seed=0)
+    old.tell(old.ask(3).assign(value=[1, "failed", 2]))
+    assert bfw.Study.optimize("b", SPACE, data=old.history()).history().status.tolist() == [
+        "told",
+        "failed",
+        "told",
+    ]
 
 
 def test_a_discard_cannot_be_undone_once_its_place_is_taken():

@@ -167,7 +167,7 @@ def test_three_phases():
     allocator = ThreePhaseAllocator(3, horizon=30_000)
     sources = [norm(0, 1), norm(0, 9), [5.0]]
     arms = bfw.simulate_allocation(allocator, sources, horizon=30_000, seed=0).arms
-    first_phase = 3 * allocator._rule.values_needed
+    first_phase = 3 * allocator._policy.values_needed
     assert 300 < first_phase < 1000
     assert_array_equal(arms[:first_phase], np.arange(first_phase) % 3)
     assert 2 not in arms[first_phase:10_000]

@@ -1,64 +1,85 @@
-"""Where labelled input meets labelled input, it is matched by label or refused."""
+"""Where labelled input meets labelled input, it is matched by label or refused.
+
+A pandas axis that only counts from 0 may never have been meant as labels. It stands for places,
+unless the other side has the same numbers in another order: then either could be meant.
+"""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
 from banditfw._core.naming import quoted
 
-Names: TypeAlias = list[Hashable] | None
+Axis: TypeAlias = list[Hashable] | range | None
 
 
-def labels_of(*given: Any, axis: str = "index") -> Names:
-    """Return the labels of the first that has any: a pandas axis, or a mapping's keys.
-
-    Labels that only count from 0 give way to real ones.
-    """
+def labels_of(*given: Any, axis: str = "index") -> Axis:
+    """Return the labels of the first that has any: a pandas axis, or a mapping's keys."""
     found = [labels for x in given if (labels := _own_labels(x, axis)) is not None]
-    return next((x for x in found if not _only_counts(x)), found[0] if found else None)
+    return next((x for x in found if isinstance(x, list)), found[0] if found else None)
 
 
-def matched(name: str, values: Any, labels: Names, other: str, *, axis: str = "index") -> Any:
+def matched(name: str, values: Any, labels: Axis, other: str, *, axis: str = "index") -> Any:
     """Return values in the order of the labels, which `other` has. Without labels, places count."""
+    if axis == "columns" and isinstance(values, list | tuple):
+        return [matched(name, row, labels, other) for row in values]
     own = _own_labels(values, axis)
     if isinstance(values, Mapping):
         values = list(values.values())
-    if own is None or labels is None or own == labels:
+    if own is None or labels is None or list(own) == list(labels):
         return values
     place = {label: k for k, label in enumerate(own)}
-    if len(place) == len(own) == len(labels) and place.keys() == set(labels):
+    is_reordered = len(place) == len(own) == len(labels) and place.keys() == set(labels)
+    if isinstance(own, range) or isinstance(labels, range):
+        if is_reordered:
+            raise ValueError(
+                f"{name} and {other} are numbered in different orders: sort both by label, or "
+                "pass plain arrays to pair them by place"
+            )
+        return values
+    if is_reordered:
         order = [place[label] for label in labels]
         if isinstance(values, list):
             return [values[k] for k in order]
         return values.take(order, axis=int(axis == "columns"))
-    if _only_counts(own) or _only_counts(labels):
-        return values
-    for label in (label for label in labels if label not in place):
-        raise ValueError(f"{name} lacks the label {quoted(label)}, which {other} has")
-    for label in place.keys() - set(labels):
-        raise ValueError(f"{name} has the label {quoted(label)}, which {other} lacks")
+    for label in labels:
+        if label not in place:
+            raise ValueError(f"{name} lacks the label {quoted(label)}, which {other} has")
+    if extra := place.keys() - set(labels):
+        raise ValueError(f"{name} has the label {quoted(extra.pop())}, which {other} lacks")
     raise ValueError(f"{name} and {other} repeat labels, so they can be matched only in one order")
 
 
-def matched_rows(
-    name: str, values: Any, other: Any, other_name: str, *, strict: bool = False
-) -> Any:
-    """The same for two long columns. With `strict`, labels that only count are labels too."""
-    if not (hasattr(values, "iloc") and hasattr(other, "iloc")) or values.index.equals(other.index):
+def matched_rows(name: str, values: Any, other: Any, other_name: str) -> Any:
+    """The same for two long columns, which seldom need it."""
+    if not _rows_differ(values, other):
         return values
-    if strict and set(values.index) != set(other.index):
-        raise ValueError(
-            f"{name} and {other_name} have different row labels: to pair them by place, reset them"
-        )
     return matched(name, values, _own_labels(other, "index"), other_name)
 
 
-def _own_labels(given: Any, axis: str) -> Names:
+def joined_rows(name: str, values: Any, other: Any, other_name: str) -> Any:
+    """Put rows in the other's order, as a join would: every label counts as one."""
+    if isinstance(values, Mapping):
+        return {key: joined_rows(name, x, other, other_name) for key, x in values.items()}
+    if not _rows_differ(values, other):
+        return values
+    own = values.index
+    if not (own.is_unique and len(own) == len(other) and set(own) == set(other.index)):
+        raise ValueError(
+            f"{name} and {other_name} have different row labels: to pair them by place, reset them"
+        )
+    return values.loc[other.index]
+
+
+def _rows_differ(one: Any, other: Any) -> bool:
+    return hasattr(one, "iloc") and hasattr(other, "iloc") and not one.index.equals(other.index)
+
+
+def _own_labels(given: Any, axis: str) -> Axis:
+    if axis == "columns" and isinstance(given, list | tuple) and given:
+        return _own_labels(given[0], "index")
     if isinstance(given, Mapping):
         return list(given) if axis == "index" else None
-    return (
-        getattr(given, axis).tolist() if hasattr(given, "iloc") and hasattr(given, axis) else None
-    )
-
-
-def _only_counts(labels: list[Hashable]) -> bool:
-    return labels == list(range(len(labels)))
+    if not (hasattr(given, "iloc") and hasattr(given, axis)):
+        return None
+    labels = getattr(given, axis).tolist()
+    return range(len(labels)) if labels == list(range(len(labels))) else labels

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.alignment import matched_rows
+from banditfw._core.alignment import joined_rows
 from banditfw._core.errors import Finished, Waiting, warn
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
@@ -98,10 +98,9 @@ class Optimizer(Configured, Asker[Trial]):
             "limits": listed(limits, "limit"),
         }
         setup = make_setup(**given, seed=seed, by_hand=self._by_hand)
-        start = setup.layout.point(setup.start)
         self._settings = given | {
             "budget": setup.budget,
-            "x0": None if x0 is None else dict(start) if isinstance(start, Mapping) else start,
+            "x0": None if x0 is None else setup.layout.stored(setup.start),
             "noise": noise if isinstance(noise, str) else setup.options.noise,
             "max_step": setup.max_step,
             "tol": setup.options.tol,
@@ -190,7 +189,7 @@ class Optimizer(Configured, Asker[Trial]):
         campaign = self._campaign
         campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
         points = self._layout.matrix("X", X)
-        results = read_many(campaign.setup, matched_rows("y", y, X, "X", strict=True), len(points))
+        results = read_many(campaign.setup, joined_rows("y", y, X, "X"), len(points))
         campaign.require_room(len(points))
         for point, outcomes in zip(points, results, strict=True):
             campaign.table.append(
@@ -245,7 +244,7 @@ class Optimizer(Configured, Asker[Trial]):
         campaign = self._campaign
         found, table = campaign.recommend(), campaign.table
         run = [row for row in table.rows.values() if row.was_run and row.asked is not None]
-        status, message = verdict(campaign, found.doubt)
+        status, message = verdict(campaign, found)
         return Result(
             x=self._layout.point(found.point),
             fun=math.nan if found.doubt else found.value,
@@ -277,11 +276,13 @@ class Optimizer(Configured, Asker[Trial]):
             "fingerprint": self._layout.fingerprint(),
             "entropy": setup.entropy,
             "opening": setup.opening,
+            "wary": setup.options.wary,
             "next_id": table.next_id,
             "rows": table.snapshot(),
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
         self._layout.require_fingerprint(state["fingerprint"])
-        setup = self._campaign.setup._replace(entropy=state["entropy"], opening=state["opening"])
+        setup = self._campaign.setup.resumed(state["opening"], wary=state["wary"])
+        setup = setup._replace(entropy=state["entropy"])
         self._open(Campaign(setup, Table.resumed(state["rows"], state["next_id"])))

@@ -14,7 +14,8 @@ from banditfw.sets.domain import Domain
 from banditfw.sets.polytope import read_bounds
 from banditfw.sets.simplest import simplest_set
 
-_TESTS = 20  # points at which a function must agree with the rows that were read off it
+_TESTS = 60  # points, near and far, at which a function must agree with the rows read off it
+_FAR = 1e9  # times the size of x0, where there is no bound
 
 
 def domain_of(x0: Array, bounds: Any, constraints: Any) -> Domain:
@@ -62,14 +63,20 @@ def _read_off(
         with np.errstate(all="ignore"):
             return checks.numbers(name, fun(x.copy())).ravel()
 
-    reach = 10 * max(abs(x0).max(), 1.0)
+    reach = max(abs(x0).max(), 1.0)
+    ends = np.maximum(low, x0 - _FAR * reach), np.minimum(high, x0 + _FAR * reach)
     low, high = np.maximum(low, x0 - reach), np.minimum(high, x0 + reach)
     here, steps = at(x0), np.where(high - x0 >= x0 - low, high, low) - x0
     rows = np.column_stack([(at(x0 + s) - here) / (s.sum() or 1) for s in np.diag(steps)])
-    shares = np.random.default_rng(0).random((_TESTS, x0.size))
-    points = low + (high - low) * np.vstack([shares, shares.round()])
-    slack = 1e-9 * (abs(rows) @ (abs(low) + abs(high)) + abs(here))
-    if not all((abs(at(x) - here - rows @ (x - x0)) <= slack).all() for x in points):
+    rng, scales = np.random.default_rng(0), np.geomspace(0.1, _FAR, _TESTS // 2).repeat(2)
+    steps = (
+        rng.normal(size=(_TESTS // 2, x0.size)).repeat(2, axis=0)
+        * np.resize([1, -1], _TESTS)[:, None]
+    )
+    points = np.clip(x0 + reach * scales[:, None] * steps, *ends)
+    slacks = 1e-9 * (abs(points - x0) + reach) @ (abs(rows) + abs(here)[:, None] / reach).T
+    misses = abs(np.array([at(x) for x in points]) - here - (points - x0) @ rows.T)
+    if not (misses <= slacks).all():
         raise ValueError(f"{name} is not linear, and scipy_method takes only linear constraints")
     # Without its last bits, a plain sum is seen to be one, and gets the simplex's fast oracle.
     rows = np.vectorize(lambda x: float(f"{x:.13g}"))(rows)

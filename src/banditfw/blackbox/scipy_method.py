@@ -63,7 +63,7 @@ def scipy_method(
 
     def report(result: OptimizeResult) -> None:
         assert callback is not None
-        if set(inspect.signature(callback).parameters) == {"intermediate_result"}:
+        if _parameters(callback) == {"intermediate_result"}:
             callback(intermediate_result=result)
         else:
             callback(result.x)
@@ -78,3 +78,10 @@ def scipy_method(
         callback=callback and report,
         **{name: x for name, x in given.items() if name in _OPTIONS},
     )
+
+
+def _parameters(function: Callable[..., Any]) -> set[str]:
+    try:
+        return set(inspect.signature(function).parameters)
+    except ValueError:  # some built-in functions have none to show
+        return set()

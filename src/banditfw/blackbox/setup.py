@@ -48,6 +48,10 @@ class Setup(NamedTuple):
     def least_local_budget(self) -> float:
         return least_local_budget(self.layout, self.options)
 
+    def resumed(self, opening: str, *, wary: bool) -> "Setup":
+        """Keep the choices of the release that started the search."""
+        return self._replace(opening=opening, options=self.options._replace(wary=wary))
+
 
 def make_setup(
     domain: Any,

@@ -11,6 +11,10 @@ SPENT = "the budget is spent"
 ALL_FAILED = "every trial failed"
 
 
+class Unconverged(str):
+    """An ending that leaves the search short of what its method would call the optimum."""
+
+
 class Suggestion(NamedTuple):
     point: Array
     slot: Slot | None = None

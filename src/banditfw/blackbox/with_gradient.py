@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.alignment import matched
 from banditfw._core.types import Array
 from banditfw.blackbox.local.search import OutOfBudget
 from banditfw.blackbox.result import Result
@@ -37,7 +36,7 @@ class Descent:
         if jac is not True:
             checks.function("jac", jac)
         self._fun, self._jac, self._shape = fun, jac, view.domain.shape
-        self._labels = view.labels
+        self._view = view
         self._sign = -1.0 if maximize else 1.0
         tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
         self._start = start = view.start(x0)
@@ -115,7 +114,5 @@ class Descent:
             raise OutOfBudget
         self._n_calls, self._n_gradients = self._n_calls + 1, self._n_gradients + 1
         answer = self._call(x)[1] if self._jac is True else self._jac(x.reshape(self._shape).copy())
-        answer = (
-            matched("the gradient", answer, self._labels, "the set") if self._labels else answer
-        )
+        answer = self._view.in_order("the gradient", answer) if self._view.labels else answer
         return self._sign * checks.numbers("the gradient", answer, self._shape).ravel()

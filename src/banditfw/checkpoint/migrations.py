@@ -80,8 +80,8 @@ def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_3(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """Version 4 only adds names. A default learner without the trackers' keeps its one tracker."""
-    return state
+    """A default learner needs no step: without the trackers' names, it keeps its one tracker."""
+    return state | {"wary local rules": False} if public_name == "banditfw.Optimizer" else state
 
 
 def _table_from_batches(state: dict[str, Any]) -> dict[str, Any]:

@@ -149,6 +149,7 @@ OPTIMIZER: Fields = {
     "centre and ranges": "fingerprint",
     "entropy": "entropy",
     "opening rule": "opening",
+    "wary local rules": "wary",
     "next ticket": "next_id",
     "trials": Record(
         "rows/facts",

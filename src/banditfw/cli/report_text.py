@@ -113,10 +113,8 @@ def _print_expectations(found: dict[str, Any]) -> None:
     for outcome, expected in found["expected"].items():
         say(f"Expected {outcome} at the recommendation: {estimate(**expected)}")
     if found["gain"] is not None and found["recommended"] != found["start"]:
-        low, high = found["gain_interval"]
-        verdict = "better" if low > 0 else "worse" if high < 0 else "not clearly better"
         gain = estimate(found["gain"], found["gain_interval"])
-        say(f"Gain over the current setting: {gain}, so it is {verdict}.")
+        say(f"Gain over the current setting: {gain}, {found['verdict']}.")
 
 
 def _verdict(found: dict[str, Any]) -> str:

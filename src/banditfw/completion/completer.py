@@ -102,6 +102,11 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         model.refuse_other_types(users.names, items.names)
         return model.predict(model.users.find(users), model.items.find(items))
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R squared. As in `fit`, pandas rows are matched by their labels."""
+        weights = matched_rows("sample_weight", sample_weight, X, "X")
+        return float(super().score(X, matched_rows("y", y, X, "X"), weights))
+
     def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
         """Return the n best items that the user has not rated. A new user gets the best overall."""
         model, user = self._fitted, plain_label(user)

@@ -16,7 +16,11 @@ _WIDE = 100  # times the size of the ranges that were seen
 
 
 def opening_value(
-    name: str, known: Distributions, chosen: Mapping[str, Any], constraints: Sequence[str]
+    name: str,
+    known: Distributions,
+    chosen: Mapping[str, Any],
+    constraints: Sequence[str],
+    share: float,
 ) -> tuple[Any] | None:
     """Return a value that leaves the constraints room, or None if those chosen have left none.
 
@@ -35,29 +39,31 @@ def opening_value(
         seen = {other: _pinned(x, chosen.get(other)) for other, x in seen.items() if x in numbers}
     for guess in guesses:
         unseen: Any = dict.fromkeys(sorted(names - known.keys()), guess) if guess else {}
+        unseen = {other: _pinned(x, chosen.get(other)) for other, x in unseen.items()}
         with contextlib.suppress(ValueError):
             translation = Translation(seen | unseen, _readable(constraints, seen, guess))
             layout = layout_of(translation.space)
-            return (translation.outward(layout.point(_generous(layout, name)))[name],)
+            return (translation.outward(layout.point(_generous(layout, name, share)))[name],)
     return None
 
 
-def _generous(layout: Layout, name: str) -> Array:
-    """Go halfway from the middle to this one's most, which leaves the others about half a share.
+def _generous(layout: Layout, name: str, share: float) -> Array:
+    """In a total, go this share of the way from the middle to the most that this one can take.
 
-    That fits under most caps and above most floors.
+    All the way leaves the others their least, which fits whatever their upper bounds are.
     """
     ranges, j = layout.ranges, layout.ranges.place[name]
     middle = central(layout.whole.pool, ranges)
     if ranges.unordered[j]:
         return middle
-    level = ranges.snapped((middle + ranges.upper) / 2)[j]
+    far = ranges.upper if layout.amounts[j] else (ranges.lower + middle) / 2
+    level = ranges.snapped(middle + share * (far - middle))[j]
     found = nearest_point(ranges.pinned(j, level), middle.copy())
     return middle if found is None else found
 
 
 def _pinned(distribution: Any, value: float | None) -> Any:
-    return distribution if value is None else FloatDistribution(value, value)
+    return distribution if not isinstance(value, int | float) else FloatDistribution(value, value)
 
 
 def _readable(constraints: Sequence[str], seen: Distributions, guess: Any) -> list[str]:

@@ -77,12 +77,23 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         """Return the best parameters by the model. Under noise, `best_params` are the luckiest."""
         if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
             raise ValueError("there is nothing to recommend: no trial is complete")
-        translation = Translation(self._shared(study), self._constraints)
+        if not (shared := self._shared(study)):
+            return dict(study.best_params)
+        translation = Translation(shared, self._constraints)
         campaign = self._campaign(study, translation, None)
         found = campaign.recommend()
         if found.doubt:
             raise ValueError(f"there is nothing to recommend: {found.doubt}")
-        return translation.outward(campaign.setup.layout.point(found.point))
+        layout, sign = campaign.setup.layout, campaign.setup.sign
+        there = [
+            trial
+            for trial in study.get_trials(False, [TrialState.COMPLETE])
+            if (point := translation.inward(trial.params))
+            and (layout.vector("a trial", point) == found.point).all()
+        ]
+        if there:  # with the parameters that only some trials have
+            return dict(min(there, key=lambda trial: sign * trial.value).params)
+        return translation.outward(layout.point(found.point))
 
     def infer_relative_search_space(self, study: Any, trial: Any) -> dict[str, Any]:
         """Called by Optuna."""
@@ -125,8 +136,10 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         known = self._known(study) | trial.distributions | {param_name: param_distribution}
         if param_name not in constrained_names(self._constraints, known):
             return self._random.sample_independent(study, trial, param_name, param_distribution)
+        rng = np.random.default_rng([self._entropy, trial.number])
+        share = 1.0 if trial.number == 0 else rng.random()
         chosen = trial.system_attrs.get("fixed_params", {}) | trial.params
-        if found := opening_value(param_name, known, chosen, self._constraints):
+        if found := opening_value(param_name, known, chosen, self._constraints, share):
             return found[0]
         _note(study, trial, _UNMET, [param_name, distribution_to_json(param_distribution)])
         Translation(known, self._constraints)  # raises if no trial at all could meet them
@@ -138,7 +151,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
     def after_trial(self, study: Any, trial: Any, state: Any, values: Any) -> None:
         """Called by Optuna. A constraint that could not act must not pass in silence."""
         for text in self._constraints if state == TrialState.COMPLETE else ():
-            _check_met(text, trial)
+            _check_met(text, trial, self._known(study))
 
     def reseed_rng(self) -> None:
         """Called by Optuna, for each of several jobs."""
@@ -173,13 +186,14 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         return Campaign(setup, Table(_rows(trials, translation)))
 
 
-def _check_met(text: str, trial: Any) -> None:
-    names, subject = constrained_names([text], trial.distributions), f"trial {trial.number}"
-    if missing := sorted(names - trial.params.keys()):
-        problem = f"constraint {quoted(text)}: {subject} has no parameter {quoted(missing[0])}"
-        if len(missing) < len(names):
-            raise ValueError(f"{problem}: {nearest(missing[0], trial.params)}")
+def _check_met(text: str, trial: Any, known: Distributions) -> None:
+    names, subject = constrained_names([text], known), f"trial {trial.number}"
+    for name in sorted(names - known.keys()):
+        problem = f"constraint {quoted(text)}: no trial has had a parameter {quoted(name)}"
+        if (hint := nearest(name, known.keys() - names)).startswith("did"):
+            raise ValueError(f"{problem}: {hint}")
         warn(problem)
+    if not names <= trial.params.keys():
         return
     own = Translation({name: trial.distributions[name] for name in sorted(names)}, [text])
     if not own.space.contains(own.inward(trial.params) or {}):
@@ -190,7 +204,7 @@ def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[Row]:
     layout = layout_of(translation.space)
     for trial in trials:
         is_running = trial.state == TrialState.RUNNING
-        planned: Mapping[str, Any] = trial.system_attrs.get(_PLANNED, {}) if is_running else {}
+        planned: Mapping[str, Any] = trial.system_attrs.get(_PLANNED, {})  # it may have ended early
         if (point := translation.inward({**planned, **trial.params})) is None:
             continue
         vector, id = layout.vector("a trial", point), trial.number + 1

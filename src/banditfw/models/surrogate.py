@@ -66,14 +66,20 @@ class Surrogate:
         """Return the standard deviation of a reading of about this size."""
         return math.sqrt(self.nugget) / float(self.squeeze.slopes(np.array(value)))
 
-    def interval(self, points: Array, level: float) -> Array:
-        """Return three rows: the true value's median, and the ends of its central interval."""
+    def interval(self, points: Array, level: float, noise: float | None = None) -> Array:
+        """Return three rows: the true value's median, and the ends of its central interval.
+
+        Given the known part of the `noise`, even 0, they are those of one reading.
+        """
         mean, sd = self.predict(points)
-        reach = self._quantile((1 + level) / 2) * np.sqrt(sd**2 + self.roughness)
+        scatter: Array | float = self.roughness
+        if noise is not None:
+            scatter = self.nugget + (noise * self.squeeze.slopes(self.squeeze.undo(mean))) ** 2
+        reach = self._quantile((1 + level) / 2) * np.sqrt(sd**2 + scatter)
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
 
     def left_out(self, values: Array, level: float) -> Array:
-        """Return the same for each reading that it was fitted to, from the other readings."""
+        """Return those of each reading that it was fitted to, from the others and this kernel."""
         errors, sd = self.process.left_out()
         mean, reach = self.squeeze(values) - errors, self._quantile((1 + level) / 2) * sd
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))

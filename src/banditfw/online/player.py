@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import Names, matched
+from banditfw._core.alignment import Axis, matched
 from banditfw._core.compiled import Kernel, arrays_in, is_numeric, refill, shared
 from banditfw._core.tickets import Ledger, require_room
 from banditfw._core.types import Array, Shape
@@ -35,7 +35,7 @@ class Rule(Protocol):
 
 class Terms(NamedTuple):
     shape: Shape
-    labels: Names
+    labels: Axis
     takes_gradients: bool
     horizon: int | None
     repeats_points: bool  # whether check tickets hold one point twice, to reveal noise

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import Names, matched
+from banditfw._core.alignment import Axis, matched
 from banditfw._core.compiled import Kernel, shared
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
@@ -55,7 +55,7 @@ class Domain(Configured, ABC):
     _constraints: Constraints | None = None  # where the set was given by linear ones
     _has_only_bounds = False  # whether bounds on coordinates are its only inequalities
     _may_be_curved = False  # matters only where the oracle measures the set
-    _labels: Names = None  # of the coordinates, where its bounds had any
+    _labels: Axis = None  # of the coordinates, where its bounds had any
     _strong_convexity = 0.0  # in the Euclidean norm
 
     @property
@@ -183,9 +183,13 @@ def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> 
     return None
 
 
-def with_labels(bound: Array, labels: Names) -> Any:
+def with_labels(bound: Array, labels: Axis) -> Any:
     """Return a bound as the settings keep it, so that a saved set still knows its labels."""
-    if labels is None or bound.ndim == 0 or not all(isinstance(x, str | int) for x in labels):
+    if (
+        not isinstance(labels, list)
+        or bound.ndim == 0
+        or not all(isinstance(x, str | int) for x in labels)
+    ):
         return bound
     return (
         dict(zip(labels, bound.tolist(), strict=True)) if len(set(labels)) == len(bound) else bound

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, linprog
 
 from banditfw._core import checks
-from banditfw._core.alignment import Names, labels_of, matched
+from banditfw._core.alignment import Axis, labels_of, matched
 from banditfw._core.types import Array
 from banditfw.sets.constrained import ConstrainedDomain
 from banditfw.sets.domain import Constraints, check_order, with_labels
@@ -70,7 +70,7 @@ class Polytope(ConstrainedDomain):
                 self.lmo(sign * (np.arange(lower.size) == i))
 
 
-def _system(kind: str, rows: Any, limits: Any, labels: Names) -> tuple[Array, Array] | None:
+def _system(kind: str, rows: Any, limits: Any, labels: Axis) -> tuple[Array, Array] | None:
     if rows is None and limits is None:
         return None
     if rows is None or limits is None:

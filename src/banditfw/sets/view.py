@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.alignment import Names
+from banditfw._core.alignment import Axis, labels_of, matched
 from banditfw._core.rounding import rounding_error
 from banditfw._core.types import Array
 from banditfw.sets.domain import TOLERANCE, Constraints, Domain, Oracle, Projector
@@ -19,6 +19,7 @@ class SetView:
     def __init__(self, domain: Domain) -> None:
         checks.instance("domain", domain, Domain, "a set such as Simplex(3)")
         self.domain = domain
+        self.labels: Axis = domain._labels
         domain._prepare()
 
     def lmo(self, direction: Array) -> Array:
@@ -60,15 +61,18 @@ class SetView:
         """The set as it was given, if that was by linear constraints."""
         return self.domain._constraints
 
-    @property
-    def labels(self) -> Names:
-        return self.domain._labels
+    def in_order(self, name: str, given: Any, *, axis: str = "index") -> Any:
+        """Match input to the set's labels. A set without any takes the order of the first seen."""
+        own = labels_of(given, axis=axis)
+        if self.labels is None and isinstance(own, list) and (len(own),) == self.domain.shape:
+            self.labels = own
+        if self.domain._labels is None and set(own or ()) != set(self.labels or ()):
+            return given
+        return matched(name, given, self.labels, f"the {type(self.domain).__name__}", axis=axis)
 
     def point(self, name: str, given: Any) -> Array:
         """Read a point, feasible or not."""
-        return checks.finite_array(
-            name, self.domain._in_order(name, given), self.domain.shape
-        ).ravel()
+        return checks.finite_array(name, self.in_order(name, given), self.domain.shape).ravel()
 
     def start(self, x0: Any) -> Array:
         """Return the centre, or `x0` once it is checked. If off by rounding, it is moved in."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import Names, labels_of, matched
+from banditfw._core.alignment import Axis, labels_of, matched
 from banditfw._core.compiled import Kernel, is_numeric, shared
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import Domain
@@ -68,7 +68,7 @@ class Game:
 class TabulatedLosses(Losses):
     """A stream with one row of numbers for each round, in the shape of a point."""
 
-    def __init__(self, name: str, table: ArrayLike, labels: Names = None) -> None:
+    def __init__(self, name: str, table: ArrayLike, labels: Axis = None) -> None:
         self._labels = labels or labels_of(table, axis="columns")
         array = checks.finite_array(name, table)
         if array.ndim < 2 or array.size == 0:
@@ -90,6 +90,8 @@ class TabulatedLosses(Losses):
         require_shape(self, self._shape, domain)
         if self._labels is None or (labels := SetView(domain).labels) is None:
             return Game(self._rounds(), self.horizon, self._total_gradient)
+        if isinstance(self._labels, range):
+            labels = self._labels
         places = {label: j for j, label in enumerate(self._labels)}
         order = matched("the stream", places, labels, "the set")
         ordered = copy.copy(self)

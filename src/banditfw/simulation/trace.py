@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import matched
 from banditfw._core.types import Array
 from banditfw.simulation.comparator import Comparator
 
@@ -83,9 +82,8 @@ class Trace:
 
     def regret_against(self, point: ArrayLike) -> float:
         """Return the total loss minus that of a point, or of a point for each round."""
-        if labels := self._comparator.view.labels:
-            axis = "columns" if hasattr(point, "columns") else "index"
-            point = matched("point", point, labels, "the set", axis=axis)
+        axis = "columns" if hasattr(point, "columns") else "index"
+        point = self._comparator.view.in_order("point", point, axis=axis)
         given, horizon = checks.finite_array("point", point), self.losses.size
         if given.shape == (horizon, *self._shape):
             theirs = np.array([self._game.value(t, x.ravel()) for t, x in enumerate(given)])

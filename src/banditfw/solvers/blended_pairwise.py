@@ -8,6 +8,7 @@ from banditfw._core.types import Array, FlatMap
 
 _MAX_ATOMS = 300  # on a curved set every vertex is new, and old ones only slow the search
 _MAX_LOCAL_STEPS = 200
+_LAST_BITS = 1e-15
 
 
 class BlendedPairwise:
@@ -36,7 +37,7 @@ class BlendedPairwise:
                 return
 
     def converged(self, tol: float) -> bool:
-        rounding = 1e-15 * float(abs(self.gradient) @ abs(self.x))
+        rounding = _LAST_BITS * float(abs(self.gradient) @ abs(self.x))
         return self.gap <= max(tol * self.first_gap, rounding)
 
     def step(self) -> bool:
@@ -74,11 +75,13 @@ class BlendedPairwise:
         worst, best = slopes.argmax(), slopes.argmin()
         if slopes[worst] - slopes[best] <= self.gap / 2:
             return False
+        before, n_atoms = self.x, len(self._atoms)
         length = self._search(self._atoms[best] - self._atoms[worst], self._weights[worst])
         self._weights[worst] -= length
         self._weights[best] += length
         self._drop_unused()
-        return length > 0
+        is_rounding = (abs(self.x - before) <= _LAST_BITS * abs(before)).all()
+        return len(self._atoms) < n_atoms or not is_rounding
 
     def _drop_unused(self) -> None:
         used = self._weights > 0

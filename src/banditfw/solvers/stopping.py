@@ -42,11 +42,8 @@ class Convergence:
             self._to_halve, self._idle = solver.gap / 2, 0
         if solver.converged(self._tol):
             self._first_met = float(np.fmax(self._first_met, solver.gap))
-            if (
-                self._idle
-                and self._idle % _PATIENCE == 0
-                and np.allclose(solver.x, before, 1e-9, 0)
-            ):
+            is_still = abs(solver.x - before).max() <= 1e-9 * abs(before).max()
+            if solver.gap <= self._tol or is_still:
                 self._rounding = self._gap_from_rounding()
         return moved
 
@@ -54,7 +51,6 @@ class Convergence:
         """Return what the last bits of x alone can make of the gap."""
         solver = self._solver
         edge = solver.vertex - solver.x
-        nudged = solver.gradient_at(
-            solver.x + np.clip(edge, *(k * np.spacing(abs(solver.x)) for k in (-16, 16)))
-        )
+        last_bits = 16 * np.spacing(abs(solver.x))
+        nudged = solver.gradient_at(solver.x + edge.clip(-last_bits, last_bits))
         return float(np.nan_to_num(abs(nudged - solver.gradient) @ abs(edge), posinf=0))

@@ -50,6 +50,10 @@ class Layout(ABC):
     @abstractmethod
     def point(self, vector: Array) -> Any: ...
 
+    def stored(self, vector: Array) -> Any:
+        """Return a point in plain types, with its labels if it has any."""
+        return dict(self.point(vector))
+
     def cells(self, vector: Array) -> list[Any]:
         """Return the value under each name."""
         return vector.tolist()

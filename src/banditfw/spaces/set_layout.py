@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.alignment import matched
 from banditfw._core.types import Array, Mask
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import Domain, with_labels
 from banditfw.sets.view import SetView
 from banditfw.spaces.layout import Layout
 from banditfw.spaces.parsing import Constraint, Linear
@@ -53,9 +52,9 @@ class SetLayout(Layout):
     def matrix(self, name: str, points: Any) -> Array:
         if set(self.names) <= set(getattr(points, "columns", ())):
             points = points[list(self.names)]
-        elif self._view.labels is not None:
-            axis = "columns" if hasattr(points, "columns") else "index"
-            points = matched(name, points, self._view.labels, "the set", axis=axis)
+        else:
+            is_one = hasattr(points, "keys") and not hasattr(points, "columns")
+            points = self._view.in_order(name, points, axis="index" if is_one else "columns")
         array = checks.finite_array(name, points)
         flat = array.shape[1:] == (len(self.names),) or (array.ndim, self._shape) == (1, (1,))
         if array.size and not flat and self._shape not in (array.shape, array.shape[1:]):
@@ -64,6 +63,9 @@ class SetLayout(Layout):
 
     def point(self, vector: Array) -> Array:
         return vector.reshape(self._shape).copy()
+
+    def stored(self, vector: Array) -> Any:
+        return with_labels(self.point(vector), self._view.labels)
 
     def fingerprint(self) -> Array:
         return self._view.fingerprint()

@@ -36,12 +36,14 @@ def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> d
         "added": len(run) - table.n_run,
         "doubt": found.doubt,
         "level": level,
-    } | _expectations(campaign, None if is_exact_descent else best, level)
+    } | _expectations(campaign, None if is_exact_descent else best, level, where)
 
 
-def _expectations(campaign: Campaign, best: Array | None, level: float) -> dict[str, Any]:
+def _expectations(
+    campaign: Campaign, best: Array | None, level: float, where: Sequence[Constraint]
+) -> dict[str, Any]:
     setup, beliefs = campaign.setup, campaign.beliefs()
-    found: dict[str, Any] = {"expected": {}, "gain": None, "gain_interval": None}
+    found: dict[str, Any] = {"expected": {}, "gain": None, "gain_interval": None, "verdict": None}
     if best is None or not prediction.can_predict(beliefs):
         return found
     for outcome in dict.fromkeys(name for row in beliefs.rows for name in row.outcomes):
@@ -50,8 +52,22 @@ def _expectations(campaign: Campaign, best: Array | None, level: float) -> dict[
             found["expected"][outcome] = {"mean": mean, "interval": ends}
     if setup.options.warm and VALUE in found["expected"]:
         gain, *ends = map(float, prediction.gain(beliefs, setup.start, best, level))
-        found |= {"gain": gain, "gain_interval": ends}
+        found |= {"gain": gain, "gain_interval": ends, "verdict": _verdict(campaign, where, *ends)}
     return found
+
+
+def _verdict(campaign: Campaign, where: Sequence[Constraint], low: float, high: float) -> str:
+    """A recommendation is not worse than a setting that is not allowed."""
+    setup, beliefs = campaign.setup, campaign.beliefs()
+    start, system = setup.start[None], setup.layout.system
+    broken = [c.text for c in where if not system.with_constraints([c]).contains(start)[0]]
+    for text, outcome, least, most in setup.limits:
+        if prediction.can_predict(beliefs, outcome):
+            expected = prediction.predict(beliefs, start, outcome, 0.5).mean[0]
+            broken += [text] * (not least <= expected <= most)
+    if broken and low <= 0:
+        return f"but the current one breaks {' and '.join(dict.fromkeys(broken))}"
+    return f"so it is {'better' if low > 0 else 'worse' if high < 0 else 'not clearly better'}"
 
 
 def _mean_at(rows: list[Row], point: Array | None) -> float | None:

@@ -1,9 +1,7 @@
 """The table that lists a population."""
 
 import json
-import math
 import os
-import re
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -18,9 +16,11 @@ from banditfw._core.types import Array, Indices
 from banditfw.allocation.sampling.columns import MAX_VERDICTS
 from banditfw.studies.schema import SETUP
 from banditfw.studies.sheet import refuse_own_name
+from banditfw.studies.sums import refuse_sums
+from banditfw.tables.frames import type_of, type_of_texts
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import MAX_TEXT_BYTES, table_from
-from banditfw.tables.spelling import NO_VALUE, TOTAL, is_number
+from banditfw.tables.spelling import NO_VALUE, is_number
 from banditfw.tables.table import Column
 from banditfw.tables.workbook import is_workbook
 
@@ -38,40 +38,16 @@ class Frame:
         table.require_rows()
         table.require_distinct(self._ids)
         self._others = [column for column in table.columns if column is not self._ids]
-        self._dtypes = None
+        self._given = None
         if isinstance(given, pd.DataFrame):
             levels = [given.index.get_level_values(k) for k in range(given.index.nlevels)]
             parts = [*levels, *(column for _, column in given.items())]
-            self._dtypes = {str(part.name).strip(): part.dtype for part in parts}
+            self._given = {str(part.name).strip(): pd.Series(part) for part in parts}
+            ids = self._given[self._ids.name]
+            if self._type(self._ids) is None and set(ids.dropna()) != set(self._ids.texts):
+                warn(f"{quoted(self._ids.name)} will come back as text, without outer spaces")
         else:
-            self._refuse_sums()
-
-    def _refuse_sums(self) -> None:
-        """A row of sums would be drawn as a unit, and double the totals."""
-        table, ids = self.table, self._ids
-        for code in np.flatnonzero(pd.Series(ids.texts).str.fullmatch(TOTAL))[:1]:
-            problem = f"{quoted(ids.texts[code])} is a sum, not a unit: remove the row"
-            raise table.error((ids.codes == code).argmax(), problem)
-        label = ids.texts[ids.codes[-1]]
-        for column in () if is_number(label) else filter(self._ends_in_its_sum, self._others):
-            raise table.error(
-                len(table) - 1,
-                f"the {column.name} of {quoted(label)} is the sum of the rows above: remove the "
-                "row, or if it is a unit, move it up",
-            )
-
-    def _ends_in_its_sum(self, column: Column) -> bool:
-        """The cheap test comes first: few last rows are larger than all of the first ones."""
-        try:
-            for rows in (np.r_[: min(len(self.table) - 1, 100), -1], slice(None)):
-                part = self.table.take(rows) if isinstance(rows, np.ndarray) else self.table
-                values = part.numbers([column.take(rows)], skip=NO_VALUE)[:, 0]
-                if not abs(values[-1]) >= abs(np.nansum(values[:-1])) * (1 - 1e-6):
-                    return False
-        except ValueError:  # no column of numbers
-            return False
-        is_sum = math.isclose(np.nansum(values[:-1]), values[-1], rel_tol=1e-6)
-        return is_sum and bool(np.sum(abs(values[:-1]) > 0) > 2)
+            refuse_sums(table, self._ids)
 
     def column(self, name: str) -> Column:
         if (found := self.table.find(name)) is None:
@@ -124,17 +100,9 @@ class Frame:
         return dict.fromkeys(SETUP["sample"]) | {"kind": "sample"} | names | given
 
     def _type(self, column: Column) -> str | None:
-        """Return what a DataFrame should hold: what it held, or a file's numbers as numbers."""
-        if self._dtypes is not None:
-            dtype = self._dtypes[column.name]
-            dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
-            return {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}.get(dtype.kind)
-        whole = r"(0|-?[1-9]\d{0,17})?"
-        patterns = {"int": whole} | ({} if column is self._ids else {"float": whole + r"(\.\d+)?"})
-        texts = column.texts.tolist()
-        return next(
-            (x for x in patterns if all(map(re.compile(patterns[x]).fullmatch, texts))), None
-        )
+        if self._given is None:
+            return type_of_texts(column.texts.tolist(), fractions=column is not self._ids)
+        return type_of(self._given[column.name])
 
     def store(
         self, db: sqlite3.Connection, strata: Any, units: Indices, codes: Indices, known: Array

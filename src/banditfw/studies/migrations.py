@@ -76,4 +76,6 @@ def _from_version_3(db: sqlite3.Connection) -> None:
     times = db.execute("SELECT min(ticket), max(ticket) FROM tickets GROUP BY asked ORDER BY 1")
     waves = [(wave, *ends) for wave, ends in enumerate(times, 1)]
     db.executemany("UPDATE tickets SET wave = ? WHERE ticket BETWEEN ? AND ?", waves)
-    write_setup(db, {"types": []} if read_setup(db)["kind"] == "sample" else {"tol": None})
+    write_setup(
+        db, {"types": []} if read_setup(db)["kind"] == "sample" else {"tol": None, "wary": False}
+    )

@@ -46,7 +46,11 @@ def create_optimization(
             options["candidates"] = _read_candidates(options["candidates"], variables, reading)
     past = None if data is None else Sheet(data, reading, past=True)
     stored = options | {"variables": variables.described, "current": variables.current}
-    stored |= {"kind": "optimize", "constraints": listed(options["constraints"], "constraint")}
+    stored |= {
+        "kind": "optimize",
+        "wary": True,
+        "constraints": listed(options["constraints"], "constraint"),
+    }
     stored["limits"] = listed(options["limits"], "limit")
     _check_total(stored)
     setup = search_setup(stored)

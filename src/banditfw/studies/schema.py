@@ -62,7 +62,7 @@ SETUP = {
         "cuts",
         "id_column",
         "columns",  # the frame's others
-        "types",  # of the ids and of those: "int", "float", "bool", "date", or null for text
+        "types",  # of the ids and of those: "int", "float", "bool", "date", "date ZONE", or null
         "outcomes",  # the first is in `value`, and the rest in `details`
         "bounds",
         "plan",  # this and the next have the fields that checkpoints give them
@@ -86,6 +86,7 @@ SETUP = {
         "drifting",
         "method",
         "opening",  # the rule that the method chose, which a later release must not choose anew
+        "wary",  # whether the local rules look out for flat steps and penalties
     ),
 }
 

@@ -31,7 +31,7 @@ def search_setup(stored: dict[str, Any]) -> Setup:
     space = Space(variables, constraints=constraints, candidates=stored["candidates"])
     current = stored["current"] and dict(zip(variables, stored["current"], strict=True))
     setup = make_setup(space, x0=current, **{name: stored[name] for name in _OPTIONS})
-    return setup._replace(opening=stored.get("opening", setup.opening))
+    return setup.resumed(stored.get("opening", setup.opening), wary=stored["wary"])
 
 
 def numeric_names(stored: dict[str, Any]) -> list[str]:

@@ -16,7 +16,7 @@ from banditfw._core.types import Array
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, is_number, parse_number
-from banditfw.tables.table import Column
+from banditfw.tables.table import Column, make_column
 from banditfw.tables.write import as_text
 
 OWN_COLUMNS = ("ticket", "value")
@@ -101,7 +101,9 @@ class Sheet:
         if numbered and not re.match("note|comment|remark", fold(notes.name)):
             return
         for row, (value, note) in enumerate(pairs):
-            if re.fullmatch(r"[^\w.]*\d+", value) and re.fullmatch(r"\d+|\d{3}\.\d+", note):
+            if re.fullmatch(r"[^\w.]*\d+", value) and re.fullmatch(
+                r"(\d+|\d{3}\.\d+)\s*[^\w\s]?", note
+            ):
                 raise self.table.error(
                     row,
                     f"{values.name} is {value} and {notes.name} is {note}, or they are the one "
@@ -122,6 +124,13 @@ class Sheet:
     def results(self, no_value: str, name: str = "value") -> list[Result]:
         """Return a result for each row that has a value."""
         values = self.table.column(name, as_text(name))
+        if statuses := self.table.find("status"):  # as an export marks a run without a value
+            lost = (values.cells() == "") & (statuses.cells() == no_value)
+            values = (
+                make_column(values.name, np.where(lost, no_value, values.cells()))
+                if lost.any()
+                else values
+            )
         numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
         rows = zip(self.tickets, values.cells(), numbers, strict=True)
         return [

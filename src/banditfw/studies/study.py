@@ -17,6 +17,7 @@ from banditfw._core.types import Seed
 from banditfw.studies.records import Records, Rows, records_of
 from banditfw.studies.schema import read_setup
 from banditfw.studies.store import transaction
+from banditfw.tables.frames import restored
 from banditfw.tables.options import read_options
 from banditfw.tables.write import drafting
 
@@ -369,15 +370,7 @@ def _whole_seed(seed: Seed) -> int:
 def _frame(rows: Rows, types: dict[str, str]) -> pd.DataFrame:
     frame = pd.DataFrame(rows[1:], columns=rows[0])
     for name in types.keys() & set(frame.columns):
-        cells = frame[name].where(frame[name] != "")
-        if types[name] == "date":
-            frame[name] = pd.to_datetime(cells, format="ISO8601")
-        elif types[name] == "bool":
-            frame[name] = cells.map({"True": True, "False": False})
-        elif types[name] == "int" and cells.notna().all():
-            frame[name] = pd.to_numeric(cells)
-        else:
-            frame[name] = cells.astype(float)
+        frame[name] = restored(frame[name], types[name])
     return frame
 
 

@@ -57,6 +57,7 @@ def describe(space: Space, x0: Any) -> Variables:
 
 def read_variables(given: Any, options: ReadOptions) -> Variables:
     headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
+    options = options._replace(percent=options.percent or "marked")  # each row has its own unit
     table = table_from(given, "variables", options, headings, enough=1)
     table.require_rows()
     if len(table) > MAX_VARIABLES:

@@ -1,6 +1,7 @@
 """A DataFrame as a table, so that it passes the same checks as a file."""
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,44 @@ def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
 
 def as_cell(value: Any) -> str:
     """Return the text that a spreadsheet would save, with all digits."""
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+    if (
+        isinstance(value, datetime.datetime)
+        and not value.tzinfo
+        and value.time() == datetime.time()
+    ):
         return str(value.date())
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
         return str(int(value))
     return "" if value is None else str(value)
+
+
+def type_of(cells: pd.Series) -> str | None:
+    """Name the type that `restored` gives back, or return None for text."""
+    dtype = cells.astype(object).infer_objects().dtype if cells.dtype.kind == "O" else cells.dtype
+    if dtype.kind == "M":
+        zone = getattr(dtype, "tz", None)
+        return "date" if zone is None else f"date {getattr(zone, 'key', None) or 'UTC'}"
+    return {"i": "int", "u": "int", "f": "float", "b": "bool"}.get(dtype.kind)
+
+
+def type_of_texts(texts: list[str], *, fractions: bool) -> str | None:
+    """The same for a file's column. Leading zeros keep it text."""
+    whole = r"(0|-?[1-9]\d{0,17})?"
+    patterns = {"int": whole} | ({"float": whole + r"(\.\d+)?"} if fractions else {})
+    return next((x for x in patterns if all(map(re.compile(patterns[x]).fullmatch, texts))), None)
+
+
+def restored(texts: pd.Series, kind: str) -> pd.Series:
+    cells, (kind, _, zone) = texts.astype(object).where(texts != ""), kind.partition(" ")
+    if kind == "date":
+        dates = pd.to_datetime(cells, format="ISO8601", utc=bool(zone))
+        return dates.dt.tz_convert(zone) if zone else dates
+    if kind == "bool":
+        return cells.map({"True": True, "False": False})
+    if kind == "float":
+        return cells.astype(float)
+    numbers = [None if pd.isna(cell) else int(cell) for cell in cells]
+    return pd.Series(numbers, texts.index, "Int64" if None in numbers or not numbers else None)
 
 
 def _column(name: str, cells: pd.Series) -> Column:

@@ -30,19 +30,25 @@ def find_separator(lines: list[str], names: Sequence[str]) -> str:
         found = max((names_in(row, names) for row in rows if len(row) > 1), default=0)
         return found, separator != " " and 4 * even > 3 * len(rows), even
 
-    double_colon = ":" if "::" in lines[-1] else ""
+    double_colon = ":" if "::" in "".join(lines).rstrip().rpartition("\n")[2] else ""
     present = [mark for mark in "\t;|," + double_colon + " " if any(mark in x for x in lines)]
-    return max(present, key=merit, default=",")
+    best = max(present, key=merit, default=",")
+    is_one_column = (
+        any(names_in([line.strip('"\n ')], names) for line in lines) and not merit(best)[0]
+    )
+    return "," if is_one_column else best
 
 
 def names_in(row: list[str], names: Sequence[str]) -> int:
     return len({fold(name) for name in names} & set(map(fold, row))) if names else 0
 
 
-def find_start(rows: Rows, names: Sequence[str], header: bool | None) -> tuple[int, bool]:
+def find_start(
+    rows: Rows, names: Sequence[str], enough: int, header: bool | None
+) -> tuple[int, bool]:
     """Return the row at which the table starts, below any title, and whether it is a header."""
     found = [(names_in(row, names), sum(map(bool, row)) > 1) for row in rows]
-    if max(found)[0]:
+    if max(found)[0] >= enough:
         return found.index(max(found)), True
 
     filled = [i for i, row in enumerate(rows) if any(row)]

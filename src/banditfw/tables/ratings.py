@@ -31,9 +31,10 @@ class RatingsFile(NamedTuple):
 def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions) -> RatingsFile:
     """Read the user, item and rating columns: those chosen by name, or else the likely ones."""
     names = [name for name in chosen if name]
-    table = read_table(path, options, names)
+    usual = [] if options.header is False else [x for row in _USUAL_NAMES.values() for x in row]
+    table = read_table(path, options, names or usual, None if names else 2, may_have_sum=False)
     pairs = zip(_USUAL_NAMES.values(), chosen, strict=True)
-    found = [table.column(name) if name else table.find(*usual) for usual, name in pairs]
+    found = [table.column(name) if name else table.find(*others) for others, name in pairs]
     users, items, ratings = columns = _completed(table, found)
     names = [column.name for column in columns]
     return RatingsFile(_pairs(table, users, items), table.numbers([ratings])[:, 0], names)

@@ -36,7 +36,12 @@ def table_from(
 
 
 def read_table(
-    path: Path, options: ReadOptions, names: Sequence[str] = (), enough: int | None = None
+    path: Path,
+    options: ReadOptions,
+    names: Sequence[str] = (),
+    enough: int | None = None,
+    *,
+    may_have_sum: bool = True,
 ) -> Table:
     """Read a text table or a workbook, without its title and its empty rows.
 
@@ -44,14 +49,16 @@ def read_table(
         path: The file.
         options: What the user has said of it.
         names: Columns that the header should have, which then show where it is.
-        enough: How many of them make a tab such a table; by default all.
+        enough: How many of them make a tab such a table; by default all. If it is given, fewer
+            do not mark a header either.
+        may_have_sum: Whether a last row named Total is one.
     """
     limit = MAX_WORKBOOK_BYTES if is_workbook(path) else MAX_TEXT_BYTES
     if path.stat().st_size > limit:
         raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for such a file")
     if is_workbook(path):
-        enough = len(names) if enough is None else enough
-        separator, widths, tab = "", list[int](), read_tab(path, names, enough, options.tabs)
+        separator, widths = "", list[int]()
+        tab = read_tab(path, names, enough or len(names), options.tabs)
     else:
         separator, widths, cells = read_text(path, names)
         tab = Tab(cells, frozenset(), {}, alone=True)
@@ -60,7 +67,7 @@ def read_table(
     if not any(map(any, head)):
         raise ValueError(f"{path} is empty")
     try:
-        start, has_header = find_start(head, names, options.header)
+        start, has_header = find_start(head, names, enough or 1, options.header)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -68,7 +75,8 @@ def read_table(
     titles = head[start] if has_header else [""] * len(head[start])
     columns = [make_column(title, cells[j].to_numpy()[first:]) for j, title in enumerate(titles)]
     filled = np.logical_or.reduce([(column.texts != "")[column.codes] for column in columns])
-    _drop_total(path, columns, filled, first)
+    if may_have_sum:
+        _drop_total(path, columns, filled, first)
     if not filled.all():
         columns = [column.take(filled) for column in columns]
     kept = [
@@ -84,7 +92,7 @@ def read_table(
         _refuse_repeated_header(table, [column for column in columns if column.name])
     if separator and has_header:
         named = max(j for j, title in enumerate(titles) if title) + 1
-        strict_from = widths[start] if separator == "," else len(columns)
+        strict_from = widths[start] if separator in ", " else len(columns)
         _refuse_overflow(table, columns[named:], strict_from - named)
     if separator:
         _refuse_swallowed_rows(table, separator)

@@ -10,14 +10,12 @@ from banditfw.tables.options import ReadOptions
 
 MARKS = (".", ",")
 DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
-NO_VALUE = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-"})
+NO_VALUE = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "?"})
 
-_CURRENCY = re.compile(r"\s*[$\u00a2-\u00a5\u0e3f\u20a0-\u20c0]\s*")  # Unicode's currency signs
+CURRENCY = re.compile(r"\s*[$\u00a3-\u00a5\u0e3f\u20a0-\u20c0]\s*")  # Unicode's currency signs
 _SPACING = "[ \u00a0\u202f'\u2019]"
-TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|somme|suma)\s*(:|\(.*\):?)?",
-    re.IGNORECASE,
-)
+TOTAL_WORDS = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|somme|suma)"
+_TOTAL = re.compile(rf"{TOTAL_WORDS}\s*(:|\(.*\):?)?", re.IGNORECASE)
 
 
 class Notation(NamedTuple):
@@ -35,11 +33,13 @@ class Notation(NamedTuple):
 
 
 def is_total(label: str) -> bool:
-    return bool(TOTAL.fullmatch(label))
+    return bool(_TOTAL.fullmatch(label))
 
 
 def looks_grouped(texts: Sequence[str]) -> bool:
     """Tell 950 beside 1.250, which no program prints for fractions: it pads both, or neither."""
+    if any(CURRENCY.search(text) and re.search(r"\.\d{3}\b", text) for text in texts):
+        return True  # money seldom has three decimals
     padded = (re.fullmatch(r"\D*[1-9]\d{0,2}\.\d\d0\D*", text) for text in texts)
     return any(padded) and any(re.fullmatch(r"\D*[1-9]\d{0,2}\D*", text) for text in texts)
 
@@ -57,7 +57,7 @@ _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parse_number(text: str, mark: str) -> float:
     """Read a finite number with this decimal mark, or return NaN."""
-    text, is_money = _CURRENCY.subn("", text.replace("\u2212", "-"))
+    text, is_money = CURRENCY.subn("", text.replace("\u2212", "-"))
     if is_money and text == "-":  # an accountant's zero
         return 0.0
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.tables.spelling import MARKS, Notation, fold, looks_grouped, parse_number
+from banditfw.tables.spelling import CURRENCY, MARKS, Notation, fold, looks_grouped, parse_number
 
 
 class Column(NamedTuple):
@@ -147,6 +147,8 @@ class Table:
                     return dict.fromkeys(MARKS if (plain % 1 == 0).all() else ".", plain)
             except ValueError:
                 pass
+        if len(signs := {sign.strip() for sign in CURRENCY.findall("".join(column.texts))}) > 1:
+            raise ValueError(f"{self.source}: {column.name} mixes {' and '.join(sorted(signs))}")
         skipped = np.array([text.casefold() in skip for text in column.texts], bool)
         values = {
             mark: np.array([parse_number(t, "." if t in fractions else mark) for t in column.texts])
@@ -174,7 +176,7 @@ class Table:
         if hopeless.any():
             decimal = self.notation.options.decimal
             mark = f" with the decimal mark {decimal!r}" if decimal else ""
-            words = "".join(f" or {word!r}" for word in skip if word)
+            words = "".join(f" or {word!r}" for word in skip if word and len(skip) < 4)
             return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
         return self.error(
             row, f"{column.name} is {text!r}, but other rows use another decimal mark"

@@ -156,7 +156,7 @@ class Findings:
             (
                 "understated items",
                 np.sum(self._errors < 0),
-                f"they project to {under:.9g}, which is not set off",
+                f"they project to {figure(under)}, which is not set off",
             ),
             (
                 "items overstated by more than their book value",

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import matched_rows
+from banditfw._core.alignment import joined_rows
 from banditfw._core.compiled import arrays_in, refill
 from banditfw._core.labels import encode, storable
 from banditfw._core.naming import quoted
@@ -283,7 +283,7 @@ class StratifiedSampler(Sampler):
         name, size = getattr(where, "name", None), len(self._undrawn.slots)
         if isinstance(where, pd.Series) and self._frame is not None:
             wider = where[where.index.isin(self._frame.index)]  # it may come from a larger table
-            where = matched_rows("where", wider, self._frame, "the frame", strict=True)
+            where = joined_rows("where", wider, self._frame, "the frame")
         mask = np.asarray(where)
         if mask.dtype != bool or mask.shape != (size,):
             raise ValueError(f"where must be True or False for each of the frame's {size} units")

@@ -78,7 +78,9 @@ class Engine:
     def _begin(self, start: Array, options: Options) -> None:
         job = self._job
         stream = make_stream([job.entropy, self._spent])
-        self.search = Search(job.domain, start, job.budget - self._spent, job.max_step, stream)
+        self.search = Search(
+            job.domain, start, job.budget - self._spent, job.max_step, stream, wary=options.wary
+        )
         self._steps = schedule(self.search, options)
         self._advance(None)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.blackbox.local.compass import hidden_slopes, widen
+from banditfw.blackbox.local.compass import probe_widely
 from banditfw.blackbox.local.search import Search, Steps
 from banditfw.solvers.wolfe import Wolfe
 
@@ -26,38 +26,41 @@ class Rounding(NamedTuple):
     spacing: float  # h: the length of a difference
 
 
-def exact_rule(search: Search, tol: float) -> Steps[float | None]:
-    """Improve `search.best`. Return the rounding error if the optimum did not end the descent.
+class Descent(NamedTuple):
+    """How a descent ended."""
+
+    stalled: bool  # the line search failed, though the model promised more
+    jumped: bool  # it promised so much that the loss must have a jump or a kink there
+    converged: bool  # false if the budget ended it
+    gradient: Array
+
+
+def exact_rule(search: Search, tol: float) -> Steps[tuple[Descent, float | None]]:
+    """Improve `search.best`. Also return the rounding error, if that is what ended the descent.
 
     What is measured at a very steep start misleads later on, so each ending is checked.
     """
     first, rounding = search.value, (yield from _measure_rounding(search))
     while True:
-        stalled, jumped, gradient = yield from _descend(search, rounding, tol)
-        noisy = rounding.sigma > (1e-12 if stalled else 1e-6) * rounding.variation
+        descent = yield from _descend(search, rounding, tol, first)
+        noisy = rounding.sigma > (1e-12 if descent.stalled else 1e-6) * rounding.variation
         if search.left < search.dim + EXTRA_READINGS:
-            return None
-        if (yield from _gains_from_afar(search, rounding, gradient, jumped, first)):
+            return descent, None
+        before = search.value
+        if search.wary:
+            yield from probe_widely(search, descent.gradient, jumped=descent.jumped)
+        slight = max(_REAL_GAIN * abs(before), tol * (first - before), rounding.sigma)
+        gained = before - search.value > slight
+        if search.left < search.dim + EXTRA_READINGS:
+            return descent._replace(converged=descent.converged and not gained), None
+        if gained:
             continue
-        if not noisy and not (yield from _still_falls(search, gradient, tol)):
-            return rounding.sigma if stalled and search.troubled else None
-        earlier, rounding = rounding, (yield from _measure_rounding(search))
+        if not noisy and not (yield from _still_falls(search, descent.gradient, tol)):
+            return descent, rounding.sigma if descent.stalled and search.has_failures else None
+        earlier, first = rounding, search.value
+        rounding = yield from _measure_rounding(search)
         if noisy and rounding.sigma >= earlier.sigma / 1000:
-            return earlier.sigma
-
-
-def _gains_from_afar(
-    search: Search, rounding: Rounding, gradient: Array, jumped: bool, first: float
-) -> Steps[bool]:
-    """Probe widely where narrow probes cannot be believed: where it is flat, or at a jump."""
-    before, doubted = search.value, search.free & (jumped | (gradient == 0))
-    doubted[list(search.unresponsive)] = False
-    coordinates = np.flatnonzero(doubted)
-    if not coordinates.size and search.dim < search.free.sum():
-        coordinates = yield from hidden_slopes(search)
-    yield from widen(search, coordinates)
-    scale = min(rounding.variation, max(first - before, abs(before)))
-    return before - search.value > _REAL_GAIN * scale + rounding.sigma
+            return descent, earlier.sigma
 
 
 def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
@@ -72,15 +75,13 @@ def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
     return falls
 
 
-def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool, bool, Array]]:
-    """Step until the model promises no more.
-
-    Tell whether a stall came first; whether the loss jumped there; and the gradient.
-    """
-    basis, first = search.hull.basis(), search.value
+def _descend(search: Search, rounding: Rounding, tol: float, first: float) -> Steps[Descent]:
+    """Step until the model promises no more, compared with the decrease from `first`."""
+    basis = search.hull.basis()
     wolfe = Wolfe(search.lmo, search.best.size)
     pairs = deque[tuple[Array, Array]](maxlen=30)
     slopes, previous, stalled, promise = np.zeros(len(basis)), None, False, 0.0
+    converged = True
     while search.left >= len(basis) + 2 and not stalled:
         x = search.best
         base = x * (1 - 1.001 * rounding.spacing / search.inner_radius)
@@ -97,8 +98,11 @@ def _descend(search: Search, rounding: Rounding, tol: float) -> Steps[tuple[bool
         if promise <= tol * (first - search.value):
             break
         stalled = not (yield from _backtrack(search, gradient, target * (1 - _INSIDE)))
-    jumped = stalled and promise > _JUMP * max(first - search.value, rounding.sigma / _JUMP**2)
-    return stalled, jumped, slopes @ basis / rounding.spacing
+    else:
+        converged = stalled
+    bias = rounding.variation * rounding.spacing / search.radius  # of forward differences
+    jumped = stalled and promise > max(_JUMP * (first - search.value), rounding.sigma / _JUMP, bias)
+    return Descent(stalled, jumped, converged, slopes @ basis / rounding.spacing)
 
 
 def _measure_rounding(search: Search) -> Steps[Rounding]:

@@ -15,12 +15,13 @@ from banditfw.blackbox.local.noisy import (
     noisy_rule,
 )
 from banditfw.blackbox.local.search import OutOfBudget, Search, Steps
-from banditfw.blackbox.strategy import SPENT
+from banditfw.blackbox.strategy import SPENT, Unconverged
 
 _COMPARISON_PARTS = 10  # one of which goes to measuring the result against the user's start
 
 CONVERGED = "the model promises no further decrease"
 UNFINISHED = "the budget is spent before the descent has converged"
+JUMPED = "the descent has stopped at a jump or a kink of the loss, which may not be the optimum"
 
 
 class Options(NamedTuple):
@@ -29,6 +30,9 @@ class Options(NamedTuple):
     drifting: bool
     tol: float
     warm: bool  # whether the user gave the start
+    # Whether the rules look out for flat steps and penalties. A search that was stored before
+    # they did goes on without, so that one that had ended stays ended.
+    wary: bool = True
 
     @property
     def assumes_noise(self) -> bool:
@@ -62,7 +66,7 @@ def schedule(search: Search, options: Options) -> Steps[str]:
         yield from confirm(search)
     except OutOfBudget:
         if search.noise == 0 and not options.drifting:
-            return UNFINISHED
+            return Unconverged(UNFINISHED)
     return SPENT + _remarks(search)
 
 
@@ -101,9 +105,11 @@ def _find_start(search: Search, times: int) -> Steps[Array]:
 
 def _exact_then_noisy(search: Search, tol: float) -> Steps[str]:
     """Where rounding stops the exact rule, treat it as noise, and keep the better point."""
-    sigma = yield from exact_rule(search, tol)
+    descent, sigma = yield from exact_rule(search, tol)
     if sigma is None or search.left < least_budget(int(np.sum(search.free))):
-        return (CONVERGED if search.left >= search.dim + 2 else UNFINISHED) + _remarks(search)
+        if descent.converged and not descent.jumped:
+            return CONVERGED + _remarks(search)
+        return Unconverged((JUMPED if descent.jumped else UNFINISHED) + _remarks(search))
     best, value, search.noise = search.best, search.value, sigma
     try:
         yield from noisy_rule(search, drifting=False, kept=RESERVE)

@@ -37,6 +37,7 @@ class Search:
     Attributes:
         best: The current recommendation.
         value: Its reading, or NaN if it has none.
+        wary: As in `Options`.
         unresponsive: The coordinates along which no probe, however wide, changed the loss.
         cliffs: Turns penalties into failures, once the noisy rule has set it.
         noise: The readings' standard deviation, once it is known.
@@ -49,7 +50,10 @@ class Search:
         budget: int,
         max_step: float | None,
         stream: RandomStream,
+        *,
+        wary: bool,
     ) -> None:
+        self.wary = wary
         self.domain, self.stream = domain, stream
         self.chart, self.hull, self.dim, self.inner_radius, _ = domain.rescaled
         self.spans = (self.chart.high - self.chart.low) * self.chart.per_unit
@@ -124,7 +128,7 @@ class Search:
         return float((yield from self.read(point[None])).values[0])
 
     @property
-    def troubled(self) -> bool:
+    def has_failures(self) -> bool:
         return bool(self._failures)
 
     def has_failed(self, point: Array) -> bool:
@@ -133,6 +137,6 @@ class Search:
     def recommendations(self) -> list[tuple[Array, float]]:
         """Return the best point and a refuge, each with its reading, unless they have failed."""
         if self.last_good is None:
-            return [] if self.troubled else [(self.best, self.value)]
+            return [] if self.has_failures else [(self.best, self.value)]
         both = [(self.best, self.value), (self.last_good, math.nan)]
         return [(point, value) for point, value in both if not self.has_failed(point)]

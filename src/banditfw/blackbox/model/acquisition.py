@@ -10,7 +10,7 @@ from banditfw._core.types import Array
 from banditfw.blackbox.model.units import Units
 from banditfw.models.surrogate import Surrogate
 
-OPTIMISM = 2.0  # times the model's doubt; with 1, searches settle in local optima
+EXPLORATION = 2.0  # times the model's doubt; with 1, searches settle in local optima
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
@@ -30,12 +30,12 @@ class Improvement(NamedTuple):
 
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
         # It is sd pdf(z) (1 + z cdf(z)/pdf(z)), whose log cannot underflow. Past 8 it is sd z.
-        sd = OPTIMISM * sd
+        sd = EXPLORATION * sd
         z = np.maximum((self.best - mean) / sd, -1e4)
         near = np.minimum(z, 8)
         ratio = math.sqrt(math.pi / 2) * erfcx(-near / math.sqrt(2))
         scaled = sd * (1 + z * ratio)
-        return near**2 / 2 + _LOG_ROOT_TAU - np.log(scaled), ratio / scaled, -OPTIMISM / scaled
+        return near**2 / 2 + _LOG_ROOT_TAU - np.log(scaled), ratio / scaled, -EXPLORATION / scaled
 
 
 class Bound(NamedTuple):

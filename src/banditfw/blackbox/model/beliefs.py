@@ -95,6 +95,13 @@ class Beliefs:
             return []
         return [Hurdle(self._fit(None, np.where(self.told, 0.0, 1.0), None), -math.inf, 0.5)]
 
+    def without(self, row: int, level: float) -> Array:
+        """Return the interval for a row's loss as read, by a model that is fitted to the others."""
+        losses, noise = self.sign(VALUE) * self.readings(VALUE), self._setup.options.noise
+        losses[row] = math.nan
+        model = self._fit(None, losses, noise)
+        return model.interval(self.units.of(self.points[[row]], row), level, noise=noise or 0.0)
+
     def _fit(self, outcome: str | None, values: Array, noise: float | None) -> Surrogate:
         rows = np.flatnonzero(~np.isnan(values))
         return Surrogate.fitted(

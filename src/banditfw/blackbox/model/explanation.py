@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ import numpy as np
 
 from banditfw._core.types import Array, Indices
 from banditfw.blackbox.model.beliefs import Beliefs
-from banditfw.blackbox.model.prediction import Prediction, can_predict, gain, predict
+from banditfw.blackbox.model.prediction import MIN_ROWS, Prediction, can_predict, gain, predict
 from banditfw.blackbox.setup import Setup
 from banditfw.blackbox.table import VALUE
 from banditfw.spaces.parsing import AtMost, Constraint, Linear
-from banditfw.spaces.paths import path_through
+from banditfw.spaces.paths import moved, path_through
 
 MAX_CURVES = 60
+_NUDGE = 0.01  # of a range, to either side, over which a slope is taken
+_MAX_REFITS = 60  # rows, up to which each is left out of the choice of the kernel too
 _VARIED_TOTALS = 0.05  # of the total: less says nothing of what more of it would bring
 
 
@@ -34,10 +37,11 @@ class Margin(NamedTuple):
 
 
 class Validation(NamedTuple):
-    """Each reading beside what the other readings predict, with the covariance as it was fitted."""
+    """Each reading beside what the other readings predict."""
 
     measured: Array
     predicted: Prediction
+    refitted: bool  # otherwise the kernel was chosen from all readings, which flatters it
 
     @property
     def explained(self) -> float:
@@ -103,7 +107,7 @@ class Explanation:
         """The variable that matters most comes first."""
         system, curves = self._system.tightened(), []
         for j in np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist():
-            if len(points := path_through(self._best, j, system, self._region)) > 1:
+            if len(points := path_through(self._best, j, system)) > 1:
                 curves.append(Curve(j, points, self._predict(points)))
         return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
 
@@ -112,19 +116,32 @@ class Explanation:
         shares, told = self._shares(), self._beliefs.points[self._beliefs.told]
         totals = told[:, shares].sum(axis=1)
         varied = np.ptp(totals) > _VARIED_TOTALS * abs(totals).max()
-        margins = []
-        for j, points, _ in (curve for curve in self.curves if curve.variable in shares):
-            here = int(np.flatnonzero(points[:, j] == self._best[j])[0])
-            before, after = points[max(here - 1, 0)], points[min(here + 1, len(points) - 1)]
-            low, high = (np.where(np.arange(x.size) == j, x, self._best) for x in (before, after))
-            added = self._slope(low, high, j) if varied else None
-            margins.append(Margin(j, self._slope(before, after, j), added))
+        ranges, best, margins = self._system.tightened(), self._best, []
+        smooth = replace(ranges, step=ranges.step * ranges.unordered)  # steps would jolt the others
+        for j in shares.tolist():
+            levels = (best[j] + _NUDGE * ranges.width[j] * np.array([-1, 1])).clip(
+                ranges.lower[j], ranges.upper[j]
+            )
+            before, after = (
+                best if (x := moved(best, j, level, smooth)) is None else x for level in levels
+            )
+            if after[j] > before[j]:
+                low, high = (np.where(np.arange(x.size) == j, x, best) for x in (before, after))
+                added = self._slope(low, high, j) if varied else None
+                margins.append(Margin(j, self._slope(before, after, j), added))
         return sorted(margins, key=lambda margin: -margin.moved.mean)
 
     def validation(self) -> Validation:
         measured, sign = self._beliefs.readings(VALUE)[self._beliefs.told], self._setup.sign
-        mean, *ends = sign * self._beliefs.model().left_out(sign * measured, self._level)
-        return Validation(measured, Prediction(mean, np.minimum(*ends), np.maximum(*ends)))
+        if refitted := MIN_ROWS < measured.size <= _MAX_REFITS:
+            rows = np.flatnonzero(self._beliefs.told).tolist()
+            losses = np.hstack([self._beliefs.without(row, self._level) for row in rows])
+        else:
+            losses = self._beliefs.model().left_out(sign * measured, self._level)
+        mean, *ends = sign * losses
+        return Validation(
+            measured, Prediction(mean, np.minimum(*ends), np.maximum(*ends)), refitted
+        )
 
     def _shares(self) -> Indices:
         rows, _, most = self._system.linear

@@ -96,6 +96,7 @@ def bound(likely: float | None, upper: float, tolerable: float | None) -> str:
 def _axes(size: tuple[float, float], x: str, y: str) -> Axes:
     ax = labelled(Figure(figsize=size).add_subplot(), x, y)
     ax.locator_params(nbins=5)
+    ax.ticklabel_format(useOffset=False, scilimits=(-5, 12))
     return ax
 
 

@@ -1,10 +1,12 @@
 """What the report of an experiment shows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from banditfw._core.types import Mask
+from banditfw.blackbox.history import asked_column
 from banditfw.blackbox.model.beliefs import stacked
 from banditfw.blackbox.model.explanation import Explanation, Validation
 from banditfw.blackbox.model.prediction import Prediction, can_predict
@@ -13,8 +15,11 @@ from banditfw.blackbox.table import Row
 from banditfw.spaces.parsing import Constraint
 from banditfw.studies.conduct import Round
 from banditfw.studies.optimize import OptimizeStudy
+from banditfw.studies.records import Rows
 from banditfw.studies.report import charts
 
+_COLUMNS = 10  # that a printed page holds
+_OPTIONS = 12  # that a chart holds
 _ENOUGH_TO_JUDGE = 10  # results
 _TRUST = (  # by the share of the variation that the model foresees
     (0.7, "The model predicts well, so its curves and its recommendation are a good guide."),
@@ -38,8 +43,8 @@ def content(study: OptimizeStudy, found: dict[str, Any], round: Round) -> dict[s
         "has_current": study.setup["current"] is not None,
         "rules": [*dict.fromkeys(c.text for c in setup.layout.constraints_with(where))],
         "limits": [limit.text for limit in setup.limits],
-        "header": header,
-        "trials": trials,
+        "has_candidates": study.setup["candidates"] is not None,
+        "trials": trials and list(_blocks([header, *trials], len(setup.layout.names))),
         "progress": run
         and charts.progress(readings, _barred(setup, run, where), n_past, maximize=setup.maximize),
         "model": None,
@@ -52,6 +57,15 @@ def content(study: OptimizeStudy, found: dict[str, Any], round: Round) -> dict[s
             setup, Explanation(setup, beliefs, best, where, found["level"]), best
         )
     return shown
+
+
+def _blocks(table: Rows, n_variables: int) -> Iterator[tuple[Any, Rows]]:
+    """Cut the table into parts that fit a page, with the results first and the ticket in each."""
+    order = [*range(n_variables + 1, len(table[0])), *range(1, n_variables + 1)]
+    order.sort(key=lambda j: j > n_variables and str(table[0][j]).startswith(asked_column("")))
+    for first in range(0, len(order), _COLUMNS):
+        header, *rows = ([row[j] for j in [0, *order[first : first + _COLUMNS]]] for row in table)
+        yield header, list(rows)
 
 
 def _barred(setup: Setup, run: list[Row], where: list[Constraint]) -> Mask:
@@ -68,13 +82,18 @@ def _model(setup: Setup, why: Explanation, best: Any) -> dict[str, Any]:
     bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in why.curves] or [[0]])
     curves = []
     for j, points, values in why.curves:
+        remark = ""
+        if layout.system.unordered[j] and len(points) > _OPTIONS:
+            remark = f"(the best {_OPTIONS} of {len(points)})"
+            kept = np.lexsort([setup.sign * values.mean, points[:, j] != best[j]])[:_OPTIONS]
+            points, values = points[kept], Prediction(*(x[kept] for x in values))
         places, here = (
             [layout.cells(x)[j] for x in points],
             int(abs(points[:, j] - best[j]).argmin()),
         )
         ordered = not layout.system.unordered[j]
         chart = charts.response(places, values, here, (bands.min(), bands.max()), ordered=ordered)
-        curves.append((layout.names[j], chart))
+        curves.append((layout.names[j], chart, remark))
     return {
         "bounds": [(layout.names[j], side) for j, side in why.bounds()],
         "constraints": why.tight_constraints(),
@@ -82,6 +101,7 @@ def _model(setup: Setup, why: Explanation, best: Any) -> dict[str, Any]:
         "curves": curves,
         "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in why.margins()],
         "validation": charts.validation(validation),
+        "refitted": validation.refitted,
         "n": validation.measured.size,
         "explained": validation.explained,
         "covered": validation.covered,

@@ -1,6 +1,7 @@
 """Fill the templates. They escape every text, and a chart is an image, so nothing in it runs."""
 
 import datetime
+import re
 from typing import Any
 
 import jinja2
@@ -58,9 +59,13 @@ def _environment() -> jinja2.Environment:
     environment.globals["version"] = banditfw.__version__
     environment.filters.update(
         exact=lambda value: figure(value, digits=6),
-        figure=lambda value, near=(): figure(value, *(near or ()), digits=DIGITS),
+        figure=lambda value, near=(): _grouped(figure(value, *(near or ()), digits=DIGITS)),
         figures=figures,
         money=lambda value: f"{value:,.2f}",
-        span=lambda ends: span(ends, digits=DIGITS) if ends else "",
+        span=lambda ends: _grouped(span(ends, digits=DIGITS)) if ends else "",
     )
     return environment
+
+
+def _grouped(figures: str) -> str:
+    return re.sub(r"(?<![.\d])\d{5,}", lambda digits: f"{int(digits[0]):,}", figures)

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from resumable import MAKERS, drive, numbers, own_parts, view
@@ -15,14 +16,6 @@ from banditfw.checkpoint import schema as checkpoint
 from banditfw.studies import schema as study
 
 STORED = Path(__file__).with_name("stored")
-ONE_TRACKER = [
-    0.22312444,
-    0.2919196816,
-    0.2571841529,
-    0.2277717255,
-    41,
-    42,
-]  # as the release that wrote it went on
 
 
 def test_every_version_has_its_files():
@@ -42,11 +35,15 @@ def pinned(path, what):
 @stored("bfw")
 def test_a_stored_checkpoint_opens_and_goes_on(path):
     obj = bfw.load(path, **own_parts(MAKERS[path.stem.replace("-", " ")]()))
-    before = view(obj)
-    assert before == pytest.approx(pinned(path, "expected"))
+    assert view(obj) == pytest.approx(pinned(path, "expected"))
     if isinstance(obj, bfw.Optimizer):
         assert numbers(obj.recommend()) == pytest.approx(pinned(path, "recommended"), abs=1e-9)
-    assert drive(obj, range(14, 40)) != before
+        earlier = obj.result().readings
+        drive(obj, range(14, 40))
+        assert len(obj.result().readings) >= len(earlier) + 24
+        np.testing.assert_array_equal(obj.result().readings[: len(earlier)], earlier)
+    else:  # as the release that wrote it went on
+        assert drive(obj, range(14, 40)) == pytest.approx(pinned(path, "continued"), abs=1e-6)
 
 
 @stored("study")
@@ -70,8 +67,8 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
 
 
 def test_an_old_default_learner_keeps_its_one_tracker_through_a_new_save():
-    bfw.save(bfw.load(STORED / "checkpoint-1/gradient.bfw"), "again.bfw")
-    assert drive(bfw.load("again.bfw"), range(14, 40)) == pytest.approx(ONE_TRACKER, abs=1e-9)
+    bfw.save(bfw.load(path := STORED / "checkpoint-1/gradient.bfw"), "again.bfw")
+    assert drive(bfw.load("again.bfw"), range(14, 40)) == pytest.approx(pinned(path, "continued"))
 
 
 def test_a_search_that_had_ended_stays_ended():

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +73,7 @@ def test_an_optimisation_is_the_librarys(desk, noise):
     assert (report["done"], report["failed"], len(desk.filled(5))) == (True, 1, 1)
     assert report["change"] == pytest.approx(-optimizer.result().fun - outcome([0, 40, 30, 30]))
     assert "better" in desk("report", "--plot", "progress.png")
-    assert Path("progress.png").stat().st_size
+    assert Path("progress.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_an_optimisation_recovers_from_a_correction(desk):
@@ -266,3 +268,12 @@ def test_a_bad_frame_is_refused_by_row(refused, text, cause):
     assert cause in refused(
         "new", "sample", "s", "--frame", "frame.csv", "--id", "id", "--strata", "g"
     )
+
+
+@pytest.mark.parametrize("kind", [Desk.sample, Desk.optimize])
+def test_pending_loads_no_heavy_library(desk, kind):
+    kind(desk).filled(2)
+    command = [sys.executable, "-X", "importtime", "-m", "banditfw", "pending", "study"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert len(ran.stdout.splitlines()) == 3
+    assert not {"pandas", "scipy", "numba"} & set(ran.stderr.split())

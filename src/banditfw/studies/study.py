@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 import numpy as np
-import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.files import refuse_overwrite, replacing
@@ -17,14 +16,15 @@ from banditfw._core.types import Seed
 from banditfw.studies.records import Records, Rows, records_of
 from banditfw.studies.schema import read_setup
 from banditfw.studies.store import transaction
-from banditfw.tables.frames import restored
 from banditfw.tables.options import read_options
 from banditfw.tables.write import drafting
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from banditfw.studies.conduct import OpenStudy
 
-# Each method imports what it needs: `pending` should not wait for SciPy.
+# Each method imports what it needs: `pending` should not wait for SciPy or pandas.
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -183,7 +183,7 @@ class Study:
         total: float | None = None,
         max_change: str | float | None = None,
         out: File | TextIO | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Open up to n tickets, and return their sheet, with empty columns for the results.
 
         Args:
@@ -205,13 +205,9 @@ class Study:
             write(rows := study.ask(n, round))
             return _sheet(rows, study)
 
-    def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> pd.DataFrame:
+    def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return the sheet of the open tickets."""
-        with self._drafting(out) as write, self._records() as records:
-            self._protect(out, records)
-            records.show(_names("show", show))
-            write(rows := records.pending())
-            return _sheet(rows, records)
+        return _sheet(*self._pending(show, out))
 
     def tell(
         self,
@@ -255,7 +251,7 @@ class Study:
         with self._conducted(writing=True) as study:
             return study.discard(numbers, undo=undo)
 
-    def history(self, *, entries: bool = False, out: File | TextIO | None = None) -> pd.DataFrame:
+    def history(self, *, entries: bool = False, out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return every result; for a sample, with the number of units that it stands for.
 
         With `entries`, return all that was ever entered as it was typed, with the sheets' notes.
@@ -331,6 +327,13 @@ class Study:
         with transaction(self._file, writing=writing, copy=copy) as db:
             yield conducted(db, read_setup(db))
 
+    def _pending(self, show: Names, out: File | TextIO | None) -> tuple[Rows, Records]:
+        with self._drafting(out) as write, self._records() as records:
+            self._protect(out, records)
+            records.show(_names("show", show))
+            write(rows := records.pending())
+            return rows, records
+
     def _drafting(self, out: File | TextIO | None) -> Any:
         """A sheet is drafted before the study is committed, and appears only after."""
         if not isinstance(out, str | os.PathLike):
@@ -353,6 +356,11 @@ def describe(study: Study) -> dict[str, Any]:
         return records.setup | {"sizes": sizes, "n_tickets": records.next_id - 1}
 
 
+def write_pending(study: Study, show: Names, out: File | TextIO) -> None:
+    """As `pending`, without the DataFrame."""
+    study._pending(show, out)  # noqa: SLF001
+
+
 def _names(what: str, given: Any) -> list[str]:
     listed = [] if given is None else [given] if isinstance(given, str | int) else given
     checks.instance(what, listed, Iterable, "a name or a list of names")
@@ -367,14 +375,18 @@ def _whole_seed(seed: Seed) -> int:
     return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**63))
 
 
-def _frame(rows: Rows, types: dict[str, str]) -> pd.DataFrame:
+def _frame(rows: Rows, types: dict[str, str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    from banditfw.tables.frames import restored
+
     frame = pd.DataFrame(rows[1:], columns=rows[0])
     for name in types.keys() & set(frame.columns):
         frame[name] = restored(frame[name], types[name])
     return frame
 
 
-def _sheet(rows: Rows, records: Records) -> pd.DataFrame:
+def _sheet(rows: Rows, records: Records) -> "pd.DataFrame":
     """The results' columns take numbers and words alike."""
     frame = _frame(rows, records.types).astype({"ticket": "int64"})
     return frame.assign(**dict.fromkeys(records.results, None))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from banditfw._core.files import replacing
-from banditfw.tables.workbook import write_sheet
 
 Rows = Iterable[Sequence[Any]]
 
@@ -43,6 +42,8 @@ def drafting(out: Path | TextIO | None) -> Iterator[Any]:
 
 def _write_file(path: Path, suffix: str, rows: Rows) -> None:
     if suffix == ".xlsx":
+        from banditfw.tables.workbook import write_sheet  # it loads pandas
+
         write_sheet(path, rows)
     else:
         with path.open("w", encoding="utf-8", newline="") as file:

@@ -60,6 +60,7 @@ def test_python_and_the_shell_take_turns(cli):
         [f"{k:04}" for k in range(400)],
         pd.date_range("2020", periods=400),
         pd.date_range("2020", periods=400, freq="12h", tz="Europe/Paris"),
+        pd.date_range("2020-01-01T00:00-05:30", periods=400, freq="12h"),
     ],
 )
 def test_a_sample_draws_what_the_sampler_draws_and_its_ids_come_back_as_they_were(ids):

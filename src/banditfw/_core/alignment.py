@@ -25,8 +25,17 @@ def matched(name: str, values: Any, labels: Axis, other: str, *, axis: str = "in
     own = _own_labels(values, axis)
     if isinstance(values, Mapping):
         values = list(values.values())
-    if own is None or labels is None or list(own) == list(labels):
+    if (order := reordering(name, own, labels, other)) is None:
         return values
+    if isinstance(values, list):
+        return [values[k] for k in order]
+    return values.take(order, axis=int(axis == "columns"))
+
+
+def reordering(name: str, own: Axis, labels: Axis, other: str) -> list[int] | None:
+    """Return the place of each label among `own`, or None if nothing is to be moved."""
+    if own is None or labels is None or list(own) == list(labels):
+        return None
     place = {label: k for k, label in enumerate(own)}
     is_reordered = len(place) == len(own) == len(labels) and place.keys() == set(labels)
     if isinstance(own, range) or isinstance(labels, range):
@@ -35,12 +44,9 @@ def matched(name: str, values: Any, labels: Axis, other: str, *, axis: str = "in
                 f"{name} and {other} are numbered in different orders: sort both by label, or "
                 "pass plain arrays to pair them by place"
             )
-        return values
+        return None
     if is_reordered:
-        order = [place[label] for label in labels]
-        if isinstance(values, list):
-            return [values[k] for k in order]
-        return values.take(order, axis=int(axis == "columns"))
+        return [place[label] for label in labels]
     for label in labels:
         if label not in place:
             raise ValueError(f"{name} lacks the label {quoted(label)}, which {other} has")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import Axis, labels_of, matched
+from banditfw._core.alignment import Axis, labels_of, reordering
 from banditfw._core.compiled import Kernel, is_numeric, shared
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import Domain
@@ -88,12 +88,9 @@ class TabulatedLosses(Losses):
 
     def _on(self, domain: Domain) -> Game:
         require_shape(self, self._shape, domain)
-        if self._labels is None or (labels := SetView(domain).labels) is None:
+        order = reordering("the stream", self._labels, SetView(domain).labels, "the set")
+        if order is None:
             return Game(self._rounds(), self.horizon, self._total_gradient)
-        if isinstance(self._labels, range):
-            labels = self._labels
-        places = {label: j for j, label in enumerate(self._labels)}
-        order = matched("the stream", places, labels, "the set")
         ordered = copy.copy(self)
         vars(ordered).update(_table=self._table[:, order].copy(), _labels=None)
         return game_of(ordered, domain)

@@ -25,7 +25,7 @@ from banditfw.tables.table import Column
 from banditfw.tables.workbook import is_workbook
 
 MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
-_BYTES_PER_ROW = 200  # measured at the peak, beside twice the file's size
+_BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
 
 
 class Frame:

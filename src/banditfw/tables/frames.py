@@ -42,8 +42,14 @@ def type_of(cells: pd.Series) -> str | None:
     dtype = cells.astype(object).infer_objects().dtype if cells.dtype.kind == "O" else cells.dtype
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)
-        return "date" if zone is None else f"date {getattr(zone, 'key', None) or 'UTC'}"
+        return "date" if zone is None else f"date {_zone_name(zone)}"
     return {"i": "int", "u": "int", "f": "float", "b": "bool"}.get(dtype.kind)
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """zoneinfo and pytz keep a name; a fixed offset has none."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return name or str(datetime.timezone(zone.utcoffset(None) or datetime.timedelta()))
 
 
 def type_of_texts(texts: list[str], *, fractions: bool) -> str | None:

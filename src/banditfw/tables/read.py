@@ -54,7 +54,9 @@ def read_table(
         may_have_sum: Whether a last row named Total is one.
     """
     limit = MAX_WORKBOOK_BYTES if is_workbook(path) else MAX_TEXT_BYTES
-    if path.stat().st_size > limit:
+    if not (size := path.stat().st_size):
+        raise ValueError(f"{path} is empty")
+    if size > limit:
         raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for such a file")
     if is_workbook(path):
         separator, widths = "", list[int]()

@@ -195,6 +195,7 @@ class Study:
             out: Write the sheet there too: to a .csv, .tsv or .xlsx file, or to a stream.
         """
         from banditfw.studies.conduct import make_round
+        from banditfw.studies.dataframes import blank_sheet
 
         if (n := checks.count("n", n, least=0)) > MAX_WAVE:
             raise ValueError(f"a wave has up to {MAX_WAVE:,} tickets, not {n:,}")
@@ -203,11 +204,13 @@ class Study:
             self._protect(out, study)
             study.show(_names("show", show))
             write(rows := study.ask(n, round))
-            return _sheet(rows, study)
+            return blank_sheet(rows, study)
 
     def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return the sheet of the open tickets."""
-        return _sheet(*self._pending(show, out))
+        from banditfw.studies.dataframes import blank_sheet
+
+        return blank_sheet(*self._pending(show, out))
 
     def tell(
         self,
@@ -256,10 +259,12 @@ class Study:
 
         With `entries`, return all that was ever entered as it was typed, with the sheets' notes.
         """
+        from banditfw.studies.dataframes import typed_frame
+
         with self._drafting(out) as write, self._conducted() as study:
             self._protect(out, study)
             write(rows := study.entries() if entries else study.export())
-            frame = _frame(rows, {} if entries else study.types)
+            frame = typed_frame(rows, {} if entries else study.types)
             return frame.astype(dict.fromkeys(["value"] if entries else study.results, float))
 
     def report(
@@ -373,20 +378,3 @@ def _whole_seed(seed: Seed) -> int:
         return secrets.randbits(63)
     rng = np.random.default_rng(seed)
     return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**63))
-
-
-def _frame(rows: Rows, types: dict[str, str]) -> "pd.DataFrame":
-    import pandas as pd
-
-    from banditfw.tables.frames import restored
-
-    frame = pd.DataFrame(rows[1:], columns=rows[0])
-    for name in types.keys() & set(frame.columns):
-        frame[name] = restored(frame[name], types[name])
-    return frame
-
-
-def _sheet(rows: Rows, records: Records) -> "pd.DataFrame":
-    """The results' columns take numbers and words alike."""
-    frame = _frame(rows, records.types).astype({"ticket": "int64"})
-    return frame.assign(**dict.fromkeys(records.results, None))

@@ -24,15 +24,10 @@ _AMPLE = 198  # ...so many readings, of which the pilot then takes a sixth at mo
 
 _MISFIT = 0.01  # of the reach: the error that the model has even without noise
 _RECENCY = 1.25  # epoch t weighs t to this power: more follows x closer, less averages more noise
-_TURNOVER = (
-    0.4,
-    0.5,
-)  # under drift, the share forgotten for each d pairs, and in one epoch at most
+_TURNOVER = (0.4, 0.5)  # under drift, the share forgotten for each d pairs, and at most in an epoch
 _TRUST_EPOCHS = 8  # over which the floor under the curvature halves, so early steps are short
 _DAMPING = 0.3  # of the model's step, which rests on few readings
-_AVERAGING = (
-    4  # the recommendation weighs epoch t as t to one less than this, so it forgets the start
-)
+_AVERAGING = 4  # the recommendation weighs epoch t as t ** (this - 1), so it forgets the start
 _PACE = 0.25  # of max_step, that the recommendation may lag, which leaves the rest to the probes
 _ORACLE_CALLS = 10  # for each model, which is too rough to repay more
 

@@ -7,11 +7,7 @@ import scipy.linalg
 
 from banditfw._core.types import Array
 
-_SHRINKAGE = (
-    0.01,
-    0.1,
-    0.01,
-)  # of slopes, own curvatures and the shared one: the second are noisiest
+_SHRINKAGE = (0.01, 0.1, 0.01)  # of slopes, own curvatures (the noisiest) and the shared one
 _FLOOR = 0.3  # of the mean curvature, so that one that noise has flattened causes no leap
 
 

@@ -71,13 +71,11 @@ def schedule(search: Search, options: Options) -> Steps[str]:
 
 
 def _remarks(search: Search) -> str:
-    flat = ", ".join(map(str, sorted(search.unresponsive)[:10]))
-    remarks = [f"the loss did not respond along the coordinates {flat}, counted from 0"] * bool(
-        flat
-    )
-    remarks += [f"{search.n_penalties} huge values were avoided as penalties"] * bool(
-        search.n_penalties
-    )
+    remarks = []
+    if flat := ", ".join(map(str, sorted(search.unresponsive)[:10])):
+        remarks.append(f"the loss did not respond along the coordinates {flat}, counted from 0")
+    if search.n_penalties:
+        remarks.append(f"{search.n_penalties} huge values were avoided as penalties")
     return "".join(f"; {remark}" for remark in remarks)
 
 

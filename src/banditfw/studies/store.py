@@ -55,7 +55,7 @@ def transaction(path: Path, *, writing: bool, copy: bool = False) -> Iterator[sq
         raise ValueError(f"there is no study {path}; `banditfw new` starts one")
     with (
         _explained(path),
-        closing(sqlite3.connect(path.resolve(), _ONE_WAIT, isolation_level=None)) as db,
+        closing(sqlite3.connect(path.resolve(), timeout=_ONE_WAIT, isolation_level=None)) as db,
     ):
         begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
         _patiently(path, db, "PRAGMA synchronous = EXTRA", begin, "PRAGMA schema_version")

@@ -1,6 +1,7 @@
 """Set-up for the tests and for the examples in docstrings."""
 
 import os
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -15,6 +16,35 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+# Sets and spaces draw their landmarks from fixed seeds, and stored files rely on those.
+_FIXED_SEEDS = ("banditfw.sets", "banditfw.spaces")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--shift-seeds",
+        type=int,
+        default=0,
+        metavar="N",
+        help="add N to every seed, to find the tests that pass only by luck",
+    )
+
+
+def pytest_configure(config):
+    if not (shift := config.getoption("--shift-seeds")):
+        return
+    default_rng = np.random.default_rng
+
+    def shifted(seed=None):
+        is_fixed = sys._getframe(1).f_globals["__name__"].startswith(_FIXED_SEEDS)
+        if isinstance(seed, int | np.integer) and not is_fixed:
+            return default_rng(int(seed) + shift)
+        if isinstance(seed, list | tuple) and not is_fixed:
+            return default_rng([*seed, shift])
+        return default_rng(seed)
+
+    np.random.default_rng = shifted
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 # Sets and spaces draw their landmarks from fixed seeds, and stored files rely on those.
-_FIXED_SEEDS = ("banditfw.sets", "banditfw.spaces")
+_FIXED_SEEDS = ("banditfw.sets", "banditfw.search.space")
 
 
 def pytest_addoption(parser):

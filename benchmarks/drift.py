@@ -4,7 +4,7 @@ import numpy as np
 
 import banditfw as bfw
 from banditfw.baselines import ProjectedGradient
-from banditfw.experiments.problems import BUILT_IN
+from banditfw.research.problems import BUILT_IN
 from benchmarks.measure import row, table
 
 T, SEEDS = 10_000, range(10)

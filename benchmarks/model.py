@@ -7,7 +7,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import banditfw as bfw
-from banditfw.blackbox.model.prediction import gain
+from banditfw.search.model.prediction import gain
 from benchmarks import lab_jobs, lab_peers
 from benchmarks.measure import data_folder, duration, peak_megabytes, row, table
 

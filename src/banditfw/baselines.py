@@ -1,6 +1,6 @@
 """Earlier methods, to compare against."""
 
-from banditfw.allocation.three_phase import ThreePhaseAllocator
+from banditfw.bandits.three_phase import ThreePhaseAllocator
 from banditfw.online.blocked import BlockedFrankWolfe
 from banditfw.online.projected import ProjectedGradient
 from banditfw.online.scheduled import ScheduledFrankWolfe

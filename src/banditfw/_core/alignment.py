@@ -7,7 +7,7 @@ unless the other side has the same numbers in another order: then either could b
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
-from banditfw._core.naming import quoted
+from banditfw._core.messages import quoted
 
 Axis: TypeAlias = list[Hashable] | range | None
 

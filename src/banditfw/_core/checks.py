@@ -1,19 +1,25 @@
 """Turn what users pass into plain numbers and float64 arrays, or say what is wrong with it."""
 
+import contextlib
+import importlib.util
 import math
 import operator
 import reprlib
 from decimal import Decimal
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from banditfw._core.types import Array, Shape
 
 MAX_VALUE = 1e100  # of a sample or a rating, whose third power must be finite
 
 _NUMBERS = (float, int, Real, Decimal, np.bool_)
+_COARSEST = 1e-3  # of a range: what is rounded more coarsely may be meant as it stands
+_SINGLE = 2.0**-22  # a few roundings to float32
 
 
 def real(name: str, value: Any) -> float:
@@ -148,3 +154,31 @@ def instance(name: str, value: Any, kind: type, example: str) -> None:
 def function(name: str, value: Any) -> None:
     if not callable(value):
         raise TypeError(f"{name} must be a function, not {reprlib.repr(value)}")
+
+
+def rounding_error(point: Array, ranges: Array | float) -> Array:
+    """Return half a unit of the last decimal that the point's entries show, or float32's error."""
+    places = next((n for n in range(16) if np.array_equal(point.round(n), point)), 16)
+    half_unit = 0.5001 * 10.0**-places
+    decimal = np.where(half_unit <= _COARSEST * np.asarray(ranges), half_unit, 0.0)
+    return np.maximum(
+        decimal, np.minimum(_SINGLE * np.maximum(abs(point), ranges), _COARSEST * ranges)
+    )
+
+
+def available_bytes() -> int:
+    """Return the least of what the machine, a `ulimit -v` and a container leave."""
+    process, limits = psutil.Process(), [psutil.virtual_memory().available]
+    with contextlib.suppress(AttributeError):  # not every system has such limits
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(cap - process.memory_info().vms)
+    with contextlib.suppress(OSError, ValueError):  # no container, or "max"
+        limits.append(
+            int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss
+        )
+    return max(min(limits), 0)
+
+
+def require_extra(name: str) -> None:
+    if importlib.util.find_spec(name) is None:
+        raise ModuleNotFoundError(f"this needs {name}: pip install 'banditfw[{name}]'", name=name)

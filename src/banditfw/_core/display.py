@@ -1,8 +1,9 @@
-"""Numbers and tables for people to read."""
+"""Numbers, tables and progress, for people to read."""
 
 import html
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -44,3 +45,22 @@ def notebook_table(caption: str, rows: Iterable[Sequence[Any]], header: Sequence
     )
     opening = '<table class="tex2jax_ignore mathjax_ignore">'
     return f"{opening}<caption>{html.escape(caption)}</caption>{body}</table>"
+
+
+@contextmanager
+def progress_bar(label: str, *, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share of the work that is done."""
+    if not shown:
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=1.0)
+        try:
+            yield lambda share: bar.update(task, completed=share)
+        except BaseException:
+            bar.live.transient = True  # leave the last word to the error
+            raise
+        bar.update(task, completed=1.0)

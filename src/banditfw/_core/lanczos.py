@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, generic
+from banditfw._core.jit.marks import compiled, generic
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, dot, fill, normalise
 

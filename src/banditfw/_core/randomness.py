@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from banditfw._core.compiled import compiled, part, shared
+from banditfw._core.jit.marks import compiled, part, shared
 from banditfw._core.types import Array, Seed
 
 Counter = NDArray[np.uint64]

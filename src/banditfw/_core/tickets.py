@@ -8,7 +8,33 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.errors import Finished, Waiting
+
+
+class Waiting(RuntimeError):
+    """Nothing can be asked until an open ticket is told or discarded.
+
+    Examples:
+        >>> learner = bfw.OnlineFrankWolfe(bfw.LpBall(2), horizon=1, lipschitz=1.0)
+        >>> query = learner.ask()
+        >>> try:
+        ...     learner.ask()
+        ... except bfw.Waiting:
+        ...     learner.tell(query, [0.2, 0.1])
+    """
+
+
+class Finished(RuntimeError):
+    """Nothing is left to ask: the horizon, the budget or the frame is used up.
+
+    Examples:
+        >>> learner = bfw.OnlineFrankWolfe(bfw.LpBall(2), horizon=1, lipschitz=1.0)
+        >>> learner.tell(learner.ask(), [0.2, 0.1])
+        >>> try:
+        ...     learner.ask()
+        ... except bfw.Finished as reason:
+        ...     print(reason)
+        the horizon of 1 is used up
+    """
 
 
 class Ticket(Protocol):

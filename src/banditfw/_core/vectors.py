@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, inlined, summed
+from banditfw._core.jit.marks import compiled, inlined, shared, summed
 from banditfw._core.types import Array
 
 
@@ -114,3 +114,11 @@ def normalise(x: Array) -> float:
     if length > 0:
         scale(x, 1 / length)
     return length
+
+
+@shared
+def exact_step(descent: float, curvature: float) -> float:
+    """Return the s in [0, 1] that minimises curvature s^2 / 2 - descent s; never 0/0."""
+    if descent <= 0:
+        return 0.0
+    return 1.0 if descent >= curvature else descent / curvature

@@ -8,15 +8,9 @@ import typer
 
 from banditfw import __version__
 from banditfw.cli import new
-from banditfw.cli.ask import ask
-from banditfw.cli.compare import compare
 from banditfw.cli.complete import complete
-from banditfw.cli.discard import discard
-from banditfw.cli.export import export
-from banditfw.cli.pending import pending
-from banditfw.cli.report import report
-from banditfw.cli.reproduce import reproduce
-from banditfw.cli.tell import tell
+from banditfw.cli.research import compare, reproduce
+from banditfw.cli.study import ask, discard, export, pending, report, tell
 from banditfw.cli.terminal import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

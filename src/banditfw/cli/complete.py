@@ -68,7 +68,7 @@ def complete(
 
 
 def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
-    from banditfw.completion.validation import held_out_errors
+    from banditfw.completion.completer import held_out_errors
 
     pairs, values, (user, item, rating) = table
     n_users, n_items = pairs.nunique()

@@ -64,7 +64,7 @@ def names_in(texts: list[str] | None) -> list[str]:
 
 
 def bounds_in(text: str | None) -> tuple[float, float] | None:
-    from banditfw.allocation.sampling.bounds import check_pair
+    from banditfw.sampling.quantity import check_pair
 
     try:
         return None if text is None else check_pair([float(x) for x in text.split(",")])

@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import root_mean_squared_error
 from sklearn.utils.validation import check_is_fitted
 
 from banditfw._core import checks
 from banditfw._core.alignment import matched_rows
+from banditfw._core.display import progress_bar
 from banditfw._core.labels import Labels, plain_label
-from banditfw._core.progress import progress_bar
 from banditfw._core.types import Array, Seed
 from banditfw.completion.factors import Factors
 from banditfw.completion.model import Model
 from banditfw.completion.offline import LeastSquares, choose_multiple
-from banditfw.completion.ratings import read_values, split_pairs
+from banditfw.completion.ratings import Ratings, read_values, split_pairs
 from banditfw.completion.streaming import FactoredLeader
 
 DEFAULT_MAX_RANK = 100
@@ -188,3 +189,12 @@ def _read(X: Any, y: ArrayLike) -> tuple[Labels, Labels, Array]:
         raise ValueError("fit requires y to be passed, but the target y is None")
     users, items = split_pairs(X)
     return users, items, read_values(matched_rows("y", y, X, "X"), users.codes.size)
+
+
+def held_out_errors(model: MatrixCompleter, pairs: Any, values: Array) -> list[float]:
+    """Fit four fifths. Return the RMSE on the rest, if any, of the offsets and of the model."""
+    users, items = split_pairs(pairs)
+    held = Ratings(users.codes, items.codes, values).hold_out(5, np.random.default_rng(model.seed))
+    models = [clone(model).set_params(radius=0, progress=False), model] if held.any() else []
+    fitted = (one.fit(pairs[~held], values[~held]) for one in models)
+    return [root_mean_squared_error(values[held], one.predict(pairs[held])) for one in fitted]

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from banditfw._core.compiled import reduction
-from banditfw._core.line_search import exact_step
+from banditfw._core.jit.marks import reduction
 from banditfw._core.types import Array, Shape
-from banditfw._core.vectors import norm
+from banditfw._core.vectors import exact_step, norm
 from banditfw.completion.factors import Factors, RankOne
 from banditfw.completion.offsets import Offsets
 from banditfw.completion.oracle import Direction, compressed_rows

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.compiled import reduction
+from banditfw._core.jit.marks import reduction
 from banditfw._core.lanczos import RESIDUAL, leading_eigenvector
 from banditfw._core.types import Array
 from banditfw._core.vectors import fill, normalise

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from banditfw._core.line_search import exact_step
-from banditfw._core.vectors import norm
+from banditfw._core.vectors import exact_step, norm
 from banditfw.completion.factors import Factors, RankOne
 from banditfw.completion.oracle import Direction
 from banditfw.completion.ratings import Ratings

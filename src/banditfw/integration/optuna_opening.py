@@ -8,9 +8,9 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from banditfw._core.types import Array
 from banditfw.integration.optuna_space import Distributions, Translation, constrained_names
-from banditfw.spaces.layout import Layout, central
-from banditfw.spaces.programmes import nearest_point
-from banditfw.spaces.space import layout_of
+from banditfw.search.space.layout import Layout, central
+from banditfw.search.space.programmes import nearest_point
+from banditfw.search.space.space import layout_of
 
 _WIDE = 100  # times the size of the ranges that were seen
 

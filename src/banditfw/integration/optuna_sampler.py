@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.errors import warn
-from banditfw._core.naming import nearest, quoted
+from banditfw._core.checks import require_extra
+from banditfw._core.messages import nearest, quoted, warn
 from banditfw._core.types import Seed
-from banditfw.blackbox.campaign import Campaign
-from banditfw.blackbox.setup import MODEL_BUDGET, make_setup
-from banditfw.blackbox.table import VALUE, Row, Table
-from banditfw.integration.extras import require_extra
-from banditfw.spaces.parsing import Linear, listed
-from banditfw.spaces.space import layout_of
+from banditfw.search.campaign import Campaign
+from banditfw.search.setup import MODEL_BUDGET, make_setup
+from banditfw.search.space.parsing import Comparison, listed
+from banditfw.search.space.space import layout_of
+from banditfw.search.trials import VALUE, TrialRecord, Trials
 
 require_extra("optuna")
 import optuna  # noqa: E402
@@ -112,7 +111,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         translation = Translation(search_space, self._constraints)
         enqueued = trial.system_attrs.get("fixed_params", {})
         where = [
-            Linear(f"{name} == {value:g}, as enqueued", {name: 1.0}, value, value)
+            Comparison(f"{name} == {value:g}, as enqueued", {name: 1.0}, value, value)
             for name in sorted(
                 constrained_names(self._constraints, search_space) & search_space.keys()
             )
@@ -183,7 +182,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
             maximize=study.direction == optuna.study.StudyDirection.MAXIMIZE,
             seed=self._entropy,
         )
-        return Campaign(setup, Table(_rows(trials, translation)))
+        return Campaign(setup, Trials(_rows(trials, translation)))
 
 
 def _check_met(text: str, trial: Any, known: Distributions) -> None:
@@ -200,7 +199,7 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
         warn(f"{subject} breaks {quoted(text)}: its values were fixed, or a range has moved")
 
 
-def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[Row]:
+def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[TrialRecord]:
     layout = layout_of(translation.space)
     for trial in trials:
         is_running = trial.state == TrialState.RUNNING
@@ -209,11 +208,11 @@ def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[Row]:
             continue
         vector, id = layout.vector("a trial", point), trial.number + 1
         if is_running:
-            yield Row(id, vector)
+            yield TrialRecord(id, vector)
         elif trial.state == TrialState.COMPLETE and math.isfinite(trial.value):
-            yield Row(id, vector, "told", {VALUE: trial.value})
+            yield TrialRecord(id, vector, "told", {VALUE: trial.value})
         else:
-            yield Row(id, vector, "failed", {VALUE: math.nan})
+            yield TrialRecord(id, vector, "failed", {VALUE: math.nan})
 
 
 def _note(study: Any, trial: Any, key: str, value: Any) -> None:

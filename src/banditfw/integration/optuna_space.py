@@ -6,9 +6,9 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from banditfw.spaces.parsing import names_in
-from banditfw.spaces.space import TAKEN_NAMES, Space
-from banditfw.spaces.variables import MAX_STEPS, Choice, Range
+from banditfw.search.space.parsing import names_in
+from banditfw.search.space.space import TAKEN_NAMES, Space
+from banditfw.search.space.variables import MAX_STEPS, Choice, Range
 
 Distributions = Mapping[str, Any]
 

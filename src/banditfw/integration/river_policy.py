@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.compiled import Kernel, arrays_in
-from banditfw._core.naming import quoted
-from banditfw.allocation.draw import check_value
-from banditfw.allocation.objectives.linear import Linear
-from banditfw.allocation.objectives.objective import Objective
-from banditfw.allocation.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
-from banditfw.integration.extras import require_extra
+from banditfw._core.checks import require_extra
+from banditfw._core.jit.marks import Kernel, arrays_in
+from banditfw._core.messages import quoted
+from banditfw.bandits.evidence import check_value
+from banditfw.bandits.objectives.objective import Objective
+from banditfw.bandits.objectives.of_means import Linear
+from banditfw.bandits.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
 
 require_extra("river")
 from river.bandit.base import Policy  # noqa: E402

@@ -1,1 +1,1 @@
-"""Online learners: a set, a kind of feedback and an update rule."""
+"""Ding and Lavaei's online learners and their kin: a set, a kind of feedback and an update rule."""

@@ -7,18 +7,18 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.types import Array, Seed
-from banditfw.feedback.kind import Feedback
-from banditfw.feedback.two_point import TwoPoint
-from banditfw.online.learner import Learner
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.prober import make_schedule
+from banditfw.online.feedback.two_point import TwoPoint
+from banditfw.online.learner import OnlineLearner
 from banditfw.online.player import Player, Rule
-from banditfw.online.probe_schedule import make_schedule
 from banditfw.online.recentred import RecentredLeader, make_regulariser
 from banditfw.online.trackers import make_trackers
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.geometry import Geometry
 
 
-class AdaptiveFrankWolfe(Learner):
+class AdaptiveFrankWolfe(OnlineLearner):
     """The learner to try first. It is a heuristic: no regret bound is proved for it.
 
     Two trackers each take one Frank-Wolfe step a round towards a regularised leader. One is
@@ -47,7 +47,7 @@ class AdaptiveFrankWolfe(Learner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         half_life: float | None = None,
         feedback: Feedback | None = None,

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
-from banditfw.feedback.kind import Feedback
-from banditfw.feedback.one_point import OnePoint
-from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.one_point import OnePoint
+from banditfw.online.learner import FixedHorizonLearner
 from banditfw.online.player import Rule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 
 
 class BlockedFrankWolfe(FixedHorizonLearner):
@@ -43,7 +43,7 @@ class BlockedFrankWolfe(FixedHorizonLearner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         horizon: int,
         loss_bound: float,
@@ -86,7 +86,7 @@ class BlockedLeader(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.share
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
         if t % self.block == 0:
             combine(region.target, 1.0, self.start, -self.step_size / 2, self.gradient_sum)

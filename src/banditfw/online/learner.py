@@ -10,22 +10,22 @@ from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Seed
-from banditfw.feedback.kind import Feedback, probing_of
-from banditfw.feedback.monitor import make_monitor
-from banditfw.feedback.prober import Prober
-from banditfw.feedback.two_point import TwoPoint
+from banditfw.online.centred_set import make_region
+from banditfw.online.feedback.kind import Feedback, probing_of
+from banditfw.online.feedback.monitor import make_monitor
+from banditfw.online.feedback.prober import Prober
+from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.online.player import Player, Rule, Terms
 from banditfw.online.query import Query
-from banditfw.online.region import make_region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.view import SetView
 
 
-class Learner(Configured, Asker[Query]):
+class OnlineLearner(Configured, Asker[Query]):
     """Decides round after round, and plays only feasible points."""
 
-    domain: Domain
+    domain: ConvexSet
     """The feasible set."""
 
     _default_feedback: ClassVar[type[Feedback]] = TwoPoint
@@ -33,7 +33,7 @@ class Learner(Configured, Asker[Query]):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         feedback: Feedback | None,
         x0: ArrayLike | None,
         seed: Seed,
@@ -126,5 +126,37 @@ class Learner(Configured, Asker[Query]):
         return False
 
 
-def player_of(learner: Learner) -> Player:
+def player_of(learner: OnlineLearner) -> Player:
     return learner._player  # noqa: SLF001, kept off the public class
+
+
+class FixedHorizonLearner(OnlineLearner):
+    """Moves in K_delta = c + (1 - delta/r)(K - c), so that every probe stays in K."""
+
+    _horizon: int
+    _handles_noise: ClassVar[bool] = False
+
+    def _natural_share(self) -> float:
+        """Return delta/r as the method's analysis sets it; Ding and Lavaei's delta is 1/T."""
+        return 1 / (self._horizon * self._geometry.inner_radius)
+
+    @property
+    def _share(self) -> float:
+        chosen = self._probing.share
+        return min(self._natural_share(), 0.5) if chosen is None else chosen
+
+    @property
+    def _dim(self) -> int:
+        """m, which step sizes divide by."""
+        return max(self._geometry.dim, 1)
+
+    def _shrink(self) -> float:
+        name = type(self).__name__
+        if self._probing.noisy and not self._handles_noise:
+            raise ValueError(
+                f"{name} needs exact differences, but {self._feedback!r} is noisy feedback: "
+                "use AdaptiveFrankWolfe"
+            )
+        if self._share == 1:
+            raise ValueError(f"a probe_radius of 1 leaves {name} no room to move")
+        return 1 - self._share

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import refill
+from banditfw._core.jit.marks import refill
 from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
 from banditfw._core.types import Array, Seed
-from banditfw.models.linear import BayesianRegression
 from banditfw.online.query import Query, check_values
-from banditfw.sets.domain import Domain
+from banditfw.online.regression import BayesianRegression
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
 MAX_DIM = 2000  # the regression keeps square matrices of this side
@@ -44,10 +44,10 @@ class LinearBandit(Configured, Asker[Query]):
         array([1., 1., 0.])
     """
 
-    domain: Domain
+    domain: ConvexSet
     """The set whose vertices are played."""
 
-    def __init__(self, domain: Domain, *, seed: Seed = None) -> None:
+    def __init__(self, domain: ConvexSet, *, seed: Seed = None) -> None:
         self.domain, self._set, self._settings = domain, SetView(domain), {"domain": domain}
         self._chart, hull, dim, *_ = self._set.rescaled
         if dim > MAX_DIM:

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
-from banditfw.feedback.kind import Feedback
-from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.learner import FixedHorizonLearner
 from banditfw.online.player import Rule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 
 
 class OnlineFrankWolfe(FixedHorizonLearner):
@@ -41,7 +41,7 @@ class OnlineFrankWolfe(FixedHorizonLearner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         horizon: int,
         lipschitz: float,
@@ -81,7 +81,7 @@ class RegularisedLeader(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.share
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
         combine(region.target, 1.0, self.start, -self.step_size / 2, self.gradient_sum)
         region.step(self.x, region.target)

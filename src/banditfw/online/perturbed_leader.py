@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, assign, blend, fill
-from banditfw.feedback.forward_difference import ForwardDifference
-from banditfw.feedback.kind import Feedback
-from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.forward_difference import ForwardDifference
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.learner import FixedHorizonLearner
 from banditfw.online.player import Rule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 
 
 class PerturbedLeader(FixedHorizonLearner):
@@ -48,7 +48,7 @@ class PerturbedLeader(FixedHorizonLearner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         horizon: int,
         lipschitz: float,
@@ -90,7 +90,7 @@ class SampledLeader(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.share
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
         if (t + 1) % self.block == 0:
             fill(region.target, 0.0)

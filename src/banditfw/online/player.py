@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, matched
-from banditfw._core.compiled import Kernel, arrays_in, is_numeric, refill, shared
+from banditfw._core.jit.marks import Kernel, arrays_in, is_numeric, refill, shared
 from banditfw._core.tickets import Ledger, require_room
 from banditfw._core.types import Array, Shape
-from banditfw.feedback.monitor import is_check
-from banditfw.feedback.prober import Prober
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.monitor import is_check
+from banditfw.online.feedback.prober import Prober
 from banditfw.online.query import Query, check_values
-from banditfw.online.region import Region
 
 
 class Rule(Protocol):
@@ -29,7 +29,7 @@ class Rule(Protocol):
     def probe_share(self, t: int) -> float:
         """Return the probe radius of round t, as a share of the inner radius."""
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         """Learn from the gradient of round t, which was estimated at the anchor."""
 
 
@@ -44,7 +44,7 @@ class Terms(NamedTuple):
 class Player:
     """Holds a learner's parts and tickets. `simulate` runs the same parts in one loop."""
 
-    def __init__(self, rule: Rule, region: Region, prober: Prober, terms: Terms) -> None:
+    def __init__(self, rule: Rule, region: CentredSet, prober: Prober, terms: Terms) -> None:
         self.rule, self.region, self.prober, self.terms = rule, region, prober, terms
         self.ledger = Ledger(Query)
         self.rounds = 0
@@ -166,5 +166,5 @@ def _read(prober: Prober, gradient: Array, share: float, frame: Array, readings:
 
 
 @shared
-def _update(rule: Rule, region: Region, gradient: Array, t: int, frame: Array) -> None:
+def _update(rule: Rule, region: CentredSet, gradient: Array, t: int, frame: Array) -> None:
     rule.update(region, t, frame[0], gradient)

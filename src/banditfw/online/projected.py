@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, norm
-from banditfw.feedback.kind import Feedback
-from banditfw.online.learner import Learner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
+from banditfw.online.learner import OnlineLearner
 from banditfw.online.player import Rule
-from banditfw.online.probe_schedule import ProbeSchedule, make_schedule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain, Projector
+from banditfw.sets.domain import ConvexSet, Projector
 
 
-class ProjectedGradient(Learner):
+class ProjectedGradient(OnlineLearner):
     """Projected gradient descent with steps R g / (2 sqrt(sum |g|^2)).
 
     It works on `Simplex`, `Box`, `Spectrahedron` and the norm balls; a `GroupBall` must have
@@ -38,7 +38,7 @@ class ProjectedGradient(Learner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         feedback: Feedback | None = None,
         x0: ArrayLike | None = None,
@@ -68,7 +68,7 @@ class ProjectedSteps(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.schedule.share_at(t, self.gradient_sum, self.root_sum_squares[0])
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
         self.root_sum_squares[0] = np.hypot(self.root_sum_squares[0], norm(gradient))
         if self.root_sum_squares[0] > 0:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw._core.vectors import blend, combine, norm
-from banditfw.online.probe_schedule import ProbeSchedule
-from banditfw.online.region import Region
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.prober import ProbeSchedule
 
 
 @part
@@ -43,7 +43,7 @@ class RecentredLeader(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.schedule.share_at(t, self.gradient_sum, self.regulariser.root_sum_squares[0])
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         keep = self.regulariser.keep
         pull = self.regulariser.absorb(norm(gradient), region.geometry.outer_radius)
         blend(self.gradient_sum, keep, 1.0, gradient)

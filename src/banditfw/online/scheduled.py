@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine
-from banditfw.feedback.kind import Feedback
-from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.learner import FixedHorizonLearner
 from banditfw.online.player import Rule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 
 
 class ScheduledFrankWolfe(FixedHorizonLearner):
@@ -43,7 +43,7 @@ class ScheduledFrankWolfe(FixedHorizonLearner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         horizon: int,
         lipschitz: float | None = None,
@@ -91,7 +91,7 @@ class ScheduledSteps(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.share
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.gradient_sum, 1.0, gradient)
         combine(region.direction, 2.0, self.x, -2.0, self.start)
         add(region.direction, self.step_size, self.gradient_sum)

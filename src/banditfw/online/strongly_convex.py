@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
-from banditfw.feedback.kind import Feedback
-from banditfw.online.fixed_horizon import FixedHorizonLearner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.learner import FixedHorizonLearner
 from banditfw.online.player import Rule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 
 
 class StronglyConvexFrankWolfe(FixedHorizonLearner):
@@ -39,7 +39,7 @@ class StronglyConvexFrankWolfe(FixedHorizonLearner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         horizon: int,
         strong_convexity: float,
@@ -69,7 +69,7 @@ class ApproximateLeader(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.share
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         add(self.anchor_sum, 1.0, anchor)
         add(self.gradient_sum, 1.0, gradient)
         combine(region.target, 1 / t, self.anchor_sum, -1 / (self.curvature * t), self.gradient_sum)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import inlined, part
+from banditfw._core.jit.marks import inlined, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, combine, dot, dot_with_difference, norm
-from banditfw.online.probe_schedule import ProbeSchedule
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.prober import ProbeSchedule
 from banditfw.online.recentred import Regulariser, make_regulariser
-from banditfw.online.region import Region
 
 LEASH = 0.03  # how far the fast target may lie outside the set, as a share of its radius
 MIXING_STEP = 0.25  # times the slope over the root of its sum of squares
@@ -24,7 +24,7 @@ class Tracker(NamedTuple):
     iterate: Array  # y
     goal: Array  # z
 
-    def follow(self, region: Region, gradient: Array, kept: float, step: float) -> float:
+    def follow(self, region: CentredSet, gradient: Array, kept: float, step: float) -> float:
         """Move the target, step towards it, and return the duality gap before that step."""
         _push(self.goal, region.direction, self.iterate, gradient, kept, step)
         return region.descend(self.iterate, 0.0)
@@ -43,7 +43,7 @@ class TwoTrackers(NamedTuple):
     def probe_share(self, t: int) -> float:
         return self.schedule.share_at(t, self.gradient_sum, self.regulariser.root_sum_squares[0])
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         self.remix(dot_with_difference(gradient, self.fast.iterate, self.slow.iterate))
         if self.schedule.noisy:
             add(self.gradient_sum, 1.0, gradient)

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import norm
-from banditfw.feedback.kind import Feedback
-from banditfw.online import learner
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
+from banditfw.online.learner import OnlineLearner, player_of
 from banditfw.online.player import Rule
-from banditfw.online.probe_schedule import ProbeSchedule, make_schedule
-from banditfw.online.region import Region
-from banditfw.sets.domain import Domain
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
 
@@ -22,10 +22,10 @@ class _Decision:
     """Unlike a property, it gives way to a rule that keeps an `x` of its own."""
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        return self if instance is None else learner.player_of(instance).decision
+        return self if instance is None else player_of(instance).decision
 
 
-class Learner(learner.Learner):
+class Learner(OnlineLearner):
     """Subclass it, and write `start` and `update`. Tickets, probes and estimates are done for you.
 
     A decision outside `self.domain` is refused, so it is never played. For constants of your own,
@@ -57,7 +57,7 @@ class Learner(learner.Learner):
 
     def __init__(
         self,
-        domain: Domain,
+        domain: ConvexSet,
         *,
         feedback: Feedback | None = None,
         x0: ArrayLike | None = None,
@@ -99,7 +99,7 @@ class UserRule:
     def probe_share(self, t: int) -> float:
         return self._schedule.share_at(t, self._gradient_sum, self._root_sum_squares)
 
-    def update(self, region: Region, t: int, anchor: Array, gradient: Array) -> None:
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         shaped = gradient.reshape(self._set.domain.shape).copy()
         self._x = self._checked("update", self._owner.update(shaped))
         self._gradient_sum += gradient

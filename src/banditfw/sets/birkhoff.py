@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from banditfw._core import checks
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw.sets.domain import ExplicitDomain, bound_violation
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import labels_of, matched
-from banditfw._core.compiled import part
+from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw.sets.domain import (
     Constraints,

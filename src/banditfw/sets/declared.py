@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.types import Array, Shape
-from banditfw.sets.domain import TOLERANCE, Domain, bound_violation
+from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation
 from banditfw.sets.geometry import Geometry, make_chart
 from banditfw.sets.spanning import coordinate_ranges, enclosed_geometry, simplex_geometry
 
 
-class DeclaredDomain(Domain):
+class DeclaredDomain(ConvexSet):
     _may_be_curved = True
 
     def _declare(self, lmo: Any, shape: Any, center: Any, *known: Any) -> None:

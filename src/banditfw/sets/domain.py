@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, matched
-from banditfw._core.compiled import Kernel, shared
+from banditfw._core.jit.marks import Kernel, shared
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import dot
@@ -43,7 +43,7 @@ class Constraints(NamedTuple):
     upper: Array
 
 
-class Domain(Configured, ABC):
+class ConvexSet(Configured, ABC):
     """A compact convex set, known through its linear minimisation oracle."""
 
     shape: Shape
@@ -150,7 +150,7 @@ class Domain(Configured, ABC):
         """Finish what a user's subclass may have left undone in its constructor."""
 
 
-class ExplicitDomain(Domain):
+class ExplicitDomain(ConvexSet):
     """A set whose constraints are known, so that it can test a point."""
 
     def contains(self, x: ArrayLike, tol: float = TOLERANCE) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import inlined, part
+from banditfw._core.jit.marks import inlined, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import combine
 from banditfw.sets.hulls import Hull

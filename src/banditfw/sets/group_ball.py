@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.compiled import compiled, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import normalise, scale
 from banditfw.sets.lp_norms import check_exponent, lp_norm, lp_vertex
-from banditfw.sets.norm_ball import NormBall
+from banditfw.sets.norm_balls import NormBall
 from banditfw.sets.projections import project_to_lp_ball
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from banditfw._core import checks
-from banditfw._core.compiled import compiled, shared
+from banditfw._core.jit.marks import compiled, shared
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, fill, largest_magnitude, norm, scale
 

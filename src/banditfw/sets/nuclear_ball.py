@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, heavy, inlined, part, reduction
+from banditfw._core.jit.marks import compiled, heavy, inlined, part, reduction
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, norm, normalise

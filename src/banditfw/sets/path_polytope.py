@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.compiled import compiled, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import fill
 from banditfw.sets.constrained import ConstrainedDomain

@@ -12,8 +12,10 @@ from scipy.optimize import Bounds, linprog
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, matched
 from banditfw._core.types import Array
+from banditfw.sets.box import Box
 from banditfw.sets.constrained import ConstrainedDomain
-from banditfw.sets.domain import Constraints, check_order, with_labels
+from banditfw.sets.domain import Constraints, ConvexSet, check_order, with_labels
+from banditfw.sets.simplex import Simplex
 
 _STRICT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
@@ -143,3 +145,21 @@ class LinearProgramme:
         if not solved.success:
             raise ValueError(f"HiGHS could not solve for a vertex: {solved.message}")
         out[:] = np.clip(solved.x * self.units, lower, upper) + 0.0
+
+
+def simplest_set(lower: Array, upper: Array, rows: Array, least: Array, most: Array) -> ConvexSet:
+    """Return the simplest set with least <= rows x <= most, because its oracle is the fastest."""
+    if not len(rows):
+        return Box(lower, upper)
+    equal = least == most
+    is_sum = equal.all() and len(rows) == 1 and rows[0, 0] != 0 and np.ptp(rows) == 0
+    if is_sum and np.isfinite(lower).all():
+        return Simplex(lower.size, total=most[0] / rows[0, 0], lower=lower, upper=upper)
+    below, above = ~equal & np.isfinite(most), ~equal & np.isfinite(least)
+    return Polytope(
+        A_ub=np.vstack([rows[below], -rows[above]]),
+        b_ub=np.concatenate([most[below], -least[above]]),
+        A_eq=rows[equal],
+        b_eq=most[equal],
+        bounds=Bounds(lower, upper),
+    )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditfw._core.compiled import compiled
+from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array
 from banditfw._core.vectors import scale
 from banditfw.sets.lp_norms import lp_norm

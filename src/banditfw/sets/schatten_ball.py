@@ -8,7 +8,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.types import Array, Shape
 from banditfw.sets.lp_norms import check_exponent, lp_norm, lp_vertex
-from banditfw.sets.norm_ball import NormBall
+from banditfw.sets.norm_balls import NormBall
 from banditfw.sets.projections import project_to_lp_ball
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import labels_of
-from banditfw._core.compiled import compiled, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, least_index
 from banditfw.sets.domain import (

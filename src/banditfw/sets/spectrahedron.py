@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.compiled import compiled, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot

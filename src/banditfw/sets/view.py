@@ -1,4 +1,4 @@
-"""What other packages know of a set. These names stay off `Domain`, where they would be public."""
+"""What other packages know of a set. These names stay off `ConvexSet`, where they would be public."""
 
 from typing import Any
 
@@ -6,18 +6,18 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, matched
-from banditfw._core.rounding import rounding_error
+from banditfw._core.checks import rounding_error
 from banditfw._core.types import Array
-from banditfw.sets.domain import TOLERANCE, Constraints, Domain, Oracle, Projector
+from banditfw.sets.domain import TOLERANCE, Constraints, ConvexSet, Oracle, Projector
 from banditfw.sets.geometry import Geometry
-from banditfw.sets.lp_ball import LpBall
+from banditfw.sets.norm_balls import LpBall
 
 
 class SetView:
     """A set on flat points."""
 
-    def __init__(self, domain: Domain) -> None:
-        checks.instance("domain", domain, Domain, "a set such as Simplex(3)")
+    def __init__(self, domain: ConvexSet) -> None:
+        checks.instance("domain", domain, ConvexSet, "a set such as Simplex(3)")
         self.domain = domain
         self.labels: Axis = domain._labels
         domain._prepare()
@@ -27,7 +27,7 @@ class SetView:
         return self.domain._flat_lmo(direction)
 
     def vertex(self, direction: Array) -> Array:
-        """Return the best point as `Domain.lmo` does."""
+        """Return the best point as `ConvexSet.lmo` does."""
         return self.domain._consult(self.domain._vertex, direction).ravel()
 
     @property

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw.allocation.sampling.audit import Audit, Findings
-from banditfw.allocation.sampling.draws import Draws
-from banditfw.allocation.sampling.sample import TooFewValues
-from banditfw.allocation.sampling.selection import QueueSelector
-from banditfw.checkpoint.schema import AUDIT
+from banditfw.sampling.audit import Audit, Examination
+from banditfw.sampling.draws import Draws
+from banditfw.sampling.sample import TooFewValues
+from banditfw.sampling.selection import QueueSelector
+from banditfw.storage.checkpoint.schema import AUDIT
 from banditfw.studies.conduct import Question, Round, Telling
 from banditfw.studies.units import UnitStudy, figures, records, refuse_round
 from banditfw.tables.spelling import MARKS, parse_number
@@ -29,7 +29,7 @@ class AuditStudy(UnitStudy):
     def report(self, level: float, round: Round, question: Question) -> dict[str, Any]:
         refuse_round(round)
         question.allow_only("tolerable", kind="an audit")
-        audit, findings, estimate = self._audit, Findings(self._audit, self._draws()), None
+        audit, findings, estimate = self._audit, Examination(self._audit, self._draws()), None
         with contextlib.suppress(TooFewValues):
             estimate = findings.estimate(level)
         book_total = audit.rest_book + math.fsum(audit.books[: audit.n_whole])
@@ -63,7 +63,7 @@ class AuditStudy(UnitStudy):
         return sorted(items, key=lambda item: -abs(item["error"] or item["book"]))
 
     def _weights(self, draws: Draws) -> dict[int, float]:
-        weights = Findings(self._audit, draws).weights()
+        weights = Examination(self._audit, draws).weights()
         by_unit = dict(zip(self._audit.units.tolist(), weights.tolist(), strict=True))
         return {row.id: by_unit[row.unit] for row in draws.rows.values()}
 

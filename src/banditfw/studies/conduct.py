@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from banditfw._core import checks
-from banditfw._core.errors import warn
-from banditfw.allocation.sampling.bounds import Bounds, check_bounds
-from banditfw.studies.records import Records, Rows, Ticket
-from banditfw.studies.sheet import Result, Sheet
+from banditfw._core.messages import warn
+from banditfw.sampling.quantity import Bounds, check_bounds
+from banditfw.studies.records import Records, Rows, StoredTicket
+from banditfw.studies.sheet import Entry, Sheet
 from banditfw.tables.spelling import parse_number
 
 
@@ -52,9 +52,9 @@ class Question(NamedTuple):
 class Telling(NamedTuple):
     """What a sheet would change."""
 
-    new: list[Result]
-    corrected: list[Result]
-    added: list[Result]
+    new: list[Entry]
+    corrected: list[Entry]
+    added: list[Entry]
     n_repeated: int
 
 
@@ -77,10 +77,12 @@ class OpenStudy(Records):
         """Return the place and the weight of up to n new tickets."""
 
     @abstractmethod
-    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+    def _results(
+        self, sheet: Sheet, tickets: list[StoredTicket | None], as_made: bool
+    ) -> list[Entry]:
         """Read the results, and refuse a row that does not describe its ticket."""
 
-    def _unknown(self, sheet: Sheet, results: list[Result], correct: bool) -> list[Result]:
+    def _unknown(self, sheet: Sheet, results: list[Entry], correct: bool) -> list[Entry]:
         """Of the results without a ticket, return those that the study does not have yet."""
         return results
 
@@ -93,10 +95,10 @@ class OpenStudy(Records):
         """Take in results that have just been stored."""
 
     @abstractmethod
-    def _take_back(self, tickets: list[Ticket]) -> None: ...
+    def _take_back(self, tickets: list[StoredTicket]) -> None: ...
 
     @abstractmethod
-    def _reissue(self, tickets: list[Ticket]) -> None:
+    def _reissue(self, tickets: list[StoredTicket]) -> None:
         """Undo that, or say why it cannot be undone."""
 
     def findings(self, level: float, round: Round, question: Question) -> dict[str, Any]:
@@ -120,7 +122,7 @@ class OpenStudy(Records):
         for row, number in enumerate(sheet.tickets):
             if number is not None and tickets[row] is None:
                 raise table.error(row, f"ticket {number} is unknown in this study")
-        new, corrected, unasked, seen = [], [], [], dict[int, Result]()
+        new, corrected, unasked, seen = [], [], [], dict[int, Entry]()
         for result in self._results(sheet, tickets, as_made):
             if (ticket := tickets[result.row]) is None:
                 unasked.append(result)
@@ -175,10 +177,10 @@ class OpenStudy(Records):
                 raise ValueError(f"ticket {number} is not {before}: it is {ticket.status}")
             tickets.append(ticket)
         (self._reissue if undo else self._take_back)(tickets)
-        self._enter([Result(t.id, "", after, None, 0) for t in tickets], "", {})
+        self._enter([Entry(t.id, "", after, None, 0) for t in tickets], "", {})
         return len(tickets)
 
-    def _enter(self, results: list[Result], source: str, notes: dict[int, Any]) -> None:
+    def _enter(self, results: list[Entry], source: str, notes: dict[int, Any]) -> None:
         rows = [
             r._asdict()
             | {"source": source, "details": _json(r.details)}
@@ -198,7 +200,7 @@ def _json(details: Any) -> str | None:
     return json.dumps(details) if details else None
 
 
-def _clash(ticket: Ticket, result: Result) -> str:
+def _clash(ticket: StoredTicket, result: Entry) -> str:
     if result._replace(details=ticket.details).agrees_with(ticket):
         before, now = (x.details.get("outcomes", {}) for x in (ticket, result))
         changed = [name for name in before | now if before.get(name) != now.get(name)]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.blackbox.campaign import Campaign
-from banditfw.blackbox.model import prediction
-from banditfw.blackbox.table import VALUE, Row
-from banditfw.spaces.parsing import Constraint
+from banditfw.search.campaign import Campaign
+from banditfw.search.model import prediction
+from banditfw.search.space.parsing import Constraint
+from banditfw.search.trials import VALUE, TrialRecord
 
 
 def findings(campaign: Campaign, level: float, where: Sequence[Constraint]) -> dict[str, Any]:
@@ -70,10 +70,10 @@ def _verdict(campaign: Campaign, where: Sequence[Constraint], low: float, high: 
     return f"so it is {'better' if low > 0 else 'worse' if high < 0 else 'not clearly better'}"
 
 
-def _mean_at(rows: list[Row], point: Array | None) -> float | None:
+def _mean_at(rows: list[TrialRecord], point: Array | None) -> float | None:
     return _mean([row for row in rows if point is not None and (row.point == point).all()])
 
 
-def _mean(rows: list[Row]) -> float | None:
+def _mean(rows: list[TrialRecord]) -> float | None:
     values = [row.value for row in rows if row.status == "told"]
     return float(np.mean(values)) if values else None

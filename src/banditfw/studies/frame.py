@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from banditfw._core.errors import warn
-from banditfw._core.memory import available_bytes
-from banditfw._core.naming import nearest, quoted
+from banditfw._core.checks import available_bytes
+from banditfw._core.messages import nearest, quoted, warn
 from banditfw._core.types import Array, Indices
-from banditfw.allocation.sampling.columns import MAX_VERDICTS
-from banditfw.studies.schema import SETUP
+from banditfw.sampling.columns import MAX_VERDICTS
+from banditfw.storage.study.schema import SETUP
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.studies.sums import refuse_sums
 from banditfw.tables.frames import type_of, type_of_texts

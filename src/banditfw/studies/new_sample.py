@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
-from banditfw.allocation.sampling.allocation import make_allocation
-from banditfw.allocation.sampling.audit import LABELS, plan_audit
-from banditfw.allocation.sampling.bounds import check_bounds
-from banditfw.allocation.sampling.draws import VALUE, check_name
-from banditfw.allocation.sampling.planning import plan_frame
-from banditfw.allocation.sampling.stratify import stratify
-from banditfw.allocation.sampling.undrawn import all_undrawn
-from banditfw.checkpoint.schema import AUDIT, PLAN
+from banditfw.sampling.allocation import make_allocation
+from banditfw.sampling.audit import LABELS, plan_audit
+from banditfw.sampling.draws import VALUE, check_name
+from banditfw.sampling.fixed import stratify
+from banditfw.sampling.planning import plan_frame
+from banditfw.sampling.quantity import check_bounds
+from banditfw.sampling.selection import all_undrawn
+from banditfw.storage.checkpoint.schema import AUDIT, PLAN
+from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.studies.frame import Frame
 from banditfw.studies.sample import store_allocation
 from banditfw.studies.sheet import require_distinct_headings
-from banditfw.studies.store import creating, refuse_existing
 from banditfw.tables.options import ReadOptions
 
 DEFAULT_N_STRATA = 6

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.errors import warn
-from banditfw._core.naming import nearest, quoted
-from banditfw._core.rounding import rounding_error
+from banditfw._core.checks import rounding_error
+from banditfw._core.messages import nearest, quoted, warn
 from banditfw._core.settings import settings_of
-from banditfw.blackbox.setup import Setup, check_outcome_name, default_local_budget
-from banditfw.blackbox.table import VALUE
-from banditfw.sets.domain import Domain
-from banditfw.spaces.parsing import listed
-from banditfw.spaces.space import MAX_CANDIDATES, Space
+from banditfw.search.setup import Setup, check_outcome_name, default_local_budget
+from banditfw.search.space.parsing import listed
+from banditfw.search.space.space import MAX_CANDIDATES, Space
+from banditfw.search.trials import VALUE
+from banditfw.sets.domain import ConvexSet
+from banditfw.storage.study.database import creating, refuse_existing
+from banditfw.storage.study.schema import read_setup
 from banditfw.studies.optimize import OptimizeStudy
-from banditfw.studies.schema import read_setup
 from banditfw.studies.search import search_setup
 from banditfw.studies.sheet import Sheet, refuse_own_name, require_distinct_headings
-from banditfw.studies.store import creating, refuse_existing
 from banditfw.studies.variables import Variables, describe, read_settings, read_variables
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
@@ -37,7 +36,7 @@ def create_optimization(
         variables = describe(space, x0)
         options |= {name: settings_of(space)[name] for name in ("constraints", "candidates")}
     else:
-        if isinstance(space, Domain):
+        if isinstance(space, ConvexSet):
             raise TypeError("a study needs names for its variables: give a Space")
         if x0 is not None:
             raise ValueError("a table of variables gives x0 in its column current")

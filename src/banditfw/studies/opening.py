@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from banditfw._core.errors import warn
+from banditfw._core.messages import warn
 from banditfw.studies.conduct import OpenStudy
 from banditfw.studies.records import HISTORY
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet

@@ -7,17 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from banditfw._core import checks
-from banditfw.blackbox.campaign import Campaign
-from banditfw.blackbox.history import asked_column, history
-from banditfw.blackbox.setup import Setup
-from banditfw.blackbox.table import VALUE, Row, Slot, Table
-from banditfw.spaces.parsing import Constraint
+from banditfw.search.campaign import Campaign
+from banditfw.search.history import asked_column, history
+from banditfw.search.setup import Setup
+from banditfw.search.space.parsing import Constraint
+from banditfw.search.trials import VALUE, Slot, TrialRecord, Trials
 from banditfw.studies.conduct import OpenStudy, Question, Round, Telling
 from banditfw.studies.findings import findings
-from banditfw.studies.records import Rows, SettingRecords, Ticket
+from banditfw.studies.records import Rows, SettingRecords, StoredTicket
 from banditfw.studies.runs import Runs
 from banditfw.studies.search import numeric_names, round_total, search_setup, within_change
-from banditfw.studies.sheet import Result, Sheet
+from banditfw.studies.sheet import Entry, Sheet
 
 
 class OptimizeStudy(SettingRecords, OpenStudy):
@@ -33,7 +33,7 @@ class OptimizeStudy(SettingRecords, OpenStudy):
     def export(self) -> Rows:
         return self.trials(row for row in self.campaign().table.rows.values() if row.was_run)
 
-    def trials(self, rows: Iterable[Row]) -> Rows:
+    def trials(self, rows: Iterable[TrialRecord]) -> Rows:
         return list(history(self._search.layout, list(rows), self.results[1:]))
 
     def _choose(self, n: int, round: Round) -> list[tuple[int, float | None]]:
@@ -66,7 +66,9 @@ class OptimizeStudy(SettingRecords, OpenStudy):
             return f"ticket {told[-1].id}", told[-1].point
         return "the current setting", self._search.start
 
-    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+    def _results(
+        self, sheet: Sheet, tickets: list[StoredTicket | None], as_made: bool
+    ) -> list[Entry]:
         self._require_room(tickets.count(None))
         limited = [limit.outcome for limit in self._search.limits if limit.outcome != VALUE]
         runs = Runs(sheet, self.setup["variables"], self.results[1:], limited)
@@ -89,9 +91,9 @@ class OptimizeStudy(SettingRecords, OpenStudy):
         ]
         return results
 
-    def _unknown(self, sheet: Sheet, results: list[Result], correct: bool) -> list[Result]:
+    def _unknown(self, sheet: Sheet, results: list[Entry], correct: bool) -> list[Entry]:
         past = self.tickets("place IN (SELECT place FROM points WHERE json IS NULL)")
-        by_setting: dict[Any, list[Ticket]] = {}
+        by_setting: dict[Any, list[StoredTicket]] = {}
         for ticket in past + self.tickets("status = 'pending'"):
             setting = self.cells(ticket.place) or ticket.details["made"].values()
             by_setting.setdefault(_key(setting), []).append(ticket)
@@ -120,10 +122,10 @@ class OptimizeStudy(SettingRecords, OpenStudy):
         if any("made" in result.details for result in telling.new + telling.corrected):
             self.campaign().require_model("settings other than it asked for")
 
-    def _take_back(self, tickets: list[Ticket]) -> None:
+    def _take_back(self, tickets: list[StoredTicket]) -> None:
         """The search keeps no memory of its own."""
 
-    def _reissue(self, tickets: list[Ticket]) -> None:
+    def _reissue(self, tickets: list[StoredTicket]) -> None:
         table = self.campaign().table
         slots = {row.slot: row.id for row in table.rows.values() if row.status != "discarded"}
         for ticket in tickets:
@@ -135,7 +137,7 @@ class OptimizeStudy(SettingRecords, OpenStudy):
 
     def _require_room(self, n_added: int, *, besides_table: bool = False) -> None:
         if n_added:
-            campaign = self.campaign() if besides_table else Campaign(self._search, Table())
+            campaign = self.campaign() if besides_table else Campaign(self._search, Trials())
             campaign.require_room(n_added)
 
     @cached_property
@@ -143,13 +145,13 @@ class OptimizeStudy(SettingRecords, OpenStudy):
         return search_setup(self.setup)
 
     def campaign(self) -> Campaign:
-        layout, table = self._search.layout, Table()
+        layout, table = self._search.layout, Trials()
         query = "SELECT place, json, batch, position, size, constraints FROM points"
         points = {place: rest for place, *rest in self.db.execute(query)}
         for ticket in self.tickets("1"):
             (asked, *slot, where), made = points[ticket.place], ticket.details.get("made")
             outcomes = {VALUE: math.nan if ticket.value is None else ticket.value}
-            row = Row(
+            row = TrialRecord(
                 ticket.id,
                 asked and layout.vector("a point", json.loads(asked)),
                 ticket.status,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from banditfw._core.naming import beside, nearest, quoted
+from banditfw._core.messages import beside, nearest, quoted
 from banditfw.tables.spelling import fold
 
 Rows = list[Sequence[Any]]
@@ -16,7 +16,7 @@ DESIGN = ("stratum", "status", "weight", "stratum size")
 MAX_TICKET = 2**63 - 1
 
 
-class Ticket(NamedTuple):
+class StoredTicket(NamedTuple):
     id: int
     status: str
     value: float | None
@@ -64,14 +64,15 @@ class Records(ABC):
         query = f"SELECT {', '.join(HISTORY)} FROM entries ORDER BY entry"
         return [HISTORY, *self.db.execute(query)]
 
-    def tickets(self, condition: str, *parameters: Any) -> list[Ticket]:
+    def tickets(self, condition: str, *parameters: Any) -> list[StoredTicket]:
         query = "SELECT ticket, status, value, place, weight, wave, details FROM tickets"
         rows = self.db.execute(f"{query} WHERE {condition} ORDER BY ticket", parameters)
         return [
-            Ticket._make([*row, json.loads(details) if details else {}]) for *row, details in rows
+            StoredTicket._make([*row, json.loads(details) if details else {}])
+            for *row, details in rows
         ]
 
-    def find(self, number: int | None) -> Ticket | None:
+    def find(self, number: int | None) -> StoredTicket | None:
         if number is None:
             return None
         return next(iter(self.tickets("ticket = ?", min(max(number, 0), MAX_TICKET))), None)
@@ -89,7 +90,7 @@ class Records(ABC):
         found = Counter(dict(self.db.execute("SELECT status, count(*) FROM tickets GROUP BY 1")))
         return {status: found[status] for status in ("told", "pending", self.no_value, "discarded")}
 
-    def _sheet(self, tickets: list[Ticket]) -> Rows:
+    def _sheet(self, tickets: list[StoredTicket]) -> Rows:
         results = self.results
         rows = (
             [ticket.id, *self.cells(ticket.place), *[None] * len(results)] for ticket in tickets

@@ -3,10 +3,9 @@
 import math
 from typing import Any
 
-from banditfw._core.errors import warn
-from banditfw._core.naming import quoted
-from banditfw.studies.records import Ticket
-from banditfw.studies.sheet import OWN_COLUMNS, Result, Sheet
+from banditfw._core.messages import quoted, warn
+from banditfw.studies.records import StoredTicket
+from banditfw.studies.sheet import OWN_COLUMNS, Entry, Sheet
 from banditfw.studies.variables import Description, read_settings
 from banditfw.tables.spelling import fold
 from banditfw.tables.write import as_text
@@ -39,7 +38,7 @@ class Runs:
     def has_outcomes(self, row: int) -> bool:
         return any(cells[row] for cells in self._typed.values())
 
-    def made(self, row: int, ticket: Ticket | None, asked: Any, *, as_made: bool) -> Any:
+    def made(self, row: int, ticket: StoredTicket | None, asked: Any, *, as_made: bool) -> Any:
         """Return the setting by name where it is not the one asked, or refuse it."""
         before = ticket and ticket.details.get("made")
         if self._settings is None:
@@ -56,7 +55,7 @@ class Runs:
             raise self._table.error(row, f"ticket {ticket.id} has {difference}: {hint}")
         return None if as_made else before
 
-    def outcomes(self, result: Result, ticket: Ticket | None) -> dict[str, float]:
+    def outcomes(self, result: Entry, ticket: StoredTicket | None) -> dict[str, float]:
         """Return the further outcomes. An empty cell leaves what was told before."""
         row, before = result.row, ticket.details.get("outcomes", {}) if ticket else {}
         for name in self._limited if result.status == "told" else ():

@@ -13,20 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.compiled import arrays_in, refill
-from banditfw._core.naming import nearest, quoted
+from banditfw._core.jit.marks import arrays_in, refill
+from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array
-from banditfw.allocation.sampling.allocation import Allocation, make_allocation
-from banditfw.allocation.sampling.bounds import Bounds, require_within
-from banditfw.allocation.sampling.draws import Draws
-from banditfw.allocation.sampling.plan import Plan, plain_plan
-from banditfw.allocation.sampling.questions import Results, SubGroup
-from banditfw.allocation.sampling.sample import Sample, TooFewValues
-from banditfw.allocation.sampling.selection import StratumSelector
-from banditfw.allocation.sampling.undrawn import Undrawn, first_slots
-from banditfw.checkpoint.schema import PLAN, STRATUM_ALLOCATION, to_stored
+from banditfw.sampling.allocation import Allocation, make_allocation
+from banditfw.sampling.draws import Draws
+from banditfw.sampling.plan import Plan, plain_plan
+from banditfw.sampling.quantity import Bounds, require_within
+from banditfw.sampling.questions import Results, SubGroup
+from banditfw.sampling.sample import Sample, TooFewValues
+from banditfw.sampling.selection import StratumSelector, Undrawn, first_slots
+from banditfw.storage.checkpoint.schema import PLAN, STRATUM_ALLOCATION, to_stored
 from banditfw.studies.conduct import Question, Round, Telling
-from banditfw.studies.records import Ticket
+from banditfw.studies.records import StoredTicket
 from banditfw.studies.units import UnitStudy, figures, records, refuse_round
 from banditfw.tables.spelling import fold, is_number, parse_number
 
@@ -124,7 +123,7 @@ class SampleStudy(UnitStudy):
             for row in self._rows(tickets):
                 selector.close(row)
 
-    def _reissue(self, tickets: list[Ticket]) -> None:
+    def _reissue(self, tickets: list[StoredTicket]) -> None:
         super()._reissue(tickets)
         with self._selecting() as selector:
             for row in self._rows(tickets):

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from banditfw._core.errors import warn
-from banditfw._core.naming import quoted
-from banditfw.blackbox.setup import Setup, make_setup
-from banditfw.spaces.layout import Layout
-from banditfw.spaces.parsing import Constraint, Linear
-from banditfw.spaces.space import Space
+from banditfw._core.messages import quoted, warn
+from banditfw.search.setup import Setup, make_setup
+from banditfw.search.space.layout import Layout
+from banditfw.search.space.parsing import Comparison, Constraint
+from banditfw.search.space.space import Space
 from banditfw.studies.variables import make_variable
 
 _OPTIONS = (
@@ -38,12 +37,12 @@ def numeric_names(stored: dict[str, Any]) -> list[str]:
     return [described["name"] for described in stored["variables"] if "options" not in described]
 
 
-def round_total(stored: dict[str, Any], layout: Layout, total: float) -> Linear:
+def round_total(stored: dict[str, Any], layout: Layout, total: float) -> Comparison:
     """Take the variables of the study's one plain sum, or else all that are numbers."""
     sums = [
         c
         for c in layout.system.constraints
-        if isinstance(c, Linear) and len(c.weights) > 1 and len(set(c.weights.values())) == 1
+        if isinstance(c, Comparison) and len(c.weights) > 1 and len(set(c.weights.values())) == 1
     ]
     found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
     if stored["total"] is not None or not found:
@@ -59,12 +58,12 @@ def within_change(setting: dict[str, float], share: float, source: str) -> list[
         warn(f"--max-change is a share of each value, so it holds {', '.join(stuck)} at 0")
     text = f"--max-change {100 * share:g}% from {source}"
     return [
-        Linear(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
+        Comparison(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
         for name, value in setting.items()
     ]
 
 
-def _total(names: list[str], total: float) -> Linear:
+def _total(names: list[str], total: float) -> Comparison:
     if not names:
         raise ValueError("--total needs variables that are numbers")
-    return Linear(f"--total {total:.12g}", dict.fromkeys(names, 1.0), total, total)
+    return Comparison(f"--total {total:.12g}", dict.fromkeys(names, 1.0), total, total)

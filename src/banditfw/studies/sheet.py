@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.errors import warn
-from banditfw._core.naming import quoted
+from banditfw._core.messages import quoted, warn
 from banditfw._core.types import Array
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
@@ -22,7 +21,7 @@ from banditfw.tables.write import as_text
 OWN_COLUMNS = ("ticket", "value")
 
 
-class Result(NamedTuple):
+class Entry(NamedTuple):
     ticket: int | None  # None for one that was never asked for
     typed: str
     status: str
@@ -121,7 +120,7 @@ class Sheet:
             raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
-    def results(self, no_value: str, name: str = "value") -> list[Result]:
+    def results(self, no_value: str, name: str = "value") -> list[Entry]:
         """Return a result for each row that has a value."""
         values = self.table.column(name, as_text(name))
         if statuses := self.table.find("status"):  # as an export marks a run without a value
@@ -134,9 +133,9 @@ class Sheet:
         numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
         rows = zip(self.tickets, values.cells(), numbers, strict=True)
         return [
-            Result(ticket, typed, no_value, None, row)
+            Entry(ticket, typed, no_value, None, row)
             if math.isnan(number)
-            else Result(ticket, typed, "told", number, row)
+            else Entry(ticket, typed, "told", number, row)
             for row, (ticket, typed, number) in enumerate(rows)
             if typed
         ]

@@ -13,9 +13,9 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.files import refuse_overwrite, replacing
 from banditfw._core.types import Seed
+from banditfw.storage.study.database import transaction
+from banditfw.storage.study.schema import read_setup
 from banditfw.studies.records import Records, Rows, records_of
-from banditfw.studies.schema import read_setup
-from banditfw.studies.store import transaction
 from banditfw.tables.options import read_options
 from banditfw.tables.write import drafting
 

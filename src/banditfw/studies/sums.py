@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.errors import warn
-from banditfw._core.naming import quoted
+from banditfw._core.messages import quoted, warn
 from banditfw._core.types import Array
 from banditfw.tables.spelling import NO_VALUE, TOTAL_WORDS, is_number, is_total
 from banditfw.tables.table import Column, Table

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from banditfw.allocation.sampling.bounds import require_within
-from banditfw.allocation.sampling.draws import Draws, Row
-from banditfw.allocation.sampling.estimate import Estimate
-from banditfw.allocation.sampling.selection import Selector
+from banditfw.sampling.draws import DrawRecord, Draws
+from banditfw.sampling.estimate import Estimate
+from banditfw.sampling.quantity import require_within
+from banditfw.sampling.selection import Selector
 from banditfw.studies.conduct import OpenStudy, Round
-from banditfw.studies.records import DESIGN, Rows, Ticket, UnitRecords
-from banditfw.studies.sheet import Result, Sheet
+from banditfw.studies.records import DESIGN, Rows, StoredTicket, UnitRecords
+from banditfw.studies.sheet import Entry, Sheet
 from banditfw.tables.write import as_text
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
@@ -58,13 +58,13 @@ class UnitStudy(UnitRecords, OpenStudy):
                 chosen.append((row.unit, row.weight))
         return chosen
 
-    def _take_back(self, tickets: list[Ticket]) -> None:
+    def _take_back(self, tickets: list[StoredTicket]) -> None:
         with self._selecting() as selector:
             for row in self._rows(tickets):
                 row.status = "discarded"
                 selector.close(row)
 
-    def _reissue(self, tickets: list[Ticket]) -> None:
+    def _reissue(self, tickets: list[StoredTicket]) -> None:
         drawn = {ticket.place: ticket.id for ticket in self.tickets("status != 'discarded'")}
         for ticket in tickets:
             if (other := drawn.setdefault(ticket.place, ticket.id)) != ticket.id:
@@ -74,10 +74,10 @@ class UnitStudy(UnitRecords, OpenStudy):
         rows = self._rows(self.tickets("status != 'discarded'"))
         return Draws(tuple(self.results), {row.id: row for row in rows})
 
-    def _rows(self, tickets: list[Ticket]) -> Iterator[Row]:
+    def _rows(self, tickets: list[StoredTicket]) -> Iterator[DrawRecord]:
         for ticket in tickets:
             (stratum,) = self._look_up("stratum", ticket.place)
-            row = Row(ticket.id, stratum, ticket.weight or 0.0, ticket.place, ticket.status)
+            row = DrawRecord(ticket.id, stratum, ticket.weight or 0.0, ticket.place, ticket.status)
             if ticket.value is not None:
                 row.values = (
                     ticket.value,
@@ -85,7 +85,9 @@ class UnitStudy(UnitRecords, OpenStudy):
                 )
             yield row
 
-    def _results(self, sheet: Sheet, tickets: list[Ticket | None], as_made: bool) -> list[Result]:
+    def _results(
+        self, sheet: Sheet, tickets: list[StoredTicket | None], as_made: bool
+    ) -> list[Entry]:
         if as_made:
             raise ValueError("--as-made is for an optimisation, and this study is a sample")
         sheet.require_tickets()
@@ -114,7 +116,7 @@ class UnitStudy(UnitRecords, OpenStudy):
                     )
         return list(results.values())
 
-    def _check_cells(self, sheet: Sheet, tickets: list[Ticket]) -> None:
+    def _check_cells(self, sheet: Sheet, tickets: list[StoredTicket]) -> None:
         """Allow for what spreadsheets do to an id, unless that makes it another unit's."""
         for column in sheet.described_by(self.columns[:1], self.results):
             altered = {}

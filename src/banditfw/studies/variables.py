@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.errors import warn
-from banditfw._core.naming import nearest, quoted
+from banditfw._core.messages import nearest, quoted, warn
 from banditfw._core.settings import settings_of
-from banditfw.spaces.space import MAX_VARIABLES, Space, layout_of
-from banditfw.spaces.variables import Choice, Range
+from banditfw.search.space.space import MAX_VARIABLES, Space, layout_of
+from banditfw.search.space.variables import Choice, Range
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.tables.frames import as_cell
 from banditfw.tables.options import ReadOptions

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from banditfw._core.naming import quoted
+from banditfw._core.messages import quoted
 
 
 class ReadOptions(NamedTuple):

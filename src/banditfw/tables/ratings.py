@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from banditfw._core.errors import warn
+from banditfw._core.messages import warn
 from banditfw._core.types import Array
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table

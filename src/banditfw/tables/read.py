@@ -1,5 +1,8 @@
 """The one reader behind every command."""
 
+import csv
+import io
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -8,16 +11,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from banditfw._core import checks
-from banditfw._core.errors import warn
+from banditfw._core.messages import warn
 from banditfw._core.types import Mask
 from banditfw.tables.frames import table_of
-from banditfw.tables.layout import HEAD, find_start
+from banditfw.tables.layout import HEAD, find_separator, find_start, split
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.spelling import Notation, fold, is_total
 from banditfw.tables.table import Column, Table, make_column
-from banditfw.tables.text import read_text
 from banditfw.tables.workbook import Tab, is_workbook, read_tab
 
 MAX_TEXT_BYTES = 500 * 10**6
@@ -138,3 +141,32 @@ def _refuse_swallowed_rows(table: Table, separator: str) -> None:
             for row, text in enumerate(column.cells()):
                 if any(line.count(separator) >= max(place, 2) for line in text.split("\n")[1:]):
                     raise table.error(row, "a quotation mark opens here and takes in later rows")
+
+
+def read_text(path: Path, names: Sequence[str]) -> tuple[str, list[int], pd.DataFrame]:
+    """Return the separator, the number of cells in each of the first rows, and all cells."""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    # As UTF-8 again, since a stream of text would take four bytes for each character.
+    file, text = io.TextIOWrapper(io.BytesIO((text or "").encode()), "utf-8"), None
+    try:
+        lines = list(itertools.islice(file, HEAD))
+        if any("\0" in line for line in lines):
+            raise ValueError(f"{path} is not text: save it as CSV or as .xlsx")
+        separator = find_separator(lines or [""], names)
+        head = split(lines, separator)
+        if not any(map(any, head)):
+            return separator, [], pd.DataFrame()
+        file.seek(0)
+        cells = pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(max(map(len, head)) + 1),  # one spare, for stray trailing separators
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(f"{path} is not a regular table: {cause}") from None
+    return separator, list(map(len, head)), cells

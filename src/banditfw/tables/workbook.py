@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from banditfw._core.naming import nearest, quoted
+from banditfw._core.messages import nearest, quoted
 from banditfw.tables.frames import as_cell
 from banditfw.tables.layout import HEAD, Rows, names_in
 from banditfw.tables.spelling import fold, is_number

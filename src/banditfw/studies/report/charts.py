@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from banditfw._core.types import Array, Mask
-from banditfw.blackbox.model.explanation import Validation
-from banditfw.blackbox.model.prediction import Prediction
-from banditfw.drawing import COLOURS, draw_readings, labelled, shortened
+from banditfw.reports.drawing import COLOURS, draw_readings, labelled, shortened
+from banditfw.search.model.explanation import Validation
+from banditfw.search.model.prediction import Prediction
 
 BLUE, ORANGE, *_ = COLOURS
 _SMALL, _LARGE = (3.1, 2.2), (4.6, 3.2)

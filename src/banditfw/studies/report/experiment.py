@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.types import Mask
-from banditfw.blackbox.history import asked_column
-from banditfw.blackbox.model.beliefs import stacked
-from banditfw.blackbox.model.explanation import Explanation, Validation
-from banditfw.blackbox.model.prediction import Prediction, can_predict
-from banditfw.blackbox.setup import Setup
-from banditfw.blackbox.table import Row
-from banditfw.spaces.parsing import Constraint
+from banditfw.search.history import asked_column
+from banditfw.search.model.beliefs import stacked
+from banditfw.search.model.explanation import Explanation, Validation
+from banditfw.search.model.prediction import Prediction, can_predict
+from banditfw.search.setup import Setup
+from banditfw.search.space.parsing import Constraint
+from banditfw.search.trials import TrialRecord
 from banditfw.studies.conduct import Round
 from banditfw.studies.optimize import OptimizeStudy
 from banditfw.studies.records import Rows
@@ -68,7 +68,7 @@ def _blocks(table: Rows, n_variables: int) -> Iterator[tuple[Any, Rows]]:
         yield header, list(rows)
 
 
-def _barred(setup: Setup, run: list[Row], where: list[Constraint]) -> Mask:
+def _barred(setup: Setup, run: list[TrialRecord], where: list[Constraint]) -> Mask:
     """Mark the results that break a constraint or a limit."""
     barred = ~setup.layout.region(where).contains(stacked(run, setup))
     for _, outcome, least, most in setup.limits:

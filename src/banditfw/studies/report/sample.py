@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from banditfw.allocation.sampling.bounds import check_bounds
-from banditfw.drawing import MAX_BARS
+from banditfw.reports.drawing import MAX_BARS
+from banditfw.sampling.quantity import check_bounds
 from banditfw.studies.answers import answers
 from banditfw.studies.conduct import Question
 from banditfw.studies.report import charts

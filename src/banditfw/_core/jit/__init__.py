@@ -1,0 +1,1 @@
+"""All that knows numba: marks for numeric code, when it compiles, and the compiler itself."""

@@ -1,0 +1,114 @@
+"""Machine code through numba. Nothing loads this module until something is worth compiling."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import overload, overload_method, register_jitable, typeof_impl
+
+from banditfw._core.jit.lanes import lane_sum
+from banditfw._core.jit.tiers import Routine
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": False, "_nrt": True}
+# Passing a tuple of arrays counts a reference to each, which takes most of a small round's time.
+# Inlined code therefore runs without numba's runtime: it may neither allocate nor return an array.
+_INLINE = {**_OPTIONS, "forceinline": True, "_nrt": False}
+_MARKED = re.compile(
+    rb"^@(part|compiled|heavy|inlined|reduction|summed|shared|generic)\b", re.MULTILINE
+)
+_MACHINERY = ("marks.py", "compiler.py", "lanes.py")
+
+
+class ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache is only a saving: a damaged file or a full disk costs a compilation, no more."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*arguments)
+
+
+def kernel_sources() -> dict[Path, bytes]:
+    """Return the files that hold marked code. Constants that it reads must live in them too."""
+    texts = {file: file.read_bytes() for file in sorted(Path(__file__).parents[2].rglob("*.py"))}
+    return {file: x for file, x in texts.items() if _MARKED.search(x) or file.name in _MACHINERY}
+
+
+@functools.cache
+def _source_hash() -> bytes:
+    return hashlib.sha256(b"".join(kernel_sources().values())).digest()
+
+
+@functools.cache
+def _dispatcher(routine: Routine) -> Any:
+    # numba names its cache files after the function and watches only that function's file. A name
+    # from all marked code cannot go stale, and one name for each variant keeps processes that
+    # compile at once from overwriting each other's files.
+    function = routine.function
+    digest = hashlib.sha256(_source_hash() + routine.variant.encode()).hexdigest()[:16]
+    twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    twin.__qualname__ = f"{function.__qualname__}_{digest}"
+    options = _INLINE if routine.inline else _OPTIONS
+    dispatcher = numba.njit(
+        fastmath={"reassoc", "contract"} if routine.reassociate else False, **options
+    )(twin)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+        dispatcher._cache = ForgivingCache(twin)  # noqa: SLF001, numba has no hook for a cache
+    return dispatcher
+
+
+@typeof_impl.register(Routine)  # type: ignore[untyped-decorator]
+def _as_callee(routine: Routine, context: Any) -> Any:
+    return numba.typeof(_dispatcher(routine))
+
+
+def is_cached(routine: Routine) -> bool:
+    if numba.config.DISABLE_JIT:
+        return False
+    dispatcher = _dispatcher(routine)
+    folder, name = dispatcher.stats.cache_path, dispatcher.py_func.__qualname__
+    return folder is not None and any(Path(folder).glob(f"*.{name}-*.nbi"))
+
+
+def machine_code(routine: Routine, arguments: tuple[Any, ...]) -> Any:
+    if numba.config.DISABLE_JIT:
+        return None
+    dispatcher = _dispatcher(routine)
+    entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    return entry_point if routine.variant else dispatcher
+
+
+def declare_function(function: Callable[..., Any], *, inline: bool) -> None:
+    register_jitable(**(_INLINE if inline else _OPTIONS))(function)
+
+
+def declare_method(name: str, method: Callable[..., Any]) -> None:
+    def look_up(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(look_up)
+
+
+def declare_sum(name: Callable[..., Any], term: Callable[..., Any], lanes: int, fold: Any) -> None:
+    total = lane_sum(term, lanes, fold)
+
+    def implement(*arrays: Any) -> Any:
+        return lambda *arrays: total(arrays)
+
+    overload(name, strict=False, jit_options=_INLINE)(implement)

@@ -1,0 +1,128 @@
+"""When a routine stops being interpreted. A short run never waits for numba, or even loads it."""
+
+import contextlib
+import functools
+import importlib
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+PATIENCE = 2.5  # seconds of interpreting, after which the seconds of compiling are worth it
+_LOAD_AFTER = 0.2  # about what loading numba costs, to see whether the work is already on disk
+_KERNEL_CALLS = 2500  # after which a kernel is in real use, however light it is
+_LARGE = 50_000  # numbers in the arguments, with which a single call could outlast the patience
+
+_COMPILER = "banditfw._core.jit.compiler"
+_interpreting = ContextVar("interpreting", default=False)
+_declarations: list[Callable[[], None]] = []
+_waits = [0.0]
+
+
+def declare(declaration: Callable[[], None]) -> None:
+    """Put off what numba must be told until something compiles."""
+    _declarations.append(declaration)
+
+
+def compiler() -> Any:
+    return importlib.import_module(_COMPILER)
+
+
+@contextlib.contextmanager
+def interpreting() -> Iterator[None]:
+    """Run as Python whatever is not compiled yet, however long that takes."""
+    token = _interpreting.set(True)
+    try:
+        with np.errstate(all="ignore"):  # as machine code does
+            yield
+    finally:
+        _interpreting.reset(token)
+
+
+def clock() -> float:
+    """Return a time in seconds that stands still while routines compile or load."""
+    return time.perf_counter() - _waits[0]
+
+
+class Routine:
+    """A function, and its machine code once it has any. Compiled code can call it too.
+
+    With an `example` of the arguments, it is a kernel's, and compiles for their types alone.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        inline: bool,
+        eager: bool = False,
+        reassociate: bool = False,
+        example: tuple[Any, ...] | None = None,
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self.function, self.inline, self.reassociate = function, inline, reassociate
+        self.variant = "" if example is None else str(plain_types(example))
+        self.machine_code: Callable[..., Any] | None = None
+        self._eager, self._looked = eager, False
+        self._seconds, self._calls_left = 0.0, math.inf if example is None else _KERNEL_CALLS
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.machine_code is None:
+            if _interpreting.get() and not self._eager:  # the outermost caller decides
+                return self.function(*arguments)
+            began = time.perf_counter()
+            if self._is_due(arguments):
+                while _declarations:
+                    _declarations.pop()()
+                self.machine_code = compiler().machine_code(self, arguments)
+            _waits[0] += time.perf_counter() - began
+        if self.machine_code is None:
+            return self._interpret(arguments)
+        return self.machine_code(*arguments)
+
+    def _is_due(self, arguments: tuple[Any, ...]) -> bool:
+        if (
+            self._eager
+            or self._seconds >= PATIENCE
+            or self._calls_left <= 0
+            or _count(arguments) > _LARGE
+        ):
+            return True
+        if not self._looked and (self._seconds >= _LOAD_AFTER or _COMPILER in sys.modules):
+            self._looked = True
+            return bool(compiler().is_cached(self))
+        return False
+
+    def _interpret(self, arguments: tuple[Any, ...]) -> Any:
+        began = clock()
+        with interpreting():
+            result = self.function(*arguments)
+        self._seconds += clock() - began
+        self._calls_left -= 1
+        return _unboxed(result)
+
+
+def plain_types(value: Any) -> Any:
+    """Describe arguments as finely as numba would, without loading it."""
+    if isinstance(value, tuple):
+        return (type(value).__name__, *map(plain_types, value))
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    return np.dtype(type(value)).str
+
+
+def _count(value: Any) -> int:
+    if isinstance(value, tuple):
+        return sum(map(_count, value))
+    return value.size if isinstance(value, np.ndarray) else 0
+
+
+def _unboxed(value: Any) -> Any:
+    """Return Python's own numbers, as machine code does."""
+    if type(value) is tuple:
+        return tuple(map(_unboxed, value))
+    return value.item() if isinstance(value, np.generic) else value

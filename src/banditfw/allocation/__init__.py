@@ -1,1 +1,0 @@
-"""Spend a budget of draws where they help most."""

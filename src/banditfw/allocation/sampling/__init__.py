@@ -1,1 +1,0 @@
-"""Stratified sampling: adaptive and fixed designs, and their estimates."""

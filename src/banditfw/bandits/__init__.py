@@ -1,0 +1,1 @@
+"""Berthet and Perchet's upper-confidence Frank-Wolfe: spread draws to minimise an objective."""

@@ -1,0 +1,109 @@
+"""Optimal design of experiments for a linear model."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike
+
+from banditfw._core import checks
+from banditfw._core.jit.marks import compiled, part
+from banditfw._core.types import Array, Indices
+from banditfw._core.vectors import add, dot, fill, scale
+from banditfw.bandits.evidence import Evidence
+from banditfw.bandits.objectives.objective import SmoothObjective, Truth
+
+
+class OptimalDesign(SmoothObjective):
+    """L(p) = -log det M, or tr M^-1, where M = sum p_k x_k x_k' is the information matrix.
+
+    The draws do not depend on the values told.
+
+    Args:
+        points: The candidate x_k, as rows of the model matrix.
+        criterion: "D" for the determinant, "A" for the trace.
+
+    Examples:
+        >>> line = bfw.objectives.OptimalDesign([[1, -1], [1, 0], [1, 1]])
+        >>> sorted(draw.arm for draw in bfw.UCBFrankWolfe(line).ask_many(6))
+        [0, 0, 0, 2, 2, 2]
+    """
+
+    _values_needed = 0
+
+    def __init__(self, points: ArrayLike, *, criterion: str = "D") -> None:
+        model = checks.finite_array("points", points)
+        if model.ndim != 2 or model.size == 0:
+            raise ValueError(f"points must have a row for each candidate, not shape {model.shape}")
+        if str(criterion).upper() not in ("A", "D"):
+            raise ValueError(f"criterion must be 'D' or 'A', not {criterion!r}")
+        rank = np.linalg.matrix_rank(model / np.maximum(abs(model).max(axis=0), 1e-300))
+        if rank < model.shape[1]:
+            raise ValueError(f"the points span only {rank} of their {model.shape[1]} dimensions")
+        self._n_arms, self._is_trace = len(model), criterion.upper() == "A"
+        self._settings = {"points": model, "criterion": criterion.upper()}
+        # Orthonormal columns keep M well conditioned, whatever the units of the points.
+        white, factor = np.linalg.qr(model)
+        self._white, self._unwhiten = np.ascontiguousarray(white, float), np.linalg.inv(factor)
+        opening = scipy.linalg.qr(white.T, mode="r", pivoting=True)[1][:rank].astype(np.int64)
+        metric = np.ascontiguousarray(self._unwhiten.T @ self._unwhiten, float)
+        self._bounds = DesignSlopes(self._white, metric, opening, self._is_trace)
+
+    def _loss(self, truth: Truth, p: Array) -> Array:
+        information = np.einsum("...k,ki,kj->...ij", p, self._white, self._white)
+        values, vectors = np.linalg.eigh(information)
+        values = np.where(values > 1e-14 * values[..., -1:], values, 0.0)
+        if self._is_trace:
+            return (((self._unwhiten @ vectors) ** 2).sum(axis=-2) / values).sum(axis=-1)
+        return 2 * np.linalg.slogdet(self._unwhiten)[1] - np.log(values).sum(axis=-1)
+
+    def _gradient(self, truth: Truth, p: Array) -> Array:
+        out = np.empty(p.size)
+        _slopes(self._white, self._unwhiten.T @ self._unwhiten, self._is_trace, p, out)
+        return out
+
+
+@part
+class DesignSlopes(NamedTuple):
+    white: Array
+    metric: Array  # the trace of M^-1 is taken in this inner product
+    opening: Indices  # points that make M regular
+    is_trace: bool
+
+    def score(self, evidence: Evidence, out: Array) -> None:
+        for i in range(self.opening.size):
+            if evidence.counts[self.opening[i]] == 0:
+                fill(out, 0.0)
+                out[self.opening[i]] = -1
+                return
+        _slopes(self.white, self.metric, self.is_trace, evidence.counts, out)
+
+
+@compiled
+def _slopes(white: Array, metric: Array, is_trace: bool, weights: Array, out: Array) -> None:
+    """Write -x'M^-1 x, or -|M^-1 x|^2, for each point."""
+    size = white.shape[1]
+    inverse, solved = np.zeros((size, size)), np.empty(size)
+    for k in range(out.size):
+        if weights[k] > 0:
+            for i in range(size):
+                add(inverse[i], weights[k] * white[k, i], white[k])
+    _invert(inverse)
+    for k in range(out.size):
+        for i in range(size):
+            solved[i] = dot(inverse[i], white[k])
+        out[k] = 0.0
+        for i in range(size):
+            out[k] -= solved[i] * (dot(metric[i], solved) if is_trace else white[k, i])
+
+
+@compiled
+def _invert(matrix: Array) -> None:
+    """Gauss-Jordan in place. A matrix that is not positive definite becomes NaN."""
+    for i in range(len(matrix)):
+        pivot, matrix[i, i] = matrix[i, i], 1.0
+        scale(matrix[i], 1 / pivot if pivot > 1e-15 else np.nan)
+        for j in range(len(matrix)):
+            if j != i:
+                factor, matrix[j, i] = matrix[j, i], 0.0
+                add(matrix[j], -factor, matrix[i])

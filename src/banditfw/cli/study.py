@@ -1,0 +1,184 @@
+"""The commands that work on a study."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import banditfw
+from banditfw._core.files import refuse_overwrite
+from banditfw.cli.options import (
+    Decimal,
+    Limits,
+    MaxChange,
+    Out,
+    Percent,
+    Show,
+    StudyFile,
+    Tab,
+    Total,
+    Where,
+    bounds_in,
+)
+from banditfw.cli.report_text import print_report
+from banditfw.cli.terminal import counted, note, say
+
+
+def ask(
+    study: StudyFile,
+    n: Annotated[int, Option("-n", min=1, help="The most tickets to open.")] = 1,
+    out: Out = None,
+    show: Show = None,
+    where: Where = None,
+    total: Total = None,
+    max_change: MaxChange = None,
+) -> None:
+    """Open tickets, and write their sheet."""
+    opened, this_round = banditfw.Study.open(study), where or total is not None or max_change
+    sheet = opened.ask(
+        n,
+        show=show or (),
+        where=where or (),
+        total=total,
+        max_change=max_change,
+        out=out or sys.stdout,
+    )
+    n_opened = len(sheet)
+    if out is not None or n_opened < n:
+        note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
+    if n_opened < n:
+        n_pending = len(opened.pending())
+        waiting = (
+            f"No more can be asked while {counted(n_pending, 'ticket is', 'tickets are')} pending."
+        )
+        note(
+            waiting
+            if n_pending
+            else f"{'Nothing' if this_round else 'The study is finished: nothing'} is left to ask."
+        )
+
+
+def tell(
+    study: StudyFile,
+    file: Annotated[Path, Argument(help="A sheet with its value column filled in.")],
+    correct: Annotated[
+        bool, Option("--correct", help="Amend told values. The old ones stay in the history.")
+    ] = False,
+    as_made: Annotated[
+        bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
+    ] = False,
+    decimal: Decimal = None,
+    percent: Percent = None,
+    tab: Tab = None,
+) -> None:
+    """Enter a sheet's results, all of them or none.
+
+    An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
+    failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
+    """
+    told = banditfw.Study.open(study).tell(
+        file, correct=correct, as_made=as_made, decimal=decimal, percent=percent, tab=tab or ()
+    )
+    more = {
+        "added without a ticket": told.added,
+        "corrected": told.corrected,
+        "already told": told.repeated,
+    }
+    besides = "".join(f", {n} {what}" for what, n in more.items() if n)
+    say(f"Told {counted(told.new, 'result')}{besides}; {told.pending} pending.")
+
+
+def pending(study: StudyFile, out: Out = None, show: Show = None) -> None:
+    """Write the open tickets as a sheet again."""
+    from banditfw.studies.study import Study, write_pending
+
+    write_pending(Study.open(study), show or (), out or sys.stdout)
+
+
+def discard(
+    study: StudyFile,
+    tickets: Annotated[list[int], Argument(help="The tickets' numbers.")],
+    undo: Annotated[bool, Option("--undo", help="Open discarded tickets again.")] = False,
+) -> None:
+    """Give up tickets that were never tried. They use up no budget."""
+    n_tickets = banditfw.Study.open(study).discard(tickets, undo=undo)
+    say(f"{'Reopened' if undo else 'Discarded'} {counted(n_tickets, 'ticket')}.")
+
+
+def export(
+    study: StudyFile,
+    out: Out = None,
+    history: Annotated[
+        bool, Option("--history", help="List every entry as typed, corrected ones included.")
+    ] = False,
+) -> None:
+    """Write every result; for a sample, with the number of units that it stands for."""
+    banditfw.Study.open(study).history(entries=history, out=out or sys.stdout)
+
+
+def report(
+    study: StudyFile,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
+    plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .pdf or .svg.")] = None,
+    level: Annotated[float, Option(help="The confidence level of the intervals.")] = 0.95,
+    where: Where = None,
+    total: Total = None,
+    max_change: MaxChange = None,
+    by: Annotated[str | None, Option(help="A column of the frame, for sub-groups.")] = None,
+    outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
+    difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
+    ratio: Annotated[str | None, Option(help="Two outcomes a,b, for a over b.")] = None,
+    bounds: Limits = None,
+    tolerable: Annotated[
+        str | None, Option(help="An audit's tolerable overstatement, such as 50000 or 2%.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="Also write it in full, to one .html file.")] = None,
+    half_width: Annotated[
+        float | None, Option(help="A precision for which that file estimates the draws needed.")
+    ] = None,
+) -> None:
+    """Show the estimate, or the recommended setting."""
+    refuse_overwrite(plot, study)
+    if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"{plot} must end in .png, .pdf or .svg")
+    if half_width is not None and out is None:
+        raise ValueError("--half-width goes with --out")
+    question: dict[str, Any] = {
+        "level": level,
+        "where": where or (),
+        "total": total,
+        "max_change": max_change,
+        "by": by,
+        "outcome": outcome,
+        "difference": difference,
+        "ratio": ratio,
+        "bounds": bounds_in(bounds),
+        "tolerable": tolerable,
+    }
+    opened = banditfw.Study.open(study)
+    found = opened.report(**question)
+    if plot is not None:
+        _draw(found, opened, plot)
+    if out is not None:
+        opened.write_report(out, half_width=half_width, **question)
+    if as_json:
+        print(json.dumps(found, indent=2))
+    else:
+        print_report(found)
+    for warning in found.get("warnings", ()):
+        note(f"warning: {warning}")
+
+
+def _draw(found: dict[str, Any], study: Any, path: Path) -> None:
+    import pandas as pd
+
+    from banditfw.reports.drawing import draw_readings, draw_strata, figure_file
+
+    with figure_file(path) as (ax,):
+        if found["kind"] == "sample":
+            draw_strata(ax, pd.DataFrame(found["strata"]).set_index("stratum"))
+        else:
+            readings = study.history()["value"].to_numpy()
+            draw_readings(ax, readings, maximize=found["goal"] == "maximize")

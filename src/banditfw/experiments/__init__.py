@@ -1,1 +1,0 @@
-"""Races between learners, the papers' experiments, and plots."""

@@ -1,0 +1,62 @@
+"""The first half of a round: from a decision to points, and from readings to a gradient."""
+
+import math
+from typing import NamedTuple
+
+from banditfw._core.jit.marks import part
+from banditfw._core.randomness import RandomStream
+from banditfw._core.types import Array
+from banditfw._core.vectors import assign, norm
+from banditfw.online.feedback.kind import Estimator, Probing
+from banditfw.online.feedback.monitor import ReadingMonitor
+from banditfw.sets.geometry import Geometry
+
+LEAST_SHARE = 1e-6  # narrower probes would drown in rounding errors
+
+
+@part
+class Prober(NamedTuple):
+    estimator: Estimator
+    geometry: Geometry
+    monitor: ReadingMonitor
+    stream: RandomStream
+    shrink: float  # the decision already lies in the set scaled by this
+
+    def ask(self, x: Array, share: float, directions: Array, anchor: Array, points: Array) -> None:
+        """Probe at a share of the inner radius, about x drawn in far enough to make room."""
+        for k in range(len(directions)):
+            self.stream.fill_normal(directions[k])
+        assign(anchor, (1 - share) / self.shrink, x)
+        radius = share * self.geometry.inner_radius
+        self.estimator.probe(self.geometry, anchor, radius, directions, points)
+
+    def read(self, share: float, directions: Array, readings: Array, gradient: Array) -> bool:
+        """Write the gradient estimate, and tell whether it is finite."""
+        radius = share * self.geometry.inner_radius
+        self.estimator.estimate(self.geometry, radius, directions, readings, gradient)
+        usable = math.isfinite(readings[0]) and math.isfinite(norm(gradient))
+        if usable:
+            self.monitor.record(readings)
+        return usable
+
+
+@part
+class ProbeSchedule(NamedTuple):
+    fixed: float  # NaN unless the feedback sets the radius
+    noisy: bool
+    memory: float  # the half-life: probes narrow no further than the data that is kept allows
+
+    def share_at(self, t: int, gradient_sum: Array, root_sum_squares: float) -> float:
+        if not math.isnan(self.fixed):
+            return self.fixed
+        if not self.noisy:
+            return max(0.5 / t, LEAST_SHARE)
+        share, drift = min(t, self.memory) ** -0.25, norm(gradient_sum)
+        if root_sum_squares > 0 and drift > 0:  # gradients that agree need no wide probes
+            share = min(share, 0.25 * root_sum_squares / drift)
+        return float(min(max(share, LEAST_SHARE), 1.0))
+
+
+def make_schedule(probing: Probing, half_life: float | None = None) -> ProbeSchedule:
+    fixed = math.nan if probing.share is None else probing.share
+    return ProbeSchedule(fixed, probing.noisy, half_life or math.inf)

@@ -1,0 +1,1 @@
+"""Simulations, races between learners, the papers' experiments, and checks of users' parts."""

@@ -1,0 +1,137 @@
+"""Ding and Lavaei's Theorems 1 to 6, with the hull's dimension m in place of d."""
+
+import math
+
+from banditfw._core import checks
+from banditfw._core.settings import settings_of
+from banditfw._core.tickets import Asker
+from banditfw.online.feedback.forward_difference import ForwardDifference
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.two_point import TwoPoint
+from banditfw.online.learner import FixedHorizonLearner, OnlineLearner
+from banditfw.online.online_frank_wolfe import OnlineFrankWolfe
+from banditfw.online.perturbed_leader import PerturbedLeader
+from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
+from banditfw.sets.view import SetView
+
+
+def regret_bound(
+    learner: OnlineLearner,
+    *,
+    lipschitz: float | None = None,
+    smoothness: float | None = None,
+    confidence: float | None = None,
+) -> float:
+    """Return the proved bound on a learner's regret over its horizon.
+
+    The theorems take the losses to be convex, read without noise and told without delay.
+
+    Args:
+        learner: Algorithm 1, 2 or 3, with the paper's feedback and constants.
+        lipschitz: A bound on the norm of the gradients. Algorithm 2 needs it; the others have one.
+        smoothness: A Lipschitz constant of the gradients. Algorithm 3 needs it.
+        confidence: The probability with which the bound must hold (Theorems 2, 4 and 6). Without
+            it the bound is on the expected regret (Theorems 1, 3 and 5). Theorem 6 is given as
+            printed, though its last term probably needs T^(2/3) for T^(1/3).
+
+    Raises:
+        ValueError: No theorem covers the learner. The message names the assumption that fails.
+
+    Examples:
+        >>> learner = bfw.OnlineFrankWolfe(bfw.LpBall(10), horizon=10_000, lipschitz=1.0)
+        >>> round(bfw.regret_bound(learner))
+        44518
+    """
+    checks.instance("learner", learner, Asker, "an online learner")
+    if not isinstance(learner, OnlineFrankWolfe | StronglyConvexFrankWolfe | PerturbedLeader):
+        raise ValueError(
+            f"no regret bound is proved here for {type(learner).__name__}: the theorems cover "
+            "OnlineFrankWolfe, StronglyConvexFrankWolfe and PerturbedLeader"
+        )
+    lipschitz = _lipschitz(learner, lipschitz)
+    risk = None if confidence is None else 1 - checks.probability("confidence", confidence)
+    if isinstance(learner, PerturbedLeader):
+        _require_feedback(learner, ForwardDifference(), "Theorems 5 and 6")
+        if settings_of(learner)["block"] or settings_of(learner)["perturbation"]:
+            raise ValueError("Theorems 5 and 6 assume their own block and perturbation")
+        if smoothness is None:
+            raise ValueError("Theorems 5 and 6 assume smooth losses: give smoothness=")
+        smoothness = checks.non_negative("smoothness", smoothness)
+        return _theorems_5_and_6(learner, lipschitz, smoothness, risk)
+
+    theorems = "Theorems 1 and 2" if isinstance(learner, OnlineFrankWolfe) else "Theorems 3 and 4"
+    _require_feedback(learner, TwoPoint(), theorems)
+    if _curvature(learner) == 0:
+        raise ValueError(f"{theorems} assume a strongly convex set, but {learner.domain!r} is not")
+    if isinstance(learner, OnlineFrankWolfe):
+        expected = _theorem_1(learner, lipschitz)
+    else:
+        expected = _theorem_3(learner, lipschitz)
+    if risk is None:
+        return expected
+    T, m, _, R = _constants(learner)
+    return expected + 2 * lipschitz * (1 + m) * R * math.sqrt(2 * T * math.log(1 / risk))
+
+
+def _lipschitz(learner: OnlineLearner, given: float | None) -> float:
+    tuned_for: float | None = settings_of(learner).get("lipschitz")
+    if given is None:
+        if tuned_for is None:
+            raise ValueError("Theorems 3 and 4 assume bounded gradients: give lipschitz=")
+        return tuned_for
+    given = checks.positive("lipschitz", given)
+    if tuned_for is not None and given > tuned_for:
+        raise ValueError(
+            f"the theorems assume that the learner's lipschitz, {tuned_for:g}, bounds the "
+            f"gradients, but lipschitz={given:g} is larger"
+        )
+    return tuned_for or given
+
+
+def _require_feedback(learner: OnlineLearner, assumed: Feedback, theorems: str) -> None:
+    feedback = settings_of(learner)["feedback"]
+    if settings_of(feedback) != settings_of(assumed):
+        raise ValueError(
+            f"{theorems} assume {assumed!r} feedback with a probe radius of 1/T, not {feedback!r}"
+        )
+
+
+def _curvature(learner: OnlineLearner) -> float:
+    return SetView(learner.domain).strong_convexity
+
+
+def _constants(learner: FixedHorizonLearner) -> tuple[int, int, float, float]:
+    geometry = SetView(learner.domain).euclidean
+    return (
+        settings_of(learner)["horizon"],
+        geometry.dim,
+        geometry.inner_radius,
+        geometry.outer_radius,
+    )
+
+
+def _theorem_1(learner: OnlineFrankWolfe, L: float) -> float:
+    if settings_of(learner)["step_size"] is not None:
+        raise ValueError("Theorems 1 and 2 assume their own step size: leave step_size out")
+    T, m, r, R = _constants(learner)
+    C = max(16 * R**2, 4096 / (3 * _curvature(learner) ** 2))
+    leading = (4 * R * m + 1.5 * math.sqrt(C)) * (T + 2) ** (2 / 3)
+    return float(L * (leading + R * m * (T + 2) ** (1 / 3) + 3 + R / r))
+
+
+def _theorem_3(learner: StronglyConvexFrankWolfe, L: float) -> float:
+    T, m, r, R = _constants(learner)
+    curvature, alpha = settings_of(learner)["strong_convexity"], _curvature(learner)
+    surrogate = (L * m + 2 * curvature * R) ** 2 / curvature
+    C = max(4 * surrogate, 288 * curvature / alpha**2)
+    return 2 * L * math.sqrt(2 * C * T / curvature) + 2 * surrogate * math.log(T) + L * (3 + R / r)
+
+
+def _theorems_5_and_6(learner: PerturbedLeader, L: float, ell: float, risk: float | None) -> float:
+    T, m, r, R = _constants(learner)
+    root = math.cbrt(T)
+    common = L + L * R / r + R * L * math.sqrt(m) * root**2 + m * R * ell / 2 * root
+    if risk is None:
+        return common + 4 * ell * R**2 * root**2
+    deviation = 2 * L * R * math.sqrt(2 * math.log(2 / risk)) * root**2
+    return common + deviation + 8 * ell * R**2 * math.log(4 * root / risk) * root

@@ -1,0 +1,135 @@
+"""The best fixed point in hindsight."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from banditfw._core.messages import warn
+from banditfw._core.types import Array, FlatMap
+from banditfw.research.streams.stream import Game
+from banditfw.sets.view import SetView
+from banditfw.solvers.blended_pairwise import BlendedPairwise
+
+_TOLERANCE = 1e-10  # of the duality gap at the centre
+_KINK_TOLERANCE = 1e-6  # the same for cutting planes, whose linear programmes are no finer
+_LOOSE = 1e-3  # a gap above this share draws a warning
+_FIRST_STEPS = 30
+_MAX_STEPS = 2000
+_PATIENCE = 200  # passes over a user's stream, within which the gap must halve
+_MAX_RESTARTS = 5
+_MAX_PLANES = 300
+
+
+class _Stalled(Exception):
+    pass
+
+
+class Comparator:
+    """Found on first use, for rounds first to stop - 1, and certified by its duality gap."""
+
+    def __init__(self, game: Game, view: SetView, first: int = 0, stop: int | None = None) -> None:
+        self.game, self.view = game, view
+        self._rounds = first, game.horizon if stop is None else stop
+
+    @cached_property
+    def solution(self) -> tuple[Array, float | None]:
+        """The flat point and its duality gap."""
+        if self.game.total_gradient is None:
+            from banditfw.search.minimize import minimize  # SciPy's optimisers load slowly
+
+            return minimize(self._total, self.view.domain, noise="exact", seed=0).x.ravel(), None
+        gradient = self.game.total_gradient(*self._rounds)
+        solver = BlendedPairwise(gradient, self.view.lmo, self.view.domain.center.ravel())
+        x, gap = self._smooth(solver) if self.game.is_smooth else self._any_convex(solver)
+        if gap > _LOOSE * self._scale(solver, x) and not solver.converged(0):
+            warn(
+                f"the best fixed point is certified only to within {gap:.3g}, so the regret may "
+                "be understated by that much: its search is slow where losses have kinks or many "
+                "coordinates. If you know a better point, use regret_against"
+            )
+        return x, gap
+
+    @cached_property
+    def losses(self) -> Array:
+        return self.game.values(self.solution[0], *self._rounds)
+
+    def _smooth(self, solver: BlendedPairwise) -> tuple[Array, float]:
+        solver.solve(_TOLERANCE, _FIRST_STEPS)
+        if not solver.converged(_TOLERANCE) and self.view.projector is not None:
+            near = projected_descent(solver.gradient_at, self.view.projector.project, solver.x, 500)
+            polished = BlendedPairwise(solver.gradient_at, self.view.lmo, near)
+            polished.first_gap = solver.first_gap
+            solver = polished if polished.gap < solver.gap else solver
+        solver.solve(_TOLERANCE, _MAX_STEPS - _FIRST_STEPS)
+        return solver.x, solver.gap
+
+    def _any_convex(self, solver: BlendedPairwise) -> tuple[Array, float]:
+        """Treat the losses as smooth while that makes progress, and then cut."""
+        gradient, attempt = solver.gradient_at, solver
+        for _ in range(_MAX_RESTARTS):  # a steep centre inflates the first gap
+            attempt.gradient_at = watchdog = _Watchdog(gradient, self.view.lmo)
+            try:
+                x, gap = self._smooth(attempt)
+            except _Stalled:
+                x, gap = watchdog.best
+            if gap > _TOLERANCE * attempt.first_gap or gap <= _KINK_TOLERANCE * abs(self._total(x)):
+                break
+            attempt = BlendedPairwise(gradient, self.view.lmo, x)
+        wanted = _KINK_TOLERANCE * self._scale(solver, x)
+        if gap <= wanted:
+            return x, gap
+        from banditfw.solvers.cutting_planes import cutting_planes
+
+        return cutting_planes(self._total, gradient, self.view.lmo, x, wanted, _MAX_PLANES)
+
+    def _scale(self, solver: BlendedPairwise, x: Array) -> float:
+        return min(solver.first_gap, max(abs(self._total(x)), 1.0))
+
+    def _total(self, x: Array) -> float:
+        return float(self.game.values(x.ravel(), *self._rounds).sum())
+
+
+class _Watchdog:
+    """A gradient that keeps the point with the least gap, and raises once that stops falling."""
+
+    def __init__(self, gradient: FlatMap, lmo: FlatMap) -> None:
+        self._gradient, self._lmo = gradient, lmo
+        self.best: tuple[Array, float] = np.empty(0), np.inf
+        self._to_beat, self._calls_left = np.inf, _PATIENCE
+
+    def __call__(self, x: Array) -> Array:
+        if self._calls_left == 0:
+            raise _Stalled
+        self._calls_left -= 1
+        slope = self._gradient(x)
+        gap = (
+            max(float(slope @ (x - self._lmo(slope))), 0.0) if np.isfinite(slope).all() else np.inf
+        )
+        if gap < self.best[1] or not self.best[0].size:
+            self.best = x, gap
+        if gap < self._to_beat:
+            self._to_beat, self._calls_left = gap / 2, _PATIENCE
+        return slope
+
+
+def projected_descent(
+    gradient: FlatMap, project: Callable[[Array], None], x: Array, steps: int
+) -> Array:
+    """Take steps whose size follows the local curvature, and stop once x no longer moves."""
+    slope = gradient(x)
+    step_size = 1e-3 * float(np.linalg.norm(x) or 1) / float(np.linalg.norm(slope))
+    for _ in range(steps):
+        ahead = x - step_size * slope
+        project(ahead)
+        new_slope, moved = gradient(ahead), float(np.linalg.norm(ahead - x))
+        if moved <= 1e-14 * np.linalg.norm(x):
+            break
+        if not math.isfinite(change := float(np.linalg.norm(new_slope - slope))):
+            step_size /= 4
+            continue
+        if step_size * change <= 2 * moved:  # otherwise the step overshot
+            x, slope = ahead, new_slope
+        step_size = min(1.5 * step_size, 0.7 * moved / (change or 1e-300))
+    return x

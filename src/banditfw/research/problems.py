@@ -1,0 +1,200 @@
+"""Online problems, built in or from a user's table, and the learners that race on them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.types import Array, Mask
+from banditfw.online.adaptive import AdaptiveFrankWolfe
+from banditfw.online.blocked import BlockedFrankWolfe
+from banditfw.online.feedback.kind import Feedback
+from banditfw.online.learner import OnlineLearner
+from banditfw.online.online_frank_wolfe import OnlineFrankWolfe
+from banditfw.online.perturbed_leader import PerturbedLeader
+from banditfw.online.projected import ProjectedGradient
+from banditfw.online.scheduled import ScheduledFrankWolfe
+from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
+from banditfw.research.streams.matrix_completion import MatrixCompletionLosses
+from banditfw.research.streams.portfolio import PortfolioLosses, sign_of_prices
+from banditfw.research.streams.stream import Stream
+from banditfw.research.streams.tabular import LinearLosses, QuadraticLosses
+from banditfw.sets.domain import ConvexSet
+from banditfw.sets.norm_balls import LpBall
+from banditfw.sets.nuclear_ball import NuclearBall
+from banditfw.sets.simplex import Simplex
+from banditfw.sets.view import SetView
+from banditfw.tables.series import Series
+
+_DIM = 10
+_PULL = np.array([(-1) ** i * i for i in range(1, _DIM + 1)]) / math.sqrt(385)  # of length 1
+_EXPONENTS = {"l1": 1.0, "l2": 2.0, "box": math.inf}
+# With each class, the problem's constants that it takes.
+ENTRANTS: dict[str, tuple[type[Any], tuple[str, ...]]] = {
+    "adaptive": (AdaptiveFrankWolfe, ()),
+    "algorithm1": (OnlineFrankWolfe, ("horizon", "lipschitz")),
+    "algorithm2": (StronglyConvexFrankWolfe, ("horizon", "strong_convexity")),
+    "algorithm3": (PerturbedLeader, ("horizon", "lipschitz")),
+    "scheduled": (ScheduledFrankWolfe, ("horizon", "lipschitz", "loss_bound")),
+    "blocked": (BlockedFrankWolfe, ("horizon", "loss_bound")),
+    "projected": (ProjectedGradient, ()),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    domain: ConvexSet
+    losses: Stream
+    lipschitz: float
+    loss_bound: float
+    strong_convexity: float | None = None
+
+
+def _longest(rows: Array) -> float:
+    return float(np.linalg.norm(rows, axis=1).max()) or 1.0
+
+
+def _reach(domain: ConvexSet) -> float:
+    """Return a bound on the norm of the set's points."""
+    return float(np.linalg.norm(domain.center)) + SetView(domain).euclidean.outer_radius
+
+
+def from_costs(domain: ConvexSet, costs: Array) -> Problem:
+    lipschitz = _longest(costs)
+    return Problem(domain, LinearLosses(costs), lipschitz, lipschitz * _reach(domain))
+
+
+def from_targets(domain: ConvexSet, targets: Array) -> Problem:
+    distance = _longest(targets - domain.center) + SetView(domain).euclidean.outer_radius
+    return Problem(domain, QuadraticLosses(targets), distance, distance**2 / 2, 1.0)
+
+
+def from_relatives(relatives: Array) -> Problem:
+    """Take the constants at the uniform portfolio: near a vertex they may have no bound."""
+    growth = relatives.mean(axis=1, keepdims=True)
+    tangents = relatives / growth - 1
+    loss_bound = float(abs(np.log(growth)).max()) or 1.0
+    losses = PortfolioLosses(relatives, prices=False)
+    return Problem(Simplex(relatives.shape[1]), losses, _longest(tangents), loss_bound)
+
+
+def _signs(horizon: int, rng: np.random.Generator) -> Array:
+    return rng.choice([-1.0, 1.0], (horizon, _DIM)) / math.sqrt(_DIM)
+
+
+def linear(horizon: int, rng: np.random.Generator) -> Problem:
+    """Noisy linear losses on the Euclidean ball."""
+    return Problem(LpBall(_DIM), LinearLosses(0.5 * _PULL + 0.5 * _signs(horizon, rng)), 1.0, 1.0)
+
+
+def quadratic(horizon: int, rng: np.random.Generator) -> Problem:
+    """Targets that scatter about a point inside the l1.5 ball."""
+    losses = QuadraticLosses(0.4 * _PULL + 0.3 * _signs(horizon, rng))
+    return Problem(LpBall(_DIM, p=1.5), losses, 1.7, 1.7**2 / 2, 1.0)
+
+
+def shift(horizon: int, rng: np.random.Generator) -> Problem:
+    """Linear losses whose mean changes sign after a quarter of the rounds."""
+    sign = np.where(np.arange(horizon) < horizon / 4, 0.5, -0.5)[:, None]
+    losses = LinearLosses(sign * _PULL + 0.5 * _signs(horizon, rng))
+    return Problem(LpBall(_DIM, p=1.5), losses, 1.0, 1.0)
+
+
+def simplex(horizon: int, rng: np.random.Generator) -> Problem:
+    """Targets that scatter about a point outside the simplex."""
+    mean = np.pad([0.6, 0.4, 0.3], (0, _DIM - 3))
+    losses = QuadraticLosses(mean + 0.3 * _signs(horizon, rng))
+    return Problem(Simplex(_DIM), losses, 1.7, 1.7**2 / 2, 1.0)
+
+
+def completion(horizon: int, rng: np.random.Generator, domain: ConvexSet | None = None) -> Problem:
+    """Ding and Lavaei's Figure 1: half the entries of a fresh 20 x 20 Gram matrix each round."""
+    factors = rng.standard_normal((horizon, 18, 20))
+    return from_matrices(domain or NuclearBall((20, 20), radius=18), factors.mT @ factors, rng)
+
+
+def from_matrices(domain: ConvexSet, matrices: Array, rng: np.random.Generator) -> Problem:
+    """Show a random half of each round's matrix."""
+    order = rng.random((len(matrices), matrices[0].size)).argsort(axis=1)
+    masks = (order < order.shape[1] // 2).reshape(matrices.shape)
+    seen = np.where(masks, matrices - domain.center, 0).reshape(len(matrices), -1)
+    distance = _longest(seen) + SetView(domain).euclidean.outer_radius
+    return Problem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
+
+
+def digits(horizon: int, rng: np.random.Generator) -> Problem:
+    """Learn the typical handwritten digit from its distance to one real image each round.
+
+    The 8 x 8 images are Alpaydin and Kaynak's, from the UCI repository, as scikit-learn ships them.
+    """
+    from sklearn.datasets import load_digits
+
+    images = load_digits().data / 16
+    return from_targets(LpBall(64, radius=3.0), images[rng.integers(len(images), size=horizon)])
+
+
+BUILT_IN: dict[str, Callable[[int, np.random.Generator], Problem]] = {
+    build.__name__: build for build in (digits, linear, quadratic, shift, simplex, completion)
+}
+
+
+def user_problem(
+    series: Series, kind: str | None, domain: str | None, radius: float | None
+) -> Problem:
+    """Read the rows as prices, relatives, costs or targets; with no kind, as checked relatives."""
+    rows = series.values[::-1] if series.newest_first else series.values
+    if kind == "costs":
+        return from_costs(_domain(domain or "simplex", rows, radius or 1.0), rows)
+    if kind == "targets":
+        return from_targets(_domain(domain or "l2", rows, radius), rows)
+    if domain not in (None, "simplex") or radius is not None:
+        raise ValueError("a portfolio lies on the simplex: --domain and --radius do not apply")
+    if rows.shape[1] < 2:
+        raise ValueError(f"{series.table.source} has one column of numbers; a portfolio needs two")
+    if kind == "prices":
+        _require(series, series.values > 0, "a price must be positive")
+        if len(rows) < 2:
+            raise ValueError(f"{series.table.source} has one row of prices, and a round takes two")
+        return from_relatives(rows[1:] / rows[:-1])
+    hint = "to a return add 1, and for other data pass --costs or --targets"
+    _require(series, series.values >= 0, f"a price relative cannot be negative: {hint}")
+    _require(series, series.values.max(axis=1)[:, None] > 0, "not every relative can be 0")
+    if kind is None and (sign := sign_of_prices(rows)):
+        raise ValueError(
+            f"{series.table.source} looks like prices, not price relatives ({sign}): "
+            "pass --prices, or else --relatives, --costs or --targets"
+        )
+    return from_relatives(rows)
+
+
+def _domain(name: str, rows: Array, radius: float | None) -> ConvexSet:
+    """Without a radius, a ball is just large enough to hold every row."""
+    if name == "simplex":
+        return Simplex(rows.shape[1], total=radius or 1.0)
+    p = _EXPONENTS[name]
+    return LpBall(rows.shape[1], p=p, radius=radius or np.linalg.norm(rows, p, axis=1).max() or 1.0)
+
+
+def _require(series: Series, holds: Mask, requirement: str) -> None:
+    if not holds.all():
+        row, j = np.argwhere(~holds)[0]
+        value = series.values[row, j]
+        raise series.table.error(row, f"{series.columns[j].name} is {value:g}, but {requirement}")
+
+
+def default_entrants(problem: Problem) -> list[str]:
+    """Return our default, and those of the paper's learners that the losses allow."""
+    second = ["algorithm2"] if problem.strong_convexity else []
+    return ["adaptive", "algorithm1", *second, "algorithm3"]
+
+
+def enter(name: str, problem: Problem, feedback: Feedback | None, seed: int) -> OnlineLearner:
+    """Build a learner. Without a feedback it takes its own default."""
+    if name == "algorithm2" and problem.strong_convexity is None:
+        raise ValueError("algorithm2 needs strongly convex losses, such as distances to targets")
+    cls, takes = ENTRANTS[name]
+    known = {"horizon": problem.losses.horizon, **vars(problem)}
+    constants = {constant: known[constant] for constant in takes}
+    return cls(problem.domain, feedback=feedback, seed=seed, **constants)

@@ -1,0 +1,142 @@
+"""Ding and Lavaei's Figure 1: online matrix completion."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from banditfw.online.feedback.kind import Gradient
+from banditfw.online.feedback.two_point import TwoPoint
+from banditfw.reports.drawing import draw_bands
+from banditfw.research.compare import compare
+from banditfw.research.problems import Problem, completion, enter, from_matrices
+from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction
+from banditfw.research.streams.stream import game_of
+from banditfw.sets.domain import ConvexSet
+from banditfw.sets.nuclear_ball import NuclearBall
+from banditfw.sets.spectrahedron import Spectrahedron
+
+A1, A3, OFW, OSPF, PFBCO = "Algorithm 1", "Algorithm 3", "OFW", "OSPF", "PFBCO"
+DEFAULT, EXACT_DEFAULT, STILL = "default, two points", "default, gradients", "never move"
+_ENTRIES = {
+    A1: ("algorithm1", None),
+    A3: ("algorithm3", None),
+    OFW: ("algorithm1", Gradient()),
+    OSPF: ("algorithm3", Gradient()),
+    PFBCO: ("scheduled", TwoPoint()),
+    DEFAULT: ("adaptive", None),
+    EXACT_DEFAULT: ("adaptive", Gradient()),
+}
+_SETS = {
+    "nuclear ball": NuclearBall((20, 20), radius=18),
+    "spectrahedron": Spectrahedron(20, trace=18),
+}
+_APART = 0.1  # of the spread of the five printed curves
+_TOO_SLOW = (
+    "Algorithm 1's step size is the dimension times smaller than OFW's, under each one's own "
+    "theorem, so it has hardly moved by the end. The paper gives no horizon or tuning."
+)
+_STARTS_AT_BEST = (
+    "The matrices' mean is a multiple of the identity, so the spectrahedron's centre, where all "
+    "start, is about the best point. There is nothing to learn, and moving only costs."
+)
+
+
+def as_printed(effort: Effort) -> Reproduction:
+    table = _race(_fresh_matrices, effort)
+    table = table[table["learner"].isin([A1, A3, OFW, OSPF, PFBCO])]
+    setting = (
+        "Each of 1,000 rounds shows half of a fresh 20 x 20 Gram matrix; the radius is 18. Curves "
+        f"overlap if they end within {_APART:.0%} of the spread of all five."
+    )
+    claims = [c for name, last in _last(table, "average loss") for c in _printed_claims(name, last)]
+    return _explained(Reproduction(setting, table, _drawing("average loss"), claims))
+
+
+def as_regret(effort: Effort) -> Reproduction:
+    setting = "The same runs as regret, since some 95% of the loss cannot be removed."
+    return _explained(_regret_findings(setting, _race(_fresh_matrices, effort)))
+
+
+def well_posed(effort: Effort) -> Reproduction:
+    setting = "Each of 2,000 rounds shows half of one rank-2 matrix, of nuclear norm 16.2."
+    return _regret_findings(setting, _race(_one_matrix, effort))
+
+
+def _explained(findings: Reproduction) -> Reproduction:
+    claims = [
+        claim._replace(why_not=_STARTS_AT_BEST) if "spectrahedron" in claim.statement else claim
+        for claim in findings.claims
+    ]
+    return findings._replace(claims=claims)
+
+
+def _fresh_matrices(domain: ConvexSet) -> Problem:
+    return completion(1000, np.random.default_rng(0), domain)
+
+
+def _one_matrix(domain: ConvexSet) -> Problem:
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((20, 2))
+    matrix = 16.2 * factor @ factor.T / np.sum(factor**2)
+    return from_matrices(domain, np.tile(matrix, (2000, 1, 1)), rng)
+
+
+@cache
+def _race(pose: Callable[[ConvexSet], Problem], effort: Effort) -> pd.DataFrame:
+    panels = []
+    for panel, domain in _SETS.items():
+        problem = pose(domain)
+        learners = {name: partial(enter, kind, problem, f) for name, (kind, f) in _ENTRIES.items()}
+        race = compare(learners, problem.losses, seeds=effort.pick(2, 20), workers=effort.workers)
+        run = race[(race["learner"] == A1) & (race["seed"] == 0)]
+        game = game_of(problem.losses, domain)
+        idle = game.values(domain.center.ravel(), 0, game.horizon).cumsum()[run["round"] - 1]
+        still = run.assign(learner=STILL, loss=idle, regret=idle - (run["loss"] - run["regret"]))
+        panels += [race.assign(panel=panel), still.assign(panel=panel, evaluations=0)]
+    table = pd.concat(panels, ignore_index=True)
+    table["average loss"] = table["loss"] / table["round"]
+    table["regret a round"] = table["regret"] / table["round"]
+    return table
+
+
+def _drawing(y: str) -> Any:
+    # The first rounds' averages swing with the matrices, and would hide the rest.
+    return lambda ax, rows: draw_bands(ax, rows[rows["round"] >= 50], "learner", "round", y)
+
+
+def _last(table: pd.DataFrame, column: str) -> Iterator[tuple[str, Any]]:
+    for panel, rows in table[table["round"] == table["round"].max()].groupby("panel", sort=False):
+        yield panel, rows.groupby("learner", sort=False)[column].median()
+
+
+def _printed_claims(panel: str, last: Any) -> Iterator[Claim]:
+    margin = _APART * np.ptp(last)
+    for first, second in ((A1, OFW), (A3, OSPF), (A1, A3)):
+        measured = f"{last[first]:.0f} and {last[second]:.0f}"
+        why = _TOO_SLOW if first == A1 else "Forward differences differ from gradients here."
+        holds = abs(last[first] - last[second]) <= margin
+        yield Claim(f"{first} overlaps {second} on the {panel}", measured, holds, why)
+    for ours in (A1, A3):
+        measured = f"{last[ours]:.0f} against {last[PFBCO]:.0f}"
+        why = _TOO_SLOW if ours == A1 else "It has hardly moved by the end."
+        holds = last[ours] < last[PFBCO] - margin
+        yield Claim(f"{ours} beats {PFBCO} on the {panel}", measured, holds, why)
+
+
+def _regret_findings(setting: str, table: pd.DataFrame) -> Reproduction:
+    claims = []
+    for panel, last in _last(table, "regret a round"):
+        figures = "; ".join(f"{name} {regret:.3g}" for name, regret in last.items())
+        setting += f"\n\nRegret a round on the {panel}: {figures}."
+        for name, why in (
+            (A1, "Its theorem's step size is too small for this horizon."),
+            (A3, "Its theorem's perturbation is too large for this horizon."),
+            (DEFAULT, "Two values a round say too little about 400 entries."),
+        ):
+            statement = f"{name} learns on the {panel}: a tenth less regret than never moving"
+            measured = f"{last[name]:.3g} against {last[STILL]:.3g}"
+            claims.append(Claim(statement, measured, last[name] < 0.9 * last[STILL], why))
+    return Reproduction(setting, table, _drawing("regret a round"), claims)

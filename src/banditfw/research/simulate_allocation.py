@@ -1,0 +1,135 @@
+"""Run an allocator on known sources."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.jit.marks import Kernel, shared
+from banditfw._core.types import Array, Indices, Seed
+from banditfw.bandits.objectives.objective import Goal, Truth
+from banditfw.bandits.ucb import Allocator, OptimisticVertex, parts_of
+
+_BUFFERED = 2**21  # values drawn ahead, over all arms
+_BLOCK = 2**16  # draws between chances for Ctrl-C
+
+
+class Source:
+    """A frozen distribution, or an array to resample."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self.name = name
+        self.given = given if hasattr(given, "rvs") else checks.vector(name, given)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        if isinstance(self.given, np.ndarray):
+            return rng.choice(self.given, size)
+        return checks.finite_array(self.name, self.given.rvs(size=size, random_state=rng), (size,))
+
+
+class AllocationTrace:
+    """What `simulate_allocation` returns.
+
+    Examples:
+        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2))
+        >>> trace = bfw.simulate_allocation(allocator, [[0.0], [1.0]], horizon=4)
+        >>> trace.arms, trace.errors.round(2)
+        (array([0, 1, 0, 0]), array([0.  , 0.5 , 0.33, 0.25]))
+    """
+
+    arms: Indices
+    """The arm of each draw."""
+    counts: Indices
+    """The allocator's counts at the end."""
+
+    def __init__(self, arms: Indices, counts: Indices, goal: Goal, sources: list[Source]) -> None:
+        self.arms, self.counts = arms, counts
+        self._goal, self._sources = goal, sources
+
+    @cached_property
+    def errors(self) -> Array:
+        """L(p) - min L after each draw, computed on first use. It is infinite while L(p) is."""
+        return self._errors_at(np.arange(self.arms.size))
+
+    def _errors_at(self, draws: Indices) -> Array:
+        """Return the errors after these draws, which are in order and count from 0."""
+        given, n_arms = [source.given for source in self._sources], self.counts.size
+        truth = Truth(np.array([x.mean() for x in given]), np.array([x.std() for x in given]))
+        counts = (self.counts - np.bincount(self.arms, minlength=n_arms)).astype(float)
+        errors, start = [], 0
+        with np.errstate(divide="ignore"):
+            self._goal.loss(truth, np.empty((0, n_arms)))  # may be missing: say so first
+            least = self._goal.loss(truth, self._goal.optimum(truth)[None])
+            for block in np.array_split(draws, 1 + draws.size * n_arms // 2**18):
+                if block.size:
+                    row = np.searchsorted(block, np.arange(start, block[-1] + 1))
+                    cell = row * n_arms + self.arms[start : block[-1] + 1]
+                    added = np.bincount(cell, minlength=block.size * n_arms).reshape(-1, n_arms)
+                    running = counts + added.cumsum(axis=0)
+                    counts, start = running[-1], block[-1] + 1
+                    p = running / running.sum(axis=1, keepdims=True)
+                    errors.append(self._goal.loss(truth, p) - least)
+        return np.concatenate(errors)
+
+
+def errors_at(trace: AllocationTrace, draws: Indices) -> Array:
+    return trace._errors_at(draws)  # noqa: SLF001, kept off the public class
+
+
+def simulate_allocation(
+    allocator: Allocator, sources: Sequence[Any], *, horizon: int, seed: Seed = None
+) -> AllocationTrace:
+    """Ask and tell `horizon` times in one compiled loop, and leave the allocator at the end.
+
+    Args:
+        allocator: A `UCBFrankWolfe` or a `ThreePhaseAllocator`.
+        sources: For each arm, a frozen `scipy.stats` distribution or an array to resample.
+        horizon: The number of draws.
+        seed: The seed of the sources. With one seed, an arm's values are the same for every
+            allocator.
+
+    Examples:
+        >>> from scipy.stats import norm
+        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.SquaredDistance(3))
+        >>> sources = [norm(0.5), norm(0.3), norm(0.2)]
+        >>> trace = bfw.simulate_allocation(allocator, sources, horizon=30_000, seed=0)
+        >>> bool(trace.errors[-1] < 1e-3)
+        True
+    """
+    checks.instance("allocator", allocator, Allocator, "an allocator such as UCBFrankWolfe")
+    known = [Source(f"sources[{k}]", source) for k, source in enumerate(sources)]
+    goal, policy, ledger, require_draws = parts_of(allocator)
+    n_arms, horizon = goal.n_arms, checks.count("horizon", horizon)
+    if len(known) != n_arms:
+        raise ValueError(f"there are {len(known)} sources, but the objective has {n_arms} arms")
+    require_draws(horizon)
+    rngs = np.random.default_rng(seed).spawn(n_arms)
+    values = np.empty((n_arms, min(max(_BUFFERED // n_arms, 64), 2**14)))
+    batch, left = np.full(n_arms, min(values.shape[1], 512)), np.zeros(n_arms, np.int64)
+    arms, done = np.empty(horizon, np.int64), np.zeros(1, np.int64)
+    loop = Kernel(_allocate, policy, values, left)
+    try:
+        while done[0] < horizon:
+            for k in np.flatnonzero(left == 0):
+                values[k, : batch[k]] = known[k].sample(batch[k], rngs[k])
+                left[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
+            loop(arms[: done[0] + _BLOCK], done)
+    finally:
+        ledger.next_id += int(done[0])
+    return AllocationTrace(arms, allocator.counts, goal, known)
+
+
+@shared
+def _allocate(
+    policy: OptimisticVertex, values: Array, left: Indices, arms: Indices, done: Indices
+) -> None:
+    """Draw until `arms` is full, or an arm has no values left."""
+    while done[0] < arms.size:
+        arm = arms[done[0]] = policy.choose()
+        left[arm] -= 1
+        policy.learn(arm, values[arm, left[arm]])
+        done[0] += 1
+        if left[arm] == 0:
+            return

@@ -1,0 +1,1 @@
+"""Streams of losses, fixed in advance."""

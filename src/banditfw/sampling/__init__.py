@@ -1,0 +1,1 @@
+"""Estimate from few costly samples: adaptive and fixed designs, and audits."""

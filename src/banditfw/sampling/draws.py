@@ -1,0 +1,103 @@
+"""The table of draws, of which every estimate is a function."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.messages import nearest, quoted
+from banditfw._core.types import Array, Indices
+from banditfw.bandits.evidence import check_value
+
+VALUE = "value"  # the name of an outcome that is told as a bare number
+UNKNOWN = -1  # the unit of a draw from an endless source, or from a file that did not keep it
+_TAKEN_NAMES = ("ticket", "status", "stratum", "stratum size", "weight")
+
+
+@dataclass(slots=True)
+class DrawRecord:
+    id: int
+    stratum: int
+    weight: float  # fixed when it was asked
+    unit: int
+    status: str = "pending"  # or told, missing or discarded
+    values: tuple[float, ...] = ()
+
+
+class ToldDraws(NamedTuple):
+    """The told rows, by columns."""
+
+    strata: Indices
+    weights: Array
+    units: Indices
+    values: Array  # a column for each outcome
+
+
+@dataclass
+class Draws:
+    outcomes: tuple[str, ...] = ()  # the first steers the draws
+    rows: dict[int, DrawRecord] = field(default_factory=dict)
+
+    def having(self, status: str) -> list[DrawRecord]:
+        return [row for row in self.rows.values() if row.status == status]
+
+    def count(self, status: str, n_strata: int) -> Indices:
+        strata = np.array([row.stratum for row in self.having(status)], np.int64)
+        return np.bincount(strata, minlength=n_strata)
+
+    def told(self) -> ToldDraws:
+        rows = self.having("told")
+        values = np.array([row.values for row in rows], float)
+        return ToldDraws(
+            np.array([row.stratum for row in rows], np.int64),
+            np.array([row.weight for row in rows], float),
+            np.array([row.unit for row in rows], np.int64),
+            values.reshape(len(rows), len(self.outcomes) or 1),
+        )
+
+    def read(self, given: Any) -> dict[str, float]:
+        """Check a draw's results against those told so far, and return them in their order."""
+        if not hasattr(given, "keys") or (hasattr(given, "iloc") and given.index.dtype.kind == "i"):
+            values = {VALUE: check_value(given)}
+        else:
+            values = {check_name(k): check_value(x, quoted(k)) for k, x in dict(given).items()}
+        outcomes = self.outcomes or tuple(values) or (VALUE,)
+        for name in values.keys() - set(outcomes) if VALUE not in values else ():
+            raise ValueError(f"earlier draws have no {quoted(name)}: {nearest(name, outcomes)}")
+        if values.keys() != set(outcomes):
+            name = next(x for x in (*outcomes, *values) if (x in values) != (x in outcomes))
+            raise ValueError(f"{quoted(name)} must be told for every draw, or for none")
+        return {name: values[name] for name in outcomes}
+
+    def snapshot(self) -> dict[str, Any]:
+        rows = self.rows.values()
+        return {
+            "outcomes": list(self.outcomes),
+            "ids": np.array([row.id for row in rows], np.int64),
+            "strata": np.array([row.stratum for row in rows], np.int64),
+            "weights": np.array([row.weight for row in rows], float),
+            "units": np.array([row.unit for row in rows], np.int64),
+            "statuses": [row.status for row in rows],
+            "values": self.told().values,
+        }
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.outcomes, values = tuple(state["outcomes"]), map(tuple, state["values"].tolist())
+        numbers = (state[name].tolist() for name in ("ids", "strata", "weights", "units"))
+        for id, stratum, weight, unit, status in zip(*numbers, state["statuses"], strict=True):
+            told = next(values) if status == "told" else ()
+            self.rows[id] = DrawRecord(id, stratum, weight, unit, status, told)
+
+
+def check_name(name: Any) -> str:
+    checks.instance("an outcome's name", name, str, "a text")
+    if name in _TAKEN_NAMES:
+        raise ValueError(f"an outcome cannot be named {name!r}, as a column of the results is")
+    return name
+
+
+def require_units(units: Indices) -> Indices:
+    if (units == UNKNOWN).any():
+        raise ValueError("this needs each draw's unit, which the file that was loaded did not keep")
+    return units

@@ -1,0 +1,59 @@
+"""What an estimator returns."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from banditfw._core.display import figure, notebook_table, span
+from banditfw._core.messages import warn
+
+_SHOWN_STRATA = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The estimated mean of a population or a sub-group, or a ratio.
+
+    Examples:
+        >>> estimate = bfw.stratified_estimate([1, 3, 5, 9], list("aabb"), {"a": 30, "b": 10})
+        >>> estimate.mean, round(estimate.std_error, 3)
+        (3.25, 0.851)
+    """
+
+    mean: float
+    std_error: float
+    interval: tuple[float, float]
+    """The confidence interval, as (low, high)."""
+    strata: pd.DataFrame = field(repr=False)
+    """A row for each stratum: size or weight, told, pending, missing, mean and sd."""
+    total: float | None = None
+    """None for a ratio, and for endless sources."""
+    total_interval: tuple[float, float] | None = None
+    warnings: tuple[str, ...] = ()
+    """Why the interval may not hold. Each is also issued as a Python warning."""
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        spread = f"standard error {self.std_error:.3g}, interval {span(self.interval)}"
+        text = f"{figure(self.mean, low, high)} ({spread})"
+        if missing := self.strata["missing"].sum():
+            text += f"; {missing} missing, assumed to be missing at random within their stratum"
+        return text
+
+    def _repr_html_(self) -> str:
+        rows = [["mean", figure(self.mean, *self.interval), span(self.interval)]]
+        if self.total_interval is not None:
+            total = figure(self.total, *self.total_interval)
+            rows.append(["total", total, span(self.total_interval)])
+        rows += [["warning", warning, ""] for warning in self.warnings]
+        strata = self.strata.reset_index().head(_SHOWN_STRATA)
+        caption = "Strata" + f", the first {_SHOWN_STRATA}" * (len(self.strata) > _SHOWN_STRATA)
+        return notebook_table("Estimate", rows, ["", "estimate", "interval"]) + notebook_table(
+            caption, strata.astype(object).to_numpy().tolist(), list(strata.columns)
+        )
+
+
+def announced(estimate: Estimate) -> Estimate:
+    for warning in estimate.warnings:
+        warn(warning)
+    return estimate

@@ -1,0 +1,189 @@
+"""The covariance: a Matern 5/2 of all coordinates, plus one of each coordinate alone.
+
+With s the distance times a rate, a Matern 5/2 is (1 + s + s^2/3) exp(-s). Two different options of
+a choice are at distance 1. The second set of points comes transposed, so that loops run along it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core.jit.marks import heavy, inlined
+from banditfw._core.types import Array, Mask
+
+_FAR = 700.0  # exp(_FAR) is finite
+
+
+class Matern(NamedTuple):
+    unordered: Mask  # the coordinates that are choices
+    rates: Array  # of the joint term: sqrt(5) over each coordinate's length
+    joint: float  # its variance
+    rate: float  # of the additive terms
+    additive: Array  # their variances
+
+    @property
+    def variance(self) -> float:
+        return self.joint + float(self.additive.sum())
+
+    def between(self, points: Array, columns: Array) -> Array:
+        out = np.empty((len(points), columns.shape[1]))
+        _covariance(out, points, columns, *self._arguments(columns))
+        return out
+
+    def slopes(self, points: Array, columns: Array, weights: Array) -> Array:
+        """Return, at each point, the gradient of its weighted sum of covariances."""
+        out = np.zeros(points.shape)
+        _slopes(out, weights, points, columns, *self._arguments(columns))
+        return out
+
+    def sensitivities(self, points: Array, columns: Array, weights: Array) -> Array:
+        """Differentiate the weighted sum of covariances below the diagonal.
+
+        Returns:
+            The derivatives by the logarithms of `rates`, `additive`, `joint` and `rate`, in a row.
+        """
+        sums = np.zeros((2 * len(columns) + 2, len(points)))
+        _sensitivities(sums, weights, points, columns, *self._arguments(columns))
+        return sums.sum(axis=1)
+
+    def _arguments(self, columns: Array) -> tuple[Any, ...]:
+        """exp(-|a - b|) is the lesser of exp(a) exp(-b) and its inverse: no pair needs an exp."""
+        rising = np.exp(np.minimum(np.maximum(self.rate * columns, -_FAR), _FAR))
+        return rising, 1 / rising, np.empty(columns.shape[1]), *self
+
+
+def largest_rate(points: Array) -> float:
+    """Return the additive rate up to which covariances with these points are exact."""
+    return 0.9 * _FAR / max(float(abs(points).max()), 3.0)
+
+
+@inlined
+def _gap(a: float, b: float, unordered: bool) -> float:
+    return (1.0 if a != b else 0.0) if unordered else a - b
+
+
+@inlined
+def _rise(s: float) -> float:
+    return math.exp(min(max(s, -_FAR), _FAR))
+
+
+@inlined
+def _distances(
+    out: Array, n: int, point: Array, columns: Array, unordered: Mask, rates: Array
+) -> None:
+    for b in range(n):
+        out[b] = 0.0
+    for j in range(point.size):
+        x, rate, is_choice = point[j], rates[j], unordered[j]
+        for b in range(n):
+            scaled = rate * _gap(x, columns[j, b], is_choice)
+            out[b] += scaled * scaled
+    for b in range(n):
+        out[b] = math.sqrt(out[b])
+
+
+@heavy
+def _covariance(
+    out: Array,
+    points: Array,
+    columns: Array,
+    rising: Array,
+    falling: Array,
+    work: Array,
+    unordered: Mask,
+    rates: Array,
+    joint: float,
+    rate: float,
+    additive: Array,
+) -> None:
+    n, apart = work.size, (1 + rate + rate * rate / 3) * math.exp(-rate)
+    for a in range(len(points)):
+        _distances(work, n, points[a], columns, unordered, rates)
+        for b in range(n):
+            s = work[b]
+            work[b] = joint * (1 + s + s * s / 3) * math.exp(-s)
+        for j in range(rates.size):
+            x, variance = points[a, j], additive[j]
+            if unordered[j]:
+                for b in range(n):
+                    work[b] += variance * (1.0 if x == columns[j, b] else apart)
+                continue
+            up = _rise(rate * x)
+            down = 1 / up
+            for b in range(n):
+                s = rate * abs(x - columns[j, b])
+                decay = min(up * falling[j, b], down * rising[j, b])
+                work[b] += variance * (1 + s + s * s * (1 / 3)) * decay
+        for b in range(n):
+            out[a, b] = work[b]
+
+
+@heavy
+def _slopes(
+    out: Array,
+    weights: Array,
+    points: Array,
+    columns: Array,
+    rising: Array,
+    falling: Array,
+    work: Array,
+    unordered: Mask,
+    rates: Array,
+    joint: float,
+    rate: float,
+    additive: Array,
+) -> None:
+    n = work.size
+    for a in range(len(points)):
+        _distances(work, n, points[a], columns, unordered, rates)
+        for b in range(n):
+            work[b] = joint * (1 + work[b]) * math.exp(-work[b])
+        for j in range(rates.size):
+            if unordered[j]:
+                continue
+            x, total, up = points[a, j], 0.0, _rise(rate * points[a, j])
+            down, together, alone = 1 / up, rates[j] * rates[j], additive[j] * rate * rate
+            for b in range(n):
+                gap = x - columns[j, b]
+                decay = min(up * falling[j, b], down * rising[j, b])
+                pull = together * work[b] + alone * (1 + rate * abs(gap)) * decay
+                total += weights[a, b] * gap * pull
+            out[a, j] = -total / 3
+
+
+@heavy
+def _sensitivities(
+    sums: Array,
+    weights: Array,
+    points: Array,
+    columns: Array,
+    rising: Array,
+    falling: Array,
+    work: Array,
+    unordered: Mask,
+    rates: Array,
+    joint: float,
+    rate: float,
+    additive: Array,
+) -> None:
+    d, apart = rates.size, math.exp(-rate)
+    for a in range(len(points)):
+        _distances(work, a, points[a], columns, unordered, rates)
+        for b in range(a):
+            s = work[b]
+            decay = weights[a, b] * joint * math.exp(-s)
+            sums[2 * d, b] += (1 + s + s * s / 3) * decay
+            work[b] = (1 + s) * decay / 3
+        for j in range(d):
+            x, is_choice, up = points[a, j], unordered[j], _rise(rate * points[a, j])
+            down, squared_rate, variance = 1 / up, rates[j] * rates[j], additive[j]
+            for b in range(a):
+                gap = _gap(x, columns[j, b], is_choice)
+                decay = min(up * falling[j, b], down * rising[j, b])
+                if is_choice:
+                    decay = apart if gap else 1.0
+                s, weight = rate * abs(gap), weights[a, b] * variance * decay
+                sums[j, b] -= squared_rate * gap * gap * work[b]
+                sums[d + j, b] += weight * (1 + s + s * s * (1 / 3))
+                sums[2 * d + 1, b] -= weight * s * s * (1 + s) * (1 / 3)

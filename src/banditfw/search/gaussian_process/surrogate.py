@@ -1,0 +1,114 @@
+"""A model of one outcome: the warps and the process that explain its readings best."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from banditfw._core.types import Array, Mask
+from banditfw.search.gaussian_process.evidence import Fit, Posterior
+from banditfw.search.gaussian_process.process import Chain, Process
+from banditfw.search.gaussian_process.warps import Squeeze, Stretch
+
+MAX_FITTED = 400  # rows that choose the covariance; each step of that costs their cube
+_ALWAYS_REFITTED = 64  # past so many rows, it is chosen anew only once they have grown...
+_GROWTH = 1.15  # ...by this factor
+_N_DRAWS = 200  # along each of two axes
+
+
+class Coordinates(NamedTuple):
+    unordered: Mask  # choices
+    amounts: Mask  # shares of a total
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    """Its predictions are in squeezed units, and its intervals and draws in the outcome's own."""
+
+    stretch: Stretch
+    squeeze: Squeeze
+    process: Process
+    nugget: float  # the variance of a reading that the process leaves unexplained
+    roughness: float  # the part of it that belongs to the true value, since the noise is known
+    n_rows: int
+
+    @classmethod
+    def fitted(
+        cls,
+        points: Array,
+        values: Array,
+        coordinates: Coordinates,
+        noise: float | None,
+        memo: dict[str, Any] | None = None,
+    ) -> Self:
+        """`memo` saves the work of choosing the same covariance again, and changes no result."""
+        memo, rows = {} if memo is None else memo, _fitted_rows(values.size)
+        if memo.get("rows") != (key := points[rows].tobytes() + values[rows].tobytes()):
+            memo.update(chosen=_choose(points[rows], values[rows], coordinates, noise), rows=key)
+        stretch, squeeze, (kernel, nugget, _) = memo["chosen"]
+        variances = nugget + ((noise or 0.0) * squeeze.slopes(values)) ** 2
+        process = Process.given(kernel, stretch(points), squeeze(values), variances)
+        return cls(stretch, squeeze, process, nugget, 0.0 if noise is None else nugget, values.size)
+
+    def predict(self, points: Array) -> tuple[Array, Array]:
+        return self.process.predict(self.stretch(points))
+
+    def differentiate(self, points: Array) -> tuple[Array, Array, Chain]:
+        mean, sd, chain = self.process.differentiate(self.stretch(points))
+        return mean, sd, lambda by_mean, by_sd: chain(by_mean, by_sd) * self.stretch.slopes(points)
+
+    def expecting(self, points: Array) -> Self:
+        return replace(self, process=self.process.expecting(self.stretch(points)))
+
+    def noise_near(self, value: float) -> float:
+        """Return the standard deviation of a reading of about this size."""
+        return math.sqrt(self.nugget) / float(self.squeeze.slopes(np.array(value)))
+
+    def interval(self, points: Array, level: float, noise: float | None = None) -> Array:
+        """Return three rows: the true value's median, and the ends of its central interval.
+
+        Given the known part of the `noise`, even 0, they are those of one reading.
+        """
+        mean, sd = self.predict(points)
+        scatter: Array | float = self.roughness
+        if noise is not None:
+            scatter = self.nugget + (noise * self.squeeze.slopes(self.squeeze.undo(mean))) ** 2
+        reach = self._quantile((1 + level) / 2) * np.sqrt(sd**2 + scatter)
+        return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
+
+    def left_out(self, values: Array, level: float) -> Array:
+        """Return those of each reading that it was fitted to, from the others and this kernel."""
+        errors, sd = self.process.left_out()
+        mean, reach = self.squeeze(values) - errors, self._quantile((1 + level) / 2) * sd
+        return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
+
+    def draws(self, pair: Array) -> Array:
+        """Return rows of true values at two points, spread evenly over what is believed."""
+        mean, covariance = self.process.jointly(self.stretch(pair))
+        variances, axes = np.linalg.eigh(covariance + self.roughness * np.eye(2))
+        quantiles = self._quantile((np.arange(_N_DRAWS) + 0.5) / _N_DRAWS)
+        grid = np.stack(np.meshgrid(quantiles, quantiles), axis=-1).reshape(-1, 2)
+        return self.squeeze.undo(mean + grid * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+
+    def _quantile(self, share: Any) -> Any:
+        """Student's t, since the covariance was chosen from the same few rows."""
+        return stdtrit(max(self.n_rows / 4, 2), share)
+
+
+def _fitted_rows(n: int) -> Any:
+    if n > _ALWAYS_REFITTED:
+        n = int(_ALWAYS_REFITTED * _GROWTH ** math.floor(math.log(n / _ALWAYS_REFITTED, _GROWTH)))
+    return np.linspace(0, n - 1, min(n, MAX_FITTED)).round().astype(int)
+
+
+def _choose(
+    points: Array, values: Array, coordinates: Coordinates, noise: float | None
+) -> tuple[Stretch, Squeeze, Fit]:
+    squeeze, (unordered, amounts) = Squeeze.fitted(values, noise), coordinates
+    known = None if noise is None else (noise * squeeze.slopes(values)) ** 2
+    stretches = [Stretch(amounts & False)] + [Stretch(amounts)] * bool(amounts.any())
+    fits = [Posterior(s(points), squeeze(values), unordered, known).mode() for s in stretches]
+    best = int(np.argmax([fit.log_evidence for fit in fits]))
+    return stretches[best], squeeze, fits[best]

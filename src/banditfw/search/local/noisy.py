@@ -1,0 +1,138 @@
+"""The rule for noisy or drifting values: wide probes towards vertices, and a regression."""
+
+import math
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.search.local.regression import DiagonalModel, root_mean_square
+from banditfw.search.local.search import CliffFilter, Search, Steps, is_plateau
+from banditfw.solvers.fully_corrective import Wolfe
+
+RESERVE = 4  # readings kept to check that the recommendation does not fail
+_INSIDE = 1e-6  # many losses are undefined on the boundary
+
+# A probe's reach is the share of the way to a vertex. The root of the noise balances the noise in a
+# slope against the model's misfit.
+_REACH = (0.01, 0.7)  # less drowns in rounding; with more, the hub cannot centre the probes
+_DRIFT_REACH = 0.3  # of that, since under drift every probe's loss counts
+_NARROWING = 10  # pairs for each coordinate, after which the reach falls as their fourth root
+_PILOT_REACH = 0.5  # wide enough to see the loss above any noise that leaves a chance
+_PILOT_PAIRS = (3, 8)  # with a small budget, and with one of at least...
+_AMPLE = 198  # ...so many readings, of which the pilot then takes a sixth at most
+
+_MISFIT = 0.01  # of the reach: the error that the model has even without noise
+_RECENCY = 1.25  # epoch t weighs t to this power: more follows x closer, less averages more noise
+_TURNOVER = (0.4, 0.5)  # under drift, the share forgotten for each d pairs, and at most in an epoch
+_TRUST_EPOCHS = 8  # over which the floor under the curvature halves, so early steps are short
+_DAMPING = 0.3  # of the model's step, which rests on few readings
+_AVERAGING = 4  # the recommendation weighs epoch t as t ** (this - 1), so it forgets the start
+_PACE = 0.25  # of max_step, that the recommendation may lag, which leaves the rest to the probes
+_ORACLE_CALLS = 10  # for each model, which is too rough to repay more
+
+
+def pairs_in_epoch(n_free: int) -> int:
+    """A few pairs between steps use each reading sooner than a whole gradient would."""
+    return max(3, n_free // 4)
+
+
+def least_budget(n_free: int) -> int:
+    """The start twice, a small pilot with its repeats, one epoch, and the reserve."""
+    return 2 + 4 * _PILOT_PAIRS[0] + 2 * pairs_in_epoch(n_free) + RESERVE
+
+
+def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
+    """Improve `search.best` until only `kept` readings are left."""
+    if search.wary and not drifting:  # under drift, the level itself may leap
+        search.cliffs = CliffFilter(search.value, search.noise or 0.0)
+    sigma, variation = yield from _pilot(search)
+    d, free = int(search.free.sum()), search.free
+    p, noise = pairs_in_epoch(d), sigma / variation  # below, values are in units of the variation
+    first_reach = float(np.clip((_DRIFT_REACH if drifting else 1) * math.sqrt(noise), *_REACH))
+    ridge = d * (noise**2 + (_MISFIT * first_reach) ** 2)
+    model = DiagonalModel(d, search.radius / math.sqrt(d), ridge)
+    turnover = min(_TURNOVER[0] * p / d, _TURNOVER[1]) if drifting else 0.0
+    centring, stepping = Wolfe(search.lmo, free.size), Wolfe(search.lmo, free.size)
+    x = hub = search.best
+    gradient, root, t = np.zeros(x.size), np.ones(x.size), 0
+    while (n_pairs := min(p, (search.left - kept) // 2)) >= 2:
+        reach = first_reach if drifting else first_reach / (1 + t * p / (_NARROWING * d)) ** 0.25
+        reach = min(reach, search.max_step or 1)
+        # The probes' mean is about (1 - reach) hub, which should be as near to x as can be.
+        hub, _ = centring.minimise(hub, hub - x / (1 - reach), np.ones(x.size), calls=_ORACLE_CALLS)
+        probes = hub + reach * (search.opposite_vertices(n_pairs) - hub)
+        points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
+
+        good = np.isfinite(values)
+        model.forget(min((t / (t + 1)) ** _RECENCY, 1 - turnover))
+        if good.sum() >= 2:
+            times = np.flatnonzero(good).astype(float) if drifting else None
+            model.add(points[good][:, free], values[good] / variation, times)
+        if 2 * good.sum() < good.size and search.last_good is not None:
+            x = (x + search.last_good) / 2
+        else:
+            gradient[free], root[free] = model.at(
+                x[free], 1 / math.sqrt(d) / (1 + t / _TRUST_EPOCHS)
+            )
+            x = x + _DAMPING * (stepping.minimise(x, gradient, root, calls=_ORACLE_CALLS)[0] - x)
+        average = search.best + min(1, max(_AVERAGING / (t + 1), turnover)) * (x - search.best)
+        search.best, search.value = search.pull(average, x, _PACE), math.nan
+        t += 1
+
+
+def _pilot(search: Search) -> Steps[tuple[float, float]]:
+    """Return the noise, unless it is declared, and how much the loss varies across the set."""
+    x, n = search.best, _PILOT_PAIRS[search.left >= _AMPLE]
+    edges = search.opposite_vertices(n) - x
+    reach = min(_PILOT_REACH, search.max_step or 1)
+    repeats = np.tile(x, (2 * n * (search.noise is None), 1))
+    points, values = yield from search.read(np.vstack([x + reach * edges, repeats]))
+    if (
+        search.cliffs
+        and search.left >= 2 * values.size + least_budget(n)
+        and is_plateau(search.value, points, values)
+    ):
+        search.best, search.value = points[np.nanargmin(values)], float(np.nanmin(values))
+        search.cliffs = CliffFilter(search.value, search.noise or 0.0)
+        return (yield from _pilot(search))
+    differences = values[::2] - values[1::2]
+    if search.noise is None:
+        search.noise = root_mean_square(differences[n:]) / math.sqrt(2)
+    slopes = differences[:n] / (2 * reach)
+    failed = np.isnan(slopes)
+    if failed.any() and search.left >= 2 * failed.sum() + RESERVE:
+        again = (yield from search.read(x + reach / 2 * edges[failed.repeat(2)])).values
+        slopes[failed] = (again[::2] - again[1::2]) / reach
+    return search.noise, root_mean_square(slopes) or search.noise or 1.0
+
+
+def keep_start_unless_worse(search: Search, start: Array) -> Steps[None]:
+    """Read the recommendation and the start in turn. The start wins unless it is clearly worse."""
+    n = (search.left - RESERVE) // 2
+    if n < 1:
+        return
+    values = (yield from search.read(np.tile([search.best, start], (n, 1)))).values
+    gains = values[1::2] - values[::2]
+    gains = gains[np.isfinite(gains)]
+    if gains.size and not search.has_failed(start):
+        error = (search.noise or 0.0) * math.sqrt(2 / gains.size)
+        if gains.mean() <= error:
+            search.best = start
+
+
+def confirm(search: Search) -> Steps[None]:
+    """Read the recommendation, and halve towards the last good point for as long as that fails."""
+    readings: list[float] = []
+    refuge = search.last_good
+    while search.left and not (readings and search.has_failures):
+        if search.has_failed(search.best) and refuge is not None:
+            search.best = (search.best + refuge) / 2
+        value = yield from search.read_one(search.best)
+        readings = [] if math.isnan(value) else [*readings, value]
+        search.value = float(np.mean(readings)) if readings else math.nan
+        if search.has_failed(search.best):
+            search.last_good = refuge
+    if search.wary and search.left and readings:
+        # One more failure at the recommendation would bar it, so the rest is read beside it.
+        beside = np.tile(search.best * (1 - _INSIDE), (search.left, 1))
+        search.value = float(np.nanmean([*readings, *(yield from search.read(beside)).values]))

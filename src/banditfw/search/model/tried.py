@@ -1,0 +1,66 @@
+"""Which points may be asked again."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.search.model.beliefs import Beliefs, stacked
+from banditfw.search.setup import Setup
+from banditfw.search.space.regions.region import Region
+from banditfw.search.trials import TrialRecord, Trials
+
+_LAST_RESORT = 1e6  # repeats of other points come before one of a discarded trial
+_APART = 1e-3  # a continuous variable that differs by less of its range is the same
+
+
+class Tried:
+    """A told point is repeated freely once there is known to be noise.
+
+    Any other repeat waits until nothing new is left. In a list, which can run out, an exact point
+    never comes again, nor one that was only ever discarded.
+    """
+
+    def __init__(self, setup: Setup, table: Trials, beliefs: Beliefs, region: Region) -> None:
+        options, ranges, rows = setup.options, setup.layout.ranges, list(table.rows.values())
+        self._same = np.where(ranges.step > 0, ranges.step / 4, _APART * ranges.width)
+        if region.listed:
+            self._same = 1e-9 * ranges.width
+        differ = beliefs.repeats_differ
+        noisy = not beliefs.exact and (options.assumes_noise or options.drifting or bool(differ))
+        exact = beliefs.exact or (not noisy and differ is not None)
+        self._points, self._once = stacked(rows, setup), exact and region.listed
+        told = {row.point.tobytes() for row in rows if row.status == "told"}
+
+        def reluctance(row: TrialRecord) -> float:
+            given_up = row.status == "discarded"
+            if self._once or (given_up and region.listed and row.point.tobytes() not in told):
+                return math.inf
+            return _LAST_RESORT if given_up else not noisy or row.status != "told"
+
+        self._reluctance = np.array([reluctance(row) for row in rows], float)
+
+    def add(self, point: Array) -> None:
+        self._points = np.vstack([self._points, point])
+        self._reluctance = np.append(self._reluctance, math.inf if self._once else 1)
+
+    def is_new(self, point: Array) -> bool:
+        return not self._twins(point).any()
+
+    def first_allowed(self, points: Array, *, fresh: bool = False) -> Array | None:
+        """Return the first point that is no repeat to avoid, or else the one repeated least.
+
+        With `fresh`, every repeat is one to avoid.
+        """
+        found, fewest = None, np.inf
+        for point in points:
+            count = np.maximum(self._reluctance[self._twins(point)], fresh).sum()
+            if count < fewest:
+                found, fewest = point, count
+            if not fewest:
+                break
+        return found
+
+    def _twins(self, point: Array) -> Any:
+        return (abs(self._points - point) <= self._same).all(axis=1)

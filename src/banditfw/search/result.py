@@ -1,0 +1,60 @@
+"""How a search ended, in SciPy's terms."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from banditfw._core import checks
+from banditfw._core.display import notebook_table
+from banditfw.search.campaign import Campaign
+from banditfw.search.model.prediction import MIN_ROWS
+from banditfw.search.strategy import SPENT, Recommendation, Unconverged
+
+_SHOWN = 50  # coordinates
+SUCCESS, UNCONVERGED, NO_ANSWER, STOPPED = 0, 1, 2, 99
+
+
+class SearchResult(OptimizeResult):  # type: ignore[misc]
+    def _repr_html_(self) -> str:
+        if isinstance(self.x, Mapping):
+            point = list(self.x.items())
+        else:
+            point = [(checks.entry("x", at), float(x)) for at, x in np.ndenumerate(self.x)]
+        caption = "The best point" + f", its first {_SHOWN} entries" * (len(point) > _SHOWN)
+        facts = [(name, x) for name, x in self.items() if isinstance(x, str | int | float)]
+        return notebook_table(caption, point[:_SHOWN]) + notebook_table("The search", facts)
+
+
+class Verdict(NamedTuple):
+    status: int
+    message: str
+
+
+def verdict(campaign: Campaign, found: Recommendation) -> Verdict:
+    """Success takes a loss that responded, and an end that the method itself had in view."""
+    ending = campaign.ending
+    if found.doubt:
+        return Verdict(NO_ANSWER, found.doubt)
+    if ending is None:
+        return Verdict(UNCONVERGED, "stopped early")
+    if flatness := _flatness(campaign, found.noise):
+        return Verdict(NO_ANSWER, f"the loss did not respond: {flatness}")
+    if ending == SPENT and len(campaign.table.rows) <= MIN_ROWS:
+        return Verdict(UNCONVERGED, f"{SPENT} before anything could be learnt")
+    return Verdict(UNCONVERGED if isinstance(ending, Unconverged) else SUCCESS, str(ending))
+
+
+def _flatness(campaign: Campaign, noise: float | None) -> str | None:
+    told = [row for row in campaign.table.rows.values() if row.status == "told"]
+    if all(np.array_equal(row.point, told[0].point) for row in told):
+        return None
+    values = np.array([row.value for row in told])
+    if not np.ptp(values):
+        return f"every reading was {values[0]:.6g}"
+    # Pure noise passes this by chance once in six times, and a real response nearly always.
+    if noise and (values / noise).var(ddof=1) < 1 + math.sqrt(2 / values.size):
+        return f"its readings vary no more than a noise of {noise:.3g} makes them"
+    return None

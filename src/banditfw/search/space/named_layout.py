@@ -1,0 +1,155 @@
+"""Named variables, and perhaps a table of the only settings that may be tried."""
+
+from collections.abc import Mapping, Sized
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.checks import rounding_error
+from banditfw._core.messages import nearest, quoted
+from banditfw._core.types import Array
+from banditfw.search.space.layout import Layout, central
+from banditfw.search.space.parsing import Comparison, Constraint
+from banditfw.search.space.programmes import nearest_point
+from banditfw.search.space.regions.listed import CandidateRegion
+from banditfw.search.space.regions.region import Region
+from banditfw.search.space.system import System
+from banditfw.search.space.variables import Point, Range, Variable, codec_of
+from banditfw.sets.polytope import simplest_set
+from banditfw.sets.view import SetView
+
+
+class NamedLayout(Layout):
+    variables: dict[str, Variable]
+
+    def __init__(self, variables: dict[str, Variable], constraints: Any, candidates: Any) -> None:
+        self.variables = variables
+        self._codecs = {name: codec_of(variable) for name, variable in variables.items()}
+        lower, upper, step, scale = np.array([x.grid for x in self._codecs.values()]).T.copy()
+        unordered = np.array([not isinstance(x, Range) for x in variables.values()])
+        parsed = tuple(self.parse(constraints))
+        self.system = System(tuple(variables), lower, upper, step, lower, scale, unordered, parsed)
+        self.candidates = None
+        if candidates is not None:
+            self.candidates = np.unique(self.matrix("candidates", candidates) + 0.0, axis=0)
+            if not self.system.with_constraints(()).contains(self.candidates).any():
+                raise ValueError("no candidate lies within the variables' ranges and steps")
+
+    @cached_property
+    def convex(self) -> SetView | None:
+        system = self.system
+        linear = all(isinstance(constraint, Comparison) for constraint in system.constraints)
+        if self.candidates is not None or system.step.any() or not linear:
+            return None
+        return SetView(simplest_set(system.lower, system.upper, *system.linear))
+
+    def start(self, x0: Any) -> Array:
+        if x0 is None:
+            return self.convex.start(None) if self.convex else central(self.whole.pool, self.ranges)
+        start = self.vector("x0", x0)
+        if self.violation(start):
+            start = self._moved_in(start)
+        if violation := self.violation(start):
+            raise ValueError(f"x0 lies outside the Space: {violation}")
+        return np.where(self.system.step > 0, self.ranges.snapped(start), start)
+
+    def _moved_in(self, point: Array) -> Array:
+        """Return a feasible point that rounds to this one, or else this one."""
+        system = self.system
+        error = (
+            rounding_error(np.where(system.unordered, 0, point), system.width) * ~system.unordered
+        )
+        if self.candidates is not None:
+            return next(
+                iter(self.candidates[(abs(self.candidates - point) <= error).all(axis=1)]), point
+            )
+        near: dict[str, Any] = {
+            "lower": np.maximum(system.lower, point - error),
+            "upper": np.minimum(system.upper, point + error),
+        }
+        box = replace(system, **near).tightened()
+        found = nearest_point(box, point.copy()) if (box.lower <= box.upper).all() else None
+        return point if found is None else found
+
+    def violation(self, vector: Array) -> str | None:
+        """Say which rule a point breaks."""
+        system = self.system
+        for j in np.flatnonzero(~system.on_levels(vector)):
+            name = self.names[j]
+            return (
+                f"{quoted(name)} is {vector[j]:.12g}, which {self.variables[name]} does not allow"
+            )
+        for constraint in system.constraints:
+            if not system.with_constraints([constraint]).contains(vector[None])[0]:
+                return f"it breaks {quoted(constraint.text)}"
+        return None if self.whole.contains(vector[None])[0] else "it is none of the candidates"
+
+    def vector(self, name: str, point: Any, asked: Array | None = None) -> Array:
+        if not hasattr(point, "keys"):
+            return self.matrix(name, [point])[0]
+        values = {key: point[key] for key in point.keys()}  # noqa: SIM118 (a Series yields values)
+        if asked is not None:
+            for key in values.keys() - self.variables.keys():
+                raise ValueError(f"there is no variable {quoted(key)}: {nearest(key, self.names)}")
+            values = {**self.point(asked), **values}
+        return self.matrix(name, [values])[0]
+
+    def matrix(self, name: str, points: Any) -> Array:
+        columns = self._columns(name, points)
+        matrix = np.empty((len(columns[0]), len(columns)))
+        for j, (key, codec) in enumerate(self._codecs.items()):
+            for row, value in enumerate(columns[j]):
+                try:
+                    matrix[row, j] = codec.encode(key, value)
+                except (TypeError, ValueError) as error:
+                    raise type(error)(
+                        f"{name}{f', row {row}' * (len(matrix) > 1)}: {error}"
+                    ) from None
+        return matrix
+
+    def point(self, vector: Array) -> Point:
+        return Point(dict(zip(self.names, self.cells(vector), strict=True)))
+
+    def cells(self, vector: Array) -> list[Any]:
+        pairs = zip(self._codecs.values(), vector.tolist(), strict=True)
+        return [codec.decode(number) for codec, number in pairs]
+
+    def _columns(self, name: str, points: Any) -> list[list[Any]]:
+        """Take a DataFrame, a mapping to columns or to values, or a list of points."""
+        if hasattr(points, "keys"):
+            columns = [np.atleast_1d(np.array(x, object)) for x in self._by_name(name, points)]
+            if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
+                raise ValueError(
+                    f"{name} must have one column for each variable, all of one length"
+                )
+            return [column.tolist() for column in columns]
+        if isinstance(points, str) or not np.iterable(points):
+            raise TypeError(f"{name} must be a DataFrame or a list of points, not {quoted(points)}")
+        rows = [self._by_name(name, x) if hasattr(x, "keys") else x for x in points]
+        for row in rows:
+            if isinstance(row, str) or not isinstance(row, Sized) or len(row) != len(self.names):
+                wanted = f"a value for each of the {len(self.names)} variables"
+                raise ValueError(f"a point of {name} must have {wanted}, not {quoted(row)}")
+        return [[row[j] for row in rows] for j in range(len(self.names))]
+
+    def _by_name(self, name: str, given: Mapping[str, Any]) -> list[Any]:
+        for key in self.names:
+            if key not in given:
+                others = [other for other in given.keys() if other not in self.variables]  # noqa: SIM118
+                has = f", but has {', '.join(map(quoted, others[:8]))}" * bool(others)
+                raise ValueError(f"{name} lacks the variable {quoted(key)}{has}")
+        return [given[key] for key in self.names]
+
+    @property
+    def _within(self) -> str:
+        return super()._within if self.candidates is None else " among the candidates"
+
+    def _region(self, constraints: list[Constraint]) -> Region | None:
+        if self.candidates is None:
+            return super()._region(constraints)
+        points = self.candidates[
+            self.system.with_constraints(constraints).contains(self.candidates)
+        ]
+        return CandidateRegion(points, self.system) if len(points) else None

@@ -1,0 +1,109 @@
+"""A system's oracles: linear and mixed-integer programmes, solved by HiGHS."""
+
+import numpy as np
+import scipy.sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from banditfw._core.types import Array
+from banditfw.search.space.system import System
+
+_SECONDS = 20.0  # for a search of which HiGHS cannot foresee the end
+_INFEASIBLE = 2  # milp's status
+
+
+def vertices(system: System, directions: Array, lower: Array, upper: Array) -> Array | None:
+    """For each direction, minimise over the rows and its own bounds, with no regard to steps."""
+    rows, least, most = system.linear
+    ends = np.where(directions < 0, upper, lower)
+    if not len(rows):
+        return ends
+    if len(rows) == 1:
+        return _knapsack(rows[0], least[0], most[0], directions, ends, lower + upper - ends)
+    # HiGHS's tolerances are absolute, and a call costs more than its pivots: so scale, and stack.
+    n, width = len(directions), np.where(upper > lower, upper - lower, 0.0)
+    costs, blocks, spent = directions * width, rows * width[:, None], lower @ rows.T
+    sizes = np.maximum(abs(blocks).max(axis=2), 1e6 * abs(rows) @ system.slack + 1e-300)
+    costs /= np.maximum(abs(costs).max(axis=1, keepdims=True), 1e-300)
+    matrix = scipy.sparse.bsr_array((blocks / sizes[..., None], np.arange(n), np.arange(n + 1)))
+    limits = [((end - spent) / sizes).ravel() for end in (least, most)]
+    shares = milp(costs.ravel(), bounds=(0, 1), constraints=(matrix, *limits)).x
+    return None if shares is None else lower + width * shares.reshape(lower.shape)
+
+
+def _knapsack(
+    row: Array, least: float, most: float, directions: Array, ends: Array, others: Array
+) -> Array:
+    """From the best corner, move the variables that mend the row most cheaply."""
+    sums = ends @ row
+    need = (np.clip(sums, least, most) - sums)[:, None]
+    room = np.maximum((others - ends) * row * np.sign(need), 0)
+    order = np.argsort(abs(directions) / np.where(row == 0, 1, abs(row)), axis=1)
+    index = np.arange(len(ends))[:, None], order
+    before = np.empty(room.shape)
+    before[index] = room[index].cumsum(axis=1) - room[index]
+    share = np.minimum(np.maximum(abs(need) - before, 0), room) / np.where(room > 0, room, 1)
+    return np.where(share == 1, others, ends + share * (others - ends))
+
+
+def nearest_point(system: System, target: Array, *, patient: bool = False) -> Array | None:
+    """Return a feasible point that is near the target in the l1 norm, or None if none is found.
+
+    Raises:
+        ValueError: With `patient`, where None means that there is none: HiGHS could not tell.
+    """
+    target = np.clip(target, system.lower, system.upper)
+    for j in system.excluded:
+        if not (levels := system.levels(j)).size:
+            return None
+        target[j] = levels[abs(levels - target[j]).argmin()]
+    if system.contains(rounded := system.snapped(target[None]))[0]:
+        return rounded[0]
+    lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
+    unit = np.where(system.step > 0, system.step, system.width)
+    options = {"mip_rel_gap": 0.5} | ({"time_limit": _SECONDS} if patient else {"node_limit": 200})
+    found = milp(**_programme(system, target, lower, upper, unit), options=options)
+    if found.x is None and patient and found.status != _INFEASIBLE:
+        raise ValueError(f"no setting that meets the constraints was found in {_SECONDS:g} s")
+    if found.x is None:
+        return None
+    shares, _, used = found.x.reshape(3, -1)
+    point = system.snapped(np.where(used < 0.5, 0.0, lower + unit * shares)[None])
+    if not system.contains(point)[0]:  # HiGHS is 1e-6 lax, so solve again for what is continuous
+        give = np.where((system.step > 0) | (used < 0.5), 0, 1e-5 * system.width)
+        box = np.maximum(point - give, lower), np.minimum(point + give, upper)
+        mended = vertices(system, point - target, *box)
+        point = point if mended is None else system.snapped(mended)
+    return point[0] if system.contains(point)[0] else None
+
+
+def _programme(
+    system: System, target: Array, lower: Array, upper: Array, unit: Array
+) -> dict[str, object]:
+    """The unknowns are (x - lower)/unit, each distance to the target, and whether x is nonzero."""
+    (rows, least, most), (groups, counts) = system.linear, system.counted
+    d, grouped = target.size, system.grouped
+    sizes = abs(rows * unit).max(axis=1, initial=0)
+    eye, share, aim = np.eye(d), np.diag(unit / system.width), (target - lower) / system.width
+    none, free = np.zeros((d, d)), np.full(d, np.inf)
+    blocks = [
+        (
+            [rows * unit / sizes[:, None], 0 * rows, 0 * rows],
+            (least - rows @ lower) / sizes,
+            (most - rows @ lower) / sizes,
+        ),
+        ([share, -eye, none], -free, aim),
+        ([share, eye, none], aim, free),
+        ([eye, none, -np.diag(upper / unit)], -free, np.where(grouped, -lower / unit, free)),
+        ([eye, none, -np.diag(lower / unit)], np.where(grouped, -lower / unit, -free), free),
+        ([0 * groups, 0 * groups, groups], 0 * counts, counts),
+    ]
+    matrices, floors, ceilings = zip(*blocks, strict=True)
+    top = np.where(system.step > 0, np.rint((upper - lower) / unit), (upper - lower) / unit)
+    return {
+        "c": np.repeat([0.0, 1.0, 0.0], d),
+        "integrality": np.concatenate([system.step > 0, np.zeros(d), grouped]),
+        "bounds": Bounds(np.r_[np.zeros(2 * d), ~grouped], np.r_[top, free, np.ones(d)]),
+        "constraints": LinearConstraint(
+            np.block(list(matrices)), np.concatenate(floors), np.concatenate(ceilings)
+        ),
+    }

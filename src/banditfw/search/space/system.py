@@ -1,0 +1,153 @@
+"""Variables and their constraints, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from banditfw._core.types import Array, Mask
+from banditfw.search.space.parsing import AtMost, Comparison, Constraint, Excluded
+from banditfw.sets.domain import TOLERANCE
+
+
+@dataclass(frozen=True)
+class System:
+    """Its methods take points as rows."""
+
+    names: tuple[str, ...]
+    lower: Array
+    upper: Array
+    step: Array  # 0 for a continuous variable, 1 for a choice
+    origin: Array  # a value from which the steps count
+    scale: Array  # the power of ten that makes a variable's values whole, or 0
+    unordered: Mask
+    constraints: tuple[Constraint, ...] = ()
+
+    def with_constraints(self, constraints: Sequence[Constraint]) -> Self:
+        return replace(self, constraints=tuple(constraints))
+
+    def pinned(self, j: int, value: float) -> Self:
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[j] = upper[j] = value
+        return replace(self, lower=lower, upper=upper)
+
+    @cached_property
+    def place(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    @cached_property
+    def linear(self) -> tuple[Array, Array, Array]:
+        """The rows, and each one's least and greatest value."""
+        given = [c for c in self.constraints if isinstance(c, Comparison)]
+        rows = np.zeros((len(given), len(self.names)))
+        for row, constraint in zip(rows, given, strict=True):
+            row[[self.place[name] for name in constraint.weights]] = [*constraint.weights.values()]
+        return rows, np.array([c.least for c in given]), np.array([c.most for c in given])
+
+    @cached_property
+    def counted(self) -> tuple[Array, Array]:
+        """Rows of 0 and 1 that mark groups of variables, and how many of each may be nonzero."""
+        given = [c for c in self.constraints if isinstance(c, AtMost)]
+        groups = np.array([np.isin(self.names, c.names) for c in given], float)
+        return groups.reshape(-1, len(self.names)), np.array([c.most for c in given], float)
+
+    @cached_property
+    def grouped(self) -> Mask:
+        """Which variables are in such a group."""
+        return self.counted[0].sum(axis=0) > 0
+
+    @cached_property
+    def linked(self) -> Mask:
+        """Which variables a constraint ties to others."""
+        return self.grouped | (abs(self.linear[0]).sum(axis=0) > 0)
+
+    @cached_property
+    def excluded(self) -> dict[int, list[int]]:
+        """For some choices, the places of the options that they may not take."""
+        found: dict[int, list[int]] = {}
+        for constraint in self.constraints:
+            if isinstance(constraint, Excluded):
+                found.setdefault(self.place[constraint.name], []).extend(constraint.places)
+        return found
+
+    @cached_property
+    def width(self) -> Array:
+        """Each variable's range, or 1 where it has none."""
+        return np.where(self.upper > self.lower, self.upper - self.lower, 1.0)
+
+    @cached_property
+    def slack(self) -> Array:
+        """How far rounding may carry each variable."""
+        size = np.maximum(abs(self.lower), abs(self.upper))
+        share = np.minimum(TOLERANCE * (self.upper - self.lower), 1e-4 * self._unit_or(np.inf))
+        return np.maximum(share, 0) + 1e-14 * size
+
+    def levels(self, j: int) -> Array:
+        """Return the values that a stepped or pinned variable may take."""
+        count = round((self.upper[j] - self.lower[j]) / (self.step[j] or 1)) + 1
+        values = self.lower[j] + self.step[j] * np.arange(count)
+        return values[~np.isin(values, self.excluded.get(j, ()))]
+
+    def snapped(self, points: Array) -> Array:
+        """Round to the steps, to exact decimals, and to a bound or to 0 from next to it."""
+        if self.step.any():
+            points = np.where(self.step > 0, self._on_grid(points, np.rint), points)
+        near = 1e-3 * self.slack
+        points = np.where(abs(points) <= near, 0.0, points)
+        points = np.where(points <= self.lower + near, self.lower, points)
+        return np.where(points >= self.upper - near, self.upper, points)
+
+    def meets_rows(self, points: Array) -> Mask:
+        rows, least, most = self.linear
+        sums, slack = points @ rows.T, abs(rows) @ self.slack
+        return np.all((sums >= least - slack) & (sums <= most + slack), axis=1)
+
+    def on_levels(self, points: Array) -> Mask:
+        """Tell for each entry whether its variable's range and step allow it."""
+        fits = (points >= self.lower - self.slack) & (points <= self.upper + self.slack)
+        if self.step.any():
+            fits &= (self.step == 0) | (abs(points - self._on_grid(points, np.rint)) <= self.slack)
+        return fits
+
+    def contains(self, points: Array) -> Mask:
+        fits = self.on_levels(points)
+        for j, places in self.excluded.items():
+            fits[:, j] &= ~np.isin(points[:, j], places)
+        groups, most = self.counted
+        few = ((points != 0) @ groups.T <= most).all(axis=1)
+        return fits.all(axis=1) & few & self.meets_rows(points)
+
+    def tightened(self) -> Self:
+        """Narrow each range by what the rows imply, and drop the rows that this makes idle.
+
+        Where nothing is feasible, a lower bound may end above its upper one.
+        """
+        lower, upper = self.lower.copy(), self.upper.copy()
+        rows, least, most = self.linear
+        halves = [*zip(rows, most, strict=True), *zip(-rows, -least, strict=True)]
+        for row, limit in [half for half in halves if np.isfinite(half[1])] * 2:
+            used = np.flatnonzero(row)
+            weights = row[used]
+            cheapest = weights * np.where(weights > 0, lower[used], upper[used])
+            others = np.where(np.eye(used.size, dtype=bool), 0, cheapest).sum(axis=1)
+            ends = (limit - others) / weights
+            upper[used] = np.where(weights > 0, np.minimum(upper[used], ends), upper[used])
+            lower[used] = np.where(weights < 0, np.maximum(lower[used], ends), lower[used])
+        slack = np.where(np.isfinite(self.slack), self.slack, 0)
+        if (stepped := self.step > 0).any():
+            lower = np.where(stepped, self._on_grid(lower - slack, np.ceil), lower)
+            upper = np.where(stepped, self._on_grid(upper + slack, np.floor), upper)
+        crossed = (lower > upper) & (lower <= upper + slack)
+        lower[crossed] = upper[crossed] = np.clip(upper, self.lower, self.upper)[crossed]
+        kept = (c for c in self.constraints if not isinstance(c, Comparison) or len(c.weights) > 1)
+        return replace(self, lower=lower + 0.0, upper=upper + 0.0, constraints=tuple(kept))
+
+    def _unit_or(self, otherwise: float) -> Array:
+        return np.where(self.step > 0, self.step, otherwise)
+
+    def _on_grid(self, points: Array, rounding: np.ufunc) -> Array:
+        step, scale = self._unit_or(1.0), np.maximum(self.scale, 1)
+        values = self.origin + step * rounding((points - self.origin) / step)
+        return np.where(self.scale > 0, np.rint(values * scale) / scale, values)

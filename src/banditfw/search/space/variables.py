@@ -1,0 +1,171 @@
+"""The two kinds of variable. Inside, a value is a float: a number itself, an option its place."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.messages import nearest, quoted
+from banditfw._core.settings import Configured
+
+MAX_OPTIONS = 100_000
+MAX_STEPS = 10**9  # beyond this, rounding cannot tell one step from the next
+
+
+class Variable(Configured, ABC):
+    @property
+    @abstractmethod
+    def _grid(self) -> tuple[float, float, float, float]:
+        """The bounds, the step, and the power of ten that makes each value whole; 0 for none."""
+
+    @abstractmethod
+    def _encode(self, name: str, value: Any) -> float: ...
+
+    @abstractmethod
+    def _decode(self, number: float) -> Any: ...
+
+    def _codec(self) -> "Codec":
+        return Codec(self._grid, self._encode, self._decode)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Variable) and self._settings == other._settings
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._settings.values()))
+
+
+class Codec(NamedTuple):
+    """A variable's values as floats, and back."""
+
+    grid: tuple[float, float, float, float]
+    encode: Callable[[str, Any], float]
+    decode: Callable[[float], Any]
+
+
+def codec_of(variable: Variable) -> Codec:
+    return variable._codec()  # noqa: SLF001, kept off the public classes
+
+
+class Range(Variable):
+    """A number from `lower` to `upper`, both included.
+
+    Args:
+        lower: The least value.
+        upper: The greatest.
+        step: Allow only `lower`, `lower + step` and so on, as exact decimals. Where both are
+            whole numbers, the values are of type `int`.
+
+    Examples:
+        >>> bfw.Range(0, 1, step=0.1)
+        Range(lower=0.0, upper=1.0, step=0.1)
+    """
+
+    lower: float
+    upper: float
+    step: float | None
+
+    def __init__(self, lower: float, upper: float, *, step: float | None = None) -> None:
+        self.lower, self.upper = checks.finite("lower", lower), checks.finite("upper", upper)
+        self.step = None if step is None else checks.positive("step", step)
+        size = max(abs(self.lower), abs(self.upper))
+        if self.lower > self.upper:
+            raise ValueError(f"the lower bound {self.lower:g} is above the upper, {self.upper:g}")
+        if size > 1e150:
+            raise ValueError(f"bounds must be at most 1e150 in size, not {size:g}")
+        if self.step is not None and size > MAX_STEPS * self.step:
+            raise ValueError(f"a step of {self.step:g} is too fine for {size:g}: leave it out")
+        if self.step is not None and 0 < self.upper - self.lower < self.step * (1 - 1e-9):
+            raise ValueError(f"a step of {self.step:g} is longer than the whole range")
+        self._settings = {"lower": self.lower, "upper": self.upper, "step": self.step}
+
+    def _encode(self, name: str, value: Any) -> float:
+        return checks.finite(quoted(name), value)
+
+    def _decode(self, number: float) -> float:
+        whole = self.step is not None and all(x % 1 == 0 for x in (self.lower, self.step, number))
+        return int(number) if whole else number + 0.0
+
+    @property
+    def _grid(self) -> tuple[float, float, float, float]:
+        if self.step is None:
+            return self.lower, self.upper, 0.0, 0.0
+        places = max(-int(Decimal(repr(x)).as_tuple().exponent) for x in (self.lower, self.step))
+        size = max(abs(self.lower), abs(self.upper), self.step)
+        exact = places <= min(22, 14 - math.log10(size))
+        return self.lower, self.upper, self.step, 10.0 ** max(places, 0) if exact else 0.0
+
+
+class Choice(Variable):
+    """One of some options that have no order.
+
+    Args:
+        options: Texts, numbers or booleans. For numbers whose size matters, prefer a `Range`.
+
+    Examples:
+        >>> bfw.Choice(["paddle", "rotor"])
+        Choice(options=('paddle', 'rotor'))
+    """
+
+    options: tuple[Any, ...]
+
+    def __init__(self, options: Iterable[str | float]) -> None:
+        if isinstance(options, str | set | frozenset) or not isinstance(options, Iterable):
+            raise TypeError(f"options must be a list, such as ['a', 'b'], not {quoted(options)}")
+        self.options = tuple(x.item() if isinstance(x, np.generic) else x for x in options)
+        if not 0 < len(self.options) <= MAX_OPTIONS:
+            raise ValueError(f"a choice takes 1 to {MAX_OPTIONS} options, not {len(self.options)}")
+        for option in self.options:
+            if not isinstance(option, str | int | float | None) or option != option:
+                raise TypeError(f"an option must be a text or a number, not {quoted(option)}")
+        self._places = {option: float(place) for place, option in enumerate(self.options)}
+        if len(self._places) < len(self.options):
+            twice = Counter(self.options).most_common(1)[0][0]
+            raise ValueError(f"the option {quoted(twice)} is listed twice")
+        self._settings = {"options": self.options}
+
+    @property
+    def _grid(self) -> tuple[float, float, float, float]:
+        return 0.0, len(self.options) - 1.0, 1.0, 1.0
+
+    def _encode(self, name: str, value: Any) -> float:
+        if isinstance(value, str | int | float | np.generic | None) and value in self._places:
+            return self._places[value]
+        hint = nearest(value, self.options)
+        raise ValueError(f"{quoted(name)} has no option {quoted(value)}: {hint}")
+
+    def _decode(self, number: float) -> Any:
+        return self.options[int(number)]
+
+
+class Point(Mapping[str, Any]):
+    """A read-only mapping from names to values which, unlike a mapping proxy, can be pickled."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            raise KeyError(f"there is no variable {quoted(name)}: {nearest(name, self._values)}")
+        return self._values[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._values)

@@ -1,0 +1,39 @@
+"""What a strategy is: a function of the table of trials."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from banditfw._core.types import Array
+from banditfw.search.space.parsing import Constraint
+from banditfw.search.trials import Slot, Trials
+
+SPENT = "the budget is spent"
+ALL_FAILED = "every trial failed"
+
+
+class Unconverged(str):
+    """An ending that leaves the search short of what its method would call the optimum."""
+
+
+class Suggestion(NamedTuple):
+    point: Array
+    slot: Slot | None = None
+
+
+class Recommendation(NamedTuple):
+    point: Array  # with a `doubt`, only where the search stands
+    value: float  # the mean of its readings, in the user's sign; or NaN
+    noise: float | None  # of one reading
+    doubt: str | None = None  # why nothing can be recommended
+
+
+class Strategy(Protocol):
+    """It may keep what it has worked out from a table, to save work, but never needs to."""
+
+    def suggest(self, table: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
+        """Return up to n trials to add to the table."""
+
+    def recommend(self, table: Trials, where: Sequence[Constraint]) -> Recommendation: ...
+
+    def ending(self, table: Trials) -> str | None:
+        """Say why the search has ended, if it has."""

@@ -1,0 +1,83 @@
+"""What the balls of all norms have in common, and the ball of a vector norm."""
+
+import math
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.jit.marks import part
+from banditfw._core.types import Array, Shape
+from banditfw.sets.domain import ExplicitDomain
+from banditfw.sets.geometry import Geometry, make_chart, make_geometry
+from banditfw.sets.hulls import WholeSpace
+from banditfw.sets.lp_norms import check_exponent, euclidean_radii, lp_norm, lp_vertex
+from banditfw.sets.projections import project_to_lp_ball
+
+
+class NormBall(ExplicitDomain):
+    """A ball about 0 of nested lp norms, each given as its number of terms and its exponent."""
+
+    def __init__(self, shape: Shape, radius: float, *norms: tuple[int, float]) -> None:
+        self.shape = shape
+        self._radius = checks.positive("radius", radius)
+        radii = [euclidean_radii(size, p) for size, p in norms]
+        self._inner = self._radius * math.prod(inner for inner, _ in radii)
+        self._outer = self._radius * math.prod(outer for _, outer in radii)
+        if all(1 < p <= 2 for _, p in norms):  # Garber and Hazan, 2015
+            modulus = 1 / sum(1 / (p - 1) for _, p in norms)
+            self._strong_convexity = modulus * self._inner / self._radius**2
+
+    @abstractmethod
+    def _norm(self, x: Array) -> float: ...
+
+    def _measure(self, *, rescaled: bool) -> Geometry:
+        size = math.prod(self.shape)
+        reach = np.full(size, self._radius)
+        chart = make_chart(np.zeros(size), -reach, reach, rescaled=False)  # the ranges are alike
+        chart = chart._replace(identity=True)
+        return make_geometry(chart, WholeSpace(size), size, self._inner, self._outer)
+
+    def _violation(self, x: Array, tol: float) -> str | None:
+        length = self._norm(x)
+        if length > self._radius * (1 + tol):
+            return f"its norm {length:.12g} is above the radius {self._radius:.12g}"
+        return None
+
+
+class LpBall(NormBall):
+    """The vectors with lp norm at most `radius`. It is strongly convex for p in (1, 2].
+
+    Args:
+        dim: The length of a vector.
+        p: From 1, for sparse vertices, to infinity, for a cube.
+        radius: The largest norm.
+
+    Examples:
+        >>> bfw.LpBall(2, radius=10).lmo([3, -4])
+        array([-6.,  8.])
+        >>> bfw.LpBall(2, p=1).contains([0.7, 0.7])
+        False
+    """
+
+    def __init__(self, dim: int, *, p: float = 2.0, radius: float = 1.0) -> None:
+        dim, self._p = checks.count("dim", dim), check_exponent("p", p)
+        super().__init__((dim,), radius, (dim, self._p))
+        self._settings = {"dim": dim, "p": self._p, "radius": self._radius}
+        self._oracle = self._projector = LpOracle(self._p, self._radius)
+
+    def _norm(self, x: Array) -> float:
+        return lp_norm(x, self._p)
+
+
+@part
+class LpOracle(NamedTuple):
+    p: float
+    radius: float
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        lp_vertex(direction, self.p, self.radius, out)
+
+    def project(self, x: Array) -> None:
+        project_to_lp_ball(x, self.p, self.radius)

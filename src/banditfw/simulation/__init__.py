@@ -1,1 +1,0 @@
-"""Streams of losses, the loop that plays them, regret and its bounds."""

@@ -1,0 +1,1 @@
+"""What outlives a process, with the migrations that keep older files open."""

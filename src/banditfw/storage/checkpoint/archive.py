@@ -1,0 +1,130 @@
+"""A checkpoint is a zip file: a JSON manifest, and NumPy's plain arrays."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from banditfw._core.files import newer_format, replacing
+from banditfw._core.settings import Configured, settings_of
+from banditfw.storage.checkpoint.migrations import migrated
+from banditfw.storage.checkpoint.schema import VERSION, fields_of, to_held, to_stored
+from banditfw.storage.checkpoint.tree import pack, public_class, public_name, unpack
+
+FORMAT = "banditfw checkpoint"
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """Built again from its settings, and then given its state. `schema` names what is stored."""
+
+    @property
+    def _settings(self) -> dict[str, Any]: ...
+    def _snapshot(self) -> dict[str, Any]: ...
+    def _resume(self, state: dict[str, Any]) -> None: ...
+
+
+def save(obj: Any, path: str | os.PathLike[str]) -> None:
+    """Write an object, with its open tickets, to a file that every later release can load.
+
+    The file is replaced whole or not at all. It holds no pickle and none of your functions.
+
+    Args:
+        obj: A learner, an `Optimizer`, an allocator, a sampler or a `MatrixCompleter`. Its labels
+            and ids must be strings or integers.
+        path: The file.
+
+    Examples:
+        >>> learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(3), seed=0)
+        >>> query = learner.ask()
+        >>> bfw.save(learner, "learner.bfw")
+        >>> bfw.load("learner.bfw").pending == [query]
+        True
+    """
+    if isinstance(obj, type) or not isinstance(obj, Resumable):
+        raise TypeError(f"save takes something that learns, not a {type(obj).__name__}")
+    left_out = {
+        name: type(x).__name__ for name, x in settings_of(obj).items() if _holds_function(x)
+    }
+    settings = {name: x for name, x in settings_of(obj).items() if name not in left_out}
+    name = public_name(type(obj))
+    arrays: list[np.ndarray] = []
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "class": name,
+        "left_out": left_out,
+        "settings": pack(settings, arrays),
+        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),  # noqa: SLF001
+        "n_arrays": len(arrays),
+    }
+    with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr("manifest.json", json.dumps(manifest))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = None) -> Any:
+    """Read what `save` wrote. The object carries on as if it had never stopped.
+
+    Args:
+        path: The file.
+        domain: The same `OracleSet`, or set of your own class, again, if the object had one.
+        objective: The same `Separable` or `Custom` objective again, if it had one.
+
+    Raises:
+        ValueError: The file is cut off, damaged or from a newer release, or a part is missing.
+
+    Examples:
+        >>> cube = bfw.OracleSet(lambda direction: direction < 0, 3)
+        >>> bfw.save(bfw.Optimizer(cube), "search.bfw")
+        >>> bfw.load("search.bfw", domain=cube).done
+        False
+    """
+    manifest, arrays = _read(Path(path))
+    given = {k: x for k, x in {"domain": domain, "objective": objective}.items() if x is not None}
+    try:
+        settings, left_out = unpack(manifest["settings"], arrays), manifest["left_out"]
+        for name in left_out.keys() - given.keys():
+            raise ValueError(f"its {left_out[name]} held a function of yours, so pass {name}=")
+        for name, part in given.items():
+            if name not in left_out and name not in settings:
+                raise ValueError(f"it has no {name}")
+            if (saved := left_out.get(name) or type(settings[name]).__name__) != type(
+                part
+            ).__name__:
+                raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
+        obj = public_class(manifest["class"])(**settings | given)
+        state = migrated(manifest["class"], manifest["version"], unpack(manifest["state"], arrays))
+        obj._resume(to_held(fields_of(manifest["class"]), state))  # noqa: SLF001
+    except KeyError as error:
+        raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be loaded: {error}") from error
+    return obj
+
+
+def _holds_function(part: Any) -> bool:
+    return isinstance(part, Configured) and any(map(callable, settings_of(part).values()))
+
+
+def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile
+            manifest = json.loads(archive.read("manifest.json"))
+            version = manifest["version"] if manifest["format"] == FORMAT else None
+            if version is not None and version <= VERSION:
+                members = (archive.open(f"{n}.npy") for n in range(manifest["n_arrays"]))
+                return manifest, [np.load(member, allow_pickle=False) for member in members]
+        except (zipfile.BadZipFile, KeyError, ValueError, OSError, EOFError, RuntimeError):
+            version = None
+    if version is None:
+        raise ValueError(f"{path} is cut off or damaged, or is not a banditfw checkpoint")
+    raise newer_format(path, version, VERSION)

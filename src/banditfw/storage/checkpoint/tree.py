@@ -1,0 +1,81 @@
+"""Nested settings and state, as JSON and a list of arrays.
+
+Every JSON object has one key, which says what it stands for.
+"""
+
+import importlib
+import inspect
+import reprlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from banditfw._core.settings import Configured, settings_of
+from banditfw.storage.checkpoint.frames import frame_from_parts, frame_parts
+
+_PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
+
+
+def public_name(cls: type) -> str:
+    """Name a class as users import it, since only that name is fixed."""
+    for module in map(importlib.import_module, _PUBLIC):
+        if cls.__name__ in module.__all__ and getattr(module, cls.__name__) is cls:
+            return f"{module.__name__}.{cls.__name__}"
+    raise TypeError(f"{cls.__name__} cannot be saved: it is not one of banditfw's own classes")
+
+
+def public_class(name: str) -> Any:
+    module, _, member = name.rpartition(".")
+    found = getattr(importlib.import_module(module), member, None) if module in _PUBLIC else None
+    if not inspect.isclass(found):
+        raise ValueError(f"it holds a {name}, which this release does not know")
+    return found
+
+
+def pack(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [pack(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": pack(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"dict": [pack(list(pair), arrays) for pair in value.items()]}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if scipy.sparse.issparse(value):
+        return {"sparse": pack([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if isinstance(value, pd.DataFrame):
+        return {"frame": pack(frame_parts(value), arrays)}
+    if isinstance(value, Configured):
+        return {"object": [public_name(type(value)), pack(settings_of(value), arrays)]}
+    raise ValueError(f"{reprlib.repr(value)}, a {type(value).__name__}, cannot be saved")
+
+
+def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(packed, list):
+        return [unpack(item, arrays) for item in packed]
+    if not isinstance(packed, dict):
+        return packed
+    ((kind, content),) = packed.items()
+    match kind, unpack(content, arrays):
+        case "tuple", items:
+            return tuple(items)
+        case "dict", pairs:
+            return dict(pairs)
+        case "array", number:
+            return arrays[number]
+        case "sparse", [*parts, shape]:
+            matrix = scipy.sparse.csr_array(tuple(parts), shape=shape)
+            matrix.check_format()  # compiled loops trust its indices
+            return matrix
+        case "frame", parts:
+            return frame_from_parts(*parts)
+        case "object", [name, settings]:
+            return public_class(name)(**settings)
+    raise ValueError(f"it holds a {kind}, which this release does not know")

@@ -1,0 +1,94 @@
+import copy
+
+import numpy as np
+import pytest
+from catalogue import SETS, violation
+from numpy.testing import assert_allclose, assert_array_equal
+
+import banditfw as bfw
+from banditfw.online.regression import BayesianRegression
+from benchmarks.routes import RouteUCB, all_routes, excess, grid, sioux_falls
+
+
+def played(domain, costs, change=lambda cost: cost):
+    losses = bfw.FunctionLosses(lambda t, x: change(np.vdot(costs[t], x)), horizon=len(costs))
+    return bfw.simulate(bfw.LinearBandit(domain, seed=0), losses, keep_points=True).points
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_it_settles_on_the_best_vertex_of_every_set(name):
+    domain, rng = SETS[name][0], np.random.default_rng(0)
+    means = rng.normal(size=domain.shape)
+    points = played(domain, rng.normal(means, 0.05, (150, *domain.shape)))
+    assert violation(name, points[:20]) < 1e-9
+    late, best = np.vdot(points[100:].mean(axis=0), means), np.vdot(domain.lmo(means), means)
+    assert late - best <= 0.05 * (np.vdot(domain.center, means) - best) + 1e-12
+    if name in ("birkhoff", "paths", "trees", "bare oracle"):
+        assert set(points.ravel()) == {0, 1}
+
+
+@pytest.mark.parametrize("change", [lambda c: 1e200 * c, lambda c: 1e-200 * c, lambda c: c - 1e6])
+def test_the_scale_and_the_offset_of_the_costs_do_not_matter(change):
+    costs = np.random.default_rng(0).random((200, 12)) + np.sin(np.arange(12))
+    assert_array_equal(played(grid(3), costs, change), played(grid(3), costs))
+
+
+def test_it_beats_ucb_over_the_listed_routes():
+    roads, rng = grid(4), np.random.default_rng(0)
+    means = rng.random(24)
+    costs, routes = rng.normal(means, 0.2, (3000, 24)), all_routes(roads, 2000)
+    assert len(routes) == 20
+    learners = bfw.LinearBandit(roads, seed=0), RouteUCB(routes, 0.2 * 6**0.5)
+    ours, theirs = (excess(learner, roads, means, costs).sum() for learner in learners)
+    assert ours < theirs
+
+
+def test_one_wild_reading_does_no_lasting_harm():
+    roads, rng = grid(4), np.random.default_rng(0)
+    means = rng.uniform(2, 9, 24)
+    costs = rng.normal(means, 1, (1500, 24))
+    costs[20] += 9999
+    assert excess(bfw.LinearBandit(roads, seed=0), roads, means, costs).sum() < 1000
+
+
+def test_it_finds_the_quickest_way_through_sioux_falls(data):
+    roads, times = sioux_falls(data / "network")
+    driver = bfw.LinearBandit(roads, seed=0)
+    delays = np.random.default_rng(0).gamma(9, 1 / 9, (1000, times.size))
+    bfw.simulate(driver, bfw.LinearLosses(times * delays))
+    assert_array_equal(driver.x, roads.lmo(times))
+
+
+def test_rank_one_updates_give_the_ridge_posterior():
+    rng, model = np.random.default_rng(0), BayesianRegression(3)
+    rows = np.c_[np.ones(47), rng.normal(size=(47, 3))]
+    values = rows @ [5, 1, -2, 0.5] + rng.normal(size=47)
+    for row, value in zip(rows, values, strict=True):
+        model.learn(row[1:], value)
+    mean, root, (origin, unit) = (model.arrays()[name] for name in ("mean", "root", "units"))
+    precision = np.linalg.inv(root @ root.T)
+    ridge = precision - rows.T @ rows
+    assert_allclose(ridge, np.diag([0, 1, 1, 1]) * ridge[1, 1], atol=1e-9)
+    assert_allclose(precision @ mean, rows.T @ (values - origin) / unit)
+    assert model.arrays()["fit"][0] * unit == pytest.approx(1, rel=0.3)
+
+
+def test_the_conversation():
+    learner = bfw.LinearBandit(grid(3), seed=0)
+    first, second, lost, last = (learner.ask() for _ in range(4))
+    learner.discard(lost)
+    learner.tell(second.id, 3)
+    learner.tell(first, [4])
+    twin = copy.deepcopy(learner)
+    for value, error in (
+        (np.nan, ValueError),
+        ([1, 2], ValueError),
+        (1e300, ValueError),
+        ("1", TypeError),
+    ):
+        with pytest.raises(error):
+            learner.tell(last, value)
+    for one in (learner, twin):
+        assert one.pending == [last]
+        one.tell(last, 1)
+    assert learner.ask() == twin.ask()

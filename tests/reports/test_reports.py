@@ -1,0 +1,191 @@
+"""The HTML reports: their figures against the truth, and their pages in a browser."""
+
+import html
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from studying import REGISTER, Desk, cream
+
+import banditfw as bfw
+from banditfw.search.gaussian_process.process import Process
+from banditfw.search.model.explanation import Explanation
+
+ODD = ["<b>x</b>", "$a_1$", "{{7*7}}"]
+WORTH = np.array([3.0, 2, 1, 0.1])
+
+
+def words(path):
+    body = re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", Path(path).read_text())
+    return " ".join(html.unescape(body).split())
+
+
+def budget(*totals):
+    """A concave return on four channels, of which the first is capped."""
+    variables = {name: bfw.Range(0, 30 if name == "a" else 100) for name in "abcd"}
+    optimizer = bfw.Optimizer(
+        bfw.Space(variables, constraints=["a + b + c + d == 100"]), maximize=True, seed=0
+    )
+    rng = np.random.default_rng(0)
+    points = rng.dirichlet(np.ones(4), 150) * rng.choice(totals, (150, 1))
+    optimizer.add(points, 20 * np.log1p(points / 20) @ WORTH + rng.normal(0, 0.1, 150))
+    campaign = optimizer._campaign
+    best = np.array([30.0, 45, 20, 5])
+    return optimizer, Explanation(campaign.setup, campaign.beliefs(), best, (), 0.95), best
+
+
+def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
+    optimizer, why, best = budget(80, 100, 120)
+    slopes = WORTH / (1 + best / 20)
+    for j, points, values in why.curves:
+        assert all(
+            optimizer._settings["domain"].contains(dict(zip("abcd", x, strict=True)))
+            for x in points
+        )
+        assert np.ptp(points[:, j]) == (30 if j == 0 else 100)
+        assert_allclose(values.mean, 20 * np.log1p(points / 20) @ WORTH, atol=4)
+    margins = why.margins()
+    assert [margin.variable for margin in margins] == list(np.argsort(-slopes))
+    assert_allclose([margin.added.mean for margin in margins], np.sort(slopes)[::-1], atol=0.12)
+    assert list(why.bounds()) == [(0, "upper")]
+    assert why.validation().explained > 0.99
+
+
+def test_one_total_says_nothing_of_a_larger_one():
+    assert [margin.added for margin in budget(100)[1].margins()] == [None] * 4
+
+
+def test_leaving_one_out_is_refitting_without_it():
+    model = budget(100)[0]._campaign.beliefs().model()
+    rng, kernel = np.random.default_rng(0), model.process._kernel
+    points, values, noise = rng.random((9, 4)), rng.normal(size=9), np.full(9, 0.1)
+    errors, sd = Process.given(kernel, points, values, noise).left_out()
+    mean, doubt = Process.given(kernel, points[1:], values[1:], noise[1:]).predict(points[:1])
+    assert_allclose([values[0] - errors[0], sd[0]], [mean[0], np.hypot(doubt[0], 0.1**0.5)], 1e-4)
+
+
+def experiment(cli):
+    Desk(cli, "experiment").recipe()
+    study = bfw.Study.open("experiment")
+    while len(sheet := study.ask(6)):
+        study.tell(cream(sheet))
+    return study
+
+
+def survey(n_strata=3, waves=4):
+    names = [f"{ODD[k % 3]} {'long name ' * 9 * (n_strata > 3)}{k}" for k in range(n_strata)]
+    frame = pd.DataFrame({"id": range(4000), ODD[0]: np.resize(names, 4000)})
+    study = bfw.Study.sample(
+        f"survey{n_strata}", frame, id="id", strata=ODD[0], outcomes=ODD[1:], seed=0
+    )
+    for _ in range(waves):
+        sheet = study.ask(50 * (1 + n_strata // 50))
+        told = sheet.assign(**{ODD[1]: np.sin(sheet.id), ODD[2]: sheet.id % 2}).astype(object)
+        told.loc[::25, ODD[1:]] = "missing"
+        study.tell(told)
+    return study
+
+
+def audit():
+    study = bfw.Study.sample(
+        "audit", REGISTER.rename_axis("id"), id="id", audit="value", budget=60, seed=7
+    )
+    sheet = study.ask(60)
+    study.tell(sheet.assign(value=sheet["value (frame)"] / 2 * (sheet.ticket % 20 == 0)))
+    return study
+
+
+def test_the_report_of_an_experiment(cli):
+    found = experiment(cli).report()
+    assert cli("report", "experiment", "--out", "r.html")[0] == 0
+    text = words("r.html")
+    assert f"expected to gain {found['gain']:.3g}" in text
+    assert f"water 70 {found['recommended']['water']:g} 40 to 80" in text
+    assert "The limit viscosity <= 5000 shuts out" in text
+    assert "The model predicts well" in text
+    assert Path("r.html").read_text().count("<figure>") == 6
+
+
+def test_the_report_of_noise_says_not_to_trust_the_model():
+    study = bfw.Study.optimize("s", bfw.Space({name: bfw.Range(0, 1) for name in ODD}), seed=0)
+    study.tell(study.ask(30).assign(value=np.random.default_rng(0).normal(size=30)))
+    study.write_report("r.html")
+    assert "hardly predicts" in words("r.html")
+    assert all(name in words("r.html") for name in ODD)
+
+
+def test_a_current_setting_that_breaks_a_limit_is_not_called_better(cli):
+    space = bfw.Space({"a": bfw.Range(0, 10)})
+    study = bfw.Study.optimize("s", space, x0={"a": 9}, maximize=True, limits="cost <= 5", seed=0)
+    sheet = study.ask(12)
+    study.tell(sheet.assign(value=sheet.a, cost=sheet.a))
+    printed = cli("report", "s", "--out", "r.html")[1]
+    assert all("but the current one breaks cost <= 5" in x for x in (printed, words("r.html")))
+
+
+def test_the_draws_that_the_report_asks_for_give_that_precision():
+    study = survey()
+    study.write_report("r.html", half_width=0.04, by=ODD[0])
+    text = words("r.html")
+    assert all(name in text for name in ODD)
+    assert "8 of the 200 units that were tried gave no value" in text
+    sheet = study.ask(int(re.search(r"± 0.04 about ([\d,]+)", text)[1].replace(",", "")))
+    study.tell(sheet.assign(**{ODD[1]: np.sin(sheet.id), ODD[2]: 0}))
+    assert np.ptp(study.report()["interval"]) / 2 == pytest.approx(0.04, rel=0.1)
+
+
+def test_the_report_of_an_audit():
+    study = audit()
+    study.write_report("r.html", tolerable="1%")
+    text, found = words("r.html"), study.report()
+    assert f"at most {found['upper_bound']:,.2f}" in text
+    assert "exceeds the tolerable" in text
+    assert text.count("50.0%") == found["errors"] == 3
+    assert "--budget 60 --seed 7" in text
+
+
+def test_a_report_overwrites_no_study_and_needs_no_results(cli, refused):
+    frame = REGISTER.rename_axis("id")
+    for study, sentence in (
+        (
+            bfw.Study.optimize("a.html", bfw.Space({"a": bfw.Range(0, 1)})),
+            "nothing to recommend yet",
+        ),
+        (bfw.Study.sample("b", frame, id="id"), "no estimate yet"),
+        (bfw.Study.sample("c", frame, id="id", audit="value", budget=9), "still to examine: 9"),
+    ):
+        study.write_report("r.html")
+        assert sentence in words("r.html")
+    assert "overwritten" in refused("report", "a.html", "--out", "a.html")
+    assert ".html" in refused("report", "b", "--out", "r.csv")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None:
+        pytest.skip("no Chromium is installed")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_browser_loads_each_report_alone_and_without_error(cli, browser):
+    for number, study in enumerate([experiment(cli), survey(), survey(200), audit()]):
+        study.write_report(path := Path(f"{number}.html").resolve())
+        for width in (1200, 360):
+            page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+            for kind in ("console", "pageerror", "request"):
+                page.on(
+                    kind, lambda event, events=events: events.append(getattr(event, "url", event))
+                )
+            page.goto(path.as_uri())
+            assert [x for x in events if not str(x).startswith("data:")] == [path.as_uri()]
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator("b").count() == 0
+            page.close()

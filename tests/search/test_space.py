@@ -1,0 +1,219 @@
+"""Named variables, constraints from text, and the regions that a search moves in."""
+
+import itertools
+import pickle
+from decimal import Decimal
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import banditfw as bfw
+from banditfw.search.space import programmes
+from banditfw.search.space.space import layout_of
+
+VARIABLES = {
+    "water": bfw.Range(40, 80, step=0.5),
+    "oil": bfw.Range(0, 40),
+    "soap A": bfw.Range(0, 12, step=0.1),
+    "µ`": bfw.Range(-1, 1),
+    "lambda": bfw.Range(1, 9, step=2),
+    "mixer": bfw.Choice(["paddle", "high shear", 3]),
+}
+SETTING = {"water": 60, "oil": 10, "soap A": 0.3, "µ`": 0, "lambda": 3, "mixer": "paddle"}
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("water + oil = 70", True),
+        ("water + oil == 70.001", False),
+        ("water - 2*(oil - 1)/4 <= 55.5", True),
+        ("water - (oil - 1)*2/4 ≤ 55.4", False),
+        ("-oil >= -1e1", True),
+        ("11 <= oil + lambda <= 12.5", False),
+        ("oil <= 0.2 * (water + `soap A`)", True),
+        ("`µ``` >= 0.5", False),
+        ("nonzero(oil, `soap A`, `µ```) <= 2", True),
+        ("nonzero(oil, `soap A`) <= 1", False),
+        ("mixer == paddle", True),
+        ("mixer = 'high shear'", False),
+        ("mixer != high shear", True),
+        ("mixer == 3.0", False),
+    ],
+)
+def test_a_constraint_means_what_it_says(text, holds):
+    assert bfw.Space(VARIABLES, constraints=[text]).contains(SETTING) == holds
+
+
+@pytest.mark.parametrize(
+    ("constraints", "cause"),
+    [
+        (["watr <= 50"], "did you mean 'water'"),
+        (["soap A <= 5"], "backticks"),
+        (["water * oil <= 5"], "not linear"),
+        (["oil / water <= 5"], "not linear"),
+        (["oil^2 <= 5"], "not linear"),
+        (["__import__('os').getcwd() <= 5"], "not linear"),
+        (["2 oil <= 5"], r"write \*"),
+        (["oil <= 5,5"], "1234.5"),
+        (["oil < 5"], "write <="),
+        (["oil + water"], "compares nothing"),
+        (["oil - oil <= 1"], "no variable"),
+        (["oil / 0 <= 1"], "divides by 0"),
+        (["1e999 * oil <= 1"], "too large"),
+        (["mixer <= 1"], "is a choice"),
+        (["mixer == padle"], "did you mean 'paddle'"),
+        (["mixer != paddle and mixer != 3"], "of its own"),
+        (["nonzero(oil) >= 1"], "write it as"),
+        (["(" * 999 + "oil" + ")" * 999 + " <= 1"], "nested"),
+        (["oil + " * 10**5 + "oil <= 1"], "limit of 20000"),
+        (["oil <= 50"] * 1001, "up to 1000"),
+        (["lambda == 4"], "no setting meets 'lambda == 4' within the variables' ranges and steps"),
+        (
+            ["lambda <= 5", "water + oil >= 100", "`soap A` <= 3", "oil <= 5", "mixer != 3"],
+            r"no setting meets 'water \+ oil >= 100' and 'oil <= 5' together",
+        ),
+        (["oil + `soap A` >= 45", "nonzero(oil, `soap A`) <= 1"], "'oil .*' and 'nonzero"),
+    ],
+)
+def test_a_bad_constraint_is_refused_in_one_line(constraints, cause):
+    with pytest.raises(ValueError, match=cause) as raised:
+        bfw.Space(VARIABLES, constraints=constraints)
+    assert len(str(raised.value)) < 300
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: bfw.Range(2, 1), "above the upper"),
+        (lambda: bfw.Range(0, 1, step=5), "longer than"),
+        (lambda: bfw.Range(0, np.inf), "finite"),
+        (lambda: bfw.Choice("ab"), "must be a list"),
+        (lambda: bfw.Choice(["a", "b", "a"]), "'a' is listed twice"),
+        (lambda: bfw.Space({"a": (0, 1)}), "a Range or a Choice"),
+        (lambda: bfw.Space({"value": bfw.Range(0, 1)}), "cannot be named"),
+        (lambda: bfw.Space({f"v{j}": bfw.Range(0, 1) for j in range(501)}), "1 to 500"),
+        (lambda: bfw.Space.from_table(pd.DataFrame({"a": [1, None]})), "row 1: 'a' is empty"),
+        (lambda: bfw.Space.from_table(pd.DataFrame({"a": range(10**5 + 1)})), "up to 100000"),
+    ],
+)
+def test_bad_variables_are_refused(make, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        make()
+
+
+def test_a_point_is_a_read_only_mapping_of_plain_values():
+    point = bfw.Optimizer(bfw.Space(VARIABLES), seed=0).ask().x
+    assert list(point) == list(VARIABLES)
+    assert (type(point["lambda"]), type(point["oil"])) == (int, float)
+    assert pickle.loads(pickle.dumps(point)) == point == dict(point)
+    with pytest.raises(TypeError):
+        point["oil"] = 1
+
+
+def test_a_small_space_is_listed_as_by_brute_force():
+    space = bfw.Space(
+        {name: bfw.Range(-0.2, 0.7, step=0.1) for name in "abcd"},
+        constraints=["a + b + c + d == 1", "a - 2*b <= 0.3", "nonzero(a, b, c) <= 2"],
+    )
+    wanted = {
+        tuple(k / 10 for k in x)
+        for x in itertools.product(range(-2, 8), repeat=4)
+        if sum(x) == 10 and x[0] - 2 * x[1] <= 3 and 0 in x[:3]
+    }
+    assert set(map(tuple, layout_of(space).whole.pool)) == wanted
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [["a - 3*b + 0.5*d == 1"], ["2 <= a + 2*c"], ["a + b + c + d == 4", "a - b <= 1", "c >= d"]],
+)
+def test_the_oracle_agrees_with_cvxpy(constraints):
+    space = bfw.Space(dict.fromkeys("abcd", bfw.Range(-1, 3)), constraints=constraints)
+    system, x = layout_of(space).system, cp.Variable(4)
+    directions = np.random.default_rng(0).normal(size=(5, 4))
+    found = programmes.vertices(system, directions, np.full((5, 4), -1.0), np.full((5, 4), 3.0))
+    rules = [
+        x >= -1,
+        x <= 3,
+        *(eval(text, dict(zip("abcd", x, strict=True))) for text in constraints),
+    ]
+    least = [cp.Problem(cp.Minimize(direction @ x), rules).solve() for direction in directions]
+    assert (found * directions).sum(axis=1) == pytest.approx(least, abs=1e-6)
+    assert system.contains(found).all()
+
+
+def random_space(rng):
+    """Return variables, and constraints that hold at a hidden point, with a test of each."""
+    variables, hidden = {}, {}
+    for j in range(rng.integers(2, 9)):
+        step, unit = (
+            Decimal(rng.choice(["1", "0.1", "0.25", "5"])),
+            Decimal(10) ** int(rng.choice([0, 0, -4, 3])),
+        )
+        low, count = int(rng.choice([0, 0, 0, -3, 2])), int(rng.choice([4, 20, 200]))
+        level = 0 if low <= 0 and rng.random() < 0.3 else int(rng.integers(low, low + count + 1))
+        step *= unit
+        stepped = float(step) if rng.random() < 0.6 else None
+        variables[f"v {j}"] = bfw.Range(low * step, (low + count) * step, step=stepped)
+        hidden[f"v {j}"] = level * step, unit
+    constraints = {}
+    for sign in rng.choice(["==", "<=", ">=", "nonzero"], rng.integers(4)):
+        names = rng.choice(list(hidden), rng.integers(2, len(hidden) + 1), replace=False).tolist()
+        if sign == "nonzero":
+            most = max(sum(hidden[name][0] != 0 for name in names), 1)
+            text = f"nonzero({', '.join(f'`{name}`' for name in names)}) <= {most}"
+            constraints[text] = lambda x, names=names, most=most: (
+                sum(x[n] != 0 for n in names) <= most
+            )
+            continue
+        weights = {name: int(rng.choice([1, 1, 1, 2, -1, 3])) / hidden[name][1] for name in names}
+        bound = sum(weight * hidden[name][0] for name, weight in weights.items())
+
+        def holds(x, weights=weights, bound=bound, sign=sign):
+            excess = (
+                sum(weight * Decimal(repr(x[name])) for name, weight in weights.items()) - bound
+            )
+            return {"==": abs(excess), "<=": excess, ">=": -excess}[sign] < 1e-8
+
+        constraints[" + ".join(f"{w}*`{n}`" for n, w in weights.items()) + f" {sign} {bound}"] = (
+            holds
+        )
+    if rng.random() < 0.5:
+        variables["kind"] = bfw.Choice(["a", "b", "c"])
+        constraints["kind != b"] = lambda x: x["kind"] in "ac"
+    return variables, constraints
+
+
+def asked_points_are_feasible(seed):
+    rng = np.random.default_rng(seed)
+    variables, constraints = random_space(rng)
+    optimizer = bfw.Optimizer(
+        bfw.Space(variables, constraints=[*constraints]), budget=12, seed=seed
+    )
+    points = []
+    for _ in range(3):
+        trials = optimizer.ask_many(4)
+        assert len(trials) == 4
+        for trial in trials:
+            optimizer.tell(
+                trial, rng.normal() + 3 * np.sin(trial.x["v 0"] / variables["v 0"].upper)
+            )
+            points.append(trial.x)
+    for x in [*points, optimizer.recommend()]:
+        assert [text for text, holds in constraints.items() if not holds(x)] == []
+        for name, variable in variables.items():
+            if isinstance(variable, bfw.Range):
+                assert variable.lower <= x[name] <= variable.upper
+                assert (
+                    not variable.step or Decimal(repr(x[name])) % Decimal(repr(variable.step)) == 0
+                )
+
+
+@given(st.integers(0, 10**6))
+def test_no_asked_point_breaks_a_constraint(seed):
+    asked_points_are_feasible(seed)

@@ -1,0 +1,89 @@
+"""The second promise: the files in `stored`, one set for each format version, open whole."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from resumable import MAKERS, drive, numbers, own_parts, view
+from studying import Desk
+
+import banditfw as bfw
+from banditfw.storage.checkpoint import schema as checkpoint
+from banditfw.storage.study import schema as study
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def test_every_version_has_its_files():
+    for name, newest in (("checkpoint", checkpoint.VERSION), ("study", study.VERSION)):
+        assert all((STORED / f"{name}-{version + 1}").is_dir() for version in range(newest))
+
+
+def stored(suffix):
+    paths = sorted(STORED.glob(f"*/*.{suffix}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda x: f"{x.parent.name}/{x.stem}")
+
+
+def pinned(path, what):
+    return json.loads(path.with_name(f"{what}.json").read_text())[path.stem.replace("-", " ")]
+
+
+@stored("bfw")
+def test_a_stored_checkpoint_opens_and_goes_on(path):
+    obj = bfw.load(path, **own_parts(MAKERS[path.stem.replace("-", " ")]()))
+    assert view(obj) == pytest.approx(pinned(path, "expected"))
+    if isinstance(obj, bfw.Optimizer):
+        assert numbers(obj.recommend()) == pytest.approx(pinned(path, "recommended"), abs=1e-9)
+        earlier = obj.result().readings
+        drive(obj, range(14, 40))
+        assert len(obj.result().readings) >= len(earlier) + 24
+        np.testing.assert_array_equal(obj.result().readings[: len(earlier)], earlier)
+    else:  # as the release that wrote it went on
+        assert drive(obj, range(14, 40)) == pytest.approx(pinned(path, "continued"), abs=1e-6)
+
+
+@stored("study")
+def test_a_stored_study_opens_and_goes_on(cli, path):
+    desk = Desk(cli, shutil.copy(path, "."))
+    for command in ("pending", "export"):
+        expected = pd.read_csv(path.with_name(f"{path.stem}-{command}.csv"))
+        pd.testing.assert_frame_equal(
+            pd.read_csv(io.StringIO(desk(command)))[list(expected)], expected
+        )
+    assert "999" in [row[1] for row in desk.rows("export", "--history")]
+    report, wanted = desk.report(), pinned(path, "reports")
+    assert {key: report[key] for key in wanted} == {k: pytest.approx(x) for k, x in wanted.items()}
+    assert Path(path.name).read_bytes() == path.read_bytes()
+
+    header, row = desk.rows("pending")
+    for _ in range(2):
+        desk.tell([header, [cell or 1 for cell in row]])
+        header, row = desk.rows("ask")
+    assert desk.report()["told"] == report["told"] + 2
+
+
+def test_an_old_default_learner_keeps_its_one_tracker_through_a_new_save():
+    bfw.save(bfw.load(path := STORED / "checkpoint-1/gradient.bfw"), "again.bfw")
+    assert drive(bfw.load("again.bfw"), range(14, 40)) == pytest.approx(pinned(path, "continued"))
+
+
+def test_a_search_that_had_ended_stays_ended():
+    optimizer = bfw.load(STORED / "checkpoint-3/ended.zip")
+    assert optimizer.done
+    assert optimizer.result().success
+
+
+def test_an_old_sampler_says_that_it_kept_no_units():
+    sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
+    with pytest.raises(ValueError, match="did not keep"):
+        sampler.to_frame()
+
+
+def test_a_refused_command_does_not_even_migrate(refused):
+    path = Path(shutil.copy(STORED / "study-1/optimize.study", "."))
+    assert "no setting meets" in refused("ask", path, "--total", 999)
+    assert path.read_bytes() == (STORED / "study-1/optimize.study").read_bytes()

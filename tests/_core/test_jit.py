@@ -2,6 +2,7 @@ import ast
 import copy
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -67,6 +68,27 @@ def test_the_cache_follows_kernels_alone_and_survives_damage(package):
 def test_a_cache_that_cannot_be_written_costs_only_time(package):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9));"
     assert package[1](limit + "print(b.Box([1], [2]).lmo([1]))") == "[1.]\n"
+
+
+@pytest.mark.parametrize(
+    "removal",
+    [
+        "del numba.core.caching.FunctionCache",
+        "del numba.core.cpu._options_mixin._nrt",
+        "del numba.core.cgutils.for_range_slice",
+        "sys.modules['numba'] = None",
+    ],
+)
+def test_a_numba_that_lacks_a_private_name_gives_the_same_result(package, removal):
+    code = "print(b.LpBall(19).lmo([k % 7 - 2.5 for k in range(19)]).tolist())"
+    printed = package[1](f"import numba.core.caching, numba.core.cpu; {removal}; {code}")
+    assert printed == f"{bfw.LpBall(19).lmo(np.arange(19) % 7 - 2.5).tolist()}\n"
+
+
+def test_private_names_of_numba_stay_in_one_file():
+    private = re.compile(r"numba\.core|_nrt|\._cache|cgutils|make_array|instance_class")
+    files = Path(bfw.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if private.search(file.read_text())] == ["internals.py"]
 
 
 def test_a_short_run_never_loads_the_compiler(package):

@@ -1,4 +1,4 @@
-"""What other packages know of a set. These names stay off `ConvexSet`, where they would be public."""
+"""What other packages know of a set. On `ConvexSet` itself, these names would be public."""
 
 from typing import Any
 

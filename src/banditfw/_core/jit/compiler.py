@@ -1,6 +1,5 @@
 """Machine code through numba. Nothing loads this module until something is worth compiling."""
 
-import contextlib
 import functools
 import hashlib
 import inspect
@@ -11,36 +10,21 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.extending import overload, overload_method, register_jitable, typeof_impl
 
+from banditfw._core.jit import internals
 from banditfw._core.jit.lanes import lane_sum
 from banditfw._core.jit.tiers import Routine
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": False, "_nrt": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": False}
+_OPTIONS |= internals.runtime_option(counts_references=True)
 # Passing a tuple of arrays counts a reference to each, which takes most of a small round's time.
 # Inlined code therefore runs without numba's runtime: it may neither allocate nor return an array.
-_INLINE = {**_OPTIONS, "forceinline": True, "_nrt": False}
+_INLINE = _OPTIONS | {"forceinline": True} | internals.runtime_option(counts_references=False)
 _MARKED = re.compile(
     rb"^@(part|compiled|heavy|inlined|reduction|summed|shared|generic)\b", re.MULTILINE
 )
-_MACHINERY = ("marks.py", "compiler.py", "lanes.py")
-
-
-class ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A cache is only a saving: a damaged file or a full disk costs a compilation, no more."""
-
-    def load_overload(self, *arguments: Any) -> Any:
-        try:
-            return super().load_overload(*arguments)
-        except Exception:
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, *arguments: Any) -> None:
-        with contextlib.suppress(Exception):
-            super().save_overload(*arguments)
+_MACHINERY = ("marks.py", "compiler.py", "lanes.py", "internals.py")
 
 
 def kernel_sources() -> dict[Path, bytes]:
@@ -67,8 +51,7 @@ def _dispatcher(routine: Routine) -> Any:
     dispatcher = numba.njit(
         fastmath={"reassoc", "contract"} if routine.reassociate else False, **options
     )(twin)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        dispatcher._cache = ForgivingCache(twin)  # noqa: SLF001, numba has no hook for a cache
+    internals.keep_on_disk(dispatcher)
     return dispatcher
 
 
@@ -78,18 +61,14 @@ def _as_callee(routine: Routine, context: Any) -> Any:
 
 
 def is_cached(routine: Routine) -> bool:
-    if numba.config.DISABLE_JIT:
-        return False
-    dispatcher = _dispatcher(routine)
-    folder, name = dispatcher.stats.cache_path, dispatcher.py_func.__qualname__
-    return folder is not None and any(Path(folder).glob(f"*.{name}-*.nbi"))
+    return not numba.config.DISABLE_JIT and internals.is_on_disk(_dispatcher(routine))
 
 
 def machine_code(routine: Routine, arguments: tuple[Any, ...]) -> Any:
     if numba.config.DISABLE_JIT:
         return None
     dispatcher = _dispatcher(routine)
-    entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    entry_point = internals.entry_point(dispatcher, arguments)
     return entry_point if routine.variant else dispatcher
 
 
@@ -99,7 +78,7 @@ def declare_function(function: Callable[..., Any], *, inline: bool) -> None:
 
 def declare_method(name: str, method: Callable[..., Any]) -> None:
     def look_up(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name, None)
+        return getattr(internals.tuple_class(self), name, None)
 
     look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(look_up)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from banditfw._core.jit.internals import array_structures, counting_loop, stack_variable
 
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(32)
 
@@ -46,25 +47,24 @@ def lane_sum(term: Callable[..., Any], lanes: int, fold: Callable[[Register], An
     """Return what `summed` does, for a tuple of contiguous arrays of floats or booleans."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        given = zip(signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True)
-        arrays = [context.make_array(kind)(context, builder, x) for kind, x in given]
+        arrays = array_structures(context, builder, signature.args[0], arguments[0])
 
-        def load(array: Any, index: Any, width: int) -> Register:
-            stored = ir.VectorType(array.data.type.pointee, width)
-            place = builder.bitcast(builder.gep(array.data, [index]), stored.as_pointer())
+        def load(pointer: Any, index: Any, width: int) -> Register:
+            stored = ir.VectorType(pointer.type.pointee, width)
+            place = builder.bitcast(builder.gep(pointer, [index]), stored.as_pointer())
             value = builder.load(place, align=1)
             if stored.element != _DOUBLE:
                 value = builder.uitofp(value, ir.VectorType(_DOUBLE, width))
             return Register(builder, value)
 
         def accumulate(start: Any, first: Any, stop: Any) -> Register:
-            width, total = start.type.count, cgutils.alloca_once_value(builder, start)
-            with cgutils.for_range_slice(builder, first, stop, stop.type(width)) as (index, _):
-                terms = term(*(load(array, index, width) for array in arrays))
+            width, total = start.type.count, stack_variable(builder, start)
+            with counting_loop(builder, first, stop, stop.type(width)) as (index, _):
+                terms = term(*(load(pointer, index, width) for pointer, _ in arrays))
                 builder.store(builder.fadd(builder.load(total), terms.value), total)
             return Register(builder, builder.load(total))
 
-        size = arrays[0].nitems
+        size = arrays[0][1]
         whole = builder.and_(size, size.type(-lanes))
         folded = fold(accumulate(ir.VectorType(_DOUBLE, lanes)(None), size.type(0), whole))
         start = builder.insert_element(ir.VectorType(_DOUBLE, 1)(None), folded, _INDEX(0))

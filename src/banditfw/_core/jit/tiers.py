@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from banditfw._core.messages import warn
+
 PATIENCE = 2.5  # seconds of interpreting, after which the seconds of compiling are worth it
 _LOAD_AFTER = 0.2  # about what loading numba costs, to see whether the work is already on disk
 _KERNEL_CALLS = 2500  # after which a kernel is in real use, however light it is
@@ -67,7 +69,7 @@ class Routine:
         self.function, self.inline, self.reassociate = function, inline, reassociate
         self.variant = "" if example is None else str(plain_types(example))
         self.machine_code: Callable[..., Any] | None = None
-        self._eager, self._looked = eager, False
+        self._eager, self._looked, self._can_compile = eager, False, True
         self._seconds, self._calls_left = 0.0, math.inf if example is None else _KERNEL_CALLS
 
     def __call__(self, *arguments: Any) -> Any:
@@ -75,14 +77,22 @@ class Routine:
             if _interpreting.get() and not self._eager:  # the outermost caller decides
                 return self.function(*arguments)
             began = time.perf_counter()
-            if self._is_due(arguments):
-                while _declarations:
-                    _declarations.pop()()
-                self.machine_code = compiler().machine_code(self, arguments)
+            if self._can_compile:
+                self._compile_if_due(arguments)
             _waits[0] += time.perf_counter() - began
         if self.machine_code is None:
             return self._interpret(arguments)
         return self.machine_code(*arguments)
+
+    def _compile_if_due(self, arguments: tuple[Any, ...]) -> None:
+        try:
+            if self._is_due(arguments):
+                while _declarations:
+                    _declarations.pop()()
+                self.machine_code = compiler().machine_code(self, arguments)
+        except Exception as error:  # whatever a new numba lacks, Python gives the same result
+            self._can_compile = False
+            warn(f"numba cannot compile banditfw, which now runs slowly: {type(error).__name__}")
 
     def _is_due(self, arguments: tuple[Any, ...]) -> bool:
         if (

@@ -31,10 +31,9 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure(config):
-    if not (shift := config.getoption("--shift-seeds")):
-        return
-    default_rng = np.random.default_rng
+@pytest.fixture(autouse=True)
+def _shifted_seeds(request, monkeypatch):
+    shift, default_rng = request.config.getoption("--shift-seeds"), np.random.default_rng
 
     def shifted(seed=None):
         is_fixed = sys._getframe(1).f_globals["__name__"].startswith(_FIXED_SEEDS)
@@ -44,7 +43,8 @@ def pytest_configure(config):
             return default_rng([*seed, shift])
         return default_rng(seed)
 
-    np.random.default_rng = shifted
+    if shift and not request.node.get_closest_marker("fixed_seeds"):
+        monkeypatch.setattr(np.random, "default_rng", shifted)
 
 
 @pytest.fixture(autouse=True)

@@ -2,30 +2,52 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+LATEST_RELEASE = "40955c6"
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(.+?)\")?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+HAS_CODE = "^```(python|console)"
 PAGES = [
     page
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
-    if re.search("^```(python|console)", page.read_text(), re.MULTILINE)
+    for page in (*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md")))
+    if re.search(HAS_CODE, page.read_text(), re.MULTILINE)
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_on_a_page_runs(page, cli):
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+
+def run_blocks(text, cli):
     namespace = {"__name__": "example"}
-    for language, title, code in BLOCK.findall(page.read_text()):
+    for language, title, code in BLOCK.findall(text):
         if title:
             Path(title).write_text(code)
         elif language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
+            exec(compile(code, "the page", "exec"), namespace)
         elif language == "console":
             for command, shown in re.findall(r"^\$ banditfw (.*)\n((?:[^$].*\n)*)", code, re.M):
                 status, out, complaint = cli(*shlex.split(command))
                 assert status == 0, complaint
                 for line in shown.splitlines():
                     assert line.split() in [x.split() for x in (out + complaint).splitlines()]
+
+
+# A page shows what its own seeds give.
+@pytest.mark.fixed_seeds
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_on_a_page_runs(page, cli):
+    run_blocks(page.read_text(), cli)
+
+
+@pytest.mark.fixed_seeds
+@pytest.mark.parametrize(
+    "page", git("grep", "-lE", HAS_CODE, LATEST_RELEASE, "--", "README.md", "docs").split()
+)
+def test_the_manual_of_the_latest_release_still_runs(page, cli):
+    """The first promise. A clone without the release's commit has no pages to run."""
+    run_blocks(git("show", page), cli)

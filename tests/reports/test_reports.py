@@ -35,7 +35,7 @@ def budget(*totals):
     optimizer.add(points, 20 * np.log1p(points / 20) @ WORTH + rng.normal(0, 0.1, 150))
     campaign = optimizer._campaign
     best = np.array([30.0, 45, 20, 5])
-    return optimizer, Explanation(campaign.setup, campaign.beliefs(), best, (), 0.95), best
+    return optimizer, Explanation(campaign.problem, campaign.beliefs(), best, (), 0.95), best
 
 
 def test_curves_stay_feasible_and_margins_follow_the_true_slopes():

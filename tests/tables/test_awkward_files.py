@@ -208,7 +208,7 @@ def test_a_plot_of_many_long_names_keeps_its_axes():
 
 def test_large_results_keep_the_digits_that_differ(desk):
     told(desk, "ticket,value\n" + "".join(f"{k},{10**9 + 3 * k}\n" for k in (1, 2, 3)))
-    assert re.search(r"Mean: 1000000006 \(95% interval (\S+) to (?!\1)1000000", desk("report"))
+    assert re.search(r"at 1000000006 \(95% interval (\S+) to (?!\1)1000000", desk("report"))
     assert "1e+09" not in desk("report") + str(
         bfw.stratified_estimate([1e9, 1e9 + 4], [0, 0], {0: 9})
     )
@@ -239,7 +239,7 @@ def test_changed_settings_need_as_made_and_rounded_results_stay_noisy():
     study = bfw.Study.optimize("s", space, x0={"a": 5.26, "b": 4.74}, budget=35, seed=0)
     sheet = study.ask()
     for a in (5.5, 5):
-        with pytest.raises(ValueError, match=r"a at 5.26.*--as-made"):
+        with pytest.raises(ValueError, match=r"a at 5.26.*as_made=True"):
             study.tell(sheet.assign(a=a, b=10 - a, value=1))
     study.tell(sheet.assign(a=5, b=5, value=9), as_made=True)
     while len(sheet := study.ask(6)):

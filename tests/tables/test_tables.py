@@ -95,8 +95,8 @@ def test_dates_that_run_backwards_are_noticed():
         (CLEAN + "Mean,3.75,1201.75\n", "row 5: date is 'Mean'"),
         (CLEAN.replace("01-31", "03-31"), "out of order"),
         (EUROPEAN.replace("0,25", "0.25"), "another decimal mark"),
-        ("a;b\n1,234;5\n2,500;6\n", "row 2: a is '1,234', which could be 1234 or 1.234.*--decimal"),
-        ("7203,6758\n" + "1.5,2.5\n" * 12, "--header or --no-header"),
+        ("a;b\n1,234;5\n2,500;6\n", "row 2: a is '1,234', which could be 1234 or 1.234.*decimal="),
+        ("7203,6758\n" + "1.5,2.5\n" * 12, "header=True or header=False"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(text, cause):

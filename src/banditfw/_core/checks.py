@@ -5,6 +5,7 @@ import importlib.util
 import math
 import operator
 import reprlib
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
@@ -144,6 +145,14 @@ def require(name: str, array: Array, holds: Any, requirement: str) -> None:
 
 def entry(name: str, index: Any) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
+
+
+def names(what: str, given: Any) -> list[str]:
+    """Take one name, several, or None."""
+    if given is None or isinstance(given, str | int):
+        return [] if given is None else [str(given)]
+    instance(what, given, Iterable, "a name or a list of names")
+    return [str(name) for name in given]
 
 
 def instance(name: str, value: Any, kind: type, example: str) -> None:

@@ -40,11 +40,10 @@ def notebook_table(caption: str, rows: Iterable[Sequence[Any]], header: Sequence
     def line(tag: str, cells: Sequence[Any]) -> str:
         return f"<tr>{''.join(f'<{tag}>{html.escape(str(x))}</{tag}>' for x in cells)}</tr>"
 
-    body = line("th", header) * bool(header) + "".join(
-        line("td", row) for row in figures(list(rows))
-    )
+    head = line("th", header) if header else ""
+    body = "".join(line("td", row) for row in figures(list(rows)))
     opening = '<table class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}<caption>{html.escape(caption)}</caption>{body}</table>"
+    return f"{opening}<caption>{html.escape(caption)}</caption>{head}{body}</table>"
 
 
 @contextmanager

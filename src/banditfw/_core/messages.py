@@ -4,11 +4,29 @@ import difflib
 import inspect
 import reprlib
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
 from typing import Any
 
 _QUOTER = reprlib.Repr()
 _QUOTER.maxstring = 100
+
+
+def _as_python(name: str, value: Any) -> str:
+    return name if value is None else f"{name}={value!r}"
+
+
+# The command line sets its own, so that the same message names a flag there.
+SPELLING = ContextVar[Callable[[str, Any], str]]("spelling", default=_as_python)
+
+
+def keyword(name: str, value: Any = None) -> str:
+    """Name an argument, perhaps with a value, as the caller would type it."""
+    return SPELLING.get()(name, value)
+
+
+def counted(n: int, one: str, many: str | None = None) -> str:
+    return f"{n} {one if n == 1 else many or one + 's'}"
 
 
 def quoted(text: Any) -> str:
@@ -18,15 +36,15 @@ def quoted(text: Any) -> str:
 def nearest(name: Any, known: Iterable[Any]) -> str:
     """Return the end of a message: the known name that was probably meant, or the first few."""
     folded = {str(other).casefold(): other for other in known}
-    for match in difflib.get_close_matches(str(name).casefold()[:200], folded, 1):
-        return f"did you mean {quoted(folded[match])}?"
-    listed = ", ".join(map(quoted, list(folded.values())[:8])) + ", ..." * (len(folded) > 8)
-    return f"choose from {listed}"
+    if close := difflib.get_close_matches(str(name).casefold()[:200], folded, 1):
+        return f"did you mean {quoted(folded[close[0]])}?"
+    listed = ", ".join(map(quoted, list(folded.values())[:8]))
+    return f"choose from {listed}{', ...' if len(folded) > 8 else ''}"
 
 
-def beside(name: Any, taken: Collection[Any]) -> Any:
-    """Rename a frame's column that has the name of a result."""
-    return f"{name} (frame)" if name in taken else name
+def beside(name: Any, taken: Collection[Any], owner: str = "frame") -> Any:
+    """Rename a column whose name another column of the table has."""
+    return f"{name} ({owner})" if name in taken else name
 
 
 def warn(message: str) -> None:

@@ -1,9 +1,16 @@
-"""Objects that remember what they were built from."""
+"""Arguments that an object remembers, and keywords that several functions share."""
 
+import dataclasses
+import inspect
 import reprlib
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
+
+from banditfw._core.messages import nearest
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Configured:
@@ -26,3 +33,22 @@ def _brief(value: Any) -> str:
 
 def settings_of(configured: Any) -> dict[str, Any]:
     return configured._settings  # noqa: SLF001, kept off the public classes
+
+
+def takes_fields_of(declaration: type) -> Callable[[F], F]:
+    """Show a dataclass's fields in place of a function's `**keywords`, to `help` and notebooks."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        shared = inspect.signature(declaration).parameters.values()
+        function.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
+def require_fields(declaration: type, keywords: Mapping[str, Any]) -> None:
+    known = [field.name for field in dataclasses.fields(declaration)]
+    if unknown := [name for name in keywords if name not in known]:
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}: {nearest(unknown[0], known)}")

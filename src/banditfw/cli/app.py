@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from banditfw import __version__
+from banditfw._core.messages import SPELLING
 from banditfw.cli import new
 from banditfw.cli.complete import complete
 from banditfw.cli.research import compare, reproduce
 from banditfw.cli.study import ask, discard, export, pending, report, tell
-from banditfw.cli.terminal import note
+from banditfw.cli.terminal import as_flag, note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (compare, reproduce, complete, ask, tell, pending, discard, report, export):
@@ -35,6 +36,7 @@ def banditfw(
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. Whatever the user can mend takes one line."""
+    spelling = SPELLING.set(as_flag)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -53,6 +55,8 @@ def run(arguments: list[str]) -> int:
             raise
         note(f"error: {error.format_message()}")
         return 2
+    finally:
+        SPELLING.reset(spelling)
     return 1
 
 

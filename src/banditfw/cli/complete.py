@@ -79,7 +79,7 @@ def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
     offsets, ours = errors
     yield f"Held-out RMSE with offsets alone: {offsets:.4f}"
     yield f"Held-out RMSE with low rank too:  {ours:.4f}"
-    dropped = f"; cuts dropped a mass of {model.dropped_mass_:.4g}" * (model.dropped_mass_ > 0)
+    dropped = f"; cuts dropped a mass of {model.dropped_mass_:.4g}" if model.dropped_mass_ else ""
     yield f"Radius {model.radius_:.4g}, rank {model.rank_}{dropped}"
 
 

@@ -5,8 +5,30 @@ from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import Decimal, Limits, Percent, StudyFile, Tab, bounds_in, names_in
-from banditfw.cli.terminal import counted, say
+from banditfw.cli.options import (
+    Bounds,
+    Budget,
+    Candidates,
+    Constraints,
+    Decimal,
+    Drifting,
+    Limits,
+    Maximize,
+    MaxStep,
+    Method,
+    Noise,
+    Outcomes,
+    Percent,
+    StandingTotal,
+    StudyFile,
+    Tab,
+    bounds_in,
+    given,
+    names_in,
+    number_or_word,
+)
+from banditfw.cli.terminal import say
+from banditfw.tables.options import read_options
 
 Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Default: a fresh one.")]
 
@@ -30,7 +52,7 @@ def sample(
     outcomes: Annotated[
         list[str] | None, Option(help="Columns to fill in, in place of value, with commas between.")
     ] = None,
-    bounds: Limits = None,
+    bounds: Bounds = None,
     audit: Annotated[
         str | None, Option(help="The column of book values, to bound a ledger's overstatement.")
     ] = None,
@@ -46,115 +68,52 @@ def sample(
     tab: Tab = None,
 ) -> None:
     """Start estimating a population's mean or total from few draws, or start an audit."""
-    from banditfw.studies.study import Study, describe
+    from banditfw.studies.samples.start import start_sample
+    from banditfw.studies.study import whole_seed
 
-    made = describe(
-        Study.sample(
-            study,
-            frame,
-            id=id_column,
-            strata=strata or (),
-            predict=predict or (),
-            size=size,
-            budget=budget,
-            outcomes=names_in(outcomes),
-            bounds=bounds_in(bounds),
-            audit=audit,
-            stratify_by=stratify_by,
-            n_strata=n_strata,
-            seed=seed,
-            decimal=decimal,
-            percent=percent,
-            tab=tab or (),
-        )
-    )
-    sizes, plan = made["sizes"], made["audit"]
-    if not plan:
-        groups = counted(len(sizes), "stratum", "strata")
-        say(f"Created {study}: {counted(sum(sizes), 'unit')} in {groups}.")
-        return
-    draws = f"{len(plan['units'])} to examine, {plan['whole']} of them taken whole"
-    say(f"Created {study}: {counted(sum(sizes) + plan['excluded'], 'item')}, {draws}.")
-    say("Under value, enter the overstatement: book less audited amount, or 0.")
-    if plan["excluded"]:
-        say(f"{counted(plan['excluded'], 'item')} booked at 0 or less cannot be drawn.")
+    design = given(id=id_column, strata=strata, predict=predict, size=size, budget=budget)
+    design |= given(outcomes=names_in(outcomes), bounds=bounds_in(bounds), audit=audit)
+    design |= given(stratify_by=stratify_by, n_strata=n_strata)
+    reading = read_options(decimal=decimal, percent=percent, tab=tab)
+    for sentence in start_sample(study, frame, reading, seed=whole_seed(seed), **design):
+        say(sentence)
 
 
 def optimize(
     study: StudyFile,
     variables: Annotated[
-        Path,
-        Option(help="A table with name, lower, upper and perhaps current, step and choices."),
+        Path, Option(help="A table with name, lower, upper and perhaps current, step and choices.")
     ],
-    total: Annotated[float | None, Option(help="What the variables must add up to.")] = None,
-    constraint: Annotated[
-        list[str] | None,
-        Option(help="Such as 'oil + wax <= 30' or 'nonzero(a, b, c) <= 2'. Repeatable."),
-    ] = None,
-    candidates: Annotated[Path | None, Option(help="A table of the only settings to try.")] = None,
+    total: StandingTotal = None,
+    constraint: Constraints = None,
+    candidates: Candidates = None,
     data: Annotated[
         Path | None, Option(help="Past results: a column for each variable, and value.")
     ] = None,
-    outcomes: Annotated[
-        list[str] | None,
-        Option(help="Further outcomes to record beside value, with commas between."),
-    ] = None,
-    limit: Annotated[
-        list[str] | None,
-        Option(help="On a further outcome, such as 'viscosity <= 5000'. Repeatable."),
-    ] = None,
-    maximize: Annotated[bool, Option("--maximize", help="Higher values are better.")] = False,
-    budget: Annotated[
-        int | None, Option(min=1, help="The most trials. Default: 200 for each variable.")
-    ] = None,
-    max_step: Annotated[
-        float | None, Option(help="Keep trials within this share of each range, such as 0.1.")
-    ] = None,
-    noise: Annotated[
-        str, Option(help="noisy, exact, auto, or the standard deviation of a result.")
-    ] = "noisy",
-    drifting: Annotated[bool, Option("--drifting", help="Results change over time.")] = False,
-    method: Annotated[str, Option(help="auto, model or local.")] = "auto",
+    outcomes: Outcomes = None,
+    limit: Limits = None,
+    maximize: Maximize = None,
+    budget: Budget = None,
+    max_step: MaxStep = None,
+    noise: Noise = None,
+    drifting: Drifting = None,
+    method: Method = None,
     seed: Seed = None,
     decimal: Decimal = None,
     percent: Percent = None,
     tab: Tab = None,
 ) -> None:
-    """Start looking for the best setting of some variables."""
-    from banditfw.studies.study import Study, describe
+    """Start looking for the best setting of some variables.
 
-    setup = describe(
-        Study.optimize(
-            study,
-            variables,
-            total=total,
-            constraints=constraint or (),
-            candidates=candidates,
-            data=data,
-            outcomes=names_in(outcomes),
-            limits=limit or (),
-            drifting=drifting,
-            method=method.lower(),
-            maximize=maximize,
-            budget=budget,
-            max_step=max_step,
-            noise=_number_or_word(noise),
-            seed=seed,
-            decimal=decimal,
-            percent=percent,
-            tab=tab or (),
-        )
-    )
-    past = f", {counted(setup['n_tickets'], 'past result')}" * bool(setup["n_tickets"])
-    size = counted(len(setup["variables"]), "variable")
-    say(f"Created {study}: {size}{past}, up to {setup['budget']} trials.")
-    if setup["outcomes"]:
-        goal = "maximise" if maximize else "minimise"
-        say(f"Sheets ask for value, the outcome to {goal}, and for {', '.join(setup['outcomes'])}.")
+    By default results are noisy, lower ones are better, and there may be 200 trials.
+    """
+    from banditfw.studies.searches.start import start_search
+    from banditfw.studies.study import whole_seed
 
-
-def _number_or_word(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text.lower()
+    options = given(total=total, constraints=constraint, candidates=candidates, data=data)
+    options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
+    options |= given(max_step=max_step, noise=number_or_word(noise), drifting=drifting)
+    options |= given(method=number_or_word(method))
+    reading = read_options(decimal=decimal, percent=percent, tab=tab)
+    for sentence in start_search(study, variables, reading, seed=whole_seed(seed), **options):
+        say(sentence)

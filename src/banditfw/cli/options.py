@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -52,11 +52,54 @@ MaxChange = Annotated[
 Show = Annotated[
     list[str] | None, typer.Option(help="A column of the frame to put on the sheet. Repeatable.")
 ]
-Limits = Annotated[
+Bounds = Annotated[
     str | None,
     typer.Option("--bounds", help="The least and the greatest possible value, such as 0,1."),
 ]
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
+
+
+# A search's options. None stands for the library's default, so that it is not repeated here.
+Budget = Annotated[int | None, typer.Option(min=1, help="The most trials, or draws.")]
+StandingTotal = Annotated[float | None, typer.Option(help="What the variables must add up to.")]
+Constraints = Annotated[
+    list[str] | None,
+    typer.Option(help="Such as 'oil + wax <= 30' or 'nonzero(a, b, c) <= 2'. Repeatable."),
+]
+Candidates = Annotated[Path | None, typer.Option(help="A table of the only settings to try.")]
+Outcomes = Annotated[
+    list[str] | None,
+    typer.Option(help="Further outcomes to record beside value, with commas between."),
+]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(help="On a further outcome, such as 'viscosity <= 5000'. Repeatable."),
+]
+Maximize = Annotated[
+    bool | None, typer.Option("--maximize/--minimize", help="Whether higher values are better.")
+]
+MaxStep = Annotated[
+    float | None, typer.Option(help="Keep trials within this share of each range, such as 0.1.")
+]
+Noise = Annotated[
+    str | None, typer.Option(help="noisy, exact, auto, or the standard deviation of a result.")
+]
+Drifting = Annotated[
+    bool | None, typer.Option("--drifting/--no-drifting", help="Whether results change over time.")
+]
+Method = Annotated[str | None, typer.Option(help="auto, model or local.")]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """Leave out the flags that were not typed."""
+    return {name: value for name, value in flags.items() if value is not None and value != []}
+
+
+def number_or_word(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return str(text).lower()
 
 
 def names_in(texts: list[str] | None) -> list[str]:

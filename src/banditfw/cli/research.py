@@ -10,8 +10,9 @@ from typer import Argument, Option
 
 import banditfw
 from banditfw._core.files import refuse_overwrite
+from banditfw._core.messages import counted
 from banditfw.cli.options import Decimal, Header, Percent, Tab, Workers
-from banditfw.cli.terminal import counted, note, print_table, say
+from banditfw.cli.terminal import note, print_table, say
 from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from typer import Argument, Option
 
 import banditfw
 from banditfw._core.files import refuse_overwrite
+from banditfw._core.messages import counted
 from banditfw.cli.options import (
+    Bounds,
     Decimal,
-    Limits,
     MaxChange,
     Out,
     Percent,
@@ -21,9 +22,9 @@ from banditfw.cli.options import (
     Total,
     Where,
     bounds_in,
+    given,
 )
-from banditfw.cli.report_text import print_report
-from banditfw.cli.terminal import counted, note, say
+from banditfw.cli.terminal import note, print_summary, say
 
 
 def ask(
@@ -64,7 +65,7 @@ def tell(
     study: StudyFile,
     file: Annotated[Path, Argument(help="A sheet with its value column filled in.")],
     correct: Annotated[
-        bool, Option("--correct", help="Amend told values. The old ones stay in the history.")
+        bool, Option("--correct", help="Replace told values. The old ones stay in the history.")
     ] = False,
     as_made: Annotated[
         bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
@@ -122,7 +123,9 @@ def report(
     study: StudyFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .pdf or .svg.")] = None,
-    level: Annotated[float, Option(help="The confidence level of the intervals.")] = 0.95,
+    level: Annotated[
+        float | None, Option(help="The confidence level of the intervals. Default: 0.95.")
+    ] = None,
     where: Where = None,
     total: Total = None,
     max_change: MaxChange = None,
@@ -130,7 +133,7 @@ def report(
     outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
     difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
     ratio: Annotated[str | None, Option(help="Two outcomes a,b, for a over b.")] = None,
-    bounds: Limits = None,
+    bounds: Bounds = None,
     tolerable: Annotated[
         str | None, Option(help="An audit's tolerable overstatement, such as 50000 or 2%.")
     ] = None,
@@ -145,40 +148,34 @@ def report(
         raise ValueError(f"{plot} must end in .png, .pdf or .svg")
     if half_width is not None and out is None:
         raise ValueError("--half-width goes with --out")
-    question: dict[str, Any] = {
-        "level": level,
-        "where": where or (),
-        "total": total,
-        "max_change": max_change,
-        "by": by,
-        "outcome": outcome,
-        "difference": difference,
-        "ratio": ratio,
-        "bounds": bounds_in(bounds),
-        "tolerable": tolerable,
-    }
-    opened = banditfw.Study.open(study)
-    found = opened.report(**question)
+    from banditfw.studies.study import Study, findings_of
+
+    question = given(level=level, where=where, total=total, max_change=max_change, by=by)
+    question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
+    question |= given(bounds=bounds_in(bounds))
+    opened = Study.open(study)
+    found = findings_of(opened, question)
     if plot is not None:
         _draw(found, opened, plot)
     if out is not None:
         opened.write_report(out, half_width=half_width, **question)
+    summary = found.summary()
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(found.as_json(), indent=2))
     else:
-        print_report(found)
-    for warning in found.get("warnings", ()):
+        print_summary(summary)
+    for warning in summary.warnings:
         note(f"warning: {warning}")
 
 
-def _draw(found: dict[str, Any], study: Any, path: Path) -> None:
+def _draw(found: Any, study: Any, path: Path) -> None:
     import pandas as pd
 
     from banditfw.reports.drawing import draw_readings, draw_strata, figure_file
 
     with figure_file(path) as (ax,):
-        if found["kind"] == "sample":
-            draw_strata(ax, pd.DataFrame(found["strata"]).set_index("stratum"))
+        if found.kind == "sample":
+            draw_strata(ax, pd.DataFrame(found.strata).set_index("stratum"))
         else:
             readings = study.history()["value"].to_numpy()
-            draw_readings(ax, readings, maximize=found["goal"] == "maximize")
+            draw_readings(ax, readings, maximize=found.goal == "maximize")

@@ -3,16 +3,18 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from banditfw._core.display import figures
+
+if TYPE_CHECKING:
+    from banditfw.reports.summary import Summary
+
+_FLAGS = {"tab": "sheet"}  # where a flag is not its keyword
 
 
 def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
-
-
-def counted(n: int, one: str, many: str | None = None) -> str:
-    return f"{n} {one if n == 1 else many or one + 's'}"
 
 
 def say(line: str) -> None:
@@ -22,6 +24,22 @@ def say(line: str) -> None:
 def note(line: str) -> None:
     """Print to standard error, which leaves standard output to results."""
     print(plain(line), file=sys.stderr)
+
+
+def as_flag(name: str, value: Any) -> str:
+    """Spell a keyword of the library as the command line does."""
+    flag = _FLAGS.get(name, name.replace("_", "-"))
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag}" if value is None else f"--{flag} {value}"
+
+
+def print_summary(summary: "Summary") -> None:
+    for sentence in (summary.status, *summary.lead, *summary.notes):
+        say(sentence)
+    for _, header, rows in summary.tables:
+        say("")
+        print_table(header, rows)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -51,8 +51,8 @@ class Ids:
         self._n_typed = len(self.names)
         strangers = [x for x in names if type(x) not in self._types and x not in self.numbers]
         spelt = {_spelling(name): name for name in self.names} if strangers else {}
-        for name in (name for name in strangers if _spelling(name) in spelt):
-            twin = spelt[_spelling(name)]
+        if namesakes := [name for name in strangers if _spelling(name) in spelt]:
+            name, twin = namesakes[0], spelt[_spelling(namesakes[0])]
             raise ValueError(
                 f"the {noun} {name!r} is a {type(name).__name__}, but the model knows {twin!r}, "
                 f"a {type(twin).__name__}: give ids in one type"
@@ -94,9 +94,9 @@ def read_values(y: Any, n_rows: int) -> Array:
     values = checks.numbers("y", y)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(f"X has {n_rows} rows, but y has shape {values.shape}")
-    for row in np.flatnonzero(~(abs(values) <= checks.MAX_VALUE))[:1]:
+    if (rows := np.flatnonzero(~(abs(values) <= checks.MAX_VALUE))).size:
         raise ValueError(
-            f"the rating in row {row} is {values.flat[row]}: "
+            f"the rating in row {rows[0]} is {values.flat[rows[0]]}: "
             f"it must be finite, and at most {checks.MAX_VALUE:g} in size"
         )
     return values.ravel()

@@ -11,10 +11,11 @@ from banditfw._core.checks import require_extra
 from banditfw._core.messages import nearest, quoted, warn
 from banditfw._core.types import Seed
 from banditfw.search.campaign import Campaign
-from banditfw.search.setup import MODEL_BUDGET, make_setup
+from banditfw.search.methods import MODEL_BUDGET
+from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Comparison, listed
 from banditfw.search.space.space import layout_of
-from banditfw.search.trials import VALUE, TrialRecord, Trials
+from banditfw.search.trials import VALUE, TrialRecord
 
 require_extra("optuna")
 import optuna  # noqa: E402
@@ -83,7 +84,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         found = campaign.recommend()
         if found.doubt:
             raise ValueError(f"there is nothing to recommend: {found.doubt}")
-        layout, sign = campaign.setup.layout, campaign.setup.sign
+        layout, sign = campaign.problem.layout, campaign.problem.sign
         there = [
             trial
             for trial in study.get_trials(False, [TrialState.COMPLETE])
@@ -120,7 +121,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         ]
         with _CHOOSING:
             campaign = self._campaign(study, translation, trial.number)
-            layout, rows = campaign.setup.layout, campaign.ask(1, where)
+            layout, rows = campaign.problem.layout, campaign.ask(1, where)
             # Optuna wants a trial even when every setting has been tried.
             point = rows[0].point if rows else campaign.recommend(where).point
             params = translation.outward(layout.point(point))
@@ -149,8 +150,9 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
 
     def after_trial(self, study: Any, trial: Any, state: Any, values: Any) -> None:
         """Called by Optuna. A constraint that could not act must not pass in silence."""
-        for text in self._constraints if state == TrialState.COMPLETE else ():
-            _check_met(text, trial, self._known(study))
+        if state == TrialState.COMPLETE:
+            for text in self._constraints:
+                _check_met(text, trial, self._known(study))
 
     def reseed_rng(self) -> None:
         """Called by Optuna, for each of several jobs."""
@@ -175,14 +177,13 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
 
     def _campaign(self, study: Any, translation: Translation, own: int | None) -> Campaign:
         trials = [x for x in study.get_trials(deepcopy=False) if x.number != own]
-        setup = make_setup(
-            translation.space,
-            budget=len(trials) + MODEL_BUDGET,
-            method="model",
-            maximize=study.direction == optuna.study.StudyDirection.MAXIMIZE,
-            seed=self._entropy,
-        )
-        return Campaign(setup, Trials(_rows(trials, translation)))
+        options = {
+            "budget": len(trials) + MODEL_BUDGET,
+            "method": "model",
+            "maximize": study.direction == optuna.study.StudyDirection.MAXIMIZE,
+        }
+        problem = Problem.new(translation.space, options, self._entropy, by_hand=False)
+        return Campaign(problem, _rows(trials, translation))
 
 
 def _check_met(text: str, trial: Any, known: Distributions) -> None:
@@ -202,17 +203,15 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
 def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[TrialRecord]:
     layout = layout_of(translation.space)
     for trial in trials:
-        is_running = trial.state == TrialState.RUNNING
         planned: Mapping[str, Any] = trial.system_attrs.get(_PLANNED, {})  # it may have ended early
         if (point := translation.inward({**planned, **trial.params})) is None:
             continue
-        vector, id = layout.vector("a trial", point), trial.number + 1
-        if is_running:
-            yield TrialRecord(id, vector)
-        elif trial.state == TrialState.COMPLETE and math.isfinite(trial.value):
-            yield TrialRecord(id, vector, "told", {VALUE: trial.value})
-        else:
-            yield TrialRecord(id, vector, "failed", {VALUE: math.nan})
+        row = TrialRecord(trial.number + 1, layout.encode(point), point)
+        if trial.state == TrialState.COMPLETE and math.isfinite(trial.value):
+            row.status, row.outcomes = "told", {VALUE: trial.value}
+        elif trial.state != TrialState.RUNNING:
+            row.status = "failed"
+        yield row
 
 
 def _note(study: Any, trial: Any, key: str, value: Any) -> None:

@@ -1,7 +1,5 @@
 """The default learner, which needs no constants and no horizon."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +9,7 @@ from banditfw.online.feedback.kind import Feedback
 from banditfw.online.feedback.prober import make_schedule
 from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.online.learner import OnlineLearner
-from banditfw.online.player import Player, Rule
+from banditfw.online.player import Rule
 from banditfw.online.recentred import RecentredLeader, make_regulariser
 from banditfw.online.trackers import make_trackers
 from banditfw.sets.domain import ConvexSet
@@ -66,9 +64,6 @@ class AdaptiveFrankWolfe(OnlineLearner):
     def _make_rule(self, start: Array) -> Rule:
         if self._half_life is None:
             return make_trackers(start, make_schedule(self._probing))
-        return self._one_tracker(start)
-
-    def _one_tracker(self, start: Array) -> Rule:
         return RecentredLeader(
             x=start,
             gradient_sum=np.zeros(start.size),
@@ -76,9 +71,3 @@ class AdaptiveFrankWolfe(OnlineLearner):
             regulariser=make_regulariser(self._half_life),
             schedule=make_schedule(self._probing, self._half_life),
         )
-
-    def _resume(self, state: dict[str, Any]) -> None:
-        if "centre_sum" in state["memory"]:  # a state goes on with the rule that it was saved with
-            new = self._player
-            self._seat(Player(self._one_tracker(new.rule.x), new.region, new.prober, new.terms))
-        super()._resume(state)

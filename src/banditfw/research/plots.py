@@ -48,8 +48,10 @@ def plot_comparison(
         'round'
     """
     checks.instance("comparison", comparison, pd.DataFrame, "what compare returns")
-    for name in {"learner", "round", "regret"} - set(comparison):
-        raise ValueError(f"comparison must be what compare returns, but has no column {name!r}")
+    if absent := [name for name in ("learner", "round", "regret") if name not in comparison]:
+        raise ValueError(
+            f"comparison must be what compare returns, but has no column {absent[0]!r}"
+        )
     if band not in ("quantiles", "se"):
         raise ValueError(f"band must be 'quantiles' or 'se', not {band!r}")
     return draw_bands(ax, comparison, "learner", "round", "regret", band)

@@ -144,10 +144,9 @@ class Run:
         # A test can cost a linear programme, so it comes ever more rarely.
         if self.played >= self._next_inspection:
             self._next_inspection = 1.1 * self.played
-            for violation in filter(None, map(self.view.violation, points)):
+            if violation := next(filter(None, map(self.view.violation, points)), None):
                 warn(f"round {self.played} plays outside the set, so regret misleads: {violation}")
                 self._next_inspection = math.inf
-                break
         return values
 
     def _decision(self, points: Array) -> Array:

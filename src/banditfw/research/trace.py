@@ -78,7 +78,7 @@ class Trace:
         """
         checks.instance("breaks", breaks, Iterable, "a list of rounds, such as [500]")
         firsts, horizon = [checks.count("each break", x, least=0) for x in breaks], self.losses.size
-        segments = list(itertools.pairwise([0] * (firsts[:1] != [0]) + firsts + [horizon]))
+        segments = list(itertools.pairwise([*([] if firsts[:1] == [0] else [0]), *firsts, horizon]))
         if any(a >= b for a, b in segments):
             raise ValueError(f"breaks must increase, and lie below the horizon of {horizon}")
         return sum(self.interval_regret(a, b) for a, b in segments)

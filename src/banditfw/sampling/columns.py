@@ -48,7 +48,8 @@ def numbers(values: pd.Series) -> Array:
     """Return a numeric column, with NaN for its blanks."""
     found = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
     unread = np.flatnonzero(~np.isfinite(found) | (abs(found) > checks.MAX_VALUE))
-    for row in unread[~_blank(values.iloc[unread])][:1]:
+    if (rows := unread[~_blank(values.iloc[unread])]).size:
+        row = rows[0]
         shown = quoted(values.iloc[row : row + 1].tolist()[0])
         raise ValueError(f"{quoted(values.name)} is {shown} in row {row}, not a finite number")
     if unread.size == found.size:
@@ -58,7 +59,8 @@ def numbers(values: pd.Series) -> Array:
 
 def sizes(values: pd.Series) -> Array:
     found = numbers(values)
-    for row in np.flatnonzero(found < 0)[:1]:
+    if (found < 0).any():
+        row = (found < 0).argmax()
         raise ValueError(f"the size {quoted(values.name)} is negative in row {row}: {found[row]:g}")
     if not (found > 0).any():
         raise ValueError(f"the size {quoted(values.name)} is 0 in every row")

@@ -63,8 +63,8 @@ class Draws:
         else:
             values = {check_name(k): check_value(x, quoted(k)) for k, x in dict(given).items()}
         outcomes = self.outcomes or tuple(values) or (VALUE,)
-        for name in values.keys() - set(outcomes) if VALUE not in values else ():
-            raise ValueError(f"earlier draws have no {quoted(name)}: {nearest(name, outcomes)}")
+        if VALUE not in values and (new := [name for name in values if name not in outcomes]):
+            raise ValueError(f"earlier draws have no {quoted(new[0])}: {nearest(new[0], outcomes)}")
         if values.keys() != set(outcomes):
             name = next(x for x in (*outcomes, *values) if (x in values) != (x in outcomes))
             raise ValueError(f"{quoted(name)} must be told for every draw, or for none")

@@ -47,7 +47,7 @@ class Estimate:
             rows.append(["total", total, span(self.total_interval)])
         rows += [["warning", warning, ""] for warning in self.warnings]
         strata = self.strata.reset_index().head(_SHOWN_STRATA)
-        caption = "Strata" + f", the first {_SHOWN_STRATA}" * (len(self.strata) > _SHOWN_STRATA)
+        caption = f"Strata, the first {len(strata)}" if len(self.strata) > len(strata) else "Strata"
         return notebook_table("Estimate", rows, ["", "estimate", "interval"]) + notebook_table(
             caption, strata.astype(object).to_numpy().tolist(), list(strata.columns)
         )

@@ -89,10 +89,10 @@ def stratified_estimate(
     position = {name: k for k, name in enumerate(names)}
     codes = np.array(lined_up("sizes", position, seen))[codes]
     drawn = np.bincount(codes, minlength=counts.size)
-    for k in np.flatnonzero(drawn > counts)[:1]:
-        raise ValueError(
-            f"the stratum {names[k]!r} has {drawn[k]} values, but a size of {counts[k]:g}"
-        )
+    if (drawn > counts).any():
+        k = (drawn > counts).argmax()
+        problem = f"has {drawn[k]} values, but a size of {counts[k]:g}"
+        raise ValueError(f"the stratum {names[k]!r} {problem}")
     require_within(declared := check_bounds(bounds), {VALUE: numbers})
     told = ToldDraws(codes, np.ones(codes.size), np.arange(codes.size), numbers[:, None])
     plan = plain_plan(names, counts, True, np.ones(counts.size))

@@ -89,7 +89,8 @@ def _size_among(scores: list[Array], budget: int | None) -> tuple[Array | None, 
     """Split off the most skewed amount. A regression would hide the giants that the draws miss."""
     amounts = [k for k, x in enumerate(scores) if np.nanmin(x) >= 0 and np.nanmax(x) > 1]
     skews = {k: pd.Series(scores[k]).skew() for k in amounts}
-    for k in sorted((k for k in amounts if skews[k] > _SKEWED), key=skews.__getitem__)[-1:]:
+    if skewed := [k for k in amounts if skews[k] > _SKEWED]:
+        k = max(skewed, key=skews.__getitem__)
         if budget is not None:
             return scores[k], scores[:k] + scores[k + 1 :]
         warn(

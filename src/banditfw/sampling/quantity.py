@@ -1,5 +1,6 @@
 """What a question asks for, as the ratio of two sums over the population."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -33,14 +34,13 @@ def bounds_of(bounds: Bounds, outcome: str) -> Pair | None:
 
 
 def require_within(bounds: Bounds, values: Mapping[str, Iterable[float]]) -> None:
-    for name in bounds.keys() - values.keys() if isinstance(bounds, Mapping) else ():
-        raise ValueError(f"{quoted(name)} has bounds, but is no outcome: {nearest(name, values)}")
+    if isinstance(bounds, Mapping) and (stray := [name for name in bounds if name not in values]):
+        hint = nearest(stray[0], values)
+        raise ValueError(f"{quoted(stray[0])} has bounds, but is no outcome: {hint}")
     for name, numbers in values.items():
-        if pair := bounds_of(bounds, name):
-            for number in (x for x in numbers if not pair[0] <= x <= pair[1]):
-                raise ValueError(
-                    f"{name} {number:g} is outside the bounds {pair[0]:g} to {pair[1]:g}"
-                )
+        least, most = bounds_of(bounds, name) or (-math.inf, math.inf)
+        if outside := [x for x in numbers if not least <= x <= most]:
+            raise ValueError(f"{name} {outside[0]:g} is outside the bounds {least:g} to {most:g}")
 
 
 class Quantity(NamedTuple):

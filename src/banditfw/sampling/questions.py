@@ -72,8 +72,9 @@ class Results:
             doubtful &= group.members & (group.members.sum() < group.size)
         warnings = self._of_the_plan()
         if doubtful.any():
-            # Among a sub-group's few draws, everything looks skewed.
-            warnings += [_HEAVY] * overall.heavy_tailed + _doubts(quantity, doubtful, found)
+            if overall.heavy_tailed:  # not the sub-group's own tail: few draws always look skewed
+                warnings.append(_HEAVY)
+            warnings += _doubts(quantity, doubtful, found)
         totals = self._totals(quantity, found, group, level)
         strata, ends = self.strata(**question), (found.low, found.high)
         return Estimate(found.mean, found.std_error, ends, strata, *totals, tuple(warnings))
@@ -135,7 +136,7 @@ class Results:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + " and more" * (len(names) > 5)
+    return ", ".join(names[:5]) + (" and more" if len(names) > 5 else "")
 
 
 def _doubts(quantity: Quantity, rows: Mask, found: Interval) -> list[str]:

@@ -68,7 +68,8 @@ class Sample:
         return (self.n == 1) & (self.taken < 1)
 
     def require_enough(self, least: int) -> None:
-        for k in np.flatnonzero((self.n < least) & (self.taken < 1))[:1]:
+        if (short := (self.n < least) & (self.taken < 1)).any():
+            k = short.argmax()
             raise TooFewValues(
                 f"an estimate needs {'two values' if least > 1 else 'a value'} from every stratum, "
                 f"but the stratum {self.plan.labels[k]!r} has {self.n[k]:.0f}"

@@ -1,5 +1,5 @@
 """The best feasible point of a costly or noisy function, from its values.
 
-The state of a search is its table of trials. A strategy is a function of that table: the rule in
-`model`, or the rules in `local`. A `Campaign` joins the two, for `Optimizer` and for studies.
+A search is a `Problem` and a table of `Trials`. A strategy is a function of the two: the rule in
+`model`, or the rules in `local`. A `Campaign` joins them, for `Optimizer` and for studies.
 """

@@ -1,91 +1,164 @@
-"""A search: its set-up, its table of trials, and the strategy that the two call for."""
+"""A search under way: its problem, its trials, and the strategy that the two call for."""
 
-from collections.abc import Sequence
+import datetime
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from banditfw.search.local.schedule import alike
+from banditfw._core.messages import keyword
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.strategy import ModelStrategy
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
+from banditfw.search.space.layout import Setting
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.set_layout import SetLayout
 from banditfw.search.strategy import Recommendation, Strategy, Suggestion
-from banditfw.search.trials import MAX_ROWS, Slot, TrialRecord, Trials
+from banditfw.search.trials import MAX_ROWS, History, Slot, TrialRecord, Trials, status_of
 
 _ROUNDS = 8  # over which the model spreads the budget of a caller who asks for more at once
 _FIRST_BATCH = 12  # trials that may be asked before it is known whether values are exact
 
 
+class Revision(NamedTuple):
+    """A problem that an amendment has replaced."""
+
+    problem: dict[str, Any]  # in its stored form
+    next_ticket: int  # the first that came after it
+    changes: list[str]  # what the amendment did, in sentences
+
+
 class Campaign:
-    def __init__(self, setup: Setup, table: Trials) -> None:
-        self.setup, self.table = setup, table
-        self._local, self._model = LocalStrategy(setup), ModelStrategy(setup)
+    def __init__(
+        self,
+        problem: Problem,
+        rows: Iterable[TrialRecord] = (),
+        revisions: Sequence[Revision] = (),
+        next_id: int = 1,
+    ) -> None:
+        self.problem, self.revisions = problem, list(revisions)
+        self.trials = Trials(rows, next_id, revisions[-1].next_ticket if revisions else 0)
+        self._local, self._model = LocalStrategy(problem), ModelStrategy(problem)
 
     @property
     def method(self) -> str:
         """Which method is in charge: "model", "local", or "undecided"."""
-        setup, table = self.setup, self.table
-        if table.needs_model:
-            return "model"
-        if setup.opening != "undecided":
-            return setup.opening
-        repeats = table.batches[0] if table.batches else []
-        room = setup.budget - table.n_outside_batches
-        if room < setup.least_local_budget or any(row.status == "discarded" for row in repeats):
-            return "model"
-        if sum(row.was_run for row in repeats) < 2:
-            return "undecided"
-        return "local" if alike(repeats[0].value, repeats[1].value) else "model"
+        return self.problem.methods.in_charge(self.trials)
 
     @property
     def ending(self) -> str | None:
         """Why the search has ended, if it has."""
-        return self._strategy(()).ending(self.table)
+        return self._strategy(()).ending(self.trials)
 
     @property
     def n_steps(self) -> int:
         """The batches that the local rules have had, or the model's trials."""
-        return self._local.n_batches(self.table) if self.method == "local" else self.table.n_run
+        return self._local.n_batches(self.trials) if self.method == "local" else self.trials.n_run
 
     def ask(self, n: int, where: Sequence[Constraint] = ()) -> list[TrialRecord]:
-        """Add up to n pending rows to the table, and return them."""
-        table, texts = self.table, tuple(dict.fromkeys(constraint.text for constraint in where))
+        """Open up to n trials, as one batch."""
+        trials, budget = self.trials, self.problem.budget
         if where:
             self.require_model("further constraints")
-        if n > self.setup.budget and self._may_count_on_short_batches:
-            n = max(self.setup.budget // _ROUNDS - table.n_pending, 0)
+        if n > budget and self._may_count_on_short_batches:
+            n = max(budget // _ROUNDS - trials.n_pending, 0)
         if self.method == "undecided" and not where:
             suggestions = self._while_undecided(n)
         else:
-            suggestions = self._strategy(where).suggest(table, n, where)
+            suggestions = self._strategy(where).suggest(trials, n, where)
+        batch, texts = trials.next_batch, tuple(dict.fromkeys(c.text for c in where))
+        decode = self.problem.layout.decode
         return [
-            table.append(TrialRecord(table.next_id, point, slot=slot, where=texts))
-            for point, slot in suggestions
+            trials.append(
+                TrialRecord(trials.next_id, x, decode(x), batch=batch, slot=slot, where=texts)
+            )
+            for x, slot in suggestions
         ]
 
+    def tell(
+        self,
+        row: TrialRecord,
+        outcomes: dict[str, float],
+        made: Setting | None,
+        date: datetime.datetime | None,
+    ) -> None:
+        """Enter a trial's result, or replace it."""
+        if made is not None:
+            self.require_model("settings other than it asked for")
+        if made is not None or row.made is not None:
+            point = self.problem.layout.encode(row.asked if made is None else made)
+            self.trials.update(row, point=point, made=made)
+        if row.was_run:  # the local rules may have built on the old result
+            self._local = LocalStrategy(self.problem)
+        self.trials.update(row, status=status_of(outcomes), outcomes=outcomes, date=date)
+
+    def add(
+        self,
+        made: Setting,
+        outcomes: dict[str, float],
+        batch: int | str | None,
+        date: datetime.datetime | None,
+    ) -> TrialRecord:
+        """Enter a result that was never asked for. `require_room` comes first."""
+        id, point, status = (
+            self.trials.next_id,
+            self.problem.layout.encode(made),
+            status_of(outcomes),
+        )
+        return self.trials.append(TrialRecord(id, point, None, made, status, outcomes, batch, date))
+
+    def discard(self, row: TrialRecord) -> None:
+        self.trials.update(row, status="discarded")
+
+    def reopen(self, rows: Sequence[TrialRecord]) -> None:
+        """Undo `discard`, unless other trials have taken these ones' places."""
+        trials = self.trials
+        slots = {row.slot: row.id for row in trials.rows.values() if row.status != "discarded"}
+        for row in rows:
+            if row.slot and (other := slots.setdefault(row.slot, row.id)) != row.id:
+                raise ValueError(f"ticket {row.id} was asked again as ticket {other}: tell that")
+        if trials.n_run + trials.n_pending + len(rows) > self.problem.budget:
+            raise ValueError("the budget has no room for that: discard a pending ticket first")
+        for row in rows:
+            trials.update(row, status="pending")
+
     def recommend(self, where: Sequence[Constraint] = ()) -> Recommendation:
-        return self._strategy(where).recommend(self.table, where)
+        return self._strategy(where).recommend(self.trials, where)
 
     def beliefs(self) -> Beliefs:
-        """Return the model's view of the table, whichever rule is in charge."""
-        return self._model.beliefs(self.table)
+        """Return the model's view of the trials, whichever rule is in charge."""
+        return self._model.beliefs(self.trials)
+
+    def history(self, *, only_run: bool = False) -> History:
+        rows = [row for row in self.trials.rows.values() if row.was_run or not only_run]
+        return History(self.problem.layout, rows, self.problem.options.outcomes)
+
+    def asked_under(self, ticket: int) -> dict[str, Any] | None:
+        """Return the stored problem of a ticket's time, unless that is today's."""
+        return next((x.problem for x in self.revisions if ticket < x.next_ticket), None)
+
+    def limited_outcomes(self, ticket: int) -> list[str]:
+        """Return those that a ticket must give: not the ones that came after it was asked."""
+        limited = [limit.outcome for limit in self.problem.limits]
+        if (earlier := self.asked_under(ticket)) is None:
+            return limited
+        return [name for name in limited if name in earlier["options"]["outcomes"]]
 
     def require_model(self, what: str) -> None:
-        if self.setup.method == "local":
-            raise ValueError(f"the local method takes no {what}: use the method auto or model")
+        if self.problem.options.method == "local":
+            raise ValueError(f"the local method takes no {what}: use {keyword('method', 'model')}")
 
     def require_room(self, n_added: int) -> None:
         """Refuse past results that the rule could not use."""
         self.require_model("past results")
-        if (n_rows := len(self.table.rows) + n_added) > MAX_ROWS:
+        if (n_rows := len(self.trials.rows) + n_added) > MAX_ROWS:
             raise ValueError(f"the model takes up to {MAX_ROWS} rows, and these make {n_rows}")
 
     @property
     def _may_count_on_short_batches(self) -> bool:
-        """With the local rules, a huge n means one batch. It must not spend the budget blind."""
-        setup = self.setup
-        either = setup.method == "auto" and setup.budget >= setup.least_local_budget
-        return either and isinstance(setup.layout, SetLayout) and self.method == "model"
+        """With the local rules a huge n means one batch, so it must not spend the whole budget."""
+        problem = self.problem
+        either = problem.budget >= problem.methods.least_local_budget
+        return either and isinstance(problem.layout, SetLayout) and self.method == "model"
 
     def _strategy(self, where: Sequence[Constraint]) -> Strategy:
         return self._local if self.method == "local" and not where else self._model
@@ -96,12 +169,14 @@ class Campaign:
         Exact values would need the budget for the local rules, so only a little of it is risked,
         and none for a caller who asks for most of it at once.
         """
-        setup, table = self.setup, self.table
-        first = len(table.batches[0]) if table.batches else 0
-        repeats = [Suggestion(setup.start, Slot(0, k, 2)) for k in range(first, 2)][:n]
-        room = max(_FIRST_BATCH, setup.budget // 4) - len(table.rows)
-        if 2 * n > setup.budget or min(n, room) <= len(repeats):
+        trials, budget = self.trials, self.problem.budget
+        start = self.problem.start
+        first = len(trials.batches[0]) if trials.batches else 0
+        repeats = [Suggestion(start, Slot(0, k, 2)) for k in range(first, 2)][:n]
+        room = max(_FIRST_BATCH, budget // 4) - len(trials.rows)
+        if 2 * n > budget or min(n, room) <= len(repeats):
             return repeats
-        rows = [TrialRecord(table.next_id + k, setup.start) for k in range(len(repeats))]
-        ahead = Trials([*table.rows.values(), *rows])
+        asked = self.problem.layout.decode(start)
+        rows = [TrialRecord(trials.next_id + k, start, asked) for k in range(len(repeats))]
+        ahead = Trials([*trials.rows.values(), *rows], amended_at=trials.amended_at)
         return repeats + self._model.suggest(ahead, min(n, room) - len(repeats), ())

@@ -1,6 +1,7 @@
 """Minimise a function in one call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from typing import Any
 
@@ -9,36 +10,35 @@ from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw._core.display import progress_bar
+from banditfw._core.settings import takes_fields_of
 from banditfw._core.types import Array, Seed
-from banditfw.search.driver import Driver
-from banditfw.search.result import STOPPED
-from banditfw.search.setup import check_noise
+from banditfw.search.campaign import Campaign
+from banditfw.search.options import Options, check_options
+from banditfw.search.outcomes import read_outcomes, require_outcomes
+from banditfw.search.problem import Problem
+from banditfw.search.result import STOPPED, result_of
 from banditfw.search.space.space import Space
+from banditfw.search.trials import TrialRecord
 from banditfw.search.with_gradient import GradientSearch
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
+_ROWS_PER_TRIAL = 50  # past this many results, one more changes little, so trials come in groups
+
 Callback = Callable[[OptimizeResult], Any]
 
 
+@takes_fields_of(Options)
 def minimize(
     fun: Callable[[Any], Any],
     domain: ConvexSet | Space,
     *,
-    budget: int | None = None,
     jac: Callable[[Array], ArrayLike] | bool | None = None,
-    x0: Any = None,
-    noise: str | float = "auto",
-    drifting: bool = False,
-    max_step: float | None = None,
-    tol: float | None = None,
-    method: str = "auto",
-    maximize: bool = False,
-    limits: Iterable[str] = (),
     seed: Seed = None,
     callback: Callback | None = None,
     workers: int | None = None,
     progress: bool = False,
+    **options: Any,
 ) -> OptimizeResult:
     """Find the best point of a set, and call `fun` at feasible points only.
 
@@ -46,25 +46,18 @@ def minimize(
         fun: The loss. NaN or infinity marks a failed trial; an exception comes through unchanged.
             With `limits`, it returns a mapping with "value" and their outcomes.
         domain: A set or a `Space`.
-        budget: The most calls of `fun` and `jac` together. The default is as for `Optimizer`,
-            and at least 20,000 with `jac`.
         jac: The gradient, or True if `fun` returns the loss and the gradient. The method is then
             Frank-Wolfe with corrective steps, at any size, and the result has a duality `gap`.
-        x0: Where to start; by default the centre.
-        noise: As for `Optimizer`.
-        drifting: As for `Optimizer`.
-        max_step: As for `Optimizer`.
-        tol: As for `Optimizer`. With `jac`, stop once the duality gap is under this share both of
-            the first gap and of the loss; 1e-8 by default.
-        method: As for `Optimizer`.
-        maximize: Look for the highest value. The result keeps the sign of `fun`.
-        limits: As for `Optimizer`.
         seed: What `numpy.random.default_rng` takes.
         callback: Gets the result so far after each batch or step. To stop the run, it returns
             True or raises `StopIteration`.
         workers: Evaluate in this many joblib processes; -1 takes all cores. The model starts
             a trial whenever one ends, so its path then depends on their timing.
         progress: Show a progress bar.
+        **options: Those of `Optimizer`, such as `budget`, `x0` and `maximize`. The `noise` is
+            found out unless it is given. With `jac`, the `budget` counts the calls of both
+            functions and is at least 20,000 by default, and the run stops once the duality gap
+            is under `tol`, 1e-8 by default, of both the first gap and the loss.
 
     Returns:
         SciPy's result, with `x`, `fun`, `nfev`, `success` and `message`. `fun` is the mean of the
@@ -84,29 +77,73 @@ def minimize(
         checks.function("callback", callback)
     with progress_bar("Minimising", shown=progress) as show:
         if jac is not None and jac is not False:
-            if check_noise(noise) or drifting or max_step is not None:
-                raise ValueError("noise, drifting and max_step are for values: leave jac out")
-            if isinstance(domain, Space) or method == "model" or limits:
-                raise ValueError("a Space, the model and limits are for values: leave jac out")
-            descent = GradientSearch(
-                fun, jac, SetView(domain), x0, budget, tol, maximize=bool(maximize)
-            )
+            descent = _with_gradient(fun, jac, domain, check_options(options))
             return _follow(descent.run(), descent.result, callback, show)
-        driver = Driver(
-            domain,
-            budget=budget,
-            x0=x0,
-            noise=noise,
-            drifting=drifting,
-            max_step=max_step,
-            tol=tol,
-            method=method,
-            maximize=maximize,
-            limits=limits,
-            seed=seed,
-        )
-        with closing(driver.run(fun, checks.workers(workers))) as shares:
-            return _follow(shares, driver.result, callback, show)
+        campaign = Campaign(Problem.new(domain, options, seed, by_hand=False))
+        with closing(_run(campaign, fun, checks.workers(workers))) as shares:
+            return _follow(shares, lambda: result_of(campaign), callback, show)
+
+
+def _with_gradient(fun: Any, jac: Any, domain: Any, options: Options) -> GradientSearch:
+    is_noisy = options.noise and not isinstance(options.noise, str)
+    if is_noisy or options.drifting or options.max_step is not None:
+        raise ValueError("noise, drifting and max_step are for values: leave jac out")
+    has_outcomes = options.limits or options.outcomes
+    if (
+        isinstance(domain, Space)
+        or options.method == "model"
+        or has_outcomes
+        or options.total is not None
+    ):
+        raise ValueError("a Space, the model, limits and a total are for values: leave jac out")
+    return GradientSearch(fun, jac, SetView(domain), options)
+
+
+def _run(
+    campaign: Campaign, fun: Callable[[Any], Any], workers: int | None
+) -> Generator[float, None, None]:
+    """Yield the share of the budget that is spent, whenever the rule has learnt something."""
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    problem, trials, n_workers = campaign.problem, campaign.trials, effective_n_jobs(workers)
+    # Tasks that travel together share a copy of `fun`, and would advance its random numbers.
+    with Parallel(workers, max_nbytes=None, batch_size=1) as parallel:
+        while campaign.method != "model" or workers is None or n_workers == 1:
+            by_model = campaign.method == "model"
+            rows = campaign.ask(1 + trials.n_run // _ROWS_PER_TRIAL if by_model else problem.budget)
+            if not rows:
+                return
+            points = (problem.layout.point(row.point) for row in rows)
+            values = [*map(fun, points)] if workers is None else parallel(map(delayed(fun), points))
+            for row, value in zip(rows, values, strict=True):
+                _enter(campaign, row, value)
+            yield trials.n_run / problem.budget
+    yield from _stream(campaign, fun, n_workers)
+
+
+def _stream(campaign: Campaign, fun: Callable[[Any], Any], n_workers: int) -> Iterator[float]:
+    """Start a trial whenever one ends."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool, problem = ProcessPoolExecutor(n_workers), campaign.problem
+    running: dict[Future[Any], TrialRecord] = {}
+    try:
+        while True:
+            for row in campaign.ask(n_workers - len(running)):
+                running[pool.submit(fun, problem.layout.point(row.point))] = row
+            if not running:
+                return
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                _enter(campaign, running.pop(ended), ended.result())
+            yield campaign.trials.n_run / problem.budget
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _enter(campaign: Campaign, row: TrialRecord, value: Any) -> None:
+    outcomes = read_outcomes(campaign.problem.layout, value, "the loss")
+    require_outcomes(outcomes, campaign.limited_outcomes(row.id))
+    campaign.tell(row, outcomes, None, None)
 
 
 def _follow(

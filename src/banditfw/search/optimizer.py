@@ -1,7 +1,7 @@
 """Ask and tell for a black box."""
 
-import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,19 +10,20 @@ from scipy.optimize import OptimizeResult
 from banditfw._core import checks
 from banditfw._core.alignment import joined_rows
 from banditfw._core.messages import warn
-from banditfw._core.settings import Configured
+from banditfw._core.settings import Configured, takes_fields_of
 from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
 from banditfw._core.types import Seed
-from banditfw.search.campaign import Campaign
-from banditfw.search.history import history
+from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.model.prediction import predict
-from banditfw.search.outcomes import read_many, read_outcomes
-from banditfw.search.result import SUCCESS, SearchResult, verdict
-from banditfw.search.setup import make_setup
-from banditfw.search.space.parsing import listed
+from banditfw.search.options import Options
+from banditfw.search.outcomes import read_many, read_outcomes, require_outcomes
+from banditfw.search.problem import Problem, Retired
+from banditfw.search.result import result_of
+from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.space import Space
+from banditfw.search.space.variables import Point
 from banditfw.search.trial import Trial, was_edited
-from banditfw.search.trials import VALUE, TrialRecord, Trials, status_of
+from banditfw.search.trials import VALUE, TrialRecord
 from banditfw.sets.domain import ConvexSet
 
 if TYPE_CHECKING:
@@ -38,11 +39,14 @@ class Optimizer(Configured, Asker[Trial]):
 
     Args:
         domain: A `Space`, or a set with at most 500 coordinates.
+        seed: What `numpy.random.default_rng` takes.
+
+    Keyword Args:
         budget: The most trials to tell. By default 200 for the model, and 200 for each free
             coordinate for the local rules.
         x0: The current setting, which is among the first trials; by default the centre.
         noise: "exact", the standard deviation of a reading, "noisy" if that is unknown, or "auto"
-            to find out.
+            to find out. By default it is "noisy" on a `Space`, and "auto" on a set.
         drifting: Whether the loss changes over time, so that old readings should fade.
         max_step: No trial differs from the current recommendation by more than this share of any
             number's range.
@@ -53,7 +57,8 @@ class Optimizer(Configured, Asker[Trial]):
         maximize: Whether higher values are better.
         limits: Bounds on further outcomes, such as "viscosity <= 5000". Trials may break them, but
             the recommendation has a 90% chance to meet them.
-        seed: What `numpy.random.default_rng` takes.
+        outcomes: Further outcomes that `history` has a column for from the start.
+        total: What all of a `Space`'s variables that are numbers add up to.
 
     Examples:
         >>> sugar, oven = bfw.Range(0, 50, step=5), bfw.Choice(["fan", "gas"])
@@ -67,45 +72,9 @@ class Optimizer(Configured, Asker[Trial]):
         {'sugar': 30, 'oven': 'fan'}
     """
 
-    _by_hand = True
-
-    def __init__(
-        self,
-        domain: ConvexSet | Space,
-        *,
-        budget: int | None = None,
-        x0: Any = None,
-        noise: str | float = "auto",
-        drifting: bool = False,
-        max_step: float | None = None,
-        tol: float | None = None,
-        method: str = "auto",
-        maximize: bool = False,
-        limits: Iterable[str] = (),
-        seed: Seed = None,
-    ) -> None:
-        given: dict[str, Any] = {
-            "domain": domain,
-            "budget": budget,
-            "x0": x0,
-            "noise": noise,
-            "drifting": bool(drifting),
-            "max_step": max_step,
-            "tol": tol,
-            "method": method,
-            "maximize": bool(maximize),
-            "limits": listed(limits, "limit"),
-        }
-        setup = make_setup(**given, seed=seed, by_hand=self._by_hand)
-        self._settings = given | {
-            "budget": setup.budget,
-            "x0": None if x0 is None else setup.layout.stored(setup.start),
-            "noise": noise if isinstance(noise, str) else setup.options.noise,
-            "max_step": setup.max_step,
-            "tol": setup.options.tol,
-        }
-        self._layout = setup.layout
-        self._open(Campaign(setup, Trials()))
+    @takes_fields_of(Options)
+    def __init__(self, domain: ConvexSet | Space, *, seed: Seed = None, **options: Any) -> None:
+        self._open(Campaign(Problem.new(domain, options, seed)))
 
     @property
     def done(self) -> bool:
@@ -122,8 +91,8 @@ class Optimizer(Configured, Asker[Trial]):
             Waiting: Nothing can be asked until open trials are told.
             Finished: The search is `done`, or `where` leaves nothing new.
         """
-        for trial in self.ask_many(1, where=where):
-            return trial
+        if trials := self.ask_many(1, where=where):
+            return trials[0]
         if self.pending:
             raise Waiting("nothing can be asked until the open trials are told")
         raise Finished(self._campaign.ending or "every setting that is allowed has been tried")
@@ -151,29 +120,21 @@ class Optimizer(Configured, Asker[Trial]):
             x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
                 it needs only the variables that differ.
         """
-        trial, table = self._ledger.find(ticket), self._campaign.table
-        outcomes, asked = read_outcomes(self._campaign.setup, value), table.rows[trial.id].point
-        made = None if x is None else self._layout.vector("x", x, asked)
-        if made is not None and np.array_equal(made, asked):
-            made = None
-        if made is not None:
-            self._campaign.require_model("settings other than it asked for")
-        if (
-            x is None
-            and self._by_hand
-            and was_edited(ticket if isinstance(ticket, Trial) else trial)
-        ):
+        trial = self._ledger.find(ticket)
+        row, outcomes = self._campaign.trials.rows[trial.id], read_outcomes(self._layout, value)
+        require_outcomes(outcomes, self._campaign.limited_outcomes(row.id))
+        if x is None and was_edited(ticket if isinstance(ticket, Trial) else trial):
             warn(
                 f"trial {trial.id}'s x was changed in place, which the search does not see: if "
                 "that is what was run, pass it as tell(trial, value, x=...)"
             )
-        table.close(trial.id, status_of(outcomes), outcomes, made)
+        self._campaign.tell(row, outcomes, self._made(row, x), None)
         self._ledger.close(trial)
 
     def discard(self, ticket: Trial | int) -> None:
         """Give up an open trial, at no cost in budget. Only the local rules ask it again."""
         trial = self._ledger.find(ticket)
-        self._campaign.table.close(trial.id, "discarded", {}, None)
+        self._campaign.discard(self._campaign.trials.rows[trial.id])
         self._ledger.close(trial)
 
     def add(self, X: Any, y: Any) -> None:
@@ -188,13 +149,12 @@ class Optimizer(Configured, Asker[Trial]):
         campaign = self._campaign
         campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
         points = self._layout.matrix("X", X)
-        results = read_many(campaign.setup, joined_rows("y", y, X, "X"), len(points))
+        limited = campaign.limited_outcomes(campaign.trials.next_id)
+        results = read_many(self._layout, joined_rows("y", y, X, "X"), len(points), limited)
         campaign.require_room(len(points))
         for point, outcomes in zip(points, results, strict=True):
-            campaign.table.append(
-                TrialRecord(campaign.table.next_id, None, status_of(outcomes), outcomes, point)
-            )
-        self._ledger.next_id = campaign.table.next_id
+            campaign.add(self._layout.decode(point), outcomes, None, None)
+        self._ledger.next_id = campaign.trials.next_id
 
     def recommend(self, *, where: Iterable[str] = ()) -> Any:
         """Return the best setting so far. It is never one that mostly failed.
@@ -230,58 +190,64 @@ class Optimizer(Configured, Asker[Trial]):
         """Return a row for each trial and past result: `ticket`, the point, `status`, outcomes.
 
         Once a point was run otherwise than it was asked, columns such as `asked water` follow.
+        Then come the `batch`, and the `date` if any was given.
         """
-        import pandas as pd
-
-        rows = list(self._campaign.table.rows.values())
-        limited = [limit.outcome for limit in self._campaign.setup.limits]
-        header, *cells = history(self._layout, rows, limited)
-        return pd.DataFrame(cells, columns=header).astype(dict.fromkeys([VALUE, *limited], float))
+        return self._campaign.history().frame()
 
     def result(self) -> OptimizeResult:
         """Return the search so far, as `minimize` reports it."""
-        campaign = self._campaign
-        found, table = campaign.recommend(), campaign.table
-        run = [row for row in table.rows.values() if row.was_run and row.asked is not None]
-        status, message = verdict(campaign, found)
-        return SearchResult(
-            x=self._layout.point(found.point),
-            fun=math.nan if found.doubt else found.value,
-            success=status == SUCCESS,
-            status=status,
-            message=message,
-            nfev=table.n_run,
-            nfail=table.counts["failed"],
-            nit=campaign.n_steps,
-            noise=found.noise,
-            readings=np.array([row.value for row in run], float),
-            maximize=campaign.setup.maximize,
-            method="local" if campaign.method == "local" else "model",
-        )
+        return result_of(self._campaign)
+
+    @property
+    def _layout(self) -> Layout:
+        return self._campaign.problem.layout
+
+    def _made(self, row: TrialRecord, x: Any) -> Setting | None:
+        """Return what was run, unless that is what was asked."""
+        if x is None:
+            return row.made
+        made = self._layout.changed(row.setting, x)
+        return None if row.asked is not None and np.all(made == row.asked) else made
 
     def _issue(self, row: TrialRecord) -> Trial:
-        return self._ledger.issue(Trial(row.id, self._layout.point(row.point)))
+        x = Point(row.asked) if isinstance(row.asked, dict) else self._layout.point(row.point)
+        return self._ledger.issue(Trial(row.id, x))
 
     def _open(self, campaign: Campaign) -> None:
         self._campaign, self._ledger = campaign, Ledger(Trial)
-        for row in campaign.table.rows.values():
+        for row in campaign.trials.rows.values():
             if row.status == "pending":
                 self._issue(row)
-        self._ledger.next_id = campaign.table.next_id
+        self._ledger.next_id = campaign.trials.next_id
+
+    @property
+    def _settings(self) -> dict[str, Any]:  # type: ignore[override]
+        """The current setting is left to the state, since the constructor takes a feasible one."""
+        problem = self._campaign.problem
+        return {"domain": problem.domain, **vars(problem.options), "x0": None}
 
     def _snapshot(self) -> dict[str, Any]:
-        setup, table = self._campaign.setup, self._campaign.table
+        campaign, problem = self._campaign, self._campaign.problem
+        rows = [row.stored() for row in campaign.trials.rows.values()]
         return {
             "fingerprint": self._layout.fingerprint(),
-            "entropy": setup.entropy,
-            "opening": setup.opening,
-            "wary": setup.options.wary,
-            "next_id": table.next_id,
-            "rows": table.snapshot(),
+            "entropy": problem.entropy,
+            "current": problem.options.x0,
+            "retired": problem.retired.stored(),
+            "revisions": campaign.revisions,
+            "next_id": campaign.trials.next_id,
+            "trials": {key: [row[key] for row in rows] for key in (rows[0] if rows else ())},
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
         self._layout.require_fingerprint(state["fingerprint"])
-        setup = self._campaign.setup.resumed(state["opening"], wary=state["wary"])
-        setup = setup._replace(entropy=state["entropy"])
-        self._open(Campaign(setup, Trials.resumed(state["rows"], state["next_id"])))
+        built, retired = self._campaign.problem, Retired.from_stored(state["retired"])
+        options = replace(built.options, x0=state["current"])
+        problem = Problem(built.domain, options, state["entropy"], retired=retired)
+        columns = state["trials"]
+        stored = (
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        )
+        rows = (TrialRecord.from_stored(row, problem.layout) for row in stored)
+        revisions = [Revision(*revision) for revision in state["revisions"]]
+        self._open(Campaign(problem, rows, revisions, state["next_id"]))

@@ -23,7 +23,9 @@ class SearchResult(OptimizeResult):  # type: ignore[misc]
             point = list(self.x.items())
         else:
             point = [(checks.entry("x", at), float(x)) for at, x in np.ndenumerate(self.x)]
-        caption = "The best point" + f", its first {_SHOWN} entries" * (len(point) > _SHOWN)
+        caption = "The best point" + (
+            f", its first {_SHOWN} entries" if len(point) > _SHOWN else ""
+        )
         facts = [(name, x) for name, x in self.items() if isinstance(x, str | int | float)]
         return notebook_table(caption, point[:_SHOWN]) + notebook_table("The search", facts)
 
@@ -33,7 +35,7 @@ class Verdict(NamedTuple):
     message: str
 
 
-def verdict(campaign: Campaign, found: Recommendation) -> Verdict:
+def _verdict(campaign: Campaign, found: Recommendation) -> Verdict:
     """Success takes a loss that responded, and an end that the method itself had in view."""
     ending = campaign.ending
     if found.doubt:
@@ -42,13 +44,13 @@ def verdict(campaign: Campaign, found: Recommendation) -> Verdict:
         return Verdict(UNCONVERGED, "stopped early")
     if flatness := _flatness(campaign, found.noise):
         return Verdict(NO_ANSWER, f"the loss did not respond: {flatness}")
-    if ending == SPENT and len(campaign.table.rows) <= MIN_ROWS:
+    if ending == SPENT and len(campaign.trials.rows) <= MIN_ROWS:
         return Verdict(UNCONVERGED, f"{SPENT} before anything could be learnt")
     return Verdict(UNCONVERGED if isinstance(ending, Unconverged) else SUCCESS, str(ending))
 
 
 def _flatness(campaign: Campaign, noise: float | None) -> str | None:
-    told = [row for row in campaign.table.rows.values() if row.status == "told"]
+    told = [row for row in campaign.trials.rows.values() if row.status == "told"]
     if all(np.array_equal(row.point, told[0].point) for row in told):
         return None
     values = np.array([row.value for row in told])
@@ -58,3 +60,23 @@ def _flatness(campaign: Campaign, noise: float | None) -> str | None:
     if noise and (values / noise).var(ddof=1) < 1 + math.sqrt(2 / values.size):
         return f"its readings vary no more than a noise of {noise:.3g} makes them"
     return None
+
+
+def result_of(campaign: Campaign) -> SearchResult:
+    found, trials = campaign.recommend(), campaign.trials
+    run = [row for row in trials.rows.values() if row.was_run and row.asked is not None]
+    status, message = _verdict(campaign, found)
+    return SearchResult(
+        x=campaign.problem.layout.point(found.point),
+        fun=math.nan if found.doubt else found.value,
+        success=status == SUCCESS,
+        status=status,
+        message=message,
+        nfev=trials.n_run,
+        nfail=trials.counts["failed"],
+        nit=campaign.n_steps,
+        noise=found.noise,
+        readings=np.array([row.value for row in run], float),
+        maximize=campaign.problem.options.maximize,
+        method="local" if campaign.method == "local" else "model",
+    )

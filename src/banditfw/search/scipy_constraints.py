@@ -27,10 +27,8 @@ def domain_of(x0: Array, bounds: Any, constraints: Any) -> ConvexSet:
         raise ValueError("the set is unbounded: give finite bounds, or constraints")
     linear = [_linear(f"constraints[{k}]", c, x0, low, high) for k, c in enumerate(listed)]
     blocks = [scipy.sparse.csr_array(c.A, dtype=float).toarray() for c in linear]
-    for block in (block for block in blocks if block.shape[1] != x0.size):
-        raise ValueError(
-            f"the constraints are for {block.shape[1]} variables, but x0 has {x0.size}"
-        )
+    if widths := [block.shape[1] for block in blocks if block.shape[1] != x0.size]:
+        raise ValueError(f"the constraints are for {widths[0]} variables, but x0 has {x0.size}")
     least, most = (np.concatenate([[], *(getattr(c, end) for c in linear)]) for end in ("lb", "ub"))
     return simplest_set(low, high, np.vstack([np.empty((0, x0.size)), *blocks]), least, most)
 

@@ -12,18 +12,7 @@ from banditfw._core.types import Array
 from banditfw.search.minimize import minimize
 from banditfw.search.scipy_constraints import domain_of
 
-_OPTIONS = (
-    "budget",
-    "drifting",
-    "max_step",
-    "maximize",
-    "method",
-    "noise",
-    "progress",
-    "seed",
-    "tol",
-    "workers",
-)
+_OPTIONS = set(inspect.signature(minimize).parameters) - {"fun", "domain", "jac", "x0", "callback"}
 _SYNONYMS = {"maxfev": "budget", "disp": "progress"}
 
 

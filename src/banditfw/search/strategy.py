@@ -30,10 +30,10 @@ class Recommendation(NamedTuple):
 class Strategy(Protocol):
     """It may keep what it has worked out from a table, to save work, but never needs to."""
 
-    def suggest(self, table: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
+    def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
         """Return up to n trials to add to the table."""
 
-    def recommend(self, table: Trials, where: Sequence[Constraint]) -> Recommendation: ...
+    def recommend(self, trials: Trials, where: Sequence[Constraint]) -> Recommendation: ...
 
-    def ending(self, table: Trials) -> str | None:
+    def ending(self, trials: Trials) -> str | None:
         """Say why the search has ended, if it has."""

@@ -1,14 +1,18 @@
-"""The table of trials, which is all the state that a search has."""
+"""The record of a trial, and the table of them that is all the state that a search has."""
 
+import datetime
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import numpy as np
-
+from banditfw._core.messages import beside
 from banditfw._core.types import Array
+from banditfw.search.space.layout import Layout, Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 VALUE = "value"  # the outcome that is optimised
 MAX_ROWS = 5000  # that the model takes, since it holds square matrices of this side
@@ -24,19 +28,22 @@ class Slot(NamedTuple):
 
 @dataclass(slots=True)
 class TrialRecord:
+    """Settings and outcomes go by name, so a record outlives a change of the space."""
+
     id: int
-    asked: Array | None  # flat; None for a result that was never asked for
+    point: Array  # `setting`, in the coordinates of today's space; it is never stored
+    asked: Setting | None  # None for a result that was never asked for
+    made: Setting | None = None  # where that is not what was asked
     status: str = "pending"  # or told, failed or discarded
     outcomes: dict[str, float] = field(default_factory=dict)  # in the user's sign
-    made: Array | None = None  # where that is not what was asked
+    batch: int | str | None = None  # the number of the call that asked for it, or a user's label
+    date: datetime.datetime | None = None  # from the user, never the clock; it overrides the batch
     slot: Slot | None = None
     where: tuple[str, ...] = ()  # the further constraints that it was asked under
 
     @property
-    def point(self) -> Array:
-        point = self.asked if self.made is None else self.made
-        assert point is not None
-        return point
+    def setting(self) -> Setting:
+        return self.asked if self.made is None else self.made
 
     @property
     def value(self) -> float:
@@ -46,30 +53,64 @@ class TrialRecord:
     def was_run(self) -> bool:
         return self.status in ("told", "failed")
 
+    def stored(self) -> dict[str, Any]:
+        """Return the form that checkpoints and studies keep. Its keys are in users' files."""
+        return {
+            "ticket": self.id,
+            "status": self.status,
+            "asked": self.asked,
+            "made": self.made,
+            "outcomes": self.outcomes,
+            "batch": self.batch,
+            "date": self.date and self.date.isoformat(),
+            "slot": self.slot and list(self.slot),
+            "where": list(self.where),
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], layout: Layout) -> Self:
+        asked, made, date, slot = (stored[key] for key in ("asked", "made", "date", "slot"))
+        return cls(
+            stored["ticket"],
+            layout.encode(asked if made is None else made),
+            asked,
+            made,
+            stored["status"],
+            stored["outcomes"],
+            stored["batch"],
+            date and datetime.datetime.fromisoformat(date),
+            slot and Slot(*slot),
+            tuple(stored["where"]),
+        )
+
 
 class Trials:
-    """Rows by id, with the tallies that would otherwise take a pass over them at every trial.
+    """Records by id, with the tallies that would otherwise take a pass over them at every trial.
 
     Attributes:
-        batches: The rows of each batch of the local rules.
-        n_outside_batches: The number of the other rows that were asked.
-        counts: The number of asked rows with each status.
-        needs_model: Whether a row holds what the local rules cannot use.
+        batches: The records of each batch of the local rules.
+        n_outside_batches: The number of the other trials that were asked.
+        counts: The number of asked trials with each status.
+        amended_at: Trials with lower ids were asked under an earlier problem.
     """
 
-    def __init__(self, rows: Iterable[TrialRecord] = (), next_id: int = 1) -> None:
+    def __init__(
+        self, rows: Iterable[TrialRecord] = (), next_id: int = 1, amended_at: int = 0
+    ) -> None:
         self.rows: dict[int, TrialRecord] = {}
         self.batches: list[list[TrialRecord]] = []
         self.counts = Counter[str]()
-        self.next_id, self.n_outside_batches, self.needs_model = next_id, 0, False
+        self.next_id, self.next_batch, self.amended_at = next_id, 1, amended_at
+        self.n_outside_batches = self._n_for_model = 0
         for row in rows:
             self.append(row)
 
     def append(self, row: TrialRecord) -> TrialRecord:
         self.rows[row.id] = row
         self.next_id = max(self.next_id, row.id + 1)
-        self.counts[row.status] += row.asked is not None
-        self.needs_model |= row.made is not None or bool(row.where)
+        if isinstance(row.batch, int):
+            self.next_batch = max(self.next_batch, row.batch + 1)
+        self._tally(row, 1)
         if row.slot is None:
             self.n_outside_batches += row.asked is not None
         elif row.slot.batch < len(self.batches):
@@ -78,42 +119,11 @@ class Trials:
             self.batches.append([row])
         return row
 
-    def close(self, id: int, status: str, outcomes: dict[str, float], made: Array | None) -> None:
-        row = self.rows[id]
-        self.counts[row.status] -= 1
-        self.counts[status] += 1
-        self.needs_model |= made is not None
-        row.status, row.outcomes, row.made = status, outcomes, made
-
-    def snapshot(self) -> dict[str, Any]:
-        """Return the table by columns. A point that is absent is left out of its matrix."""
-        rows = self.rows.values()
-        return {
-            "facts": [
-                [
-                    r.id,
-                    r.status,
-                    r.outcomes,
-                    r.slot,
-                    r.where,
-                    r.asked is not None,
-                    r.made is not None,
-                ]
-                for r in rows
-            ],
-            "asked": np.array([row.asked for row in rows if row.asked is not None]),
-            "made": np.array([row.made for row in rows if row.made is not None]),
-        }
-
-    @classmethod
-    def resumed(cls, state: dict[str, Any], next_id: int) -> Self:
-        table, asked, made = cls(next_id=next_id), iter(state["asked"]), iter(state["made"])
-        for id, status, outcomes, slot, where, was_asked, was_made in state["facts"]:
-            points = next(asked) if was_asked else None, next(made) if was_made else None
-            table.append(
-                TrialRecord(id, points[0], status, outcomes, points[1], slot and Slot(*slot), where)
-            )
-        return table
+    def update(self, row: TrialRecord, **fields: Any) -> None:
+        self._tally(row, -1)
+        for name, value in fields.items():
+            setattr(row, name, value)
+        self._tally(row, 1)
 
     @property
     def n_run(self) -> int:
@@ -124,6 +134,62 @@ class Trials:
     def n_pending(self) -> int:
         return self.counts["pending"]
 
+    @property
+    def needs_model(self) -> bool:
+        """Whether a record holds what the local rules cannot use."""
+        return self._n_for_model > 0
 
-def status_of(outcomes: dict[str, float]) -> str:
-    return "failed" if math.isnan(outcomes[VALUE]) else "told"
+    def _tally(self, row: TrialRecord, change: int) -> None:
+        if row.asked is not None:
+            self.counts[row.status] += change
+        if row.made is not None or row.where:
+            self._n_for_model += change
+
+
+def status_of(outcomes: Mapping[str, float]) -> str:
+    return "failed" if math.isnan(outcomes.get(VALUE, math.nan)) else "told"
+
+
+def asked_column(name: str) -> str:
+    return f"asked {name}"
+
+
+class History:
+    """Records as a table in the user's names. A column that no record needs is left out."""
+
+    def __init__(
+        self, layout: Layout, rows: Sequence[TrialRecord], outcomes: Iterable[str]
+    ) -> None:
+        names = layout.recorded_names
+        self._outcomes = [
+            *dict.fromkeys([VALUE, *outcomes, *(x for r in rows for x in r.outcomes)])
+        ]
+        self._batch, self._date = (
+            beside(x, [*names, *self._outcomes], "trial") for x in ("batch", "date")
+        )
+        has_made, has_dates = any(r.made is not None for r in rows), any(r.date for r in rows)
+        self.header = ["ticket", *names, "status", *self._outcomes]
+        self.header += map(asked_column, names if has_made else ())
+        self.header += [self._batch, self._date] if has_dates else [self._batch]
+        self.rows: list[list[Any]] = []
+        for row in rows:
+            results = (row.outcomes.get(name, math.nan) for name in self._outcomes)
+            cells = [row.id, *layout.recorded_cells(row.setting), row.status]
+            cells += [None if math.isnan(result) else result for result in results]
+            cells += layout.recorded_cells(row.asked) if has_made else ()
+            cells += [row.batch, date_text(row.date)] if has_dates else [row.batch]
+            self.rows.append(cells)
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame(self.rows, columns=self.header)
+        place = self.header.index(self._batch)
+        frame[self._batch] = pd.Series([row[place] for row in self.rows], dtype=object)
+        if self._date in frame:
+            frame[self._date] = pd.to_datetime(frame[self._date], format="ISO8601")
+        return frame.astype(dict.fromkeys(self._outcomes, float))
+
+
+def date_text(date: datetime.datetime | None) -> str | None:
+    return None if date is None else date.isoformat(" ").removesuffix(" 00:00:00")

@@ -10,8 +10,9 @@ from scipy.optimize import OptimizeResult
 from banditfw._core import checks
 from banditfw._core.types import Array
 from banditfw.search.local.search import OutOfBudget
+from banditfw.search.methods import READINGS_PER_COORDINATE
+from banditfw.search.options import Options
 from banditfw.search.result import SearchResult
-from banditfw.search.setup import READINGS_PER_COORDINATE
 from banditfw.search.strategy import SPENT
 from banditfw.sets.view import SetView
 from banditfw.solvers.blended_pairwise import BlendedPairwise
@@ -22,27 +23,17 @@ from banditfw.solvers.stopping import Convergence
 class GradientSearch:
     """Offline Frank-Wolfe within a budget of calls. Its line search needs no values."""
 
-    def __init__(
-        self,
-        fun: Callable[..., Any],
-        jac: Any,
-        view: SetView,
-        x0: Any,
-        budget: Any,
-        tol: Any,
-        *,
-        maximize: bool,
-    ) -> None:
+    def __init__(self, fun: Callable[..., Any], jac: Any, view: SetView, options: Options) -> None:
         if jac is not True:
             checks.function("jac", jac)
         self._fun, self._jac, self._shape = fun, jac, view.domain.shape
         self._view = view
-        self._sign = -1.0 if maximize else 1.0
-        tol = 1e-8 if tol is None else checks.non_negative("tol", tol)
-        self._start = start = view.start(x0)
+        self._sign = -1.0 if options.maximize else 1.0
+        tol = 1e-8 if options.tol is None else options.tol
+        self._start = start = view.start(options.x0)
         self._first_value = math.nan
         default = READINGS_PER_COORDINATE * max(start.size, 100)
-        self._budget = default if budget is None else checks.count("budget", budget, least=3)
+        self._budget = checks.count("budget", options.budget or default, least=3)
         self._n_gradients = self._n_values = self._n_steps = self._n_calls = 0
         self._known: tuple[Array, float] = np.empty(0), math.nan
         kind = QuasiNewton if start.size <= MAX_SIZE else BlendedPairwise

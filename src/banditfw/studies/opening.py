@@ -8,7 +8,7 @@ from typing import Any
 
 from banditfw._core.messages import warn
 from banditfw.studies.conduct import OpenStudy
-from banditfw.studies.records import HISTORY
+from banditfw.studies.records import ENTRY_COLUMNS
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.write import as_text
@@ -17,14 +17,14 @@ from banditfw.tables.write import as_text
 def conducted(db: sqlite3.Connection, setup: dict[str, Any]) -> OpenStudy:
     """Each kind loads its own part of SciPy, which takes longer than most commands."""
     if setup["kind"] == "optimize":
-        from banditfw.studies.optimize import OptimizeStudy
+        from banditfw.studies.searches.conduct import SearchStudy
 
-        return OptimizeStudy(db, setup)
+        return SearchStudy(db, setup)
     if setup["audit"]:
-        from banditfw.studies.audit import AuditStudy
+        from banditfw.studies.samples.audit import AuditStudy
 
         return AuditStudy(db, setup)
-    from banditfw.studies.sample import SampleStudy
+    from banditfw.studies.samples.sample import SampleStudy
 
     return SampleStudy(db, setup)
 
@@ -40,9 +40,9 @@ def protect(path: Path, study: OpenStudy) -> None:
     except ValueError:
         raise ValueError(f"{path} is not a sheet: remove it, or use another name") from None
     columns = {column.name for column in sheet.table.columns}
-    if columns | {"details"} == set(HISTORY):
+    if columns | {"details"} == set(ENTRY_COLUMNS):
         return
-    known = [*OWN_COLUMNS, *study.columns, *study.results, *study.exported]
+    known = [*OWN_COLUMNS, *study.headings]
     spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
     try:
         telling = study.check(sheet, correct=False)

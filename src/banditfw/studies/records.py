@@ -5,25 +5,16 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from banditfw._core.messages import beside, nearest, quoted
+from banditfw._core.messages import beside, keyword, nearest, quoted
+from banditfw.reports.summary import Amended
 from banditfw.tables.spelling import fold
 
 Rows = list[Sequence[Any]]
-HISTORY = ("ticket", "typed", "status", "value", "source", "entered", "details")
+
+ENTRY_COLUMNS = ("ticket", "typed", "status", "value", "source", "entered", "details")
 DESIGN = ("stratum", "status", "weight", "stratum size")
-MAX_TICKET = 2**63 - 1
-
-
-class StoredTicket(NamedTuple):
-    id: int
-    status: str
-    value: float | None
-    place: int
-    weight: float | None
-    wave: int | None  # None for a result that was never asked for
-    details: dict[str, Any]
 
 
 class Records(ABC):
@@ -36,13 +27,8 @@ class Records(ABC):
 
     @property
     @abstractmethod
-    def columns(self) -> list[str]:
-        """The names of a sheet's columns between `ticket` and the results."""
-
-    @property
-    @abstractmethod
     def results(self) -> list[str]:
-        """The names of the columns to fill in. A ticket's `value` is from the first."""
+        """The names of the columns to fill in. The first is the value."""
 
     @property
     def types(self) -> dict[str, str]:
@@ -50,32 +36,30 @@ class Records(ABC):
         return {}
 
     @abstractmethod
-    def cells(self, place: int) -> Sequence[Any]:
-        """Return what those columns hold for a ticket."""
-
-    @abstractmethod
     def show(self, names: list[str]) -> None:
         """Put these further columns on the sheets."""
 
-    def pending(self) -> Rows:
-        return self._sheet(self.tickets("status = 'pending'"))
+    @abstractmethod
+    def _describe(self, first: int) -> tuple[list[str], Rows]:
+        """Return the columns that say what a ticket is, and each pending one from the first on."""
+
+    def sheet(self, first: int = 1) -> Rows:
+        """Return the pending tickets from the first on, with empty cells for their results."""
+        (columns, rows), empty = self._describe(first), [None] * len(self.results)
+        return [["ticket", *columns, *self.results], *([*row, *empty] for row in rows)]
 
     def entries(self) -> Rows:
-        query = f"SELECT {', '.join(HISTORY)} FROM entries ORDER BY entry"
-        return [HISTORY, *self.db.execute(query)]
+        """Return every result as it was typed, and every amendment, in the order of time."""
+        query = f"""SELECT {", ".join(ENTRY_COLUMNS)}, entry, 0, 0 FROM entries UNION ALL
+            SELECT NULL, change.value, 'amended', NULL, '', entered, NULL, last_entry, revision,
+            change.key FROM revisions, json_each(changes) AS change ORDER BY 8, 9, 10"""
+        return [ENTRY_COLUMNS, *(row[:-3] for row in self.db.execute(query))]
 
-    def tickets(self, condition: str, *parameters: Any) -> list[StoredTicket]:
-        query = "SELECT ticket, status, value, place, weight, wave, details FROM tickets"
-        rows = self.db.execute(f"{query} WHERE {condition} ORDER BY ticket", parameters)
-        return [
-            StoredTicket._make([*row, json.loads(details) if details else {}])
-            for *row, details in rows
-        ]
-
-    def find(self, number: int | None) -> StoredTicket | None:
-        if number is None:
-            return None
-        return next(iter(self.tickets("ticket = ?", min(max(number, 0), MAX_TICKET))), None)
+    def amendments(self) -> list[Amended]:
+        rows = self.db.execute(
+            "SELECT entered, next_ticket, changes FROM revisions ORDER BY revision"
+        )
+        return [Amended(when, ticket, json.loads(changes)) for when, ticket, changes in rows]
 
     @property
     def next_id(self) -> int:
@@ -90,12 +74,9 @@ class Records(ABC):
         found = Counter(dict(self.db.execute("SELECT status, count(*) FROM tickets GROUP BY 1")))
         return {status: found[status] for status in ("told", "pending", self.no_value, "discarded")}
 
-    def _sheet(self, tickets: list[StoredTicket]) -> Rows:
-        results = self.results
-        rows = (
-            [ticket.id, *self.cells(ticket.place), *[None] * len(results)] for ticket in tickets
-        )
-        return [["ticket", *self.columns, *results], *rows]
+    def _pending(self, field: str, first: int) -> list[Any]:
+        query = f"SELECT ticket, {field} FROM tickets WHERE status = 'pending' AND ticket >= ?"
+        return self.db.execute(f"{query} ORDER BY ticket", [first]).fetchall()
 
 
 class SettingRecords(Records):
@@ -104,20 +85,21 @@ class SettingRecords(Records):
     no_value = "failed"
 
     @property
-    def columns(self) -> list[str]:
-        return [described["name"] for described in self.setup["variables"]]
-
-    @property
     def results(self) -> list[str]:
-        return ["value", *self.setup["outcomes"]]
-
-    def cells(self, place: int) -> Any:
-        (text,) = self.db.execute("SELECT json FROM points WHERE place = ?", (place,)).fetchone()
-        return text and json.loads(text)
+        return ["value", *self.setup["problem"]["options"]["outcomes"]]
 
     def show(self, names: list[str]) -> None:
         if names:
-            raise ValueError("--show is for a sample, and this study is an optimisation")
+            raise ValueError(
+                f"{keyword('show')} is for a sample, and this study is an optimisation"
+            )
+
+    def _describe(self, first: int) -> tuple[list[str], Rows]:
+        """A ticket that was asked with a variable since dropped is still to be made with it."""
+        asked = {id: json.loads(record)["asked"] for id, record in self._pending("record", first)}
+        names = [variable["name"] for variable in self.setup["problem"]["variables"]]
+        names = list(dict.fromkeys([*names, *(name for x in asked.values() for name in x)]))
+        return names, [[id, *map(setting.get, names)] for id, setting in asked.items()]
 
 
 class UnitRecords(Records):
@@ -136,10 +118,6 @@ class UnitRecords(Records):
         self.show([setup["book_column"]] if setup["book_column"] else [])
 
     @property
-    def columns(self) -> list[str]:
-        return [self.setup["id_column"], *(self._headings[j] for j in self._shown)]
-
-    @property
     def results(self) -> list[str]:
         return self.setup["outcomes"]
 
@@ -154,9 +132,10 @@ class UnitRecords(Records):
         others = (name for name in names if fold(name) != fold(self.setup["id_column"]))
         self._shown = list(dict.fromkeys([*self._shown, *map(self._column, others)]))
 
-    def cells(self, place: int) -> Sequence[Any]:
-        id, cells = self._unit(place)
-        return [id, *(cells[j] for j in self._shown)]
+    def _describe(self, first: int) -> tuple[list[str], Rows]:
+        units = ((ticket, *self._unit(place)) for ticket, place in self._pending("place", first))
+        rows: Rows = [[ticket, id, *(cells[j] for j in self._shown)] for ticket, id, cells in units]
+        return [self.setup["id_column"], *(self._headings[j] for j in self._shown)], rows
 
     def _unit(self, place: int) -> tuple[str, list[str]]:
         id, cells = self._look_up("id, cells", place)
@@ -167,10 +146,9 @@ class UnitRecords(Records):
 
     def _column(self, name: str) -> int:
         columns = self.setup["columns"]
-        for j in [j for j, x in enumerate(columns) if x == name] or (
-            j for j, x in enumerate(columns) if fold(x) == fold(name)
-        ):
-            return j
+        for spelt, wanted in ((columns, name), (list(map(fold, columns)), fold(name))):
+            if wanted in spelt:
+                return spelt.index(wanted)
         hint = nearest(name, columns) if columns else "the study kept none but its ids"
         raise ValueError(f"the frame has no column {quoted(name)}: {hint}")
 

@@ -1,16 +1,16 @@
 """A sheet that comes back with its values filled in."""
 
+import datetime
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import quoted, warn
+from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
@@ -21,18 +21,39 @@ from banditfw.tables.write import as_text
 OWN_COLUMNS = ("ticket", "value")
 
 
-class Entry(NamedTuple):
-    ticket: int | None  # None for one that was never asked for
-    typed: str
-    status: str
-    value: float | None
-    row: int
-    details: Mapping[str, Any] = MappingProxyType({})
+class Result(NamedTuple):
+    """What a sheet says of a ticket, or what a study knows of it."""
 
-    def agrees_with(self, other: Any) -> bool:
-        """Compare with another result, or with a ticket."""
-        own, theirs = ({"value": x.value, **x.details} for x in (self, other))
-        return self.status == other.status and _same(own, theirs)
+    status: str
+    outcomes: dict[str, float]  # those that have a number
+    made: dict[str, Any] | None = None
+    date: datetime.datetime | None = None
+
+    def differences(self, other: "Result") -> list[str]:
+        names = self.outcomes | other.outcomes
+        pairs: list[Any] = [
+            (name, self.outcomes.get(name), other.outcomes.get(name)) for name in names
+        ]
+        pairs += [("setting", self.made, other.made), ("date", self.date, other.date)]
+        return [name for name, own, theirs in pairs if not _same(own, theirs)]
+
+    def agrees_with(self, other: "Result") -> bool:
+        return not self.differences(other)
+
+
+class Entry(NamedTuple):
+    """A row of a sheet that has a value."""
+
+    ticket: int | None  # None for a result that was never asked for
+    row: int
+    typed: str
+    result: Result
+    batch: int | str | None = None  # of such a result
+
+    @property
+    def id(self) -> int:
+        assert self.ticket is not None
+        return self.ticket
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -64,12 +85,10 @@ class Sheet:
     def require_tickets(self) -> None:
         self.table.text(self.table.column("ticket"))
 
-    def described_by(self, names: Sequence[str], besides: Sequence[str] = ()) -> list[Column]:
-        """Return the columns that say what each ticket is. A bare sheet, notes aside, has none."""
-        own = self._places([*OWN_COLUMNS, *besides])
-        if not self._places(names) and own == list(range(len(own))):
-            return []
-        return [self.table.column(name, as_text(name)) for name in names]
+    def is_bare(self, names: Sequence[str], results: Sequence[str]) -> bool:
+        """Tell whether it has only tickets, results and then notes, and none of these names."""
+        own = self._places([*OWN_COLUMNS, *results])
+        return not self._places(names) and own == list(range(len(own)))
 
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
         """Return each row's cells under other names, and warn of those that may be results."""
@@ -81,14 +100,11 @@ class Sheet:
             if place - 1 in filled_in:
                 self._refuse_split_number(table.columns[place - 1], column)
             if not self._past and all(is_number(text) for text in column.texts if text):
-                warn(
-                    f"{table.source}: {quoted(column.name)} is no outcome of this study, so it is "
-                    "kept only as a note, in export --history"
-                )
-            for row in np.flatnonzero(column.cells() != "").tolist():
-                notes.setdefault(row, {"notes": {}})["notes"][column.name] = column.texts[
-                    column.codes[row]
-                ]
+                problem = f"{quoted(column.name)} is no outcome of this study"
+                warn(f"{table.source}: {problem}, so it is kept only as a note among the entries")
+            for row, text in enumerate(column.cells()):
+                if text:
+                    notes.setdefault(row, {})[column.name] = text
         return notes
 
     def _refuse_split_number(self, values: Column, notes: Column) -> None:
@@ -106,7 +122,8 @@ class Sheet:
                 raise self.table.error(
                     row,
                     f"{values.name} is {value} and {notes.name} is {note}, or they are the one "
-                    f"number {value},{note}: put that in quotation marks, or pass --decimal point",
+                    f"number {value},{note}: put that in quotation marks, or pass "
+                    f"{keyword('decimal', 'point')}",
                 )
 
     def _places(self, names: Sequence[str]) -> list[int]:
@@ -115,30 +132,25 @@ class Sheet:
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
         numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)
-        for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
+        if too_large := np.argwhere(abs(numbers) > checks.MAX_VALUE).tolist():
+            row, j = too_large[0]
             typed = f"{columns[j].name} is {columns[j].cells()[row]}"
             raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
-    def results(self, no_value: str, name: str = "value") -> list[Entry]:
-        """Return a result for each row that has a value."""
+    def entries(self, no_value: str, name: str) -> list[Entry]:
+        """Return one for each row with something under this name, its only outcome so far."""
         values = self.table.column(name, as_text(name))
         if statuses := self.table.find("status"):  # as an export marks a run without a value
             lost = (values.cells() == "") & (statuses.cells() == no_value)
-            values = (
-                make_column(values.name, np.where(lost, no_value, values.cells()))
-                if lost.any()
-                else values
-            )
+            if lost.any():
+                values = make_column(values.name, np.where(lost, no_value, values.cells()))
         numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
-        rows = zip(self.tickets, values.cells(), numbers, strict=True)
-        return [
-            Entry(ticket, typed, no_value, None, row)
-            if math.isnan(number)
-            else Entry(ticket, typed, "told", number, row)
-            for row, (ticket, typed, number) in enumerate(rows)
-            if typed
-        ]
+        results = (
+            Result(no_value, {}) if math.isnan(x) else Result("told", {name: x}) for x in numbers
+        )
+        rows = zip(self.tickets, range(len(numbers)), values.cells(), results, strict=True)
+        return [Entry(ticket, row, typed, result) for ticket, row, typed, result in rows if typed]
 
     def _whole(self, row: int, text: str) -> int:
         """No ticket has a fraction, so 1,234 and 1.234 can be read in one way only."""

@@ -1,6 +1,5 @@
 """A study from Python. The commands are calls of this class."""
 
-import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +11,14 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.files import refuse_overwrite, replacing
+from banditfw._core.messages import keyword
+from banditfw._core.settings import takes_fields_of
 from banditfw._core.types import Seed
+from banditfw.reports.summary import Findings
+from banditfw.search.options import Options
 from banditfw.storage.study.database import transaction
 from banditfw.storage.study.schema import read_setup
+from banditfw.studies.questions import Design, Question, make_question, make_round
 from banditfw.studies.records import Records, Rows, records_of
 from banditfw.tables.options import read_options
 from banditfw.tables.write import drafting
@@ -47,7 +51,6 @@ class Study:
     Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
     commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
     so may the path of a file; `decimal`, `percent` and `tab` then settle what it leaves in doubt.
-    Messages name each keyword by its flag, such as `--as-made` for `as_made`.
 
     Examples:
         >>> space = bfw.Space({"sugar": bfw.Range(0, 50, step=5)})
@@ -71,107 +74,69 @@ class Study:
         return cls(path)
 
     @classmethod
+    @takes_fields_of(Options)
     def optimize(
         cls,
         path: File,
         space: Any,
         *,
-        budget: int | None = None,
-        x0: Any = None,
-        noise: str | float = "noisy",
-        drifting: bool = False,
-        max_step: float | None = None,
-        tol: float | None = None,
-        method: str = "auto",
-        maximize: bool = False,
-        limits: Names = (),
         seed: Seed = None,
-        outcomes: Names = (),
         data: Any = None,
-        total: float | None = None,
         constraints: Names = (),
         candidates: Any = None,
         decimal: str | None = None,
         percent: str | None = None,
         tab: Names = (),
+        **options: Any,
     ) -> Self:
-        """Start looking for the best setting. The keywords up to `seed` are those of `Optimizer`.
+        """Start looking for the best setting.
 
         Args:
             path: The new file.
             space: A `Space`, or a table of variables as `banditfw new optimize` reads it.
-            outcomes: Further outcomes to record beside `value`.
+            seed: What `numpy.random.default_rng` takes.
             data: Past results, with a column for each variable and each outcome.
-            total: What all variables that are numbers add up to.
             constraints: With a table of variables, as for `Space`.
             candidates: With a table of variables, the only settings to try.
+            **options: Those of `Optimizer`, such as `budget` and `maximize`. Sheets have a
+                column for each of the `outcomes`.
         """
-        from banditfw.studies.new_search import create_optimization
+        from banditfw.studies.searches.start import start_search
 
-        create_optimization(
-            Path(path),
-            space,
-            x0,
-            data,
-            read_options(decimal=decimal, percent=percent, tab=tab),
-            budget=budget,
-            noise=noise,
-            drifting=bool(drifting),
-            max_step=max_step,
-            tol=tol,
-            method=method,
-            maximize=bool(maximize),
-            limits=limits,
-            seed=_whole_seed(seed),
-            outcomes=_names("outcomes", outcomes),
-            total=total,
-            constraints=constraints,
-            candidates=candidates,
-        )
+        reading = read_options(decimal=decimal, percent=percent, tab=tab)
+        given = {"data": data, "constraints": constraints, "candidates": candidates}
+        start_search(Path(path), space, reading, seed=whole_seed(seed), **given, **options)
         return cls(path)
 
     @classmethod
+    @takes_fields_of(Design)
     def sample(
         cls,
         path: File,
         frame: Any,
         *,
-        id: str,
-        strata: Names = (),
-        predict: Names = (),
-        size: str | None = None,
-        budget: int | None = None,
-        outcomes: Names = (),
-        bounds: tuple[float, float] | None = None,
-        audit: str | None = None,
-        stratify_by: str | None = None,
-        n_strata: int | None = None,
         seed: Seed = None,
         decimal: str | None = None,
         percent: str | None = None,
         tab: Names = (),
+        **design: Any,
     ) -> Self:
-        """Start a sample or an audit. The keywords are the flags of `banditfw new sample`.
+        """Start a sample or an audit.
 
         Args:
             path: The new file.
             frame: A row for each unit of the population.
-            id: The column, or the level of the index, that names the units.
+            seed: What `numpy.random.default_rng` takes.
+            **design: `id` is the column, or the level of the index, that names the units.
+                `strata`, `predict`, `size`, `budget` and `bounds` are as for
+                `StratifiedSampler.from_frame`. `stratify_by` is a measure of size to cut into
+                `n_strata`. `outcomes` are the columns to fill in, in place of `value`. `audit` is
+                the column of book values.
         """
-        from banditfw.studies.new_sample import Guides, create_draws
+        from banditfw.studies.samples.start import start_sample
 
-        columns = _names("strata", strata), _names("predict", predict)
-        create_draws(
-            Path(path),
-            frame,
-            str(id),
-            Guides(*columns, size, stratify_by, n_strata, audit),
-            read_options(decimal=decimal, percent=percent, tab=tab),
-            budget=budget,
-            outcomes=_names("outcomes", outcomes),
-            bounds=bounds,
-            seed=_whole_seed(seed),
-        )
+        reading = read_options(decimal=decimal, percent=percent, tab=tab)
+        start_sample(Path(path), frame, reading, seed=whole_seed(seed), **design)
         return cls(path)
 
     def ask(
@@ -194,23 +159,20 @@ class Study:
             max_change: Keep each number within this share of its value in the latest trial told.
             out: Write the sheet there too: to a .csv, .tsv or .xlsx file, or to a stream.
         """
-        from banditfw.studies.conduct import make_round
-        from banditfw.studies.dataframes import blank_sheet
-
         if (n := checks.count("n", n, least=0)) > MAX_WAVE:
             raise ValueError(f"a wave has up to {MAX_WAVE:,} tickets, not {n:,}")
         round = make_round(where, total, max_change)
         with self._drafting(out) as write, self._conducted(writing=True) as study:
             self._protect(out, study)
-            study.show(_names("show", show))
-            write(rows := study.ask(n, round))
-            return blank_sheet(rows, study)
+            study.show(checks.names("show", show))
+            first = study.next_id
+            study.open_tickets(n, round)
+            write(rows := study.sheet(first))
+            return _blank_sheet(rows, study)
 
     def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return the sheet of the open tickets."""
-        from banditfw.studies.dataframes import blank_sheet
-
-        return blank_sheet(*self._pending(show, out))
+        return _blank_sheet(*self._pending(show, out))
 
     def tell(
         self,
@@ -229,7 +191,7 @@ class Study:
         Args:
             sheet: What `ask` gave, filled in. In an optimisation, a row without a ticket adds a
                 result that was never asked for.
-            correct: Amend told values. The old ones stay among the entries.
+            correct: Replace told values. The old ones stay among the entries.
             as_made: Take the sheet's settings as what was really run.
 
         Returns:
@@ -259,51 +221,50 @@ class Study:
 
         With `entries`, return all that was ever entered as it was typed, with the sheets' notes.
         """
-        from banditfw.studies.dataframes import typed_frame
+        from banditfw.tables.frames import typed_frame
 
         with self._drafting(out) as write, self._conducted() as study:
             self._protect(out, study)
-            write(rows := study.entries() if entries else study.export())
-            frame = typed_frame(rows, {} if entries else study.types)
-            return frame.astype(dict.fromkeys(["value"] if entries else study.results, float))
+            if entries:
+                rows = study.entries()
+                frame = typed_frame(rows, {}).astype({"ticket": "Int64", "value": float})
+            else:
+                rows, frame = study.export()
+            write(rows)
+            return frame
 
-    def report(
-        self,
-        *,
-        level: float = 0.95,
-        where: Names = (),
-        total: float | None = None,
-        max_change: str | float | None = None,
-        by: str | None = None,
-        outcome: str | None = None,
-        difference: Names | None = None,
-        ratio: Names | None = None,
-        bounds: tuple[float, float] | None = None,
-        tolerable: str | float | None = None,
-    ) -> dict[str, Any]:
-        """Return what `banditfw report --json` prints. The keywords are its flags."""
-        from banditfw.studies.conduct import Question, make_round
+    @takes_fields_of(Question)
+    def report(self, **question: Any) -> dict[str, Any]:
+        """Return what `banditfw report --json` prints.
 
-        question = Question(by, outcome, difference, ratio, bounds, tolerable)
-        with self._conducted() as study:
-            found = study.findings(level, make_round(where, total, max_change), question)
-        return json.loads(json.dumps(found))
+        Args:
+            **question: `level` is that of the intervals. A search takes `where`, `total` and
+                `max_change`, as in `ask`. A sample takes an `outcome`, or two as a `difference` or
+                a `ratio`, a column to go `by`, and `bounds`. An audit takes the `tolerable`
+                overstatement, as an amount or as a text such as "2%".
+        """
+        return findings_of(self, question).as_json()
 
+    @takes_fields_of(Question)
     def write_report(self, path: File, *, half_width: float | None = None, **question: Any) -> None:
         """Write the report as one HTML file, which needs no network and prints well.
 
         Args:
             path: The file, ending in .html.
             half_width: For a sample, a precision for which to estimate the draws still needed.
-            question: The keywords of `report`.
+            **question: The keywords of `report`.
         """
-        from banditfw.studies.report.page import render
+        from banditfw.reports.page import render
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"{path} must end in .html")
         refuse_overwrite(Path(path), self._file)
+        asked = make_question(question)
         with self._conducted(copy=True) as study:
-            page = render(study, self._path.name, half_width, **question)
+            found = study.findings(asked)
+            if half_width is not None and found.template != "sample":
+                raise ValueError(f"{keyword('half_width')} is for a sample that is no audit")
+            page = render(self._path.name, found, study.details(found, asked, half_width))
         with replacing(Path(path)) as draft:
             draft.write_text(page, encoding="utf-8", errors="replace")
 
@@ -311,9 +272,7 @@ class Study:
         return f"Study.open({str(self._path)!r})"
 
     def _repr_html_(self) -> str:
-        from banditfw.studies.report.notebook import summary
-
-        return summary(self._path.name, self.report())
+        return findings_of(self, {}).summary().as_html(self._path.name)
 
     @property
     def _file(self) -> Path:
@@ -335,8 +294,8 @@ class Study:
     def _pending(self, show: Names, out: File | TextIO | None) -> tuple[Rows, Records]:
         with self._drafting(out) as write, self._records() as records:
             self._protect(out, records)
-            records.show(_names("show", show))
-            write(rows := records.pending())
+            records.show(checks.names("show", show))
+            write(rows := records.sheet())
             return rows, records
 
     def _drafting(self, out: File | TextIO | None) -> Any:
@@ -353,12 +312,9 @@ class Study:
             protect(Path(out), conducted(records.db, records.setup))
 
 
-def describe(study: Study) -> dict[str, Any]:
-    """Return the set-up, with the number of past results and the sizes of the strata."""
-    with study._records() as records:  # noqa: SLF001, kept off the public class
-        query = "SELECT size FROM strata" if records.setup["kind"] == "sample" else "VALUES (0)"
-        sizes = [size for (size,) in records.db.execute(query)]
-        return records.setup | {"sizes": sizes, "n_tickets": records.next_id - 1}
+def findings_of(study: Study, question: dict[str, Any]) -> Findings:
+    with study._conducted() as opened:  # noqa: SLF001, kept off the public class
+        return opened.findings(make_question(question))
 
 
 def write_pending(study: Study, show: Names, out: File | TextIO) -> None:
@@ -366,13 +322,15 @@ def write_pending(study: Study, show: Names, out: File | TextIO) -> None:
     study._pending(show, out)  # noqa: SLF001
 
 
-def _names(what: str, given: Any) -> list[str]:
-    listed = [] if given is None else [given] if isinstance(given, str | int) else given
-    checks.instance(what, listed, Iterable, "a name or a list of names")
-    return [str(name) for name in listed]
+def _blank_sheet(rows: Rows, records: Records) -> "pd.DataFrame":
+    """The results' columns take numbers and words alike."""
+    from banditfw.tables.frames import typed_frame
+
+    frame = typed_frame(rows, records.types).astype({"ticket": "int64"})
+    return frame.assign(**dict.fromkeys(records.results, None))
 
 
-def _whole_seed(seed: Seed) -> int:
+def whole_seed(seed: Seed) -> int:
     """A study stores its seed as a number."""
     if seed is None:
         return secrets.randbits(63)

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def as_cell(value: Any) -> str:
 
 
 def type_of(cells: pd.Series) -> str | None:
-    """Name the type that `restored` gives back, or return None for text."""
+    """Name the type that `typed_frame` gives back, or return None for text."""
     dtype = cells.astype(object).infer_objects().dtype if cells.dtype.kind == "O" else cells.dtype
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)
@@ -59,7 +60,15 @@ def type_of_texts(texts: list[str], *, fractions: bool) -> str | None:
     return next((x for x in patterns if all(map(re.compile(patterns[x]).fullmatch, texts))), None)
 
 
-def restored(texts: pd.Series, kind: str) -> pd.Series:
+def typed_frame(rows: Sequence[Sequence[Any]], types: Mapping[str, str]) -> pd.DataFrame:
+    """Turn a header and rows into a DataFrame, with some texts in the types that they came in."""
+    frame = pd.DataFrame(rows[1:], columns=rows[0])
+    for name in types.keys() & set(frame.columns):
+        frame[name] = _restored(frame[name], types[name])
+    return frame
+
+
+def _restored(texts: pd.Series, kind: str) -> pd.Series:
     cells, (kind, _, zone) = texts.astype(object).where(texts != ""), kind.partition(" ")
     if kind == "date":
         dates = pd.to_datetime(cells, format="ISO8601", utc=bool(zone))

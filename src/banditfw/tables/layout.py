@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
+from banditfw._core.messages import keyword
 from banditfw.tables.spelling import DATE_NAMES, NO_VALUE, fold, is_number
 
 HEAD = 200  # rows that decide the layout
@@ -90,5 +91,6 @@ def _numbers_are_names(rows: Rows, wide: list[int], numeric: list[int]) -> bool:
     if counted or not first[0] or fold(first[0]) in DATE_NAMES:
         return True
     if len(body) >= 10 or min(map(len, names)) >= 4 or numeric[0] > 0:
-        raise ValueError(f"row {wide[0] + 1} could be data or names: pass --header or --no-header")
+        advice = f"pass {keyword('header', True)} or {keyword('header', False)}"
+        raise ValueError(f"row {wide[0] + 1} could be data or names: {advice}")
     return False

@@ -74,7 +74,7 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
             if not any(usual is other for other in found) and fold(usual.name) not in DATE_NAMES:
                 column = usual
         if column is None or any(column is other for other in columns):
-            flag = f". Name it with --{role}" * (len(found) == 3 <= len(undated))
+            flag = f". Name it with --{role}" if len(found) == 3 <= len(undated) else ""
             present = ", ".join(column.name for column in table.columns[:20])
             raise ValueError(f"{table.source} has no {role} column; it has {present}{flag}")
         columns.append(column)

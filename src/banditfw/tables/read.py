@@ -105,7 +105,8 @@ def read_table(
 
 
 def _drop_total(path: Path, columns: list[Column], filled: Mask, first: int) -> None:
-    for last in np.flatnonzero(filled)[1:][-1:]:
+    if filled.sum() > 1:
+        last = np.flatnonzero(filled)[-1]
         label = next(text for column in columns if (text := column.texts[column.codes[last]]))
         if is_total(label):
             filled[last] = False
@@ -118,8 +119,8 @@ def _refuse_repeated_header(table: Table, named: list[Column]) -> None:
         codes = np.unique(column.codes[rows])
         same = [code for code in codes if fold(column.texts[code]) == fold(column.name)]
         rows = rows[np.isin(column.codes[rows], same)]
-    for row in rows[:1]:
-        raise table.error(row, "it repeats the header: remove it")
+    if rows.size:
+        raise table.error(rows[0], "it repeats the header: remove it")
 
 
 def _refuse_overflow(table: Table, unnamed: list[Column], n_padded: int) -> None:

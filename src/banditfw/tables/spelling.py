@@ -46,7 +46,8 @@ def looks_grouped(texts: Sequence[str]) -> bool:
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]|{_SPACING})\d{{3}})+"
-    grouped += rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}" * (mark == ".")  # lakhs and crores
+    if mark == ".":
+        grouped += rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"  # lakhs and crores
     return re.compile(
         rf"([+-]?)(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?([eE][+-]?\d+)?\s*(%?)"
     )

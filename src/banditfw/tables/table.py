@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from banditfw._core.messages import keyword
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.tables.spelling import CURRENCY, MARKS, Notation, fold, looks_grouped, parse_number
 
@@ -69,9 +70,12 @@ class Table:
     def column(self, *names: str) -> Column:
         column = self.find(*names)
         if column is None:
-            present = ", ".join(column.name for column in self.columns[:20])
-            raise ValueError(f"{self.source} has no column {names[0]!r}; it has {present}")
+            raise self.lacks(names[0])
         return column
+
+    def lacks(self, name: str) -> ValueError:
+        present = ", ".join(column.name for column in self.columns[:20])
+        return ValueError(f"{self.source} has no column {name!r}; it has {present}")
 
     def error(self, row: int | np.integer, message: str) -> ValueError:
         return ValueError(f"{self.source}, row {self.row_numbers[row]}: {message}")
@@ -90,7 +94,8 @@ class Table:
     def require_distinct(self, column: Column, key: Callable[[str], str] | None = None) -> None:
         cells = pd.Series(self.text(column), dtype=object)
         keys = cells if key is None else cells.map(key)
-        for row in np.flatnonzero(keys.duplicated()):
+        if (repeats := keys.duplicated()).any():
+            row = repeats.argmax()
             first = self.row_numbers[(keys == keys[row]).argmax()]
             raise self.error(row, f"{column.name} {cells[row]!r} is also in row {first}")
 
@@ -104,14 +109,13 @@ class Table:
         settled = {next(iter(reading)) for reading in readings if len(reading) == 1}
         result = np.empty((len(self), len(columns)))
         for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
-            result[:, j] = self._scaled(column, self._choose(column, reading, settled))[
-                column.codes
-            ]
+            distinct = self._scaled(column, self._choose(column, reading, settled))
+            result[:, j] = distinct[column.codes]
         return result
 
     def _refuse_unsaved(self, column: Column) -> None:
         unsaved = self.notation.unsaved
-        for text in (text for text in column.texts if text in unsaved) if unsaved else ():
+        if unsaved and (text := next((x for x in column.texts if x in unsaved), None)):
             raise ValueError(
                 f"{self.source}: the cell {unsaved[text]} holds the formula {text}, but not its "
                 "value: open the file in a spreadsheet, and save it"
@@ -124,12 +128,13 @@ class Table:
         signed = np.array(["%" in text for text in column.texts])
         if self.notation.options.percent == "all":
             return np.where(signed, values, values / 100)
-        for row in np.flatnonzero((~signed & (abs(values) > 0))[column.codes])[:1]:
-            bare, other = column.cells()[row], column.texts[signed][0]
+        if (rows := np.flatnonzero((~signed & (abs(values) > 0))[column.codes])).size:
+            bare, other = column.cells()[rows[0]], column.texts[signed][0]
             raise self.error(
-                row,
-                f"{column.name} is {bare!r}, but {other!r} elsewhere: pass --percent all to read "
-                f"it as {bare}%, or --percent marked to take it as it is",
+                rows[0],
+                f"{column.name} is {bare!r}, but {other!r} elsewhere: pass "
+                f"{keyword('percent', 'all')} to read it as {bare}%, or "
+                f"{keyword('percent', 'marked')} to take it as it is",
             )
         return values
 
@@ -164,7 +169,7 @@ class Table:
 
     def _empty(self, column: Column) -> ValueError:
         first, *others = np.flatnonzero(column.cells() == "")
-        more = f", and in {len(others)} more: fill them in or remove them" * bool(others)
+        more = f", and in {len(others)} more: fill them in or remove them" if others else ""
         return self.error(first, f"{column.name} is empty{more}")
 
     def _unreadable(self, column: Column, unread: dict[str, Mask], skip: Any) -> ValueError:
@@ -194,7 +199,8 @@ class Table:
         raise self.error(
             row,
             f"{column.name} is {column.texts[code]!r}, which could be {first[code]:.12g} or "
-            f"{others[0][code]:.12g}: pass --decimal point or --decimal comma",
+            f"{others[0][code]:.12g}: pass {keyword('decimal', 'point')} or "
+            f"{keyword('decimal', 'comma')}",
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from banditfw._core.messages import nearest, quoted
+from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.tables.frames import as_cell
 from banditfw.tables.layout import HEAD, Rows, names_in
 from banditfw.tables.spelling import fold, is_number
@@ -48,7 +48,7 @@ def read_tab(path: Path, names: Sequence[str], enough: int, wanted: Sequence[str
     if len(best) > 1:
         raise ValueError(
             f"{path} has a table on each of the tabs {' and '.join(map(quoted, best))}: "
-            "name one with --sheet"
+            f"name one with {keyword('tab')}"
         )
     rows = tabs[best[0]] if best else []
     width = max(map(len, rows), default=0)

@@ -68,7 +68,7 @@ def ucb_rates(effort: Effort) -> Reproduction:
         objective, sources = INSTANCES[instance]()
         make = partial(UCBFrankWolfe, objective, width_exponent=exponent)
         errors, curve = errors_by_seed(make, sources, draws, seeds), _RATES[rate](draws)
-        panel = instance + ", width exponent 1/4" * (exponent == 0.25)
+        panel = f"{instance}, width exponent 1/4" if exponent == 0.25 else instance
         frames.append(_tidy(draws, errors, "error").assign(panel=panel, rate=rate))
         means = errors.mean(axis=0)
         found, claimed = fitted_slope(draws, means), fitted_slope(draws, curve)

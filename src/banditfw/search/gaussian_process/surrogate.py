@@ -108,7 +108,7 @@ def _choose(
 ) -> tuple[Stretch, Squeeze, Fit]:
     squeeze, (unordered, amounts) = Squeeze.fitted(values, noise), coordinates
     known = None if noise is None else (noise * squeeze.slopes(values)) ** 2
-    stretches = [Stretch(amounts & False)] + [Stretch(amounts)] * bool(amounts.any())
+    stretches = [Stretch(np.zeros_like(amounts)), *([Stretch(amounts)] if amounts.any() else [])]
     fits = [Posterior(s(points), squeeze(values), unordered, known).mode() for s in stretches]
     best = int(np.argmax([fit.log_evidence for fit in fits]))
     return stretches[best], squeeze, fits[best]

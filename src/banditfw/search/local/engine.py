@@ -12,7 +12,7 @@ import numpy as np
 
 from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array
-from banditfw.search.local.schedule import Options, schedule
+from banditfw.search.local.schedule import Assumptions, schedule
 from banditfw.search.local.search import Readings, Request, Search
 from banditfw.sets.view import SetView
 
@@ -24,7 +24,7 @@ class Job(NamedTuple):
     start: Array  # flat
     budget: int
     max_step: float | None
-    options: Options
+    assumed: Assumptions
     entropy: int
 
 
@@ -47,7 +47,7 @@ class Engine:
         self._spent, self._least = 0, (math.inf, self._origin)
         self.request: Request | None = None
         self.message, self.n_batches = "", 0
-        self._begin(self._origin, job.options)
+        self._begin(self._origin, job.assumed)
 
     def point(self, y: Array) -> Array:
         """Leave the chart. The start comes back exactly as it was given."""
@@ -67,7 +67,7 @@ class Engine:
         else:
             noise = self.search.noise
             start = self._least[1] if noise == 0 else points.mean(axis=0)
-            self._begin(start, self._job.options._replace(noise=noise))
+            self._begin(start, self._job.assumed._replace(noise=noise))
 
     def _is_asked(self, asked: Array, points: Array) -> bool:
         if asked.shape != points.shape:
@@ -75,13 +75,11 @@ class Engine:
         rounding = 4 * np.spacing(abs(points)) * self._chart.per_unit
         return bool((abs(self._chart.coordinates(points) - asked) <= _SAME + rounding).all())
 
-    def _begin(self, start: Array, options: Options) -> None:
+    def _begin(self, start: Array, assumed: Assumptions) -> None:
         job = self._job
         stream = make_stream([job.entropy, self._spent])
-        self.search = Search(
-            job.domain, start, job.budget - self._spent, job.max_step, stream, wary=options.wary
-        )
-        self._steps = schedule(self.search, options)
+        self.search = Search(job.domain, start, job.budget - self._spent, job.max_step, stream)
+        self._steps = schedule(self.search, assumed)
         self._advance(None)
 
     def _advance(self, readings: Readings | None) -> None:

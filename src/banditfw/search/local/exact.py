@@ -47,8 +47,7 @@ def exact_rule(search: Search, tol: float) -> Steps[tuple[Descent, float | None]
         if search.left < search.dim + EXTRA_READINGS:
             return descent, None
         before = search.value
-        if search.wary:
-            yield from probe_widely(search, descent.gradient, jumped=descent.jumped)
+        yield from probe_widely(search, descent.gradient, jumped=descent.jumped)
         slight = max(_REAL_GAIN * abs(before), tol * (first - before), rounding.sigma)
         gained = before - search.value > slight
         if search.left < search.dim + EXTRA_READINGS:

@@ -43,7 +43,7 @@ def least_budget(n_free: int) -> int:
 
 def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
     """Improve `search.best` until only `kept` readings are left."""
-    if search.wary and not drifting:  # under drift, the level itself may leap
+    if not drifting:  # under drift, the level itself may leap
         search.cliffs = CliffFilter(search.value, search.noise or 0.0)
     sigma, variation = yield from _pilot(search)
     d, free = int(search.free.sum()), search.free
@@ -132,7 +132,7 @@ def confirm(search: Search) -> Steps[None]:
         search.value = float(np.mean(readings)) if readings else math.nan
         if search.has_failed(search.best):
             search.last_good = refuge
-    if search.wary and search.left and readings:
+    if search.left and readings:
         # One more failure at the recommendation would bar it, so the rest is read beside it.
         beside = np.tile(search.best * (1 - _INSIDE), (search.left, 1))
         search.value = float(np.nanmean([*readings, *(yield from search.read(beside)).values]))

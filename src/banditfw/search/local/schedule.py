@@ -24,15 +24,12 @@ UNFINISHED = "the budget is spent before the descent has converged"
 JUMPED = "the descent has stopped at a jump or a kink of the loss, which may not be the optimum"
 
 
-class Options(NamedTuple):
+class Assumptions(NamedTuple):
     noise: float | None  # 0 for exact values; None if unknown
     detect: bool  # whether values of unknown noise may turn out to be exact
     drifting: bool
     tol: float
     warm: bool  # whether the user gave the start
-    # Whether the rules look out for flat steps and penalties. A search that was stored before
-    # they did goes on without, so that one that had ended stays ended.
-    wary: bool = True
 
     @property
     def assumes_noise(self) -> bool:
@@ -44,28 +41,28 @@ class Options(NamedTuple):
         return max(exact, noisy) if dim else 1
 
 
-def schedule(search: Search, options: Options) -> Steps[str]:
+def schedule(search: Search, assumed: Assumptions) -> Steps[str]:
     """Run a whole search, and return why it ended."""
-    search.noise = options.noise
+    search.noise = assumed.noise
     try:
         undecided = (
-            search.noise is None and options.detect and not options.drifting and search.dim > 0
+            search.noise is None and assumed.detect and not assumed.drifting and search.dim > 0
         )
         readings = yield from _find_start(search, 2 if undecided else 1)
         if search.dim == 0:
             return "the set is a single point"
         if undecided and alike(*readings):
             search.noise = 0.0
-        if search.noise == 0 and not options.drifting:
-            return (yield from _exact_then_noisy(search, options.tol))
-        start, compared = search.best, options.warm and search.max_step is None
+        if search.noise == 0 and not assumed.drifting:
+            return (yield from _exact_then_noisy(search, assumed.tol))
+        start, compared = search.best, assumed.warm and search.max_step is None
         kept = RESERVE + compared * ((search.left + 2) // _COMPARISON_PARTS)
-        yield from noisy_rule(search, drifting=options.drifting, kept=kept)
+        yield from noisy_rule(search, drifting=assumed.drifting, kept=kept)
         if compared:
             yield from keep_start_unless_worse(search, start)
         yield from confirm(search)
     except OutOfBudget:
-        if search.noise == 0 and not options.drifting:
+        if search.noise == 0 and not assumed.drifting:
             return Unconverged(UNFINISHED)
     return SPENT + _remarks(search)
 

@@ -69,7 +69,6 @@ class Search:
     Attributes:
         best: The current recommendation.
         value: Its reading, or NaN if it has none.
-        wary: As in `Options`.
         unresponsive: The coordinates along which no probe, however wide, changed the loss.
         cliffs: Turns penalties into failures, once the noisy rule has set it.
         noise: The readings' standard deviation, once it is known.
@@ -82,10 +81,7 @@ class Search:
         budget: int,
         max_step: float | None,
         stream: RandomStream,
-        *,
-        wary: bool,
     ) -> None:
-        self.wary = wary
         self.domain, self.stream = domain, stream
         self.chart, self.hull, self.dim, self.inner_radius, _ = domain.rescaled
         self.spans = (self.chart.high - self.chart.low) * self.chart.per_unit

@@ -15,7 +15,7 @@ from banditfw.search.model.beliefs import Beliefs, stacked
 from banditfw.search.model.prediction import MIN_ROWS
 from banditfw.search.model.tried import Tried
 from banditfw.search.model.units import Units
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import POOL, Region
 from banditfw.search.trials import MAX_ROWS, Trials
 
@@ -63,11 +63,11 @@ class Design:
 
 
 class BatchChooser:
-    def __init__(self, setup: Setup, table: Trials, beliefs: Beliefs, region: Region) -> None:
-        self._setup, self._beliefs, self._region = setup, beliefs, region
-        self._tried, self._n_rows = Tried(setup, table, beliefs, region), len(table.rows)
+    def __init__(self, problem: Problem, trials: Trials, beliefs: Beliefs, region: Region) -> None:
+        self._problem, self._beliefs, self._region = problem, beliefs, region
+        self._tried, self._n_rows = Tried(problem, trials, beliefs, region), len(trials.rows)
         pending, self._discarded = (
-            stacked([row for row in table.rows.values() if row.status == status], setup)
+            stacked([row for row in trials.rows.values() if row.status == status], problem)
             for status in ("pending", "discarded")
         )
         self._pending = list(pending)
@@ -83,25 +83,26 @@ class BatchChooser:
 
     def _covering(self) -> Iterator[Array]:
         """Rank points by how well they cover the region, while there is too little to fit."""
-        setup, beliefs, region = self._setup, self._beliefs, self._region
-        size = min(DESIGN_SIZE, max(setup.budget // 3, MIN_ROWS))
+        problem, beliefs, region = self._problem, self._beliefs, self._region
+        size = min(DESIGN_SIZE, max(problem.budget // 3, MIN_ROWS))
         design, n_told = None, int(beliefs.told.sum())
         while n_told + len(self._pending) < size or n_told < MIN_ROWS:
-            design = design or Design(region, beliefs.units, size, setup.entropy)
+            design = design or Design(region, beliefs.units, size, problem.entropy)
             taken = np.vstack([beliefs.points, self._discarded, *self._pending])[-MAX_ROWS:]
             yield np.vstack([self._current(), design.ranked(taken), region.pool])
 
     def _promising(self) -> Iterator[Array]:
         """Rank points by their expected improvement, times the chance that they are usable."""
         beliefs, region, units = self._beliefs, self._region, self._beliefs.units
-        rng = np.random.default_rng([self._setup.entropy, self._n_rows, len(self._pending)])
+        rng = np.random.default_rng([self._problem.entropy, self._n_rows, len(self._pending)])
         model, hurdles = beliefs.model(), beliefs.limits + beliefs.success
         known = beliefs.points[beliefs.told_within(region)]
         merits = self._merits(known, hurdles)
         anchors = known[np.argsort(merits)[:_N_ANCHORS]]
         worst = model.predict(units.of(beliefs.points))[0].max()
         best = float(merits.min(initial=worst))
-        # No value will come from where runs failed or were given up, so doubt there is no lure.
+        # No value will come from where runs failed or were given up, so uncertainty there must not
+        # attract trials.
         if len(barren := np.vstack([beliefs.points[~beliefs.told], self._discarded])[-MAX_ROWS:]):
             model = model.expecting(units.of(barren))
         pool, n_seen = region.pool, 0
@@ -121,8 +122,8 @@ class BatchChooser:
 
     def _current(self) -> Array:
         """Return the user's own setting as a row, if it may be tried and never was."""
-        start = self._setup.start[None]
-        wanted = self._setup.options.warm and self._tried.is_new(start[0])
+        start = self._problem.start[None]
+        wanted = self._problem.assumed.warm and self._tried.is_new(start[0])
         return start[wanted & self._region.contains(start, True)]
 
     def _merits(self, points: Array, hurdles: list[Hurdle]) -> Array:

@@ -13,7 +13,7 @@ from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.acquisition import Hurdle
 from banditfw.search.model.units import Units
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import MAX_ROWS, VALUE, TrialRecord, Trials
 
@@ -21,17 +21,18 @@ from banditfw.search.trials import MAX_ROWS, VALUE, TrialRecord, Trials
 class Beliefs:
     """`memo` keeps fitted covariances from one table to the next."""
 
-    def __init__(self, setup: Setup, table: Trials, memo: dict[Any, Any]) -> None:
-        self._setup, self._memo = setup, memo
-        self.rows = [row for row in table.rows.values() if row.was_run][-MAX_ROWS:]
-        self.units = Units(setup, len(self.rows))
-        self.points = stacked(self.rows, setup)
+    def __init__(self, problem: Problem, trials: Trials, memo: dict[Any, Any]) -> None:
+        self._problem, self._memo = problem, memo
+        self.rows = [row for row in trials.rows.values() if row.was_run][-MAX_ROWS:]
+        self.points = stacked(self.rows, problem)
+        self.units = Units(problem, self.rows, self.points)
+        self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
         self.told: Mask = np.array([row.status == "told" for row in self.rows], bool)
         self._models: dict[str, Surrogate] = {}
 
     def told_within(self, region: Region) -> Mask:
         asked = np.array([row.made is None for row in self.rows], bool)
-        return self.told & region.contains(self.points, asked)
+        return self.told & region.contains(self.points, asked & ~self.before_amendment)
 
     def readings(self, outcome: str) -> Array:
         values = np.array([row.outcomes.get(outcome, math.nan) for row in self.rows], float)
@@ -51,7 +52,7 @@ class Beliefs:
 
     @property
     def exact(self) -> bool:
-        return self._setup.options.noise == 0 and not self._setup.options.drifting
+        return self._problem.assumed.noise == 0 and not self.units.has_context
 
     def exact_values(self, points: Array, outcome: str) -> Array:
         """Return what was read at each point if readings are exact, and otherwise NaN."""
@@ -60,7 +61,7 @@ class Beliefs:
         return np.array([known.get(point.tobytes(), math.nan) for point in points + 0.0])
 
     def sign(self, outcome: str) -> float:
-        return self._setup.sign if outcome == VALUE else 1.0
+        return self._problem.sign if outcome == VALUE else 1.0
 
     def model(self, outcome: str = VALUE) -> Surrogate:
         """Return the model of an outcome; of the value, in the sign of a loss."""
@@ -70,7 +71,7 @@ class Beliefs:
                 known = {name for row in self.rows for name in row.outcomes} - {outcome}
                 hint = f": {nearest(outcome, sorted(known))}" if known and outcome != VALUE else ""
                 raise ValueError(f"no {quoted(outcome)} has been told yet{hint}")
-            noise = self._setup.options.noise if outcome == VALUE or self.exact else None
+            noise = self._problem.assumed.noise if outcome == VALUE or self.exact else None
             self._models[outcome] = self._fit(outcome, self.sign(outcome) * values, noise)
         return self._models[outcome]
 
@@ -78,7 +79,7 @@ class Beliefs:
     def limits(self) -> list[Hurdle]:
         """Those on outcomes that have been measured."""
         hurdles = []
-        for _, outcome, least, most in self._setup.limits:
+        for _, outcome, least, most in self._problem.limits:
             readings = self.readings(outcome)
             if np.isnan(readings).all():
                 continue
@@ -97,7 +98,7 @@ class Beliefs:
 
     def without(self, row: int, level: float) -> Array:
         """Return the interval for a row's loss as read, by a model that is fitted to the others."""
-        losses, noise = self.sign(VALUE) * self.readings(VALUE), self._setup.options.noise
+        losses, noise = self.sign(VALUE) * self.readings(VALUE), self._problem.assumed.noise
         losses[row] = math.nan
         model = self._fit(None, losses, noise)
         return model.interval(self.units.of(self.points[[row]], row), level, noise=noise or 0.0)
@@ -119,5 +120,5 @@ def _count_bound(most: float) -> float:
     return math.floor(most) + 0.5 if is_whole else most
 
 
-def stacked(rows: list[TrialRecord], setup: Setup) -> Array:
-    return np.array([row.point for row in rows]).reshape(-1, setup.start.size)
+def stacked(rows: list[TrialRecord], problem: Problem) -> Array:
+    return np.array([row.point for row in rows]).reshape(-1, len(problem.layout.names))

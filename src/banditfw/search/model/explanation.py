@@ -11,7 +11,7 @@ import numpy as np
 from banditfw._core.types import Array, Indices
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.prediction import MIN_ROWS, Prediction, can_predict, gain, predict
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import AtMost, Comparison, Constraint
 from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.system import System
@@ -64,11 +64,18 @@ class Validation(NamedTuple):
 
 class Explanation:
     def __init__(
-        self, setup: Setup, beliefs: Beliefs, best: Array, where: Sequence[Constraint], level: float
+        self,
+        problem: Problem,
+        beliefs: Beliefs,
+        best: Array,
+        where: Sequence[Constraint],
+        level: float,
     ) -> None:
-        self._setup, self._beliefs, self._best, self._level = setup, beliefs, best, level
-        self._system = setup.layout.system.with_constraints(setup.layout.constraints_with(where))
-        self._region = setup.layout.region(where)
+        self._problem, self._beliefs, self._best, self._level = problem, beliefs, best, level
+        self._system = problem.layout.system.with_constraints(
+            problem.layout.constraints_with(where)
+        )
+        self._region = problem.layout.region(where)
 
     def bounds(self) -> Iterator[tuple[int, str]]:
         """Yield each variable that sits at an end of its range, and which end."""
@@ -89,18 +96,19 @@ class Explanation:
                 total = sum(weight * at[name] for name, weight in c.weights.items())
                 steps = np.maximum(system.step * (1 - 1e-6), 1e-6 * system.width)
                 step = min(abs(w) * steps[system.place[name]] for name, w in c.weights.items())
-                tight += [c.text] * bool(min(total - c.least, c.most - total) < step)
+                if min(total - c.least, c.most - total) < step:
+                    tight.append(c.text)
         return list(dict.fromkeys(tight))
 
     def binding_limits(self) -> Iterator[str]:
         """Yield the limits that shut out a setting which the model thinks better."""
-        beliefs, sign = self._beliefs, self._setup.sign
+        beliefs, sign = self._beliefs, self._problem.sign
         tried = beliefs.points[beliefs.told_within(self._region)]
         points = np.vstack([tried, *(curve.points for curve in self.curves)])
         losses = sign * self._predict(np.vstack([self._best, points])).mean
         better = points[losses[1:] < losses[0]]
-        for text, outcome, least, most in self._setup.limits if len(better) else ():
-            if can_predict(beliefs, outcome):
+        for text, outcome, least, most in self._problem.limits:
+            if len(better) and can_predict(beliefs, outcome):
                 expected = predict(beliefs, better, outcome, self._level).mean
                 if ((expected < least) | (expected > most)).any():
                     yield text
@@ -135,7 +143,7 @@ class Explanation:
         return sorted(margins, key=lambda margin: -margin.moved.mean)
 
     def validation(self) -> Validation:
-        measured, sign = self._beliefs.readings(VALUE)[self._beliefs.told], self._setup.sign
+        measured, sign = self._beliefs.readings(VALUE)[self._beliefs.told], self._problem.sign
         if refitted := MIN_ROWS < measured.size <= _MAX_REFITS:
             rows = np.flatnonzero(self._beliefs.told).tolist()
             losses = np.hstack([self._beliefs.without(row, self._level) for row in rows])

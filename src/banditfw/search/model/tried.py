@@ -7,7 +7,7 @@ import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.search.model.beliefs import Beliefs, stacked
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import TrialRecord, Trials
 
@@ -22,15 +22,15 @@ class Tried:
     never comes again, nor one that was only ever discarded.
     """
 
-    def __init__(self, setup: Setup, table: Trials, beliefs: Beliefs, region: Region) -> None:
-        options, ranges, rows = setup.options, setup.layout.ranges, list(table.rows.values())
+    def __init__(self, problem: Problem, trials: Trials, beliefs: Beliefs, region: Region) -> None:
+        assumed, ranges, rows = problem.assumed, problem.layout.ranges, list(trials.rows.values())
         self._same = np.where(ranges.step > 0, ranges.step / 4, _APART * ranges.width)
         if region.listed:
             self._same = 1e-9 * ranges.width
         differ = beliefs.repeats_differ
-        noisy = not beliefs.exact and (options.assumes_noise or options.drifting or bool(differ))
+        noisy = not beliefs.exact and (assumed.assumes_noise or assumed.drifting or bool(differ))
         exact = beliefs.exact or (not noisy and differ is not None)
-        self._points, self._once = stacked(rows, setup), exact and region.listed
+        self._points, self._once = stacked(rows, problem), exact and region.listed
         told = {row.point.tobytes() for row in rows if row.status == "told"}
 
         def reluctance(row: TrialRecord) -> float:

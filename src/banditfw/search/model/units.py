@@ -1,32 +1,63 @@
 """The coordinates that the models work in."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.search.gaussian_process.surrogate import Coordinates
-from banditfw.search.setup import Setup
+from banditfw.search.problem import Problem
+from banditfw.search.space.variables import Choice, codec_of
+from banditfw.search.trials import TrialRecord
 
 
 class Units:
-    """Each range becomes [0, 1]. Under drift, the order of the rows is one more coordinate."""
+    """Each range becomes [0, 1].
 
-    def __init__(self, setup: Setup, n_rows: int) -> None:
-        ranges = setup.layout.ranges
-        self._lower, self.width = ranges.lower, ranges.width
-        self.unordered, self._drifting = ranges.unordered, setup.options.drifting
-        self._now, self._span = n_rows, 2 ** math.ceil(math.log2(max(n_rows, 32)))
-        masks = self.unordered, setup.layout.amounts
-        self.coordinates = Coordinates(*(np.append(m, [False] * self._drifting) > 0 for m in masks))
+    What the rows recorded, but a trial does not choose, gives further coordinates: their order
+    under drift, and any variable that has since been dropped. Predictions are for how those stand
+    now, so what a dropped variable did is not credited to the others.
+    """
 
-    def of(self, points: Array, times: Any = None) -> Array:
+    def __init__(self, problem: Problem, rows: list[TrialRecord], points: Array) -> None:
+        ranges = problem.layout.ranges
+        self._lower, self.unordered = ranges.lower, ranges.unordered
+        # A variable that is pinned has no range of its own, but earlier rows may have varied it.
+        spread = abs(points - ranges.lower).max(axis=0, initial=0)
+        self.width = np.where((ranges.upper == ranges.lower) & (spread > 0), spread, ranges.width)
+        context = list(_dropped_variables(problem, rows))
+        if problem.assumed.drifting:
+            span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
+            context.append((np.arange(len(rows) + 1) / span, False))
+        self.has_context = bool(context)
+        self._context = np.array([values for values, _ in context]).T
+        self.coordinates = Coordinates(
+            np.append(self.unordered, [is_choice for _, is_choice in context]) > 0,
+            np.append(problem.layout.amounts, [False] * len(context)) > 0,
+        )
+
+    def of(self, points: Array, rows: Any = None) -> Array:
+        """Scale points, in the context of these rows or else in the present one."""
         scaled = (points - self._lower) / self.width
-        if not self._drifting:
+        if not self.has_context:
             return scaled
-        when = np.full(len(points), self._now if times is None else times) / self._span
-        return np.column_stack([scaled, when])
+        return np.hstack(
+            [scaled, self._context[np.full(len(points), -1 if rows is None else rows)]]
+        )
 
     def per_variable(self, gradients: Array) -> Array:
         return gradients[:, : self.width.size] / self.width
+
+
+def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[tuple[Array, bool]]:
+    """Yield each one's scaled values in the rows and then now, and whether it was a choice."""
+    for name, held in problem.retired.held.items():
+        variable = problem.retired.variables[name]
+        encode = codec_of(variable).encode
+        values = np.array(
+            [encode(name, x) for x in [*(r.setting.get(name, held) for r in rows), held]]
+        )
+        if width := np.ptp(values):
+            yield (values - values.min()) / width, isinstance(variable, Choice)

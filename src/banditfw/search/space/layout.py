@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
 from banditfw.search.space.variables import Variable
 from banditfw.sets.view import SetView
+
+# A point as a trial keeps it: a dictionary by the variables' names, or a set's flat coordinates.
+Setting: TypeAlias = Any
 
 
 class Layout(ABC):
@@ -40,8 +43,8 @@ class Layout(ABC):
         """Return `x0` once it is checked, or a point in the middle."""
 
     @abstractmethod
-    def vector(self, name: str, point: Any, asked: Array | None = None) -> Array:
-        """Read one point, feasible or not. What it leaves out comes from `asked`."""
+    def vector(self, name: str, point: Any) -> Array:
+        """Read one point, feasible or not."""
 
     @abstractmethod
     def matrix(self, name: str, points: Any) -> Array:
@@ -54,6 +57,24 @@ class Layout(ABC):
         """Return a point in plain types, with its labels if it has any."""
         return dict(self.point(vector))
 
+    def decode(self, vector: Array) -> Setting:
+        return vector
+
+    def encode(self, setting: Setting) -> Array:
+        return setting
+
+    def changed(self, setting: Setting, x: Any) -> Setting:
+        """Read what was run in place of a setting. It needs only the names that differ."""
+        return self.vector("x", x)
+
+    @property
+    def recorded_names(self) -> tuple[str, ...]:
+        """The names that a setting may have: today's, and then those that were dropped."""
+        return self.names
+
+    def recorded_cells(self, setting: Setting | None) -> list[Any]:
+        return [None] * len(self.names) if setting is None else setting.tolist()
+
     def cells(self, vector: Array) -> list[Any]:
         """Return the value under each name."""
         return vector.tolist()
@@ -63,7 +84,7 @@ class Layout(ABC):
         return None
 
     def require_fingerprint(self, saved: Any) -> None:  # noqa: B027
-        pass
+        """Refuse a domain that is not the one which a file was saved with."""
 
     @cached_property
     def ranges(self) -> System:
@@ -114,7 +135,7 @@ class Layout(ABC):
 
     @property
     def _within(self) -> str:
-        return f" within the variables' ranges{' and steps' * bool(self.system.step.any())}"
+        return f" within the variables' ranges{' and steps' if self.system.step.any() else ''}"
 
     def _tightened(self, system: System) -> System:
         return system.tightened()

@@ -10,13 +10,13 @@ import numpy as np
 from banditfw._core.checks import rounding_error
 from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array
-from banditfw.search.space.layout import Layout, central
+from banditfw.search.space.layout import Layout, Setting, central
 from banditfw.search.space.parsing import Comparison, Constraint
 from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.regions.listed import CandidateRegion
 from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
-from banditfw.search.space.variables import Point, Range, Variable, codec_of
+from banditfw.search.space.variables import Point, Range, Variable, codec_of, with_retired
 from banditfw.sets.polytope import simplest_set
 from banditfw.sets.view import SetView
 
@@ -24,10 +24,20 @@ from banditfw.sets.view import SetView
 class NamedLayout(Layout):
     variables: dict[str, Variable]
 
-    def __init__(self, variables: dict[str, Variable], constraints: Any, candidates: Any) -> None:
-        self.variables = variables
-        self._codecs = {name: codec_of(variable) for name, variable in variables.items()}
-        lower, upper, step, scale = np.array([x.grid for x in self._codecs.values()]).T.copy()
+    def __init__(
+        self,
+        variables: dict[str, Variable],
+        constraints: Any,
+        candidates: Any,
+        retired: Mapping[str, Variable] | None = None,
+    ) -> None:
+        """A retired option gets a place beyond its choice's range, so no region contains it."""
+        self.variables, self.recorded = variables, with_retired(variables, retired or {})
+        self._all_codecs = {name: codec_of(variable) for name, variable in self.recorded.items()}
+        self._codecs = {name: self._all_codecs[name] for name in variables}
+        lower, upper, step, scale = np.array(
+            [codec_of(x).grid for x in variables.values()]
+        ).T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
         parsed = tuple(self.parse(constraints))
         self.system = System(tuple(variables), lower, upper, step, lower, scale, unordered, parsed)
@@ -76,25 +86,29 @@ class NamedLayout(Layout):
     def violation(self, vector: Array) -> str | None:
         """Say which rule a point breaks."""
         system = self.system
-        for j in np.flatnonzero(~system.on_levels(vector)):
-            name = self.names[j]
-            return (
-                f"{quoted(name)} is {vector[j]:.12g}, which {self.variables[name]} does not allow"
-            )
+        if (strays := np.flatnonzero(~system.on_levels(vector))).size:
+            name, value = self.names[strays[0]], self.cells(vector)[strays[0]]
+            shown = quoted(value) if system.unordered[strays[0]] else f"{value:.12g}"
+            return f"{quoted(name)} is {shown}, which {self.variables[name]} does not allow"
         for constraint in system.constraints:
             if not system.with_constraints([constraint]).contains(vector[None])[0]:
                 return f"it breaks {quoted(constraint.text)}"
         return None if self.whole.contains(vector[None])[0] else "it is none of the candidates"
 
-    def vector(self, name: str, point: Any, asked: Array | None = None) -> Array:
-        if not hasattr(point, "keys"):
-            return self.matrix(name, [point])[0]
-        values = {key: point[key] for key in point.keys()}  # noqa: SIM118 (a Series yields values)
-        if asked is not None:
-            for key in values.keys() - self.variables.keys():
-                raise ValueError(f"there is no variable {quoted(key)}: {nearest(key, self.names)}")
-            values = {**self.point(asked), **values}
-        return self.matrix(name, [values])[0]
+    def vector(self, name: str, point: Any) -> Array:
+        return self.matrix(name, [point])[0]
+
+    def changed(self, setting: Setting, x: Any) -> Setting:
+        if not hasattr(x, "keys"):
+            return setting | self.decode(self.vector("x", x))
+        return setting | {name: self.checked(name, value) for name, value in dict(x).items()}
+
+    def checked(self, name: str, value: Any) -> Any:
+        """Return a variable's value, feasible or not, in its own type."""
+        if name not in self.recorded:
+            raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, self.names)}")
+        codec = self._all_codecs[name]
+        return codec.decode(codec.encode(name, value))
 
     def matrix(self, name: str, points: Any) -> Array:
         columns = self._columns(name, points)
@@ -104,13 +118,25 @@ class NamedLayout(Layout):
                 try:
                     matrix[row, j] = codec.encode(key, value)
                 except (TypeError, ValueError) as error:
-                    raise type(error)(
-                        f"{name}{f', row {row}' * (len(matrix) > 1)}: {error}"
-                    ) from None
+                    place = f"{name}, row {row}" if len(matrix) > 1 else name
+                    raise type(error)(f"{place}: {error}") from None
         return matrix
 
     def point(self, vector: Array) -> Point:
-        return Point(dict(zip(self.names, self.cells(vector), strict=True)))
+        return Point(self.decode(vector))
+
+    def decode(self, vector: Array) -> Setting:
+        return dict(zip(self.names, self.cells(vector), strict=True))
+
+    def encode(self, setting: Setting) -> Array:
+        return np.array([codec.encode(name, setting[name]) for name, codec in self._codecs.items()])
+
+    @property
+    def recorded_names(self) -> tuple[str, ...]:
+        return tuple(self.recorded)
+
+    def recorded_cells(self, setting: Setting | None) -> list[Any]:
+        return [(setting or {}).get(name) for name in self.recorded]
 
     def cells(self, vector: Array) -> list[Any]:
         pairs = zip(self._codecs.values(), vector.tolist(), strict=True)
@@ -138,7 +164,7 @@ class NamedLayout(Layout):
         for key in self.names:
             if key not in given:
                 others = [other for other in given.keys() if other not in self.variables]  # noqa: SIM118
-                has = f", but has {', '.join(map(quoted, others[:8]))}" * bool(others)
+                has = f", but has {', '.join(map(quoted, others[:8]))}" if others else ""
                 raise ValueError(f"{name} lacks the variable {quoted(key)}{has}")
         return [given[key] for key in self.names]
 

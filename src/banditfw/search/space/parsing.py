@@ -8,10 +8,10 @@ import contextlib
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from banditfw._core.messages import nearest, quoted
+from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.search.space.variables import Choice, codec_of
 
 MAX_LENGTH = 20_000
@@ -74,6 +74,13 @@ def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> lis
         except ValueError as error:
             raise ValueError(f"{what} {quoted(text)}: {error}") from None
     return found
+
+
+def total_of(names: Sequence[str], total: float) -> Comparison:
+    if not names:
+        raise ValueError(f"{keyword('total')} needs variables that are numbers")
+    shown = int(total) if total.is_integer() else total
+    return Comparison(keyword("total", shown), dict.fromkeys(names, 1.0), total, total)
 
 
 def names_in(text: str) -> list[str]:

@@ -46,7 +46,7 @@ class SetLayout(Layout):
     def start(self, x0: Any) -> Array:
         return self._view.start(x0)
 
-    def vector(self, name: str, point: Any, asked: Array | None = None) -> Array:
+    def vector(self, name: str, point: Any) -> Array:
         return self._view.point(name, point)
 
     def matrix(self, name: str, points: Any) -> Array:

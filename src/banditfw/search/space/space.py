@@ -48,10 +48,10 @@ class Space(Configured):
 
     def __init__(
         self,
-        variables: Mapping[str, Range | Choice],
+        variables: Mapping[str, Variable],
         *,
         constraints: Iterable[str] = (),
-        candidates: "pd.DataFrame | None" = None,
+        candidates: "pd.DataFrame | list[Any] | None" = None,
     ) -> None:
         checks.instance("variables", variables, Mapping, "a mapping such as {'a': Range(0, 1)}")
         _check_size(len(variables), 0 if candidates is None else len(candidates))

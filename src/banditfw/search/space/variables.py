@@ -11,7 +11,7 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.settings import Configured
+from banditfw._core.settings import Configured, settings_of
 
 MAX_OPTIONS = 100_000
 MAX_STEPS = 10**9  # beyond this, rounding cannot tell one step from the next
@@ -84,7 +84,8 @@ class Range(Variable):
         self._settings = {"lower": self.lower, "upper": self.upper, "step": self.step}
 
     def _encode(self, name: str, value: Any) -> float:
-        return checks.finite(quoted(name), value)
+        is_plain = type(value) is float and math.isfinite(value)
+        return value if is_plain else checks.finite(quoted(name), value)
 
     def _decode(self, number: float) -> float:
         whole = self.step is not None and all(x % 1 == 0 for x in (self.lower, self.step, number))
@@ -140,6 +141,32 @@ class Choice(Variable):
 
     def _decode(self, number: float) -> Any:
         return self.options[int(number)]
+
+
+def with_retired(
+    variables: Mapping[str, Variable], retired: Mapping[str, Variable]
+) -> dict[str, Variable]:
+    """Return all that a trial may hold. What is retired follows what is not."""
+    recorded = dict(variables)
+    for name, old in retired.items():
+        today = recorded.setdefault(name, old)
+        if today is not old and isinstance(today, Choice) and isinstance(old, Choice):
+            recorded[name] = Choice(dict.fromkeys([*today.options, *old.options]))
+    return recorded
+
+
+def describe(variables: Mapping[str, Variable]) -> list[dict[str, Any]]:
+    """Return the variables as files store them."""
+    return [{"name": name} | settings_of(variable) for name, variable in variables.items()]
+
+
+def variables_from(described: Iterable[Mapping[str, Any]]) -> dict[str, Variable]:
+    return {
+        x["name"]: Choice(x["options"])
+        if "options" in x
+        else Range(x["lower"], x["upper"], step=x["step"])
+        for x in described
+    }
 
 
 class Point(Mapping[str, Any]):

@@ -12,7 +12,7 @@ from banditfw._core.files import newer_format, replacing
 from banditfw._core.settings import Configured, settings_of
 from banditfw.storage.checkpoint.migrations import migrated
 from banditfw.storage.checkpoint.schema import VERSION, fields_of, to_held, to_stored
-from banditfw.storage.checkpoint.tree import pack, public_class, public_name, unpack
+from banditfw.storage.checkpoint.tree import built, pack, public_class, public_name, unpack
 
 FORMAT = "banditfw checkpoint"
 
@@ -88,24 +88,30 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
     manifest, arrays = _read(Path(path))
     given = {k: x for k, x in {"domain": domain, "objective": objective}.items() if x is not None}
     try:
-        settings, left_out = unpack(manifest["settings"], arrays), manifest["left_out"]
-        for name in left_out.keys() - given.keys():
-            raise ValueError(f"its {left_out[name]} held a function of yours, so pass {name}=")
-        for name, part in given.items():
-            if name not in left_out and name not in settings:
-                raise ValueError(f"it has no {name}")
-            if (saved := left_out.get(name) or type(settings[name]).__name__) != type(
-                part
-            ).__name__:
-                raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
-        obj = public_class(manifest["class"])(**settings | given)
-        state = migrated(manifest["class"], manifest["version"], unpack(manifest["state"], arrays))
-        obj._resume(to_held(fields_of(manifest["class"]), state))  # noqa: SLF001
+        name = manifest["class"]
+        settings, state = (unpack(manifest[part], arrays) for part in ("settings", "state"))
+        settings, state = migrated(name, manifest["version"], settings, state)
+        settings = built(settings)
+        _check_parts(given, settings, manifest["left_out"])
+        obj = public_class(name)(**settings | given)
+        obj._resume(to_held(fields_of(name), state))  # noqa: SLF001
     except KeyError as error:
         raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
     except ValueError as error:
         raise ValueError(f"{path} cannot be loaded: {error}") from error
     return obj
+
+
+def _check_parts(given: dict[str, Any], settings: dict[str, Any], left_out: dict[str, str]) -> None:
+    for name, kind in left_out.items():
+        if name not in given:
+            raise ValueError(f"its {kind} held a function of yours, so pass {name}=")
+    for name, part in given.items():
+        if name not in left_out and name not in settings:
+            raise ValueError(f"it has no {name}")
+        saved = left_out.get(name) or type(settings[name]).__name__
+        if saved != type(part).__name__:
+            raise ValueError(f"its {name} was a {saved}, not a {type(part).__name__}")
 
 
 def _holds_function(part: Any) -> bool:

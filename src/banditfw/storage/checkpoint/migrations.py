@@ -1,59 +1,39 @@
-"""Bring stored state from each older version to the next."""
+"""Bring a checkpoint's arguments and state from each older version to the next.
 
-import math
+A step maps one stored form to another. It reads nothing of today's classes or schema, so it never
+has to change.
+"""
+
 from typing import Any
 
 import numpy as np
 
-from banditfw.storage.checkpoint.schema import ALLOCATOR, PLAN, fields_of, to_stored
+from banditfw.storage.checkpoint.version_1 import as_version_2
 
-_SAMPLER = "banditfw.StratifiedSampler"
-_SAMPLER_UNTIL_VERSION_2 = {
-    "next ticket": ALLOCATOR["next ticket"],
-    "open tickets": ALLOCATOR["open tickets"],
-    "stratum, weight and value of told draws": "told",
-    "stratum and weight of open draws": "terms",
-    "missing by stratum": "missing",
-}
-_RENAMED_SINCE_VERSION_1 = {
-    "landmarks": "fingerprint",
-    "watch": "monitor",
-    "optimism": "bounds",
-    "urn": "undrawn",
-}
+Stored = dict[str, Any]
+
+_OPTIMIZER = "banditfw.Optimizer"
 
 
-def migrated(public_name: str, version: int, state: dict[str, Any]) -> dict[str, Any]:
-    for migrate in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
-        state = migrate(public_name, state)
-    return state
+def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[Stored, Stored]:
+    """Objects within the settings are not built yet: each has a `name` and `settings`."""
+    if version < 2:
+        state = as_version_2(name, state)
+    if version < 3 and name == "banditfw.StratifiedSampler":
+        state = _table_of_draws(state)
+    if version < 5 and name == _OPTIMIZER:
+        settings, state = settings | {"x0": None}, _trials_by_name(settings, state)
+    if version < 5 and name == "banditfw.AdaptiveFrankWolfe":
+        is_forgetful = settings.get("half_life") is not None
+        state = state if is_forgetful or "slow tracker" in state else _two_trackers(state)
+    return settings, state
 
 
-def _from_version_1(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 stored a snapshot under the paths that the schema lists."""
-    if public_name == "banditfw.Optimizer":
-        return _table_from_batches(state)
-    if sequence := state.get("sequence"):
-        sequence["unsettled"] = [bet.values() for bet in sequence["unsettled"]]
-    dropped = _SAMPLER_UNTIL_VERSION_2 if public_name == _SAMPLER else {}
-    return to_stored({**fields_of(public_name), **dropped}, _respelt(state))
-
-
-def _respelt(branch: dict[str, Any]) -> dict[str, Any]:
-    def today(key: Any) -> Any:
-        head, dot, rest = str(key).partition(".")
-        return (
-            _RENAMED_SINCE_VERSION_1[head] + dot + rest if head in _RENAMED_SINCE_VERSION_1 else key
-        )
-
-    return {today(k): _respelt(x) if isinstance(x, dict) else x for k, x in branch.items()}
-
-
-def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
+def _table_of_draws(state: Stored) -> Stored:
     """A sampler kept no id or unit of a closed draw, and only a count of the missing ones."""
-    if public_name != _SAMPLER:
-        return state
-    next_id, waiting, told, terms, missing = map(state.pop, _SAMPLER_UNTIL_VERSION_2)
+    next_id, waiting = state.pop("next ticket"), state.pop("open tickets")
+    told = state.pop("stratum, weight and value of told draws")
+    terms, missing = state.pop("stratum and weight of open draws"), state.pop("missing by stratum")
     lost = np.repeat(np.arange(missing.size), missing)
     closed = [(k, weight, "told") for k, weight, _ in told] + [(k, 0.0, "missing") for k in lost]
     free_ids = (id for id in range(1, next_id) if id not in terms)
@@ -63,52 +43,83 @@ def _from_version_2(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
         for x in waiting
     ]
     ids, strata, weights, statuses, units = ([row[j] for row in rows] for j in range(5))
-    plan = np.empty((missing.size, 0)), np.empty((0, missing.size)), None, False, None
     return state | {
         "next ticket": next_id,
-        "outcomes": ["value"] * bool(len(told)),
+        "outcomes": ["value"] if len(told) else [],
         "draws' ids": np.array(ids, np.int64),
         "draws' strata": np.array(strata, np.int64),
         "draws' weights": np.array(weights, float),
         "draws' units": np.array(units, np.int64),
         "draws' statuses": statuses,
         "told values": told[:, 2:],
-        "plan": dict(zip(PLAN, plan, strict=True)),
+        "plan": {
+            "predictors' means": np.empty((missing.size, 0)),
+            "allocations": np.empty((0, missing.size)),
+            "stratum taken whole": None,
+            "by size": False,
+            "budget": None,
+        },
         "rows of the frame": None,
         "predictors": None,
     }
 
 
-def _from_version_3(public_name: str, state: dict[str, Any]) -> dict[str, Any]:
-    """A default learner needs no step: without the trackers' names, it keeps its one tracker."""
-    return state | {"wary local rules": False} if public_name == "banditfw.Optimizer" else state
-
-
-def _table_from_batches(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 kept no ids of closed trials, so those take the free ones in order."""
-    next_id, waiting = state["tickets"]["next_id"], state["tickets"]["open"]
-    open_ids = {position: id for id, _, position in waiting}
-    free_ids = (id for id in range(1, next_id) if id not in open_ids.values())
-    batches = state["record"] + [state["batch"]] * bool(state["batch"])
-    trials: list[tuple[dict[str, Any], Any]] = []
-    for batch, (points, values) in enumerate(batches):
-        for position, value in enumerate(values.tolist()):
-            if not math.isinf(value):
-                status = "failed" if math.isnan(value) else "told"
-                trial = {"id": next(free_ids), "status": status, "outcomes": {"value": value}}
-            elif position in open_ids:
-                trial = {"id": open_ids[position], "status": "pending", "outcomes": {}}
-            else:
-                continue
-            trial |= {"batch, position and size": (batch, position, values.size), "where": ()}
-            trials.append((trial | {"asked": True, "made": False}, points[position]))
-    trials.sort(key=lambda pair: pair[0]["id"])
-    return {
-        "centre and ranges": state["landmarks"],
-        "entropy": state["entropy"],
-        "opening rule": "local",
-        "next ticket": next_id,
-        "trials": [trial for trial, _ in trials],
-        "points asked": np.array([point for _, point in trials]),
-        "points made": np.empty(0),
+def _two_trackers(state: Stored) -> Stored:
+    """Start both at the decision, with the target that the one tracker had."""
+    x, weight = state["decision"], state["regulariser's weight"][0]
+    pull = state.pop("sum of centres") - state["sum of gradients"]
+    target = pull / weight if weight > 1e-300 else x
+    return state | {
+        "slow tracker": x,
+        "slow tracker's target": target,
+        "fast tracker": x,
+        "fast tracker's target": target,
+        "fast tracker's share and its gradients' norm": np.array([0.5, 0.0]),
     }
+
+
+def _trials_by_name(settings: Stored, state: Stored) -> Stored:
+    """Points were rows of two matrices, with each option as its place. No batch was kept."""
+    domain, trials = settings.get("domain"), state["trials"]
+    variables = domain.settings.get("variables") if domain else None
+
+    def column(which: str) -> list[Any]:
+        points = (_setting(variables, point) for point in state[f"points {which}"])
+        return [next(points) if trial[which] else None for trial in trials]
+
+    return {key: state[key] for key in ("centre and ranges", "entropy", "next ticket")} | {
+        "current setting": settings["x0"],
+        "retired": {"variables": [], "held": {}},
+        "revisions": [],
+        "trials": {
+            "ticket": [trial["id"] for trial in trials],
+            "status": [trial["status"] for trial in trials],
+            "asked": column("asked"),
+            "made": column("made"),
+            "outcomes": [trial["outcomes"] for trial in trials],
+            "batch": [None] * len(trials),
+            "date": [None] * len(trials),
+            "slot": [trial["batch, position and size"] for trial in trials],
+            "where": [trial["where"] for trial in trials],
+        },
+    }
+
+
+def _setting(variables: Stored | None, point: np.ndarray) -> Any:
+    if variables is None:
+        return point
+    pairs = zip(variables.items(), point.tolist(), strict=True)
+    return {name: _value(variable.settings, number) for (name, variable), number in pairs}
+
+
+def _value(variable: Stored, number: float) -> Any:
+    if "options" in variable:
+        return variable["options"][int(number)]
+    return whole_if_counted(variable, number)
+
+
+def whole_if_counted(variable: Stored, value: Any) -> Any:
+    """Version 5 has integers where a range has whole steps from a whole number."""
+    step = variable.get("step")
+    is_whole = step and all(x % 1 == 0 for x in (variable["lower"], step, value))
+    return int(value) if is_whole else value

@@ -1,14 +1,14 @@
 """Every name under which state is stored, beside the place in memory that holds it.
 
 The names on the left are in users' files: to change one, raise `VERSION` and add a migration. The
-paths on the right lead into an object's snapshot, and follow the code. Settings need no list here,
-since they are stored under the names of public arguments, which never change.
+paths on the right lead into an object's snapshot, and follow the code. Settings are stored under
+the names of the constructors' arguments, so a change of those needs a migration too.
 """
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 4
+VERSION = 5
 
 
 class Record(NamedTuple):
@@ -148,16 +148,11 @@ SAMPLER: Fields = {
 OPTIMIZER: Fields = {
     "centre and ranges": "fingerprint",
     "entropy": "entropy",
-    "opening rule": "opening",
-    "wary local rules": "wary",
+    "current setting": "current",
+    "retired": "retired",
+    "revisions": Record("revisions", ("problem", "next ticket", "changes"), many=True),
     "next ticket": "next_id",
-    "trials": Record(
-        "rows/facts",
-        ("id", "status", "outcomes", "batch, position and size", "where", "asked", "made"),
-        many=True,
-    ),
-    "points asked": "rows/asked",
-    "points made": "rows/made",
+    "trials": "trials",  # by columns, under the keys of `TrialRecord.stored`
 }
 
 COMPLETER: Fields = {

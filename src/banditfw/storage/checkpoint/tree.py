@@ -6,7 +6,7 @@ Every JSON object has one key, which says what it stands for.
 import importlib
 import inspect
 import reprlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,19 @@ from banditfw._core.settings import Configured, settings_of
 from banditfw.storage.checkpoint.frames import frame_from_parts, frame_parts
 
 _PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
+
+
+class Unbuilt(NamedTuple):
+    """A stored object, whose arguments migrations may still change."""
+
+    name: str
+    settings: dict[str, Any]
+
+
+def built(value: Any) -> Any:
+    if isinstance(value, Unbuilt):
+        return public_class(value.name)(**built(value.settings))
+    return {key: built(x) for key, x in value.items()} if isinstance(value, dict) else value
 
 
 def public_name(cls: type) -> str:
@@ -39,6 +52,9 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, list) and _is_stack(value):  # one member of the zip, not thousands
+        present, rows = [x is not None for x in value], [x for x in value if x is not None]
+        return {"stack": pack([np.array(present), np.array(rows)], arrays)}
     if isinstance(value, list):
         return [pack(item, arrays) for item in value]
     if isinstance(value, tuple):
@@ -57,6 +73,13 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
     raise ValueError(f"{reprlib.repr(value)}, a {type(value).__name__}, cannot be saved")
 
 
+def _is_stack(items: list[Any]) -> bool:
+    rows = [x for x in items if x is not None]
+    if len(rows) < 2 or not all(isinstance(x, np.ndarray) for x in rows):
+        return False
+    return len({(x.shape, x.dtype) for x in rows}) == 1
+
+
 def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(packed, list):
         return [unpack(item, arrays) for item in packed]
@@ -70,6 +93,9 @@ def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
             return dict(pairs)
         case "array", number:
             return arrays[number]
+        case "stack", [present, stacked]:
+            rows = iter(stacked)
+            return [next(rows) if is_present else None for is_present in present]
         case "sparse", [*parts, shape]:
             matrix = scipy.sparse.csr_array(tuple(parts), shape=shape)
             matrix.check_format()  # compiled loops trust its indices
@@ -77,5 +103,5 @@ def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
         case "frame", parts:
             return frame_from_parts(*parts)
         case "object", [name, settings]:
-            return public_class(name)(**settings)
+            return Unbuilt(name, settings)
     raise ValueError(f"it holds a {kind}, which this release does not know")

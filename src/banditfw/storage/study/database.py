@@ -52,7 +52,7 @@ def transaction(path: Path, *, writing: bool, copy: bool = False) -> Iterator[sq
     A slow reader asks for a `copy` too, so that writers need not wait for it.
     """
     if not path.is_file():
-        raise ValueError(f"there is no study {path}; `banditfw new` starts one")
+        raise ValueError(f"there is no study {path}")
     with (
         _explained(path),
         closing(sqlite3.connect(path.resolve(), timeout=_ONE_WAIT, isolation_level=None)) as db,

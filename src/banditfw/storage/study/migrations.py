@@ -1,7 +1,16 @@
-"""Bring a study from each older version to the next, within the caller's transaction."""
+"""Bring a study from each older version to the next, within the caller's transaction.
 
+A step maps one stored form to another. It reads nothing of today's classes or tables, so it never
+has to change.
+"""
+
+import json
 import sqlite3
+from typing import Any
 
+import numpy as np
+
+from banditfw.storage.checkpoint.migrations import whole_if_counted
 from banditfw.storage.study.schema import read_setup, write_setup
 
 _RULE_NAMES = {
@@ -17,7 +26,7 @@ _RULE_NAMES = {
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    for step in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[version - 1 :]:
         step(db)
         version += 1
         db.execute(f"PRAGMA user_version = {version}")
@@ -66,7 +75,7 @@ def _from_version_2(db: sqlite3.Connection) -> None:
         label = "SELECT json_array(label) FROM strata WHERE strata.stratum = frame.stratum"
         db.execute(f"UPDATE frame SET cells = ({label})")
     db.execute("DELETE FROM setup WHERE name = 'strata_column'")
-    added = {"columns": [setup["strata_column"]] * grouped, "outcomes": ["value"]}
+    added = {"columns": [setup["strata_column"]] if grouped else [], "outcomes": ["value"]}
     write_setup(db, added | dict.fromkeys(("bounds", "plan", "audit", "book_column")))
 
 
@@ -76,6 +85,61 @@ def _from_version_3(db: sqlite3.Connection) -> None:
     times = db.execute("SELECT min(ticket), max(ticket) FROM tickets GROUP BY asked ORDER BY 1")
     waves = [(wave, *ends) for wave, ends in enumerate(times, 1)]
     db.executemany("UPDATE tickets SET wave = ? WHERE ticket BETWEEN ? AND ?", waves)
-    write_setup(
-        db, {"types": []} if read_setup(db)["kind"] == "sample" else {"tol": None, "wary": False}
+    write_setup(db, {"types": []} if read_setup(db)["kind"] == "sample" else {"tol": None})
+
+
+def _from_version_4(db: sqlite3.Connection) -> None:
+    """A search's set-up becomes one problem, and its tickets and points one record each."""
+    db.execute(
+        """CREATE TABLE revisions (revision INTEGER PRIMARY KEY, problem TEXT NOT NULL,
+        next_ticket INTEGER NOT NULL, changes TEXT NOT NULL, last_entry INTEGER NOT NULL,
+        entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)"""
     )
+    setup = read_setup(db)
+    if setup["kind"] == "sample":
+        return
+    query = """SELECT ticket, status, asked, value, details, wave, json, constraints, batch,
+        position, size FROM tickets JOIN points USING (place)"""
+    rows = [(*row[:3], _record(setup["variables"], *row[3:])) for row in db.execute(query)]
+    for statement in (
+        "DROP TABLE tickets",
+        "DROP TABLE points",
+        "DELETE FROM setup WHERE name NOT IN ('kind', 'seed')",
+        """CREATE TABLE tickets (ticket INTEGER PRIMARY KEY, status TEXT NOT NULL,
+            record TEXT NOT NULL, asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
+        "CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending'",
+    ):
+        db.execute(statement)
+    db.executemany("INSERT INTO tickets (ticket, status, asked, record) VALUES (?, ?, ?, ?)", rows)
+    write_setup(db, {"problem": _problem(setup)})
+
+
+def _problem(setup: dict[str, Any]) -> dict[str, Any]:
+    kept = ["budget", "noise", "drifting", "max_step", "tol", "method", "maximize", "total"]
+    options = {name: setup[name] for name in [*kept, "limits", "outcomes"]}
+    names = [variable["name"] for variable in setup["variables"]]
+    options["x0"] = setup["current"] and dict(zip(names, setup["current"], strict=True))
+    if setup["opening"] == "model" and setup["budget"] > 200:
+        options["method"] = "model"  # a default budget was larger, and did not call for local rules
+    return {name: setup[name] for name in ("variables", "constraints", "candidates")} | {
+        "options": options,
+        "retired": {"variables": [], "held": {}},
+        "entropy": int(np.random.Generator(np.random.PCG64(setup["seed"])).integers(2**62)),
+    }
+
+
+def _record(
+    variables: list[Any], value: Any, details: Any, wave: Any, cells: Any, where: str, *slot: Any
+) -> str:
+    details, names = json.loads(details or "{}"), [variable["name"] for variable in variables]
+    made = details.get("made")
+    record = {
+        "asked": cells and dict(zip(names, json.loads(cells), strict=True)),
+        "made": made and {x["name"]: whole_if_counted(x, made[x["name"]]) for x in variables},
+        "outcomes": ({} if value is None else {"value": value}) | details.get("outcomes", {}),
+        "batch": cells and wave,
+        "date": None,
+        "slot": None if slot[0] is None else slot,
+        "where": json.loads(where),
+    }
+    return json.dumps(record)

@@ -4,21 +4,10 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 4
+VERSION = 5
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE tickets (
-    ticket INTEGER PRIMARY KEY,
-    status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing, failed or discarded
-    value REAL,
-    place INTEGER NOT NULL,  -- of its unit in `frame`, or of its point in `points`
-    weight REAL,  -- of a draw, fixed when it was asked
-    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    details TEXT,  -- JSON: further "outcomes", and the setting as "made", each by name
-    wave INTEGER  -- which `ask` it came from, from 1
-);
-CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';
 CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
     entry INTEGER PRIMARY KEY,
     ticket INTEGER NOT NULL REFERENCES tickets,
@@ -27,11 +16,29 @@ CREATE TABLE entries (  -- every result as it was typed; rows are only ever adde
     value REAL,
     source TEXT NOT NULL,
     entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    details TEXT  -- the same, with the sheet's other cells as "notes"
+    details TEXT  -- JSON: further "outcomes", the setting as "made", the "date", and "notes"
+);
+CREATE TABLE revisions (  -- one for each amendment
+    revision INTEGER PRIMARY KEY,
+    problem TEXT NOT NULL,  -- JSON: what it replaced
+    next_ticket INTEGER NOT NULL,  -- the first that came after it
+    changes TEXT NOT NULL,  -- JSON: sentences
+    last_entry INTEGER NOT NULL,  -- the latest that came before it
+    entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 """
 
 _SAMPLE = """
+CREATE TABLE tickets (
+    ticket INTEGER PRIMARY KEY,
+    status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing or discarded
+    value REAL,
+    place INTEGER NOT NULL,  -- of its unit in `frame`
+    weight REAL,  -- of a draw, fixed when it was asked
+    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    details TEXT,  -- JSON: further "outcomes", by name
+    wave INTEGER  -- which `ask` it came from, from 1
+);
 CREATE TABLE strata (stratum INTEGER PRIMARY KEY, label NOT NULL, size INTEGER NOT NULL);
 CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file, from 0
     place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL,
@@ -44,17 +51,17 @@ CREATE TABLE rule (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 """
 
 _OPTIMIZE = """
-CREATE TABLE points (
-    place INTEGER PRIMARY KEY,
-    json TEXT,  -- each variable's value as asked; NULL for a result that was never asked for
-    batch INTEGER,  -- of the local rules, with the point's position in it and its size
-    position INTEGER,
-    size INTEGER,
-    constraints TEXT NOT NULL DEFAULT '[]'  -- JSON: those of that round alone
+CREATE TABLE tickets (
+    ticket INTEGER PRIMARY KEY,
+    status TEXT NOT NULL,  -- pending, told, failed or discarded
+    record TEXT NOT NULL,  -- JSON: the rest of `TrialRecord.stored`
+    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 """
 
-TABLES = {"sample": _COMMON + _SAMPLE, "optimize": _COMMON + _OPTIMIZE}
+_INDEX = "CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';"
+
+TABLES = {"sample": _COMMON + _SAMPLE + _INDEX, "optimize": _COMMON + _OPTIMIZE + _INDEX}
 
 SETUP = {
     "sample": (
@@ -69,25 +76,7 @@ SETUP = {
         "audit",
         "book_column",
     ),
-    "optimize": (
-        "seed",
-        "variables",  # each has a name, and either lower, upper and step, or options
-        "current",
-        "candidates",
-        "total",
-        "constraints",
-        "limits",
-        "outcomes",
-        "maximize",
-        "budget",
-        "noise",
-        "max_step",
-        "tol",
-        "drifting",
-        "method",
-        "opening",  # the rule that the method chose, which a later release must not choose anew
-        "wary",  # whether the local rules look out for flat steps and penalties
-    ),
+    "optimize": ("seed", "problem"),  # as `Problem.stored` gives it
 }
 
 
@@ -99,4 +88,4 @@ def write_setup(db: sqlite3.Connection, setup: dict[str, Any]) -> None:
     rows = [
         (name, json.dumps(x, default=lambda array: array.tolist())) for name, x in setup.items()
     ]
-    db.executemany("INSERT INTO setup VALUES (?, ?)", rows)
+    db.executemany("REPLACE INTO setup VALUES (?, ?)", rows)

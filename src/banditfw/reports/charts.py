@@ -1,0 +1,113 @@
+"""The report's charts, each as the address of an SVG image that holds its own data."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from banditfw._core.types import Array, Mask
+from banditfw.reports.drawing import COLOURS, draw_readings, labelled, shortened
+from banditfw.reports.sample import GroupAnswer
+from banditfw.search.model.explanation import Validation
+from banditfw.search.model.prediction import Prediction
+
+BLUE, ORANGE, *_ = COLOURS
+_SMALL, _LARGE = (3.1, 2.2), (4.6, 3.2)
+_MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
+
+
+def response(
+    places: Sequence[Any],
+    values: Prediction,
+    best: int,
+    limits: tuple[float, float],
+    *,
+    ordered: bool,
+) -> str:
+    ax, x = _axes(_SMALL, "", ""), np.array(places, float) if ordered else np.arange(len(places))
+    if ordered:
+        ax.fill_between(x, values.low, values.high, color=BLUE, alpha=0.18, linewidth=0)
+        ax.plot(x, values.mean, color=BLUE)
+    else:
+        ax.vlines(x, values.low, values.high, color=BLUE, alpha=0.3, linewidth=6)
+        ax.plot(x, values.mean, "o", color=BLUE)
+        labels = [shortened(place, 12) for place in places]
+        ax.set_xticks(x, labels, rotation=60 * (sum(map(len, labels)) > 28), fontsize="small")
+        ax.set_xlim(-0.6, len(x) - 0.4)
+    ax.plot(x[best], values.mean[best], "D", color=ORANGE, clip_on=False, zorder=3)
+    if limits[0] < limits[1]:
+        ax.set_ylim(*limits)
+    return _address(ax)
+
+
+def validation(found: Validation) -> str:
+    ax, (mean, low, high) = _axes(_LARGE, "measured", "predicted without it"), found.predicted
+    many = mean.size > _MAX_POINTS
+    if mean.size <= 100:
+        ax.vlines(found.measured, low, high, color=BLUE, alpha=0.25)
+    ax.plot(found.measured, mean, ".", color=BLUE, rasterized=many)
+    ends = found.measured.min(), found.measured.max()
+    ax.plot(ends, ends, "--", color="black", linewidth=0.8)
+    return _address(ax)
+
+
+def progress(readings: Array, barred: Mask, n_past: int, *, maximize: bool) -> str:
+    ax = draw_readings(_axes(_LARGE, "", ""), readings, maximize=maximize, barred=barred)
+    ax.lines[0].set_rasterized(readings.size > _MAX_POINTS)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    if 0 < n_past < readings.size:
+        ax.axvspan(0.5, n_past + 0.5, color="grey", alpha=0.12, label="past results")
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=2, fontsize="small")
+    return _address(ax)
+
+
+def narrowing(widths: list[tuple[int, float]]) -> str:
+    ax = _axes(_LARGE, "values told", "width of the interval")
+    ax.plot(*zip(*widths, strict=True), "o-", color=BLUE)
+    ax.set_ylim(bottom=0)
+    return _address(ax)
+
+
+def intervals(groups: Sequence[GroupAnswer], what: str) -> str:
+    names = [group.group for group in groups]
+    ax = _axes((_LARGE[0], 0.9 + 0.25 * len(names)), what, "")
+    ax.hlines(range(len(names)), *np.transpose(np.array([x.interval for x in groups])), color=BLUE)
+    ax.plot(np.array([x.mean for x in groups]), range(len(names)), "o", color=BLUE)
+    ax.set_yticks(range(len(names)), [shortened(name, 20) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return _address(ax)
+
+
+def bound(likely: float | None, upper: float, tolerable: float | None) -> str:
+    ax = _axes((_LARGE[0], 1.7), "overstatement", "")
+    bars = {"most likely": likely, "upper bound": upper, "tolerable": tolerable}
+    for name, amount in reversed(bars.items()):
+        if amount is not None:
+            ax.barh(name, amount, 0.6, color=ORANGE if name == "tolerable" else BLUE)
+    ax.xaxis.set_major_formatter("{x:,.10g}")
+    ax.locator_params("x", nbins=4)
+    return _address(ax)
+
+
+def _axes(size: tuple[float, float], x: str, y: str) -> Axes:
+    ax = labelled(Figure(figsize=size).add_subplot(), x, y)
+    ax.locator_params(nbins=5)
+    ax.ticklabel_format(useOffset=False, scilimits=(-5, 12))
+    return ax
+
+
+def _address(ax: Axes) -> str:
+    """Text stays text, so the browser's fonts draw any script."""
+    drawn, figure = io.BytesIO(), ax.figure
+    assert isinstance(figure, Figure)
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "banditfw"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):  # of glyphs
+        figure.tight_layout(pad=0.5)
+        figure.savefig(drawn, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"

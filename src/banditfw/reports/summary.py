@@ -1,0 +1,75 @@
+"""What all findings share: a summary in sentences and tables, which every medium shows."""
+
+import html
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from banditfw._core.display import figure, notebook_table, span
+
+DIGITS = 3  # in a sentence, at least; more where an interval is narrow
+
+
+class Listing(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+class Summary(NamedTuple):
+    status: str  # how far the study has come
+    lead: list[str]  # the answer
+    tables: list[Listing]
+    notes: list[str]
+    warnings: Sequence[str] = ()
+
+    def as_html(self, name: str) -> str:
+        """Return it for a notebook."""
+        sentences = [f"{name}: {self.status}", *self.lead, *self.notes, *self.warnings]
+        words = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
+        tables = "".join(notebook_table(title, rows, header) for title, header, rows in self.tables)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{words}{tables}</div>'
+
+
+@dataclass(frozen=True)
+class Amended:
+    entered: str  # in UTC
+    next_ticket: int
+    changes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(ABC):
+    """Its fields are the keys of `report --json`."""
+
+    template: ClassVar[str]  # of its page
+
+    kind: str
+    seed: int
+    level: float
+    told: int
+    pending: int
+    discarded: int
+    amendments: list[Amended]
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def as_json(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self)))
+
+    @property
+    def confidence(self) -> str:
+        return f"{100 * self.level:g}%"
+
+    def _estimate(self, mean: float, interval: Sequence[float]) -> str:
+        ends = span(interval, DIGITS)
+        return f"{figure(mean, *interval, digits=DIGITS)} ({self.confidence} interval {ends})"
+
+    def _amendments(self) -> list[Listing]:
+        rows = [[text, x.entered, x.next_ticket] for x in self.amendments for text in x.changes]
+        return (
+            [Listing("Amendments", ["change", "made (UTC)", "from ticket"], rows)] if rows else []
+        )

@@ -1,0 +1,151 @@
+"""What a search is to do: its domain and its options, checked against each other."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from banditfw._core.messages import keyword
+from banditfw._core.settings import settings_of
+from banditfw._core.types import Array, Seed
+from banditfw.search.local.schedule import Assumptions
+from banditfw.search.methods import plan_methods
+from banditfw.search.options import Options, check_options
+from banditfw.search.outcomes import further_outcomes, read_limits
+from banditfw.search.space.layout import Layout
+from banditfw.search.space.named_layout import NamedLayout
+from banditfw.search.space.parsing import total_of
+from banditfw.search.space.space import Space, layout_of
+from banditfw.search.space.variables import Range, Variable, describe, variables_from
+from banditfw.sets.domain import ConvexSet
+
+
+class Retired(NamedTuple):
+    """What amendments have taken out of a space, and earlier trials may still hold."""
+
+    variables: Mapping[str, Variable] = {}  # those dropped, and each choice's retired options
+    held: Mapping[str, Any] = {}  # the value at which each dropped variable is taken to stay
+
+    def stored(self) -> dict[str, Any]:
+        return {"variables": describe(self.variables), "held": dict(self.held)}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(variables_from(stored["variables"]), stored["held"])
+
+
+NOTHING_RETIRED = Retired()
+
+
+class Problem:
+    """It never changes. An amendment makes another.
+
+    Attributes:
+        options: With the budget, the noise and the outcomes worked out.
+        current: The user's present setting, which an amendment may have left infeasible.
+        entropy: What every random choice follows from.
+    """
+
+    def __init__(
+        self,
+        domain: ConvexSet | Space,
+        options: Options,
+        entropy: int,
+        *,
+        retired: Retired = NOTHING_RETIRED,
+        by_hand: bool = True,
+        is_new: bool = False,
+    ) -> None:
+        self.domain, self.entropy, self.retired = domain, entropy, retired
+        self.layout = layout = _layout(domain, options.total, retired)
+        self.limits = read_limits(options.limits, layout)
+        self.current: Array | None = None
+        starts_at_current = False
+        if options.x0 is not None:
+            self.current, starts_at_current = _read_current(layout, options.x0, strict=is_new)
+        costly = by_hand and isinstance(domain, Space)
+        noise = options.noise if options.noise is not None else "noisy" if costly else "auto"
+        self.assumed = Assumptions(
+            noise=0.0 if noise == "exact" else None if isinstance(noise, str) else noise,
+            detect=noise == "auto",
+            drifting=options.drifting,
+            tol=1e-12 if options.tol is None else options.tol,
+            warm=starts_at_current,
+        )
+        self.methods = plan_methods(layout, options, self.assumed, costly)
+        self.budget = self.methods.budget
+        self.options = replace(
+            options,
+            budget=self.budget,
+            x0=None if self.current is None else layout.stored(self.current),
+            noise=noise,
+            outcomes=further_outcomes(options.outcomes, self.limits, layout),
+        )
+
+    @classmethod
+    def new(
+        cls, domain: Any, options: Mapping[str, Any], seed: Seed, *, by_hand: bool = True
+    ) -> Self:
+        """`by_hand` is false where the library itself runs the trials."""
+        entropy = int(np.random.default_rng(seed).integers(2**62))
+        return cls(domain, check_options(options), entropy, by_hand=by_hand, is_new=True)
+
+    @cached_property
+    def start(self) -> Array:
+        """The current setting if that is feasible, and otherwise a point in the middle."""
+        if self.current is not None and self.assumed.warm:
+            return self.current
+        return self.layout.start(None)
+
+    @property
+    def sign(self) -> float:
+        """Turns a value into a loss, and back."""
+        return -1.0 if self.options.maximize else 1.0
+
+    def stored(self) -> dict[str, Any]:
+        """Return it in the types of JSON. Of a set, only its description is kept."""
+        if isinstance(self.domain, Space):
+            domain = settings_of(self.domain) | {"variables": describe(self.variables)}
+        else:
+            domain = {"set": repr(self.domain)}
+        more = {"options": vars(self.options), "retired": self.retired.stored()}
+        return domain | more | {"entropy": self.entropy}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        rules = {name: stored[name] for name in ("constraints", "candidates")}
+        space = Space(variables_from(stored["variables"]), **rules)
+        retired = Retired.from_stored(stored["retired"])
+        return cls(space, check_options(stored["options"]), stored["entropy"], retired=retired)
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """Those of a `Space`. A set has none."""
+        return settings_of(self.domain)["variables"] if isinstance(self.domain, Space) else {}
+
+
+def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
+    layout = layout_of(domain)
+    if total is None and not retired.variables:
+        return layout
+    if not isinstance(domain, Space):
+        raise ValueError(f"{keyword('total')} is for a Space: among the sets, take a Simplex")
+    variables, constraints, candidates = settings_of(domain).values()
+    if total is not None:
+        numbers = [name for name, variable in variables.items() if isinstance(variable, Range)]
+        constraints = (*constraints, total_of(numbers, total))
+    layout = NamedLayout(variables, constraints, candidates, retired.variables)
+    layout.region(())
+    return layout
+
+
+def _read_current(layout: Layout, x0: Any, *, strict: bool) -> tuple[Array, bool]:
+    """Also tell whether it is feasible."""
+    try:
+        return layout.start(x0), True
+    except ValueError:
+        if strict:
+            raise
+        return layout.vector("x0", x0), False

@@ -1,0 +1,80 @@
+"""What callers ask of a study: a sample's design, a round's constraints, a report's question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+from banditfw._core import checks
+from banditfw._core.messages import keyword
+from banditfw._core.settings import require_fields
+from banditfw.tables.spelling import parse_number
+
+
+class Round(NamedTuple):
+    """What holds for one call alone."""
+
+    where: tuple[str, ...] = ()
+    total: float | None = None
+    max_change: float | None = None
+
+    def __bool__(self) -> bool:
+        return self != Round()
+
+
+def make_round(where: Any, total: float | None, max_change: str | float | None) -> Round:
+    share = None
+    if max_change is not None:
+        share = parse_number(str(max_change).strip().replace(",", "."), ".")
+        if not 0 < share < (100 if "%" in str(max_change) else 1):
+            wanted = "a share such as 20% or 0.2"
+            raise ValueError(f"{keyword('max_change')} takes {wanted}, not {max_change!r}")
+    total = None if total is None else checks.finite(keyword("total"), total)
+    return Round((where,) if isinstance(where, str) else tuple(where or ()), total, share)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What a report is to answer. `Study.report` describes each field."""
+
+    level: float = 0.95
+    where: str | Sequence[str] = ()
+    total: float | None = None
+    max_change: str | float | None = None
+    by: str | None = None
+    outcome: str | None = None
+    difference: str | Sequence[str] | None = None
+    ratio: str | Sequence[str] | None = None
+    bounds: tuple[float, float] | None = None
+    tolerable: str | float | None = None
+
+    @property
+    def round(self) -> Round:
+        return make_round(self.where, self.total, self.max_change)
+
+    def allow_only(self, *allowed: str, kind: str) -> None:
+        """Refuse the fields that are for another kind of study. A round is checked by itself."""
+        for name in (field.name for field in fields(self)):
+            if name not in ("level", *Round._fields, *allowed) and getattr(self, name) is not None:
+                raise ValueError(f"{keyword(name)} does not apply to {kind}")
+
+
+def make_question(given: dict[str, Any]) -> Question:
+    require_fields(Question, given)
+    level = checks.probability(keyword("level"), given.get("level", Question.level))
+    return replace(Question(**given), level=level)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How a sample is to be drawn. `Study.sample` describes each field."""
+
+    id: str
+    strata: str | Sequence[str] = ()
+    predict: str | Sequence[str] = ()
+    size: str | None = None
+    budget: int | None = None
+    outcomes: str | Sequence[str] = ()
+    bounds: Any = None
+    audit: str | None = None
+    stratify_by: str | None = None
+    n_strata: int | None = None

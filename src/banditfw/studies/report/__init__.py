@@ -1,1 +1,0 @@
-"""A study as one HTML file, and as tables in a notebook."""

@@ -1,0 +1,1 @@
+"""Studies that draw units from a frame: samples and audits."""

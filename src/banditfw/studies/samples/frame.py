@@ -1,0 +1,146 @@
+"""The table that lists a population."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from banditfw._core.checks import available_bytes
+from banditfw._core.messages import keyword, nearest, quoted, warn
+from banditfw._core.types import Array, Indices
+from banditfw.sampling.columns import MAX_VERDICTS
+from banditfw.storage.study.schema import SETUP
+from banditfw.studies.samples.sums import refuse_sums
+from banditfw.studies.sheet import refuse_own_name
+from banditfw.tables.frames import type_of, type_of_texts
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import MAX_TEXT_BYTES, table_from
+from banditfw.tables.spelling import NO_VALUE, is_number
+from banditfw.tables.table import Column
+from banditfw.tables.workbook import is_workbook
+
+MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
+_BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
+
+
+class Frame:
+    def __init__(self, given: Any, id_column: str, others: list[str], options: ReadOptions) -> None:
+        if isinstance(given, str | os.PathLike) and not is_workbook(path := Path(given)):
+            _require_memory(path)
+        self.table = table = table_from(given, "frame", options, (id_column, *others))
+        self._ids = self.column(id_column)
+        refuse_own_name(self._ids.name, table.source)
+        table.require_rows()
+        table.require_distinct(self._ids)
+        self._others = [column for column in table.columns if column is not self._ids]
+        self._given = None
+        if isinstance(given, pd.DataFrame):
+            levels = [given.index.get_level_values(k) for k in range(given.index.nlevels)]
+            parts = [*levels, *(column for _, column in given.items())]
+            self._given = {str(part.name).strip(): pd.Series(part) for part in parts}
+            ids = self._given[self._ids.name]
+            if self._type(self._ids) is None and set(ids.dropna()) != set(self._ids.texts):
+                warn(f"{quoted(self._ids.name)} will come back as text, without outer spaces")
+        else:
+            refuse_sums(table, self._ids)
+
+    def column(self, name: str) -> Column:
+        if (found := self.table.find(name)) is None:
+            hint = nearest(name, [column.name for column in self.table.columns])
+            raise ValueError(f"{self.table.source} has no column {quoted(name)}: {hint}")
+        return found
+
+    def columns(self, typed: Sequence[str]) -> list[Column]:
+        """Take each text for one name, or else for several with commas between."""
+        lists = ([text] if self.table.find(text) else text.split(",") for text in typed)
+        return [self.column(name.strip()) for names in lists for name in names]
+
+    def labels(self, column: Column) -> Any:
+        if column.texts.size > MAX_NUMERIC_STRATA and all(map(is_number, column.texts[:1000])):
+            codes = all(map(str.isdecimal, column.texts)) and len({*map(len, column.texts)}) == 1
+            if not codes or 10 * column.texts.size > len(self.table):
+                raise ValueError(
+                    f"{quoted(column.name)} has {column.texts.size:,} different numbers, too many "
+                    f"for strata: for a measure of size, use {keyword('size')} or "
+                    f"{keyword('stratify_by')}"
+                )
+        folded = pd.Series(column.texts).str.casefold()
+        if (repeats := folded.duplicated()).any():
+            k = repeats.argmax()
+            first = column.texts[folded.tolist().index(folded[k])]
+            warn(
+                f"{first!r} and {column.texts[k]!r} differ in letter case only, but are two strata"
+            )
+        return self.table.text(column)
+
+    def scores(self, column: Column) -> Any:
+        """Read numbers with blanks, or a few verdicts in words."""
+        texts = [
+            text for text in column.texts[: MAX_VERDICTS + 1] if text.casefold() not in NO_VALUE
+        ]
+        if column.texts.size <= MAX_VERDICTS and not any(map(is_number, texts)):
+            return np.array([text.casefold() for text in column.texts], object)[column.codes]
+        return self.table.numbers([column], skip=sorted(NO_VALUE))[:, 0]
+
+    def sizes(self, column: Column) -> Array:
+        sizes = self.table.numbers([column], skip=sorted(NO_VALUE))[:, 0]
+        if (sizes < 0).any():
+            row = (sizes < 0).argmax()
+            raise self.table.error(row, f"the size {column.name} is negative: {sizes[row]:g}")
+        return sizes
+
+    def setup(self, **given: Any) -> dict[str, Any]:
+        names: dict[str, Any] = {
+            "id_column": self._ids.name,
+            "columns": [column.name for column in self._others],
+        }
+        names["types"] = [self._type(column) for column in (self._ids, *self._others)]
+        return dict.fromkeys(SETUP["sample"]) | {"kind": "sample"} | names | given
+
+    def _type(self, column: Column) -> str | None:
+        if self._given is None:
+            return type_of_texts(column.texts.tolist(), fractions=column is not self._ids)
+        return type_of(self._given[column.name])
+
+    def store(
+        self, db: sqlite3.Connection, strata: Any, units: Indices, codes: Indices, known: Array
+    ) -> None:
+        """Write the strata's labels and sizes, and the units in this order."""
+        db.executemany(
+            "INSERT INTO strata VALUES (?, ?, ?)", ((k, *x) for k, x in enumerate(strata))
+        )
+        quotes = [
+            np.array([*map(json.dumps, c.texts)], object)[c.codes[units]] for c in self._others
+        ]
+        rows = zip(
+            units.tolist(),
+            self._ids.cells()[units],
+            codes[units].tolist(),
+            known[units],
+            *quotes,
+            strict=True,
+        )
+        db.executemany(
+            "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                (place, unit, id, stratum, f"[{','.join(cells)}]", str(x.tolist()))
+                for place, (unit, id, stratum, x, *cells) in enumerate(rows)
+            ),
+        )
+
+
+def _require_memory(path: Path) -> None:
+    if not 10**7 < (size := path.stat().st_size) <= MAX_TEXT_BYTES:
+        return
+    with path.open("rb") as file:
+        n_rows = sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
+    if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
+        raise ValueError(
+            f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory, "
+            f"and {available / 1e9:.1f} GB are free"
+        )

@@ -1,0 +1,1 @@
+"""Studies that look for the best setting."""

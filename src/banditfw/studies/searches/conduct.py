@@ -1,0 +1,128 @@
+"""A study that looks for the best setting: a `Campaign`, read from its file and written back."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from banditfw._core.messages import beside
+from banditfw.reports.search import SearchFindings, search_findings
+from banditfw.search.campaign import Campaign, Revision
+from banditfw.search.problem import Problem
+from banditfw.search.trials import TrialRecord, asked_column
+from banditfw.studies.conduct import OpenStudy, Telling
+from banditfw.studies.questions import Question, Round
+from banditfw.studies.records import Rows, SettingRecords
+from banditfw.studies.searches.rounds import constraints_of
+from banditfw.studies.searches.runs import Runs
+from banditfw.studies.sheet import Entry, Result, Sheet
+
+
+class SearchStudy(SettingRecords, OpenStudy):
+    @cached_property
+    def campaign(self) -> Campaign:
+        problem, db = Problem.from_stored(self.setup["problem"]), self.db
+        tickets = db.execute("SELECT ticket, status, record FROM tickets ORDER BY ticket")
+        stored = (json.loads(x) | {"ticket": id, "status": status} for id, status, x in tickets)
+        rows = [TrialRecord.from_stored(row, problem.layout) for row in stored]
+        earlier = db.execute(
+            "SELECT problem, next_ticket, changes FROM revisions ORDER BY revision"
+        )
+        revisions = [Revision(json.loads(x), id, json.loads(changes)) for x, id, changes in earlier]
+        return Campaign(problem, rows, revisions)
+
+    @property
+    def headings(self) -> list[str]:
+        names = self.campaign.problem.layout.recorded_names
+        own = [*names, *self.results]
+        return [*own, "status", *map(asked_column, names), beside("batch", own, "trial")]
+
+    def open_tickets(self, n: int, round: Round) -> None:
+        self._write(self.campaign.ask(n, constraints_of(round, self.campaign)))
+
+    def findings(self, question: Question) -> SearchFindings:
+        question.allow_only(kind="an optimisation")
+        where = constraints_of(question.round, self.campaign)
+        return search_findings(
+            self.campaign, question.level, where, self.setup["seed"], self.amendments()
+        )
+
+    def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
+        from banditfw.reports.search_page import details  # it loads matplotlib
+
+        return details(self.campaign, found, constraints_of(question.round, self.campaign))
+
+    def export(self) -> tuple[Rows, Any]:
+        history = self.campaign.history(only_run=True)
+        return [history.header, *history.rows], history.frame()
+
+    def _result_of(self, ticket: int) -> Result | None:
+        row = self.campaign.trials.rows.get(ticket)
+        return None if row is None else _result(row)
+
+    def _read(self, sheet: Sheet, as_made: bool) -> list[Entry]:
+        return Runs(sheet, self.campaign).entries(as_made=as_made)
+
+    def _unknown(self, sheet: Sheet, entries: list[Entry], correct: bool) -> list[Entry]:
+        names, by_setting = self.campaign.problem.layout.names, dict[Any, list[TrialRecord]]()
+        for row in self.campaign.trials.rows.values():
+            if row.asked is None or row.status == "pending":
+                by_setting.setdefault(_key(row.setting, names), []).append(row)
+        new = []
+        for entry in entries:
+            twins = by_setting.get(_key(entry.result.made, names), [])
+            if same := [
+                row for row in twins if row.was_run and entry.result.agrees_with(_result(row))
+            ]:
+                twins.remove(same[0])
+                continue
+            value = entry.result.outcomes.get("value")
+            for row in twins:
+                if correct or row.status == "pending" or row.outcomes.get("value") == value:
+                    problem = f"it has the setting of ticket {row.id}: give it that number"
+                    raise sheet.table.error(entry.row, problem)
+            new.append(entry)
+        if new:
+            self.campaign.require_room(len(new))
+        return new
+
+    def _store(self, telling: Telling) -> None:
+        campaign, rows = self.campaign, self.campaign.trials.rows
+        for entry in telling.new + telling.corrected:
+            _, outcomes, made, date = entry.result
+            campaign.tell(rows[entry.id], outcomes, made, date)
+        for entry in telling.added:
+            campaign.add(entry.result.made, entry.result.outcomes, entry.batch, entry.result.date)
+        self._write(rows[entry.id] for entry in telling.new + telling.corrected + telling.added)
+
+    def _discard(self, tickets: list[int]) -> None:
+        rows = [self.campaign.trials.rows[ticket] for ticket in tickets]
+        for row in rows:
+            self.campaign.discard(row)
+        self._write(rows)
+
+    def _reopen(self, tickets: list[int]) -> None:
+        rows = [self.campaign.trials.rows[ticket] for ticket in tickets]
+        self.campaign.reopen(rows)
+        self._write(rows)
+
+    def _write(self, rows: Iterable[TrialRecord]) -> None:
+        records = (row.stored() for row in rows)
+        self.db.executemany(
+            """INSERT INTO tickets (ticket, status, record) VALUES (?, ?, ?) ON CONFLICT (ticket)
+                DO UPDATE SET status = excluded.status, record = excluded.record""",
+            [
+                (record.pop("ticket"), record.pop("status"), json.dumps(record))
+                for record in records
+            ],
+        )
+
+
+def _result(row: TrialRecord) -> Result:
+    return Result(row.status, row.outcomes, row.made, row.date)
+
+
+def _key(setting: Any, names: Iterable[str]) -> tuple[Any, ...]:
+    """A spreadsheet keeps 15 digits."""
+    values = map(setting.get, names)
+    return tuple(x if isinstance(x, str | None) else f"{x + 0.0:.12g}" for x in values)

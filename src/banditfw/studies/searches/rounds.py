@@ -1,0 +1,63 @@
+"""A round's total and largest change, as constraints."""
+
+from banditfw._core.messages import keyword, quoted, warn
+from banditfw._core.types import Array
+from banditfw.search.campaign import Campaign
+from banditfw.search.problem import Problem
+from banditfw.search.space.parsing import Comparison, Constraint, total_of
+from banditfw.search.space.variables import Range
+from banditfw.studies.questions import Round
+
+
+def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
+    found = campaign.problem.layout.parse(round.where)
+    if round.total is not None:
+        found.append(total_of(_summed(campaign.problem), round.total))
+    if round.max_change is not None:
+        found += _within_change(campaign, round.max_change)
+    return found
+
+
+def _numbers(problem: Problem) -> list[str]:
+    return [name for name, variable in problem.variables.items() if isinstance(variable, Range)]
+
+
+def _summed(problem: Problem) -> list[str]:
+    """Return the variables of the study's one plain sum, or else all that are numbers."""
+    sums = [
+        c
+        for c in problem.layout.system.constraints
+        if isinstance(c, Comparison) and len(c.weights) > 1 and len(set(c.weights.values())) == 1
+    ]
+    found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
+    if problem.options.total is not None or not found:
+        return _numbers(problem)
+    if len(found) > 1:
+        raise ValueError(
+            f"this study has several sums: give the total of one with {keyword('where')}"
+        )
+    return sorted(found.pop())
+
+
+def _within_change(campaign: Campaign, share: float) -> list[Constraint]:
+    """Keep each number within this share of its own value."""
+    problem, (source, point) = campaign.problem, _in_force(campaign)
+    values = {name: problem.layout.point(point)[name] for name in _numbers(problem)}
+    if stuck := ", ".join(quoted(name) for name, value in values.items() if value == 0):
+        warn(f"{keyword('max_change')} is a share of each value, so it holds {stuck} at 0")
+    text = f"{keyword('max_change', f'{100 * share:g}%')} from {source}"
+    return [
+        Comparison(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
+        for name, value in values.items()
+    ]
+
+
+def _in_force(campaign: Campaign) -> tuple[str, Array]:
+    """Return the latest trial told, or else the current setting, or else the latest past result."""
+    problem = campaign.problem
+    told = [row for row in campaign.trials.rows.values() if row.status == "told"]
+    if problem.current is not None or any(row.asked is not None for row in told):
+        told = [row for row in told if row.asked is not None]
+    if told:
+        return f"ticket {told[-1].id}", told[-1].point
+    return "the current setting", problem.start if problem.current is None else problem.current

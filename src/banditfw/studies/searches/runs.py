@@ -1,0 +1,135 @@
+"""What a sheet says of a search's runs: their settings and their outcomes."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+from banditfw._core.messages import keyword, quoted, warn
+from banditfw.search.campaign import Campaign
+from banditfw.search.space.named_layout import NamedLayout
+from banditfw.search.space.variables import Range
+from banditfw.search.trials import VALUE, TrialRecord
+from banditfw.studies.searches.variables import read_settings
+from banditfw.studies.sheet import OWN_COLUMNS, Entry, Sheet
+from banditfw.tables.spelling import fold
+from banditfw.tables.write import as_text
+
+UNMEASURED = "missing"
+
+
+class Runs:
+    """A row needs only the variables and the outcomes that there were when it was asked."""
+
+    def __init__(self, sheet: Sheet, campaign: Campaign) -> None:
+        self._sheet, self._table, self._campaign = sheet, sheet.table, campaign
+        layout, outcomes = campaign.problem.layout, campaign.problem.options.outcomes
+        assert isinstance(layout, NamedLayout)
+        self._layout, trials = layout, campaign.trials
+        self._records = [None if id is None else trials.rows[id] for id in sheet.tickets]
+        self._ids = [id or trials.next_id for id in sheet.tickets]
+        if None in sheet.tickets:
+            campaign.require_model("past results")
+        self._settings = None
+        if not sheet.is_bare(layout.recorded_names, outcomes):
+            for name in self._variables_of(max(self._ids, default=0)):
+                self._table.column(name, as_text(name))
+            self._settings = read_settings(self._table, layout.recorded)
+        found = {name: c for name in outcomes if (c := self._table.find(name, as_text(name)))}
+        self._warn_of_absent([name for name in outcomes if name not in found], found)
+        self._typed = {name: column.cells() for name, column in found.items()}
+        numbers = sheet.numbers(list(found.values()), skip=("", UNMEASURED, "failed"))
+        self._outcomes = [dict(zip(found, row, strict=True)) for row in numbers.tolist()]
+
+    def entries(self, *, as_made: bool) -> list[Entry]:
+        made = [self._made(row, record, as_made) for row, record in enumerate(self._records)]
+        entries = []
+        for entry in self._sheet.entries("failed", VALUE):
+            record = self._records[entry.row]
+            outcomes = entry.result.outcomes | self._further_outcomes(entry, record)
+            date = record.date if record else None
+            result = entry.result._replace(outcomes=outcomes, made=made[entry.row], date=date)
+            entries.append(entry._replace(result=result))
+        valued = {entry.row for entry in entries}
+        self._sheet.unfinished = [
+            row
+            for row, record in enumerate(self._records)
+            if row not in valued and (record is None or any(x[row] for x in self._typed.values()))
+        ]
+        return entries
+
+    def _variables_of(self, ticket: int) -> list[str]:
+        """Return those of today's variables that there were in a ticket's time too."""
+        earlier = self._campaign.asked_under(ticket)
+        then = self._layout.names if earlier is None else {x["name"] for x in earlier["variables"]}
+        return [name for name in self._layout.names if name in then]
+
+    def _warn_of_absent(self, absent: list[str], found: Collection[str]) -> None:
+        known = {fold(name) for name in (*OWN_COLUMNS, *self._layout.recorded_names, *found)}
+        spare = ", ".join(x.name for x in self._table.columns if fold(x.name) not in known)
+        limited = [limit.outcome for limit in self._campaign.problem.limits]
+        for name in absent:
+            if spare and name not in limited:
+                warn(f"{self._table.source} has no column {quoted(name)}; unused: {spare}")
+
+    def _made(self, row: int, record: TrialRecord | None, as_made: bool) -> Any:
+        """Return the setting where it is not the one asked, or refuse it."""
+        if self._settings is None:
+            if record is None or as_made:
+                raise self._table.lacks(self._layout.names[0])
+            return record and record.made
+        shown = {name: self._layout.checked(name, x) for name, x in self._settings[row].items()}
+        if blank := [name for name in self._variables_of(self._ids[row]) if name not in shown]:
+            raise self._table.error(row, f"{blank[0]} is empty")
+        if record is None:
+            return shown
+        if record.made and not self._difference(shown, record.made, rounded=False):
+            return record.made
+        if record.asked is None or (
+            as_made and self._difference(shown, record.asked, rounded=False)
+        ):
+            return record.setting | shown
+        if difference := self._difference(shown, record.asked, rounded=True):
+            hint = f"if it was run like that, pass {keyword('as_made', True)}"
+            raise self._table.error(row, f"ticket {record.id} has {difference}: {hint}")
+        return None if as_made else record.made
+
+    def _further_outcomes(self, entry: Entry, record: TrialRecord | None) -> dict[str, float]:
+        """An empty cell leaves what was told before."""
+        row, typed = entry.row, self._typed
+        before = {name: x for name, x in record.outcomes.items() if name != VALUE} if record else {}
+        if entry.result.status == "told":
+            self._require_limited(row, record)
+        kept = {name: x for name, x in before.items() if name not in typed or not typed[name][row]}
+        return kept | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
+
+    def _require_limited(self, row: int, record: TrialRecord | None) -> None:
+        for name in self._campaign.limited_outcomes(self._ids[row]):
+            if name == VALUE or (record and name in record.outcomes):
+                continue
+            if name not in self._typed:
+                problem = f"has no column {quoted(name)}, an outcome with a limit"
+                raise ValueError(f"{self._table.source} {problem}")
+            if record and record.status == "pending" and not self._typed[name][row]:
+                raise self._table.error(row, f"{name} is empty: give it, or write {UNMEASURED}")
+
+    def _difference(
+        self, shown: dict[str, Any], known: dict[str, Any], *, rounded: bool
+    ) -> str | None:
+        for name, cell in shown.items():
+            variable = self._layout.recorded[name]
+            value = known[name] if name in known else self._campaign.problem.retired.held[name]
+            if isinstance(variable, Range):
+                if not _is_same(cell, value, variable, rounded):
+                    return f"{name} at {value:.12g}, not {cell:.12g}"
+            elif cell != value:
+                return f"{name} at {quoted(value)}, not {quoted(cell)}"
+        return None
+
+
+def _is_same(shown: float, known: float, variable: Range, rounded: bool) -> bool:
+    """Spreadsheets save the digits that they show, so allow a rounding that is small."""
+    width, error = variable.upper - variable.lower, abs(shown - known)
+    if error <= 1e-14 * abs(known) + min(1e-5 * width, 1e-3 * (variable.step or math.inf)):
+        return True
+    near = rounded and not variable.step and error <= 0.01 * (width or abs(known))
+    return near and any(shown == round(known, digits) for digits in range(16))

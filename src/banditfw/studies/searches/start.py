@@ -1,0 +1,71 @@
+"""Start a study that looks for the best setting."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.messages import counted, keyword
+from banditfw.search.problem import Problem
+from banditfw.search.space.space import Space
+from banditfw.sets.domain import ConvexSet
+from banditfw.storage.study.database import creating, refuse_existing
+from banditfw.studies.searches.conduct import SearchStudy
+from banditfw.studies.searches.variables import read_candidates, read_variables, require_sheet_names
+from banditfw.studies.sheet import Sheet
+from banditfw.tables.options import ReadOptions
+
+
+def start_search(
+    path: Path,
+    space: Any,
+    reading: ReadOptions,
+    *,
+    seed: int,
+    data: Any = None,
+    constraints: Any = (),
+    candidates: Any = None,
+    **options: Any,
+) -> list[str]:
+    """Return sentences that say what was made."""
+    refuse_existing(path)
+    if isinstance(space, ConvexSet):
+        raise TypeError("a study needs names for its variables: give a Space")
+    if not isinstance(space, Space):
+        if options.get("x0") is not None:
+            raise ValueError("a table of variables gives x0 in its column current")
+        variables, options["x0"] = read_variables(space, reading)
+        _check_total(options["x0"] or {}, options.get("total"))
+        rows = None if candidates is None else read_candidates(candidates, variables, reading)
+        space = Space(variables, constraints=constraints, candidates=rows)
+    elif constraints or candidates is not None:
+        raise ValueError("a Space has its own constraints and candidates: give them to it")
+    problem = Problem.new(space, options, seed)
+    require_sheet_names(problem.variables, problem.options.outcomes)
+    past = None if data is None else Sheet(data, reading, past=True)
+    setup = {"kind": "optimize", "seed": seed, "problem": problem.stored()}
+    with creating(path, setup) as db:
+        n_past = 0 if past is None else len(SearchStudy(db, setup).tell(past, correct=False).added)
+        if past is not None and not n_past:
+            raise ValueError(f"{past.table.source} has no row with a value")
+    return _described(path, problem, n_past)
+
+
+def _check_total(current: dict[str, Any], total: Any) -> None:
+    if total is not None and (numbers := [x for x in current.values() if not isinstance(x, str)]):
+        total, spent = checks.finite(keyword("total"), total), math.fsum(numbers)
+        slack = checks.rounding_error(np.array(numbers, float), abs(total)).sum() + 1e-12
+        if not math.isclose(spent, total, abs_tol=slack):
+            raise ValueError(f"the current values add up to {spent:.12g}, not to {total:.12g}")
+
+
+def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
+    past = f", {counted(n_past, 'past result')}" if n_past else ""
+    size = counted(len(problem.variables), "variable")
+    sentences = [f"Created {path}: {size}{past}, up to {problem.budget} trials."]
+    if further := ", ".join(problem.options.outcomes):
+        goal = "maximise" if problem.options.maximize else "minimise"
+        sentences.append(f"Sheets ask for value, the outcome to {goal}, and for {further}.")
+    return sentences

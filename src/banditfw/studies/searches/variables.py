@@ -1,0 +1,184 @@
+"""The file that lists the variables of an optimisation, and columns that hold their values."""
+
+import math
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core.messages import nearest, quoted, warn
+from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
+from banditfw.search.space.variables import Choice, Range, Variable
+from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
+from banditfw.tables.frames import as_cell
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import table_from
+from banditfw.tables.spelling import MARKS, fold, parse_number
+from banditfw.tables.table import Column, Table
+from banditfw.tables.write import as_text
+
+_COLUMNS = {
+    "name": ("name", "variable", "parameter"),
+    "lower": ("lower", "lower bound", "low", "min", "minimum", "lb"),
+    "upper": ("upper", "upper bound", "high", "max", "maximum", "ub"),
+    "current": ("current", "current value", "start", "initial", "x0", "value"),
+    "step": ("step", "step size", "increment"),
+    "choices": ("choices", "options"),
+}
+
+
+class Variables(NamedTuple):
+    by_name: dict[str, Variable]
+    current: dict[str, Any] | None
+
+
+def read_variables(given: Any, options: ReadOptions) -> Variables:
+    headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
+    options = options._replace(percent=options.percent or "marked")  # each row has its own unit
+    table = table_from(given, "variables", options, headings, enough=1)
+    _require_size(table, "variables", MAX_VARIABLES)
+    columns = _find_columns(table)
+    table.require_distinct(columns["name"], key=fold)
+    cells = {role: column.cells() for role, column in columns.items()}
+    is_choice = cells.get("choices", np.full(len(table), "")) != ""
+    numbers = _read_numbers(table, columns, np.flatnonzero(~is_choice))
+    variables, current = {}, {}
+    for row, name in enumerate(cells["name"]):
+        refuse_own_name(name, table.source)
+        typed = {role: column[row] for role, column in cells.items()}
+        try:
+            variables[name], current[name] = (
+                _choice(typed) if is_choice[row] else _range(numbers[row])
+            )
+        except ValueError as error:
+            raise table.error(row, str(error)) from None
+    return Variables(variables, current if "current" in columns else None)
+
+
+def read_candidates(
+    given: Any, variables: Mapping[str, Variable], options: ReadOptions
+) -> list[Any]:
+    table = table_from(given, "candidates", options, list(variables))
+    _require_size(table, "rows", MAX_CANDIDATES)
+    for name in variables:
+        table.text(table.column(name))
+    return read_settings(table, variables)
+
+
+def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[str, Any]]:
+    """Return each row's value of each variable that has a column, and a cell that is not empty."""
+    columns = {name: c for name in variables if (c := table.find(name, as_text(name)))}
+    numeric = [name for name in columns if isinstance(variables[name], Range)]
+    numbers = table.numbers([columns[name] for name in numeric], skip=("",))
+    values = dict(zip(numeric, numbers.T.tolist(), strict=True))
+    settings: list[dict[str, Any]] = [{} for _ in range(len(table))]
+    for name, column in columns.items():
+        if isinstance(variable := variables[name], Choice):
+            values[name] = _read_options(table, column, variable)
+        for setting, text, value in zip(settings, column.cells(), values[name], strict=True):
+            if text:
+                setting[name] = value
+    return settings
+
+
+def require_sheet_names(variables: Mapping[str, Variable], outcomes: Sequence[str]) -> None:
+    """Refuse names and options that a sheet could not tell apart."""
+    for name, variable in variables.items():
+        refuse_own_name(name, "variables")
+        texts = [as_cell(option).strip() for option in getattr(variable, "options", ())]
+        if "" in texts or len(set(texts)) < len(texts):
+            raise ValueError(f"a sheet cannot show each option of {quoted(name)} by its own text")
+    for name in outcomes:
+        refuse_own_name(name, "outcomes")
+    require_distinct_headings([*variables, *outcomes])
+
+
+def _require_size(table: Table, what: str, most: int) -> None:
+    table.require_rows()
+    if len(table) > most:
+        raise ValueError(f"{table.source} has {len(table)} {what}, over the limit of {most}")
+
+
+def _read_options(table: Table, column: Column, choice: Choice) -> list[Any]:
+    options = np.empty(column.texts.size, object)
+    for code, text in enumerate(column.texts):
+        try:
+            options[code] = text and _option(column.name, text, choice.options)
+        except ValueError as error:
+            raise table.error((column.codes == code).argmax(), str(error)) from None
+    return options[column.codes].tolist()
+
+
+def _find_columns(table: Table) -> dict[str, Column]:
+    """Return the columns by their roles, without those that may be empty and are."""
+    if table.has_header:
+        found = {role: column for role, x in _COLUMNS.items() if (column := table.find(*x))}
+        if "name" not in found:
+            taken = any(table.columns[0] is column for column in found.values())
+            found["name"] = table.column(*_COLUMNS["name"]) if taken else table.columns[0]
+    elif len(table.columns) in (3, 4):
+        found = dict(zip(_COLUMNS, table.columns, strict=False))
+    else:
+        raise ValueError(f"{table.source} needs the columns name, lower, upper and perhaps current")
+    for column in table.columns:
+        if not any(column is used for used in found.values()):
+            warn(f"{table.source}: the column {column.name!r} is not used")
+    needed = ("name", "lower", "upper")
+    return {role: x for role, x in found.items() if role in needed or any(x.texts)}
+
+
+def _read_numbers(
+    table: Table, columns: dict[str, Column], rows: Any
+) -> dict[int, dict[str, float]]:
+    if not rows.size:
+        return {}
+    for role in ("lower", "upper"):
+        if role not in columns:
+            raise table.lacks(role)
+    roles = [role for role in ("lower", "upper", "current", "step") if role in columns]
+    part, given = table.take(rows), [columns[role].take(rows) for role in roles]
+    for role, column in zip(roles, given, strict=True):
+        if role != "step":
+            part.text(column)
+    numbers = part.numbers(given, skip=("",)).tolist()
+    return {row: dict(zip(roles, x, strict=True)) for row, x in zip(rows, numbers, strict=True)}
+
+
+def _range(numbers: dict[str, float]) -> tuple[Variable, Any]:
+    step, now = numbers.get("step", math.nan), numbers.get("current")
+    variable = Range(numbers["lower"], numbers["upper"], step=None if math.isnan(step) else step)
+    if now is not None and not variable.lower <= now <= variable.upper:
+        raise ValueError(f"the current value {now:g} is outside its bounds")
+    return variable, now
+
+
+def _choice(typed: dict[str, str]) -> tuple[Variable, Any]:
+    for role in ("lower", "upper", "step"):
+        if typed.get(role):
+            raise ValueError(f"{quoted(typed['name'])} has choices, so leave its {role} empty")
+    options = [text for option in typed["choices"].split(",") if (text := option.strip())]
+    if len(options) == 1 and any(mark in options[0] for mark in ";|"):
+        raise ValueError(f"separate the choices {quoted(options[0])} by commas")
+    if typed.get("current") == "":
+        raise ValueError("current is empty")
+    now = _option(typed["name"], typed["current"], options) if "current" in typed else None
+    return Choice(options), now
+
+
+def _option(name: str, text: str, options: Sequence[Any]) -> Any:
+    """Allow for what people and spreadsheets do to a text, unless that makes it ambiguous."""
+    numbers = {parse_number(text, mark) for mark in MARKS}
+    tests: tuple[Callable[[str], bool], ...] = (
+        lambda option: text in (option, as_text(option)),
+        lambda option: _plain(text) in (_plain(option), _plain(as_text(option))),
+        lambda option: not math.isnan(x := parse_number(option, ".")) and x in numbers,
+    )
+    for same in tests:
+        if len(found := [option for option in options if same(as_cell(option).strip())]) == 1:
+            return found[0]
+    raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

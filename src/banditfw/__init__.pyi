@@ -26,9 +26,9 @@ from .research.plots import plot_trace as plot_trace
 from .research.simulate import simulate as simulate
 from .research.simulate_allocation import AllocationTrace as AllocationTrace
 from .research.simulate_allocation import simulate_allocation as simulate_allocation
-from .research.streams.matrix_completion import MatrixCompletionLosses as MatrixCompletionLosses
 from .research.streams.portfolio import PortfolioLosses as PortfolioLosses
 from .research.streams.tabular import LinearLosses as LinearLosses
+from .research.streams.tabular import MatrixCompletionLosses as MatrixCompletionLosses
 from .research.streams.tabular import QuadraticLosses as QuadraticLosses
 from .research.streams.user import FunctionLosses as FunctionLosses
 from .research.trace import Trace as Trace
@@ -49,14 +49,14 @@ from .sets.birkhoff import Birkhoff as Birkhoff
 from .sets.box import Box as Box
 from .sets.group_ball import GroupBall as GroupBall
 from .sets.norm_balls import LpBall as LpBall
+from .sets.norm_balls import SchattenBall as SchattenBall
 from .sets.nuclear_ball import NuclearBall as NuclearBall
-from .sets.oracle_set import OracleSet as OracleSet
 from .sets.path_polytope import PathPolytope as PathPolytope
 from .sets.polytope import Polytope as Polytope
-from .sets.schatten_ball import SchattenBall as SchattenBall
 from .sets.simplex import Simplex as Simplex
 from .sets.spanning_tree_polytope import SpanningTreePolytope as SpanningTreePolytope
 from .sets.spectrahedron import Spectrahedron as Spectrahedron
+from .sets.user_set import OracleSet as OracleSet
 from .storage.checkpoint.archive import load as load
 from .storage.checkpoint.archive import save as save
 from .studies.study import Study as Study

@@ -10,9 +10,8 @@ import scipy.sparse
 from banditfw._core.jit.marks import reduction
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.factors import Factors, RankOne
+from banditfw.completion.factors import Direction, Factors, RankOne, compressed_rows
 from banditfw.completion.offsets import Offsets
-from banditfw.completion.oracle import Direction, compressed_rows
 from banditfw.completion.ratings import Ratings
 
 

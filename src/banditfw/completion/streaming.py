@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.factors import Factors, RankOne
-from banditfw.completion.oracle import Direction
+from banditfw.completion.factors import Direction, Factors, RankOne
 from banditfw.completion.ratings import Ratings
-from banditfw.online.recentred import make_regulariser
+from banditfw.online.adaptive import make_regulariser
 
 
 class FactoredLeader:

@@ -17,10 +17,9 @@ from banditfw.online.perturbed_leader import PerturbedLeader
 from banditfw.online.projected import ProjectedGradient
 from banditfw.online.scheduled import ScheduledFrankWolfe
 from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
-from banditfw.research.streams.matrix_completion import MatrixCompletionLosses
 from banditfw.research.streams.portfolio import PortfolioLosses, sign_of_prices
 from banditfw.research.streams.stream import Stream
-from banditfw.research.streams.tabular import LinearLosses, QuadraticLosses
+from banditfw.research.streams.tabular import LinearLosses, MatrixCompletionLosses, QuadraticLosses
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall

@@ -15,9 +15,8 @@ from banditfw.search.options import Options
 from banditfw.search.result import SearchResult
 from banditfw.search.strategy import SPENT
 from banditfw.sets.view import SetView
-from banditfw.solvers.blended_pairwise import BlendedPairwise
+from banditfw.solvers.blended_pairwise import BlendedPairwise, Convergence
 from banditfw.solvers.fully_corrective import MAX_SIZE, QuasiNewton
-from banditfw.solvers.stopping import Convergence
 
 
 class GradientSearch:

@@ -9,7 +9,7 @@ from banditfw._core.jit.marks import compiled, heavy, inlined, part, reduction
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
-from banditfw.sets.schatten_ball import SchattenBall
+from banditfw.sets.norm_balls import SchattenBall
 
 _LARGE = 10_000  # entries, from which single precision pays
 

@@ -1,5 +1,7 @@
-"""A region that is known by its constraints, and is too large to list."""
+"""A region that is known by its constraints and is too large to list, and random moves in it."""
 
+import itertools
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -7,12 +9,94 @@ from numpy.random import Generator
 
 from banditfw._core.types import Array, Mask
 from banditfw.search.space import programmes
-from banditfw.search.space.regions.moves import Moves
 from banditfw.search.space.regions.region import Region, mixtures
 from banditfw.search.space.system import System
 
+_MAX_PAIRS = 2000
+_TO_ZERO = 0.25  # the share of moves that drop an ingredient, where ingredients are counted
 _ROUNDED = 16  # random walks start from this many points, each a mixed-integer programme
 _MAX_WALK = 120
+
+
+class Moves:
+    """Directions that keep the equalities. Whole multiples of one keep the steps too.
+
+    One variable moves alone, or two trade with each other. Equalities that allow neither are kept
+    by the differences between the feasible `points`.
+    """
+
+    def __init__(self, system: System, points: Array, rng: Generator) -> None:
+        self._system = system
+        rows, least, most = system.linear
+        equalities, axes = rows[least == most], np.diag(system.upper > system.lower).astype(float)
+        tied = equalities.any(axis=0)
+        linked = np.flatnonzero(axes.any(axis=0) & system.linked)
+        pairs = rng.permutation(list(itertools.combinations(linked, 2)))[:_MAX_PAIRS]
+        found = [axis * (system.step[j] or 1) for j, axis in enumerate(axes) if not tied[j]]
+        trades = [self._trade(equalities if tied[i] or tied[j] else rows, i, j) for i, j in pairs]
+        found = found * (1 + len(trades) // len(axes)) + trades
+        if len(equalities) > 1 or (tied.any() and np.ptp(abs(equalities[0, tied])) > 0):
+            found += list(map(self._shortest, np.diff(points[: len(found) + 8], axis=0)))
+        moves = np.array([*found, 0 * axes[0]])
+        keeps = abs(moves @ equalities.T) <= 1e-12 * abs(moves) @ abs(equalities.T)
+        useful = moves.any(axis=1) & keeps.all(axis=1)
+        self._moves = moves[useful] if useful.any() else moves[-1:]
+        self._stepped = abs(self._moves) @ system.step > 0
+        self._of_choice = abs(self._moves) @ system.unordered > 0
+        self._sides = np.vstack([axes, rows[least < most]])
+        self._least = np.append(axes @ system.lower, least[least < most])
+        self._most = np.append(axes @ system.upper, most[least < most])
+
+    def take(self, points: Array, rng: Generator, *, local: bool) -> Array:
+        """Move each point: anywhere on its line alike, or, if `local`, mostly near or to an end."""
+        system, n = self._system, len(points)
+        chosen = rng.integers(len(self._moves), size=n)
+        moves, stepped = self._moves[chosen], self._stepped[chosen]
+        back, forth = self._room(points, moves)
+        back = np.where(stepped, np.ceil(back - 1e-7), back)
+        forth = np.where(stepped, np.floor(forth + 1e-7), forth)
+        length = back + (forth - back + stepped) * rng.random(n)
+        length = np.where(stepped, np.floor(length), length)
+        if local:
+            end = np.where(length > 0, forth, np.where(length < 0, back, 0))
+            short = end * np.minimum(1.2 * rng.random(n) ** 2, 1)
+            short = np.where(stepped, np.sign(short) * np.ceil(abs(short)), short)
+            length = np.where(self._of_choice[chosen], length, short)
+        if (grouped := system.grouped).any():
+            index = np.arange(n), ((moves != 0) * grouped * rng.random(moves.shape)).argmax(axis=1)
+            drops = (rng.random(n) < _TO_ZERO) & (moves[index] != 0) & grouped[index[1]]
+            length = np.where(drops, -points[index] / np.where(drops, moves[index], 1), length)
+            length = np.where(stepped, np.rint(length), length)
+        moved = system.snapped(points + length[:, None] * moves)
+        return np.where(system.contains(moved)[:, None], moved, points)
+
+    def _room(self, points: Array, moves: Array) -> tuple[Array, Array]:
+        """Return the least and the greatest multiple of each move that the inequalities allow."""
+        at, rates = points @ self._sides.T, moves @ self._sides.T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            one, other = (self._least - at) / rates, (self._most - at) / rates
+        back = np.where(rates == 0, -np.inf, np.minimum(one, other)).max(axis=1)
+        forth = np.where(rates == 0, np.inf, np.maximum(one, other)).min(axis=1)
+        moving = moves.any(axis=1)
+        return np.where(moving, np.minimum(back, 0), 0), np.where(moving, np.maximum(forth, 0), 0)
+
+    def _trade(self, rows: Array, i: int, j: int) -> Array:
+        """Raise one variable and lower another, so that the first row with both stays level."""
+        step, move = self._system.step, np.zeros(rows.shape[1])
+        both = rows[(rows[:, i] != 0) & (rows[:, j] != 0)]
+        ratio = both[0, i] / both[0, j] if len(both) else 1.0
+        if step[i] and step[j]:
+            steps = Fraction(ratio * step[i] / step[j]).limit_denominator(1000)
+            move[[i, j]] = steps.denominator * step[i], -steps.numerator * step[j]
+        else:
+            move[[i, j]] = np.array([1, -ratio]) * (step[i] or step[j] / ratio or 1)
+        return move
+
+    def _shortest(self, difference: Array) -> Array:
+        system = self._system
+        difference = np.where(system.unordered | (abs(difference) <= system.slack), 0, difference)
+        steps = np.rint(difference[system.step > 0] / system.step[system.step > 0])
+        return difference / (np.gcd.reduce(steps.astype(np.int64)) or 1)
 
 
 class ConstrainedRegion(Region):

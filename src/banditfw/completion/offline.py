@@ -10,9 +10,11 @@ import scipy.sparse
 from banditfw._core.jit.marks import reduction
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.factors import Direction, Factors, RankOne, compressed_rows
+from banditfw.completion.factors import Direction, Factors, compressed_rows
 from banditfw.completion.offsets import Offsets
 from banditfw.completion.ratings import Ratings
+
+Entries = tuple[Any, Any, Array, Array]  # the errors in compressed rows, and then the targets
 
 
 class LeastSquares:
@@ -31,15 +33,17 @@ class LeastSquares:
         x = Factors(self._errors.shape)
         np.negative(self._targets, out=self._errors.data)
         entries = (*compressed_rows(self._errors), self._targets)
-        for done in range(n_steps if radius > 0 and self.size > 0 else 0):
+        if radius == 0 or self.size == 0:
+            return x
+        for done in range(n_steps):
             vertex, _ = Direction(self._errors, 1 / self.size, x, None).vertex(radius)
-            step_size = exact_step(*_along_edge(*entries, *vertex))
+            step_size = exact_step(*_along_edge(entries, *vertex))
             if step_size == 0:
                 break
             x.move(step_size, vertex)
-            _blend(*entries, 1 - step_size, *vertex._replace(weight=step_size * vertex.weight))
+            _blend(entries, 1 - step_size, step_size * vertex.weight, vertex.u, vertex.v)
             for term in x.cut(max_rank):
-                _blend(*entries, 1.0, *RankOne(-term.weight, term.u, term.v))
+                _blend(entries, 1.0, -term.weight, term.u, term.v)
             show((done + 1) / n_steps)
         return x
 
@@ -73,10 +77,9 @@ def choose_multiple(
 
 
 @reduction
-def _along_edge(
-    starts: Any, columns: Any, errors: Array, targets: Array, weight: float, u: Array, v: Array
-) -> tuple[float, float]:
+def _along_edge(entries: Entries, weight: float, u: Array, v: Array) -> tuple[float, float]:
     """Return the descent and the curvature on the way to a vertex."""
+    starts, columns, errors, targets = entries
     descent = curvature = 0.0
     for i in range(u.size):
         for k in range(starts[i], starts[i + 1]):
@@ -87,17 +90,9 @@ def _along_edge(
 
 
 @reduction
-def _blend(
-    starts: Any,
-    columns: Any,
-    errors: Array,
-    targets: Array,
-    keep: float,
-    weight: float,
-    u: Array,
-    v: Array,
-) -> None:
+def _blend(entries: Entries, keep: float, weight: float, u: Array, v: Array) -> None:
     """Update the errors for x <- keep x + weight u v'."""
+    starts, columns, errors, targets = entries
     for i in range(u.size):
         for k in range(starts[i], starts[i + 1]):
             entry = keep * (errors[k] + targets[k]) + weight * u[i] * v[columns[k]]

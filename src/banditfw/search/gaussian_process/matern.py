@@ -5,7 +5,7 @@ a choice are at distance 1. The second set of points comes transposed, so that l
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from banditfw._core.jit.marks import heavy, inlined
 from banditfw._core.types import Array, Mask
 
 _FAR = 700.0  # exp(_FAR) is finite
+
+Others = tuple[Array, Array, Array, Array]  # columns, exp(rate columns), its inverse, and scratch
+Parameters = tuple[Mask, Array, float, float, Array]  # a plain tuple is the quickest to dispatch on
 
 
 class Matern(NamedTuple):
@@ -28,13 +31,13 @@ class Matern(NamedTuple):
 
     def between(self, points: Array, columns: Array) -> Array:
         out = np.empty((len(points), columns.shape[1]))
-        _covariance(out, points, columns, *self._arguments(columns))
+        _covariance(out, points, *self._arguments(columns))
         return out
 
     def slopes(self, points: Array, columns: Array, weights: Array) -> Array:
         """Return, at each point, the gradient of its weighted sum of covariances."""
         out = np.zeros(points.shape)
-        _slopes(out, weights, points, columns, *self._arguments(columns))
+        _slopes(out, weights, points, *self._arguments(columns))
         return out
 
     def sensitivities(self, points: Array, columns: Array, weights: Array) -> Array:
@@ -44,13 +47,13 @@ class Matern(NamedTuple):
             The derivatives by the logarithms of `rates`, `additive`, `joint` and `rate`, in a row.
         """
         sums = np.zeros((2 * len(columns) + 2, len(points)))
-        _sensitivities(sums, weights, points, columns, *self._arguments(columns))
+        _sensitivities(sums, weights, points, *self._arguments(columns))
         return sums.sum(axis=1)
 
-    def _arguments(self, columns: Array) -> tuple[Any, ...]:
+    def _arguments(self, columns: Array) -> tuple[Others, Parameters]:
         """exp(-|a - b|) is the lesser of exp(a) exp(-b) and its inverse: no pair needs an exp."""
         rising = np.exp(np.minimum(np.maximum(self.rate * columns, -_FAR), _FAR))
-        return rising, 1 / rising, np.empty(columns.shape[1]), *self
+        return (columns, rising, 1 / rising, np.empty(columns.shape[1])), self[:]
 
 
 def largest_rate(points: Array) -> float:
@@ -84,19 +87,9 @@ def _distances(
 
 
 @heavy
-def _covariance(
-    out: Array,
-    points: Array,
-    columns: Array,
-    rising: Array,
-    falling: Array,
-    work: Array,
-    unordered: Mask,
-    rates: Array,
-    joint: float,
-    rate: float,
-    additive: Array,
-) -> None:
+def _covariance(out: Array, points: Array, others: Others, kernel: Parameters) -> None:
+    columns, rising, falling, work = others
+    unordered, rates, joint, rate, additive = kernel
     n, apart = work.size, (1 + rate + rate * rate / 3) * math.exp(-rate)
     for a in range(len(points)):
         _distances(work, n, points[a], columns, unordered, rates)
@@ -120,20 +113,9 @@ def _covariance(
 
 
 @heavy
-def _slopes(
-    out: Array,
-    weights: Array,
-    points: Array,
-    columns: Array,
-    rising: Array,
-    falling: Array,
-    work: Array,
-    unordered: Mask,
-    rates: Array,
-    joint: float,
-    rate: float,
-    additive: Array,
-) -> None:
+def _slopes(out: Array, weights: Array, points: Array, others: Others, kernel: Parameters) -> None:
+    columns, rising, falling, work = others
+    unordered, rates, joint, rate, additive = kernel
     n = work.size
     for a in range(len(points)):
         _distances(work, n, points[a], columns, unordered, rates)
@@ -154,19 +136,10 @@ def _slopes(
 
 @heavy
 def _sensitivities(
-    sums: Array,
-    weights: Array,
-    points: Array,
-    columns: Array,
-    rising: Array,
-    falling: Array,
-    work: Array,
-    unordered: Mask,
-    rates: Array,
-    joint: float,
-    rate: float,
-    additive: Array,
+    sums: Array, weights: Array, points: Array, others: Others, kernel: Parameters
 ) -> None:
+    columns, rising, falling, work = others
+    unordered, rates, joint, rate, additive = kernel
     d, apart = rates.size, math.exp(-rate)
     for a in range(len(points)):
         _distances(work, a, points[a], columns, unordered, rates)

@@ -63,7 +63,7 @@ def _densest_groups(graph: Graph, x: Array) -> Any:
     )
     rows = scipy.sparse.kron(ends, needs_both_ends)
     lower = np.eye(n, n + size).ravel()
-    cost = 1e3 * np.tile(np.concatenate([np.ones(n), -x]), n)  # above HiGHS's tolerance
+    cost = 1e3 * np.tile(np.concatenate([np.ones(n), -x]), n)  # scaled to clear HiGHS's tolerance
     bounds = np.column_stack([lower, np.ones(lower.size)])
     solved = linprog(cost, rows, np.zeros(rows.shape[0]), bounds=bounds, method="highs-ds")
     return solved.x.reshape(n, -1)[:, :n] > 0.5
@@ -75,7 +75,10 @@ class LightestTree:
 
     def vertex(self, direction: Array, out: Array) -> None:
         # Only the order of the weights matters, and ranks are positive and name their edge.
-        order = np.argsort(direction, kind="stable")
-        ranked = self.graph.weighted(self.graph.cheapest(direction), np.argsort(order) + 1)
+        order, n = np.argsort(direction, kind="stable"), len(self.graph.nodes)
+        tails, heads = (ends[order] for ends in (self.graph.tails, self.graph.heads))
+        _, ranks = np.unique(tails * n + heads, return_index=True)  # the lightest of parallel edges
+        places = tails[ranks].astype(np.int32), heads[ranks].astype(np.int32)
+        ranked = scipy.sparse.csr_array((ranks + 1.0, places), shape=(n, n))
         out[:] = 0
         out[order[minimum_spanning_tree(ranked).data.astype(int) - 1]] = 1

@@ -56,7 +56,7 @@ def reordering(name: str, own: Axis, labels: Axis, other: str) -> list[int] | No
 
 
 def matched_rows(name: str, values: Any, other: Any, other_name: str) -> Any:
-    """The same for two long columns, which seldom need it."""
+    """Match two long columns, without listing their labels in the usual case that they agree."""
     if not _rows_differ(values, other):
         return values
     return matched(name, values, _own_labels(other, "index"), other_name)

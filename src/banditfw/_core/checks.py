@@ -16,11 +16,11 @@ import psutil
 
 from banditfw._core.types import Array, Shape
 
-MAX_VALUE = 1e100  # of a sample or a rating, whose third power must be finite
+MAX_VALUE = 1e100  # the third power of a sampled value or a rating must be finite
 
 _NUMBERS = (float, int, Real, Decimal, np.bool_)
-_COARSEST = 1e-3  # of a range: what is rounded more coarsely may be meant as it stands
-_SINGLE = 2.0**-22  # a few roundings to float32
+_COARSEST = 1e-3  # a number coarser than this share of its range may be meant as it stands
+_SINGLE = 2.0**-22  # the relative error of a few roundings to float32
 
 
 def real(name: str, value: Any) -> float:
@@ -170,9 +170,8 @@ def rounding_error(point: Array, ranges: Array | float) -> Array:
     places = next((n for n in range(16) if np.array_equal(point.round(n), point)), 16)
     half_unit = 0.5001 * 10.0**-places
     decimal = np.where(half_unit <= _COARSEST * np.asarray(ranges), half_unit, 0.0)
-    return np.maximum(
-        decimal, np.minimum(_SINGLE * np.maximum(abs(point), ranges), _COARSEST * ranges)
-    )
+    single = np.minimum(_SINGLE * np.maximum(abs(point), ranges), _COARSEST * ranges)
+    return np.maximum(decimal, single)
 
 
 def available_bytes() -> int:
@@ -181,10 +180,9 @@ def available_bytes() -> int:
     with contextlib.suppress(AttributeError):  # not every system has such limits
         if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             limits.append(cap - process.memory_info().vms)
-    with contextlib.suppress(OSError, ValueError):  # no container, or "max"
-        limits.append(
-            int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss
-        )
+    with contextlib.suppress(OSError, ValueError):  # there is no container, or its limit is "max"
+        cap = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        limits.append(cap - process.memory_info().rss)
     return max(min(limits), 0)
 
 

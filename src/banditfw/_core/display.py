@@ -35,7 +35,7 @@ def figures(rows: Sequence[Sequence[Any]], digits: int = 6) -> list[list[str]]:
 
 
 def notebook_table(caption: str, rows: Iterable[Sequence[Any]], header: Sequence[Any] = ()) -> str:
-    """The classes keep a notebook from reading dollar signs as mathematics."""
+    """Return an HTML table, whose classes keep a notebook from reading $ as mathematics."""
 
     def line(tag: str, cells: Sequence[Any]) -> str:
         return f"<tr>{''.join(f'<{tag}>{html.escape(str(x))}</{tag}>' for x in cells)}</tr>"

@@ -95,10 +95,11 @@ def _settle(counter: Counter) -> float:
         above = layer + np.uint64(1)
         if abs(x) < _WIDTH[above]:
             return x
-        while layer == 0:
-            beyond = -math.log(_uniform(counter)) / _TAIL
-            if -2 * math.log(_uniform(counter)) > beyond * beyond:
-                return math.copysign(_TAIL + beyond, x)
+        if layer == 0:  # the lowest layer stands for the tail, which is drawn by rejection
+            while True:
+                beyond = -math.log(_uniform(counter)) / _TAIL
+                if -2 * math.log(_uniform(counter)) > beyond * beyond:
+                    return math.copysign(_TAIL + beyond, x)
         height = _HEIGHT[layer] + _uniform(counter) * (_HEIGHT[above] - _HEIGHT[layer])
         if height < math.exp(-x * x / 2):
             return x

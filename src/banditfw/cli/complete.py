@@ -1,5 +1,6 @@
 """banditfw complete"""
 
+import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,7 +63,8 @@ def complete(
         if pairs or top or out:
             model.fit(table.pairs, table.values)
             asked = _top_items(model, table, top or 10) if asked is None else asked
-            write(_rows(asked.assign(prediction=model.predict(asked).round(9))))
+            found = asked.assign(prediction=model.predict(asked).round(9))
+            write(itertools.chain([list(found.columns)], found.itertuples(index=False)))
     if out is not None:
         say(f"Wrote {out}")
 
@@ -89,8 +91,3 @@ def _top_items(model: "MatrixCompleter", table: "RatingsFile", n: int) -> Any:
     users = table.pairs["user"].cat.categories
     best = [(user, item) for user in users for item in model.recommend(user, n)]
     return pd.DataFrame(best, columns=["user", "item"])
-
-
-def _rows(frame: Any) -> Iterator[Any]:
-    yield list(frame.columns)
-    yield from frame.itertuples(index=False)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from banditfw.research.problems import Problem
 
 MAX_HORIZON = 1_000_000
+RESULTS = Path("results")
 
 Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
 SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])
@@ -58,9 +59,7 @@ def compare(
     ] = None,
     feedback: Annotated[Reading | None, Option(help="Default: each learner's own.")] = None,
     seeds: Annotated[int, Option(min=1, max=10_000, help="Runs for each learner.")] = 5,
-    out: Annotated[Path, Option(help="The folder for regret.png and regret.csv.")] = Path(
-        "results"
-    ),
+    out: Annotated[Path, Option(help="The folder for regret.png and regret.csv.")] = RESULTS,
     workers: Workers = None,
     scheduler: Annotated[
         str | None, Option(help="Instead of local processes, the address of a Dask scheduler.")
@@ -172,9 +171,7 @@ def reproduce(
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Few seeds and short horizons.")] = False,
-    out: Annotated[Path, Option(help="The folder for the figures, tables and summary.")] = Path(
-        "results"
-    ),
+    out: Annotated[Path, Option(help="The folder for the figures, tables and summary.")] = RESULTS,
     workers: Workers = None,
 ) -> None:
     """Run the two sources' experiments, and set each claim beside what is measured."""

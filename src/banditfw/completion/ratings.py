@@ -67,7 +67,7 @@ class Ids:
     def find(self, labels: Labels) -> Indices:
         """Return each row's number, or -1 for an id that is not known."""
         numbers = [self.numbers.get(name, -1) for name in labels.names]
-        return np.array(numbers, "i4")[labels.codes]  # half the memory of a large table
+        return np.array(numbers, "i4")[labels.codes]  # int32 halves a large table's memory
 
 
 def _spelling(name: Hashable) -> str:

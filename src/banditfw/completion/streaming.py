@@ -21,8 +21,7 @@ class FactoredLeader:
         self.regulariser = make_regulariser()
 
     def anchor(self, gradient_norm: float, radius: float) -> None:
-        """Centre on x as firmly as gradients of this size would, so that a small batch cannot
-        undo a large fit."""
+        """Centre on x as gradients of this size would, so a small batch cannot undo a large fit."""
         if radius > 0:
             self.x.companion += self.regulariser.absorb(gradient_norm, radius) * self.x.core
 

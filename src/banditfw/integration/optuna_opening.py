@@ -12,7 +12,7 @@ from banditfw.search.space.layout import Layout, central
 from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.space import layout_of
 
-_WIDE = 100  # times the size of the ranges that were seen
+_WIDE = 100  # a nearly free parameter ranges this many times as far as those that were seen
 
 
 def opening_value(

@@ -111,11 +111,10 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
             return {}
         translation = Translation(search_space, self._constraints)
         enqueued = trial.system_attrs.get("fixed_params", {})
+        tied = constrained_names(self._constraints, search_space) & search_space.keys()
         where = [
             Comparison(f"{name} == {value:g}, as enqueued", {name: 1.0}, value, value)
-            for name in sorted(
-                constrained_names(self._constraints, search_space) & search_space.keys()
-            )
+            for name in sorted(tied)
             if isinstance(value := enqueued.get(name), int | float)
             and hasattr(search_space[name], "low")
         ]

@@ -1,7 +1,6 @@
 """UCB Frank-Wolfe as a policy of `river.bandit`."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 
@@ -82,15 +81,12 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         return self._places[arm_id]
 
     def _build(self, objective: Objective) -> None:
-        widths: dict[str, Any] = {
-            "noise_scale": self.noise_scale,
-            "width_exponent": self.width_exponent,
-        }
-        self._policy = policy = parts_of(UCBFrankWolfe(objective, **widths)).policy
+        scale, exponent = self.noise_scale, self.width_exponent
+        allocator = UCBFrankWolfe(objective, noise_scale=scale, width_exponent=exponent)
+        self._policy = policy = parts_of(allocator).policy
         self._learn = Kernel(OptimisticVertex.learn, policy)
-        self._score = Kernel(
-            type(policy.bounds).score, policy.bounds, policy.evidence, policy.scores
-        )
+        score = type(policy.bounds).score
+        self._score = Kernel(score, policy.bounds, policy.evidence, policy.scores)
 
     def _grow(self, n_arms: int) -> None:
         known = arrays_in(self._policy.evidence)

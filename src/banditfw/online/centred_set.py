@@ -50,7 +50,7 @@ class CentredSet(NamedTuple):
         return self.descend(x, tolerance) > tolerance
 
     def descend(self, x: Array, tolerance: float) -> float:
-        """The same, with x - target already in `direction`. Return the gap."""
+        """Do as `step_unless_close`, with x - target already in `direction`. Return the gap."""
         self.lmo(self.direction, self.corner)
         gap = dot_with_difference(self.direction, x, self.corner)
         if gap > tolerance:

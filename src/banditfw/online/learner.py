@@ -54,14 +54,10 @@ class OnlineLearner(Configured, Asker[Query]):
         self._stream = make_stream(seed)
         prober = Prober(estimator, geometry, monitor, self._stream, shrink)
         region = make_region(self._choose_oracle(), geometry, shrink)
-        terms = Terms(
-            domain.shape,
-            self._set.labels,
-            self._probing.gradients,
-            self._horizon,
-            self._repeats_points(),
-        )
-        self._seat(Player(self._make_rule(start), region, prober, terms))
+        gradients, repeats = self._probing.gradients, self._repeats_points()
+        terms = Terms(domain.shape, self._set.labels, gradients, self._horizon, repeats)
+        self._player = Player(self._make_rule(start), region, prober, terms)
+        self._ledger = self._player.ledger
 
     @property
     def x(self) -> Array:
@@ -98,9 +94,6 @@ class OnlineLearner(Configured, Asker[Query]):
     def discard(self, ticket: Query | int) -> None:
         """Give up an open ticket. It uses up no horizon."""
         self._player.discard(ticket)
-
-    def _seat(self, player: Player) -> None:
-        self._player, self._ledger = player, player.ledger
 
     def _snapshot(self) -> dict[str, Any]:
         return {"fingerprint": self._set.fingerprint(), **self._player.snapshot()}

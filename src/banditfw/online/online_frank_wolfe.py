@@ -53,15 +53,8 @@ class OnlineFrankWolfe(FixedHorizonLearner):
         self._horizon = checks.count("horizon", horizon)
         self._lipschitz = checks.positive("lipschitz", lipschitz)
         self._step_size = None if step_size is None else checks.positive("step_size", step_size)
-        super().__init__(
-            domain,
-            feedback,
-            x0,
-            seed,
-            horizon=self._horizon,
-            lipschitz=self._lipschitz,
-            step_size=self._step_size,
-        )
+        constants = {"lipschitz": self._lipschitz, "step_size": self._step_size}
+        super().__init__(domain, feedback, x0, seed, horizon=self._horizon, **constants)
 
     def _make_rule(self, start: Array) -> Rule:
         estimate_bound = self._lipschitz * (1 if self._probing.gradients else self._dim)

@@ -59,22 +59,18 @@ class PerturbedLeader(FixedHorizonLearner):
         seed: Seed = None,
     ) -> None:
         self._horizon = checks.count("horizon", horizon)
-        self._lipschitz = checks.positive("lipschitz", lipschitz)
-        self._block = None if block is None else checks.count("block", block)
+        lipschitz = checks.positive("lipschitz", lipschitz)
+        block = None if block is None else checks.count("block", block)
         if perturbation is not None:
             perturbation = checks.positive("perturbation", perturbation)
-        self._perturbation = perturbation
-        constants = {
-            "lipschitz": self._lipschitz,
-            "block": self._block,
-            "perturbation": perturbation,
-        }
+        constants = {"lipschitz": lipschitz, "block": block, "perturbation": perturbation}
         super().__init__(domain, feedback, x0, seed, horizon=self._horizon, **constants)
 
     def _make_rule(self, start: Array) -> Rule:
-        block = self._block or math.ceil(self._horizon ** (1 / 3))
-        theorem = self._lipschitz * math.sqrt(self._dim) * self._horizon ** (2 / 3) / 2
-        sigma = 1 / (self._perturbation or theorem)
+        given = self._settings
+        block = given["block"] or math.ceil(self._horizon ** (1 / 3))
+        theorem = given["lipschitz"] * math.sqrt(self._dim) * self._horizon ** (2 / 3) / 2
+        sigma = 1 / (given["perturbation"] or theorem)
         return SampledLeader(start, np.zeros(start.size), self._stream, block, sigma, self._share)
 
 

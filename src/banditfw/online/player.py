@@ -102,11 +102,10 @@ class Player:
         self.ledger.next_id += played
 
     def snapshot(self) -> dict[str, Any]:
-        tickets = [
-            [id, self.terms.shape, query.points.reshape(self._points_shape), x[0], x[1:], share]
-            for id, query in self.ledger.open.items()
-            for share, x in [self._probes[id]]
-        ]
+        tickets = []
+        for id, query in self.ledger.open.items():
+            (share, frame), points = self._probes[id], query.points.reshape(self._points_shape)
+            tickets.append([id, self.terms.shape, points, frame[0], frame[1:], share])
         ledger = {"next_id": self.ledger.next_id, "open": tickets}
         return {"memory": self._memory(), "rounds": self.rounds, "tickets": ledger}
 
@@ -144,11 +143,8 @@ class Player:
     def _readings(self, value: ArrayLike) -> Array:
         if not self.terms.takes_gradients:
             return check_values(value, self._points_shape[0])
-        value = (
-            matched("the gradient", value, self.terms.labels, "the set")
-            if self.terms.labels
-            else value
-        )
+        if self.terms.labels:
+            value = matched("the gradient", value, self.terms.labels, "the set")
         gradient, shape = checks.numbers("value", value), self.terms.shape
         if gradient.shape not in (shape, (1, *shape)):
             raise ValueError(f"the gradient must have shape {shape}, not {gradient.shape}")

@@ -10,9 +10,9 @@ from banditfw._core.types import Array
 _REFIT_GROWTH = 1.2  # the prior and the noise are chosen again when the rows have grown this much
 _RIDGES = np.geomspace(1e-6, 1e3, 91)  # the noise's variance over the prior's
 # The noise is taken to be no smaller than if this many rows had missed by the values' own spread.
-# Without them, a few equal values would end all doubt.
+# Without them, a few equal values would leave the posterior with no variance.
 _DOUBTING_ROWS = 1.0
-_OUTLIER = 2.0  # predictive standard deviations, times the root of the number of rows
+_OUTLIER = 2.0  # the cut-off, in predictive standard deviations times the root of the row count
 _ROWS_TO_JUDGE = 4
 _MAX_VALUE = 1e100  # in units of the first difference, so that squares stay finite
 
@@ -22,9 +22,7 @@ class BayesianRegression:
 
     def __init__(self, n_features: int) -> None:
         size = n_features + 1
-        self._moments = np.zeros(
-            (size + 1, size + 1), order="F"
-        )  # of the rows (1, features, value)
+        self._moments = np.zeros((size + 1, size + 1), order="F")  # of rows (1, features, value)
         self._mean = np.zeros(size)
         self._root = np.eye(size, order="F")  # of the covariance, over the noise's variance
         self._units = np.zeros(2)  # the first value, and its first difference from another

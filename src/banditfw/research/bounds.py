@@ -102,12 +102,8 @@ def _curvature(learner: OnlineLearner) -> float:
 
 def _constants(learner: FixedHorizonLearner) -> tuple[int, int, float, float]:
     geometry = SetView(learner.domain).euclidean
-    return (
-        settings_of(learner)["horizon"],
-        geometry.dim,
-        geometry.inner_radius,
-        geometry.outer_radius,
-    )
+    horizon = settings_of(learner)["horizon"]
+    return horizon, geometry.dim, geometry.inner_radius, geometry.outer_radius
 
 
 def _theorem_1(learner: OnlineFrankWolfe, L: float) -> float:

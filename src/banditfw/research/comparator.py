@@ -12,12 +12,12 @@ from banditfw.research.streams.stream import Game
 from banditfw.sets.view import SetView
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
-_TOLERANCE = 1e-10  # of the duality gap at the centre
-_KINK_TOLERANCE = 1e-6  # the same for cutting planes, whose linear programmes are no finer
-_LOOSE = 1e-3  # a gap above this share draws a warning
+_TOLERANCE = 1e-10  # the search ends when the duality gap is this share of the gap at the centre
+_KINK_TOLERANCE = 1e-6  # cutting planes stop sooner, since their linear programmes are no finer
+_LOOSE = 1e-3  # a final gap above this share draws a warning
 _FIRST_STEPS = 30
 _MAX_STEPS = 2000
-_PATIENCE = 200  # passes over a user's stream, within which the gap must halve
+_PATIENCE = 200  # the gap must halve within this many passes over a user's stream
 _MAX_RESTARTS = 5
 _MAX_PLANES = 300
 
@@ -27,7 +27,7 @@ class _Stalled(Exception):
 
 
 class Comparator:
-    """Found on first use, for rounds first to stop - 1, and certified by its duality gap."""
+    """The best point for rounds first to stop - 1, found on first use and certified by its gap."""
 
     def __init__(self, game: Game, view: SetView, first: int = 0, stop: int | None = None) -> None:
         self.game, self.view = game, view
@@ -66,7 +66,7 @@ class Comparator:
         return solver.x, solver.gap
 
     def _any_convex(self, solver: BlendedPairwise) -> tuple[Array, float]:
-        """Treat the losses as smooth while that makes progress, and then cut."""
+        """Treat the losses as smooth while that makes progress, and then use cutting planes."""
         gradient, attempt = solver.gradient_at, solver
         for _ in range(_MAX_RESTARTS):  # a steep centre inflates the first gap
             attempt.gradient_at = watchdog = _Watchdog(gradient, self.view.lmo)
@@ -104,9 +104,9 @@ class _Watchdog:
             raise _Stalled
         self._calls_left -= 1
         slope = self._gradient(x)
-        gap = (
-            max(float(slope @ (x - self._lmo(slope))), 0.0) if np.isfinite(slope).all() else np.inf
-        )
+        gap = np.inf
+        if np.isfinite(slope).all():
+            gap = max(float(slope @ (x - self._lmo(slope))), 0.0)
         if gap < self.best[1] or not self.best[0].size:
             self.best = x, gap
         if gap < self._to_beat:

@@ -26,10 +26,10 @@ from banditfw.sets.simplex import Simplex
 from banditfw.sets.view import SetView
 
 _DIRECTIONS = 60
-_SLACK = 1e-6  # of the set's size: iterative oracles are no finer
+_SLACK = 1e-6  # errors under this share of the set's size pass: iterative oracles are no finer
 ROUNDS = 300
 _TRIES = 40
-_STEP = 1e-3  # of a chord, for the slope along it
+_STEP = 1e-3  # the slope along a chord is measured over this share of it
 
 
 def check_domain(domain: ConvexSet) -> None:
@@ -82,9 +82,8 @@ def _check_oracle(view: SetView, directions: Array, vertices: Array, slack: floa
             allowed = slack * np.linalg.norm(direction)
             require(abs(change) <= allowed, "lmo must not depend on the length of the direction")
         outside = vertex - 1e4 * (slack or _SLACK) * direction / np.linalg.norm(direction)
-        require(
-            not view.contains(outside), f"contains() takes {shown(outside)}, beyond lmo's point"
-        )
+        complaint = f"contains() takes {shown(outside)}, beyond lmo's point"
+        require(not view.contains(outside), complaint)
     for axis in np.eye(vertices.shape[1])[:8]:
         best = _answer(view.domain, axis) @ axis
         require(best <= (vertices @ axis).min() + slack, "lmo must minimise along an axis too")
@@ -100,7 +99,7 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
         return
     reach = np.linalg.norm(vertices - chart.center, axis=1).max()
     require(reach <= outer + slack, f"the set reaches {reach:g}, past its outer_radius {outer:g}")
-    # Going on from the nearest face that was found leads to nearer ones.
+    # Descend on the depth from several directions, to find the faces nearest to the centre.
     for direction in np.vstack([directions[:15], np.sign(directions[:5])]):
         for step in range(1, 16):
             hull.tangent(direction)
@@ -109,9 +108,8 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
             direction /= length
             spoke = chart.center - view.lmo(direction)
             depth = direction @ spoke
-            require(
-                depth >= inner - slack, f"the set ends {depth:g} from center, within inner_radius"
-            )
+            complaint = f"the set ends {depth:g} from center, within inner_radius"
+            require(depth >= inner - slack, complaint)
             direction -= spoke / (2 * outer * step**0.5)
     for x, y in zip(vertices, vertices[::-1], strict=True):
         bulge = view.strong_convexity / 8 * (x - y) @ (x - y)
@@ -127,9 +125,8 @@ def _check_reach(view: SetView, directions: Array, vertices: Array, slack: float
         if (length := np.linalg.norm(spoke)) > slack:
             depth = spoke @ (view.lmo(-spoke) - center) / length
             beyond = center + (depth + 1e-2 * size) * spoke / length
-            require(
-                not view.contains(beyond), f"contains() takes {shown(beyond)}, which lmo misses"
-            )
+            complaint = f"contains() takes {shown(beyond)}, which lmo misses"
+            require(not view.contains(beyond), complaint)
 
 
 def _check_projection(view: SetView, points: Array, slack: float) -> None:

@@ -73,15 +73,13 @@ def plot_allocation(
     if isinstance(allocation, Estimate):
         return draw_strata(ax, allocation.strata)
     curves, share = [], "share of the draws"
-    for run in _runs(
-        "allocation", allocation, AllocationTrace, "an Estimate or an AllocationTrace"
-    ):
+    expected = "an Estimate or an AllocationTrace"
+    for run in _runs("allocation", allocation, AllocationTrace, expected):
         draws = spaced(run.arms.size, 300, log=True)
         for arm in range(run.counts.size):
             so_far = np.searchsorted(np.flatnonzero(run.arms == arm), draws)
-            curves.append(
-                pd.DataFrame({"arm": f"arm {arm}", "draws": draws, share: so_far / draws})
-            )
+            curve = {"arm": f"arm {arm}", "draws": draws, share: so_far / draws}
+            curves.append(pd.DataFrame(curve))
     ax = draw_bands(ax, pd.concat(curves), "arm", "draws", share)
     ax.set_xscale("log")
     return ax

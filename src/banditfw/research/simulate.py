@@ -73,9 +73,8 @@ def start_run(
     keep_points: bool,
 ) -> "Run":
     if not (hasattr(learner, "ask") and hasattr(learner, "tell")) or isinstance(learner, type):
-        checks.instance(
-            "learner", learner, OnlineLearner, "a learner such as AdaptiveFrankWolfe(domain)"
-        )
+        expected = "a learner such as AdaptiveFrankWolfe(domain)"
+        checks.instance("learner", learner, OnlineLearner, expected)
     own = getattr(learner, "domain", None)
     where = own if isinstance(own, ConvexSet) else domain
     if where is None:
@@ -83,9 +82,8 @@ def start_run(
             f"regret needs the set, but {type(learner).__name__} has none: pass domain="
         )
     kind = PlayerRun if isinstance(learner, OnlineLearner) else Run
-    return kind(
-        learner, losses, SetView(where), checks.non_negative("noise", noise), seed, keep_points
-    )
+    view, noise = SetView(where), checks.non_negative("noise", noise)
+    return kind(learner, losses, view, noise, seed, keep_points)
 
 
 class Run:
@@ -141,7 +139,7 @@ class Run:
         self.played += 1
 
     def _readings(self, points: Array, values: Array) -> Array:
-        # A test can cost a linear programme, so it comes ever more rarely.
+        # Testing feasibility can cost a linear programme, so it is done ever more rarely.
         if self.played >= self._next_inspection:
             self._next_inspection = 1.1 * self.played
             if violation := next(filter(None, map(self.view.violation, points)), None):
@@ -206,9 +204,8 @@ class PlayerRun(Run):
 
 def _points_of(ticket: Any, shape: Shape) -> tuple[Array, bool]:
     """Return a ticket's points, flat, and whether it wants a lone number for them."""
-    held = next(
-        (getattr(ticket, x) for x in ("points", "x", "value") if hasattr(ticket, x)), ticket
-    )
+    name = next((name for name in ("points", "x", "value") if hasattr(ticket, name)), None)
+    held = ticket if name is None else getattr(ticket, name)
     points = checks.numbers("what ask() gave", held)
     if shape not in (points.shape, points.shape[1:]):
         raise ValueError(f"ask() gave points of shape {points.shape}, but the set has {shape}")

@@ -60,7 +60,7 @@ class AllocationTrace:
         counts = (self.counts - np.bincount(self.arms, minlength=n_arms)).astype(float)
         errors, start = [], 0
         with np.errstate(divide="ignore"):
-            self._goal.loss(truth, np.empty((0, n_arms)))  # may be missing: say so first
+            self._goal.loss(truth, np.empty((0, n_arms)))  # raises early if the loss is unknown
             least = self._goal.loss(truth, self._goal.optimum(truth)[None])
             for block in np.array_split(draws, 1 + draws.size * n_arms // 2**18):
                 if block.size:

@@ -12,7 +12,7 @@ from banditfw._core import checks
 from banditfw._core.types import Array, Indices
 from banditfw.research.comparator import Comparator
 
-SLOPE_MARGIN = 0.1  # by which a fit over a few decades may miss an asymptotic exponent
+SLOPE_MARGIN = 0.1  # a fit over a few decades may miss an asymptotic exponent by this much
 
 
 class Trace:
@@ -78,7 +78,9 @@ class Trace:
         """
         checks.instance("breaks", breaks, Iterable, "a list of rounds, such as [500]")
         firsts, horizon = [checks.count("each break", x, least=0) for x in breaks], self.losses.size
-        segments = list(itertools.pairwise([*([] if firsts[:1] == [0] else [0]), *firsts, horizon]))
+        if firsts[:1] != [0]:
+            firsts.insert(0, 0)
+        segments = list(itertools.pairwise([*firsts, horizon]))
         if any(a >= b for a, b in segments):
             raise ValueError(f"breaks must increase, and lie below the horizon of {horizon}")
         return sum(self.interval_regret(a, b) for a, b in segments)
@@ -91,9 +93,8 @@ class Trace:
         if given.shape == (horizon, *self._shape):
             theirs = np.array([self._game.value(t, x.ravel()) for t, x in enumerate(given)])
         else:
-            theirs = self._game.values(
-                checks.numbers("point", given, self._shape).ravel(), 0, horizon
-            )
+            fixed = checks.numbers("point", given, self._shape).ravel()
+            theirs = self._game.values(fixed, 0, horizon)
         return float((self.losses - theirs).sum())
 
     def __repr__(self) -> str:

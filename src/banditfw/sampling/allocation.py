@@ -15,7 +15,7 @@ _TIE = 1e-9  # relative, so that a change of units cannot break a tie another wa
 
 @part
 class Allocation(NamedTuple):
-    """Its size depends on the number of strata alone."""
+    """The state of the allocation, whose size depends on the number of strata alone."""
 
     shares: Array  # W
     per_cost: Array  # 1/sqrt(cost)
@@ -33,8 +33,8 @@ class Allocation(NamedTuple):
         for k in range(self.rates.size):
             self.rates[k] = self.per_cost[k]
             if pooled > 0:
-                doubt = 3 / math.sqrt(max(self.moments.n[k], 1.0))
-                self.rates[k] *= self.shares[k] * (self.moments.sd[k] / pooled + doubt)
+                bonus = 3 / math.sqrt(max(self.moments.n[k], 1.0))
+                self.rates[k] *= self.shares[k] * (self.moments.sd[k] / pooled + bonus)
             proportional += self.shares[k] * self.per_cost[k]
             other += self.rates[k]
         mix = 0.25 if pooled > 0 else 0.5
@@ -61,7 +61,7 @@ class Allocation(NamedTuple):
         return stratum, weight, self.stream.uniform()
 
     def next_as_planned(self) -> tuple[int, float, float]:
-        """The same, to reach `rates` as they stand. A stratum with an infinite rate goes first."""
+        """Issue a draw by `rates` as they stand. A stratum with an infinite rate goes first."""
         stratum, earliest = -1, math.inf
         for k in range(self.issued.size):
             due = (self.issued[k] + 0.5) / self.rates[k]

@@ -114,9 +114,8 @@ class Examination:
         # A missing item may be sound, so it does not raise the lower end.
         proved = np.fmax(self._errors, 0) * ~self._lost
         shares = (proved / audit.books)[~self._whole]
-        low = proved[self._whole].sum() + audit.rest_book * _lower_limit(
-            shares[shares > 0], taints.size, side
-        )
+        least_taint = _lower_limit(shares[shares > 0], taints.size, side)
+        low = proved[self._whole].sum() + audit.rest_book * least_taint
         total, ends = self.projected(1), (float(max(low, proved.sum())), self.upper_bound(side))
         error = audit.rest_book * taints.std(ddof=1) / math.sqrt(taints.size) if audit.n_rest else 0
         interval = ends[0] / size, ends[1] / size

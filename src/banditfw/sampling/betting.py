@@ -19,19 +19,19 @@ from banditfw.sampling.allocation import Allocation
 from banditfw.sampling.quantity import check_pair
 
 _STEPS_IN_HALF_WIDTH = 25
-_LEAST_HALF_WIDTH = 1e-4  # of the range; this would take some 1e8 draws
-_MOST_LOST = 0.75
+_LEAST_HALF_WIDTH = 1e-4  # as a share of the range; reaching even this would take some 1e8 draws
+_MOST_LOST = 0.75  # no bet can lose more than this share of the capital
 
 
 @dataclass
 class Bet:
-    """Fixed when the stratum is drawn: Z = offset + gain y has the population's mean."""
+    """A draw's outcome Z = offset + gain y is unbiased. Its terms are fixed before y is seen."""
 
     stratum: int
     weight: float
     offset: float
     gain: float
-    least: float  # that Z could be, whichever stratum had been drawn
+    least: float  # the lower bound on Z over all strata that could have been drawn
     most: float
     ticket: int | None = None  # None while it waits for a draw that replaces a discarded one
     outcome: float | None = None
@@ -50,7 +50,7 @@ class ConfidenceSequence:
             )
         self.steps = math.ceil(_STEPS_IN_HALF_WIDTH / self.target)
         self.capitals = np.ones((self.steps + 1, 2))
-        self.first, self.last = 0, self.steps  # of the candidates still standing
+        self.first, self.last = 0, self.steps  # candidates outside these are rejected
         self.outcomes = make_moments(1)
         self.unsettled: list[Bet] = []
 
@@ -59,16 +59,14 @@ class ConfidenceSequence:
         bet = next((bet for bet in self.unsettled if bet.ticket is None), None)
         if bet is None:
             allocation.set_rates(False)
-            guess = np.where(
-                allocation.moments.n > 0, self._scaled(allocation.moments.average), 0.5
-            )
+            moments = allocation.moments
+            guess = np.where(moments.n > 0, self._scaled(moments.average), 0.5)
             gains = allocation.shares / allocation.rates
             offsets = allocation.shares @ guess - gains * guess
             k = int(np.searchsorted(allocation.rates.cumsum()[:-1], allocation.stream.uniform()))
             least, most = float(offsets.min()), float((offsets + gains).max())
-            bet = Bet(
-                k, float(1 / allocation.rates[k]), float(offsets[k]), float(gains[k]), least, most
-            )
+            weight = float(1 / allocation.rates[k])
+            bet = Bet(k, weight, float(offsets[k]), float(gains[k]), least, most)
             self.unsettled.append(bet)
         bet.ticket = ticket
         return bet
@@ -84,18 +82,13 @@ class ConfidenceSequence:
             bet = self.unsettled.pop(0)
             variance = (0.25 + self.outcomes.squares[0]) / (self.outcomes.n[0] + 1)
             stake = self.target / (variance + self.target**2)
-            self.first, self.last = _play(
-                self.capitals,
-                (self.first, self.last),
-                (bet.least, outcome, bet.most),
-                stake,
-                2 / (1 - self.level),
-            )
+            standing, z = (self.first, self.last), (bet.least, outcome, bet.most)
+            self.first, self.last = _play(self.capitals, standing, z, stake, 2 / (1 - self.level))
             self.outcomes.include(0, outcome)
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Reaches to the nearest candidates that were dropped."""
+        """The confidence interval, which reaches to the nearest rejected candidates."""
         low, high = max(self.first - 1, 0), min(self.last + 1, self.steps)
         return self._unscaled(low / self.steps), self._unscaled(high / self.steps)
 

@@ -1,6 +1,5 @@
 """Read the columns of a frame that guide the draws."""
 
-import itertools
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,8 +16,9 @@ MAX_PREDICTORS = 30
 
 
 def listed(names: Any) -> list[Hashable]:
-    several = isinstance(names, list | tuple | pd.Index)
-    return list(dict.fromkeys(names)) if several else [] if names is None else [names]
+    if isinstance(names, list | tuple | pd.Index):
+        return list(dict.fromkeys(names))
+    return [] if names is None else [names]
 
 
 def column(frame: pd.DataFrame, name: Any) -> pd.Series:
@@ -88,9 +88,7 @@ def predictors(columns: list[pd.Series]) -> tuple[list[Array], list[pd.Series]]:
 def _doubt_probability(name: Any, scores: Array) -> None:
     """Scores that stop at 0 and 1, but for a stray few, are probabilities with mistakes."""
     stray = np.flatnonzero((scores < 0) | (scores > 1))
-    halves = (
-        np.mean((low <= scores) & (scores <= high)) for low, high in itertools.pairwise((0, 0.5, 1))
-    )
+    halves = (np.mean((low <= scores) & (scores <= high)) for low, high in ((0, 0.5), (0.5, 1)))
     if 0 < stray.size <= max(0.01 * scores.size, 1) and min(halves) > 0.05:
         warn(
             f"{quoted(name)} looks like a probability, but is {scores[stray[0]]:g} in row "

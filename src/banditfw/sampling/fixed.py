@@ -96,6 +96,5 @@ def stratified_estimate(
     require_within(declared := check_bounds(bounds), {VALUE: numbers})
     told = ToldDraws(codes, np.ones(codes.size), np.arange(codes.size), numbers[:, None])
     plan = plain_plan(names, counts, True, np.ones(counts.size))
-    return announced(
-        Results(plan, Draws(), told, np.empty((codes.size, 0)), declared, lone=True).estimate(level)
-    )
+    results = Results(plan, Draws(), told, np.empty((codes.size, 0)), declared, lone=True)
+    return announced(results.estimate(level))

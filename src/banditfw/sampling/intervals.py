@@ -14,9 +14,11 @@ from scipy.special import betaincinv, ndtri, stdtrit
 from banditfw._core.types import Array, Indices
 from banditfw.sampling.sample import Sample
 
-FEW = 10  # unusual values: with fewer, the largest of them is no guide to those not seen
-_PLENTY = 30  # from so many on, none needs to be imagined
-_IMAGINED = 1.25  # values; with that, a sample without any gets Clopper and Pearson's limit
+FEW = 10  # with fewer unusual values than this, the largest is no guide to those not seen
+_PLENTY = 30  # with this many unusual values, the interval makes no allowance for unseen ones
+# The interval allows for this many unseen unusual values. A sample that shows none then gets
+# Clopper and Pearson's limit.
+_IMAGINED = 1.25
 _MAX_SKEWNESS = 2.0
 
 
@@ -24,7 +26,7 @@ class Linearised(NamedTuple):
     """An estimate, as a weighted mean of some of a sample's values."""
 
     mean: float
-    residuals: Array  # whose stratified mean is the estimate's error, to first order
+    residuals: Array  # their stratified mean is the estimate's error, to first order
     values: Array
     influence: Array  # each value's share in the estimate; 0 outside a sub-group
     bounds: tuple[float, float] | None  # declared or implied; None to take the values' own range
@@ -58,7 +60,7 @@ def interval(sample: Sample, evidence: Linearised, level: float) -> Interval:
     freedom, inflation = _freedom(sample, evidence, variances, shares)
     rarity = _rarity(sample.codes[rows], values)
     if sample.predictors.size:
-        # What predictors leave is often large in a few rows, which makes the variance less sure.
+        # A regression's residuals are often large in a few rows, so their variance is less certain.
         freedom = min(freedom, _freedom_of_tails(sample, evidence) / max(1 - rarity, 1e-9))
     t = float(stdtrit(freedom, 1 - tail))
     skew_shift, skewness = _skew(sample, evidence.residuals, variances, t)
@@ -71,9 +73,8 @@ def interval(sample: Sample, evidence: Linearised, level: float) -> Interval:
     if binary := _two_pointedness(evidence, seen, least, most):
         widened = (error * inflation * (t / ndtri(1 - tail) if evidence.is_ratio else 1)) ** 2
         exact = _clopper_pearson(evidence, widened, least, most, tail)
-        unheeded = max(
-            rarity - _rarity(np.zeros(rows.size, np.int64), values), 0
-        )  # it knows nothing of strata
+        # Clopper and Pearson's interval ignores strata, so add the rarity that only they reveal.
+        unheeded = max(rarity - _rarity(np.zeros(rows.size, np.int64), values), 0)
         arms = (1 - binary) * arms + binary * _lengthened(exact, unheeded * steps, tail)
     lone = np.sum(abs(values - mean) == abs(values - mean).max()) < 3
     allowed_for = binary > 0.5 or (rarity > 0.5 and evidence.bounds is not None)
@@ -93,9 +94,8 @@ def _freedom(
 ) -> tuple[float, float]:
     """Return the degrees of freedom, and the factor by which the standard error runs short."""
     variance_shares = variances / (variances.sum() or 1)
-    freedom = 1 / (
-        (variance_shares**2 / np.maximum(sample.n - 1, 1)).sum() or 1 / sample.codes.size
-    )
+    satterthwaite = (variance_shares**2 / np.maximum(sample.n - 1, 1)).sum()
+    freedom = 1 / (satterthwaite or 1 / sample.codes.size)
     if not evidence.is_ratio:
         return freedom, 1.0
     # A few heavy rows pull a ratio towards themselves, which hides their residuals.
@@ -137,14 +137,10 @@ def _two_pointedness(evidence: Linearised, seen: Array, least: float, most: floa
     """Return 1 for values that are all at the two extremes, falling to 0 as others matter."""
     if least == most:
         return 0.0
-    place, weights = (
-        (seen - least) / (most - least),
-        abs(evidence.influence[evidence.influence != 0]),
-    )
-    mean, between = (
-        np.average(place, weights=weights),
-        np.average(place * (1 - place), weights=weights),
-    )
+    place = (seen - least) / (most - least)
+    weights = abs(evidence.influence[evidence.influence != 0])
+    mean = np.average(place, weights=weights)
+    between = np.average(place * (1 - place), weights=weights)
     at_extremes = 1 - between / (mean * (1 - mean)) if between else 1.0
     counts = np.unique(seen, return_counts=True)[1]
     credible = 1.0 if evidence.bounds else _ramp(counts[counts > 1].sum() / seen.size, 0.5, 0.75)

@@ -73,14 +73,10 @@ class MonetaryUnitSampler(Sampler):
     def to_frame(self) -> pd.DataFrame:
         """Return the told items by position, with `book`, `value`, `stratum` and `weight`."""
         audit, told = self._audit, self._draws.told()
-        strata, weights = (
-            [LABELS[k] for k in audit.strata],
-            Examination(audit, self._draws).weights(),
-        )
-        items = pd.DataFrame(
-            {"book": audit.books, "stratum": strata, "weight": weights}, audit.units
-        )
-        items = items.loc[told.units].rename_axis("unit")
+        strata = [LABELS[k] for k in audit.strata]
+        weights = Examination(audit, self._draws).weights()
+        columns = {"book": audit.books, "stratum": strata, "weight": weights}
+        items = pd.DataFrame(columns, audit.units).loc[told.units].rename_axis("unit")
         items.insert(1, VALUE, told.values[:, 0])
         return items
 

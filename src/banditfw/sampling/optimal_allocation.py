@@ -46,15 +46,13 @@ def optimal_allocation(
         array([19,  9])
     """
     labels, size = split_mapping("sizes", sizes)
-    given_by_name: dict[str, Any] = {"sds": sds, "costs": costs, "lower": lower, "upper": upper}
+    named: dict[str, Any] = {"sds": sds, "costs": costs, "lower": lower, "upper": upper}
     if hasattr(sizes, "items"):
-        given_by_name = {name: lined_up(name, x, labels) for name, x in given_by_name.items()}
+        named = {name: lined_up(name, x, labels) for name, x in named.items()}
     else:
-        order = labels_of(*given_by_name.values())
-        given_by_name = {
-            k: matched(k, x, order, "an earlier argument") for k, x in given_by_name.items()
-        }
-    sds, costs, lower, upper = given_by_name.values()
+        order = labels_of(*named.values())
+        named = {name: matched(name, x, order, "an earlier argument") for name, x in named.items()}
+    sds, costs, lower, upper = named.values()
     sd = checks.vector("sds", sds, size.size)
     checks.require("sds", sd, sd >= 0, "not be negative")
     if (n is None) == (budget is None) or (n is not None and costs is not None):

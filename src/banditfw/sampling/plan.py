@@ -1,4 +1,4 @@
-"""Numbers that are given for each stratum."""
+"""A sampling plan, and the numbers that users give for each stratum."""
 
 import contextlib
 from collections.abc import Hashable
@@ -10,7 +10,7 @@ from banditfw._core import checks
 from banditfw._core.labels import plain_label
 from banditfw._core.types import Array
 
-USUAL_BUDGET = 300  # to plan by, where none is given
+USUAL_BUDGET = 300  # a plan assumes this many draws where no budget is given
 WHOLE = "taken whole"  # the label of the units that are drawn with certainty
 
 

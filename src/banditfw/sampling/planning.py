@@ -23,10 +23,11 @@ from banditfw.sampling.plan import (
 
 MAX_STRATA = 5000
 _EVEN = 0.1  # the share of the draws that ignores predicted spreads, in case they are wrong
-_SIZE_POWERS = (0.75, 0, 0.25, 0.5, 1)  # of a size, as the spread; the first is tried first
-_DOUBT_POWERS = (0.5, 0, 0.25)  # the same of p (1 - p)
+# A unit's spread is taken to be a power of its size, or of p (1 - p). Draws start with the first.
+_SIZE_POWERS = (0.75, 0, 0.25, 0.5, 1)
+_VARIANCE_POWERS = (0.5, 0, 0.25)
 _SKEWED = 3.0  # the skewness past which a predictor is taken for a size
-_CUTS = 12  # the most in a group
+_CUTS = 12  # a group is cut into at most this many strata
 _DRAWS_PER_CUT = 15
 
 
@@ -157,7 +158,7 @@ def _spread_model(known: Array, *, by_size: bool) -> tuple[Array, tuple[float, .
         return known[:, 0] / known[:, 0].max(), _SIZE_POWERS
     if known.min() >= 0 and known.max() <= 1 and np.mean(known * (1 - known) > 0) > 0.5:
         probability = known.mean(axis=1)
-        return probability * (1 - probability), _DOUBT_POWERS
+        return probability * (1 - probability), _VARIANCE_POWERS
     return np.ones(len(known)), (0,)
 
 

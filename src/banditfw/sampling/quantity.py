@@ -44,10 +44,10 @@ def require_within(bounds: Bounds, values: Mapping[str, Iterable[float]]) -> Non
 
 
 class Quantity(NamedTuple):
-    over: Array
-    under: Array | None  # None for a mean
-    limits: Pair | None  # that follow from declared bounds
-    extremes: Pair | None  # that the interval allows for; None for the values' own
+    over: Array  # the numerator's terms
+    under: Array | None  # the denominator's terms; None for a mean
+    limits: Pair | None  # declared bounds imply these, and the interval is clipped to them
+    extremes: Pair | None  # the interval allows for values out to these; None takes those seen
     undeclared: dict[str, Array]  # the outcomes in `over` that have no bounds
 
     def evidence(self, sample: Sample, members: Mask | None = None) -> Linearised:
@@ -64,7 +64,7 @@ class Quantity(NamedTuple):
             raise TooFewValues("the ratio divides by an outcome whose total is 0")
         mean, counted = float(weights @ over / total), under != 0
         values, influence = over / np.where(counted, under, 1), weights * under / total
-        if over[~counted].any():  # then it is no mean of the rows' own ratios
+        if over[~counted].any():  # then the estimate is not a weighted mean of the rows' ratios
             influence = weights * inside / (weights @ inside)
             values = mean + (over - mean * under) * (weights @ inside) / total
         elif not np.ptp(values[counted]):

@@ -10,9 +10,8 @@ import pandas as pd
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.sampling.plan import Plan, in_order
 
-_ROWS_PER_SLOPE = (
-    5  # beyond one for each stratum; with fewer, a slope adds more error than it saves
-)
+# A slope needs this many rows beyond one in each stratum, or it adds more error than it removes.
+_ROWS_PER_SLOPE = 5
 
 
 class TooFewValues(ValueError):
@@ -20,7 +19,7 @@ class TooFewValues(ValueError):
 
 
 class _Regression(NamedTuple):
-    """Of a value on the predictors within strata, weighted by w^2 (1 - f)."""
+    """The regression of a value on the predictors within strata, weighted by w^2 (1 - f)."""
 
     centred: Array  # the predictors
     slopes: Array  # times the values, it gives the slopes
@@ -115,9 +114,8 @@ class Sample:
         counts = {"told": self.n.astype(np.int64), "pending": pending, "missing": missing}
         sd = np.sqrt(self.total(self.centred(values) ** 2) / spare)
         spread = {"mean": self.means(values, self.unit_weights), "sd": sd}
-        table = pd.DataFrame(
-            size | counts | spread, pd.Index(plan.labels, name="stratum", tupleize_cols=False)
-        )
+        index = pd.Index(plan.labels, name="stratum", tupleize_cols=False)
+        table = pd.DataFrame(size | counts | spread, index)
         if not plan.finite or len(plan.allocations):
             return table
         position = {label: k for k, label in enumerate(plan.labels)}

@@ -112,9 +112,8 @@ class StratifiedSampler(Sampler):
             half_width=half_width,
             level=level,
         )
-        sampler._follow(
-            sampler._plan._replace(finite=half_width is None), all_undrawn(codes, sizes)
-        )
+        plan = sampler._plan._replace(finite=half_width is None)
+        sampler._follow(plan, all_undrawn(codes, sizes))
         return sampler
 
     @classmethod
@@ -210,13 +209,8 @@ class StratifiedSampler(Sampler):
         told, level = self._draws.told(), self._level if level is None else level
         if self._sequence is not None:
             first = (None, *self._draws.outcomes[:1])
-            if (
-                level != self._level
-                or outcome not in first
-                or difference
-                or ratio
-                or where is not None
-            ):
+            asks_more = outcome not in first or difference or ratio or where is not None
+            if level != self._level or asks_more:
                 keeps = f"keeps its level, {self._level}, and estimates its first outcome alone"
                 raise ValueError(f"a sampler with a half_width {keeps}")
             return self._sequential_estimate(self._sequence, told)
@@ -284,9 +278,8 @@ class StratifiedSampler(Sampler):
         mask = np.asarray(where)
         if mask.dtype != bool or mask.shape != (size,):
             raise ValueError(f"where must be True or False for each of the frame's {size} units")
-        described = (
-            f"{'that where marks' if name is None else f'by {quoted(name)}'} ({mask.sum()} units)"
-        )
+        marked = "that where marks" if name is None else f"by {quoted(name)}"
+        described = f"{marked} ({mask.sum()} units)"
         return SubGroup(described, mask[require_units(units)], int(mask.sum()))
 
     @property

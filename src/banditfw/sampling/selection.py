@@ -124,7 +124,7 @@ class StratumSelector:
         self._left -= 1
 
     def forget_values(self) -> None:
-        """Before all told draws are closed again, after a correction."""
+        """Clear the moments, so that all told draws can be closed again after a correction."""
         for tally in self._allocation.moments:
             tally[:] = 0
 
@@ -141,10 +141,8 @@ def _planned_rates(plan: Plan, seen: Seen) -> Array:
     shares, chosen = plan.allocations[:, sampled], 0
     if len(shares) > 1:
         sample, values = seen()
-        if (
-            values.size >= (plan.budget or USUAL_BUDGET) / 3
-            and (sample.n >= np.minimum(plan.sizes, 2)).all()
-        ):
+        is_due = values.size >= (plan.budget or USUAL_BUDGET) / 3
+        if is_due and (sample.n >= np.minimum(plan.sizes, 2)).all():
             spreads = sample.total(sample.residuals(values) ** 2) / np.maximum(sample.n - 1, 1)
             chosen = int(np.argmin(((plan.sizes**2 * spreads)[sampled] / shares).sum(axis=1)))
     rates = np.full(sampled.size, np.inf)
@@ -166,9 +164,8 @@ class BettingSelector:
     def select(self, id: int) -> DrawRecord:
         bet, undrawn, unit = self._sequence.place(self._allocation, id), self._undrawn, UNKNOWN
         if undrawn is not None:
-            unit = undrawn.look(
-                bet.stratum, int(undrawn.sizes[bet.stratum]), self._allocation.stream.uniform()
-            )
+            size = int(undrawn.sizes[bet.stratum])
+            unit = undrawn.look(bet.stratum, size, self._allocation.stream.uniform())
         return DrawRecord(id, bet.stratum, bet.weight, unit)
 
     def close(self, row: DrawRecord) -> None:

@@ -18,8 +18,8 @@ from banditfw.sets.polytope import read_bounds, simplest_set
 
 _OPTIONS = set(inspect.signature(minimize).parameters) - {"fun", "domain", "jac", "x0", "callback"}
 _SYNONYMS = {"maxfev": "budget", "disp": "progress"}
-_TESTS = 60  # points, near and far, at which a function must agree with the rows read off it
-_FAR = 1e9  # times the size of x0, where there is no bound
+_TESTS = 60  # a constraint's function is tested for linearity at this many points, near and far
+_FAR = 1e9  # where there is no bound, those tests reach out to this many times the size of x0
 
 
 def scipy_method(
@@ -52,9 +52,8 @@ def scipy_method(
     """
     given = {_SYNONYMS.get(name, name): x for name, x in options.items() if x is not None}
     if unknown := [name for name in given if name not in (*_OPTIONS, "hess", "hessp")]:
-        warnings.warn(
-            f"Unknown solver options: {', '.join(unknown)}", OptimizeWarning, stacklevel=3
-        )
+        message = f"Unknown solver options: {', '.join(unknown)}"
+        warnings.warn(message, OptimizeWarning, stacklevel=3)
 
     def report(result: OptimizeResult) -> None:
         assert callback is not None
@@ -83,10 +82,8 @@ def _parameters(function: Callable[..., Any]) -> set[str]:
 
 
 def domain_of(x0: Array, bounds: Any, constraints: Any) -> ConvexSet:
-    is_many = constraints is None or (
-        not isinstance(constraints, Mapping) and np.iterable(constraints)
-    )
-    listed = list(constraints or ()) if is_many else [constraints]
+    is_many = np.iterable(constraints) and not isinstance(constraints, Mapping)
+    listed = list(constraints or ()) if is_many or constraints is None else [constraints]
     low, high = read_bounds(bounds, x0.size, default=(None, None))
     if not listed and not np.isfinite([low, high]).all():
         raise ValueError("the set is unbounded: give finite bounds, or constraints")
@@ -131,10 +128,8 @@ def _read_off(
     here, steps = at(x0), np.where(high - x0 >= x0 - low, high, low) - x0
     rows = np.column_stack([(at(x0 + s) - here) / (s.sum() or 1) for s in np.diag(steps)])
     rng, scales = np.random.default_rng(0), np.geomspace(0.1, _FAR, _TESTS // 2).repeat(2)
-    steps = (
-        rng.normal(size=(_TESTS // 2, x0.size)).repeat(2, axis=0)
-        * np.resize([1, -1], _TESTS)[:, None]
-    )
+    signs = np.resize([1, -1], _TESTS)[:, None]
+    steps = signs * rng.normal(size=(_TESTS // 2, x0.size)).repeat(2, axis=0)
     points = np.clip(x0 + reach * scales[:, None] * steps, *ends)
     slacks = 1e-9 * (abs(points - x0) + reach) @ (abs(rows) + abs(here)[:, None] / reach).T
     misses = abs(np.array([at(x) for x in points]) - here - (points - x0) @ rows.T)

@@ -36,16 +36,13 @@ class Box(ExplicitDomain):
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         self._labels, columns = labels_of(lower, upper), labels_of(lower, upper, axis="columns")
-        low, high = (
-            checks.finite_array(
-                name,
-                self._in_order(
-                    name,
-                    x if columns is None else matched(name, x, columns, "lower", axis="columns"),
-                ),
-            )
-            for name, x in (("lower", lower), ("upper", upper))
-        )
+
+        def read(name: str, bound: ArrayLike) -> Array:
+            if columns is not None:
+                bound = matched(name, bound, columns, "lower", axis="columns")
+            return checks.finite_array(name, self._in_order(name, bound))
+
+        low, high = read("lower", lower), read("upper", upper)
         if low.ndim and high.ndim and low.shape != high.shape:
             raise ValueError(f"lower has shape {low.shape}, but upper has shape {high.shape}")
         self.shape = checks.dimensions(low.shape or high.shape or 1)

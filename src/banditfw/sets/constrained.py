@@ -33,7 +33,9 @@ class ConstrainedDomain(ExplicitDomain):
         """Maximise the product of the slacks by damped Newton steps, which never leave the set."""
         (rows, limits), corners = self._faces, self._spanning_simplex.corners
         x, edges = corners.mean(axis=0), (corners[1:] - corners[0]).T
-        for _ in range(200 if edges.size else 0):
+        if not edges.size:  # the set is a single point
+            return x
+        for _ in range(200):
             scaled = rows @ edges / (limits - rows @ x)[:, None]
             step = np.linalg.lstsq(scaled, -np.ones(len(rows)))[0]
             decrement = np.linalg.norm(scaled @ step)

@@ -80,10 +80,8 @@ class ConvexSet(Configured, ABC):
         from banditfw.sets import decomposition  # SciPy's optimisers load slowly
 
         self._prepare()
-        point, chart = (
-            checks.finite_array("x", self._in_order("x", x), self.shape),
-            self._rescaled.chart,
-        )
+        point = checks.finite_array("x", self._in_order("x", x), self.shape)
+        chart = self._rescaled.chart
         if violation := self._violation(point, TOLERANCE):
             raise ValueError(f"x lies outside the {type(self).__name__}: {violation}")
         flat = point.ravel()
@@ -130,10 +128,9 @@ class ConvexSet(Configured, ABC):
 
     @cached_property
     def _spanning_simplex(self) -> SpanningSimplex:
-        """For sets whose shape has no closed form."""
-        return spanning_simplex(
-            self._flat_lmo, math.prod(self.shape), is_curved=self._may_be_curved
-        )
+        """A simplex of vertices, which measures a set whose shape has no closed form."""
+        size = math.prod(self.shape)
+        return spanning_simplex(self._flat_lmo, size, is_curved=self._may_be_curved)
 
     @cached_property
     def _vertex(self) -> Kernel:
@@ -185,15 +182,10 @@ def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> 
 
 def with_labels(bound: Array, labels: Axis) -> Any:
     """Return a bound as the settings keep it, so that a saved set still knows its labels."""
-    if (
-        not isinstance(labels, list)
-        or bound.ndim == 0
-        or not all(isinstance(x, str | int) for x in labels)
-    ):
+    if not isinstance(labels, list) or bound.ndim == 0:
         return bound
-    return (
-        dict(zip(labels, bound.tolist(), strict=True)) if len(set(labels)) == len(bound) else bound
-    )
+    is_storable = all(isinstance(x, str | int) for x in labels) and len(set(labels)) == len(bound)
+    return dict(zip(labels, bound.tolist(), strict=True)) if is_storable else bound
 
 
 def check_order(lower: Array, upper: Array) -> None:

@@ -38,12 +38,8 @@ class GroupBall(NormBall):
         self._within = within = check_exponent("within", within)
         self._across = across = check_exponent("across", across)
         super().__init__((rows, columns), radius, (columns, within), (rows, across))
-        self._settings = {
-            "shape": self.shape,
-            "within": within,
-            "across": across,
-            "radius": self._radius,
-        }
+        exponents = {"within": within, "across": across}
+        self._settings = {"shape": self.shape, **exponents, "radius": self._radius}
         self._oracle = oracle = GroupOracle(rows, within, across, self._radius)
         self._projector = oracle if within == 2 else None
 

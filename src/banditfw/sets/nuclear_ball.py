@@ -11,7 +11,7 @@ from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
 from banditfw.sets.norm_balls import SchattenBall
 
-_LARGE = 10_000  # entries, from which single precision pays
+_LARGE = 10_000  # from this many entries on, single precision is faster
 
 
 class NuclearBall(SchattenBall):
@@ -90,7 +90,7 @@ def _rank_one_vertex(
 
 @part
 class SingleGram(NamedTuple):
-    """The same in single precision. The pair errs by 1e-7, and so its value by the square."""
+    """A'A in single precision. The vectors err by 1e-7, and so their value by its square."""
 
     matrix: Any
     image: Any  # A vector, from the last pass

@@ -40,15 +40,9 @@ class PathPolytope(ConstrainedDomain):
         size, start, end = len(graph.edges), graph.nodes[source], graph.nodes[target]
         self.shape = (size,)
         self._settings = {"edges": graph.edges, "source": source, "target": target}
-        self._oracle = ShortestPath(
-            graph.tails.copy(),
-            graph.heads.copy(),
-            _in_travel_order(graph),
-            len(graph.nodes),
-            start,
-            end,
-        )
-        nodes = np.arange(len(graph.nodes))[:, None]
+        order, n = _in_travel_order(graph), len(graph.nodes)
+        self._oracle = ShortestPath(graph.tails.copy(), graph.heads.copy(), order, n, start, end)
+        nodes = np.arange(n)[:, None]
         outflow = (nodes == graph.tails).astype(float) - (nodes == graph.heads)
         supply = (nodes[:, 0] == start).astype(float) - (nodes[:, 0] == end)
         none = np.empty((0, size)), np.empty(0)

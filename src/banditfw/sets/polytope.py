@@ -53,9 +53,8 @@ class Polytope(ConstrainedDomain):
         sizes = {system[0].shape[1] for system in systems if system is not None}
         if len(sizes) > 1:
             raise ValueError(f"A_ub and A_eq differ in their number of columns: {sorted(sizes)}")
-        lower, upper = read_bounds(
-            self._in_order("bounds", bounds), next(iter(sizes), None), (0, None)
-        )
+        bounds = self._in_order("bounds", bounds)
+        lower, upper = read_bounds(bounds, next(iter(sizes), None), default=(0, None))
         self.shape = checks.dimensions(lower.size)
         below, equal = (system or (np.empty((0, lower.size)), np.empty(0)) for system in systems)
         self._constraints = given = Constraints(*below, *equal, lower, upper)
@@ -115,7 +114,7 @@ def _typical_sizes(given: Constraints) -> Array:
         for j in np.flatnonzero(sizes == 0):
             used = rows[:, j] > 0
             hints = np.append(limits[used] / rows[used, j], abs(np.array(given[4:])[:, j]))
-            hints = hints[hints < 1e15]  # more stands for no limit
+            hints = hints[hints < 1e15]  # a larger number stands for no limit
             hints = np.sort(hints[hints > 1e-14 * hints.max(initial=0)])
             sizes[j] = hints[(hints.size - 1) // 2] if hints.size else 0
         limits = (rows * sizes).max(axis=1)  # rows whose limit is 0 relate sizes to each other

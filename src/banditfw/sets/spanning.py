@@ -36,7 +36,7 @@ def coordinate_ranges(lmo: FlatMap, size: int) -> tuple[Array, Array]:
 def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSimplex:
     """Grow a simplex of vertices until no direction leads out of its affine hull.
 
-    `is_curved` says that the set may be.
+    `is_curved` says that the set may be curved, in which case each new direction is checked twice.
     """
     if size > MAX_SIZE:
         raise ValueError(
@@ -57,7 +57,8 @@ def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSim
         if abs(edges[farther] @ direction) < _FLAT:
             break
         if is_curved and found:
-            # Square to a curved set, an oracle normalises its own rounding errors. A tilt shows it.
+            # Given a direction orthogonal to a curved set's hull, an oracle normalises its own
+            # rounding errors. A slightly tilted direction tells those from a real extent.
             tilted = (2 * (0.5 - farther) * direction + _FLAT / 10 * basis[0]) * per_unit
             if abs((lmo(tilted) - corners[0]) * per_unit @ direction) < _FLAT:
                 break
@@ -82,7 +83,7 @@ def simplex_geometry(found: SpanningSimplex, *, rescaled: bool) -> Geometry:
     """Centre the set in the spanning simplex, whose inscribed ball certifies the inner radius."""
     chart = make_chart(found.corners.mean(axis=0), found.low, found.high, rescaled=rescaled)
     basis, edges = span(chart, found.corners)
-    slopes = np.linalg.inv(edges)  # of the barycentric coordinates: each is 1/height
+    slopes = np.linalg.inv(edges)  # a barycentric coordinate's slope is 1/height
     steepest = np.linalg.norm(np.vstack([slopes, slopes.sum(axis=0)]), axis=1).max()
     inner = 1 / (steepest * len(found.corners)) if len(basis) else 0.0
     return enclosed_geometry(chart, basis, inner)

@@ -88,9 +88,8 @@ class DeclaredDomain(ConvexSet):
             return "it breaks an equality that all of the oracle's points meet"
         outward = (x.ravel() - known.chart.center) * known.chart.per_unit**2
         beyond = outward @ (x.ravel() - self._flat_lmo(-outward)) > slack * np.linalg.norm(outward)
-        return bound_violation(x, low, high, slack) or (
-            "it lies beyond lmo's points" if beyond else None
-        )
+        complaint = "it lies beyond lmo's points" if beyond else None
+        return bound_violation(x, low, high, slack) or complaint
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, matched
-from banditfw._core.checks import rounding_error
 from banditfw._core.types import Array
 from banditfw.sets.domain import TOLERANCE, Constraints, ConvexSet, Oracle, Projector
 from banditfw.sets.geometry import Geometry
@@ -40,12 +39,12 @@ class SetView:
 
     @property
     def euclidean(self) -> Geometry:
-        """In the set's own units."""
+        """The set's geometry in its own units."""
         return self.domain._euclidean
 
     @property
     def rescaled(self) -> Geometry:
-        """In units where all ranges are alike."""
+        """The set's geometry in units where all ranges are alike."""
         return self.domain._rescaled
 
     @property
@@ -80,22 +79,18 @@ class SetView:
         point = self.point(name, self.domain.center if x0 is None else x0)
         if self.violation(point):
             chart, near = self.rescaled.chart, self._nearest(point)
-            if (
-                abs(near - point)
-                <= rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
-            ).all():
+            rounding = checks.rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
+            if (abs(near - point) <= rounding).all():
                 point = near
         self.require_inside(name, point)
         return point
 
     def _nearest(self, point: Array) -> Array:
         if self.projector is None:
-            from banditfw.sets.decomposition import (
-                nearest_in_hull,
-            )  # SciPy's optimisers load slowly
+            from banditfw.sets import decomposition  # SciPy's optimisers load slowly
 
             euclidean = self.euclidean.chart
-            vertices, weights = nearest_in_hull(self.lmo, point, euclidean)
+            vertices, weights = decomposition.nearest_in_hull(self.lmo, point, euclidean)
             return (weights @ vertices).clip(euclidean.low, euclidean.high)
         near = point.copy()
         self.projector.project(near)

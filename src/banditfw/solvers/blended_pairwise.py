@@ -10,7 +10,7 @@ from banditfw._core.types import Array, FlatMap
 _MAX_ATOMS = 300  # on a curved set every vertex is new, and old ones only slow the search
 _MAX_LOCAL_STEPS = 200
 _LAST_BITS = 1e-15
-_PATIENCE = 20  # steps, within which a gap that is still falling halves
+_PATIENCE = 20  # a gap that has not halved in this many steps has stopped falling
 
 
 class BlendedPairwise:
@@ -28,7 +28,7 @@ class BlendedPairwise:
         if not np.isfinite(self.gradient).all():
             raise ValueError("the gradient is not finite at the starting point")
         self._atoms, self._weights = start[None].copy(), np.ones(1)
-        self._curvature = 0.0  # along the last step: a guess for the next
+        self._curvature = 0.0  # measured along the last step, it suggests the next one's length
         self._certify()
         self.first_gap = self.gap
 
@@ -101,7 +101,7 @@ class BlendedPairwise:
         low, low_slope, high, high_slope, taken = 0.0, first, math.inf, math.inf, 0.0
         length = min(limit, -first / (self._curvature * square)) if self._curvature else limit
         for attempt in range(40):
-            x = (origin + length * edge).clip(self._low, self._high)  # rounding stays inside
+            x = (origin + length * edge).clip(self._low, self._high)  # rounding must stay inside
             gradient = self.gradient_at(x)
             slope = float(gradient @ edge) if np.isfinite(gradient).all() else math.inf
             flat = abs(slope) <= -1e-2 * first
@@ -142,9 +142,8 @@ class Convergence:
             return False
         if solver.converged(0) or solver.gap <= max(self._rounding, tol * abs(self._loss())):
             return True
-        return solver.gap <= tol and (
-            solver.gap <= tol * self._first_met or self._idle >= _PATIENCE
-        )
+        has_settled = solver.gap <= tol * self._first_met or self._idle >= _PATIENCE
+        return solver.gap <= tol and has_settled
 
     def step(self) -> bool:
         """Take a step, and tell whether x has moved."""

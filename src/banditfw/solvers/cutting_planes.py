@@ -11,8 +11,8 @@ from scipy.optimize import linprog
 
 from banditfw._core.types import Array, FlatMap
 
-_REACH = 0.3  # of the way from the best point to the model's minimum, which alone would zigzag
-_IDLE = 40  # games for which a plane or a point is kept without any weight
+_REACH = 0.3  # the share of the way to the model's minimum, since full steps would zigzag
+_IDLE = 40  # a plane or a point is dropped after this many games without any weight
 
 
 def cutting_planes(

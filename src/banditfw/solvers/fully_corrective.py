@@ -6,7 +6,7 @@ from banditfw._core.types import Array, FlatMap
 from banditfw.sets.decomposition import nearest_mixture
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
-_GAP_SHARE = 0.01  # of the decrease found
+_GAP_SHARE = 0.01  # Wolfe's method stops once the gap is this share of the decrease so far
 MAX_SIZE = 500  # the model is a square matrix of this side
 
 
@@ -79,9 +79,9 @@ class QuasiNewton(BlendedPairwise):
         step, change = self.x - x, self.gradient - gradient
         bend = step @ change
         if bend > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
-            hessian = (
-                bend / (step @ step) * np.eye(x.size) if self._hessian is None else self._hessian
-            )
+            hessian = self._hessian
+            if hessian is None:
+                hessian = bend / (step @ step) * np.eye(x.size)
             expected = hessian @ step
             if (foreseen := step @ expected) > 0:
                 gain = np.outer(change, change / bend) - np.outer(expected, expected / foreseen)

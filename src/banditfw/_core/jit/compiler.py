@@ -48,9 +48,8 @@ def _dispatcher(routine: Routine) -> Any:
     twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
     options = _INLINE if routine.inline else _OPTIONS
-    dispatcher = numba.njit(
-        fastmath={"reassoc", "contract"} if routine.reassociate else False, **options
-    )(twin)
+    fastmath = {"reassoc", "contract"} if routine.reassociate else False
+    dispatcher = numba.njit(fastmath=fastmath, **options)(twin)
     internals.keep_on_disk(dispatcher)
     return dispatcher
 

@@ -20,7 +20,7 @@ from banditfw._core.jit.tiers import Routine, compiler, declare, plain_types
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-LANES = 8  # partial sums, which vector registers hold
+LANES = 8  # a sum is split into this many partial sums, which vector registers hold
 
 _parts: dict[str, str] = {}
 _arities: dict[str, int] = {}

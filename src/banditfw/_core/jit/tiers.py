@@ -14,10 +14,10 @@ import numpy as np
 
 from banditfw._core.messages import warn
 
-PATIENCE = 2.5  # seconds of interpreting, after which the seconds of compiling are worth it
-_LOAD_AFTER = 0.2  # about what loading numba costs, to see whether the work is already on disk
-_KERNEL_CALLS = 2500  # after which a kernel is in real use, however light it is
-_LARGE = 50_000  # numbers in the arguments, with which a single call could outlast the patience
+PATIENCE = 2.5  # a routine is compiled once it has been interpreted for this many seconds
+_LOAD_AFTER = 0.2  # after this many seconds, about what loading numba takes, the cache is searched
+_KERNEL_CALLS = 2500  # a kernel that is called this often is compiled, however cheap each call is
+_LARGE = 50_000  # with more numbers in its arguments, one interpreted call could outlast PATIENCE
 
 _COMPILER = "banditfw._core.jit.compiler"
 _interpreting = ContextVar("interpreting", default=False)
@@ -39,7 +39,7 @@ def interpreting() -> Iterator[None]:
     """Run as Python whatever is not compiled yet, however long that takes."""
     token = _interpreting.set(True)
     try:
-        with np.errstate(all="ignore"):  # as machine code does
+        with np.errstate(all="ignore"):  # machine code gives no floating-point warnings either
             yield
     finally:
         _interpreting.reset(token)
@@ -53,7 +53,7 @@ def clock() -> float:
 class Routine:
     """A function, and its machine code once it has any. Compiled code can call it too.
 
-    With an `example` of the arguments, it is a kernel's, and compiles for their types alone.
+    A `Kernel` passes an `example` of the arguments, and the routine compiles for their types alone.
     """
 
     def __init__(
@@ -95,12 +95,8 @@ class Routine:
             warn(f"numba cannot compile banditfw, which now runs slowly: {type(error).__name__}")
 
     def _is_due(self, arguments: tuple[Any, ...]) -> bool:
-        if (
-            self._eager
-            or self._seconds >= PATIENCE
-            or self._calls_left <= 0
-            or _count(arguments) > _LARGE
-        ):
+        is_much_used = self._seconds >= PATIENCE or self._calls_left <= 0
+        if self._eager or is_much_used or _count(arguments) > _LARGE:
             return True
         if not self._looked and (self._seconds >= _LOAD_AFTER or _COMPILER in sys.modules):
             self._looked = True

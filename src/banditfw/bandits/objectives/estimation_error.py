@@ -38,10 +38,8 @@ class EstimationError(Objective):
     ) -> None:
         self._n_arms = n_arms = checks.count("n_arms", n_arms)
         arms = labels_of(weights, costs)
-        weights, costs = (
-            matched("weights", weights, arms, "costs"),
-            matched("costs", costs, arms, "weights"),
-        )
+        weights = matched("weights", weights, arms, "costs")
+        costs = matched("costs", costs, arms, "weights")
         weights = 1 / n_arms if weights is None else weights
         self._weights = checks.positive_vector("weights", weights, n_arms)
         self._costs = checks.positive_vector("costs", 1 if costs is None else costs, n_arms)
@@ -66,9 +64,8 @@ class ErrorBounds(NamedTuple):
     def score(self, evidence: Evidence, out: Array) -> None:
         # The pooled sd gives the width its units, and keeps an arm alive whose first values tie.
         pooled = evidence.moments.pooled_sd(self.shares)
-        width = (
-            (pooled if pooled > 0 else 1.0) * evidence.common_width() / np.exp2(evidence.exponent)
-        )
+        unit = pooled if pooled > 0 else 1.0
+        width = unit * evidence.common_width() / np.exp2(evidence.exponent)
         for k in range(out.size):
             upper_sd = evidence.moments.sd[k] + width * evidence.narrowing[k]
             out[k] = -self.worth[k] * upper_sd / evidence.counts[k]

@@ -29,13 +29,8 @@ class MeanVariance(SmoothObjective):
     """
 
     def __init__(self, covariance: ArrayLike, *, risk_tolerance: float = 1.0) -> None:
-        ordered = matched(
-            "the covariance's header",
-            covariance,
-            labels_of(covariance),
-            "its index",
-            axis="columns",
-        )
+        rows = labels_of(covariance)
+        ordered = matched("the covariance's header", covariance, rows, "its index", axis="columns")
         matrix = checks.finite_array("covariance", ordered)
         if matrix.ndim != 2 or not len(matrix) == matrix.shape[1] > 0:
             raise ValueError(f"covariance must be a square matrix, not shape {matrix.shape}")
@@ -63,5 +58,5 @@ class MeanVarianceBounds(NamedTuple):
         width = evidence.common_width()
         for k in range(out.size):
             risk = 2 * dot(self.covariance[k], evidence.counts) / evidence.draws[0]
-            doubt = math.sqrt(abs(self.covariance[k, k])) * width * evidence.narrowing[k]
-            out[k] = risk - self.risk_tolerance * (evidence.means[k] + doubt)
+            bonus = math.sqrt(abs(self.covariance[k, k])) * width * evidence.narrowing[k]
+            out[k] = risk - self.risk_tolerance * (evidence.means[k] + bonus)

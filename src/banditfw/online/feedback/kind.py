@@ -1,6 +1,7 @@
 """What every kind of feedback offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from banditfw._core import checks
@@ -31,17 +32,13 @@ class Estimator(Protocol):
         """Write the gradient that the readings suggest."""
 
 
-class EstimatorMaker(Protocol):
-    def __call__(self, geometry: Geometry, *, centred: bool) -> Estimator: ...
-
-
 class Probing(NamedTuple):
     """What a learner knows of its feedback."""
 
     gradients: bool
     noisy: bool
     share: float | None
-    estimator: EstimatorMaker
+    estimator: Callable[..., Estimator]  # the feedback's `_estimator`
 
 
 class Feedback(Configured, ABC):

@@ -103,20 +103,18 @@ def three_phases(effort: Effort) -> Reproduction:
         goal = goal_of(objective)
         least, even = goal.loss(truth, np.array([goal.optimum(truth), [1 / 3] * 3]))
         makers = [(partial(ThreePhaseAllocator, 3, horizon=n), n[None]) for n in draws]
+        plain = partial(UCBFrankWolfe, objective)
         excess = {
             "three phases": np.hstack([errors_by_seed(m, sources, n, seeds) for m, n in makers]),
-            "UCB Frank-Wolfe": errors_by_seed(
-                partial(UCBFrankWolfe, objective), sources, draws, seeds
-            ),
+            "UCB Frank-Wolfe": errors_by_seed(plain, sources, draws, seeds),
             "equal allocation": np.full((1, draws.size), even - least),
             "oracle": np.zeros((1, draws.size)),
         }
         for name, errors in excess.items():
             rows = _tidy(draws, 1 + errors / least, "loss over the oracle's")
             frames.append(rows.assign(panel=f"standard deviations {panel}", allocator=name))
-        claims += _three_phase_claims(
-            panel, draws, {k: x.mean(0) / least for k, x in excess.items()}
-        )
+        relative = {name: errors.mean(axis=0) / least for name, errors in excess.items()}
+        claims += _three_phase_claims(panel, draws, relative)
     setting = (
         f"Three Gaussian arms, the mean of {seeds} seeds, and N from 1,000 to {draws[-1]:,}. "
         "The oracle knows the standard deviations."

@@ -83,10 +83,8 @@ def quantiles(effort: Effort) -> Reproduction:
     frames, claims = [], []
     for case in _CASES:
         regrets, bound = case.run(horizon, seeds, effort)
-        found, bounds = (
-            np.quantile(regrets, levels),
-            np.array([bound(confidence=p) for p in levels]),
-        )
+        found = np.quantile(regrets, levels)
+        bounds = np.array([bound(confidence=p) for p in levels])
         row = {"panel": case.panel, "confidence": levels}
         frames.append(pd.DataFrame(row | {"quantile": found, "bound": bounds}))
         statement = f"Theorem {2 * case.number} bounds the regret's quantiles"

@@ -98,9 +98,8 @@ class MatrixCompletionLosses(TabulatedLosses):
 
     def __init__(self, matrices: ArrayLike, masks: ArrayLike) -> None:
         if hasattr(masks, "columns") and hasattr(matrices, "columns"):
-            masks = matched(
-                "masks", masks, labels_of(matrices, axis="columns"), "matrices", axis="columns"
-            )
+            columns = labels_of(matrices, axis="columns")
+            masks = matched("masks", masks, columns, "matrices", axis="columns")
             masks = matched_rows("masks", masks, matrices, "matrices")
         seen, values = checks.numbers("masks", masks), checks.numbers("matrices", matrices)
         checks.require("masks", seen, (seen == 0) | (seen == 1), "be true or false")

@@ -10,7 +10,7 @@ from scipy.optimize import fmin_l_bfgs_b
 from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process.matern import Matern, largest_rate
 
-LEVEL_VARIANCE = 1.0  # of the constant that the values vary about
+LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
 JITTER = 1e-7
 
 
@@ -19,15 +19,15 @@ class LogNormal(NamedTuple):
 
     median: float
     shared: float  # the standard deviation of the logarithm that all coordinates have in common
-    own: float = 0.0  # and of each one's departure from that
+    own: float = 0.0  # the standard deviation of each coordinate's departure from that
 
 
-LENGTH = LogNormal(0.5, 0.8, 0.7)  # times the root of the number of coordinates
-ADDITIVE_VARIANCE = LogNormal(1.0, 2.0, 0.4)  # over the number of coordinates
+LENGTH = LogNormal(0.5, 0.8, 0.7)  # its median is multiplied by the root of the dimension
+ADDITIVE_VARIANCE = LogNormal(1.0, 2.0, 0.4)  # its median is divided by the dimension
 JOINT_VARIANCE = LogNormal(1.0, 2.0)
 ADDITIVE_LENGTH = LogNormal(0.6, 0.9)
 NOISE_VARIANCE = LogNormal(0.03, 1.5)
-ROUGHNESS = LogNormal(0.003, 1.5)  # what the model misses, beside a noise that is known
+ROUGHNESS = LogNormal(0.003, 1.5)  # the unexplained variance, where the noise is declared
 
 
 class Fit(NamedTuple):
@@ -37,7 +37,7 @@ class Fit(NamedTuple):
 
 
 class Posterior:
-    """Of the covariance's parameters, in coordinates where their prior is standard normal.
+    """The posterior of the kernel's parameters, in coordinates with a standard normal prior.
 
     `known_noise` has each reading's variance, if that is declared.
     """
@@ -64,9 +64,8 @@ class Posterior:
         factor = cholesky(kernel, self._points, self._columns, self._floor + nugget)
         alpha = lapack.dpotrs(factor, values, lower=True)[0]
         misfit = values @ alpha / 2 + np.log(factor.diagonal()).sum()
-        weights = np.ascontiguousarray(
-            lapack.dpotri(factor, lower=True)[0] - alpha[:, None] * alpha
-        )
+        precision = lapack.dpotri(factor, lower=True)[0]
+        weights = np.ascontiguousarray(precision - alpha[:, None] * alpha)
         below = np.append(kernel.sensitivities(self._points, self._columns, weights), 0)
         variances = np.concatenate([0 * kernel.rates, kernel.additive, [kernel.joint, 0, nugget]])
         return misfit + at @ at / 2, (below + weights.trace() / 2 * variances) @ self._root + at
@@ -82,7 +81,8 @@ def cholesky(kernel: Matern, points: Array, columns: Array, noise: Array | float
     """Return the lower factor of the readings' covariance."""
     matrix = kernel.between(points, columns)
     matrix += LEVEL_VARIANCE
-    matrix.flat[:: len(matrix) + 1] += noise + 1e-11 * kernel.variance  # rounding keeps it definite
+    # The last term keeps the matrix positive definite in spite of rounding errors.
+    matrix.flat[:: len(matrix) + 1] += noise + 1e-11 * kernel.variance
     return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
 
 

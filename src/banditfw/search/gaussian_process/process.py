@@ -13,11 +13,11 @@ from banditfw.search.gaussian_process.matern import Matern
 # From the derivatives of some score by the mean and by the standard deviation, to its gradient.
 Chain = Callable[[Array, Array], Array]
 
-_CELLS = 4_000_000  # of a covariance matrix that is held at once
+_CELLS = 4_000_000  # at most this many covariances are held in memory at once
 
 
 class Process:
-    """The belief about a smooth function."""
+    """The posterior of a smooth function, given readings of it."""
 
     def __init__(self, kernel: Matern, columns: Array, whitener: Array, alpha: Array) -> None:
         self._kernel, self._columns, self._whitener, self._alpha = kernel, columns, whitener, alpha
@@ -58,7 +58,7 @@ class Process:
         return mean, prior - explained @ explained.T
 
     def expecting(self, points: Array) -> Self:
-        """Return the belief once these values are known to be as predicted: less doubt."""
+        """Condition on the predicted values at these points, which shrinks only the variance."""
         n, new = self._alpha.size, len(points)
         explained = self._project(points)[1]
         variances, axes = np.linalg.eigh(self.jointly(points)[1])

@@ -14,12 +14,12 @@ from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process.evidence import Fit, Posterior
 from banditfw.search.gaussian_process.process import Chain, Process
 
-PINCH = 0.05  # of an ingredient's range
-BEND = 3.0  # times the distance from the least value to the median
-MAX_FITTED = 400  # rows that choose the covariance; each step of that costs their cube
-_ALWAYS_REFITTED = 64  # past so many rows, it is chosen anew only once they have grown...
-_GROWTH = 1.15  # ...by this factor
-_N_DRAWS = 200  # along each of two axes
+PINCH = 0.05  # above this share of its range, an ingredient's scale becomes logarithmic
+BEND = 3.0  # compression sets in this many times as far above the median as the least is below it
+MAX_FITTED = 400  # at most this many rows choose the covariance, since each step costs their cube
+_ALWAYS_REFITTED = 64  # up to this many rows, the covariance is chosen anew for each new row
+_GROWTH = 1.15  # beyond that, it is chosen anew whenever the rows have grown by this factor
+_N_DRAWS = 200  # joint draws at two points form a grid of quantiles with this side
 
 
 class Stretch(NamedTuple):
@@ -69,9 +69,8 @@ class Squeeze(NamedTuple):
 
     def undo(self, squeezed: Array) -> Array:
         bent = squeezed * self.sd + self.mean
-        return (
-            self.knee + np.minimum(bent, 0) + self.bend * np.sinh(np.clip(bent / self.bend, 0, 400))
-        )
+        above = self.bend * np.sinh(np.clip(bent / self.bend, 0, 400))
+        return self.knee + np.minimum(bent, 0) + above
 
 
 def _spread(values: Array) -> float:
@@ -141,13 +140,13 @@ class Surrogate:
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
 
     def left_out(self, values: Array, level: float) -> Array:
-        """Return those of each reading that it was fitted to, from the others and this kernel."""
+        """Return the same three rows for each fitted reading, from the others and this kernel."""
         errors, sd = self.process.left_out()
         mean, reach = self.squeeze(values) - errors, self._quantile((1 + level) / 2) * sd
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
 
     def draws(self, pair: Array) -> Array:
-        """Return rows of true values at two points, spread evenly over what is believed."""
+        """Return rows of true values at two points, spread evenly over their posterior."""
         mean, covariance = self.process.jointly(self.stretch(pair))
         variances, axes = np.linalg.eigh(covariance + self.roughness * np.eye(2))
         quantiles = self._quantile((np.arange(_N_DRAWS) + 0.5) / _N_DRAWS)
@@ -155,7 +154,7 @@ class Surrogate:
         return self.squeeze.undo(mean + grid * np.sqrt(np.maximum(variances, 0)) @ axes.T)
 
     def _quantile(self, share: Any) -> Any:
-        """Student's t, since the covariance was chosen from the same few rows."""
+        """Use Student's t, since the covariance was chosen from the same few rows."""
         return stdtrit(max(self.n_rows / 4, 2), share)
 
 
@@ -170,7 +169,9 @@ def _choose(
 ) -> tuple[Stretch, Squeeze, Fit]:
     squeeze, (unordered, amounts) = Squeeze.fitted(values, noise), coordinates
     known = None if noise is None else (noise * squeeze.slopes(values)) ** 2
-    stretches = [Stretch(np.zeros_like(amounts)), *([Stretch(amounts)] if amounts.any() else [])]
+    stretches = [Stretch(np.zeros_like(amounts))]
+    if amounts.any():
+        stretches.append(Stretch(amounts))
     fits = [Posterior(s(points), squeeze(values), unordered, known).mode() for s in stretches]
     best = int(np.argmax([fit.log_evidence for fit in fits]))
     return stretches[best], squeeze, fits[best]

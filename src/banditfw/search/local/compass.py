@@ -5,12 +5,12 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.search.local.search import Search, Steps
 
-_FINEST = 1e-4  # of a range; the descent does the rest
-_LOOK = 0.1  # of a range
-_OFF_CENTRE = 0.02  # of that: a parabola whose least lies so far off is worth a reading
-_REACHES = (0.3, 0.03, 0.003)  # shares of the way to a vertex
+_FINEST = 1e-4  # probes shrink to this share of a range, and the descent does the rest
+_LOOK = 0.1  # the first look to either side goes this share of a range
+_OFF_CENTRE = 0.02  # a parabola's minimum is read if it lies more than this share of a look away
+_REACHES = (0.3, 0.03, 0.003)  # probes go these shares of the way to a vertex
 _MIN_PAIRS = 6
-_FLAT_LENGTHS = 3  # at which the loss has not changed, before it counts as flat
+_FLAT_LENGTHS = 3  # the loss counts as flat once probes of this many lengths have not changed it
 
 
 def probe_widely(search: Search, gradient: Array, *, jumped: bool) -> Steps[None]:
@@ -18,11 +18,10 @@ def probe_widely(search: Search, gradient: Array, *, jumped: bool) -> Steps[None
     flat = search.free & (gradient == 0)
     flat[list(search.unresponsive)] = False
     for j in np.flatnonzero(search.free).tolist():
-        if j in search.unresponsive or not (
-            flat[j] or jumped or (yield from _improves_afar(search, j))
-        ):
+        if j in search.unresponsive:
             continue
-        if not (yield from _along(search, _direction(search, j))):
+        is_suspect = flat[j] or jumped or (yield from _improves_afar(search, j))
+        if is_suspect and not (yield from _along(search, _direction(search, j))):
             search.unresponsive.add(j)
     flat[list(search.unresponsive)] = False
     if jumped or flat.sum() > 1:  # at a kink, only several coordinates together may lead down
@@ -73,11 +72,11 @@ def _direction(search: Search, j: int) -> Array:
 
 
 def _along(search: Search, direction: Array) -> Steps[bool]:
-    """Tell whether the loss responded."""
+    """Probe both ways along a line, ever closer, and tell whether the loss responded."""
     length, responded, n_flat = 1.0, False, 0
     while length > _FINEST and search.left >= 2 and n_flat < (1 if responded else _FLAT_LENGTHS):
         if not len(ends := _ends(search, length * direction)):
-            return True  # nothing can be said
+            return True  # the set leaves no room to probe, so flatness is not shown
         points, values = yield from search.read(ends)
         is_flat = bool((values == search.value).all())
         responded, n_flat = responded or not is_flat, (n_flat + 1) * is_flat

@@ -15,9 +15,9 @@ EXTRA_READINGS = 15  # one step takes m readings and this many more
 
 _LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
 _INSIDE = 1e-12  # many losses are undefined on the boundary
-_JUMP = 1e-4  # of the decrease so far: a step that promises more, and fails, has met a jump
-_REAL_GAIN = 1e-7  # of the loss's size: less is not worth another descent
-_FLATTEST = 1e-9  # of the first model's curvature; the inner solver cannot resolve less
+_JUMP = 1e-4  # a failed step that promised over this share of the decrease so far has met a jump
+_REAL_GAIN = 1e-7  # a gain under this share of the loss is not worth another descent
+_FLATTEST = 1e-9  # the inner solver cannot resolve less than this share of the first curvature
 
 
 class Rounding(NamedTuple):
@@ -132,7 +132,7 @@ def _measure_rounding(search: Search) -> Steps[Rounding]:
     widest = r / 2
     if search.max_step is not None:
         widest = min(widest, search.max_step / (1.002 / r + 1 / search.spans[search.free].min()))
-    if values.size <= 4:  # the line failed, so nothing speaks of rounding
+    if values.size <= 4:  # too many readings failed to estimate the rounding error
         balanced = 0.0
     elif tied or variation == 0:
         balanced = widest
@@ -161,9 +161,8 @@ def _remember(
     pairs: deque[tuple[Array, Array]], step: Array, change: Array, flattest: float
 ) -> None:
     if step @ change > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):
-        pairs.append(
-            (step, change + max(flattest - float(step @ change / (step @ step)), 0) * step)
-        )
+        missing_curvature = max(flattest - float(step @ change / (step @ step)), 0)
+        pairs.append((step, change + missing_curvature * step))
 
 
 def _bfgs_root(pairs: deque[tuple[Array, Array]], gradient: Array, radius: float) -> Array:

@@ -14,23 +14,25 @@ _INSIDE = 1e-6  # many losses are undefined on the boundary
 
 # A probe's reach is the share of the way to a vertex. The root of the noise balances the noise in a
 # slope against the model's misfit.
-_REACH = (0.01, 0.7)  # less drowns in rounding; with more, the hub cannot centre the probes
-_DRIFT_REACH = 0.3  # of that, since under drift every probe's loss counts
-_NARROWING = 10  # pairs for each coordinate, after which the reach falls as their fourth root
-_PILOT_REACH = 0.5  # wide enough to see the loss above any noise that leaves a chance
-_PILOT_PAIRS = (3, 8)  # with a small budget, and with one of at least...
-_AMPLE = 198  # ...so many readings, of which the pilot then takes a sixth at most
+_REACH = (0.01, 0.7)  # shorter probes drown in rounding, and the hub cannot centre longer ones
+_DRIFT_REACH = 0.3  # under drift every probe's loss counts, so the reach is cut to this share
+_NARROWING = 10  # past this many pairs for each coordinate, the reach falls as their fourth root
+_PILOT_REACH = 0.5  # the pilot probes widely, so that the loss shows above the noise
+_PILOT_PAIRS = (3, 8)  # the pilot's pairs with a small budget, and with an ample one
+_AMPLE = 198  # with this many readings, the larger pilot takes a sixth of them at most
 
-_MISFIT = 0.01  # of the reach: the error that the model has even without noise
+_MISFIT = 0.01  # even without noise, the model errs by this share of the reach
 _RECENCY = 1.25  # epoch t weighs t to this power: more follows x closer, less averages more noise
 _TURNOVER = (0.4, 0.5)  # under drift, the share forgotten for each d pairs, and at most in an epoch
-_TRUST_EPOCHS = 8  # over which the floor under the curvature halves, so early steps are short
-_DAMPING = 0.3  # of the model's step, which rests on few readings
+_TRUST_EPOCHS = 8  # the curvature's floor, which keeps early steps short, halves in so many epochs
+_DAMPING = 0.3  # only this share of the model's step is taken, since it rests on few readings
 _AVERAGING = 4  # the recommendation weighs epoch t as t ** (this - 1), so it forgets the start
-_PACE = 0.25  # of max_step, that the recommendation may lag, which leaves the rest to the probes
-_ORACLE_CALLS = 10  # for each model, which is too rough to repay more
-_SHRINKAGE = (0.01, 0.1, 0.01)  # of slopes, own curvatures (the noisiest) and the shared one
-_FLOOR = 0.3  # of the mean curvature, so that one that noise has flattened causes no leap
+_PACE = 0.25  # the recommendation may lag by this share of max_step; the probes get the rest
+_ORACLE_CALLS = 10  # each model is too rough to repay more oracle calls than this
+
+# The ridges on the slopes, on each coordinate's curvature (the noisiest) and on the shared one.
+_SHRINKAGE = (0.01, 0.1, 0.01)
+_FLOOR = 0.3  # no curvature falls under this share of the mean, so that noise cannot cause a leap
 
 
 def pairs_in_epoch(n_free: int) -> int:
@@ -39,7 +41,7 @@ def pairs_in_epoch(n_free: int) -> int:
 
 
 def least_budget(n_free: int) -> int:
-    """The start twice, a small pilot with its repeats, one epoch, and the reserve."""
+    """Count the start twice, a small pilot with its repeats, one epoch, and the reserve."""
     return 2 + 4 * _PILOT_PAIRS[0] + 2 * pairs_in_epoch(n_free) + RESERVE
 
 
@@ -73,9 +75,8 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
         if 2 * good.sum() < good.size and search.last_good is not None:
             x = (x + search.last_good) / 2
         else:
-            gradient[free], root[free] = model.at(
-                x[free], 1 / math.sqrt(d) / (1 + t / _TRUST_EPOCHS)
-            )
+            least_curvature = 1 / math.sqrt(d) / (1 + t / _TRUST_EPOCHS)
+            gradient[free], root[free] = model.at(x[free], least_curvature)
             x = x + _DAMPING * (stepping.minimise(x, gradient, root, calls=_ORACLE_CALLS)[0] - x)
         average = search.best + min(1, max(_AVERAGING / (t + 1), turnover)) * (x - search.best)
         search.best, search.value = search.pull(average, x, _PACE), math.nan
@@ -89,11 +90,8 @@ def _pilot(search: Search) -> Steps[tuple[float, float]]:
     reach = min(_PILOT_REACH, search.max_step or 1)
     repeats = np.tile(x, (2 * n * (search.noise is None), 1))
     points, values = yield from search.read(np.vstack([x + reach * edges, repeats]))
-    if (
-        search.cliffs
-        and search.left >= 2 * values.size + least_budget(n)
-        and is_plateau(search.value, points, values)
-    ):
+    can_repeat = search.left >= 2 * values.size + least_budget(n)
+    if search.cliffs and can_repeat and is_plateau(search.value, points, values):
         search.best, search.value = points[np.nanargmin(values)], float(np.nanmin(values))
         search.cliffs = CliffFilter(search.value, search.noise or 0.0)
         return (yield from _pilot(search))

@@ -1,5 +1,6 @@
 """Which rule runs when."""
 
+import contextlib
 import math
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from banditfw.search.local.noisy import (
 from banditfw.search.local.search import OutOfBudget, Search, Steps
 from banditfw.search.strategy import SPENT, Unconverged
 
-_COMPARISON_PARTS = 10  # one of which goes to measuring the result against the user's start
+_COMPARISON_PARTS = 10  # one reading in this many compares the result with the user's start
 
 CONVERGED = "the model promises no further decrease"
 UNFINISHED = "the budget is spent before the descent has converged"
@@ -45,9 +46,8 @@ def schedule(search: Search, assumed: Assumptions) -> Steps[str]:
     """Run a whole search, and return why it ended."""
     search.noise = assumed.noise
     try:
-        undecided = (
-            search.noise is None and assumed.detect and not assumed.drifting and search.dim > 0
-        )
+        may_be_exact = search.noise is None and assumed.detect and not assumed.drifting
+        undecided = may_be_exact and search.dim > 0
         readings = yield from _find_start(search, 2 if undecided else 1)
         if search.dim == 0:
             return "the set is a single point"
@@ -106,11 +106,9 @@ def _exact_then_noisy(search: Search, tol: float) -> Steps[str]:
             return CONVERGED + _remarks(search)
         return Unconverged((JUMPED if descent.jumped else UNFINISHED) + _remarks(search))
     best, value, search.noise = search.best, search.value, sigma
-    try:
+    with contextlib.suppress(OutOfBudget):
         yield from noisy_rule(search, drifting=False, kept=RESERVE)
         yield from confirm(search)
-    except OutOfBudget:
-        pass
     if not search.value <= value or search.has_failed(search.best):
         search.best, search.value = best, value
     return SPENT + _remarks(search)

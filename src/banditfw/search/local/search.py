@@ -10,8 +10,8 @@ from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
 from banditfw.sets.view import SetView
 
-CLIFF = 100  # times the range of the readings below it
-_MIN_POINTS = 3  # that give that range a meaning
+CLIFF = 100  # a reading that tops the others by this many times their range counts as a penalty
+_MIN_POINTS = 3  # that test needs readings at this many points, the one in question included
 T = TypeVar("T")
 
 
@@ -130,7 +130,9 @@ class Search:
         ends = np.where(step > 0, chart.coordinates(chart.high), chart.coordinates(chart.low))
         moves = abs(step) > 1e-12 * abs(step).max()
         share = min(((ends - x)[moves] / step[moves]).min() * (1 - 1e-9), 1.0)
-        for _ in range(20 if share > 1e-9 else 0):
+        if share <= 1e-9:
+            return x
+        for _ in range(20):
             y = x + share * step
             if np.linalg.norm(y) <= self.inner_radius or self.domain.contains(chart.point(y)):
                 return y

@@ -21,7 +21,7 @@ from banditfw.search.strategy import ALL_FAILED, Recommendation, Suggestion
 from banditfw.search.trials import Slot, TrialRecord, Trials
 from banditfw.sets.view import SetView
 
-_SAME = 1e-9  # in the chart's units: under any probe's length, and over rounding
+_SAME = 1e-9  # in the chart's units, this is shorter than any probe and longer than rounding errors
 
 
 class Job(NamedTuple):
@@ -95,7 +95,7 @@ class Engine:
 
 
 class LocalStrategy:
-    """A batch waits for all of the last, and a discarded trial is asked again."""
+    """A new batch waits until the last is complete, and a discarded trial is asked again."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -151,14 +151,8 @@ class LocalStrategy:
         problem, domain = self._problem, self._problem.layout.convex
         assert domain is not None
         budget = problem.budget - trials.n_outside_batches
-        return Job(
-            domain,
-            problem.start,
-            budget,
-            problem.options.max_step,
-            problem.assumed,
-            problem.entropy,
-        )
+        max_step = problem.options.max_step
+        return Job(domain, problem.start, budget, max_step, problem.assumed, problem.entropy)
 
     def _batch(self, rows: list[TrialRecord]) -> ReadBatch:
         rows = sorted(rows, key=_slot)

@@ -10,7 +10,7 @@ from banditfw._core.types import Array
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.model.units import Units
 
-EXPLORATION = 2.0  # times the standard deviation; with 1, searches settle in local optima
+EXPLORATION = 2.0  # the standard deviation is inflated, or searches settle in local optima
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 

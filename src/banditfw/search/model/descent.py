@@ -7,7 +7,7 @@ from banditfw._core.types import Array
 from banditfw.search.model.acquisition import Score
 from banditfw.search.space.regions.region import Region
 
-N_SCREENED = 200  # from all over the region, and as many from near the anchors
+N_SCREENED = 200  # this many points come from all over the region, and as many from near anchors
 N_STARTS = 6
 N_STEPS = 12
 FIRST_REACH = 0.12

@@ -7,7 +7,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from banditfw._core.types import Array
 from banditfw.search.space.system import System
 
-_SECONDS = 20.0  # for a search of which HiGHS cannot foresee the end
+_SECONDS = 20.0  # a patient search stops here, since HiGHS cannot tell how long it would take
 _INFEASIBLE = 2  # milp's status
 
 
@@ -68,7 +68,7 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
         return None
     shares, _, used = found.x.reshape(3, -1)
     point = system.snapped(np.where(used < 0.5, 0.0, lower + unit * shares)[None])
-    if not system.contains(point)[0]:  # HiGHS is 1e-6 lax, so solve again for what is continuous
+    if not system.contains(point)[0]:  # HiGHS may err by 1e-6, so mend the continuous variables
         give = np.where((system.step > 0) | (used < 0.5), 0, 1e-5 * system.width)
         box = np.maximum(point - give, lower), np.minimum(point + give, upper)
         mended = vertices(system, point - target, *box)
@@ -83,14 +83,11 @@ def _programme(
     (rows, least, most), (groups, counts) = system.linear, system.counted
     d, grouped = target.size, system.grouped
     sizes = abs(rows * unit).max(axis=1, initial=0)
+    least, most = (least - rows @ lower) / sizes, (most - rows @ lower) / sizes
     eye, share, aim = np.eye(d), np.diag(unit / system.width), (target - lower) / system.width
     none, free = np.zeros((d, d)), np.full(d, np.inf)
     blocks = [
-        (
-            [rows * unit / sizes[:, None], 0 * rows, 0 * rows],
-            (least - rows @ lower) / sizes,
-            (most - rows @ lower) / sizes,
-        ),
+        ([rows * unit / sizes[:, None], 0 * rows, 0 * rows], least, most),
         ([share, -eye, none], -free, aim),
         ([share, eye, none], aim, free),
         ([eye, none, -np.diag(upper / unit)], -free, np.where(grouped, -lower / unit, free)),

@@ -14,7 +14,7 @@ from banditfw.sets.domain import TOLERANCE
 
 @dataclass(frozen=True)
 class System:
-    """Its methods take points as rows."""
+    """Variables with ranges, steps and constraints. Its methods take points as rows."""
 
     names: tuple[str, ...]
     lower: Array

@@ -14,7 +14,7 @@ from banditfw.search.space.system import System
 
 _MAX_PAIRS = 2000
 _TO_ZERO = 0.25  # the share of moves that drop an ingredient, where ingredients are counted
-_ROUNDED = 16  # random walks start from this many points, each a mixed-integer programme
+_ROUNDED = 16  # a non-convex region has only this many starts: each costs a mixed-integer programme
 _MAX_WALK = 120
 
 
@@ -48,7 +48,7 @@ class Moves:
         self._most = np.append(axes @ system.upper, most[least < most])
 
     def take(self, points: Array, rng: Generator, *, local: bool) -> Array:
-        """Move each point: anywhere on its line alike, or, if `local`, mostly near or to an end."""
+        """Move each point along a line: uniformly, or if `local` mostly a little or to its end."""
         system, n = self._system, len(points)
         chosen = rng.integers(len(self._moves), size=n)
         moves, stepped = self._moves[chosen], self._stepped[chosen]
@@ -148,9 +148,8 @@ class ConstrainedRegion(Region):
         for _ in range(min(8 * int(system.linked.sum()), _MAX_WALK)):
             points = self._moves.take(points, rng, local=False)
         half = system.step / 2
-        anywhere = system.snapped(
-            rng.uniform(system.lower - half, system.upper + half, points.shape)
-        )
+        uniform = rng.uniform(system.lower - half, system.upper + half, points.shape)
+        anywhere = system.snapped(uniform)
         for j in system.excluded:
             anywhere[:, j] = rng.choice(system.levels(j), n)
         return np.where(system.linked, points, anywhere)

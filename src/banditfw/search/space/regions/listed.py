@@ -9,7 +9,7 @@ from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
 
 MAX_LISTED = 20_000
-_MAX_CELLS = 4_000_000  # of the partial points on the way
+_MAX_CELLS = 4_000_000  # listing gives up once the partial points would hold this many numbers
 
 
 class ListedRegion(Region):

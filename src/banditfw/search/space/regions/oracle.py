@@ -12,7 +12,7 @@ from banditfw.search.space.system import System
 from banditfw.sets.view import SetView
 from banditfw.solvers.fully_corrective import Wolfe
 
-_MAX_COLUMNS = 500  # that are generated in search of a first feasible point
+_MAX_COLUMNS = 500  # the search for a first feasible point generates at most this many columns
 _STRICT = {"primal_feasibility_tolerance": 1e-10}
 
 
@@ -42,7 +42,7 @@ class OracleRegion(Region):
         return self._within_ranges(points + share * (self._lowest(gradients) - points))
 
     def _holds(self, point: Array) -> bool:
-        """Where the set cannot tell, descend towards the point until a plane shuts it out."""
+        """Where the set cannot tell, descend towards the point until a plane separates it."""
         if (known := self.domain.contains(point)) is not None:
             return known
         wolfe, root, x = Wolfe(self.domain.lmo, point.size), 1 / self.box.width, self.pool[0]

@@ -12,7 +12,7 @@ POOL = 1000
 
 
 class Region(ABC):
-    """Its methods take and return flat points as rows."""
+    """The points that may be tried. Its methods take and return flat points as rows."""
 
     listed = False  # whether `pool` holds every point
     convex = True

@@ -5,28 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from banditfw.cli.options import (
-    Bounds,
-    Budget,
-    Candidates,
-    Constraints,
-    Decimal,
-    Drifting,
-    Limits,
-    Maximize,
-    MaxStep,
-    Method,
-    Noise,
-    Outcomes,
-    Percent,
-    StandingTotal,
-    StudyFile,
-    Tab,
-    bounds_in,
-    given,
-    names_in,
-    number_or_word,
-)
+from banditfw.cli import options as flag
+from banditfw.cli.options import bounds_in, given, names_in, number_or_word
 from banditfw.cli.terminal import say
 from banditfw.tables.options import read_options
 
@@ -34,7 +14,7 @@ Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Defau
 
 
 def sample(
-    study: StudyFile,
+    study: flag.StudyFile,
     frame: Annotated[Path, Option(help="A table with a row for each unit of the population.")],
     id_column: Annotated[str, Option("--id", help="The column that names the units.")],
     strata: Annotated[
@@ -52,7 +32,7 @@ def sample(
     outcomes: Annotated[
         list[str] | None, Option(help="Columns to fill in, in place of value, with commas between.")
     ] = None,
-    bounds: Bounds = None,
+    bounds: flag.Bounds = None,
     audit: Annotated[
         str | None, Option(help="The column of book values, to bound a ledger's overstatement.")
     ] = None,
@@ -63,9 +43,9 @@ def sample(
         int | None, Option(min=1, max=1000, help="How many to cut. Default: 6.")
     ] = None,
     seed: Seed = None,
-    decimal: Decimal = None,
-    percent: Percent = None,
-    tab: Tab = None,
+    decimal: flag.Decimal = None,
+    percent: flag.Percent = None,
+    tab: flag.Tab = None,
 ) -> None:
     """Start estimating a population's mean or total from few draws, or start an audit."""
     from banditfw.studies.samples.start import start_sample
@@ -80,28 +60,28 @@ def sample(
 
 
 def optimize(
-    study: StudyFile,
+    study: flag.StudyFile,
     variables: Annotated[
         Path, Option(help="A table with name, lower, upper and perhaps current, step and choices.")
     ],
-    total: StandingTotal = None,
-    constraint: Constraints = None,
-    candidates: Candidates = None,
+    total: flag.StandingTotal = None,
+    constraint: flag.Constraints = None,
+    candidates: flag.Candidates = None,
     data: Annotated[
         Path | None, Option(help="Past results: a column for each variable, and value.")
     ] = None,
-    outcomes: Outcomes = None,
-    limit: Limits = None,
-    maximize: Maximize = None,
-    budget: Budget = None,
-    max_step: MaxStep = None,
-    noise: Noise = None,
-    drifting: Drifting = None,
-    method: Method = None,
+    outcomes: flag.Outcomes = None,
+    limit: flag.Limits = None,
+    maximize: flag.Maximize = None,
+    budget: flag.Budget = None,
+    max_step: flag.MaxStep = None,
+    noise: flag.Noise = None,
+    drifting: flag.Drifting = None,
+    method: flag.Method = None,
     seed: Seed = None,
-    decimal: Decimal = None,
-    percent: Percent = None,
-    tab: Tab = None,
+    decimal: flag.Decimal = None,
+    percent: flag.Percent = None,
+    tab: flag.Tab = None,
 ) -> None:
     """Start looking for the best setting of some variables.
 

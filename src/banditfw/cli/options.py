@@ -112,6 +112,5 @@ def bounds_in(text: str | None) -> tuple[float, float] | None:
     try:
         return None if text is None else check_pair([float(x) for x in text.split(",")])
     except ValueError:
-        raise ValueError(
-            f"--bounds takes the least and the most, such as 0,1, not {text!r}"
-        ) from None
+        wanted = "the least and the most, such as 0,1"
+        raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None

@@ -134,9 +134,8 @@ def _learners(problem: "Problem", names: list[str], feedback: "Feedback | None")
     for name in names:
         if name not in ENTRANTS:
             raise ValueError(f"there is no learner {name!r}; choose from {', '.join(ENTRANTS)}")
-    learners = {
-        name: partial(enter, name, problem, feedback) for name in names or default_entrants(problem)
-    }
+    entrants = names or default_entrants(problem)
+    learners = {name: partial(enter, name, problem, feedback) for name in entrants}
     for build in learners.values():
         build(0)  # a mismatch should show before the race, not in the middle of it
     return learners
@@ -148,13 +147,9 @@ def _report(title: str, frame: Any, out: Path) -> None:
 
     last = frame[frame["round"] == frame["round"].max()].groupby("learner", sort=False).median()
     last["seconds"] = [statistics.median(frame.attrs["seconds"][name]) for name in last.index]
-    print_table(
-        ["learner", "total loss", "regret", "time (s)", "evaluations"],
-        (
-            (row.Index, row.loss, row.regret, f"{row.seconds:.3f}", int(row.evaluations))
-            for row in last.itertuples()
-        ),
-    )
+    rows = last.itertuples()
+    shown = ((x.Index, x.loss, x.regret, f"{x.seconds:.3f}", int(x.evaluations)) for x in rows)
+    print_table(["learner", "total loss", "regret", "time (s)", "evaluations"], shown)
     with replacing(out / "regret.csv") as draft:
         frame.to_csv(draft, index=False)
     with figure_file(out / "regret.png") as (ax,):
@@ -181,9 +176,8 @@ def reproduce(
     chosen = list(dict.fromkeys(name.lower() for name in names or EXPERIMENTS))
     for name in chosen:
         if name not in EXPERIMENTS:
-            raise ValueError(
-                f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}"
-            )
+            known = ", ".join(EXPERIMENTS)
+            raise ValueError(f"there is no experiment {name!r}; choose from {known}")
     out.mkdir(parents=True, exist_ok=True)
     effort, found = Effort(quick, workers), {}
     for number, name in enumerate(chosen, 1):

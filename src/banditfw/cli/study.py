@@ -10,59 +10,39 @@ from typer import Argument, Option
 import banditfw
 from banditfw._core.files import refuse_overwrite
 from banditfw._core.messages import counted
-from banditfw.cli.options import (
-    Bounds,
-    Decimal,
-    MaxChange,
-    Out,
-    Percent,
-    Show,
-    StudyFile,
-    Tab,
-    Total,
-    Where,
-    bounds_in,
-    given,
-)
+from banditfw.cli import options as flag
+from banditfw.cli.options import bounds_in, given
 from banditfw.cli.terminal import note, print_summary, say
 
 
 def ask(
-    study: StudyFile,
+    study: flag.StudyFile,
     n: Annotated[int, Option("-n", min=1, help="The most tickets to open.")] = 1,
-    out: Out = None,
-    show: Show = None,
-    where: Where = None,
-    total: Total = None,
-    max_change: MaxChange = None,
+    out: flag.Out = None,
+    show: flag.Show = None,
+    where: flag.Where = None,
+    total: flag.Total = None,
+    max_change: flag.MaxChange = None,
 ) -> None:
     """Open tickets, and write their sheet."""
-    opened, this_round = banditfw.Study.open(study), where or total is not None or max_change
-    sheet = opened.ask(
-        n,
-        show=show or (),
-        where=where or (),
-        total=total,
-        max_change=max_change,
-        out=out or sys.stdout,
-    )
+    opened = banditfw.Study.open(study)
+    round = given(where=where, total=total, max_change=max_change)
+    sheet = opened.ask(n, show=show or (), out=out or sys.stdout, **round)
     n_opened = len(sheet)
     if out is not None or n_opened < n:
         note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
     if n_opened < n:
         n_pending = len(opened.pending())
-        waiting = (
-            f"No more can be asked while {counted(n_pending, 'ticket is', 'tickets are')} pending."
-        )
-        note(
-            waiting
-            if n_pending
-            else f"{'Nothing' if this_round else 'The study is finished: nothing'} is left to ask."
-        )
+        waiting = counted(n_pending, "ticket is", "tickets are")
+        nothing = "Nothing" if round else "The study is finished: nothing"
+        if n_pending:
+            note(f"No more can be asked while {waiting} pending.")
+        else:
+            note(f"{nothing} is left to ask.")
 
 
 def tell(
-    study: StudyFile,
+    study: flag.StudyFile,
     file: Annotated[Path, Argument(help="A sheet with its value column filled in.")],
     correct: Annotated[
         bool, Option("--correct", help="Replace told values. The old ones stay in the history.")
@@ -70,9 +50,9 @@ def tell(
     as_made: Annotated[
         bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
     ] = False,
-    decimal: Decimal = None,
-    percent: Percent = None,
-    tab: Tab = None,
+    decimal: flag.Decimal = None,
+    percent: flag.Percent = None,
+    tab: flag.Tab = None,
 ) -> None:
     """Enter a sheet's results, all of them or none.
 
@@ -91,7 +71,7 @@ def tell(
     say(f"Told {counted(told.new, 'result')}{besides}; {told.pending} pending.")
 
 
-def pending(study: StudyFile, out: Out = None, show: Show = None) -> None:
+def pending(study: flag.StudyFile, out: flag.Out = None, show: flag.Show = None) -> None:
     """Write the open tickets as a sheet again."""
     from banditfw.studies.study import Study, write_pending
 
@@ -99,7 +79,7 @@ def pending(study: StudyFile, out: Out = None, show: Show = None) -> None:
 
 
 def discard(
-    study: StudyFile,
+    study: flag.StudyFile,
     tickets: Annotated[list[int], Argument(help="The tickets' numbers.")],
     undo: Annotated[bool, Option("--undo", help="Open discarded tickets again.")] = False,
 ) -> None:
@@ -109,8 +89,8 @@ def discard(
 
 
 def export(
-    study: StudyFile,
-    out: Out = None,
+    study: flag.StudyFile,
+    out: flag.Out = None,
     history: Annotated[
         bool, Option("--history", help="List every entry as typed, corrected ones included.")
     ] = False,
@@ -120,20 +100,20 @@ def export(
 
 
 def report(
-    study: StudyFile,
+    study: flag.StudyFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .pdf or .svg.")] = None,
     level: Annotated[
         float | None, Option(help="The confidence level of the intervals. Default: 0.95.")
     ] = None,
-    where: Where = None,
-    total: Total = None,
-    max_change: MaxChange = None,
+    where: flag.Where = None,
+    total: flag.Total = None,
+    max_change: flag.MaxChange = None,
     by: Annotated[str | None, Option(help="A column of the frame, for sub-groups.")] = None,
     outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
     difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
     ratio: Annotated[str | None, Option(help="Two outcomes a,b, for a over b.")] = None,
-    bounds: Bounds = None,
+    bounds: flag.Bounds = None,
     tolerable: Annotated[
         str | None, Option(help="An audit's tolerable overstatement, such as 50000 or 2%.")
     ] = None,

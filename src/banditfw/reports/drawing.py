@@ -90,10 +90,8 @@ def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
     names, title = list(strata.index), "stratum"
     if len(shares) > MAX_BARS:
         shares = shares.loc[shares.max(axis=1).nlargest(MAX_BARS).index.sort_values()]
-        names, title = (
-            [names[k] for k in shares.index],
-            f"the {MAX_BARS} largest of {len(names)} strata",
-        )
+        title = f"the {MAX_BARS} largest of {len(names)} strata"
+        names = [names[k] for k in shares.index]
     ax, place = labelled(ax, title, "share"), np.arange(len(shares))
     for side, (name, share) in enumerate(shares.items()):
         ax.bar(place + 0.4 * side - 0.2, share, 0.4, label=name, color=COLOURS[side])

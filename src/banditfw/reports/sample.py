@@ -74,15 +74,11 @@ class SampleFindings(FrameFindings):
         lead = "There is no estimate yet."
         if self.mean is not None and self.interval is not None:
             of = "" if subject == "value" else f" of {subject}"
-            lead = (
-                f"The {self.what}{of} is estimated at {self._estimate(self.mean, self.interval)}."
-            )
+            estimate = self._estimate(self.mean, self.interval)
+            lead = f"The {self.what}{of} is estimated at {estimate}."
         header = [self.what, f"{self.confidence} interval"]
-        header += (
-            ["total", "its interval", "standard error of the mean"]
-            if with_total
-            else ["standard error"]
-        )
+        of_total = ["total", "its interval", "standard error of the mean"]
+        header += of_total if with_total else ["standard error"]
         rows = [[name, *x.cells(with_total=with_total)] for name, x in answers.items()]
         tables = [Listing("Estimates", ["outcome", *header], rows)]
         if self.groups:
@@ -126,9 +122,8 @@ class AuditFindings(FrameFindings):
     def summary(self) -> Summary:
         bound, left = f"{self.upper_bound:,.2f}", self.budget - self.told - self.missing
         opening = "So far, with" if left else "With"
-        lead = [
-            f"{opening} {self.confidence} confidence, the ledger is overstated by at most {bound}."
-        ]
+        claim = f"the ledger is overstated by at most {bound}"
+        lead = [f"{opening} {self.confidence} confidence, {claim}."]
         if self.tolerable is not None:
             limit = f"the tolerable {self.tolerable:,.2f}"
             within = f"The overstatement is within {limit}."

@@ -54,9 +54,8 @@ class SearchFindings(Findings):
     def summary(self) -> Summary:
         counts = f"{self.told} told, {self.failed} failed and {self.pending} pending"
         past = f", and {counted(self.added, 'past result')}" if self.added else ""
-        status = (
-            f"{counts}, of {self.budget} trials{past}; {'finished' if self.done else 'under way'}"
-        )
+        progress = "finished" if self.done else "under way"
+        status = f"{counts}, of {self.budget} trials{past}; {progress}"
         tables = [self._setting(), *self._amendments()]
         return Summary(status, [self._lead()], tables, list(self._notes()))
 
@@ -188,10 +187,8 @@ def _faults(campaign: Campaign, current: Array, where: Sequence[Constraint]) -> 
     system = problem.layout.system
     broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]
     for text, outcome, least, most in problem.limits:
-        if (
-            can_predict(beliefs, outcome)
-            and not least <= predict(beliefs, point, outcome, 0.5).mean[0] <= most
-        ):
+        is_known = can_predict(beliefs, outcome)
+        if is_known and not least <= predict(beliefs, point, outcome, 0.5).mean[0] <= most:
             broken.append(text)
     return f"breaks {' and '.join(dict.fromkeys(broken))}" if broken else None
 

@@ -36,9 +36,8 @@ def details(campaign: Campaign, found: SearchFindings, where: list[Constraint]) 
     readings, maximize = np.array([row.value for row in run]), problem.options.maximize
     model = progress = None
     if run:
-        progress = charts.progress(
-            readings, _barred(problem, run, where), n_past, maximize=maximize
-        )
+        barred = _barred(problem, run, where)
+        progress = charts.progress(readings, barred, n_past, maximize=maximize)
     if found.recommended and can_predict(beliefs):
         best = problem.layout.encode(found.recommended)
         model = _model(problem, Explanation(problem, beliefs, best, where, found.level), best)
@@ -83,10 +82,8 @@ def _model(problem: Problem, why: Explanation, best: Any) -> dict[str, Any]:
             remark = f"(the best {_OPTIONS} of {len(points)})"
             kept = np.lexsort([problem.sign * values.mean, points[:, j] != best[j]])[:_OPTIONS]
             points, values = points[kept], Prediction(*(x[kept] for x in values))
-        places, here = (
-            [layout.cells(x)[j] for x in points],
-            int(abs(points[:, j] - best[j]).argmin()),
-        )
+        places = [layout.cells(x)[j] for x in points]
+        here = int(abs(points[:, j] - best[j]).argmin())
         ordered = not layout.system.unordered[j]
         chart = charts.response(places, values, here, (bands.min(), bands.max()), ordered=ordered)
         curves.append((layout.names[j], chart, remark))

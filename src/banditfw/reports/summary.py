@@ -70,6 +70,5 @@ class Findings(ABC):
 
     def _amendments(self) -> list[Listing]:
         rows = [[text, x.entered, x.next_ticket] for x in self.amendments for text in x.changes]
-        return (
-            [Listing("Amendments", ["change", "made (UTC)", "from ticket"], rows)] if rows else []
-        )
+        header = ["change", "made (UTC)", "from ticket"]
+        return [Listing("Amendments", header, rows)] if rows else []

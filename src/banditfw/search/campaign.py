@@ -65,14 +65,12 @@ class Campaign:
             suggestions = self._while_undecided(n)
         else:
             suggestions = self._strategy(where).suggest(trials, n, where)
-        batch, texts = trials.next_batch, tuple(dict.fromkeys(c.text for c in where))
-        decode = self.problem.layout.decode
-        return [
-            trials.append(
-                TrialRecord(trials.next_id, x, decode(x), batch=batch, slot=slot, where=texts)
-            )
-            for x, slot in suggestions
-        ]
+        batch, texts, rows = trials.next_batch, tuple(dict.fromkeys(c.text for c in where)), []
+        for point, slot in suggestions:
+            asked = self.problem.layout.decode(point)
+            row = TrialRecord(trials.next_id, point, asked, batch=batch, slot=slot, where=texts)
+            rows.append(trials.append(row))
+        return rows
 
     def tell(
         self,

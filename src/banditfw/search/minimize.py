@@ -88,13 +88,8 @@ def _with_gradient(fun: Any, jac: Any, domain: Any, options: Options) -> Gradien
     is_noisy = options.noise and not isinstance(options.noise, str)
     if is_noisy or options.drifting or options.max_step is not None:
         raise ValueError("noise, drifting and max_step are for values: leave jac out")
-    has_outcomes = options.limits or options.outcomes
-    if (
-        isinstance(domain, Space)
-        or options.method == "model"
-        or has_outcomes
-        or options.total is not None
-    ):
+    needs_values = options.limits or options.outcomes or options.total is not None
+    if isinstance(domain, Space) or options.method == "model" or needs_values:
         raise ValueError("a Space, the model, limits and a total are for values: leave jac out")
     return GradientSearch(fun, jac, SetView(domain), options)
 
@@ -159,8 +154,7 @@ def _follow(
                 break
         except StopIteration:
             stopped = result()
-            stopped.update(
-                success=False, status=STOPPED, message="the callback raised StopIteration"
-            )
+            message = "the callback raised StopIteration"
+            stopped.update(success=False, status=STOPPED, message=message)
             return stopped
     return result()

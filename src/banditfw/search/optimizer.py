@@ -124,10 +124,8 @@ class Optimizer(Configured, Asker[Trial]):
         row, outcomes = self._campaign.trials.rows[trial.id], read_outcomes(self._layout, value)
         require_outcomes(outcomes, self._campaign.limited_outcomes(row.id))
         if x is None and was_edited(ticket if isinstance(ticket, Trial) else trial):
-            warn(
-                f"trial {trial.id}'s x was changed in place, which the search does not see: if "
-                "that is what was run, pass it as tell(trial, value, x=...)"
-            )
+            advice = "if that is what was run, pass it as tell(trial, value, x=...)"
+            warn(f"trial {trial.id}'s x was changed in place, unseen by the search: {advice}")
         self._campaign.tell(row, outcomes, self._made(row, x), None)
         self._ledger.close(trial)
 
@@ -245,9 +243,8 @@ class Optimizer(Configured, Asker[Trial]):
         options = replace(built.options, x0=state["current"])
         problem = Problem(built.domain, options, state["entropy"], retired=retired)
         columns = state["trials"]
-        stored = (
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        )
+        cells = zip(*columns.values(), strict=True)
+        stored = (dict(zip(columns, row, strict=True)) for row in cells)
         rows = (TrialRecord.from_stored(row, problem.layout) for row in stored)
         revisions = [Revision(*revision) for revision in state["revisions"]]
         self._open(Campaign(problem, rows, revisions, state["next_id"]))

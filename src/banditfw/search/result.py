@@ -23,9 +23,8 @@ class SearchResult(OptimizeResult):  # type: ignore[misc]
             point = list(self.x.items())
         else:
             point = [(checks.entry("x", at), float(x)) for at, x in np.ndenumerate(self.x)]
-        caption = "The best point" + (
-            f", its first {_SHOWN} entries" if len(point) > _SHOWN else ""
-        )
+        part = f", its first {_SHOWN} entries" if len(point) > _SHOWN else ""
+        caption = f"The best point{part}"
         facts = [(name, x) for name, x in self.items() if isinstance(x, str | int | float)]
         return notebook_table(caption, point[:_SHOWN]) + notebook_table("The search", facts)
 

@@ -70,18 +70,11 @@ class TrialRecord:
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], layout: Layout) -> Self:
         asked, made, date, slot = (stored[key] for key in ("asked", "made", "date", "slot"))
-        return cls(
-            stored["ticket"],
-            layout.encode(asked if made is None else made),
-            asked,
-            made,
-            stored["status"],
-            stored["outcomes"],
-            stored["batch"],
-            date and datetime.datetime.fromisoformat(date),
-            slot and Slot(*slot),
-            tuple(stored["where"]),
-        )
+        point = layout.encode(asked if made is None else made)
+        result = stored["status"], stored["outcomes"]
+        when = stored["batch"], date and datetime.datetime.fromisoformat(date)
+        origin = slot and Slot(*slot), tuple(stored["where"])
+        return cls(stored["ticket"], point, asked, made, *result, *when, *origin)
 
 
 class Trials:
@@ -161,9 +154,8 @@ class History:
         self, layout: Layout, rows: Sequence[TrialRecord], outcomes: Iterable[str]
     ) -> None:
         names = layout.recorded_names
-        self._outcomes = [
-            *dict.fromkeys([VALUE, *outcomes, *(x for r in rows for x in r.outcomes)])
-        ]
+        told = (name for row in rows for name in row.outcomes)
+        self._outcomes = list(dict.fromkeys([VALUE, *outcomes, *told]))
         self._batch, self._date = (
             beside(x, [*names, *self._outcomes], "trial") for x in ("batch", "date")
         )

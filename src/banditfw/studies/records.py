@@ -56,9 +56,8 @@ class Records(ABC):
         return [ENTRY_COLUMNS, *(row[:-3] for row in self.db.execute(query))]
 
     def amendments(self) -> list[Amended]:
-        rows = self.db.execute(
-            "SELECT entered, next_ticket, changes FROM revisions ORDER BY revision"
-        )
+        query = "SELECT entered, next_ticket, changes FROM revisions ORDER BY revision"
+        rows = self.db.execute(query)
         return [Amended(when, ticket, json.loads(changes)) for when, ticket, changes in rows]
 
     @property
@@ -90,9 +89,7 @@ class SettingRecords(Records):
 
     def show(self, names: list[str]) -> None:
         if names:
-            raise ValueError(
-                f"{keyword('show')} is for a sample, and this study is an optimisation"
-            )
+            raise ValueError(f"{keyword('show')} is for a sample, not for an optimisation")
 
     def _describe(self, first: int) -> tuple[list[str], Rows]:
         """A ticket that was asked with a variable since dropped is still to be made with it."""

@@ -31,9 +31,7 @@ class Result(NamedTuple):
 
     def differences(self, other: "Result") -> list[str]:
         names = self.outcomes | other.outcomes
-        pairs: list[Any] = [
-            (name, self.outcomes.get(name), other.outcomes.get(name)) for name in names
-        ]
+        pairs: list[Any] = [(x, self.outcomes.get(x), other.outcomes.get(x)) for x in names]
         pairs += [("setting", self.made, other.made), ("date", self.date, other.date)]
         return [name for name, own, theirs in pairs if not _same(own, theirs)]
 
@@ -116,15 +114,12 @@ class Sheet:
         if numbered and not re.match("note|comment|remark", fold(notes.name)):
             return
         for row, (value, note) in enumerate(pairs):
-            if re.fullmatch(r"[^\w.]*\d+", value) and re.fullmatch(
-                r"(\d+|\d{3}\.\d+)\s*[^\w\s]?", note
-            ):
-                raise self.table.error(
-                    row,
-                    f"{values.name} is {value} and {notes.name} is {note}, or they are the one "
-                    f"number {value},{note}: put that in quotation marks, or pass "
-                    f"{keyword('decimal', 'point')}",
-                )
+            may_be_rest = re.fullmatch(r"(\d+|\d{3}\.\d+)\s*[^\w\s]?", note)
+            if may_be_rest and re.fullmatch(r"[^\w.]*\d+", value):
+                either = f"{values.name} is {value} and {notes.name} is {note}"
+                other = f"they are the one number {value},{note}"
+                advice = f"put that in quotation marks, or pass {keyword('decimal', 'point')}"
+                raise self.table.error(row, f"{either}, or {other}: {advice}")
 
     def _places(self, names: Sequence[str]) -> list[int]:
         folded = {fold(spelt) for name in names for spelt in (name, as_text(name))}

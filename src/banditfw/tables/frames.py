@@ -27,11 +27,8 @@ def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
 
 def as_cell(value: Any) -> str:
     """Return the text that a spreadsheet would save, with all digits."""
-    if (
-        isinstance(value, datetime.datetime)
-        and not value.tzinfo
-        and value.time() == datetime.time()
-    ):
+    is_local_time = isinstance(value, datetime.datetime) and not value.tzinfo
+    if is_local_time and value.time() == datetime.time():
         return str(value.date())
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
         return str(int(value))

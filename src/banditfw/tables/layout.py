@@ -34,9 +34,8 @@ def find_separator(lines: list[str], names: Sequence[str]) -> str:
     double_colon = ":" if "::" in "".join(lines).rstrip().rpartition("\n")[2] else ""
     present = [mark for mark in "\t;|," + double_colon + " " if any(mark in x for x in lines)]
     best = max(present, key=merit, default=",")
-    is_one_column = (
-        any(names_in([line.strip('"\n ')], names) for line in lines) and not merit(best)[0]
-    )
+    has_lone_name = any(names_in([line.strip('"\n ')], names) for line in lines)
+    is_one_column = has_lone_name and not merit(best)[0]
     return "," if is_one_column else best
 
 

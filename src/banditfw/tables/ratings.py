@@ -52,9 +52,8 @@ def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.Dat
     pairs = _pairs(table, *_completed(table, found))
     for role, ids in known.items():
         guarded = {as_text(id): id for id in ids if as_text(id) not in ids}  # as we wrote them
-        pairs[role] = (
-            pairs[role].map(lambda id, guarded=guarded: guarded.get(id, id)).astype("category")
-        )
+        unguarded = pairs[role].map(lambda id, guarded=guarded: guarded.get(id, id))
+        pairs[role] = unguarded.astype("category")
         if (unknown := pairs[role].cat.categories.difference(ids)).size:
             warn(f"{path}: no ratings for {unknown.size} of its {role}s, such as {unknown[0]!r}")
     return pairs

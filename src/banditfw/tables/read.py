@@ -84,15 +84,11 @@ def read_table(
         _drop_total(path, columns, filled, first)
     if not filled.all():
         columns = [column.take(filled) for column in columns]
-    kept = [
-        column._replace(name=column.name or f"column {j + 1}")
-        for j, column in enumerate(columns)
-        if column.name or any(column.texts)
-    ]
+    used = ((j, column) for j, column in enumerate(columns, 1) if column.name or any(column.texts))
+    kept = [column._replace(name=column.name or f"column {j}") for j, column in used]
     notation = Notation(separator, options, tab.fractions, tab.unsaved)
-    table = Table(
-        str(path), kept, np.flatnonzero(filled) + first + 1, has_header, notation, tab.alone
-    )
+    row_numbers = np.flatnonzero(filled) + first + 1
+    table = Table(str(path), kept, row_numbers, has_header, notation, tab.alone)
     if has_header:
         _refuse_repeated_header(table, [column for column in columns if column.name])
     if separator and has_header:

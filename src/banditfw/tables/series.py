@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,9 +82,7 @@ def _newest_first(table: Table, column: Column) -> bool | None:
 
 def _dates(column: Column, day_first: bool) -> Any:
     with warnings.catch_warnings(action="ignore"):  # about guessing the format
-        dates = pd.to_datetime(column.texts, errors="coerce", dayfirst=day_first, utc=True)
-        if dates.isna().mean() > 0:
-            dates = pd.to_datetime(
-                column.texts, errors="coerce", dayfirst=day_first, utc=True, format="mixed"
-            )
+        read = partial(pd.to_datetime, column.texts, errors="coerce", dayfirst=day_first, utc=True)
+        if (dates := read()).hasnans:
+            dates = read(format="mixed")
     return dates[column.codes]

@@ -48,9 +48,8 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}]|{_SPACING})\d{{3}})+"
     if mark == ".":
         grouped += rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"  # lakhs and crores
-    return re.compile(
-        rf"([+-]?)(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?([eE][+-]?\d+)?\s*(%?)"
-    )
+    digits = rf"(?=[{mark}]?\d)(\d*|{grouped})(?:[{mark}](\d*))?"
+    return re.compile(rf"([+-]?){digits}([eE][+-]?\d+)?\s*(%?)")
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}

@@ -58,9 +58,8 @@ class Table:
     def find(self, *names: str) -> Column | None:
         """Return the column with the first of these names that the table has."""
         for name in names:
-            found = [column for column in self.columns if column.name == name] or [
-                column for column in self.columns if fold(column.name) == fold(name)
-            ]
+            exact = [column for column in self.columns if column.name == name]
+            found = exact or [column for column in self.columns if fold(column.name) == fold(name)]
             if len(found) > 1:
                 raise ValueError(f"{self.source} has {len(found)} columns named {name!r}")
             if found:
@@ -116,10 +115,9 @@ class Table:
     def _refuse_unsaved(self, column: Column) -> None:
         unsaved = self.notation.unsaved
         if unsaved and (text := next((x for x in column.texts if x in unsaved), None)):
-            raise ValueError(
-                f"{self.source}: the cell {unsaved[text]} holds the formula {text}, but not its "
-                "value: open the file in a spreadsheet, and save it"
-            )
+            problem = f"the cell {unsaved[text]} holds the formula {text}, but not its value"
+            advice = "open the file in a spreadsheet, and save it"
+            raise ValueError(f"{self.source}: {problem}: {advice}")
 
     def _scaled(self, column: Column, values: Array) -> Array:
         """Settle a column in which only some numbers have a percent sign."""
@@ -130,21 +128,18 @@ class Table:
             return np.where(signed, values, values / 100)
         if (rows := np.flatnonzero((~signed & (abs(values) > 0))[column.codes])).size:
             bare, other = column.cells()[rows[0]], column.texts[signed][0]
-            raise self.error(
-                rows[0],
-                f"{column.name} is {bare!r}, but {other!r} elsewhere: pass "
-                f"{keyword('percent', 'all')} to read it as {bare}%, or "
-                f"{keyword('percent', 'marked')} to take it as it is",
-            )
+            as_share = f"{keyword('percent', 'all')} to read it as {bare}%"
+            as_typed = f"{keyword('percent', 'marked')} to take it as it is"
+            problem = f"{column.name} is {bare!r}, but {other!r} elsewhere"
+            raise self.error(rows[0], f"{problem}: pass {as_share}, or {as_typed}")
         return values
 
     def _readings(self, column: Column, skip: Any) -> dict[str, Array]:
         """Return the distinct texts' values under each decimal mark that reads them all."""
         self._refuse_unsaved(column)
         decimal, fractions = self.notation.options.decimal, self.notation.fractions
-        points = self.notation.points_are_decimal and not looks_grouped(
-            column.texts[:1000].tolist()
-        )
+        first = column.texts[:1000].tolist()
+        points = self.notation.points_are_decimal and not looks_grouped(first)
         if decimal == "." or (decimal is None and (points or _has_plain_fraction(column))):
             try:
                 plain = column.texts.astype(float)
@@ -183,9 +178,8 @@ class Table:
             mark = f" with the decimal mark {decimal!r}" if decimal else ""
             words = "".join(f" or {word!r}" for word in skip if word and len(skip) < 4)
             return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
-        return self.error(
-            row, f"{column.name} is {text!r}, but other rows use another decimal mark"
-        )
+        problem = f"{column.name} is {text!r}, but other rows use another decimal mark"
+        return self.error(row, problem)
 
     def _choose(self, column: Column, reading: dict[str, Array], settled: set[str]) -> Array:
         first, *others = reading.values()
@@ -196,12 +190,9 @@ class Table:
             return reading[next(iter(settled))]
         row = int(differ[column.codes].argmax())
         code = column.codes[row]
-        raise self.error(
-            row,
-            f"{column.name} is {column.texts[code]!r}, which could be {first[code]:.12g} or "
-            f"{others[0][code]:.12g}: pass {keyword('decimal', 'point')} or "
-            f"{keyword('decimal', 'comma')}",
-        )
+        either = f"which could be {first[code]:.12g} or {others[0][code]:.12g}"
+        advice = f"pass {keyword('decimal', 'point')} or {keyword('decimal', 'comma')}"
+        raise self.error(row, f"{column.name} is {column.texts[code]!r}, {either}: {advice}")
 
 
 def _has_plain_fraction(column: Column) -> bool:

@@ -46,10 +46,8 @@ def read_tab(path: Path, names: Sequence[str], enough: int, wanted: Sequence[str
     merits = {title: _merit(tabs[title][:HEAD], names, enough) for title in chosen or tabs}
     best = [title for title in merits if merits[title] == max(merits.values())]
     if len(best) > 1:
-        raise ValueError(
-            f"{path} has a table on each of the tabs {' and '.join(map(quoted, best))}: "
-            f"name one with {keyword('tab')}"
-        )
+        problem = f"{path} has a table on each of the tabs {' and '.join(map(quoted, best))}"
+        raise ValueError(f"{problem}: name one with {keyword('tab')}")
     rows = tabs[best[0]] if best else []
     width = max(map(len, rows), default=0)
     cells = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype=object)

@@ -61,9 +61,8 @@ class Hurdle(NamedTuple):
         flip = low + high > 0  # take the difference in the tail where it is accurate
         upper, lower = log_ndtr(np.where(flip, -low, high)), log_ndtr(np.where(flip, -high, low))
         log_chance = upper + np.log(np.maximum(-np.expm1(lower - upper), 1e-300))
-        at_low, at_high = (
-            np.exp(np.minimum(-(z**2) / 2 - _LOG_ROOT_TAU - log_chance, 30)) for z in (low, high)
-        )
+        exponents = (-(z**2) / 2 - _LOG_ROOT_TAU - log_chance for z in (low, high))
+        at_low, at_high = (np.exp(np.minimum(exponent, 30)) for exponent in exponents)
         return -log_chance, (at_high - at_low) / sd, (high * at_high - low * at_low) / sd
 
     def chance(self, points: Array) -> Array:

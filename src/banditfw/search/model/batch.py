@@ -36,9 +36,8 @@ class Design:
         if len(self._centres) > size:
             with warnings.catch_warnings(action="ignore"):  # a cluster may run empty
                 numbers = self._numbers(self._pool[:POOL])
-                self._centres = kmeans2(
-                    numbers, rng.permutation(self._centres)[:size], minit="matrix"
-                )[0]
+                first = rng.permutation(self._centres)[:size]
+                self._centres, _ = kmeans2(numbers, first, minit="matrix")
         self._centres, self._size = rng.permutation(self._centres), size
 
     def ranked(self, taken: Array) -> Array:
@@ -66,10 +65,9 @@ class BatchChooser:
     def __init__(self, problem: Problem, trials: Trials, beliefs: Beliefs, region: Region) -> None:
         self._problem, self._beliefs, self._region = problem, beliefs, region
         self._tried, self._n_rows = Tried(problem, trials, beliefs, region), len(trials.rows)
-        pending, self._discarded = (
-            stacked([row for row in trials.rows.values() if row.status == status], problem)
-            for status in ("pending", "discarded")
-        )
+        rows = trials.rows.values()
+        self._discarded = stacked([row for row in rows if row.status == "discarded"], problem)
+        pending = stacked([row for row in rows if row.status == "pending"], problem)
         self._pending = list(pending)
 
     def __iter__(self) -> Iterator[Array]:

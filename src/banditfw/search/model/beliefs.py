@@ -105,13 +105,9 @@ class Beliefs:
 
     def _fit(self, outcome: str | None, values: Array, noise: float | None) -> Surrogate:
         rows = np.flatnonzero(~np.isnan(values))
-        return Surrogate.fitted(
-            self.units.of(self.points[rows], rows),
-            np.clip(values[rows], -MAX_VALUE, MAX_VALUE),
-            self.units.coordinates,
-            noise,
-            memo=self._memo.setdefault(outcome, {}),
-        )
+        points, memo = self.units.of(self.points[rows], rows), self._memo.setdefault(outcome, {})
+        values = np.clip(values[rows], -MAX_VALUE, MAX_VALUE)
+        return Surrogate.fitted(points, values, self.units.coordinates, noise, memo=memo)
 
 
 def _count_bound(most: float) -> float:

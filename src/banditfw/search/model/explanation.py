@@ -50,11 +50,8 @@ class Validation(NamedTuple):
     def explained(self) -> float:
         """The share of the readings' variance, which is negative where their mean does better."""
         spread = np.var(self.measured)
-        return (
-            float(1 - np.mean((self.measured - self.predicted.mean) ** 2) / spread)
-            if spread
-            else math.nan
-        )
+        error = np.mean((self.measured - self.predicted.mean) ** 2)
+        return float(1 - error / spread) if spread else math.nan
 
     @property
     def covered(self) -> int:
@@ -72,9 +69,8 @@ class Explanation:
         level: float,
     ) -> None:
         self._problem, self._beliefs, self._best, self._level = problem, beliefs, best, level
-        self._system = problem.layout.system.with_constraints(
-            problem.layout.constraints_with(where)
-        )
+        constraints = problem.layout.constraints_with(where)
+        self._system = problem.layout.system.with_constraints(constraints)
         self._region = problem.layout.region(where)
 
     def bounds(self) -> Iterator[tuple[int, str]]:
@@ -130,12 +126,10 @@ class Explanation:
         ranges, best, margins = self._system.tightened(), self._best, []
         smooth = replace(ranges, step=ranges.step * ranges.unordered)  # steps would jolt the others
         for j in shares.tolist():
-            levels = (best[j] + _NUDGE * ranges.width[j] * np.array([-1, 1])).clip(
-                ranges.lower[j], ranges.upper[j]
-            )
-            before, after = (
-                best if (x := moved(best, j, level, smooth)) is None else x for level in levels
-            )
+            nudged = best[j] + _NUDGE * ranges.width[j] * np.array([-1, 1])
+            levels = nudged.clip(ranges.lower[j], ranges.upper[j])
+            ends = (moved(best, j, level, smooth) for level in levels)
+            before, after = (best if end is None else end for end in ends)
             if after[j] > before[j]:
                 low, high = (np.where(np.arange(x.size) == j, x, best) for x in (before, after))
                 added = self._slope(low, high, j) if varied else None
@@ -150,16 +144,14 @@ class Explanation:
         else:
             losses = self._beliefs.model().left_out(sign * measured, self._level)
         mean, *ends = sign * losses
-        return Validation(
-            measured, Prediction(mean, np.minimum(*ends), np.maximum(*ends)), refitted
-        )
+        predicted = Prediction(mean, np.minimum(*ends), np.maximum(*ends))
+        return Validation(measured, predicted, refitted)
 
     def _shares(self) -> Indices:
         rows, _, most = self._system.linear
+        capped = rows[np.isfinite(most)]
         sums = [
-            np.flatnonzero(row)
-            for row, ceiling in zip(rows, most, strict=True)
-            if np.isfinite(ceiling) and np.ptp(row[row != 0]) == 0 < np.count_nonzero(row) - 1
+            np.flatnonzero(x) for x in capped if np.ptp(x[x != 0]) == 0 < np.count_nonzero(x) - 1
         ]
         return max(sums, key=len, default=np.empty(0, np.int64))
 

@@ -103,10 +103,8 @@ def _intended(problem: Problem, beliefs: Beliefs, region: Region, strayed: Mask)
 
 
 def _mostly_succeeded(beliefs: Beliefs, points: Array) -> Mask:
-    told, failed = (
-        Counter(point.tobytes() for point in beliefs.points[rows])
-        for rows in (beliefs.told, ~beliefs.told)
-    )
+    told = Counter(point.tobytes() for point in beliefs.points[beliefs.told])
+    failed = Counter(point.tobytes() for point in beliefs.points[~beliefs.told])
     keys = (point.tobytes() for point in points)
     return np.array([not failed[key] or failed[key] < told[key] for key in keys], bool)
 

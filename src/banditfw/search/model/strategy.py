@@ -56,15 +56,11 @@ class ModelStrategy:
         problem, ranges = self._problem, self._problem.layout.ranges
         if problem.options.max_step is None:
             return problem.layout.region(where)
-        centre, text = (
-            recommend(problem, beliefs, ()).point,
-            keyword("max_step", problem.options.max_step),
-        )
+        centre = recommend(problem, beliefs, ()).point
+        text = keyword("max_step", problem.options.max_step)
         reach = problem.options.max_step * (1 - 1e-11) * (ranges.upper - ranges.lower)
-        bounds = [
-            Comparison(text, {ranges.names[j]: 1.0}, centre[j] - reach[j], centre[j] + reach[j])
-            for j in np.flatnonzero(~ranges.unordered)
-        ]
+        low, high, numbers = centre - reach, centre + reach, np.flatnonzero(~ranges.unordered)
+        bounds = [Comparison(text, {ranges.names[j]: 1.0}, low[j], high[j]) for j in numbers]
         return problem.layout.region([*where, *bounds])
 
     def __getstate__(self) -> dict[str, Any]:

@@ -33,10 +33,9 @@ class Units:
             context.append((np.arange(len(rows) + 1) / span, False))
         self.has_context = bool(context)
         self._context = np.array([values for values, _ in context]).T
-        self.coordinates = Coordinates(
-            np.append(self.unordered, [is_choice for _, is_choice in context]) > 0,
-            np.append(problem.layout.amounts, [False] * len(context)) > 0,
-        )
+        unordered = np.append(self.unordered, [is_choice for _, is_choice in context]) > 0
+        amounts = np.append(problem.layout.amounts, [False] * len(context)) > 0
+        self.coordinates = Coordinates(unordered, amounts)
 
     def of(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""

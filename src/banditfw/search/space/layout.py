@@ -155,11 +155,8 @@ def _same_sum(one: Constraint, other: Constraint) -> bool:
     """Tell whether two equalities differ only in their totals. a == b must not oust a + b == 1."""
     if not (isinstance(one, Comparison) and isinstance(other, Comparison)):
         return False
-    if (
-        one.least < one.most
-        or other.least < other.most
-        or one.weights.keys() != other.weights.keys()
-    ):
+    are_equalities = one.least == one.most and other.least == other.most
+    if not are_equalities or one.weights.keys() != other.weights.keys():
         return False
     factors = [weight / other.weights[name] for name, weight in one.weights.items()]
     return all(math.isclose(factor, factors[0]) for factor in factors)

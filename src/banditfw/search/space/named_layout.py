@@ -35,9 +35,8 @@ class NamedLayout(Layout):
         self.variables, self.recorded = variables, with_retired(variables, retired or {})
         self._all_codecs = {name: codec_of(variable) for name, variable in self.recorded.items()}
         self._codecs = {name: self._all_codecs[name] for name in variables}
-        lower, upper, step, scale = np.array(
-            [codec_of(x).grid for x in variables.values()]
-        ).T.copy()
+        grids = np.array([codec_of(variable).grid for variable in variables.values()])
+        lower, upper, step, scale = grids.T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
         parsed = tuple(self.parse(constraints))
         self.system = System(tuple(variables), lower, upper, step, lower, scale, unordered, parsed)
@@ -68,18 +67,13 @@ class NamedLayout(Layout):
     def _moved_in(self, point: Array) -> Array:
         """Return a feasible point that rounds to this one, or else this one."""
         system = self.system
-        error = (
-            rounding_error(np.where(system.unordered, 0, point), system.width) * ~system.unordered
-        )
+        numbers = np.where(system.unordered, 0, point)
+        error = rounding_error(numbers, system.width) * ~system.unordered
         if self.candidates is not None:
-            return next(
-                iter(self.candidates[(abs(self.candidates - point) <= error).all(axis=1)]), point
-            )
-        near: dict[str, Any] = {
-            "lower": np.maximum(system.lower, point - error),
-            "upper": np.minimum(system.upper, point + error),
-        }
-        box = replace(system, **near).tightened()
+            is_near = (abs(self.candidates - point) <= error).all(axis=1)
+            return self.candidates[is_near.argmax()] if is_near.any() else point
+        low, high = np.maximum(system.lower, point - error), np.minimum(system.upper, point + error)
+        box = replace(system, lower=low, upper=high).tightened()
         found = nearest_point(box, point.copy()) if (box.lower <= box.upper).all() else None
         return point if found is None else found
 
@@ -147,9 +141,8 @@ class NamedLayout(Layout):
         if hasattr(points, "keys"):
             columns = [np.atleast_1d(np.array(x, object)) for x in self._by_name(name, points)]
             if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
-                raise ValueError(
-                    f"{name} must have one column for each variable, all of one length"
-                )
+                wanted = "one column for each variable, all of one length"
+                raise ValueError(f"{name} must have {wanted}")
             return [column.tolist() for column in columns]
         if isinstance(points, str) or not np.iterable(points):
             raise TypeError(f"{name} must be a DataFrame or a list of points, not {quoted(points)}")
@@ -175,7 +168,6 @@ class NamedLayout(Layout):
     def _region(self, constraints: list[Constraint]) -> Region | None:
         if self.candidates is None:
             return super()._region(constraints)
-        points = self.candidates[
-            self.system.with_constraints(constraints).contains(self.candidates)
-        ]
+        system = self.system.with_constraints(constraints)
+        points = self.candidates[system.contains(self.candidates)]
         return CandidateRegion(points, self.system) if len(points) else None

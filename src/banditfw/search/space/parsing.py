@@ -86,9 +86,8 @@ def total_of(names: Sequence[str], total: float) -> Comparison:
 def names_in(text: str) -> list[str]:
     """Return the words of a constraint that may be names, in order."""
     tokens = [*map(_token, _TOKEN.finditer(text)), _Token("", "")]
-    return [
-        x.text for x, after in itertools.pairwise(tokens) if x.kind == "name" and after.text != "("
-    ]
+    pairs = itertools.pairwise(tokens)
+    return [x.text for x, after in pairs if x.kind == "name" and after.text != "("]
 
 
 def listed(texts: Any, what: str) -> tuple[Any, ...]:

@@ -83,9 +83,8 @@ class SetLayout(Layout):
     def _tightened(self, system: System) -> System:
         system, chart = system.tightened(), self._view.rescaled.chart
         lower = np.where(np.isinf(system.lower), chart.low, system.lower)
-        return replace(
-            system, lower=lower, upper=np.where(np.isinf(system.upper), chart.high, system.upper)
-        )
+        upper = np.where(np.isinf(system.upper), chart.high, system.upper)
+        return replace(system, lower=lower, upper=upper)
 
     @cached_property
     def _by_oracle(self) -> OracleRegion:

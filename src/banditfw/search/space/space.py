@@ -63,13 +63,9 @@ class Space(Configured):
         constraints = listed(constraints, "constraint")
         self._layout = layout = NamedLayout(dict(variables), constraints, candidates)
         layout.region(())
-        self._settings = {
-            "variables": layout.variables,
-            "constraints": constraints,
-            "candidates": None
-            if layout.candidates is None
-            else list(map(layout.cells, layout.candidates)),
-        }
+        cells = None if layout.candidates is None else list(map(layout.cells, layout.candidates))
+        self._settings = {"variables": layout.variables, "constraints": constraints}
+        self._settings["candidates"] = cells
 
     @classmethod
     def from_table(cls, candidates: "pd.DataFrame", *, constraints: Iterable[str] = ()) -> Self:
@@ -92,9 +88,8 @@ class Space(Configured):
         variables: dict[str, Range | Choice] = {}
         for name, column in candidates.items():
             if column.isna().any():
-                raise ValueError(
-                    f"candidates, row {column.isna().argmax()}: {quoted(name)} is empty"
-                )
+                row = column.isna().argmax()
+                raise ValueError(f"candidates, row {row}: {quoted(name)} is empty")
             if column.dtype.kind in "iuf":
                 whole = column.dtype.kind != "f" and column.abs().max() < 1e9
                 variables[name] = Range(column.min(), column.max(), step=1 if whole else None)
@@ -127,8 +122,6 @@ def layout_of(domain: Any) -> Layout:
         return domain._layout  # noqa: SLF001, kept off the public class
     checks.instance("domain", domain, ConvexSet, "a Space, or a set such as Simplex(3)")
     if (size := math.prod(domain.shape)) > MAX_VARIABLES:
-        raise ValueError(
-            f"minimising from values takes up to {MAX_VARIABLES} coordinates, not {size}: "
-            "use AdaptiveFrankWolfe, or give gradients"
-        )
+        problem = f"minimising from values takes up to {MAX_VARIABLES} coordinates, not {size}"
+        raise ValueError(f"{problem}: use AdaptiveFrankWolfe, or give gradients")
     return SetLayout(domain)

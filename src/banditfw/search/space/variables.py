@@ -161,12 +161,8 @@ def describe(variables: Mapping[str, Variable]) -> list[dict[str, Any]]:
 
 
 def variables_from(described: Iterable[Mapping[str, Any]]) -> dict[str, Variable]:
-    return {
-        x["name"]: Choice(x["options"])
-        if "options" in x
-        else Range(x["lower"], x["upper"], step=x["step"])
-        for x in described
-    }
+    arguments = {x["name"]: {key: x[key] for key in x if key != "name"} for x in described}
+    return {name: (Choice if "options" in x else Range)(**x) for name, x in arguments.items()}
 
 
 class Point(Mapping[str, Any]):

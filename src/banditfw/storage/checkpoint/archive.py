@@ -46,10 +46,9 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(obj, type) or not isinstance(obj, Resumable):
         raise TypeError(f"save takes something that learns, not a {type(obj).__name__}")
-    left_out = {
-        name: type(x).__name__ for name, x in settings_of(obj).items() if _holds_function(x)
-    }
-    settings = {name: x for name, x in settings_of(obj).items() if name not in left_out}
+    given = settings_of(obj)
+    left_out = {name: type(x).__name__ for name, x in given.items() if _holds_function(x)}
+    settings = {name: x for name, x in given.items() if name not in left_out}
     name = public_name(type(obj))
     arrays: list[np.ndarray] = []
     manifest = {

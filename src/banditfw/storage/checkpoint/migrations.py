@@ -38,10 +38,8 @@ def _table_of_draws(state: Stored) -> Stored:
     closed = [(k, weight, "told") for k, weight, _ in told] + [(k, 0.0, "missing") for k in lost]
     free_ids = (id for id in range(1, next_id) if id not in terms)
     rows = [(next(free_ids), *row, -1) for row in closed]
-    rows += [
-        (x["id"], *terms[x["id"]], "pending", -1 if x["unit"] is None else x["unit"])
-        for x in waiting
-    ]
+    for x in waiting:
+        rows.append((x["id"], *terms[x["id"]], "pending", -1 if x["unit"] is None else x["unit"]))
     ids, strata, weights, statuses, units = ([row[j] for row in rows] for j in range(5))
     return state | {
         "next ticket": next_id,

@@ -91,9 +91,9 @@ def _patiently(path: Path, db: sqlite3.Connection, *statements: str) -> None:
 
 def _check_format(path: Path, db: sqlite3.Connection) -> int:
     """Return the version."""
+    names = "application_id", "user_version", "page_count", "page_size"
     application, version, pages, page_size = (
-        db.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("application_id", "user_version", "page_count", "page_size")
+        db.execute(f"PRAGMA {x}").fetchone()[0] for x in names
     )
     if application != APPLICATION_ID:
         raise ValueError(f"{path} is not a banditfw study")

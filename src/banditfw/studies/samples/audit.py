@@ -67,9 +67,8 @@ class AuditStudy(UnitStudy):
         return {row.id: by_unit[row.unit] for row in draws.rows.values()}
 
     def _selecting(self) -> contextlib.nullcontext[QueueSelector]:
-        return contextlib.nullcontext(
-            QueueSelector(self._audit.units, self._audit.strata, self._draws())
-        )
+        selector = QueueSelector(self._audit.units, self._audit.strata, self._draws())
+        return contextlib.nullcontext(selector)
 
 
 def _amount(given: str | float | None, book_total: float) -> float | None:

@@ -64,25 +64,21 @@ class Frame:
         if column.texts.size > MAX_NUMERIC_STRATA and all(map(is_number, column.texts[:1000])):
             codes = all(map(str.isdecimal, column.texts)) and len({*map(len, column.texts)}) == 1
             if not codes or 10 * column.texts.size > len(self.table):
-                raise ValueError(
-                    f"{quoted(column.name)} has {column.texts.size:,} different numbers, too many "
-                    f"for strata: for a measure of size, use {keyword('size')} or "
-                    f"{keyword('stratify_by')}"
-                )
+                problem = f"{quoted(column.name)} has {column.texts.size:,} different numbers"
+                advice = f"for a measure of size, use {keyword('size')} or {keyword('stratify_by')}"
+                raise ValueError(f"{problem}, too many for strata: {advice}")
         folded = pd.Series(column.texts).str.casefold()
         if (repeats := folded.duplicated()).any():
             k = repeats.argmax()
             first = column.texts[folded.tolist().index(folded[k])]
-            warn(
-                f"{first!r} and {column.texts[k]!r} differ in letter case only, but are two strata"
-            )
+            both = f"{first!r} and {column.texts[k]!r}"
+            warn(f"{both} differ in letter case only, but are two strata")
         return self.table.text(column)
 
     def scores(self, column: Column) -> Any:
         """Read numbers with blanks, or a few verdicts in words."""
-        texts = [
-            text for text in column.texts[: MAX_VERDICTS + 1] if text.casefold() not in NO_VALUE
-        ]
+        first = column.texts[: MAX_VERDICTS + 1]
+        texts = [text for text in first if text.casefold() not in NO_VALUE]
         if column.texts.size <= MAX_VERDICTS and not any(map(is_number, texts)):
             return np.array([text.casefold() for text in column.texts], object)[column.codes]
         return self.table.numbers([column], skip=sorted(NO_VALUE))[:, 0]
@@ -111,27 +107,16 @@ class Frame:
         self, db: sqlite3.Connection, strata: Any, units: Indices, codes: Indices, known: Array
     ) -> None:
         """Write the strata's labels and sizes, and the units in this order."""
-        db.executemany(
-            "INSERT INTO strata VALUES (?, ?, ?)", ((k, *x) for k, x in enumerate(strata))
+        numbered = ((k, *stratum) for k, stratum in enumerate(strata))
+        db.executemany("INSERT INTO strata VALUES (?, ?, ?)", numbered)
+        as_json = ((np.array([*map(json.dumps, c.texts)], object), c.codes) for c in self._others)
+        quotes = [texts[places[units]] for texts, places in as_json]
+        own = units.tolist(), self._ids.cells()[units], codes[units].tolist(), known[units]
+        rows = (
+            (place, unit, id, stratum, f"[{','.join(cells)}]", str(x.tolist()))
+            for place, (unit, id, stratum, x, *cells) in enumerate(zip(*own, *quotes, strict=True))
         )
-        quotes = [
-            np.array([*map(json.dumps, c.texts)], object)[c.codes[units]] for c in self._others
-        ]
-        rows = zip(
-            units.tolist(),
-            self._ids.cells()[units],
-            codes[units].tolist(),
-            known[units],
-            *quotes,
-            strict=True,
-        )
-        db.executemany(
-            "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?)",
-            (
-                (place, unit, id, stratum, f"[{','.join(cells)}]", str(x.tolist()))
-                for place, (unit, id, stratum, x, *cells) in enumerate(rows)
-            ),
-        )
+        db.executemany("INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _require_memory(path: Path) -> None:
@@ -140,7 +125,5 @@ def _require_memory(path: Path) -> None:
     with path.open("rb") as file:
         n_rows = sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
     if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
-        raise ValueError(
-            f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory, "
-            f"and {available / 1e9:.1f} GB are free"
-        )
+        problem = f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory"
+        raise ValueError(f"{problem}, and {available / 1e9:.1f} GB are free")

@@ -36,9 +36,8 @@ MAX_GROUPS = 500  # of a report
 class SampleStudy(UnitStudy):
     def findings(self, question: Question) -> SampleFindings:
         refuse_round(question.round)
-        question.allow_only(
-            "by", "outcome", "difference", "ratio", "bounds", kind="a sample that is no audit"
-        )
+        allowed = "by", "outcome", "difference", "ratio", "bounds"
+        question.allow_only(*allowed, kind="a sample that is no audit")
         draws, bounds, warnings = self._draws(), self._bounds(question), list[str]()
         require_within(bounds, dict(zip(self.results, draws.told().values.T, strict=True)))
         results, asked = self._estimator(draws, bounds), self._quantity(question)
@@ -56,22 +55,15 @@ class SampleStudy(UnitStudy):
         overall, groups = answer(**asked), None
         outcomes = {name: Answer(**answer(outcome=name)) for name in self.results}
         if question.by is not None:
-            groups = [
-                GroupAnswer(
-                    group=label, size=x.size, told=int(x.members.sum()), **answer(**asked, group=x)
-                )
-                for label, x in self._groups(question.by, draws)
-            ]
+            groups = []
+            for label, part in self._groups(question.by, draws):
+                figures, n_told = answer(**asked, group=part), int(part.members.sum())
+                groups.append(GroupAnswer(group=label, size=part.size, told=n_told, **figures))
         strata = results.strata(**asked).reset_index()
         if self.setup["cuts"] is not None:
             strata.insert(1, "from", self.setup["cuts"])
-        return SampleFindings(
-            **overall,
-            **self._common_findings(question, strata, warnings),
-            question=asked,
-            outcomes=outcomes,
-            groups=groups,
-        )
+        common = overall | self._common_findings(question, strata, warnings)
+        return SampleFindings(**common, question=asked, outcomes=outcomes, groups=groups)
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.sample_page import sample_details  # it loads matplotlib
@@ -95,9 +87,8 @@ class SampleStudy(UnitStudy):
                 raise ValueError(f"{keyword(field)} takes {wanted}")
             for name in typed:
                 if fold(name) not in known:
-                    raise ValueError(
-                        f"there is no outcome {quoted(name)}: {nearest(name, self.results)}"
-                    )
+                    hint = nearest(name, self.results)
+                    raise ValueError(f"there is no outcome {quoted(name)}: {hint}")
             names = [known[fold(name)] for name in typed]
             asked[field] = names if n_names > 1 else names[0]
         return asked
@@ -134,9 +125,8 @@ class SampleStudy(UnitStudy):
         with self._selecting() as selector:
             for record in self._having(tickets):
                 if selector.is_spent:
-                    raise ValueError(
-                        "the budget has no room for that: discard a pending ticket first"
-                    )
+                    advice = "discard a pending ticket first"
+                    raise ValueError(f"the budget has no room for that: {advice}")
                 selector.draw_again(record)
 
     def _widths_by_wave(self, question: Question) -> list[tuple[int, float]]:
@@ -178,9 +168,8 @@ class SampleStudy(UnitStudy):
         allocation = make_allocation(plan.sizes, plan.costs, 0)
         arrays, stored = _stored_arrays(allocation), self.db.execute("SELECT name, json FROM rule")
         refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
-        yield StratumSelector(
-            plan, allocation, Undrawn(_StoredSlots(self.db), sizes, first_slots(sizes)), self._seen
-        )
+        undrawn = Undrawn(_StoredSlots(self.db), sizes, first_slots(sizes))
+        yield StratumSelector(plan, allocation, undrawn, self._seen)
         store_allocation(self.db, allocation)
 
 
@@ -205,7 +194,5 @@ def _stored_arrays(allocation: Allocation) -> dict[str, Any]:
 
 
 def store_allocation(db: sqlite3.Connection, allocation: Allocation) -> None:
-    rows = [
-        (name, json.dumps(array.tolist())) for name, array in _stored_arrays(allocation).items()
-    ]
+    rows = [(name, json.dumps(x.tolist())) for name, x in _stored_arrays(allocation).items()]
     db.executemany("REPLACE INTO rule VALUES (?, ?)", rows)

@@ -42,9 +42,8 @@ def start_sample(
 
 def _checked(fields: dict[str, Any]) -> Design:
     require_fields(Design, fields)
-    lists: dict[str, Any] = {
-        x: checks.names(x, fields.get(x)) for x in ("strata", "predict", "outcomes")
-    }
+    listed = "strata", "predict", "outcomes"
+    lists: dict[str, Any] = {name: checks.names(name, fields.get(name)) for name in listed}
     design = replace(Design(**fields | lists), bounds=check_bounds(fields.get("bounds")))
     is_guided = design.strata or design.predict or design.size
     if design.stratify_by and is_guided:
@@ -53,9 +52,8 @@ def _checked(fields: dict[str, Any]) -> Design:
     if design.n_strata and not design.stratify_by:
         raise ValueError(f"{keyword('n_strata')} goes with {keyword('stratify_by')}")
     if design.audit and (is_guided or design.stratify_by or design.outcomes or design.bounds):
-        raise ValueError(
-            f"{keyword('audit')} draws by book value alone, and takes one value for each item"
-        )
+        rule = "draws by book value alone, and takes one value for each item"
+        raise ValueError(f"{keyword('audit')} {rule}")
     if design.budget is None and (design.audit or design.size):
         needy = keyword("audit" if design.audit else "size")
         raise ValueError(f"{needy} needs {keyword('budget')}, the number of draws")
@@ -86,13 +84,8 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     setup["outcomes"] = _check_outcomes(design.outcomes or [VALUE], setup["id_column"])
     sizes = plan.sizes.astype(np.int64)
     with creating(path, setup) as db:
-        frame.store(
-            db,
-            zip(plan.labels, sizes.tolist(), strict=True),
-            all_undrawn(codes, sizes).slots,
-            codes,
-            known,
-        )
+        labelled = zip(plan.labels, sizes.tolist(), strict=True)
+        frame.store(db, labelled, all_undrawn(codes, sizes).slots, codes, known)
         store_allocation(db, make_allocation(plan.sizes, plan.costs, seed))
     units = counted(len(frame.table), "unit")
     return [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
@@ -105,9 +98,8 @@ def _start_audit(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     stored = {name: getattr(audit, field) for name, field in AUDIT.items()}
     codes = np.ones(n, np.int64)
     codes[audit.units] = audit.strata
-    with creating(
-        path, frame.setup(seed=seed, audit=stored, book_column=column.name, outcomes=[VALUE])
-    ) as db:
+    setup = frame.setup(seed=seed, audit=stored, book_column=column.name, outcomes=[VALUE])
+    with creating(path, setup) as db:
         strata = zip(LABELS, (audit.n_whole, audit.n_rest), strict=True)
         frame.store(db, strata, np.arange(n), codes, np.empty((n, 0)))
     draws = f"{audit.units.size} to examine, {audit.n_whole} of them taken whole"
@@ -116,9 +108,8 @@ def _start_audit(path: Path, frame: Frame, design: Design, seed: int) -> list[st
         "Under value, enter the overstatement: book less audited amount, or 0.",
     ]
     if audit.n_excluded:
-        sentences.append(
-            f"{counted(audit.n_excluded, 'item')} booked at 0 or less cannot be drawn."
-        )
+        excluded = counted(audit.n_excluded, "item")
+        sentences.append(f"{excluded} booked at 0 or less cannot be drawn.")
     return sentences
 
 

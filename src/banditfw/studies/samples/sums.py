@@ -29,11 +29,8 @@ def refuse_sums(table: Table, ids: Column) -> None:
     if named.any() or is_last_doubtful:
         for column, values in _amounts(table, ids, thorough=bool(named.any())):
             if (row := next(_sums(values, named, or_last=is_last_doubtful), None)) is not None:
-                raise table.error(
-                    row,
-                    f"its {column.name} is the sum of the rows above: remove the row, or if it "
-                    "is a unit, move it to the top",
-                )
+                advice = "remove the row, or if it is a unit, move it to the top"
+                raise table.error(row, f"its {column.name} is the sum of the rows above: {advice}")
     doubtful = [i for i in np.flatnonzero(named).tolist() if is_total(ids.texts[ids.codes[i]])]
     n_filled = sum(bool(column.texts[column.codes[-1]]) for column in table.columns)
     if not is_number(last_id) and n_filled == 1 < len(table.columns):
@@ -62,7 +59,6 @@ def _amounts(table: Table, ids: Column, *, thorough: bool) -> Iterator[tuple[Col
     for column in table.columns:
         with contextlib.suppress(ValueError):  # no column of numbers
             *first, last = table.take(ends).numbers([column.take(ends)], skip=NO_VALUE)[:, 0]
-            if column is not ids and (
-                thorough or abs(last) >= abs(np.nansum(first)) * (1 - _CLOSE)
-            ):
+            may_be_sum = abs(last) >= abs(np.nansum(first)) * (1 - _CLOSE)
+            if column is not ids and (thorough or may_be_sum):
                 yield column, table.numbers([column], skip=NO_VALUE)[:, 0]

@@ -135,15 +135,13 @@ class UnitStudy(UnitRecords, OpenStudy):
         numbers = sheet.numbers([table.column(x, as_text(x)) for x in others], ("", self.no_value))
         for row, more in enumerate(numbers.tolist()):
             values = entries[row].result.outcomes if row in entries else {}
-            values.update(
-                (name, x) for name, x in zip(others, more, strict=True) if not math.isnan(x)
-            )
+            further = zip(others, more, strict=True)
+            values.update((name, x) for name, x in further if not math.isnan(x))
             if not values:
                 continue
             if absent := [name for name in self.results if name not in values]:
-                raise table.error(
-                    row, f"{absent[0]} has no value: a unit gives every outcome or none"
-                )
+                rule = "a unit gives every outcome or none"
+                raise table.error(row, f"{absent[0]} has no value: {rule}")
             try:
                 require_within(self.setup["bounds"], {name: [x] for name, x in values.items()})
             except ValueError as error:

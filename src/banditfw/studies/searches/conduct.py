@@ -25,9 +25,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         tickets = db.execute("SELECT ticket, status, record FROM tickets ORDER BY ticket")
         stored = (json.loads(x) | {"ticket": id, "status": status} for id, status, x in tickets)
         rows = [TrialRecord.from_stored(row, problem.layout) for row in stored]
-        earlier = db.execute(
-            "SELECT problem, next_ticket, changes FROM revisions ORDER BY revision"
-        )
+        earlier = db.execute("SELECT problem, next_ticket, changes FROM revisions ORDER BY rowid")
         revisions = [Revision(json.loads(x), id, json.loads(changes)) for x, id, changes in earlier]
         return Campaign(problem, rows, revisions)
 
@@ -43,9 +41,8 @@ class SearchStudy(SettingRecords, OpenStudy):
     def findings(self, question: Question) -> SearchFindings:
         question.allow_only(kind="an optimisation")
         where = constraints_of(question.round, self.campaign)
-        return search_findings(
-            self.campaign, question.level, where, self.setup["seed"], self.amendments()
-        )
+        seed, amendments = self.setup["seed"], self.amendments()
+        return search_findings(self.campaign, question.level, where, seed, amendments)
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.search_page import details  # it loads matplotlib

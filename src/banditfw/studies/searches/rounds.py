@@ -24,18 +24,14 @@ def _numbers(problem: Problem) -> list[str]:
 
 def _summed(problem: Problem) -> list[str]:
     """Return the variables of the study's one plain sum, or else all that are numbers."""
-    sums = [
-        c
-        for c in problem.layout.system.constraints
-        if isinstance(c, Comparison) and len(c.weights) > 1 and len(set(c.weights.values())) == 1
-    ]
+    linear = (c for c in problem.layout.system.constraints if isinstance(c, Comparison))
+    sums = [c for c in linear if len(c.weights) > 1 and len(set(c.weights.values())) == 1]
     found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
     if problem.options.total is not None or not found:
         return _numbers(problem)
     if len(found) > 1:
-        raise ValueError(
-            f"this study has several sums: give the total of one with {keyword('where')}"
-        )
+        advice = f"give the total of one with {keyword('where')}"
+        raise ValueError(f"this study has several sums: {advice}")
     return sorted(found.pop())
 
 
@@ -46,10 +42,8 @@ def _within_change(campaign: Campaign, share: float) -> list[Constraint]:
     if stuck := ", ".join(quoted(name) for name, value in values.items() if value == 0):
         warn(f"{keyword('max_change')} is a share of each value, so it holds {stuck} at 0")
     text = f"{keyword('max_change', f'{100 * share:g}%')} from {source}"
-    return [
-        Comparison(text, {name: 1.0}, value - share * abs(value), value + share * abs(value))
-        for name, value in values.items()
-    ]
+    ends = {name: (x - share * abs(x), x + share * abs(x)) for name, x in values.items()}
+    return [Comparison(text, {name: 1.0}, least, most) for name, (least, most) in ends.items()]
 
 
 def _in_force(campaign: Campaign) -> tuple[str, Array]:

@@ -50,11 +50,9 @@ class Runs:
             result = entry.result._replace(outcomes=outcomes, made=made[entry.row], date=date)
             entries.append(entry._replace(result=result))
         valued = {entry.row for entry in entries}
-        self._sheet.unfinished = [
-            row
-            for row, record in enumerate(self._records)
-            if row not in valued and (record is None or any(x[row] for x in self._typed.values()))
-        ]
+        begun = {row for cells in self._typed.values() for row, text in enumerate(cells) if text}
+        begun |= {row for row, record in enumerate(self._records) if record is None}
+        self._sheet.unfinished = sorted(begun - valued)
         return entries
 
     def _variables_of(self, ticket: int) -> list[str]:
@@ -84,9 +82,8 @@ class Runs:
             return shown
         if record.made and not self._difference(shown, record.made, rounded=False):
             return record.made
-        if record.asked is None or (
-            as_made and self._difference(shown, record.asked, rounded=False)
-        ):
+        is_altered = record.asked and self._difference(shown, record.asked, rounded=False)
+        if record.asked is None or (as_made and is_altered):
             return record.setting | shown
         if difference := self._difference(shown, record.asked, rounded=True):
             hint = f"if it was run like that, pass {keyword('as_made', True)}"

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,14 @@ def test_names_signatures_and_flags_are_pinned():
 @pytest.mark.parametrize("name", PUBLIC)
 def test_every_public_name_has_an_example(name):
     assert ">>>" in PUBLIC[name].__doc__
+
+
+def test_no_two_classes_share_a_name():
+    sources = (path.read_text() for path in Path(bfw.__file__).parent.rglob("*.py"))
+    names = Counter(name for text in sources for name in re.findall(r"(?m)^class (\w+)", text))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_changelog_begins_with_this_version():
+    changelog = Path(__file__).parents[1].joinpath("CHANGELOG.md").read_text()
+    assert re.findall(r"(?m)^## (\S+)", changelog)[0] == bfw.__version__

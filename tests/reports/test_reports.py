@@ -55,6 +55,34 @@ def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     assert why.validation().explained > 0.99
 
 
+@pytest.mark.parametrize("sign", [1, -1], ids=["maximize", "minimize"])
+def test_the_gain_and_one_more_unit_are_the_true_ones(sign):
+    """Each is far enough from 0 and from its rivals that a wrong sign, unit or row would show."""
+    rng, names, current = np.random.default_rng(0), list("abcd"), np.array([5.0, 5, 30, 60])
+
+    def truth(points):
+        return 20 * np.log1p(np.asarray(points) / 20) @ WORTH
+
+    past = pd.DataFrame(rng.dirichlet(np.ones(4), 200) * rng.choice([80, 100, 120], (200, 1)))
+    past = past.set_axis(names, axis=1).assign(value=sign * truth(past) + rng.normal(0, 0.1, 200))
+    space = bfw.Space({name: bfw.Range(0, 30 if name == "a" else 100) for name in names})
+    options = {"x0": current, "total": 100, "maximize": sign > 0, "seed": 0}
+    study = bfw.Study.optimize("s", space, data=past, **options)
+    found = study.report()
+    best = np.array(list(found["recommended"].values()))
+    assert found["gain"] == pytest.approx(truth(best) - truth(current), rel=0.05)
+    assert found["expected"]["value"]["mean"] == pytest.approx(sign * truth(best), rel=0.01)
+
+    study.write_report("r.html")
+    number = r"(-?[\d.]+) \(\S+ to \S+\)"
+    table = words("r.html").partition("the total growing")[2]
+    shown = {x[0]: x[1:] for x in re.findall(rf"\b([abcd]) {number} {number}", table)}
+    slopes = WORTH / (1 + best / 20)
+    assert_allclose([float(shown[name][1]) for name in names], slopes, atol=0.15)
+    making_way = slopes[0] - np.average(slopes[1:], weights=best[1:])
+    assert float(shown["a"][0]) == pytest.approx(making_way, abs=0.15)
+
+
 def test_one_total_says_nothing_of_a_larger_one():
     assert [margin.added for margin in budget(100)[1].margins()] == [None] * 4
 

@@ -35,20 +35,24 @@ def settings_of(configured: Any) -> dict[str, Any]:
     return configured._settings  # noqa: SLF001, kept off the public classes
 
 
-def takes_fields_of(declaration: type) -> Callable[[F], F]:
-    """Show a dataclass's fields in place of a function's `**keywords`, to `help` and notebooks."""
+def takes_fields_of(*declarations: type, unset: bool = False) -> Callable[[F], F]:
+    """Show dataclasses' fields in place of a function's `**keywords`, to `help` and notebooks.
+
+    With `unset`, each has the default None.
+    """
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
-        shared = inspect.signature(declaration).parameters.values()
+        shared = [x for each in declarations for x in inspect.signature(each).parameters.values()]
+        shared = [x.replace(default=None) if unset else x for x in shared]
         function.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
         return function
 
     return decorate
 
 
-def require_fields(declaration: type, keywords: Mapping[str, Any]) -> None:
-    known = [field.name for field in dataclasses.fields(declaration)]
+def require_fields(keywords: Mapping[str, Any], *declarations: type) -> None:
+    known = [field.name for each in declarations for field in dataclasses.fields(each)]
     if unknown := [name for name in keywords if name not in known]:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}: {nearest(unknown[0], known)}")

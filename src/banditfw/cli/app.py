@@ -8,17 +8,18 @@ import typer
 
 from banditfw import __version__
 from banditfw._core.messages import SPELLING
-from banditfw.cli import new
+from banditfw.cli import setup
 from banditfw.cli.complete import complete
 from banditfw.cli.research import compare, reproduce
 from banditfw.cli.study import ask, discard, export, pending, report, tell
 from banditfw.cli.terminal import as_flag, note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (compare, reproduce, complete, ask, tell, pending, discard, report, export):
+_ON_A_STUDY = ask, tell, pending, discard, setup.amend, report, export
+for command in (compare, reproduce, complete, *_ON_A_STUDY):
     app.command()(command)
 kinds = typer.Typer(help="Start a study.", rich_markup_mode=None)
-for kind in (new.sample, new.optimize):
+for kind in (setup.sample, setup.optimize):
     kinds.command()(kind)
 app.add_typer(kinds, name="new")
 

@@ -28,6 +28,16 @@ Decimal = Annotated[
     Mark | None,
     typer.Option(help="The decimal mark, for numbers such as 1,234.", case_sensitive=False),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", help="What a heading stands for, as in 'Gloss (GU)=value'. Repeatable."
+    ),
+]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option("--day-first/--month-first", help="How to read a date such as 03/04/2026."),
+]
 Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the file names its columns, if unclear."),

@@ -50,8 +50,13 @@ def tell(
     as_made: Annotated[
         bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
     ] = False,
+    date: Annotated[
+        str | None, Option(help="When the trials were run, or the column that says so.")
+    ] = None,
+    column: flag.Columns = None,
     decimal: flag.Decimal = None,
     percent: flag.Percent = None,
+    day_first: flag.DayFirst = None,
     tab: flag.Tab = None,
 ) -> None:
     """Enter a sheet's results, all of them or none.
@@ -59,8 +64,9 @@ def tell(
     An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
     """
+    reading = given(columns=column, decimal=decimal, percent=percent, day_first=day_first, tab=tab)
     told = banditfw.Study.open(study).tell(
-        file, correct=correct, as_made=as_made, decimal=decimal, percent=percent, tab=tab or ()
+        file, correct=correct, as_made=as_made, date=date, **reading
     )
     more = {
         "added without a ticket": told.added,
@@ -92,7 +98,7 @@ def export(
     study: flag.StudyFile,
     out: flag.Out = None,
     history: Annotated[
-        bool, Option("--history", help="List every entry as typed, corrected ones included.")
+        bool, Option("--history", help="List every entry as typed, and every amendment.")
     ] = False,
 ) -> None:
     """Write every result; for a sample, with the number of units that it stands for."""

@@ -1,6 +1,7 @@
 """Printing. Users' text is never read as markup or as control codes."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,14 @@ from banditfw._core.display import figures
 if TYPE_CHECKING:
     from banditfw.reports.summary import Summary
 
-_FLAGS = {"tab": "sheet"}  # where a flag is not its keyword
+_FLAGS = {  # where a flag is not its keyword
+    "tab": "sheet",
+    "columns": "column",
+    "domain": "variables",
+    "add_constraints": "constraint",
+    "add_limits": "limit",
+}
+_OPPOSITES = {"day-first": "month-first"}
 
 
 def plain(text: object) -> str:
@@ -29,8 +37,10 @@ def note(line: str) -> None:
 def as_flag(name: str, value: Any) -> str:
     """Spell a keyword of the library as the command line does."""
     flag = _FLAGS.get(name, name.replace("_", "-"))
+    if isinstance(value, dict):
+        return " ".join(f"--{flag} {shlex.quote(f'{key}={x}')}" for key, x in value.items())
     if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
+        return f"--{flag}" if value else f"--{_OPPOSITES.get(flag, f'no-{flag}')}"
     return f"--{flag}" if value is None else f"--{flag} {value}"
 
 

@@ -12,6 +12,8 @@ from banditfw._core.types import Array
 from banditfw.reports.summary import DIGITS, Amended, Findings, Listing, Summary
 from banditfw.search.campaign import Campaign
 from banditfw.search.model.prediction import can_predict, gain, predict
+from banditfw.search.model.units import CURRENT
+from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.variables import Range
 from banditfw.search.trials import VALUE, TrialRecord
@@ -37,6 +39,7 @@ class SearchFindings(Findings):
     allowed: dict[str, str]  # each variable's range or number of options, in words
     start: dict[str, Any]  # the current setting if there is one, and otherwise the centre
     has_current: bool
+    held: dict[str, Any]  # the value at which each dropped variable is taken to stay
     recommended: dict[str, Any] | None
     doubt: str | None  # why nothing is recommended
     noise: float | None
@@ -64,10 +67,14 @@ class SearchFindings(Findings):
         """Before any result, `recommended` is only where the search starts."""
         return self.recommended is not None and self.told + self.added > 0
 
+    @property
+    def _is_unmoved(self) -> bool:
+        return self.held | (self.recommended or {}) == self.held | self.start
+
     def _lead(self) -> str:
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
-        if self.has_current and self.recommended == self.start:
+        if self.has_current and self._is_unmoved:
             return "No setting so far is expected to beat the current one."
         if self.gain is not None and self.gain_interval is not None:
             gained = self._estimate(self.gain, self.gain_interval)
@@ -85,8 +92,9 @@ class SearchFindings(Findings):
             "current": self.start if self.has_current else None,
             "recommended": self.recommended if self._has_answer else None,
         }
-        shown = {title: x for title, x in columns.items() if x} | {"allowed": self.allowed}
-        rows = [[name, *(figure(x[name]) for x in shown.values())] for name in self.allowed]
+        allowed = self.allowed | dict.fromkeys(self.held, "dropped")
+        shown = {title: self.held | x for title, x in columns.items() if x} | {"allowed": allowed}
+        rows = [[name, *(figure(x[name]) for x in shown.values())] for name in allowed]
         title = "The recommended setting" if self._has_answer else "The variables"
         return Listing(title, ["variable", *shown], rows)
 
@@ -99,7 +107,7 @@ class SearchFindings(Findings):
         if before is not None:
             where = "the current setting" if self.has_current else "the start"
             yield f"Measured at {where}: {figure(before, after)}."
-        if after is not None and self.recommended != self.start:
+        if after is not None and not self._is_unmoved:
             yield f"Measured at the recommendation: {figure(after, before)}{self._comparison()}."
         elif after is None and self.latest_batch_mean is not None:
             yield f"The last trials around it gave {figure(self.latest_batch_mean, before)}."
@@ -126,7 +134,8 @@ def search_findings(
     run = [row for row in trials.rows.values() if row.was_run]
     best = None if found.doubt else found.point
     start = problem.start if problem.current is None else problem.current
-    before, after = _mean_at(run, start), _mean_at(run, best)
+    before = _mean_at(run, start, problem, problem.options.x0)
+    after = _mean_at(run, best, problem)
     is_local = campaign.method == "local"
     is_exact_descent = is_local and found.noise == 0  # its readings need no model
     n_steps = campaign.n_steps if is_local else 0
@@ -142,7 +151,8 @@ def search_findings(
         budget=problem.budget,
         done=campaign.ending is not None,
         allowed={name: _allowed(variable) for name, variable in problem.variables.items()},
-        start=problem.layout.decode(start),
+        start=problem.options.x0 or problem.layout.decode(start),
+        held=dict(problem.retired.held),
         has_current=problem.current is not None,
         recommended=None if best is None else problem.layout.decode(best),
         doubt=found.doubt,
@@ -173,7 +183,7 @@ def _expectations(
             expected[outcome] = Expected(mean, ends)
     if current is None:
         return {"expected": expected}
-    mean, low, high = map(float, gain(beliefs, current, best, level))
+    mean, low, high = map(float, gain(beliefs, current, best, level, CURRENT))
     verdict = f"so it is {'better' if low > 0 else 'worse' if high < 0 else 'not clearly better'}"
     if low <= 0 and (faults := _faults(campaign, current, where)):
         verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
@@ -193,8 +203,14 @@ def _faults(campaign: Campaign, current: Array, where: Sequence[Constraint]) -> 
     return f"breaks {' and '.join(dict.fromkeys(broken))}" if broken else None
 
 
-def _mean_at(rows: list[TrialRecord], point: Array | None) -> float | None:
-    return _mean([row for row in rows if point is not None and (row.point == point).all()])
+def _mean_at(
+    rows: list[TrialRecord], point: Array | None, problem: Problem, setting: Any = None
+) -> float | None:
+    """The dropped variables must match too: as this setting has them, or as they are held."""
+    held = problem.retired.held
+    wanted = {name: (setting or {}).get(name, x) for name, x in held.items()}
+    alike = [row for row in rows if point is not None and (row.point == point).all()]
+    return _mean([x for x in alike if all(x.setting.get(k, held[k]) == wanted[k] for k in held)])
 
 
 def _mean(rows: list[TrialRecord]) -> float | None:

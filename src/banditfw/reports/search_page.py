@@ -45,9 +45,7 @@ def details(campaign: Campaign, found: SearchFindings, where: list[Constraint]) 
     return {
         "rules": [*rules, *(limit.text for limit in problem.limits)],
         "has_candidates": getattr(problem.layout, "candidates", None) is not None,
-        "trials": list(_blocks(history, len(problem.layout.recorded_names)))
-        if history.rows
-        else [],
+        "trials": list(_blocks(history, len(problem.layout.recorded))) if history.rows else [],
         "progress": progress,
         "model": model,
     }
@@ -69,6 +67,7 @@ def _barred(problem: Problem, run: list[TrialRecord], where: list[Constraint]) -
     for _, outcome, least, most in problem.limits:
         readings = np.array([row.outcomes.get(outcome, np.nan) for row in run])
         barred |= (readings < least) | (readings > most)
+    barred |= [not problem.holds(row.setting) for row in run]
     return barred & [row.status == "told" for row in run]
 
 

@@ -74,11 +74,11 @@ def plan_frame(
         plan = plain_plan(labels, sizes, True, np.ones(sizes.size))
     mean_costs = np.bincount(codes, _unit_costs(frame, costs, by)) / plan.sizes
     plan = plan._replace(budget=budget, costs=mean_costs)
-    _require_budget(plan)
+    require_budget(plan)
     return Planned(plan, codes, known)
 
 
-def _require_budget(plan: Plan) -> None:
+def require_budget(plan: Plan) -> None:
     is_whole = np.arange(plan.sizes.size) == plan.whole
     needed = np.where(is_whole, plan.sizes, np.minimum(plan.sizes, 2)).sum()
     if plan.budget is not None and plan.budget < needed:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from banditfw._core.messages import keyword
+from banditfw.search.batches import Label
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.strategy import ModelStrategy
@@ -93,16 +94,13 @@ class Campaign:
         self,
         made: Setting,
         outcomes: dict[str, float],
-        batch: int | str | None,
+        batch: Label | None,
         date: datetime.datetime | None,
     ) -> TrialRecord:
         """Enter a result that was never asked for. `require_room` comes first."""
-        id, point, status = (
-            self.trials.next_id,
-            self.problem.layout.encode(made),
-            status_of(outcomes),
-        )
-        return self.trials.append(TrialRecord(id, point, None, made, status, outcomes, batch, date))
+        id, point = self.trials.next_id, self.problem.layout.encode(made)
+        row = TrialRecord(id, point, None, made, status_of(outcomes), outcomes, batch, date)
+        return self.trials.append(row)
 
     def discard(self, row: TrialRecord) -> None:
         self.trials.update(row, status="discarded")

@@ -13,6 +13,8 @@ from banditfw._core.messages import warn
 from banditfw._core.settings import Configured, takes_fields_of
 from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
 from banditfw._core.types import Seed
+from banditfw.search.amendment import Amendment, amended
+from banditfw.search.batches import read_batches, read_date
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.model.prediction import predict
 from banditfw.search.options import Options
@@ -22,7 +24,7 @@ from banditfw.search.result import result_of
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Point
-from banditfw.search.trial import Trial, was_edited
+from banditfw.search.trial import Trial, stands_for, was_edited
 from banditfw.search.trials import VALUE, TrialRecord
 from banditfw.sets.domain import ConvexSet
 
@@ -109,7 +111,12 @@ class Optimizer(Configured, Asker[Trial]):
         return [self._issue(row) for row in rows]
 
     def tell(
-        self, ticket: Trial | int, value: float | Mapping[str, float], *, x: Any = None
+        self,
+        ticket: Trial | int,
+        value: float | Mapping[str, float],
+        *,
+        x: Any = None,
+        date: Any = None,
     ) -> None:
         """Close a trial, or the trial with this id.
 
@@ -119,23 +126,50 @@ class Optimizer(Configured, Asker[Trial]):
                 infinity means that the run failed.
             x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
                 it needs only the variables that differ.
+            date: When it was run: a date, a time, or a text such as "2026-03-31".
         """
-        trial = self._ledger.find(ticket)
+        trial = self._open_trial(ticket)
         row, outcomes = self._campaign.trials.rows[trial.id], read_outcomes(self._layout, value)
         require_outcomes(outcomes, self._campaign.limited_outcomes(row.id))
         if x is None and was_edited(ticket if isinstance(ticket, Trial) else trial):
             advice = "if that is what was run, pass it as tell(trial, value, x=...)"
             warn(f"trial {trial.id}'s x was changed in place, unseen by the search: {advice}")
-        self._campaign.tell(row, outcomes, self._made(row, x), None)
+        when = None if date is None else read_date("date", date)
+        self._campaign.tell(row, outcomes, self._made(row, x), when)
         self._ledger.close(trial)
+
+    def correct(
+        self,
+        ticket: Trial | int,
+        value: float | Mapping[str, float],
+        *,
+        x: Any = None,
+        date: Any = None,
+    ) -> None:
+        """Replace what was told of a trial or a past result. What is not given stays.
+
+        The arguments are those of `tell`, and `history` has every ticket's number.
+        """
+        id = ticket.id if isinstance(ticket, Trial) else checks.count("ticket", ticket)
+        row = self._campaign.trials.rows.get(id)
+        if row is None or (isinstance(ticket, Trial) and not stands_for(ticket, row.asked)):
+            raise ValueError(f"ticket {id} is unknown in this search")
+        if row.status == "discarded":
+            raise ValueError(f"ticket {id} was discarded: enter its result with add")
+        outcomes = row.outcomes | read_outcomes(self._layout, value)
+        is_vouched_for = row.status == "told" or row.asked is None
+        require_outcomes(outcomes, () if is_vouched_for else self._campaign.limited_outcomes(id))
+        when = read_date("date", date) or row.date
+        self._campaign.tell(row, outcomes, self._made(row, x), when)
+        self._ledger.open.pop(id, None)
 
     def discard(self, ticket: Trial | int) -> None:
         """Give up an open trial, at no cost in budget. Only the local rules ask it again."""
-        trial = self._ledger.find(ticket)
+        trial = self._open_trial(ticket)
         self._campaign.discard(self._campaign.trials.rows[trial.id])
         self._ledger.close(trial)
 
-    def add(self, X: Any, y: Any) -> None:
+    def add(self, X: Any, y: Any, *, batch: Any = None) -> None:
         """Enter results that were never asked for. They use up no budget.
 
         Args:
@@ -143,16 +177,59 @@ class Optimizer(Configured, Asker[Trial]):
                 never recommended.
             y: The values, or a DataFrame with "value" and further outcomes. As in `tell`, a value
                 of NaN means that the run failed.
+            batch: A label or a date for each row, or one for all. A number that `history` already
+                shows puts the row in that batch.
         """
         campaign = self._campaign
         campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
         points = self._layout.matrix("X", X)
         limited = campaign.limited_outcomes(campaign.trials.next_id)
         results = read_many(self._layout, joined_rows("y", y, X, "X"), len(points), limited)
+        batches = read_batches(joined_rows("batch", batch, X, "X"), len(points))
+        settings = self._layout.settings(X, points)
         campaign.require_room(len(points))
-        for point, outcomes in zip(points, results, strict=True):
-            campaign.add(self._layout.decode(point), outcomes, None, None)
+        for setting, outcomes, (label, date) in zip(settings, results, batches, strict=True):
+            campaign.add(setting, outcomes, label, date)
         self._ledger.next_id = campaign.trials.next_id
+
+    @takes_fields_of(Amendment, Options, unset=True)
+    def amend(self, **changes: Any) -> list[str]:
+        """Change any part of the problem. Every result and every open trial stays.
+
+        What is not given stays as it is. Trials that the new domain excludes still inform the
+        model, and are never recommended.
+
+        Keyword Args:
+            domain: A `Space` with its constraints and candidates, or a set of the same shape. A
+                mapping of variables alone keeps the present constraints and candidates.
+            fill: What each new variable was in earlier trials, open ones and the current setting.
+                For a variable that is dropped, the value at which it stays from now on.
+            constraints: These in place of a `Space`'s constraints.
+            candidates: These in place of its candidates.
+            add_constraints: These beside the present ones.
+            add_limits: These beside the present ones, which `limits` would replace.
+            drop: The texts of constraints and limits to remove, or "total", "max_step" or
+                "candidates".
+            budget: As in the constructor, and so are the other options. `x0` needs only the
+                variables that differ, and may be infeasible. `outcomes` are added.
+
+        Returns:
+            What changed, in sentences.
+
+        Raises:
+            ValueError: The change makes no sense, and nothing has changed.
+
+        Examples:
+            >>> optimizer = bfw.Optimizer(bfw.Space({"oil": bfw.Range(0, 40)}), budget=12)
+            >>> trial = optimizer.ask()
+            >>> variables = {"oil": bfw.Range(0, 40), "wax": bfw.Range(0, 5)}
+            >>> optimizer.amend(domain=variables, fill={"wax": 0}, budget=30)
+            ["Added 'wax', from 0 to 5; so far it was 0.", 'The budget is now 30; it was 12.']
+            >>> optimizer.tell(trial, 7.5)
+        """
+        campaign, sentences = amended(self._campaign, changes)
+        self._open(campaign)
+        return sentences
 
     def recommend(self, *, where: Iterable[str] = ()) -> Any:
         """Return the best setting so far. It is never one that mostly failed.
@@ -199,6 +276,13 @@ class Optimizer(Configured, Asker[Trial]):
     @property
     def _layout(self) -> Layout:
         return self._campaign.problem.layout
+
+    def _open_trial(self, ticket: Trial | int) -> Trial:
+        """A trial from before an amendment lacks the variables that came with it."""
+        if self._campaign.revisions and isinstance(ticket, Trial):
+            row = self._campaign.trials.rows.get(ticket.id)
+            ticket = ticket.id if row and stands_for(ticket, row.asked) else ticket
+        return self._ledger.find(ticket)
 
     def _made(self, row: TrialRecord, x: Any) -> Setting | None:
         """Return what was run, unless that is what was asked."""

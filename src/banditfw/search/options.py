@@ -29,7 +29,7 @@ class Options:
 
 def check_options(given: Mapping[str, Any]) -> Options:
     """Return the options in plain types. Those that depend on the domain are checked with it."""
-    require_fields(Options, given)
+    require_fields(given, Options)
     return Options(**{name: _checked(name, value) for name, value in given.items()})
 
 

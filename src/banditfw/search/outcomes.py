@@ -63,7 +63,7 @@ def further_outcomes(
 
 def check_outcome_name(name: Any, layout: Layout) -> None:
     checks.instance("an outcome's name", name, str, "a text")
-    if name in layout.variables:
+    if name in layout.recorded:
         raise ValueError(f"{quoted(name)} is a variable, not an outcome")
     if name in ("ticket", "status"):
         raise ValueError(f"an outcome cannot be named {name!r}")

@@ -14,7 +14,7 @@ from banditfw.search.local.schedule import Assumptions
 from banditfw.search.methods import plan_methods
 from banditfw.search.options import Options, check_options
 from banditfw.search.outcomes import further_outcomes, read_limits
-from banditfw.search.space.layout import Layout
+from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.parsing import total_of
 from banditfw.search.space.space import Space, layout_of
@@ -62,9 +62,13 @@ class Problem:
         self.layout = layout = _layout(domain, options.total, retired)
         self.limits = read_limits(options.limits, layout)
         self.current: Array | None = None
-        starts_at_current = False
+        x0, starts_at_current = None, False
         if options.x0 is not None:
-            self.current, starts_at_current = _read_current(layout, options.x0, strict=is_new)
+            self.current, is_feasible = _read_current(layout, options.x0, strict=is_new)
+            x0 = layout.stored(self.current)
+            if retired.held and hasattr(options.x0, "keys"):
+                x0 = dict(options.x0) | x0
+            starts_at_current = is_feasible and self.holds(x0)
         costly = by_hand and isinstance(domain, Space)
         noise = options.noise if options.noise is not None else "noisy" if costly else "auto"
         self.assumed = Assumptions(
@@ -79,7 +83,7 @@ class Problem:
         self.options = replace(
             options,
             budget=self.budget,
-            x0=None if self.current is None else layout.stored(self.current),
+            x0=x0,
             noise=noise,
             outcomes=further_outcomes(options.outcomes, self.limits, layout),
         )
@@ -98,6 +102,10 @@ class Problem:
         if self.current is not None and self.assumed.warm:
             return self.current
         return self.layout.start(None)
+
+    def holds(self, setting: Setting) -> bool:
+        """Tell whether a setting has each dropped variable where that is now taken to stay."""
+        return all(setting.get(name, x) == x for name, x in self.retired.held.items())
 
     @property
     def sign(self) -> float:

@@ -53,3 +53,11 @@ class Trial:
 
 def was_edited(trial: Trial) -> bool:
     return bool(trial._edited())  # noqa: SLF001, kept off the public class
+
+
+def stands_for(trial: Trial, asked: Any) -> bool:
+    """Tell whether a trial is for this setting, which may have gained variables since."""
+    x = trial._x  # noqa: SLF001
+    if isinstance(x, np.ndarray):
+        return np.array_equal(x.ravel(), asked)
+    return isinstance(asked, dict) and dict(x).items() <= asked.items()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from banditfw._core.messages import beside
 from banditfw._core.types import Array
+from banditfw.search.batches import Label, date_text
 from banditfw.search.space.layout import Layout, Setting
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class TrialRecord:
     made: Setting | None = None  # where that is not what was asked
     status: str = "pending"  # or told, failed or discarded
     outcomes: dict[str, float] = field(default_factory=dict)  # in the user's sign
-    batch: int | str | None = None  # the number of the call that asked for it, or a user's label
+    batch: Label | None = None  # the number of the call that asked for it, or a user's label
     date: datetime.datetime | None = None  # from the user, never the clock; it overrides the batch
     slot: Slot | None = None
     where: tuple[str, ...] = ()  # the further constraints that it was asked under
@@ -153,7 +154,7 @@ class History:
     def __init__(
         self, layout: Layout, rows: Sequence[TrialRecord], outcomes: Iterable[str]
     ) -> None:
-        names = layout.recorded_names
+        names = layout.recorded
         told = (name for row in rows for name in row.outcomes)
         self._outcomes = list(dict.fromkeys([VALUE, *outcomes, *told]))
         self._batch, self._date = (
@@ -181,7 +182,3 @@ class History:
         if self._date in frame:
             frame[self._date] = pd.to_datetime(frame[self._date], format="ISO8601")
         return frame.astype(dict.fromkeys(self._outcomes, float))
-
-
-def date_text(date: datetime.datetime | None) -> str | None:
-    return None if date is None else date.isoformat(" ").removesuffix(" 00:00:00")

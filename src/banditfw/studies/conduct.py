@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from banditfw._core.messages import keyword, warn
 from banditfw.reports.summary import Findings
+from banditfw.storage.study.schema import write_setup
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Records, Rows
 from banditfw.studies.sheet import Entry, Result, Sheet
+from banditfw.tables.options import ReadOptions
 
 
 class Telling(NamedTuple):
@@ -31,6 +33,10 @@ class OpenStudy(Records):
 
     @abstractmethod
     def open_tickets(self, n: int, round: Round) -> None: ...
+
+    @abstractmethod
+    def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
+        """Make the changes that are not None, and return what changed, in sentences."""
 
     @abstractmethod
     def findings(self, question: Question) -> Findings: ...
@@ -87,7 +93,7 @@ class OpenStudy(Records):
                 advice = f"clear its value, or call discard with {keyword('undo', True)}"
                 raise table.error(entry.row, f"ticket {ticket} was discarded: {advice}")
             elif not entry.result.agrees_with(known[ticket]):
-                if not correct:
+                if not correct and not entry.result.only_dates(known[ticket]):
                     advice = f"to replace that, pass {keyword('correct', True)}"
                     raise table.error(entry.row, f"{self._clash(known[ticket], entry)}: {advice}")
                 corrected.append(entry)
@@ -121,6 +127,15 @@ class OpenStudy(Records):
         (self._reopen if undo else self._discard)(tickets)
         self._enter([Entry(ticket, 0, "", Result(after, {})) for ticket in tickets], "", {})
         return len(tickets)
+
+    def _revise(self, replaced: Any, sentences: list[str], **setup: Any) -> None:
+        """Store an amendment: what it replaced, what it did, and the new parts of the set-up."""
+        self.db.execute(
+            """INSERT INTO revisions (problem, next_ticket, changes, last_entry)
+                SELECT ?, ?, ?, ifnull(max(entry), 0) FROM entries""",
+            (json.dumps(replaced), self.next_id, json.dumps(sentences)),
+        )
+        write_setup(self.db, setup)
 
     def _enter(self, entries: list[Entry], source: str, notes: Mapping[int, Any]) -> None:
         """Add to the log of all that was ever entered."""

@@ -59,7 +59,7 @@ class Question:
 
 
 def make_question(given: dict[str, Any]) -> Question:
-    require_fields(Question, given)
+    require_fields(given, Question)
     level = checks.probability(keyword("level"), given.get("level", Question.level))
     return replace(Question(**given), level=level)
 
@@ -68,7 +68,7 @@ def make_question(given: dict[str, Any]) -> Question:
 class Design:
     """How a sample is to be drawn. `Study.sample` describes each field."""
 
-    id: str
+    id: str | None = None
     strata: str | Sequence[str] = ()
     predict: str | Sequence[str] = ()
     size: str | None = None

@@ -12,6 +12,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array
+from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, is_number, parse_number
@@ -37,6 +38,10 @@ class Result(NamedTuple):
 
     def agrees_with(self, other: "Result") -> bool:
         return not self.differences(other)
+
+    def only_dates(self, known: "Result") -> bool:
+        """Tell whether all that it says anew is a date, where there was none."""
+        return known.date is None and self.differences(known) == ["date"]
 
 
 class Entry(NamedTuple):
@@ -68,12 +73,18 @@ class Sheet:
 
     Attributes:
         tickets: Each row's ticket, or None.
+        date: What the user has said of its dates: a heading, or one date for all rows.
+        dated_by: The heading of the column that a study has taken the dates from, if any.
         unfinished: The rows that a study has found to hold something but no value.
     """
 
-    def __init__(self, given: Any, options: ReadOptions, *, past: bool = False) -> None:
+    def __init__(
+        self, given: Any, options: ReadOptions, *, past: bool = False, date: Any = None
+    ) -> None:
         self.table = table = table_from(given, "data" if past else "sheet", options, OWN_COLUMNS)
-        self.name, self._past = Path(table.source).name.encode(errors="replace").decode(), past
+        require_headings_found(options)
+        self.name, self.is_past = Path(table.source).name.encode(errors="replace").decode(), past
+        self.date, self.dated_by = date, list[str]()
         self._is_file = not hasattr(given, "columns")
         self._tickets = table.find("ticket")
         texts = [""] * len(table) if past or not self._tickets else self._tickets.cells()
@@ -85,19 +96,22 @@ class Sheet:
 
     def is_bare(self, names: Sequence[str], results: Sequence[str]) -> bool:
         """Tell whether it has only tickets, results and then notes, and none of these names."""
-        own = self._places([*OWN_COLUMNS, *results])
+        own = self._places([*OWN_COLUMNS, *results, *self.dated_by])
         return not self._places(names) and own == list(range(len(own)))
 
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
         """Return each row's cells under other names, and warn of those that may be results."""
         table, notes = self.table, dict[int, Any]()
-        taken, filled_in = self._places([*OWN_COLUMNS, *known]), self._places(results)
+        taken, filled_in = (
+            self._places([*OWN_COLUMNS, *known, *self.dated_by]),
+            self._places(results),
+        )
         for place, column in enumerate(table.columns):
             if place in taken or not any(column.texts):
                 continue
             if place - 1 in filled_in:
                 self._refuse_split_number(table.columns[place - 1], column)
-            if not self._past and all(is_number(text) for text in column.texts if text):
+            if not self.is_past and all(is_number(text) for text in column.texts if text):
                 problem = f"{quoted(column.name)} is no outcome of this study"
                 warn(f"{table.source}: {problem}, so it is kept only as a note among the entries")
             for row, text in enumerate(column.cells()):

@@ -50,7 +50,9 @@ class Study:
 
     Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
     commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
-    so may the path of a file; `decimal`, `percent` and `tab` then settle what it leaves in doubt.
+    so may the path of a file; `decimal`, `percent`, `day_first` and `tab` then settle what it
+    leaves in doubt. `columns` maps a table's headings to the study's names, as in
+    `{"Gloss (GU)": "value"}`.
 
     Examples:
         >>> space = bfw.Space({"sugar": bfw.Range(0, 50, step=5)})
@@ -84,8 +86,11 @@ class Study:
         data: Any = None,
         constraints: Names = (),
         candidates: Any = None,
+        date: Any = None,
+        columns: Any = None,
         decimal: str | None = None,
         percent: str | None = None,
+        day_first: bool | None = None,
         tab: Names = (),
         **options: Any,
     ) -> Self:
@@ -98,13 +103,16 @@ class Study:
             data: Past results, with a column for each variable and each outcome.
             constraints: With a table of variables, as for `Space`.
             candidates: With a table of variables, the only settings to try.
+            date: The column with the dates of `data`; by default its one column of dates.
             **options: Those of `Optimizer`, such as `budget` and `maximize`. Sheets have a
                 column for each of the `outcomes`.
         """
         from banditfw.studies.searches.start import start_search
 
-        reading = read_options(decimal=decimal, percent=percent, tab=tab)
-        given = {"data": data, "constraints": constraints, "candidates": candidates}
+        reading = read_options(
+            decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
+        )
+        given = {"data": data, "date": date, "constraints": constraints, "candidates": candidates}
         start_search(Path(path), space, reading, seed=whole_seed(seed), **given, **options)
         return cls(path)
 
@@ -116,6 +124,7 @@ class Study:
         frame: Any,
         *,
         seed: Seed = None,
+        columns: Any = None,
         decimal: str | None = None,
         percent: str | None = None,
         tab: Names = (),
@@ -127,15 +136,15 @@ class Study:
             path: The new file.
             frame: A row for each unit of the population.
             seed: What `numpy.random.default_rng` takes.
-            **design: `id` is the column, or the level of the index, that names the units.
-                `strata`, `predict`, `size`, `budget` and `bounds` are as for
-                `StratifiedSampler.from_frame`. `stratify_by` is a measure of size to cut into
-                `n_strata`. `outcomes` are the columns to fill in, in place of `value`. `audit` is
-                the column of book values.
+            **design: `id` is the column, or the level of the index, that names the units;
+                without it they are numbered from 1, under `row`. `strata`, `predict`, `size`,
+                `budget` and `bounds` are as for `StratifiedSampler.from_frame`. `stratify_by` is a
+                measure of size to cut into `n_strata`. `outcomes` are the columns to fill in, in
+                place of `value`. `audit` is the column of book values.
         """
         from banditfw.studies.samples.start import start_sample
 
-        reading = read_options(decimal=decimal, percent=percent, tab=tab)
+        reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=columns)
         start_sample(Path(path), frame, reading, seed=whole_seed(seed), **design)
         return cls(path)
 
@@ -180,8 +189,11 @@ class Study:
         *,
         correct: bool = False,
         as_made: bool = False,
+        date: Any = None,
+        columns: Any = None,
         decimal: str | None = None,
         percent: str | None = None,
+        day_first: bool | None = None,
         tab: Names = (),
     ) -> Told:
         """Enter a sheet's results, all of them or none. An empty cell or NaN stays pending.
@@ -193,6 +205,7 @@ class Study:
                 result that was never asked for.
             correct: Replace told values. The old ones stay among the entries.
             as_made: Take the sheet's settings as what was really run.
+            date: When the trials were run, or the column that says so; by default `date`.
 
         Returns:
             The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
@@ -200,10 +213,33 @@ class Study:
         """
         from banditfw.studies.sheet import Sheet
 
-        read = Sheet(sheet, read_options(decimal=decimal, percent=percent, tab=tab))
+        reading = read_options(
+            decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
+        )
+        read = Sheet(sheet, reading, date=date)
         with self._conducted(writing=True) as study:
             new, corrected, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
             return Told(len(new), len(added), len(corrected), n_repeated, study.n_pending)
+
+    def amend(
+        self,
+        *,
+        columns: Any = None,
+        decimal: str | None = None,
+        percent: str | None = None,
+        tab: Names = (),
+        **changes: Any,
+    ) -> list[str]:
+        """Change the study, and return what changed. Every result and every open ticket stays.
+
+        Args:
+            **changes: The keywords of `Optimizer.amend`, such as `domain`, `budget`, `limits` and
+                `fill`. `domain` may also be a table of all the variables, which keeps the
+                constraints. A sample takes `budget` alone.
+        """
+        reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=columns)
+        with self._conducted(writing=True) as study:
+            return study.amend(changes, reading)
 
     def discard(self, ids: int | Iterable[int], *, undo: bool = False) -> int:
         """Give up tickets that were never tried, and return their number. They use up no budget.
@@ -219,7 +255,8 @@ class Study:
     def history(self, *, entries: bool = False, out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return every result; for a sample, with the number of units that it stands for.
 
-        With `entries`, return all that was ever entered as it was typed, with the sheets' notes.
+        With `entries`, return all that was ever entered as it was typed, with the sheets' notes,
+        and every amendment.
         """
         from banditfw.tables.frames import typed_frame
 

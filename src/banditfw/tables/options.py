@@ -1,8 +1,18 @@
 """What a user says about a file, where the file itself leaves doubt."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from banditfw._core.messages import quoted
+from banditfw._core.messages import keyword, quoted
+
+
+class Headings:
+    """The names that some headings stand for, in any of the tables that one call reads."""
+
+    def __init__(self, given: Any) -> None:
+        pairs = pairs_in("columns", given, "Gloss (GU)=value")
+        self.names = {heading: str(name) for heading, name in pairs.items()}
+        self.seen: list[str] = []  # every heading of the tables so far
 
 
 class ReadOptions(NamedTuple):
@@ -10,10 +20,18 @@ class ReadOptions(NamedTuple):
     decimal: str | None = None  # the mark itself
     percent: str | None = None  # which numbers are percentages, where only some have the sign
     tabs: tuple[str, ...] = ()
+    day_first: bool | None = None
+    headings: Headings | None = None
 
 
 def read_options(
-    *, header: bool | None = None, decimal: Any = None, percent: Any = None, tab: Any = None
+    *,
+    header: bool | None = None,
+    decimal: Any = None,
+    percent: Any = None,
+    tab: Any = None,
+    day_first: bool | None = None,
+    columns: Any = None,
 ) -> ReadOptions:
     marks = {None: None, "point": ".", "comma": ","}
     if decimal not in marks:
@@ -21,4 +39,19 @@ def read_options(
     if percent not in (None, "all", "marked"):
         raise ValueError(f"percent must be 'all' or 'marked', not {quoted(percent)}")
     tabs = (tab,) if isinstance(tab, str) else tuple(tab or ())
-    return ReadOptions(header, marks[decimal], percent, tabs)
+    headings = Headings(columns) if columns else None
+    return ReadOptions(header, marks[decimal], percent, tabs, day_first, headings)
+
+
+def pairs_in(name: str, given: Any, example: str) -> dict[str, Any]:
+    """Take a mapping, or texts such as a=b."""
+    if isinstance(given, Mapping):
+        return {str(key): value for key, value in given.items()}
+    pairs: dict[str, Any] = {}
+    for text in [given] if isinstance(given, str) else given or ():
+        key, _, value = (part.strip() for part in str(text).rpartition("="))
+        if not key or not value:
+            raise ValueError(f"{keyword(name)} takes pairs such as {example!r}, not {quoted(text)}")
+        if pairs.setdefault(key, value) != value:
+            raise ValueError(f"{keyword(name)} names {quoted(key)} twice")
+    return pairs

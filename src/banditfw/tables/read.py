@@ -17,6 +17,7 @@ from banditfw._core import checks
 from banditfw._core.messages import warn
 from banditfw._core.types import Mask
 from banditfw.tables.frames import table_of
+from banditfw.tables.headings import headings_for, renamed
 from banditfw.tables.layout import HEAD, find_separator, find_start, split
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.spelling import Notation, fold, is_total
@@ -32,10 +33,12 @@ def table_from(
 ) -> Table:
     """Take a DataFrame, or the path of a file."""
     if isinstance(given, str | os.PathLike):
-        return read_table(Path(given), options, names, enough)
+        return renamed(read_table(Path(given), options, names, enough), options)
     checks.instance(what, given, pd.DataFrame, "a DataFrame or the path of a file")
+    names = [*names, *headings_for(names, options)]
     indexed = [x for x in given.index.names if x in names and x not in given.columns]
-    return table_of(given.reset_index(indexed) if indexed else given, f"the {what}", options)
+    frame = given.reset_index(indexed) if indexed else given
+    return renamed(table_of(frame, f"the {what}", options), options)
 
 
 def read_table(
@@ -61,9 +64,10 @@ def read_table(
         raise ValueError(f"{path} is empty")
     if size > limit:
         raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for such a file")
+    n_names, names = len(names), [*names, *headings_for(names, options)]
     if is_workbook(path):
         separator, widths = "", list[int]()
-        tab = read_tab(path, names, enough or len(names), options.tabs)
+        tab = read_tab(path, names, enough or n_names, options.tabs)
     else:
         separator, widths, cells = read_text(path, names)
         tab = Tab(cells, frozenset(), {}, alone=True)

@@ -25,7 +25,7 @@ _N_ANCHORS = 4  # the best rows, near which the search looks most closely
 _SHORTLIST = 600  # of a long list, the rest of a batch sees this many best and as many others
 
 
-class Design:
+class InitialDesign:
     """The centres of k-means on feasible points, with choices that share few options."""
 
     def __init__(self, region: Region, units: Units, size: int, entropy: int) -> None:
@@ -85,7 +85,7 @@ class BatchChooser:
         size = min(DESIGN_SIZE, max(problem.budget // 3, MIN_ROWS))
         design, n_told = None, int(beliefs.told.sum())
         while n_told + len(self._pending) < size or n_told < MIN_ROWS:
-            design = design or Design(region, beliefs.units, size, problem.entropy)
+            design = design or InitialDesign(region, beliefs.units, size, problem.entropy)
             taken = np.vstack([beliefs.points, self._discarded, *self._pending])[-MAX_ROWS:]
             yield np.vstack([self._current(), design.ranked(taken), region.pool])
 

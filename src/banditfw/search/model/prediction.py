@@ -6,6 +6,7 @@ import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.search.model.beliefs import Beliefs
+from banditfw.search.model.units import NOW
 from banditfw.search.trials import VALUE
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
@@ -31,11 +32,17 @@ def predict(beliefs: Beliefs, points: Array, outcome: str, level: float) -> Pred
     return Prediction(*np.where(np.isnan(known), found, known))
 
 
-def gain(beliefs: Beliefs, before: Array, after: Array, level: float) -> Prediction:
-    """Return by how much the true value is better at `after`; errors that the two share cancel."""
+def gain(
+    beliefs: Beliefs, before: Array, after: Array, level: float, context: int = NOW
+) -> Prediction:
+    """Return by how much the true value is better at `after`; errors that the two share cancel.
+
+    `context` is that of `before`.
+    """
     points = np.array([before, after])
-    losses = beliefs.model().draws(beliefs.units.of(points))
+    scaled = beliefs.units.of(points, [context, NOW])
+    losses = beliefs.model().draws(scaled)
     known = beliefs.sign(VALUE) * beliefs.exact_values(points, VALUE)
     losses = np.where(np.isnan(known), losses, known)
-    gains = (losses[:, 0] - losses[:, 1]) * (before != after).any()
+    gains = (losses[:, 0] - losses[:, 1]) * (scaled[0] != scaled[1]).any()
     return Prediction(*np.quantile(gains, [0.5, (1 - level) / 2, (1 + level) / 2]))

@@ -54,7 +54,8 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
     chance = _chance_within_limits(problem, beliefs, points, rows)
     safe = chance >= CONFIDENCE
     best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
-    at_best = beliefs.readings(VALUE)[(beliefs.points == points[best]).all(axis=1) & beliefs.told]
+    is_best = (beliefs.points == points[best]).all(axis=1) & beliefs.told & beliefs.as_held
+    at_best = beliefs.readings(VALUE)[is_best]
     value = float(at_best.mean()) if at_best.size else math.nan
     noise = problem.assumed.noise
     if noise is None and can_predict(beliefs):
@@ -88,6 +89,7 @@ def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region) -> Array:
 
 def _best_is_excluded(beliefs: Beliefs, inside: Mask) -> bool:
     """Tell whether an amendment has shut out the best row, whose neighbours may still be best."""
+    inside = inside & beliefs.as_held
     if not (excluded := beliefs.told & ~inside & beliefs.before_amendment).any():
         return False
     loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(beliefs.points)
@@ -110,7 +112,7 @@ def _mostly_succeeded(beliefs: Beliefs, points: Array) -> Mask:
 
 
 def _measured_within_limits(problem: Problem, beliefs: Beliefs) -> Mask:
-    within = beliefs.told.copy()
+    within = beliefs.told & beliefs.as_held
     for limit in problem.limits:
         readings = beliefs.readings(limit.outcome)
         within &= (readings >= limit.least) & (readings <= limit.most)

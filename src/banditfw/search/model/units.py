@@ -12,6 +12,8 @@ from banditfw.search.problem import Problem
 from banditfw.search.space.variables import Choice, codec_of
 from banditfw.search.trials import TrialRecord
 
+CURRENT, NOW = -2, -1  # the two contexts that follow those of the rows
+
 
 class Units:
     """Each range becomes [0, 1].
@@ -30,7 +32,7 @@ class Units:
         context = list(_dropped_variables(problem, rows))
         if problem.assumed.drifting:
             span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
-            context.append((np.arange(len(rows) + 1) / span, False))
+            context.append((np.r_[: len(rows) + 1, len(rows)] / span, False))
         self.has_context = bool(context)
         self._context = np.array([values for values, _ in context]).T
         unordered = np.append(self.unordered, [is_choice for _, is_choice in context]) > 0
@@ -43,7 +45,7 @@ class Units:
         if not self.has_context:
             return scaled
         return np.hstack(
-            [scaled, self._context[np.full(len(points), -1 if rows is None else rows)]]
+            [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
         )
 
     def per_variable(self, gradients: Array) -> Array:
@@ -51,12 +53,11 @@ class Units:
 
 
 def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[tuple[Array, bool]]:
-    """Yield each one's scaled values in the rows and then now, and whether it was a choice."""
+    """Yield each one's scaled value in every context, and whether it was a choice."""
     for name, held in problem.retired.held.items():
+        settings = [*(row.setting for row in rows), problem.options.x0 or {}, {}]
         variable = problem.retired.variables[name]
         encode = codec_of(variable).encode
-        values = np.array(
-            [encode(name, x) for x in [*(r.setting.get(name, held) for r in rows), held]]
-        )
+        values = np.array([encode(name, setting.get(name, held)) for setting in settings])
         if width := np.ptp(values):
             yield (values - values.min()) / width, isinstance(variable, Choice)

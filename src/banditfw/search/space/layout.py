@@ -27,6 +27,7 @@ class Layout(ABC):
     """Turns the user's points into flat vectors and back, and constraints into regions."""
 
     variables: Mapping[str, Variable | float]  # by every name that a constraint may use
+    recorded: Mapping[str, Variable | float]  # and then by those that amendments have dropped
     system: System
 
     @property
@@ -60,17 +61,16 @@ class Layout(ABC):
     def decode(self, vector: Array) -> Setting:
         return vector
 
+    def settings(self, points: Any, matrix: Array) -> list[Setting]:
+        """Decode the points that `matrix` has read, with any dropped variables that they have."""
+        return list(matrix)
+
     def encode(self, setting: Setting) -> Array:
         return setting
 
     def changed(self, setting: Setting, x: Any) -> Setting:
         """Read what was run in place of a setting. It needs only the names that differ."""
         return self.vector("x", x)
-
-    @property
-    def recorded_names(self) -> tuple[str, ...]:
-        """The names that a setting may have: today's, and then those that were dropped."""
-        return self.names
 
     def recorded_cells(self, setting: Setting | None) -> list[Any]:
         return [None] * len(self.names) if setting is None else setting.tolist()

@@ -23,6 +23,7 @@ from banditfw.sets.view import SetView
 
 class NamedLayout(Layout):
     variables: dict[str, Variable]
+    recorded: dict[str, Variable]
 
     def __init__(
         self,
@@ -122,12 +123,20 @@ class NamedLayout(Layout):
     def decode(self, vector: Array) -> Setting:
         return dict(zip(self.names, self.cells(vector), strict=True))
 
+    def settings(self, points: Any, matrix: Array) -> list[Setting]:
+        settings = list(map(self.decode, matrix))
+        for key in self.recorded.keys() - self.variables.keys():
+            if hasattr(points, "keys"):
+                cells = np.broadcast_to(np.array(points.get(key), object), len(settings)).tolist()
+            else:
+                cells = [x.get(key) if hasattr(x, "keys") else None for x in points]
+            for setting, cell in zip(settings, cells, strict=True):
+                if cell is not None and cell == cell:
+                    setting[key] = self.checked(key, cell)
+        return settings
+
     def encode(self, setting: Setting) -> Array:
         return np.array([codec.encode(name, setting[name]) for name, codec in self._codecs.items()])
-
-    @property
-    def recorded_names(self) -> tuple[str, ...]:
-        return tuple(self.recorded)
 
     def recorded_cells(self, setting: Setting | None) -> list[Any]:
         return [(setting or {}).get(name) for name in self.recorded]

@@ -27,7 +27,7 @@ class SetLayout(Layout):
         self._view, self._shape = SetView(domain), domain.shape
         self._given = self._view.constraints
         names = tuple(checks.entry("x", index) for index in np.ndindex(self._shape))
-        self.variables = dict.fromkeys(names, 0.0)
+        self.variables = self.recorded = dict.fromkeys(names, 0.0)
         zeros, chart = np.zeros(len(names)), self._view.rescaled.chart
         self.system = System(names, chart.low, chart.high, zeros, zeros, zeros, zeros > 0)
         if given := self._given:

@@ -53,13 +53,8 @@ class Space(Configured):
         constraints: Iterable[str] = (),
         candidates: "pd.DataFrame | list[Any] | None" = None,
     ) -> None:
-        checks.instance("variables", variables, Mapping, "a mapping such as {'a': Range(0, 1)}")
+        check_variables(variables)
         _check_size(len(variables), 0 if candidates is None else len(candidates))
-        for name, variable in variables.items():
-            checks.instance("a variable's name", name, str, "a text")
-            checks.instance(quoted(name), variable, Variable, "a Range or a Choice")
-            if not name.strip() or name in TAKEN_NAMES:
-                raise ValueError(f"a variable cannot be named {name!r}")
         constraints = listed(constraints, "constraint")
         self._layout = layout = NamedLayout(dict(variables), constraints, candidates)
         layout.region(())
@@ -108,6 +103,15 @@ class Space(Configured):
             if isinstance(variable, Choice) and name in x and x[name] not in variable.options:
                 return False
         return self._layout.violation(self._layout.vector("x", x)) is None
+
+
+def check_variables(variables: Any) -> None:
+    checks.instance("variables", variables, Mapping, "a mapping such as {'a': Range(0, 1)}")
+    for name, variable in variables.items():
+        checks.instance("a variable's name", name, str, "a text")
+        checks.instance(quoted(name), variable, Variable, "a Range or a Choice")
+        if not name.strip() or name in TAKEN_NAMES:
+            raise ValueError(f"a variable cannot be named {name!r}")
 
 
 def _check_size(n_variables: int, n_candidates: int) -> None:

@@ -61,6 +61,14 @@ class AuditStudy(UnitStudy):
         columns = self.setup["id_column"], self.setup["book_column"]
         return audit_details(found, self._audit, items, columns)
 
+    def _set_budget(self, budget: int) -> list[str]:
+        if budget != self._audit.units.size:
+            raise ValueError(
+                f"an audit's {self._audit.units.size} items were all drawn at its start, and its "
+                "bound rests on that number: start another audit for another budget"
+            )
+        return []
+
     def _weights(self, draws: Draws) -> dict[int, float]:
         weights = Examination(self._audit, draws).weights()
         by_unit = dict(zip(self._audit.units.tolist(), weights.tolist(), strict=True))

@@ -18,10 +18,11 @@ from banditfw.storage.study.schema import SETUP
 from banditfw.studies.samples.sums import refuse_sums
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.tables.frames import type_of, type_of_texts
+from banditfw.tables.headings import name_for, require_headings_found
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import MAX_TEXT_BYTES, table_from
 from banditfw.tables.spelling import NO_VALUE, is_number
-from banditfw.tables.table import Column
+from banditfw.tables.table import Column, Table
 from banditfw.tables.workbook import is_workbook
 
 MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
@@ -29,12 +30,19 @@ _BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
 
 
 class Frame:
-    def __init__(self, given: Any, id_column: str, others: list[str], options: ReadOptions) -> None:
+    """Without a column of ids, the rows are numbered from 1."""
+
+    def __init__(
+        self, given: Any, id_column: str | None, others: list[str], options: ReadOptions
+    ) -> None:
         if isinstance(given, str | os.PathLike) and not is_workbook(path := Path(given)):
             _require_memory(path)
-        self.table = table = table_from(given, "frame", options, (id_column, *others))
-        self._ids = self.column(id_column)
-        refuse_own_name(self._ids.name, table.source)
+        names = others if id_column is None else [id_column, *others]
+        self.table = table = table_from(given, "frame", options, names)
+        require_headings_found(options)
+        self._ids = _row_numbers(table) if id_column is None else self.column(id_column)
+        self.id_name = self._ids.name
+        refuse_own_name(self.id_name, table.source)
         table.require_rows()
         table.require_distinct(self._ids)
         self._others = [column for column in table.columns if column is not self._ids]
@@ -42,12 +50,14 @@ class Frame:
         if isinstance(given, pd.DataFrame):
             levels = [given.index.get_level_values(k) for k in range(given.index.nlevels)]
             parts = [*levels, *(column for _, column in given.items())]
-            self._given = {str(part.name).strip(): pd.Series(part) for part in parts}
-            ids = self._given[self._ids.name]
+            self._given = {name_for(str(x.name).strip(), options): pd.Series(x) for x in parts}
+            if id_column is None:
+                self._given[self.id_name] = pd.Series(range(len(table)))
+            ids = self._given[self.id_name]
             if self._type(self._ids) is None and set(ids.dropna()) != set(self._ids.texts):
-                warn(f"{quoted(self._ids.name)} will come back as text, without outer spaces")
+                warn(f"{quoted(self.id_name)} will come back as text, without outer spaces")
         else:
-            refuse_sums(table, self._ids)
+            refuse_sums(table, None if id_column is None else self._ids)
 
     def column(self, name: str) -> Column:
         if (found := self.table.find(name)) is None:
@@ -92,7 +102,7 @@ class Frame:
 
     def setup(self, **given: Any) -> dict[str, Any]:
         names: dict[str, Any] = {
-            "id_column": self._ids.name,
+            "id_column": self.id_name,
             "columns": [column.name for column in self._others],
         }
         names["types"] = [self._type(column) for column in (self._ids, *self._others)]
@@ -117,6 +127,13 @@ class Frame:
             for place, (unit, id, stratum, x, *cells) in enumerate(zip(*own, *quotes, strict=True))
         )
         db.executemany("INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def _row_numbers(table: Table) -> Column:
+    name, places = "row", np.arange(len(table))
+    while table.find(name):
+        name += " number"
+    return Column(name, places, (places + 1).astype(str).astype(object))
 
 
 def _require_memory(path: Path) -> None:

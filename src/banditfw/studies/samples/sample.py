@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.jit.marks import arrays_in, refill
-from banditfw._core.messages import keyword, nearest, quoted
+from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.types import Array
 from banditfw.reports.sample import Answer, GroupAnswer, SampleFindings, figures_of
 from banditfw.sampling.allocation import Allocation, make_allocation
 from banditfw.sampling.draws import Draws
 from banditfw.sampling.plan import Plan, plain_plan
+from banditfw.sampling.planning import require_budget
 from banditfw.sampling.quantity import Bounds, check_bounds, require_within
 from banditfw.sampling.questions import Results, SubGroup
 from banditfw.sampling.sample import Sample, TooFewValues
@@ -70,6 +71,19 @@ class SampleStudy(UnitStudy):
 
         widths = self._widths_by_wave(question)
         return sample_details(found, question.by, widths, self._plan.budget, half_width)
+
+    def _set_budget(self, budget: int) -> list[str]:
+        """The strata stay as they were planned, so the draws so far keep their chances."""
+        before, plan, counts = self._plan.budget, self._plan._replace(budget=budget), self.counts()
+        if budget == before:
+            return []
+        if budget < (n_closed := counts["told"] + counts["missing"]) + counts["pending"]:
+            spent = f"{counted(n_closed, 'draw')} made and {counts['pending']} pending"
+            raise ValueError(f"a budget of {budget} is below what is spent: {spent}")
+        require_budget(plan)
+        sentences = [f"The budget is now {budget}{f'; it was {before}' if before else ''}."]
+        self._revise({"budget": before}, sentences, plan=stored_plan(plan))
+        return sentences
 
     def _bounds(self, question: Question) -> Bounds:
         return check_bounds(question.bounds) or self.setup["bounds"]
@@ -187,6 +201,10 @@ class _StoredSlots:
 
     def __setitem__(self, slot: int, place: int) -> None:
         self._db.execute("REPLACE INTO urn VALUES (?, ?)", (slot, place))
+
+
+def stored_plan(plan: Plan) -> dict[str, Any]:
+    return {name: getattr(plan, field) for name, field in PLAN.items()}
 
 
 def _stored_arrays(allocation: Allocation) -> dict[str, Any]:

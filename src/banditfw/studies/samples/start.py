@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword
+from banditfw._core.messages import counted, keyword, quoted
 from banditfw._core.settings import require_fields
 from banditfw.sampling.allocation import make_allocation
 from banditfw.sampling.audit import LABELS, plan_audit
@@ -18,11 +18,11 @@ from banditfw.sampling.fixed import stratify
 from banditfw.sampling.planning import plan_frame
 from banditfw.sampling.quantity import check_bounds
 from banditfw.sampling.selection import all_undrawn
-from banditfw.storage.checkpoint.schema import AUDIT, PLAN
+from banditfw.storage.checkpoint.schema import AUDIT
 from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.studies.questions import Design
 from banditfw.studies.samples.frame import Frame
-from banditfw.studies.samples.sample import store_allocation
+from banditfw.studies.samples.sample import store_allocation, stored_plan
 from banditfw.studies.sheet import require_distinct_headings
 from banditfw.tables.options import ReadOptions
 
@@ -36,12 +36,17 @@ def start_sample(
     design = _checked(fields)
     refuse_existing(path)
     named = [*design.strata, *design.predict, design.size, design.stratify_by, design.audit]
-    frame = Frame(given, str(design.id), [name for name in named if name], reading)
-    return (_start_audit if design.audit else _start_draws)(path, frame, design, seed)
+    id_column = None if design.id is None else str(design.id)
+    frame = Frame(given, id_column, [name for name in named if name], reading)
+    sentences = (_start_audit if design.audit else _start_draws)(path, frame, design, seed)
+    if id_column is None:
+        numbering = f"Units are numbered by their rows, from 1, under {quoted(frame.id_name)}"
+        sentences.append(f"{numbering}; ask with {keyword('show')} to see their other columns.")
+    return sentences
 
 
 def _checked(fields: dict[str, Any]) -> Design:
-    require_fields(Design, fields)
+    require_fields(fields, Design)
     listed = "strata", "predict", "outcomes"
     lists: dict[str, Any] = {name: checks.names(name, fields.get(name)) for name in listed}
     design = replace(Design(**fields | lists), bounds=check_bounds(fields.get("bounds")))
@@ -79,8 +84,7 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
         size=size.name if size else None,
         costs=None,
     )
-    stored = {name: getattr(plan, field) for name, field in PLAN.items()}
-    setup = frame.setup(seed=seed, cuts=cuts, plan=stored, bounds=design.bounds)
+    setup = frame.setup(seed=seed, cuts=cuts, plan=stored_plan(plan), bounds=design.bounds)
     setup["outcomes"] = _check_outcomes(design.outcomes or [VALUE], setup["id_column"])
     sizes = plan.sizes.astype(np.int64)
     with creating(path, setup) as db:

@@ -18,25 +18,31 @@ _MIN_TERMS = 4  # in a sum without such a name; fewer add up by chance
 _CLOSE = 1e-6
 
 
-def refuse_sums(table: Table, ids: Column) -> None:
-    """A row is a sum if it adds up the rows above, and is named so or comes last."""
+def refuse_sums(table: Table, ids: Column | None) -> None:
+    """A row is a sum if it adds up the rows above, and is named so or comes last.
+
+    Without ids, a row is known by its first cell.
+    """
     named = np.zeros(len(table), bool)
     for column in table.columns:
         if _NAMED.search("\n".join(column.texts)):
             named |= np.array([bool(_NAMED.search(text)) for text in column.texts])[column.codes]
-    last_id = ids.texts[ids.codes[-1]]
-    is_last_doubtful = not is_number(last_id) and len(table) > _MIN_TERMS
+    labels = ids or table.columns[0]
+    last_id = labels.texts[labels.codes[-1]]
+    is_last_doubtful = (ids is None or not is_number(last_id)) and len(table) > _MIN_TERMS
     if named.any() or is_last_doubtful:
         for column, values in _amounts(table, ids, thorough=bool(named.any())):
             if (row := next(_sums(values, named, or_last=is_last_doubtful), None)) is not None:
                 advice = "remove the row, or if it is a unit, move it to the top"
                 raise table.error(row, f"its {column.name} is the sum of the rows above: {advice}")
-    doubtful = [i for i in np.flatnonzero(named).tolist() if is_total(ids.texts[ids.codes[i]])]
+    doubtful = [
+        i for i in np.flatnonzero(named).tolist() if is_total(labels.texts[labels.codes[i]])
+    ]
     n_filled = sum(bool(column.texts[column.codes[-1]]) for column in table.columns)
     if not is_number(last_id) and n_filled == 1 < len(table.columns):
         doubtful.append(len(table) - 1)
     if doubtful:
-        id, number = ids.texts[ids.codes[doubtful[0]]], table.row_numbers[doubtful[0]]
+        id, number = labels.texts[labels.codes[doubtful[0]]], table.row_numbers[doubtful[0]]
         warn(f"{table.source}, row {number}: {quoted(id)} may be a footer, but is taken for a unit")
 
 
@@ -53,7 +59,7 @@ def _sums(values: Array, named: Any, *, or_last: bool) -> Iterator[int]:
         yield len(values) - 1
 
 
-def _amounts(table: Table, ids: Column, *, thorough: bool) -> Iterator[tuple[Column, Array]]:
+def _amounts(table: Table, ids: Column | None, *, thorough: bool) -> Iterator[tuple[Column, Array]]:
     """Unless `thorough`, pass over a long column whose first rows already outweigh its last."""
     ends = np.r_[: min(len(table) - 1, 100), -1]
     for column in table.columns:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from banditfw._core import checks
 from banditfw._core.messages import keyword
 from banditfw.sampling.draws import DrawRecord, Draws
 from banditfw.sampling.quantity import require_within
@@ -16,6 +17,7 @@ from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import DESIGN, Rows, UnitRecords
 from banditfw.studies.sheet import Entry, Result, Sheet
 from banditfw.tables.frames import typed_frame
+from banditfw.tables.options import ReadOptions
 from banditfw.tables.write import as_text
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
@@ -38,6 +40,18 @@ class UnitStudy(UnitRecords, OpenStudy):
                 row = selector.select(0)
                 chosen.append((row.unit, row.weight, wave + 1))
         self.db.executemany("INSERT INTO tickets (place, weight, wave) VALUES (?, ?, ?)", chosen)
+
+    def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
+        for name, value in changes.items():
+            if name != "budget" and value is not None:
+                problem = f"{keyword(name)} is for an optimisation"
+                raise ValueError(f"{problem}: of a sample, only {keyword('budget')} can change")
+        if changes.get("budget") is None:
+            return []
+        return self._set_budget(checks.count(keyword("budget"), changes["budget"], least=2))
+
+    @abstractmethod
+    def _set_budget(self, budget: int) -> list[str]: ...
 
     def export(self) -> tuple[Rows, Any]:
         draws, (first, *others) = self._draws(), self.results
@@ -123,10 +137,9 @@ class UnitStudy(UnitRecords, OpenStudy):
         self.db.executemany("UPDATE tickets SET status = ? WHERE ticket = ?", rows)
 
     def _read(self, sheet: Sheet, as_made: bool) -> list[Entry]:
-        if as_made:
-            raise ValueError(
-                f"{keyword('as_made')} is for an optimisation, and this study is a sample"
-            )
+        if as_made or sheet.date is not None:
+            given = keyword("as_made" if as_made else "date")
+            raise ValueError(f"{given} is for an optimisation, and this study is a sample")
         sheet.require_tickets()
         if not sheet.is_bare([self.setup["id_column"]], self.results):
             self._check_ids(sheet)

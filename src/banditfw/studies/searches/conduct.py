@@ -7,15 +7,19 @@ from typing import Any
 
 from banditfw._core.messages import beside
 from banditfw.reports.search import SearchFindings, search_findings
+from banditfw.search.amendment import amended
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.problem import Problem
 from banditfw.search.trials import TrialRecord, asked_column
 from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
+from banditfw.studies.searches.amending import read_amendment
 from banditfw.studies.searches.rounds import constraints_of
 from banditfw.studies.searches.runs import Runs
-from banditfw.studies.sheet import Entry, Result, Sheet
+from banditfw.studies.searches.variables import require_sheet_names
+from banditfw.studies.sheet import Entry, Result, Sheet, require_distinct_headings
+from banditfw.tables.options import ReadOptions
 
 
 class SearchStudy(SettingRecords, OpenStudy):
@@ -31,9 +35,20 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     @property
     def headings(self) -> list[str]:
-        names = self.campaign.problem.layout.recorded_names
+        names = self.campaign.problem.layout.recorded
         own = [*names, *self.results]
         return [*own, "status", *map(asked_column, names), beside("batch", own, "trial")]
+
+    def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
+        changes = read_amendment(self.campaign.problem, changes, reading)
+        self.campaign, sentences = amended(self.campaign, changes)
+        problem = self.campaign.problem
+        require_sheet_names(problem.variables, problem.options.outcomes)
+        require_distinct_headings([*problem.layout.recorded, *problem.options.outcomes])
+        if sentences:
+            self._revise(self.setup["problem"], sentences, problem=problem.stored())
+            self._write(self.campaign.trials.rows.values())
+        return sentences
 
     def open_tickets(self, n: int, round: Round) -> None:
         self._write(self.campaign.ask(n, constraints_of(round, self.campaign)))
@@ -61,23 +76,24 @@ class SearchStudy(SettingRecords, OpenStudy):
         return Runs(sheet, self.campaign).entries(as_made=as_made)
 
     def _unknown(self, sheet: Sheet, entries: list[Entry], correct: bool) -> list[Entry]:
-        names, by_setting = self.campaign.problem.layout.names, dict[Any, list[TrialRecord]]()
+        """Runs of one setting on different dates are different runs, whatever they gave."""
+        problem, by_setting = self.campaign.problem, dict[Any, list[TrialRecord]]()
         for row in self.campaign.trials.rows.values():
             if row.asked is None or row.status == "pending":
-                by_setting.setdefault(_key(row.setting, names), []).append(row)
+                by_setting.setdefault(_key(row.setting, problem), []).append(row)
         new = []
         for entry in entries:
-            twins = by_setting.get(_key(entry.result.made, names), [])
-            if same := [
-                row for row in twins if row.was_run and entry.result.agrees_with(_result(row))
-            ]:
+            twins, date = by_setting.get(_key(entry.result.made, problem), []), entry.result.date
+            then = [x for x in twins if date is None or x.date in (None, date)]
+            same = [x for x in then if x.was_run and _repeats(entry.result, x)]
+            if same:
                 twins.remove(same[0])
                 continue
             value = entry.result.outcomes.get("value")
-            for row in twins:
+            for row in then:
                 if correct or row.status == "pending" or row.outcomes.get("value") == value:
-                    problem = f"it has the setting of ticket {row.id}: give it that number"
-                    raise sheet.table.error(entry.row, problem)
+                    advice = f"it has the setting of ticket {row.id}: give it that number"
+                    raise sheet.table.error(entry.row, advice)
             new.append(entry)
         if new:
             self.campaign.require_room(len(new))
@@ -119,7 +135,11 @@ def _result(row: TrialRecord) -> Result:
     return Result(row.status, row.outcomes, row.made, row.date)
 
 
-def _key(setting: Any, names: Iterable[str]) -> tuple[Any, ...]:
+def _repeats(result: Result, twin: TrialRecord) -> bool:
+    return result._replace(made=twin.made, date=twin.date).agrees_with(_result(twin))
+
+
+def _key(setting: Any, problem: Problem) -> tuple[Any, ...]:
     """A spreadsheet keeps 15 digits."""
-    values = map(setting.get, names)
+    values = (setting.get(x, problem.retired.held.get(x)) for x in problem.layout.recorded)
     return tuple(x if isinstance(x, str | None) else f"{x + 0.0:.12g}" for x in values)

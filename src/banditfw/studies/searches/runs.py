@@ -9,6 +9,7 @@ from banditfw.search.campaign import Campaign
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.variables import Range
 from banditfw.search.trials import VALUE, TrialRecord
+from banditfw.studies.searches.times import dates_of, labels_of
 from banditfw.studies.searches.variables import read_settings
 from banditfw.studies.sheet import OWN_COLUMNS, Entry, Sheet
 from banditfw.tables.spelling import fold
@@ -29,8 +30,10 @@ class Runs:
         self._ids = [id or trials.next_id for id in sheet.tickets]
         if None in sheet.tickets:
             campaign.require_model("past results")
+        names = [*layout.recorded, *outcomes]
+        self._dates, self._labels = dates_of(sheet, names), labels_of(self._table, names)
         self._settings = None
-        if not sheet.is_bare(layout.recorded_names, outcomes):
+        if not sheet.is_bare([*layout.recorded], outcomes):
             for name in self._variables_of(max(self._ids, default=0)):
                 self._table.column(name, as_text(name))
             self._settings = read_settings(self._table, layout.recorded)
@@ -42,13 +45,16 @@ class Runs:
 
     def entries(self, *, as_made: bool) -> list[Entry]:
         made = [self._made(row, record, as_made) for row, record in enumerate(self._records)]
+        batches = {record.batch for record in self._records if record}
+        shared = batches.pop() if len(batches) == 1 else None
         entries = []
         for entry in self._sheet.entries("failed", VALUE):
             record = self._records[entry.row]
             outcomes = entry.result.outcomes | self._further_outcomes(entry, record)
-            date = record.date if record else None
+            date = self._dates[entry.row] or (record.date if record else None)
             result = entry.result._replace(outcomes=outcomes, made=made[entry.row], date=date)
-            entries.append(entry._replace(result=result))
+            label = self._labels[entry.row]
+            entries.append(entry._replace(result=result, batch=shared if label is None else label))
         valued = {entry.row for entry in entries}
         begun = {row for cells in self._typed.values() for row, text in enumerate(cells) if text}
         begun |= {row for row, record in enumerate(self._records) if record is None}
@@ -62,7 +68,8 @@ class Runs:
         return [name for name in self._layout.names if name in then]
 
     def _warn_of_absent(self, absent: list[str], found: Collection[str]) -> None:
-        known = {fold(name) for name in (*OWN_COLUMNS, *self._layout.recorded_names, *found)}
+        own = (*OWN_COLUMNS, "batch", *self._sheet.dated_by)
+        known = {fold(name) for name in (*own, *self._layout.recorded, *found)}
         spare = ", ".join(x.name for x in self._table.columns if fold(x.name) not in known)
         limited = [limit.outcome for limit in self._campaign.problem.limits]
         for name in absent:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword
+from banditfw._core.messages import counted, keyword, quoted
 from banditfw.search.problem import Problem
 from banditfw.search.space.space import Space
 from banditfw.sets.domain import ConvexSet
@@ -15,6 +15,7 @@ from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.studies.searches.conduct import SearchStudy
 from banditfw.studies.searches.variables import read_candidates, read_variables, require_sheet_names
 from banditfw.studies.sheet import Sheet
+from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
 
 
@@ -25,6 +26,7 @@ def start_search(
     *,
     seed: int,
     data: Any = None,
+    date: Any = None,
     constraints: Any = (),
     candidates: Any = None,
     **options: Any,
@@ -44,13 +46,18 @@ def start_search(
         raise ValueError("a Space has its own constraints and candidates: give them to it")
     problem = Problem.new(space, options, seed)
     require_sheet_names(problem.variables, problem.options.outcomes)
-    past = None if data is None else Sheet(data, reading, past=True)
+    if data is None and date is not None:
+        raise ValueError(f"{keyword('date')} goes with {keyword('data')}")
+    past = None if data is None else Sheet(data, reading, past=True, date=date)
+    require_headings_found(reading)
     setup = {"kind": "optimize", "seed": seed, "problem": problem.stored()}
     with creating(path, setup) as db:
         n_past = 0 if past is None else len(SearchStudy(db, setup).tell(past, correct=False).added)
         if past is not None and not n_past:
             raise ValueError(f"{past.table.source} has no row with a value")
-    return _described(path, problem, n_past)
+    dated_by = past.dated_by if past else []
+    dating = [f"The past results take their dates from the column {quoted(x)}." for x in dated_by]
+    return _described(path, problem, n_past) + dating
 
 
 def _check_total(current: dict[str, Any], total: Any) -> None:

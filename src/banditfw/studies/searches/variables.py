@@ -33,7 +33,13 @@ class Variables(NamedTuple):
     current: dict[str, Any] | None
 
 
-def read_variables(given: Any, options: ReadOptions) -> Variables:
+def read_variables(
+    given: Any, options: ReadOptions, known: Mapping[str, Variable] | None = None
+) -> Variables:
+    """`known` are the variables of a study that is being amended.
+
+    Their names and options keep their spelling, and a current value may be empty or out of range.
+    """
     headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
     options = options._replace(percent=options.percent or "marked")  # each row has its own unit
     table = table_from(given, "variables", options, headings, enough=1)
@@ -43,17 +49,27 @@ def read_variables(given: Any, options: ReadOptions) -> Variables:
     cells = {role: column.cells() for role, column in columns.items()}
     is_choice = cells.get("choices", np.full(len(table), "")) != ""
     numbers = _read_numbers(table, columns, np.flatnonzero(~is_choice))
-    variables, current = {}, {}
+    variables, current = dict[str, Variable](), dict[str, Any]()
+    spellings = {fold(name): name for name in known or ()}
     for row, name in enumerate(cells["name"]):
         refuse_own_name(name, table.source)
+        name = spellings.get(fold(name), name)
         typed = {role: column[row] for role, column in cells.items()}
+        earlier = getattr((known or {}).get(name), "options", ())
         try:
-            variables[name], current[name] = (
-                _choice(typed) if is_choice[row] else _range(numbers[row])
-            )
+            variables[name] = _choice(typed, earlier) if is_choice[row] else _range(numbers[row])
+            if typed.get("current"):
+                ever = dict.fromkeys([*getattr(variables[name], "options", ()), *earlier])
+                current[name] = (
+                    read_option(name, typed["current"], list(ever))
+                    if is_choice[row]
+                    else numbers[row]["current"]
+                )
+            if known is None and "current" in typed:
+                _require_within(variables[name], current.get(name))
         except ValueError as error:
             raise table.error(row, str(error)) from None
-    return Variables(variables, current if "current" in columns else None)
+    return Variables(variables, current or None)
 
 
 def read_candidates(
@@ -104,7 +120,7 @@ def _read_options(table: Table, column: Column, choice: Choice) -> list[Any]:
     options = np.empty(column.texts.size, object)
     for code, text in enumerate(column.texts):
         try:
-            options[code] = text and _option(column.name, text, choice.options)
+            options[code] = text and read_option(column.name, text, choice.options)
         except ValueError as error:
             raise table.error((column.codes == code).argmax(), str(error)) from None
     return options[column.codes].tolist()
@@ -139,35 +155,44 @@ def _read_numbers(
     roles = [role for role in ("lower", "upper", "current", "step") if role in columns]
     part, given = table.take(rows), [columns[role].take(rows) for role in roles]
     for role, column in zip(roles, given, strict=True):
-        if role != "step":
+        if role in ("lower", "upper"):
             part.text(column)
     numbers = part.numbers(given, skip=("",)).tolist()
     return {row: dict(zip(roles, x, strict=True)) for row, x in zip(rows, numbers, strict=True)}
 
 
-def _range(numbers: dict[str, float]) -> tuple[Variable, Any]:
-    step, now = numbers.get("step", math.nan), numbers.get("current")
-    variable = Range(numbers["lower"], numbers["upper"], step=None if math.isnan(step) else step)
-    if now is not None and not variable.lower <= now <= variable.upper:
-        raise ValueError(f"the current value {now:g} is outside its bounds")
-    return variable, now
+def _range(numbers: dict[str, float]) -> Range:
+    step = numbers.get("step", math.nan)
+    return Range(numbers["lower"], numbers["upper"], step=None if math.isnan(step) else step)
 
 
-def _choice(typed: dict[str, str]) -> tuple[Variable, Any]:
+def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
     for role in ("lower", "upper", "step"):
         if typed.get(role):
             raise ValueError(f"{quoted(typed['name'])} has choices, so leave its {role} empty")
     options = [text for option in typed["choices"].split(",") if (text := option.strip())]
     if len(options) == 1 and any(mark in options[0] for mark in ";|"):
         raise ValueError(f"separate the choices {quoted(options[0])} by commas")
-    if typed.get("current") == "":
+    spelt = {as_cell(option).strip(): option for option in earlier}
+    others = [option for text, option in spelt.items() if text not in options]
+    return Choice([spelt[x] if x in spelt else (_matches(x, others) or [x])[0] for x in options])
+
+
+def _require_within(variable: Variable, current: Any) -> None:
+    if current is None:
         raise ValueError("current is empty")
-    now = _option(typed["name"], typed["current"], options) if "current" in typed else None
-    return Choice(options), now
+    if isinstance(variable, Range) and not variable.lower <= current <= variable.upper:
+        raise ValueError(f"the current value {current:g} is outside its bounds")
 
 
-def _option(name: str, text: str, options: Sequence[Any]) -> Any:
-    """Allow for what people and spreadsheets do to a text, unless that makes it ambiguous."""
+def read_option(name: str, text: str, options: Sequence[Any]) -> Any:
+    if found := _matches(text, options):
+        return found[0]
+    raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
+
+
+def _matches(text: str, options: Sequence[Any]) -> list[Any]:
+    """Return the one option that people or spreadsheets have turned into this text, or none."""
     numbers = {parse_number(text, mark) for mark in MARKS}
     tests: tuple[Callable[[str], bool], ...] = (
         lambda option: text in (option, as_text(option)),
@@ -176,8 +201,8 @@ def _option(name: str, text: str, options: Sequence[Any]) -> Any:
     )
     for same in tests:
         if len(found := [option for option in options if same(as_cell(option).strip())]) == 1:
-            return found[0]
-    raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
+            return found
+    return []
 
 
 def _plain(text: str) -> str:

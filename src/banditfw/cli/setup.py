@@ -1,4 +1,4 @@
-"""banditfw new"""
+"""The commands that set a study up, and change how it is set up."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,10 @@ Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Defau
 def sample(
     study: flag.StudyFile,
     frame: Annotated[Path, Option(help="A table with a row for each unit of the population.")],
-    id_column: Annotated[str, Option("--id", help="The column that names the units.")],
+    id_column: Annotated[
+        str | None,
+        Option("--id", help="The column that names the units. Default: number the rows."),
+    ] = None,
     strata: Annotated[
         list[str] | None, Option(help="A column with each unit's group. Several are crossed.")
     ] = None,
@@ -43,6 +46,7 @@ def sample(
         int | None, Option(min=1, max=1000, help="How many to cut. Default: 6.")
     ] = None,
     seed: Seed = None,
+    column: flag.Columns = None,
     decimal: flag.Decimal = None,
     percent: flag.Percent = None,
     tab: flag.Tab = None,
@@ -54,7 +58,7 @@ def sample(
     design = given(id=id_column, strata=strata, predict=predict, size=size, budget=budget)
     design |= given(outcomes=names_in(outcomes), bounds=bounds_in(bounds), audit=audit)
     design |= given(stratify_by=stratify_by, n_strata=n_strata)
-    reading = read_options(decimal=decimal, percent=percent, tab=tab)
+    reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=column)
     for sentence in start_sample(study, frame, reading, seed=whole_seed(seed), **design):
         say(sentence)
 
@@ -70,6 +74,9 @@ def optimize(
     data: Annotated[
         Path | None, Option(help="Past results: a column for each variable, and value.")
     ] = None,
+    date: Annotated[
+        str | None, Option(help="The column with their dates. Default: the one column of dates.")
+    ] = None,
     outcomes: flag.Outcomes = None,
     limit: flag.Limits = None,
     maximize: flag.Maximize = None,
@@ -79,8 +86,10 @@ def optimize(
     drifting: flag.Drifting = None,
     method: flag.Method = None,
     seed: Seed = None,
+    column: flag.Columns = None,
     decimal: flag.Decimal = None,
     percent: flag.Percent = None,
+    day_first: flag.DayFirst = None,
     tab: flag.Tab = None,
 ) -> None:
     """Start looking for the best setting of some variables.
@@ -93,7 +102,54 @@ def optimize(
     options = given(total=total, constraints=constraint, candidates=candidates, data=data)
     options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
     options |= given(max_step=max_step, noise=number_or_word(noise), drifting=drifting)
-    options |= given(method=number_or_word(method))
-    reading = read_options(decimal=decimal, percent=percent, tab=tab)
+    options |= given(method=number_or_word(method), date=date)
+    reading = read_options(
+        decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=column
+    )
     for sentence in start_search(study, variables, reading, seed=whole_seed(seed), **options):
+        say(sentence)
+
+
+def amend(
+    study: flag.StudyFile,
+    variables: Annotated[
+        Path | None, Option(help="A table of all the variables from now on, as for new.")
+    ] = None,
+    fill: Annotated[
+        list[str] | None,
+        Option(help="What a new variable was so far, or a dropped one stays at, as in wax=0."),
+    ] = None,
+    budget: flag.Budget = None,
+    constraint: flag.Constraints = None,
+    limit: flag.Limits = None,
+    drop: Annotated[
+        list[str] | None,
+        Option(help="The text of a constraint or a limit, or total, max-step or candidates."),
+    ] = None,
+    total: flag.StandingTotal = None,
+    candidates: flag.Candidates = None,
+    outcomes: flag.Outcomes = None,
+    maximize: flag.Maximize = None,
+    max_step: flag.MaxStep = None,
+    noise: flag.Noise = None,
+    drifting: flag.Drifting = None,
+    method: flag.Method = None,
+    column: flag.Columns = None,
+    decimal: flag.Decimal = None,
+    percent: flag.Percent = None,
+    tab: flag.Tab = None,
+) -> None:
+    """Change a study. Every result and every open ticket stays.
+
+    What is not mentioned stays as it is. --constraint, --limit and --outcomes add to what there is.
+    They, --fill and --drop are repeatable. A sample takes --budget alone.
+    """
+    from banditfw.studies.study import Study
+
+    changes = given(domain=variables, fill=fill, budget=budget, add_constraints=constraint)
+    changes |= given(add_limits=limit, drop=drop, total=total, candidates=candidates)
+    changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
+    changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
+    reading = given(columns=column, decimal=decimal, percent=percent, tab=tab)
+    for sentence in Study.open(study).amend(**reading, **changes) or ["Nothing changed."]:
         say(sentence)

@@ -1,0 +1,183 @@
+"""Say in sentences how two problems differ, and what follows for the trials."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.messages import counted, keyword, quoted
+from banditfw._core.settings import settings_of
+from banditfw.search.problem import Problem
+from banditfw.search.space.parsing import Comparison
+from banditfw.search.space.space import Space
+from banditfw.search.space.variables import Choice, Range, Variable
+from banditfw.search.trials import TrialRecord
+
+_LISTED = 8  # names or tickets in one sentence
+
+
+def changes_between(
+    old: Problem, new: Problem, fills: Mapping[str, Any], ignoring: Collection[str] = ()
+) -> list[str]:
+    """`fills` says what the variables that come were before. `ignoring` names options."""
+    changes = list(_variables(old, new, fills))
+    if isinstance(old.domain, Space):
+        before, after = settings_of(old.domain), settings_of(new.domain)
+        changes += _texts("constraint", before["constraints"], after["constraints"])
+        changes += _candidates(old, new)
+    elif new.domain is not old.domain:
+        changes.append(f"The domain is now {new.domain!r}.")
+    for name in vars(new.options):
+        if name not in ignoring:
+            changes += _option(name, old, new, fills)
+    return changes
+
+
+def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
+    for name, variable in new.variables.items():
+        before = old.variables.get(name)
+        if before is None:
+            so_far = f"; so far it was {_value(fills[name])}" if name in fills else ""
+            yield f"Added {quoted(name)}, {_allowed(variable)}{so_far}."
+        elif isinstance(before, Choice) and isinstance(variable, Choice):
+            for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
+                if options := _without(some.options, others.options):
+                    yield f"{verb} {_listing(map(quoted, options))} as a choice of {quoted(name)}."
+        elif before != variable:
+            was = f"it was {_allowed(before)}"
+            yield f"The range of {quoted(name)} is now {_allowed(variable)}; {was}."
+    for name in _without(old.variables, new.variables):
+        yield f"Dropped {quoted(name)}, which is taken to stay at {_value(new.retired.held[name])}."
+
+
+def _texts(kind: str, before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
+    yield from (f"Dropped the {kind} {quoted(text)}." for text in _without(before, after))
+    yield from (f"Added the {kind} {quoted(text)}." for text in _without(after, before))
+
+
+def _candidates(old: Problem, new: Problem) -> Iterator[str]:
+    before, after = (_candidates_of(problem) for problem in (old, new))
+    if before != after:
+        yield f"The candidates now number {len(after)}." if after else "Dropped the candidates."
+
+
+def _candidates_of(problem: Problem) -> set[frozenset[Any]]:
+    listed = settings_of(problem.domain)["candidates"] or ()
+    return {frozenset(zip(problem.variables, cells, strict=True)) for cells in listed}
+
+
+def _option(name: str, old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
+    before, after = getattr(old.options, name), getattr(new.options, name)
+    if name in ("limits", "outcomes"):
+        yield from _texts(name.removesuffix("s"), before, after)
+    elif name == "x0":
+        yield from _current(old, new, fills)
+    elif before == after:
+        return
+    elif name == "maximize":
+        yield f"{'Higher' if after else 'Lower'} values are now better."
+    elif name == "drifting":
+        yield f"Results are {'now' if after else 'no longer'} taken to drift."
+    elif after is None:
+        yield f"Dropped the {name} of {_value(before)}."
+    else:
+        was = "" if before is None else f"; it was {_value(before)}"
+        yield f"The {name} is now {_value(after)}{was}."
+
+
+def _current(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
+    if new.current is None:
+        return
+    before = {} if old.current is None else {**fills, **_by_name(old)}
+    after = _by_name(new)
+    if moved := [name for name, value in after.items() if (name, value) not in before.items()]:
+        values = (f"{quoted(name)} at {_value(after[name])}" for name in moved)
+        yield f"The current setting now has {_listing(values)}."
+
+
+def _by_name(problem: Problem) -> dict[str, Any]:
+    assert problem.current is not None
+    if isinstance(problem.domain, Space):
+        return problem.options.x0
+    return dict(zip(problem.layout.names, problem.current.tolist(), strict=True))
+
+
+def consequences(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> list[str]:
+    """Return what a user might not expect of the changes. The rows are in the new layout."""
+    found = [*_sums(old, new), *_outdone_limits(old, new)]
+    shut_out = _shut_out(old, new, rows)
+    if n_results := sum(row.was_run for row in shut_out):
+        results = counted(n_results, "result is", "results are")
+        found.append(f"{results} now outside the space; the model still learns from all.")
+    if tickets := [str(row.id) for row in shut_out if row.status == "pending"]:
+        advice = "tell what was run, and discard the rest"
+        found.append(f"Open tickets now outside the space: {_listing(tickets)}; {advice}.")
+    was_outside = old.current is not None and not old.assumed.warm
+    if new.current is not None and not new.assumed.warm and not was_outside:
+        found.append("The current setting is outside the space: it is compared with, never asked.")
+    return found
+
+
+def _sums(old: Problem, new: Problem) -> Iterator[str]:
+    """A new ingredient that the old sum still leaves out, or squeezes out, is a common slip."""
+    constraints = new.layout.system.constraints
+    sums = [x for x in constraints if isinstance(x, Comparison) and x.least == x.most]
+    for j, (name, variable) in enumerate(new.variables.items()):
+        if name in old.variables or not isinstance(variable, Range):
+            continue
+        values = new.layout.whole.pool[:, j]
+        if np.ptp(values) < 1e-6 * (variable.upper - variable.lower):
+            held = f"{quoted(name)} at {_value(round(float(values[0]), 6) + 0.0)}"
+            yield f"The constraints hold {held}: remove an earlier sum with {keyword('drop')}."
+        elif new.options.total is not None:
+            yield f"{quoted(name)} counts towards the total of {_value(new.options.total)}."
+        elif sums and not any(name in x.weights for x in sums):
+            yield f"{quoted(name)} is no part of {quoted(sums[0].text)}."
+
+
+def _outdone_limits(old: Problem, new: Problem) -> Iterator[str]:
+    """Limits on one outcome all hold, so a looser one changes nothing by itself."""
+    before = {(x.outcome, x.least, x.most): x.text for x in old.limits}
+    for limit in new.limits:
+        earlier = before.get((limit.outcome, limit.least, limit.most))
+        if earlier and earlier != limit.text and earlier in new.options.limits:
+            advice = f"to loosen it, remove it with {keyword('drop')}"
+            yield f"The tighter limit {quoted(earlier)} still holds: {advice}."
+
+
+def _shut_out(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> list[TrialRecord]:
+    """Return the trials that the old problem allowed, and the new one does not."""
+    if not rows:
+        return []
+    was_inside = old.layout.whole.contains(np.array([old.layout.encode(x.setting) for x in rows]))
+    is_inside = new.layout.whole.contains(np.array([row.point for row in rows]))
+    pairs = zip(rows, was_inside, is_inside, strict=True)
+    return [
+        row
+        for row, was, still in pairs
+        if was and old.holds(row.setting) and not (still and new.holds(row.setting))
+    ]
+
+
+def _without(some: Iterable[Any], others: Iterable[Any]) -> list[Any]:
+    unwanted = set(others)
+    return [x for x in some if x not in unwanted]
+
+
+def _allowed(variable: Variable) -> str:
+    if isinstance(variable, Choice):
+        return f"with the choices {_listing(map(quoted, variable.options))}"
+    assert isinstance(variable, Range)
+    steps = f" in steps of {_value(variable.step)}" if variable.step else ""
+    return f"from {_value(variable.lower)} to {_value(variable.upper)}{steps}"
+
+
+def _value(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else quoted(value)
+
+
+def _listing(texts: Iterable[str]) -> str:
+    shown = list(texts)
+    if len(shown) > _LISTED:
+        shown[_LISTED:] = [f"{len(shown) - _LISTED} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

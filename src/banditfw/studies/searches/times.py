@@ -1,0 +1,63 @@
+"""When a sheet's runs were made: their dates, and the batches of those without a ticket."""
+
+import datetime
+from collections.abc import Collection
+
+import numpy as np
+
+from banditfw._core.messages import beside, keyword, nearest, quoted, warn
+from banditfw.search.batches import Label, label_of, read_date
+from banditfw.studies.sheet import OWN_COLUMNS, Sheet
+from banditfw.tables.dates import holds_dates, read_dates
+from banditfw.tables.spelling import fold
+from banditfw.tables.table import Column, Table, make_column
+
+
+def dates_of(sheet: Sheet, names: Collection[str]) -> list[datetime.datetime | None]:
+    """`names` are the study's variables and outcomes, which win over a column of ours."""
+    table, given = sheet.table, sheet.date
+    column = table.find(given) if isinstance(given, str) else None
+    for_all = None if given is None or column else _one_date(table, given)
+    column = column or _own_column(table, "date", names)
+    if column and not (given and table.find(str(given))) and not holds_dates(column, named=True):
+        if any(column.texts):
+            warn(f"{table.source}: {quoted(column.name)} holds no dates, so it is only a note")
+        column = None
+    if column is None and sheet.is_past and given is None:
+        column = _lone_dates(table, names)
+    if column is None:
+        return [for_all] * len(table)
+    sheet.dated_by = [column.name]
+    return [date or for_all for date in read_dates(table, column)]
+
+
+def labels_of(table: Table, names: Collection[str]) -> list[Label | None]:
+    column = _own_column(table, "batch", names)
+    return [None] * len(table) if column is None else list(map(label_of, column.cells()))
+
+
+def _own_column(table: Table, name: str, names: Collection[str]) -> Column | None:
+    return table.find(beside(name, set(map(fold, names)), "trial"))
+
+
+def _one_date(table: Table, given: object) -> datetime.datetime | None:
+    if not isinstance(given, str):
+        return read_date(keyword("date"), given)
+    typed = make_column(keyword("date"), np.array([given], object))
+    if not holds_dates(typed, named=True):
+        hint = nearest(given, [column.name for column in table.columns])
+        raise ValueError(f"{quoted(given)} is no date, and no column of {table.source}: {hint}")
+    try:
+        return read_dates(table, typed)[0]
+    except ValueError:
+        raise ValueError(f"write {keyword('date')} as 2026-03-31, not {quoted(given)}") from None
+
+
+def _lone_dates(table: Table, names: Collection[str]) -> Column | None:
+    used = set(map(fold, [*names, *OWN_COLUMNS]))
+    found = [x for x in table.columns if fold(x.name) not in used and holds_dates(x)]
+    if len(found) > 1:
+        which = " and ".join(quoted(column.name) for column in found)
+        advice = f"name the one that says when a run was made with {keyword('date')}"
+        warn(f"{table.source} has dates under {which}, and none is used: {advice}")
+    return found[0] if len(found) == 1 else None

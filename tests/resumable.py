@@ -37,6 +37,19 @@ REGISTER = pd.DataFrame(
     [f"unit {k}" for k in range(120)],
 )
 
+
+def amended():
+    """A search that has gained a variable, lost one and retired an option, with dated results."""
+    variables = {"a": bfw.Range(0, 0.5), "gone": bfw.Range(0, 1), "kind": bfw.Choice(["x", "old"])}
+    current = {"a": 0.2, "gone": 0.5, "kind": "old"}
+    optimizer = bfw.Optimizer(bfw.Space(variables), x0=current, budget=9, seed=0)
+    for trial in optimizer.ask_many(4)[:3]:
+        optimizer.tell(trial, trial.x["a"], date=f"2026-03-0{trial.id}")
+    optimizer.add([current], [0.3], batch="pilot")
+    optimizer.amend(domain=RECIPES, fill={"b": 0, "gone": 0.25}, budget=200)
+    return optimizer
+
+
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
     **{name: partial(build, "adaptive", SIMPLEX, 0, feedback=x) for name, x in FEEDBACK.items()},
@@ -46,6 +59,7 @@ MAKERS = {
     "linear bandit": partial(bfw.LinearBandit, SETS["paths"][0], seed=0),
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
+    "amended": amended,
     "candidates": partial(
         bfw.Optimizer, CANDIDATES, x0={"dose": 2, "kind": "b"}, noise=0.1, seed=0
     ),

@@ -80,6 +80,17 @@ def test_an_old_learner_with_one_tracker_goes_on_to_the_optimum():
     np.testing.assert_allclose(learner.x, best, atol=0.02)
 
 
+def test_stored_amendments_batches_and_dates_are_whole():
+    optimizer = bfw.load(STORED / "checkpoint-5/amended.bfw")
+    history = optimizer.history()[:5]
+    assert history["batch"].tolist() == [1, 1, 1, 1, "pilot"]
+    assert history["date"].dt.day.dropna().tolist() == [1, 2, 3]
+    assert history.loc[0, ["a", "b", "gone", "kind"]].tolist() == [0.2, 0, 0.5, "old"]
+    assert optimizer.amend(x0={"kind": "old", "gone": 0.5}) == []
+    (amendment,) = bfw.Study.open(STORED / "study-5/amended.study").report()["amendments"]
+    assert "Retired 'paddle' as a choice of 'mixer'." in amendment["changes"]
+
+
 def test_an_old_sampler_says_that_it_kept_no_units():
     sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
     with pytest.raises(ValueError, match="did not keep"):

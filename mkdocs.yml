@@ -33,6 +33,7 @@ nav:
       - audit.md
   - Work for weeks:
       - studies.md
+      - amend.md
       - reports.md
   - Learn online:
       - online.md

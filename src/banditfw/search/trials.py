@@ -11,6 +11,7 @@ from banditfw._core.messages import beside
 from banditfw._core.types import Array
 from banditfw.search.batches import Label, date_text
 from banditfw.search.space.layout import Layout, Setting
+from banditfw.tables.spelling import fold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,6 +149,11 @@ def asked_column(name: str) -> str:
     return f"asked {name}"
 
 
+def own_column(name: str, taken: Iterable[str]) -> str:
+    """Name the column of batches or of dates, so that a sheet can tell it from the user's."""
+    return beside(name, set(map(fold, taken)), "trial")
+
+
 class History:
     """Records as a table in the user's names. A column that no record needs is left out."""
 
@@ -157,9 +163,8 @@ class History:
         names = layout.recorded
         told = (name for row in rows for name in row.outcomes)
         self._outcomes = list(dict.fromkeys([VALUE, *outcomes, *told]))
-        self._batch, self._date = (
-            beside(x, [*names, *self._outcomes], "trial") for x in ("batch", "date")
-        )
+        taken = [*names, *self._outcomes]
+        self._batch, self._date = own_column("batch", taken), own_column("date", taken)
         has_made, has_dates = any(r.made is not None for r in rows), any(r.date for r in rows)
         self.header = ["ticket", *names, "status", *self._outcomes]
         self.header += map(asked_column, names if has_made else ())

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from banditfw._core.messages import beside
 from banditfw.reports.search import SearchFindings, search_findings
 from banditfw.search.amendment import amended
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.problem import Problem
-from banditfw.search.trials import TrialRecord, asked_column
+from banditfw.search.trials import TrialRecord, asked_column, own_column
 from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
@@ -37,7 +36,7 @@ class SearchStudy(SettingRecords, OpenStudy):
     def headings(self) -> list[str]:
         names = self.campaign.problem.layout.recorded
         own = [*names, *self.results]
-        return [*own, "status", *map(asked_column, names), beside("batch", own, "trial")]
+        return [*own, "status", *map(asked_column, names), own_column("batch", own)]
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from banditfw._core.messages import beside, keyword, nearest, quoted, warn
+from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw.search.batches import Label, label_of, read_date
+from banditfw.search.trials import own_column
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
 from banditfw.tables.dates import holds_dates, read_dates
 from banditfw.tables.spelling import fold
@@ -16,13 +17,9 @@ from banditfw.tables.table import Column, Table, make_column
 def dates_of(sheet: Sheet, names: Collection[str]) -> list[datetime.datetime | None]:
     """`names` are the study's variables and outcomes, which win over a column of ours."""
     table, given = sheet.table, sheet.date
-    column = table.find(given) if isinstance(given, str) else None
-    for_all = None if given is None or column else _one_date(table, given)
-    column = column or _own_column(table, "date", names)
-    if column and not (given and table.find(str(given))) and not holds_dates(column, named=True):
-        if any(column.texts):
-            warn(f"{table.source}: {quoted(column.name)} holds no dates, so it is only a note")
-        column = None
+    named = table.find(given) if isinstance(given, str) else None
+    for_all = None if given is None or named else _one_date(table, given)
+    column = named or _dates_by_name(table, names)
     if column is None and sheet.is_past and given is None:
         column = _lone_dates(table, names)
     if column is None:
@@ -32,12 +29,17 @@ def dates_of(sheet: Sheet, names: Collection[str]) -> list[datetime.datetime | N
 
 
 def labels_of(table: Table, names: Collection[str]) -> list[Label | None]:
-    column = _own_column(table, "batch", names)
+    column = table.find(own_column("batch", names))
     return [None] * len(table) if column is None else list(map(label_of, column.cells()))
 
 
-def _own_column(table: Table, name: str, names: Collection[str]) -> Column | None:
-    return table.find(beside(name, set(map(fold, names)), "trial"))
+def _dates_by_name(table: Table, names: Collection[str]) -> Column | None:
+    column = table.find(own_column("date", names))
+    if column is None or holds_dates(column, named=True):
+        return column
+    if any(column.texts):
+        warn(f"{table.source}: {quoted(column.name)} holds no dates, so it is only a note")
+    return None
 
 
 def _one_date(table: Table, given: object) -> datetime.datetime | None:

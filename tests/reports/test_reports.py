@@ -135,6 +135,8 @@ def test_the_report_of_an_experiment(cli):
     assert f"water 70 {found['recommended']['water']:g} 40 to 80" in text
     assert "The limit viscosity <= 5000 shuts out" in text
     assert "The model predicts well" in text
+    slopes = re.findall(r"(-?[\d.]+) \(\S+ to \S+\)", text.partition("the others making way")[2])
+    assert 0 < max(abs(float(slope)) for slope in slopes) < 1  # the truth is under 0.4
     assert Path("r.html").read_text().count("<figure>") == 6
 
 

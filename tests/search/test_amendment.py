@@ -85,6 +85,60 @@ def test_what_a_dropped_variable_did_is_not_credited_to_the_others():
     assert optimizer.history()["booster"].iloc[-1] == 9
 
 
+def test_a_renamed_variable_keeps_all_that_was_learnt():
+    (optimizer, waiting), (twin, _) = under_way(), under_way()
+    with pytest.raises(ValueError, match=r"if it is 'oil', pass rename=\{'oil': 'base oil'\}"):
+        optimizer.amend(domain={k.replace("oil", "base oil"): x for k, x in VARIABLES.items()})
+    for search in (optimizer, twin):
+        search.amend(add_constraints="mixer != paddle")
+    assert optimizer.amend(rename={"oil": "base oil"}) == ["Renamed 'oil' to 'base oil'."]
+    optimizer.amend(rename={"mixer": "paddle"})
+    for search in (optimizer, twin):
+        search.tell(waiting[0], 5)
+        search.ask()
+    assert optimizer.history().set_axis(twin.history().columns, axis=1).equals(twin.history())
+    with pytest.raises(ValueError, match="'base oil' was there from the start"):
+        optimizer.amend(fill={"base oil": 1})
+
+
+def test_a_fill_can_be_corrected():
+    optimizer, _ = under_way()
+    optimizer.amend(domain=WITH_WAX, fill={"wax": 50}, budget=20)
+    optimizer.add([CURRENT | {"wax": 50}], [1])
+    assert optimizer.amend(fill={"wax": 5}) == [
+        "Before it was added, 'wax' was 5.0, not 50.0.",
+        "The current setting now has 'wax' at 5.",
+    ]
+    assert optimizer.history()["wax"].tolist() == [5] * 14 + [50]
+    optimizer.amend(domain=VARIABLES, fill={"wax": 1})
+    assert optimizer.amend(fill={"wax": 2}) == ["Since it was dropped, 'wax' is 2, not 1."]
+
+
+@pytest.mark.parametrize(("constraint", "held"), [("a + b <= 9", 0), ("a + 2*b <= 9", 5)])
+def test_a_dropped_ingredient_is_left_out_and_a_dropped_setting_stays(constraint, held):
+    space = Space({"a": Range(0, 9), "b": Range(0, 9)}, constraints=[constraint])
+    optimizer = bfw.Optimizer(space, x0={"a": 5, "b": 1})
+    said = optimizer.amend(domain={"b": Range(0, 9)}, constraints=[])
+    assert said[0] == f"Dropped 'a', which is taken to stay at {held}."
+
+
+def test_a_limit_that_no_result_meets_leaves_a_setting_that_the_model_vouches_for():
+    optimizer = bfw.Optimizer(Space({"a": Range(0, 10)}), maximize=True, seed=0)
+    amounts = [0, 1, 2, 3, 7, 8, 9, 10]
+    optimizer.add([[a] for a in amounts], {"value": amounts, "weight": np.add(amounts, 0.1)})
+    optimizer.amend(limits="4 <= weight <= 6.5")
+    assert 4 <= optimizer.recommend()["a"] + 0.1 <= 6.5
+
+
+def test_a_misspelt_outcome_can_be_dropped_until_it_is_told():
+    optimizer, waiting = under_way(outcomes=["cots", "cost"])
+    optimizer.tell(waiting[0], {"value": 1, "cost": 2})
+    optimizer.amend(drop="cots")
+    assert "cots" not in optimizer.history()
+    with pytest.raises(ValueError, match="'cost' is no constraint, limit or untold outcome"):
+        optimizer.amend(drop="cost")
+
+
 def test_a_variable_that_returns_was_where_it_was_held():
     optimizer = bfw.Optimizer(Space(WITH_WAX), seed=0)
     first = optimizer.ask()
@@ -101,7 +155,12 @@ def test_a_variable_that_returns_was_where_it_was_held():
         ({"domain": WITH_WAX}, r"'wax' is new.*fill=\{'wax': 0\}"),
         ({"domain": WITH_WAX, "fill": {"wux": 0}}, "did you mean 'wax'"),
         ({"domain": WITH_WAX, "fill": {"wax": np.nan}}, "'wax' must be"),
-        ({"fill": {"oil": 3}}, "'oil' does neither"),
+        ({"fill": {"oil": 3}}, "'oil' was there from the start"),
+        ({"add_constraints": "value <= 3"}, "is on an outcome"),
+        ({"drop": "oil"}, "'oil' is a variable: leave it out of domain"),
+        ({"rename": {"oil": "water"}}, "which is taken"),
+        ({"rename": {"oyl": "fat"}}, "did you mean 'oil'"),
+        ({"maximize": "False"}, "must be True or False"),
         ({"budget": 13}, "below what is spent: 12 trials run and 2 pending"),
         ({"add_constraints": "oil >= 31"}, "no setting meets 'oil >= 31'"),
         ({"domain": VARIABLES | {"water": Range(0, 50)}}, "no setting meets"),
@@ -142,7 +201,7 @@ def test_the_slips_of_an_amendment_are_pointed_out():
     wax = {"domain": WITH_WAX, "fill": {"wax": 0}}
     assert "'wax' is no part of 'water + oil == 100'" in told(**wax)
     assert "hold 'wax' at 0" in told(**wax, add_constraints="water + oil + wax == 100")
-    assert "tighter limit 'value <= 9' still holds" in told(add_limits="value <= 12")
+    assert "tighter limit than 'value <= 12' still holds" in told(add_limits="value <= 12")
     assert "current setting is outside" in told(add_constraints="oil <= 10")
     with pytest.warns(UserWarning, match="the earlier ones are dropped"):
         told(domain=Space(VARIABLES))
@@ -227,14 +286,14 @@ def test_a_correction_keeps_what_it_does_not_give():
 
 def test_batches_are_calls_labels_or_dates():
     optimizer = bfw.Optimizer(Space({"a": Range(0, 9)}), seed=0)
-    past = pd.DataFrame({"a": [1, 2, 3], "value": [4, 5, 6], "lot": ["x", None, 7.0]})
+    past = pd.DataFrame({"a": [1, 2, 3], "value": [4, 5, 6], "lot": ["x", None, 2.0]})
     optimizer.add(past, past.value, batch=past.lot[::-1])
     day = datetime.datetime(2026, 3, 2)
     days = [day.date(), np.datetime64(day), "2026-03-02", pd.Timestamp(day, tz="Asia/Tokyo")]
     optimizer.add([[1]] * 4, [1] * 4, batch=days)
     optimizer.ask_many(2), optimizer.ask()
     history = optimizer.history()
-    assert history["batch"].tolist() == ["x", None, 7, *[None] * 4, 8, 8, 9]
+    assert history["batch"].tolist() == ["x", None, 2, *[None] * 4, 1, 1, 3]
     assert history["date"].dropna().to_dict() == dict.fromkeys(range(3, 7), day)
     for batch, cause in (([1, 2], "batch has 2 entries"), ("2026-02-30", "must be a date")):
         with pytest.raises(ValueError, match=cause):

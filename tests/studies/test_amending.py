@@ -76,7 +76,8 @@ def test_an_old_study_is_amended_with_tickets_open_and_goes_on(cli, version):
 
 
 def test_the_history_and_the_reports_show_what_was_amended_and_when(desk):
-    said = desk("amend", *FLAGS).splitlines()
+    printed = desk("amend", *FLAGS).splitlines()
+    said = printed[: printed.index("The budget is now 60; it was 24.") + 1]  # advice follows
     tell(desk, cream(pd.read_csv("open.csv")))
     entries = frame(desk("export", "--history"))
     assert entries.status.tolist() == ["told"] * 14 + ["amended"] * len(said) + ["told"] * 3
@@ -122,6 +123,31 @@ def test_a_new_limit_gets_a_column_and_spares_the_sheets_before_it(desk, refused
     assert "Told 3 results" in tell(desk, cream(pd.read_csv("open.csv")))
     cream(frame(desk("ask"))).to_csv("next.csv", index=False)
     assert "cost is empty" in refused("tell", "study", "next.csv")
+
+
+def test_a_row_without_a_ticket_is_as_old_as_its_sheet(desk):
+    sheet = cream(pd.read_csv("open.csv"))
+    sheet = pd.concat([sheet, sheet[:1].assign(ticket=None, temperature=33.3)])
+    desk("amend", *FLAGS[:2], "--fill", "wax=1.5")
+    assert "Told 3 results, 1 added" in tell(desk, sheet)
+    assert "4 already told" in tell(desk, sheet)
+    assert frame(desk("export")).wax.iloc[-1] == 1.5
+
+
+def test_a_variable_is_renamed_from_the_shell(desk, refused):
+    desk("amend", "--budget", 30)
+    before = frame(desk("export"))
+    Path("later.csv").write_text(CREAM.replace("soap A", "Soap-1"))
+    assert "pass --rename 'soap A=Soap-1'" in refused("amend", "study", *FLAGS[:2])
+    said = desk("amend", *FLAGS[:2], "--rename", "soap A=Soap-1")
+    assert said == "Renamed 'soap A' to 'Soap-1'.\n"
+    assert frame(desk("export")).equals(
+        before.rename(columns=lambda x: x.replace("soap A", "Soap-1"))
+    )
+    cream(pd.read_csv("open.csv")).to_csv("old.csv", index=False)
+    assert "say which with --column" in refused("tell", "study", "old.csv")
+    assert "Told 3" in desk("tell", "old.csv", "--column", "soap A=Soap-1")
+    assert "was there from the start" in refused("amend", "study", "--fill", "Soap-1=0")
 
 
 def test_open_tickets_keep_a_dropped_ingredient(desk):

@@ -39,6 +39,7 @@ def test_headings_are_mapped_in_past_data_and_on_sheets(cli):
         ("oil,Gloss\n1,2\n", ["Glos=value"], "no column 'Glos': did you mean 'Gloss'"),
         ("oil,Gloss,value\n1,2,3\n", ["Gloss=value"], "values under both 'value' and 'Gloss'"),
         ("oil,A,B\n1,2,3\n", ["A=value", "B=value"], "cannot both stand for 'value'"),
+        ("Oil (%),value\n25%,2\n", ["Oil (%)=oil"], "0.25, but its range is 0 to 40"),
         ("oil,A\n1,2\n", ["A"], "--column takes pairs"),
     ],
 )
@@ -54,7 +55,9 @@ def test_a_mapping_that_does_not_fit_is_refused(cli, data, pairs, cause):
     [
         "2026-03-02|2026-03-09|2026-03-16",
         "2026/3/2|2026/3/9|2026/3/16",
-        "2.3.2026|9.3.26|16.03.2026",
+        "2.3.2026|09.03.26|16.03.2026",
+        "02.03.2026.|9. 3. 2026.|16.03.2026 00.00",
+        "02 03 2026|09 03 2026|16 03 2026",
         "02/03/2026|09/03/2026|16/03/2026",
         "3/2/26|3/9/26|3/16/26",
         "2 March 2026|Mar 9, 2026|16-Mar-26",
@@ -75,6 +78,9 @@ def test_a_lone_column_of_dates_is_taken_and_named(cli, dates):
         ("02/03/2026|09/03/2026", "2026-03-02 or 2026-02-03: pass --day-first or --month-first"),
         ("13/03/2026|03/14/2026", "row 3: date is '03/14/2026', which is not a date with the day"),
         ("2026-03-02|2026-13-02", "row 3: date is '2026-13-02', which is not a date"),
+        ("26-03-04|26-03-05", "row 2: date is '26-03-04', which is not a date such as 2026-03-31"),
+        ("2026-03-02|04.03.0226", "row 3: date is '04.03.0226', which is not a date"),
+        ("2026-03-02|04_03_2026", "row 3: date is '04_03_2026', which is not a date"),
         ("2026-03-02|9 March", "row 3: date is '9 March', which is not a date"),
     ],
 )
@@ -95,7 +101,7 @@ def test_the_user_settles_the_order_and_the_column(cli):
 
 
 def test_codes_and_amounts_are_not_taken_for_dates(cli):
-    _, said, _ = new(cli, "lot,order,note,oil,value\n20260302,2026-17,May be dry,5,7\n")
+    _, said, _ = new(cli, "lot,order,app,note,oil,value\n20260302,2026-17,1.2.10,May be dry,5,7\n")
     assert "dates" not in said
 
 

@@ -17,7 +17,7 @@ from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:
     from banditfw.online.feedback.kind import Feedback
-    from banditfw.research.problems import Problem
+    from banditfw.research.problems import RaceProblem
 
 MAX_HORIZON = 1_000_000
 RESULTS = Path("results")
@@ -111,7 +111,7 @@ def compare(
     _report(title, frame, out)
 
 
-def _built_in(name: str, horizon: int) -> "Problem":
+def _built_in(name: str, horizon: int) -> "RaceProblem":
     import numpy as np
 
     from banditfw.research.problems import BUILT_IN
@@ -128,7 +128,9 @@ def _feedback(name: str | None) -> "Feedback | None":
     return dict(zip(map(str, Reading), kinds, strict=True)).get(str(name))
 
 
-def _learners(problem: "Problem", names: list[str], feedback: "Feedback | None") -> dict[str, Any]:
+def _learners(
+    problem: "RaceProblem", names: list[str], feedback: "Feedback | None"
+) -> dict[str, Any]:
     from banditfw.research.problems import ENTRANTS, default_entrants, enter
 
     for name in names:

@@ -119,6 +119,9 @@ def amend(
         list[str] | None,
         Option(help="What a new variable was so far, or a dropped one stays at, as in wax=0."),
     ] = None,
+    rename: Annotated[
+        list[str] | None, Option(help="A variable's new name, as in temp=temperature.")
+    ] = None,
     budget: flag.Budget = None,
     constraint: flag.Constraints = None,
     limit: flag.Limits = None,
@@ -142,12 +145,12 @@ def amend(
     """Change a study. Every result and every open ticket stays.
 
     What is not mentioned stays as it is. --constraint, --limit and --outcomes add to what there is.
-    They, --fill and --drop are repeatable. A sample takes --budget alone.
+    They, --fill, --rename and --drop are repeatable. A sample takes --budget alone.
     """
     from banditfw.studies.study import Study
 
     changes = given(domain=variables, fill=fill, budget=budget, add_constraints=constraint)
-    changes |= given(add_limits=limit, drop=drop, total=total, candidates=candidates)
+    changes |= given(rename=rename, add_limits=limit, drop=drop, total=total, candidates=candidates)
     changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
     changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
     reading = given(columns=column, decimal=decimal, percent=percent, tab=tab)

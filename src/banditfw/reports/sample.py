@@ -20,10 +20,9 @@ class Answer:
     total_interval: Sequence[float] | None
 
     def cells(self, *, with_total: bool) -> list[str]:
-        pairs = [(self.mean, self.interval, 6), (self.total, self.total_interval, 9)]
-        cells = []
-        for value, ends, digits in pairs if with_total else pairs[:1]:
-            cells += [figure(value, *ends, digits=digits), span(ends, digits)] if ends else ["", ""]
+        pairs, cells = [(self.mean, self.interval), (self.total, self.total_interval)], []
+        for value, ends in pairs if with_total else pairs[:1]:
+            cells += [figure(value, *ends), span(ends)] if ends else ["", ""]
         return [*cells, figure(self.std_error, digits=3)]
 
 

@@ -192,7 +192,7 @@ def _expectations(
 
 def _faults(campaign: Campaign, current: Array, where: Sequence[Constraint]) -> str | None:
     problem, beliefs, point = campaign.problem, campaign.beliefs(), current[None]
-    if not problem.assumed.warm:
+    if not problem.allows_current:
         return "is no longer allowed"
     system = problem.layout.system
     broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]

@@ -67,7 +67,7 @@ def _barred(problem: Problem, run: list[TrialRecord], where: list[Constraint]) -
     for _, outcome, least, most in problem.limits:
         readings = np.array([row.outcomes.get(outcome, np.nan) for row in run])
         barred |= (readings < least) | (readings > most)
-    barred |= [not problem.holds(row.setting) for row in run]
+    barred |= [not problem.is_as_held(row.setting) for row in run]
     return barred & [row.status == "told" for row in run]
 
 

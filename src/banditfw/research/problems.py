@@ -43,7 +43,7 @@ ENTRANTS: dict[str, tuple[type[Any], tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Problem:
+class RaceProblem:
     domain: ConvexSet
     losses: Stream
     lipschitz: float
@@ -60,70 +60,74 @@ def _reach(domain: ConvexSet) -> float:
     return float(np.linalg.norm(domain.center)) + SetView(domain).euclidean.outer_radius
 
 
-def from_costs(domain: ConvexSet, costs: Array) -> Problem:
+def from_costs(domain: ConvexSet, costs: Array) -> RaceProblem:
     lipschitz = _longest(costs)
-    return Problem(domain, LinearLosses(costs), lipschitz, lipschitz * _reach(domain))
+    return RaceProblem(domain, LinearLosses(costs), lipschitz, lipschitz * _reach(domain))
 
 
-def from_targets(domain: ConvexSet, targets: Array) -> Problem:
+def from_targets(domain: ConvexSet, targets: Array) -> RaceProblem:
     distance = _longest(targets - domain.center) + SetView(domain).euclidean.outer_radius
-    return Problem(domain, QuadraticLosses(targets), distance, distance**2 / 2, 1.0)
+    return RaceProblem(domain, QuadraticLosses(targets), distance, distance**2 / 2, 1.0)
 
 
-def from_relatives(relatives: Array) -> Problem:
+def from_relatives(relatives: Array) -> RaceProblem:
     """Take the constants at the uniform portfolio: near a vertex they may have no bound."""
     growth = relatives.mean(axis=1, keepdims=True)
     tangents = relatives / growth - 1
     loss_bound = float(abs(np.log(growth)).max()) or 1.0
     losses = PortfolioLosses(relatives, prices=False)
-    return Problem(Simplex(relatives.shape[1]), losses, _longest(tangents), loss_bound)
+    return RaceProblem(Simplex(relatives.shape[1]), losses, _longest(tangents), loss_bound)
 
 
 def _signs(horizon: int, rng: np.random.Generator) -> Array:
     return rng.choice([-1.0, 1.0], (horizon, _DIM)) / math.sqrt(_DIM)
 
 
-def linear(horizon: int, rng: np.random.Generator) -> Problem:
+def linear(horizon: int, rng: np.random.Generator) -> RaceProblem:
     """Noisy linear losses on the Euclidean ball."""
-    return Problem(LpBall(_DIM), LinearLosses(0.5 * _PULL + 0.5 * _signs(horizon, rng)), 1.0, 1.0)
+    return RaceProblem(
+        LpBall(_DIM), LinearLosses(0.5 * _PULL + 0.5 * _signs(horizon, rng)), 1.0, 1.0
+    )
 
 
-def quadratic(horizon: int, rng: np.random.Generator) -> Problem:
+def quadratic(horizon: int, rng: np.random.Generator) -> RaceProblem:
     """Targets that scatter about a point inside the l1.5 ball."""
     losses = QuadraticLosses(0.4 * _PULL + 0.3 * _signs(horizon, rng))
-    return Problem(LpBall(_DIM, p=1.5), losses, 1.7, 1.7**2 / 2, 1.0)
+    return RaceProblem(LpBall(_DIM, p=1.5), losses, 1.7, 1.7**2 / 2, 1.0)
 
 
-def shift(horizon: int, rng: np.random.Generator) -> Problem:
+def shift(horizon: int, rng: np.random.Generator) -> RaceProblem:
     """Linear losses whose mean changes sign after a quarter of the rounds."""
     sign = np.where(np.arange(horizon) < horizon / 4, 0.5, -0.5)[:, None]
     losses = LinearLosses(sign * _PULL + 0.5 * _signs(horizon, rng))
-    return Problem(LpBall(_DIM, p=1.5), losses, 1.0, 1.0)
+    return RaceProblem(LpBall(_DIM, p=1.5), losses, 1.0, 1.0)
 
 
-def simplex(horizon: int, rng: np.random.Generator) -> Problem:
+def simplex(horizon: int, rng: np.random.Generator) -> RaceProblem:
     """Targets that scatter about a point outside the simplex."""
     mean = np.pad([0.6, 0.4, 0.3], (0, _DIM - 3))
     losses = QuadraticLosses(mean + 0.3 * _signs(horizon, rng))
-    return Problem(Simplex(_DIM), losses, 1.7, 1.7**2 / 2, 1.0)
+    return RaceProblem(Simplex(_DIM), losses, 1.7, 1.7**2 / 2, 1.0)
 
 
-def completion(horizon: int, rng: np.random.Generator, domain: ConvexSet | None = None) -> Problem:
+def completion(
+    horizon: int, rng: np.random.Generator, domain: ConvexSet | None = None
+) -> RaceProblem:
     """Ding and Lavaei's Figure 1: half the entries of a fresh 20 x 20 Gram matrix each round."""
     factors = rng.standard_normal((horizon, 18, 20))
     return from_matrices(domain or NuclearBall((20, 20), radius=18), factors.mT @ factors, rng)
 
 
-def from_matrices(domain: ConvexSet, matrices: Array, rng: np.random.Generator) -> Problem:
+def from_matrices(domain: ConvexSet, matrices: Array, rng: np.random.Generator) -> RaceProblem:
     """Show a random half of each round's matrix."""
     order = rng.random((len(matrices), matrices[0].size)).argsort(axis=1)
     masks = (order < order.shape[1] // 2).reshape(matrices.shape)
     seen = np.where(masks, matrices - domain.center, 0).reshape(len(matrices), -1)
     distance = _longest(seen) + SetView(domain).euclidean.outer_radius
-    return Problem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
+    return RaceProblem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
 
 
-def digits(horizon: int, rng: np.random.Generator) -> Problem:
+def digits(horizon: int, rng: np.random.Generator) -> RaceProblem:
     """Learn the typical handwritten digit from its distance to one real image each round.
 
     The 8 x 8 images are Alpaydin and Kaynak's, from the UCI repository, as scikit-learn ships them.
@@ -134,14 +138,14 @@ def digits(horizon: int, rng: np.random.Generator) -> Problem:
     return from_targets(LpBall(64, radius=3.0), images[rng.integers(len(images), size=horizon)])
 
 
-BUILT_IN: dict[str, Callable[[int, np.random.Generator], Problem]] = {
+BUILT_IN: dict[str, Callable[[int, np.random.Generator], RaceProblem]] = {
     build.__name__: build for build in (digits, linear, quadratic, shift, simplex, completion)
 }
 
 
 def user_problem(
     series: Series, kind: str | None, domain: str | None, radius: float | None
-) -> Problem:
+) -> RaceProblem:
     """Read the rows as prices, relatives, costs or targets; with no kind, as checked relatives."""
     rows = series.values[::-1] if series.newest_first else series.values
     if kind == "costs":
@@ -183,13 +187,13 @@ def _require(series: Series, holds: Mask, requirement: str) -> None:
         raise series.table.error(row, f"{series.columns[j].name} is {value:g}, but {requirement}")
 
 
-def default_entrants(problem: Problem) -> list[str]:
+def default_entrants(problem: RaceProblem) -> list[str]:
     """Return our default, and those of the paper's learners that the losses allow."""
     second = ["algorithm2"] if problem.strong_convexity else []
     return ["adaptive", "algorithm1", *second, "algorithm3"]
 
 
-def enter(name: str, problem: Problem, feedback: Feedback | None, seed: int) -> OnlineLearner:
+def enter(name: str, problem: RaceProblem, feedback: Feedback | None, seed: int) -> OnlineLearner:
     """Build a learner. Without a feedback it takes its own default."""
     if name == "algorithm2" and problem.strong_convexity is None:
         raise ValueError("algorithm2 needs strongly convex losses, such as distances to targets")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,14 @@ from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.changes import changes_between, consequences
 from banditfw.search.options import Options, check_options
 from banditfw.search.problem import Problem
+from banditfw.search.renaming import renamed
 from banditfw.search.revised_space import RevisedSpace
 from banditfw.search.space.parsing import listed
 from banditfw.search.space.set_layout import SetLayout
-from banditfw.search.space.space import Space
-from banditfw.search.trials import TrialRecord
+from banditfw.search.space.space import Space, parts_of_space
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
-_REMOVABLE = ("total", "max_step", "candidates")
 _HARMLESS = ("budget", "tol", "outcomes", "method")  # the local rules can go on when these change
 
 
@@ -32,6 +31,7 @@ class Amendment:
 
     domain: Any = None
     fill: Mapping[str, Any] | None = None
+    rename: Mapping[str, str] | None = None
     constraints: Sequence[str] | None = None
     candidates: Any = None
     add_constraints: Sequence[str] | None = None
@@ -39,109 +39,108 @@ class Amendment:
     drop: Sequence[str] | None = None
 
 
-def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> tuple[Campaign, list[str]]:
-    """Return another campaign and what changed, in sentences. The given one is left as it is."""
+class AmendedSearch(NamedTuple):
+    campaign: Campaign
+    changes: list[str]  # in sentences, which its latest revision keeps
+    consequences: list[str]  # what the user should know of them now
+
+
+def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
+    """Return another campaign, if anything changes. The given one is left as it is."""
     require_fields(keywords, Amendment, Options)
     given = {name: value for name, value in keywords.items() if value is not None}
     amendment = Amendment(**{x: given.pop(x) for x in list(given) if hasattr(Amendment, x)})
-    old, rows = campaign.problem, list(campaign.trials.rows.values())
-    dropping = _Dropping(amendment.drop)
-    options = _options(old.options, given, amendment, dropping)
+    before, changes = renamed(campaign, amendment.rename or {})
+    old, rows, fills = before.problem, list(before.trials.rows.values()), {}
+    dropped = _texts_to_drop(amendment.drop, before)
+    options = _options(old.options, given, amendment, dropped)
     if isinstance(old.domain, Space):
-        space = _revised_space(old, amendment, dropping, rows)
-        dropping.require_all_found()
-        options = replace(options, x0=space.current(given.get("x0")))
-        problem = Problem(space.built(), options, old.entropy, retired=space.retired)
-        rows = [replace(x, asked=space.filled(x.asked), made=space.filled(x.made)) for x in rows]
-        fills = space.fills
+        revised = RevisedSpace(before, _variables(old, amendment), amendment.fill or {})
+        options = replace(options, x0=revised.current(given.get("x0")))
+        space = _space(old, revised, amendment, dropped)
+        problem = Problem(space, options, old.entropy, retired=revised.retired)
+        rows, fills = list(map(revised.filled, rows)), revised.fills
+        changes += revised.corrections
     else:
-        dropping.require_all_found()
-        problem, fills = Problem(_revised_set(old.domain, amendment), options, old.entropy), {}
-    _require_budget(problem, campaign)
-    problem = _with_method(problem, campaign)
-    if not (changes := changes_between(old, problem, fills)):
-        return campaign, []
+        problem = Problem(_revised_set(old.domain, amendment), options, old.entropy)
+    _require_budget(problem, before)
+    problem = _with_method(problem, before)
+    if not (changes := changes + changes_between(old, problem, fills)):
+        return AmendedSearch(campaign, [], [])
     if isinstance(old.layout, SetLayout) and isinstance(problem.layout, SetLayout):
         problem.layout.convex.labels = old.layout.convex.labels  # perhaps learnt from a DataFrame
     rows = [replace(row, point=problem.layout.encode(row.setting)) for row in rows]
-    changes += consequences(old, problem, rows)
-    next_id = campaign.trials.next_id
-    revisions = [*campaign.revisions, Revision(old.stored(), next_id, changes)]
-    return Campaign(problem, rows, revisions, next_id), changes
-
-
-class _Dropping:
-    """The texts to drop. Spaces, backticks and the spelling of == do not matter."""
-
-    def __init__(self, texts: Any) -> None:
-        self._wanted = {_bare(text): text for text in listed(texts, "text to drop")}
-        self._seen: dict[str, str] = {}
-
-    def kept(self, texts: Iterable[str]) -> tuple[str, ...]:
-        return tuple(text for text in texts if not self.takes(text))
-
-    def takes(self, text: str) -> bool:
-        self._seen[_bare(text)] = text
-        return _bare(text) in self._wanted
-
-    def require_all_found(self) -> None:
-        for bare, text in self._wanted.items():
-            if bare not in self._seen:
-                hint = nearest(text, self._seen.values()) if self._seen else "it has none"
-                raise ValueError(f"there is no constraint or limit {quoted(text)} to drop: {hint}")
+    next_id = before.trials.next_id
+    revisions = [*before.revisions, Revision(old.stored(), next_id, changes)]
+    after = Campaign(problem, rows, revisions, next_id)
+    return AmendedSearch(after, changes, consequences(old, problem, rows))
 
 
 def _bare(text: str) -> str:
-    bare = re.sub(r"[\s`]", "", text).replace("==", "=")
-    return spelt if (spelt := bare.replace("-", "_")) in _REMOVABLE else bare
+    """Spaces, backticks and the spelling of == make no other constraint."""
+    return re.sub(r"[\s`]", "", text).replace("==", "=").replace("max-step", "max_step")
 
 
-def _joined(texts: Iterable[str], more: Any, what: str) -> tuple[str, ...]:
-    distinct: dict[str, str] = {}
-    for text in (*texts, *listed(more, what)):
+def _texts_to_drop(typed: Any, campaign: Campaign) -> set[str]:
+    """Return them as `_bare` spells them. An outcome can go only while no trial holds it."""
+    problem, options = campaign.problem, campaign.problem.options
+    told = {name for row in campaign.trials.rows.values() for name in row.outcomes}
+    named = {"total": options.total, "max_step": options.max_step, "candidates": problem.candidates}
+    droppable = [*problem.constraints, *options.limits]
+    droppable += [name for name in options.outcomes if name not in told]
+    droppable += [name for name, value in named.items() if value is not None]
+    known, texts = set(map(_bare, droppable)), listed(typed, "text to drop")
+    if unknown := [text for text in texts if _bare(text) not in known]:
+        if (text := unknown[0]) in problem.variables:
+            raise ValueError(f"{quoted(text)} is a variable: leave it out of {keyword('domain')}")
+        hint = nearest(text, droppable) if droppable else "there is none"
+        raise ValueError(f"{quoted(text)} is no constraint, limit or untold outcome: {hint}")
+    return set(map(_bare, texts))
+
+
+def _edited(texts: Iterable[str], dropped: set[str], added: Any, what: str) -> tuple[str, ...]:
+    distinct = {_bare(text): text for text in texts if _bare(text) not in dropped}
+    for text in listed(added, what):
         distinct.setdefault(_bare(text), text)
     return tuple(distinct.values())
 
 
 def _options(
-    old: Options, given: dict[str, Any], amendment: Amendment, dropping: _Dropping
+    old: Options, given: dict[str, Any], amendment: Amendment, dropped: set[str]
 ) -> Options:
-    """Outcomes are only ever added, since earlier trials hold them."""
     checked = check_options(given)
-    new = {name: getattr(checked, name) for name in given}
-    for name in ("total", "max_step"):
-        if getattr(old, name) is not None and dropping.takes(name):
-            new.setdefault(name, None)
-    limits = dropping.kept(new.get("limits", old.limits))
-    new["limits"] = _joined(limits, amendment.add_limits, "limit")
-    new["outcomes"] = tuple(dict.fromkeys([*old.outcomes, *checked.outcomes]))
+    new: dict[str, Any] = dict.fromkeys(dropped & {"total", "max_step"})
+    new |= {name: getattr(checked, name) for name in given}
+    limits = checked.limits if "limits" in given else old.limits
+    new["limits"] = _edited(limits, dropped, amendment.add_limits, "limit")
+    kept = (name for name in old.outcomes if _bare(name) not in dropped)
+    new["outcomes"] = tuple(dict.fromkeys([*kept, *checked.outcomes]))
     return replace(old, **new)
 
 
-def _revised_space(
-    old: Problem, amendment: Amendment, dropping: _Dropping, rows: list[TrialRecord]
-) -> RevisedSpace:
-    _, constraints, candidates = settings_of(old.domain).values()
-    variables = old.variables if amendment.domain is None else amendment.domain
-    keeps_candidates = candidates is not None and not dropping.takes("candidates")
-    candidates = None
-    if isinstance(variables, Space):
-        if constraints and not settings_of(variables)["constraints"] and not amendment.drop:
+def _variables(old: Problem, amendment: Amendment) -> dict[str, Any]:
+    if isinstance(domain := amendment.domain, Space):
+        return parts_of_space(domain)[0]
+    variables = old.variables if domain is None else domain
+    checks.instance(keyword("domain"), variables, Mapping, "a Space, or its variables by name")
+    return dict(variables)
+
+
+def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: set[str]) -> Space:
+    constraints, candidates = old.constraints, amendment.candidates
+    if isinstance(amendment.domain, Space):
+        _, constraints, own = parts_of_space(amendment.domain)
+        candidates = own if candidates is None else candidates
+        if old.constraints and not (constraints or dropped or amendment.constraints is not None):
             advice = f"to keep them, give {keyword('domain')} the variables alone"
             warn(f"the new Space has no constraints, so the earlier ones are dropped: {advice}")
-        dropping.kept(constraints)
-        variables, constraints, candidates = settings_of(variables).values()
-        keeps_candidates = False
-    checks.instance(keyword("domain"), variables, Mapping, "a Space, or its variables by name")
+    elif candidates is None and "candidates" not in dropped:
+        candidates = revised.earlier_candidates()
     if amendment.constraints is not None:
         constraints = listed(amendment.constraints, "constraint")
-    constraints = _joined(dropping.kept(constraints), amendment.add_constraints, "constraint")
-    space = RevisedSpace(old, dict(variables), constraints, amendment.fill or {}, rows)
-    if amendment.candidates is not None:
-        space.candidates = amendment.candidates
-    else:
-        space.candidates = space.earlier_candidates() if keeps_candidates else candidates
-    return space
+    constraints = _edited(constraints, dropped, amendment.add_constraints, "constraint")
+    revised.require_names(constraints)
+    return Space(revised.variables, constraints=constraints, candidates=candidates)
 
 
 def _revised_set(old: ConvexSet, amendment: Amendment) -> ConvexSet:

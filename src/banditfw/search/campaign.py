@@ -128,14 +128,24 @@ class Campaign:
         rows = [row for row in self.trials.rows.values() if row.was_run or not only_run]
         return History(self.problem.layout, rows, self.problem.options.outcomes)
 
-    def asked_under(self, ticket: int) -> dict[str, Any] | None:
+    def outcome_names(self) -> set[str]:
+        told = (name for row in self.trials.rows.values() for name in row.outcomes)
+        return {*self.problem.options.outcomes, *told}
+
+    def variables_of(self, ticket: int) -> list[str]:
+        """Return those of today's variables that there were in a ticket's time too."""
+        names, earlier = self.problem.layout.names, self._asked_under(ticket)
+        then = names if earlier is None else {x["name"] for x in earlier["variables"]}
+        return [name for name in names if name in then]
+
+    def _asked_under(self, ticket: int) -> dict[str, Any] | None:
         """Return the stored problem of a ticket's time, unless that is today's."""
         return next((x.problem for x in self.revisions if ticket < x.next_ticket), None)
 
     def limited_outcomes(self, ticket: int) -> list[str]:
         """Return those that a ticket must give: not the ones that came after it was asked."""
         limited = [limit.outcome for limit in self.problem.limits]
-        if (earlier := self.asked_under(ticket)) is None:
+        if (earlier := self._asked_under(ticket)) is None:
             return limited
         return [name for name in limited if name in earlier["options"]["outcomes"]]
 

@@ -1,12 +1,13 @@
 """Say in sentences how two problems differ, and what follows for the trials."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from banditfw._core.messages import counted, keyword, quoted
-from banditfw._core.settings import settings_of
+from banditfw.search.outcomes import read_limits
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Comparison
 from banditfw.search.space.space import Space
@@ -21,11 +22,9 @@ def changes_between(
 ) -> list[str]:
     """`fills` says what the variables that come were before. `ignoring` names options."""
     changes = list(_variables(old, new, fills))
-    if isinstance(old.domain, Space):
-        before, after = settings_of(old.domain), settings_of(new.domain)
-        changes += _texts("constraint", before["constraints"], after["constraints"])
-        changes += _candidates(old, new)
-    elif new.domain is not old.domain:
+    changes += _texts("constraint", old.constraints, new.constraints)
+    changes += _candidates(old, new)
+    if not isinstance(old.domain, Space) and new.domain is not old.domain:
         changes.append(f"The domain is now {new.domain!r}.")
     for name in vars(new.options):
         if name not in ignoring:
@@ -37,7 +36,8 @@ def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator
     for name, variable in new.variables.items():
         before = old.variables.get(name)
         if before is None:
-            so_far = f"; so far it was {_value(fills[name])}" if name in fills else ""
+            when = "while it was dropped" if name in old.retired.held else "so far"
+            so_far = f"; {when} it was {_value(fills[name])}" if name in fills else ""
             yield f"Added {quoted(name)}, {_allowed(variable)}{so_far}."
         elif isinstance(before, Choice) and isinstance(variable, Choice):
             for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
@@ -46,8 +46,11 @@ def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator
         elif before != variable:
             was = f"it was {_allowed(before)}"
             yield f"The range of {quoted(name)} is now {_allowed(variable)}; {was}."
-    for name in _without(old.variables, new.variables):
-        yield f"Dropped {quoted(name)}, which is taken to stay at {_value(new.retired.held[name])}."
+    for name, held in new.retired.held.items():
+        if name in old.variables:
+            yield f"Dropped {quoted(name)}, which is taken to stay at {_value(held)}."
+        elif held != (wrong := old.retired.held[name]):
+            yield f"Since it was dropped, {quoted(name)} is {_value(held)}, not {_value(wrong)}."
 
 
 def _texts(kind: str, before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
@@ -56,14 +59,9 @@ def _texts(kind: str, before: Sequence[str], after: Sequence[str]) -> Iterator[s
 
 
 def _candidates(old: Problem, new: Problem) -> Iterator[str]:
-    before, after = (_candidates_of(problem) for problem in (old, new))
+    before, after = ({frozenset(x.items()) for x in p.candidates or ()} for p in (old, new))
     if before != after:
         yield f"The candidates now number {len(after)}." if after else "Dropped the candidates."
-
-
-def _candidates_of(problem: Problem) -> set[frozenset[Any]]:
-    listed = settings_of(problem.domain)["candidates"] or ()
-    return {frozenset(zip(problem.variables, cells, strict=True)) for cells in listed}
 
 
 def _option(name: str, old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
@@ -107,13 +105,13 @@ def consequences(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> lis
     found = [*_sums(old, new), *_outdone_limits(old, new)]
     shut_out = _shut_out(old, new, rows)
     if n_results := sum(row.was_run for row in shut_out):
-        results = counted(n_results, "result is", "results are")
-        found.append(f"{results} now outside the space; the model still learns from all.")
+        results = counted(n_results, "result")
+        found.append(f"This puts {results} outside the space; the model still learns from all.")
     if tickets := [str(row.id) for row in shut_out if row.status == "pending"]:
         advice = "tell what was run, and discard the rest"
         found.append(f"Open tickets now outside the space: {_listing(tickets)}; {advice}.")
-    was_outside = old.current is not None and not old.assumed.warm
-    if new.current is not None and not new.assumed.warm and not was_outside:
+    was_outside = old.current is not None and not old.allows_current
+    if new.current is not None and not new.allows_current and not was_outside:
         found.append("The current setting is outside the space: it is compared with, never asked.")
     return found
 
@@ -122,6 +120,9 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
     """A new ingredient that the old sum still leaves out, or squeezes out, is a common slip."""
     constraints = new.layout.system.constraints
     sums = [x for x in constraints if isinstance(x, Comparison) and x.least == x.most]
+    for name in _without(old.variables, new.variables):
+        if new.options.total is not None and isinstance(old.variables[name], Range):
+            yield f"The other variables now make up the total of {_value(new.options.total)}."
     for j, (name, variable) in enumerate(new.variables.items()):
         if name in old.variables or not isinstance(variable, Range):
             continue
@@ -137,12 +138,13 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
 
 def _outdone_limits(old: Problem, new: Problem) -> Iterator[str]:
     """Limits on one outcome all hold, so a looser one changes nothing by itself."""
-    before = {(x.outcome, x.least, x.most): x.text for x in old.limits}
-    for limit in new.limits:
-        earlier = before.get((limit.outcome, limit.least, limit.most))
-        if earlier and earlier != limit.text and earlier in new.options.limits:
-            advice = f"to loosen it, remove it with {keyword('drop')}"
-            yield f"The tighter limit {quoted(earlier)} still holds: {advice}."
+    bounds = {x.outcome: x for x in new.limits}
+    for text in _without(new.options.limits, old.options.limits):
+        for added in read_limits(text, new.layout):
+            joint = bounds[added.outcome]
+            if -math.inf < added.least < joint.least or joint.most < added.most < math.inf:
+                advice = f"remove that one with {keyword('drop')}"
+                yield f"A tighter limit than {quoted(text)} still holds: {advice}."
 
 
 def _shut_out(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> list[TrialRecord]:
@@ -155,7 +157,7 @@ def _shut_out(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> list[T
     return [
         row
         for row, was, still in pairs
-        if was and old.holds(row.setting) and not (still and new.holds(row.setting))
+        if was and old.is_as_held(row.setting) and not (still and new.is_as_held(row.setting))
     ]
 
 

@@ -157,8 +157,7 @@ class Optimizer(Configured, Asker[Trial]):
         if row.status == "discarded":
             raise ValueError(f"ticket {id} was discarded: enter its result with add")
         outcomes = row.outcomes | read_outcomes(self._layout, value)
-        is_vouched_for = row.status == "told" or row.asked is None
-        require_outcomes(outcomes, () if is_vouched_for else self._campaign.limited_outcomes(id))
+        require_outcomes(outcomes, () if row.was_run else self._campaign.limited_outcomes(id))
         when = read_date("date", date) or row.date
         self._campaign.tell(row, outcomes, self._made(row, x), when)
         self._ledger.open.pop(id, None)
@@ -203,13 +202,15 @@ class Optimizer(Configured, Asker[Trial]):
             domain: A `Space` with its constraints and candidates, or a set of the same shape. A
                 mapping of variables alone keeps the present constraints and candidates.
             fill: What each new variable was in earlier trials, open ones and the current setting.
-                For a variable that is dropped, the value at which it stays from now on.
+                For a variable that is dropped, the value at which it stays. Give it again to
+                correct it.
+            rename: New names for variables, by their present ones.
             constraints: These in place of a `Space`'s constraints.
             candidates: These in place of its candidates.
             add_constraints: These beside the present ones.
             add_limits: These beside the present ones, which `limits` would replace.
-            drop: The texts of constraints and limits to remove, or "total", "max_step" or
-                "candidates".
+            drop: The texts of constraints and limits to remove, an outcome that was never told,
+                or "total", "max_step" or "candidates".
             budget: As in the constructor, and so are the other options. `x0` needs only the
                 variables that differ, and may be infeasible. `outcomes` are added.
 
@@ -227,9 +228,9 @@ class Optimizer(Configured, Asker[Trial]):
             ["Added 'wax', from 0 to 5; so far it was 0.", 'The budget is now 30; it was 12.']
             >>> optimizer.tell(trial, 7.5)
         """
-        campaign, sentences = amended(self._campaign, changes)
+        campaign, changed, consequences = amended(self._campaign, changes)
         self._open(campaign)
-        return sentences
+        return changed + consequences
 
     def recommend(self, *, where: Iterable[str] = ()) -> Any:
         """Return the best setting so far. It is never one that mostly failed.

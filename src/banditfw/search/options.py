@@ -47,6 +47,8 @@ def _checked(name: str, value: Any) -> Any:
         case "method" if value not in ("auto", "model", "local"):
             allowed = "'auto', 'model' or 'local'"
             raise ValueError(f"{keyword(name)} must be {allowed}, not {quoted(value)}")
+        case "drifting" | "maximize" if isinstance(value, str):
+            raise TypeError(f"{keyword(name)} must be True or False, not {quoted(value)}")
         case "drifting" | "maximize":
             return bool(value)
         case "max_step":

@@ -17,7 +17,7 @@ from banditfw.search.outcomes import further_outcomes, read_limits
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.parsing import total_of
-from banditfw.search.space.space import Space, layout_of
+from banditfw.search.space.space import Space, layout_of, parts_of_space
 from banditfw.search.space.variables import Range, Variable, describe, variables_from
 from banditfw.sets.domain import ConvexSet
 
@@ -44,7 +44,8 @@ class Problem:
 
     Attributes:
         options: With the budget, the noise and the outcomes worked out.
-        current: The user's present setting, which an amendment may have left infeasible.
+        current: The user's present setting, if there is one.
+        allows_current: Whether that is feasible, which an amendment may have ended.
         entropy: What every random choice follows from.
     """
 
@@ -62,13 +63,13 @@ class Problem:
         self.layout = layout = _layout(domain, options.total, retired)
         self.limits = read_limits(options.limits, layout)
         self.current: Array | None = None
-        x0, starts_at_current = None, False
+        x0, self.allows_current = None, False
         if options.x0 is not None:
             self.current, is_feasible = _read_current(layout, options.x0, strict=is_new)
             x0 = layout.stored(self.current)
             if retired.held and hasattr(options.x0, "keys"):
                 x0 = dict(options.x0) | x0
-            starts_at_current = is_feasible and self.holds(x0)
+            self.allows_current = is_feasible and self.is_as_held(x0)
         costly = by_hand and isinstance(domain, Space)
         noise = options.noise if options.noise is not None else "noisy" if costly else "auto"
         self.assumed = Assumptions(
@@ -76,7 +77,7 @@ class Problem:
             detect=noise == "auto",
             drifting=options.drifting,
             tol=1e-12 if options.tol is None else options.tol,
-            warm=starts_at_current,
+            warm=self.allows_current,
         )
         self.methods = plan_methods(layout, options, self.assumed, costly)
         self.budget = self.methods.budget
@@ -99,11 +100,11 @@ class Problem:
     @cached_property
     def start(self) -> Array:
         """The current setting if that is feasible, and otherwise a point in the middle."""
-        if self.current is not None and self.assumed.warm:
+        if self.current is not None and self.allows_current:
             return self.current
         return self.layout.start(None)
 
-    def holds(self, setting: Setting) -> bool:
+    def is_as_held(self, setting: Setting) -> bool:
         """Tell whether a setting has each dropped variable where that is now taken to stay."""
         return all(setting.get(name, x) == x for name, x in self.retired.held.items())
 
@@ -133,6 +134,16 @@ class Problem:
         """Those of a `Space`. A set has none."""
         return settings_of(self.domain)["variables"] if isinstance(self.domain, Space) else {}
 
+    @property
+    def constraints(self) -> tuple[str, ...]:
+        """Their texts, without the total."""
+        return settings_of(self.domain)["constraints"] if isinstance(self.domain, Space) else ()
+
+    @property
+    def candidates(self) -> list[dict[str, Any]] | None:
+        rows = settings_of(self.domain)["candidates"] if isinstance(self.domain, Space) else None
+        return rows and [dict(zip(self.variables, cells, strict=True)) for cells in rows]
+
 
 def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
     layout = layout_of(domain)
@@ -140,7 +151,7 @@ def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
         return layout
     if not isinstance(domain, Space):
         raise ValueError(f"{keyword('total')} is for a Space: among the sets, take a Simplex")
-    variables, constraints, candidates = settings_of(domain).values()
+    variables, constraints, candidates = parts_of_space(domain)
     if total is not None:
         numbers = [name for name, variable in variables.items() if isinstance(variable, Range)]
         constraints = (*constraints, total_of(numbers, total))

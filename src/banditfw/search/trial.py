@@ -56,8 +56,8 @@ def was_edited(trial: Trial) -> bool:
 
 
 def stands_for(trial: Trial, asked: Any) -> bool:
-    """Tell whether a trial is for this setting, which may have gained variables since."""
+    """Tell whether a trial is for this setting, whose variables may have changed since."""
     x = trial._x  # noqa: SLF001
     if isinstance(x, np.ndarray):
         return np.array_equal(x.ravel(), asked)
-    return isinstance(asked, dict) and dict(x).items() <= asked.items()
+    return isinstance(asked, dict) and all(asked.get(name, x[name]) == x[name] for name in x)

@@ -1,6 +1,7 @@
 """The record of a trial, and the table of them that is all the state that a search has."""
 
 import datetime
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,7 +40,7 @@ class TrialRecord:
     status: str = "pending"  # or told, failed or discarded
     outcomes: dict[str, float] = field(default_factory=dict)  # in the user's sign
     batch: Label | None = None  # the number of the call that asked for it, or a user's label
-    date: datetime.datetime | None = None  # from the user, never the clock; it overrides the batch
+    date: datetime.datetime | None = None  # when it was run, from the user and never the clock
     slot: Slot | None = None
     where: tuple[str, ...] = ()  # the further constraints that it was asked under
 
@@ -95,7 +96,8 @@ class Trials:
         self.rows: dict[int, TrialRecord] = {}
         self.batches: list[list[TrialRecord]] = []
         self.counts = Counter[str]()
-        self.next_id, self.next_batch, self.amended_at = next_id, 1, amended_at
+        self.next_id, self.amended_at = next_id, amended_at
+        self._latest_batch, self._labels = 0, set[Label | None]()
         self.n_outside_batches = self._n_for_model = 0
         for row in rows:
             self.append(row)
@@ -103,8 +105,10 @@ class Trials:
     def append(self, row: TrialRecord) -> TrialRecord:
         self.rows[row.id] = row
         self.next_id = max(self.next_id, row.id + 1)
-        if isinstance(row.batch, int):
-            self.next_batch = max(self.next_batch, row.batch + 1)
+        if row.asked is None:
+            self._labels.add(row.batch)
+        elif isinstance(row.batch, int):
+            self._latest_batch = row.batch
         self._tally(row, 1)
         if row.slot is None:
             self.n_outside_batches += row.asked is not None
@@ -119,6 +123,11 @@ class Trials:
         for name, value in fields.items():
             setattr(row, name, value)
         self._tally(row, 1)
+
+    @property
+    def next_batch(self) -> int:
+        """Batches that are asked count from 1, and pass over the labels of past results."""
+        return next(n for n in itertools.count(self._latest_batch + 1) if n not in self._labels)
 
     @property
     def n_run(self) -> int:

@@ -91,6 +91,12 @@ class Sheet:
         self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
         self.unfinished: list[int] = []
 
+    def column(self, name: str) -> Column:
+        if (found := self.table.find(name, as_text(name))) is None:
+            advice = f"If one of them is {quoted(name)}, say which with {keyword('columns')}"
+            raise ValueError(f"{self.table.lacks(name)}. {advice}")
+        return found
+
     def require_tickets(self) -> None:
         self.table.text(self.table.column("ticket"))
 
@@ -149,7 +155,7 @@ class Sheet:
 
     def entries(self, no_value: str, name: str) -> list[Entry]:
         """Return one for each row with something under this name, its only outcome so far."""
-        values = self.table.column(name, as_text(name))
+        values = self.column(name)
         if statuses := self.table.find("status"):  # as an export marks a run without a value
             lost = (values.cells() == "") & (statuses.cells() == no_value)
             if lost.any():

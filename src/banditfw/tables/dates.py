@@ -1,6 +1,5 @@
 """Dates as people write them. The clock is never read, so a date needs its year."""
 
-import contextlib
 import datetime
 import re
 import warnings
@@ -12,8 +11,11 @@ from banditfw._core.messages import keyword
 from banditfw.tables.spelling import NO_VALUE, is_number
 from banditfw.tables.table import Column, Table
 
-_NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d./])")
+_NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([ ./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?(?![\d/:])")
 _WITH_YEAR = re.compile(r"\b(19|20)\d\d\b|\d[ -][^\W\d]{3,}\.?[ -]\d\d\b")
+_YEAR_FIRST = re.compile(r"\d{4}\W+(0?\d|1[012])\b")
+_VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
+_YEARS = range(1900, 2200)
 
 
 class _Readings(NamedTuple):
@@ -24,9 +26,10 @@ class _Readings(NamedTuple):
 
 
 def holds_dates(column: Column, *, named: bool = False) -> bool:
-    """Tell whether most cells are dates. Plain numbers count only in a column that is so named."""
+    """Tell whether most cells are dates. Numbers, and versions such as 1.2.10, need the name."""
     texts = [text for text in column.texts[:200] if text.casefold() not in NO_VALUE]
-    n_dates = sum(any(_readings(text)) for text in texts if named or not is_number(text))
+    likely = (x for x in texts if named or not (is_number(x) or _VERSION.fullmatch(x)))
+    n_dates = sum(any(_readings(x)) or (named and bool(_NUMERIC.match(x))) for x in likely)
     return 2 * n_dates >= len(texts) > 0
 
 
@@ -35,17 +38,18 @@ def read_dates(table: Table, column: Column) -> list[datetime.datetime | None]:
     readings = [_readings(text) for text in column.texts]
     for code, text in enumerate(column.texts):
         if not any(readings[code]) and text.casefold() not in NO_VALUE:
-            raise _refusal(table, column, code, "which is not a date")
-    order = _order(table, column, readings)
+            raise _refusal(table, column, code, "which is not a date such as 2026-03-31")
+    is_day_first = _is_day_first(table, column, readings)
+    dates = [x.day_first if is_day_first else x.month_first for x in readings]
     for code, reading in enumerate(readings):
-        if any(reading) and reading[order] is None:
-            first = "day" if order else "month"
+        if any(reading) and dates[code] is None:
+            first = "day" if is_day_first else "month"
             raise _refusal(table, column, code, f"which is not a date with the {first} first")
-    return [readings[code][order] for code in column.codes]
+    return [dates[code] for code in column.codes]
 
 
-def _order(table: Table, column: Column, readings: list[_Readings]) -> bool:
-    """Tell whether the day comes first, as it does wherever dates are written with points."""
+def _is_day_first(table: Table, column: Column, readings: list[_Readings]) -> bool:
+    """It is wherever dates are written with points."""
     if (given := table.notation.options.day_first) is not None:
         return given
     if shown := [x.month_first is None for x in readings if any(x) and not all(x)]:
@@ -65,24 +69,27 @@ def _refusal(table: Table, column: Column, code: int, why: str) -> ValueError:
 
 
 def _readings(text: str) -> _Readings:
+    text = re.sub(r"(?<=\d{4} )(\d\d?)\.(\d\d)\Z", r"\1:\2", text)  # 14.30 is a time
     if not (written := _NUMERIC.search(text)):
         return _Readings(date := _parsed(text), date)
-    first, _, second, year = written.groups()
+    first, mark, second, year = written.groups()
+    if len(year) == 2 and mark in "- ":  # 26-03-04 may just as well begin with its year
+        return _Readings(None, None)
     year = year if len(year) == 4 else f"{19 if int(year) > 68 else 20}{year}"
     spelt = (f"{year}-{int(a):02}-{int(b):02}" for a, b in ((first, second), (second, first)))
     return _Readings(*(_parsed(text.replace(written[0], day)) for day in spelt))
 
 
 def _parsed(text: str) -> datetime.datetime | None:
-    with contextlib.suppress(ValueError):
-        return datetime.datetime.fromisoformat(text).replace(tzinfo=None)
-    # pandas would take the month 13 for a day.
-    if (
-        is_number(text)
-        or not _WITH_YEAR.search(text)
-        or re.search(r"\d{4}\W(1[3-9]|[23]\d)\W", text)
-    ):
-        return None
-    with warnings.catch_warnings(action="ignore"):  # about guessing the format
-        date = pd.to_datetime(text, errors="coerce")
-    return None if pd.isna(date) else date.tz_localize(None).to_pydatetime(warn=False)
+    try:
+        date = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        # Left to itself, pandas would guess the order of day and month in each cell anew.
+        is_plain = _YEAR_FIRST.match(text) or re.search(r"[^\W\d]{3}", text)
+        if is_number(text) or not (is_plain and _WITH_YEAR.search(text)):
+            return None
+        with warnings.catch_warnings(action="ignore"):  # about guessing the format
+            if pd.isna(stamp := pd.to_datetime(text, errors="coerce")):
+                return None
+        date = stamp.to_pydatetime(warn=False)
+    return date.replace(tzinfo=None) if date.year in _YEARS else None

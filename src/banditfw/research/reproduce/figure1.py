@@ -11,7 +11,7 @@ from banditfw.online.feedback.kind import Gradient
 from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.reports.drawing import draw_bands
 from banditfw.research.compare import compare
-from banditfw.research.problems import Problem, completion, enter, from_matrices
+from banditfw.research.problems import RaceProblem, completion, enter, from_matrices
 from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction
 from banditfw.research.streams.stream import game_of
 from banditfw.sets.domain import ConvexSet
@@ -73,11 +73,11 @@ def _explained(findings: Reproduction) -> Reproduction:
     return findings._replace(claims=claims)
 
 
-def _fresh_matrices(domain: ConvexSet) -> Problem:
+def _fresh_matrices(domain: ConvexSet) -> RaceProblem:
     return completion(1000, np.random.default_rng(0), domain)
 
 
-def _one_matrix(domain: ConvexSet) -> Problem:
+def _one_matrix(domain: ConvexSet) -> RaceProblem:
     rng = np.random.default_rng(0)
     factor = rng.standard_normal((20, 2))
     matrix = 16.2 * factor @ factor.T / np.sum(factor**2)
@@ -85,7 +85,7 @@ def _one_matrix(domain: ConvexSet) -> Problem:
 
 
 @cache
-def _race(pose: Callable[[ConvexSet], Problem], effort: Effort) -> pd.DataFrame:
+def _race(pose: Callable[[ConvexSet], RaceProblem], effort: Effort) -> pd.DataFrame:
     panels = []
     for panel, domain in _SETS.items():
         problem = pose(domain)

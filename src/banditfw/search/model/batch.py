@@ -121,7 +121,7 @@ class BatchChooser:
     def _current(self) -> Array:
         """Return the user's own setting as a row, if it may be tried and never was."""
         start = self._problem.start[None]
-        wanted = self._problem.assumed.warm and self._tried.is_new(start[0])
+        wanted = self._problem.allows_current and self._tried.is_new(start[0])
         return start[wanted & self._region.contains(start, True)]
 
     def _merits(self, points: Array, hurdles: list[Hurdle]) -> Array:

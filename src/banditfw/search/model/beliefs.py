@@ -27,7 +27,7 @@ class Beliefs:
         self.points = stacked(self.rows, problem)
         self.units = Units(problem, self.rows, self.points)
         self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
-        self.as_held: Mask = np.array([problem.holds(row.setting) for row in self.rows], bool)
+        self.as_held: Mask = np.array([problem.is_as_held(row.setting) for row in self.rows], bool)
         self.told: Mask = np.array([row.status == "told" for row in self.rows], bool)
         self._models: dict[str, Surrogate] = {}
 
@@ -45,7 +45,7 @@ class Beliefs:
         first: dict[bytes, float] = {}
         same = []
         for row in self.rows:
-            if row.status != "told" or not self._problem.holds(row.setting):
+            if row.status != "told" or not self._problem.is_as_held(row.setting):
                 continue
             if (key := row.point.tobytes()) in first:
                 same.append(alike(first[key], row.value))

@@ -130,7 +130,8 @@ class Explanation:
             levels = nudged.clip(ranges.lower[j], ranges.upper[j])
             ends = (moved(best, j, level, smooth) for level in levels)
             before, after = (best if end is None else end for end in ends)
-            if after[j] > before[j]:
+            # A count of ingredients can make a nudge swap one for another, which is no slope.
+            if 0 < abs(after - before)[shares].max() <= 1.001 * (after[j] - before[j]):
                 low, high = (np.where(np.arange(x.size) == j, x, best) for x in (before, after))
                 added = self._slope(low, high, j) if varied else None
                 margins.append(Margin(j, self._slope(before, after, j), added))

@@ -28,8 +28,8 @@ CAUTION = 1.0  # standard deviations that are added to the predicted loss
 def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> Recommendation:
     """Return the measured point with the least cautious prediction, or the best exact value.
 
-    Unmeasured points compete too under `where`, and where no measured point is feasible or the
-    best one no longer is.
+    Unmeasured points compete too under `where`, where no measured point is feasible, and where an
+    amendment has shut out the best one or left none within the limits.
     """
     region = problem.layout.region(where)
     if not beliefs.told.any():
@@ -40,7 +40,8 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
     inside = beliefs.told_within(region)
     rows = np.flatnonzero(inside & _mostly_succeeded(beliefs, beliefs.points))
     others = _intended(problem, beliefs, region, beliefs.told & ~inside)
-    if where or not rows.size or _best_is_excluded(beliefs, inside):
+    is_outdated = _best_is_excluded(beliefs, inside) or _none_is_safe(problem, beliefs, rows)
+    if where or not rows.size or is_outdated:
         others = np.vstack([others, _unmeasured(problem, beliefs, region)])
     points = np.vstack([beliefs.points[rows], others[_mostly_succeeded(beliefs, others)]])
     if not len(points):
@@ -94,6 +95,15 @@ def _best_is_excluded(beliefs: Beliefs, inside: Mask) -> bool:
         return False
     loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(beliefs.points)
     return bool(loss[excluded].min() < loss[inside].min(initial=math.inf))
+
+
+def _none_is_safe(problem: Problem, beliefs: Beliefs, rows: Indices) -> bool:
+    """The trials from before an amendment were not aimed at its limits."""
+    if not (problem.limits and rows.size and beliefs.before_amendment.any()):
+        return False
+    return bool(
+        _chance_within_limits(problem, beliefs, beliefs.points[rows], rows).max() < CONFIDENCE
+    )
 
 
 def _intended(problem: Problem, beliefs: Beliefs, region: Region, strayed: Mask) -> Array:

@@ -83,11 +83,31 @@ def total_of(names: Sequence[str], total: float) -> Comparison:
     return Comparison(keyword("total", shown), dict.fromkeys(names, 1.0), total, total)
 
 
+def plain_sums(constraints: Iterable[Constraint]) -> list[Comparison]:
+    """Return the constraints that bound a sum of several variables with one weight."""
+    linear = (c for c in constraints if isinstance(c, Comparison))
+    return [c for c in linear if len(c.weights) > 1 and len(set(c.weights.values())) == 1]
+
+
 def names_in(text: str) -> list[str]:
     """Return the words of a constraint that may be names, in order."""
     tokens = [*map(_token, _TOKEN.finditer(text)), _Token("", "")]
     pairs = itertools.pairwise(tokens)
     return [x.text for x, after in pairs if x.kind == "name" and after.text != "("]
+
+
+def with_names(text: str, names: Mapping[str, str], variables: Mapping[str, Any]) -> str:
+    """Return a constraint with new names for some variables. A choice's option stays as it is."""
+
+    def spelt(match: re.Match[str]) -> str:
+        token = _token(match)
+        if token.kind != "name" or token.text not in names:
+            return match[0]
+        new = names[token.text]
+        return new if re.fullmatch(r"[^\W\d]\w*", new) else f"`{new.replace('`', '``')}`"
+
+    is_on_choice = isinstance(variables.get(next(iter(names_in(text)), "")), Choice)
+    return _TOKEN.sub(spelt, text, count=1 if is_on_choice else 0)
 
 
 def listed(texts: Any, what: str) -> tuple[Any, ...]:

@@ -17,7 +17,10 @@ from banditfw.tables.spelling import MARKS, fold, parse_number
 
 def read_amendment(old: Problem, given: dict[str, Any], reading: ReadOptions) -> dict[str, Any]:
     changes, domain = dict(given), given.get("domain")
-    known = with_retired(old.variables, old.retired.variables)
+    changes["rename"] = names = pairs_in("rename", given.get("rename"), "temp=temperature")
+    present = {names.get(name, name): variable for name, variable in old.variables.items()}
+    retired = {names.get(name, name): variable for name, variable in old.retired.variables.items()}
+    known = with_retired(present, retired)
     if isinstance(domain, ConvexSet):
         raise TypeError("a study needs names for its variables: give a Space")
     if domain is not None and not isinstance(domain, Space | Mapping):
@@ -26,7 +29,7 @@ def read_amendment(old: Problem, given: dict[str, Any], reading: ReadOptions) ->
         if current and given.get("x0") is None:
             changes["x0"] = current
     variables = settings_of(domain)["variables"] if isinstance(domain, Space) else domain
-    check_variables(variables := old.variables if variables is None else variables)
+    check_variables(variables := present if variables is None else variables)
     if given.get("candidates") is not None:
         changes["candidates"] = read_candidates(given["candidates"], variables, reading)
     require_headings_found(reading)

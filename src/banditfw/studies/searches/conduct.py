@@ -40,14 +40,17 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)
-        self.campaign, sentences = amended(self.campaign, changes)
+        self.campaign, sentences, consequences = amended(self.campaign, changes)
         problem = self.campaign.problem
         require_sheet_names(problem.variables, problem.options.outcomes)
         require_distinct_headings([*problem.layout.recorded, *problem.options.outcomes])
         if sentences:
-            self._revise(self.setup["problem"], sentences, problem=problem.stored())
+            *earlier, latest = self.campaign.revisions
+            renamed = [(json.dumps(x.problem), number) for number, x in enumerate(earlier, 1)]
+            self.db.executemany("UPDATE revisions SET problem = ? WHERE revision = ?", renamed)
+            self._revise(latest.problem, sentences, problem=problem.stored())
             self._write(self.campaign.trials.rows.values())
-        return sentences
+        return sentences + consequences
 
     def open_tickets(self, n: int, round: Round) -> None:
         self._write(self.campaign.ask(n, constraints_of(round, self.campaign)))

@@ -4,7 +4,7 @@ from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array
 from banditfw.search.campaign import Campaign
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Comparison, Constraint, total_of
+from banditfw.search.space.parsing import Comparison, Constraint, plain_sums, total_of
 from banditfw.search.space.variables import Range
 from banditfw.studies.questions import Round
 
@@ -24,8 +24,7 @@ def _numbers(problem: Problem) -> list[str]:
 
 def _summed(problem: Problem) -> list[str]:
     """Return the variables of the study's one plain sum, or else all that are numbers."""
-    linear = (c for c in problem.layout.system.constraints if isinstance(c, Comparison))
-    sums = [c for c in linear if len(c.weights) > 1 and len(set(c.weights.values())) == 1]
+    sums = plain_sums(problem.layout.system.constraints)
     found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
     if problem.options.total is not None or not found:
         return _numbers(problem)

@@ -27,15 +27,18 @@ class Runs:
         assert isinstance(layout, NamedLayout)
         self._layout, trials = layout, campaign.trials
         self._records = [None if id is None else trials.rows[id] for id in sheet.tickets]
-        self._ids = [id or trials.next_id for id in sheet.tickets]
+        # A row without a ticket is as old as the sheet that it was added to.
+        self._latest = max(filter(None, self._records), key=lambda x: x.id, default=None)
+        age = self._latest.id if self._latest else trials.next_id
+        self._ids = [id or age for id in sheet.tickets]
         if None in sheet.tickets:
             campaign.require_model("past results")
         names = [*layout.recorded, *outcomes]
         self._dates, self._labels = dates_of(sheet, names), labels_of(self._table, names)
         self._settings = None
         if not sheet.is_bare([*layout.recorded], outcomes):
-            for name in self._variables_of(max(self._ids, default=0)):
-                self._table.column(name, as_text(name))
+            for name in campaign.variables_of(age):
+                sheet.column(name)
             self._settings = read_settings(self._table, layout.recorded)
         found = {name: c for name in outcomes if (c := self._table.find(name, as_text(name)))}
         self._warn_of_absent([name for name in outcomes if name not in found], found)
@@ -61,12 +64,6 @@ class Runs:
         self._sheet.unfinished = sorted(begun - valued)
         return entries
 
-    def _variables_of(self, ticket: int) -> list[str]:
-        """Return those of today's variables that there were in a ticket's time too."""
-        earlier = self._campaign.asked_under(ticket)
-        then = self._layout.names if earlier is None else {x["name"] for x in earlier["variables"]}
-        return [name for name in self._layout.names if name in then]
-
     def _warn_of_absent(self, absent: list[str], found: Collection[str]) -> None:
         own = (*OWN_COLUMNS, "batch", *self._sheet.dated_by)
         known = {fold(name) for name in (*own, *self._layout.recorded, *found)}
@@ -83,10 +80,12 @@ class Runs:
                 raise self._table.lacks(self._layout.names[0])
             return record and record.made
         shown = {name: self._layout.checked(name, x) for name, x in self._settings[row].items()}
-        if blank := [name for name in self._variables_of(self._ids[row]) if name not in shown]:
+        needed = self._campaign.variables_of(self._ids[row])
+        if blank := [name for name in needed if name not in shown]:
             raise self._table.error(row, f"{blank[0]} is empty")
         if record is None:
-            return shown
+            filled = self._latest.setting if self._latest else {}
+            return {name: filled.get(name) for name in self._layout.names} | shown
         if record.made and not self._difference(shown, record.made, rounded=False):
             return record.made
         is_altered = record.asked and self._difference(shown, record.asked, rounded=False)

@@ -92,6 +92,8 @@ def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[
     for name, column in columns.items():
         if isinstance(variable := variables[name], Choice):
             values[name] = _read_options(table, column, variable)
+        elif isinstance(variable, Range):
+            _refuse_doubtful_percentages(table, column, variable, values[name])
         for setting, text, value in zip(settings, column.cells(), values[name], strict=True):
             if text:
                 setting[name] = value
@@ -114,6 +116,17 @@ def _require_size(table: Table, what: str, most: int) -> None:
     table.require_rows()
     if len(table) > most:
         raise ValueError(f"{table.source} has {len(table)} {what}, over the limit of {most}")
+
+
+def _refuse_doubtful_percentages(
+    table: Table, column: Column, variable: Range, values: Any
+) -> None:
+    """25% is 0.25, which is not what is meant of an ingredient that runs from 0 to 40."""
+    for row, (text, value) in enumerate(zip(column.cells(), values, strict=True)):
+        if "%" in text and variable.upper > 2 and 0 < 100 * value <= 2 * variable.upper:
+            problem = f"{column.name} is {text!r}, which is {value:.12g}"
+            span = f"its range is {variable.lower:.12g} to {variable.upper:.12g}"
+            raise table.error(row, f"{problem}, but {span}: write the numbers without the sign")
 
 
 def _read_options(table: Table, column: Column, choice: Choice) -> list[Any]:

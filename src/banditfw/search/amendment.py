@@ -99,10 +99,8 @@ def _texts_to_drop(typed: Any, campaign: Campaign) -> set[str]:
 
 
 def _edited(texts: Iterable[str], dropped: set[str], added: Any, what: str) -> tuple[str, ...]:
-    distinct = {_bare(text): text for text in texts if _bare(text) not in dropped}
-    for text in listed(added, what):
-        distinct.setdefault(_bare(text), text)
-    return tuple(distinct.values())
+    kept = (text for text in texts if _bare(text) not in dropped)
+    return tuple(dict.fromkeys([*kept, *listed(added, what)]))
 
 
 def _options(

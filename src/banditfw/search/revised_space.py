@@ -42,7 +42,7 @@ class RevisedSpace:
         self.fills = {name: known[name] for name in coming if name in known}
         self._require_fills(coming, going)
         staying = (name for name in given if name in variables and name in old.variables)
-        self._restated = {name: (self._earlier_fill(name), given[name]) for name in staying}
+        self._restated = {x: (self._earlier_fill(x, given[x]), given[x]) for x in staying}
         self.corrections = [
             f"Before it was added, {quoted(name)} was {quoted(new)}, not {quoted(wrong)}."
             for name, (wrong, new) in self._restated.items()
@@ -122,13 +122,13 @@ class RevisedSpace:
         codec = codec_of(self._recorded[name])
         return codec.decode(codec.encode(name, value))
 
-    def _earlier_fill(self, name: str) -> Any:
+    def _earlier_fill(self, name: str, default: Any) -> Any:
         """Return what an earlier amendment said of a variable that it added."""
         for row in reversed(self._rows):
             if name not in self._campaign.variables_of(row.id):
                 return (row.asked or row.made or {})[name]
         if self._campaign.revisions and name not in self._campaign.variables_of(0):
-            return (self._old.options.x0 or {}).get(name)
+            return (self._old.options.x0 or {}).get(name, default)
         problem = f"{keyword('fill')} is for a variable that is added or dropped"
         raise ValueError(f"{problem}, and {quoted(name)} was there from the start")
 

@@ -20,6 +20,7 @@ def _files():
     pd.DataFrame(prices, dates, list("abc"))[::-1].to_csv("[red]$prices$.csv", sep=";", decimal=",")
 
 
+@pytest.mark.fixed_seeds
 @pytest.mark.parametrize(
     ("arguments", "losses"),
     [

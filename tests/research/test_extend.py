@@ -165,6 +165,7 @@ def test_own_parts_give_what_built_in_ones_give():
         assert_allclose(found.x, [0.6, 0.8, 0], atol=1e-4)
 
 
+@pytest.mark.fixed_seeds
 def test_own_parts_cross_processes_and_files():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as for a script's classes
     racers = {"mine": lambda seed: Averaging(Ball(), seed=seed)}

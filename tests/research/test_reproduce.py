@@ -18,8 +18,9 @@ LEARNERS = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def race():
+    """Made for each test, because a wider scope would be set up before the seeds are shifted."""
     return bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], workers=1)
 
 
@@ -30,10 +31,12 @@ def test_each_run_is_that_of_simulate(race):
         assert rows["round"].iloc[-1] == 3000
 
 
+@pytest.mark.fixed_seeds
 def test_processes_give_identical_numbers(race):
     assert bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], workers=2).equals(race)
 
 
+@pytest.mark.fixed_seeds
 def test_a_dask_cluster_gives_identical_numbers(race, cli):
     from distributed import LocalCluster
 
@@ -45,7 +48,10 @@ def test_a_dask_cluster_gives_identical_numbers(race, cli):
         assert cli(*command.split(), address)[0] == 0
 
 
-@pytest.mark.parametrize(("fail", "workers"), [(lambda: 1 / 0, 1), (lambda: os._exit(1), 2)])
+@pytest.mark.parametrize(
+    ("fail", "workers"),
+    [(lambda: 1 / 0, 1), pytest.param(lambda: os._exit(1), 2, marks=pytest.mark.fixed_seeds)],
+)
 def test_a_run_that_fails_is_named_and_the_rest_are_kept(race, fail, workers):
     default = LEARNERS["default"]
     learners = {"default": default, "shaky": lambda seed: fail() if seed == 7 else default(seed)}

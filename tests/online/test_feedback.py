@@ -11,12 +11,13 @@ from banditfw._core.randomness import make_stream
 
 
 def test_the_stream_is_gaussian_in_its_body_and_its_tails():
-    draws = np.empty(2_000_000)
+    # At a level of 1e-6, these draws detect what two million would at a level of 0.01.
+    draws = np.empty(5_000_000)
     make_stream(0).fill_normal(draws)
     edges = np.r_[-np.inf, np.linspace(-4.2, 4.2, 300), np.inf]
     expected = draws.size * np.diff(stats.norm.cdf(edges))
-    assert stats.chisquare(np.histogram(draws, edges)[0], expected).pvalue > 0.01
-    assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.003
+    assert stats.chisquare(np.histogram(draws, edges)[0], expected).pvalue > 1e-6
+    assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < stats.norm.isf(5e-7) / draws.size**0.5
 
 
 @pytest.mark.parametrize("name", ["capped", "box", "l1.5", "spectrahedron", "bare oracle"])

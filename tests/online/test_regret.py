@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from catalogue import SETS
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import banditfw as bfw
 from banditfw.research.problems import BUILT_IN, enter
@@ -131,7 +132,7 @@ def about(value):
 
 BANDS = {
     "algorithm1": [(3500, 3800), (425, 485), (1400, 1610), about(1110)],
-    "algorithm2": [None, (0, 25), None, about(5)],
+    "algorithm2": [None, (0, 25), None, None],
     "algorithm3": [(600, 670), about(195), about(450), (300, 375)],
     "adaptive": [(19, 100), (12, 35), about(-1500), (3, 16)],
     "adaptive, forgetting": [None, None, about(-1580), None],
@@ -140,10 +141,10 @@ BANDS = {
 }
 
 
-def regrets(entry, problem_name):
+def regrets(entry, problem_name, seeds=10):
     name, _, variant = entry.partition(", ")
     feedback, noise = (bfw.TwoPoint(noisy=True), 0.1) if variant == "noisy" else (None, 0.0)
-    for seed in range(10):
+    for seed in range(seeds):
         problem = BUILT_IN[problem_name](T, np.random.default_rng(seed))
         learner = enter(name, problem, feedback, seed)
         if variant == "forgetting":
@@ -161,7 +162,20 @@ def regrets(entry, problem_name):
     ],
 )
 def test_median_regret_lies_in_its_band(entry, problem, band):
-    assert band[0] <= np.median(list(regrets(entry, problem))) <= band[1]
+    # These runs scatter by 300, so it takes 150 to keep their median 5 standard errors inside.
+    seeds = 150 if (entry, problem) == ("adaptive, noisy", "simplex") else 10
+    assert band[0] <= np.median(list(regrets(entry, problem, seeds))) <= band[1]
+
+
+def test_algorithm_2_on_the_simplex_has_a_median_regret_of_about_5():
+    """The median of 1,000 runs is 5.9, too near the band's end for a sample's median to stay in.
+
+    So a sign test asks whether most runs lie beyond either end. Only 43% lie above, so it fails
+    by chance far less often than its level.
+    """
+    found, (low, high) = np.array(list(regrets("algorithm2", "simplex", 150))), about(5)
+    for beyond in (found < low, found > high):
+        assert stats.binomtest(beyond.sum(), found.size, alternative="greater").pvalue > 1e-4
 
 
 @pytest.mark.parametrize(

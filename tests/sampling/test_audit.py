@@ -52,12 +52,15 @@ def test_audited_amounts_in_place_of_errors_are_noticed():
 
 def test_items_are_drawn_once_and_in_proportion_to_their_books():
     books, counts = np.array([50, 9, 6, 3, 1, 1, 0]), np.zeros(7)
-    for seed in range(1000):
+    runs = 4000  # with which a level of 1e-6 still tells a chance from one that is 0.04 off
+    for seed in range(runs):
         sampler = bfw.MonetaryUnitSampler(books, budget=3, seed=seed)
         sampler.discard(sampler.ask())
         counts[[draw.unit for draw in sampler.ask_many(9)]] += 1
-    assert counts.sum() == 3000
-    assert counts / 1000 == pytest.approx([1, 0.9, 0.6, 0.3, 0.1, 0.1, 0], abs=0.04)
+    assert counts.sum() == 3 * runs
+    low, high = stats.binom.interval(1 - 1e-6, runs, [0.9, 0.6, 0.3, 0.1, 0.1])
+    assert ((low <= counts[1:-1]) & (counts[1:-1] <= high)).all()
+    assert (counts[0], counts[-1]) == (runs, 0)
 
 
 def test_a_small_ledger_is_examined_whole():

@@ -157,19 +157,23 @@ def test_awkward_columns_give_a_sound_estimate_and_a_census_the_truth(guides):
 
 
 def test_strata_that_non_response_empties_are_pooled_with_a_warning():
-    frame = FIRMS.assign(town=np.arange(N) % 100)
-    sampler = bfw.StratifiedSampler.from_frame(
-        frame, strata="town", size="staff", budget=300, seed=0
-    )
-    for draw in sampler.ask_many(300):
-        if draw.id % 4 or draw.arm == "taken whole":
-            sampler.tell(draw, frame.sales.iloc[draw.unit])
-        else:
-            sampler.discard(draw, missing=True)
-    estimate = sampler.estimate()
-    assert estimate.total == pytest.approx(frame.sales.sum(), rel=0.1)
-    assert "pooled" in estimate.warnings[0]
-    assert sampler.to_frame().weight.sum() == pytest.approx(N)
+    frame, totals = FIRMS.assign(town=np.arange(N) % 100), []
+    for seed in range(10):
+        sampler = bfw.StratifiedSampler.from_frame(
+            frame, strata="town", size="staff", budget=300, seed=seed
+        )
+        for draw in sampler.ask_many(300):
+            if draw.id % 4 or draw.arm == "taken whole":
+                sampler.tell(draw, frame.sales.iloc[draw.unit])
+            else:
+                sampler.discard(draw, missing=True)
+        estimate, rows = sampler.estimate(), sampler.to_frame()
+        assert "pooled" in estimate.warnings[0]
+        assert rows.weight.sum() == pytest.approx(N)
+        assert rows.weight @ rows.sales == pytest.approx(estimate.total)
+        totals.append(estimate.total)
+    # One total has a standard error of 4.4%, so this is five standard errors of the mean of ten.
+    assert np.mean(totals) == pytest.approx(frame.sales.sum(), rel=0.07)
 
 
 def test_no_part_is_called_exact_unless_it_is():

@@ -95,10 +95,11 @@ def test_a_census_draws_each_unit_once_and_is_exact():
 
 
 def test_every_unit_is_as_likely_to_be_drawn():
-    samplers = (bfw.StratifiedSampler.from_labels([0] * 4, seed=seed) for seed in range(1200))
+    # At a level of 1e-6, these runs detect what 1,200 would at a level of 0.01.
+    samplers = (bfw.StratifiedSampler.from_labels([0] * 4, seed=seed) for seed in range(3200))
     pairs = pd.Series([tuple(draw.unit for draw in one.ask_many(2)) for one in samplers])
     assert pairs.nunique() == 12
-    assert stats.chisquare(pairs.value_counts()).pvalue > 0.01
+    assert stats.chisquare(pairs.value_counts()).pvalue > 1e-6
 
 
 def test_a_single_unit_is_taken_whole_and_adds_no_variance():

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import banditfw as bfw
+from banditfw._core.lanczos import FINE_RESIDUAL
 from banditfw.completion.factors import Factors
 from banditfw.completion.offline import LeastSquares
 from banditfw.completion.ratings import Ratings
@@ -31,11 +32,14 @@ def batch(rng, n):
     return Ratings(users, items, np.sin(users) * items + rng.normal(0, 0.3, n))
 
 
-def test_the_factored_iterate_is_the_dense_learners():
+def test_the_factored_iterate_is_the_dense_learners(monkeypatch):
+    # The two oracles start Lanczos from different vectors, and so agree only as far as it
+    # converges. With its fine stop on both sides, nothing but rounding is left between them.
+    ball = bfw.NuclearBall(SHAPE, radius=9)
+    monkeypatch.setattr(ball, "_oracle", ball._fine_oracle)
+    monkeypatch.setattr("banditfw.completion.oracle.RESIDUAL", FINE_RESIDUAL)
     rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
-    learner = bfw.AdaptiveFrankWolfe(
-        bfw.NuclearBall(SHAPE, radius=9), half_life=1e300, feedback=bfw.Gradient()
-    )
+    learner = bfw.AdaptiveFrankWolfe(ball, half_life=1e300, feedback=bfw.Gradient())
     for _ in range(25):
         users, items, values = seen = batch(rng, 12)
         gradient = np.zeros(SHAPE)

@@ -69,9 +69,16 @@ def model():
 def test_a_score_has_the_gradient_of_its_differences(model, make):
     term, points = make(model), abs(OTHERS)
     mean, sd, chain = model.differentiate(points)
-    for point, gradient in zip(points, chain(*term.cost(mean, sd)[1:]), strict=True):
-        differences = approx_fprime(point, lambda x: term.cost(*model.predict(x[None]))[0][0], 1e-7)
-        assert gradient == pytest.approx(differences, rel=2e-3, abs=1e-3)
+    # Central differences err by about (step / length)^2 and by rounding / step. The variance is a
+    # small difference of large terms, so a cost is good to 1e-10 only, and lengths go down to 0.01.
+    # This step balances the two errors, at under 1e-4.
+    step = 3e-5
+    up, down = (
+        np.transpose([term.cost(*model.predict(points + move))[0] for move in side * np.eye(3)])
+        for side in (step, -step)
+    )
+    gradients = chain(*term.cost(mean, sd)[1:])
+    assert gradients == pytest.approx((up - down) / (2 * step), rel=5e-4, abs=3e-4)
 
 
 @pytest.mark.parametrize("mean", [-40, -3, 0, 2, 6])

@@ -1,5 +1,6 @@
 """`minimize` on whole problems: published optima, the benchmark's jobs and awkward losses."""
 
+import itertools
 import re
 
 import cvxpy as cp
@@ -31,15 +32,27 @@ def distance_to(target, noise=0.0, seed=0):
 @pytest.mark.parametrize("name", SETS)
 def test_every_set_is_minimised_from_inside_and_within_budget(name, noise):
     domain, describe = SETS[name]
-    target = np.random.default_rng(1).normal(size=domain.shape)
-    x = cp.Variable(domain.shape)
-    least = cp.Problem(cp.Minimize(cp.sum_squares(x - target)), describe(x)).solve()
-    excess = np.sum((domain.center - target) ** 2) - least
-    loss = distance_to(target, noise * excess)
-    result = bfw.minimize(loss, domain, budget=250, seed=0)
-    assert result.nfev == len(loss.points) <= 250
-    assert feasible(name, [*loss.points, result.x])
-    assert np.sum((result.x - target) ** 2) - least <= (0.1 if noise else 1e-5) * excess + 1e-7
+    x, aim = cp.Variable(domain.shape), cp.Parameter(domain.shape)
+    nearest = cp.Problem(cp.Minimize(cp.sum_squares(x - aim)), describe(x))
+
+    def is_solved(seed):
+        aim.value = target = np.random.default_rng([1, seed]).normal(size=domain.shape)
+        least = nearest.solve()
+        excess = np.sum((domain.center - target) ** 2) - least
+        loss = distance_to(target, noise * excess, seed)
+        result = bfw.minimize(loss, domain, budget=250, seed=seed)
+        assert result.nfev == len(loss.points) <= 250
+        assert feasible(name, [*loss.points, result.x])
+        return np.sum((result.x - target) ** 2) - least <= (0.1 if noise else 1e-5) * excess + 1e-7
+
+    # Wald's sequential test that most targets are solved, which usually ends after two. On the
+    # noisy box and the exact trees a quarter are missed, and then misses lead by 12 once in 3^12.
+    lead = 0
+    for seed in itertools.count():
+        lead += 1 if is_solved(seed) else -1
+        if lead in (2, -12):
+            break
+    assert lead == 2
 
 
 @pytest.mark.parametrize(
@@ -460,10 +473,17 @@ def test_scipy_method_refuses_by_name(arguments, cause):
 
 @pytest.mark.parametrize("total", [1e-3, 100, 1e6])
 def test_a_gap_that_is_all_rounding_ends_the_run(total):
-    wanted, splits = total * np.array([0.3, 0.25, 0.2, 0.15, 0.1, 0]), bfw.Simplex(6, total=total)
-    found = bfw.minimize(
-        lambda x: np.sum((x - wanted) ** 2), splits, jac=lambda x: 2 * (x - wanted)
-    )
-    assert found.success
-    assert found.njev < 500
-    assert np.allclose(found.x, wanted, rtol=0, atol=1e-12 * total)
+    def gradients_spent(total):
+        wanted = total * np.array([0.3, 0.25, 0.2, 0.15, 0.1, 0])
+        found = bfw.minimize(
+            lambda x: np.sum((x - wanted) ** 2),
+            bfw.Simplex(6, total=total),
+            jac=lambda x: 2 * (x - wanted),
+        )
+        assert found.success
+        assert found.nit <= 10  # one step for each of five vertices, and a few to see the end
+        assert np.allclose(found.x, wanted, rtol=0, atol=1e-12 * total)
+        return found.njev
+
+    # The last line searches see only rounding, so their cost turns on the last bits of the total.
+    assert np.median([gradients_spent(total * (1 + k * 1e-15)) for k in range(15)]) < 500

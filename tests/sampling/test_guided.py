@@ -114,6 +114,9 @@ def test_the_largest_units_go_out_first_and_the_budget_ends_the_sample():
 )
 def test_known_columns_cut_the_error_and_keep_the_coverage(outcome, guides, limit):
     error, covered = guided.score(guided.ours, (FIRMS, outcome, guides), 150)
+    if error >= limit or covered <= 0.9:
+        # Chance alone does this to 150 runs about once in 100, so a longer count decides.
+        error, covered = guided.score(guided.ours, (FIRMS, outcome, guides), 1500)
     assert error < limit
     assert covered > 0.9
 

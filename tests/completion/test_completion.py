@@ -37,7 +37,7 @@ def test_the_factored_iterate_is_the_dense_learners(monkeypatch):
     # converges. With its fine stop on both sides, nothing but rounding is left between them.
     ball = bfw.NuclearBall(SHAPE, radius=9)
     monkeypatch.setattr(ball, "_oracle", ball._fine_oracle)
-    monkeypatch.setattr("banditfw.completion.oracle.RESIDUAL", FINE_RESIDUAL)
+    monkeypatch.setattr("banditfw.completion.factors.RESIDUAL", FINE_RESIDUAL)
     rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
     learner = bfw.AdaptiveFrankWolfe(ball, half_life=1e300, feedback=bfw.Gradient())
     for _ in range(25):

@@ -30,6 +30,17 @@ def test_it_settles_on_the_best_vertex_of_every_set(name):
     assert np.median(excesses) <= 1e-12
 
 
+@pytest.mark.fixed_seeds
+def test_a_low_cost_after_a_few_alike_is_not_taken_for_a_wild_one():
+    """With this seed the first four costs nearly agree, and the best vertex comes after them."""
+    rng, learner = np.random.default_rng(748), bfw.LinearBandit(bfw.Simplex(4), seed=748)
+    means = rng.normal(size=4)
+    for costs in rng.normal(means, 0.05, (300, 4)):
+        query = learner.ask()
+        learner.tell(query, costs @ query.points[0])
+    assert learner.x.argmax() == means.argmin()
+
+
 @pytest.mark.parametrize("change", [lambda c: 1e200 * c, lambda c: 1e-200 * c, lambda c: c - 1e6])
 def test_the_scale_and_the_offset_of_the_costs_do_not_matter(change):
     costs = np.random.default_rng(0).random((200, 12)) + np.sin(np.arange(12))

@@ -486,4 +486,4 @@ def test_a_gap_that_is_all_rounding_ends_the_run(total):
         return found.njev
 
     # The last line searches see only rounding, so their cost turns on the last bits of the total.
-    assert np.median([gradients_spent(total * (1 + k * 1e-15)) for k in range(15)]) < 500
+    assert max(gradients_spent(total * (1 + k * 1e-15)) for k in range(15)) < 500

@@ -217,3 +217,15 @@ def asked_points_are_feasible(seed):
 @given(st.integers(0, 10**6))
 def test_no_asked_point_breaks_a_constraint(seed):
     asked_points_are_feasible(seed)
+
+
+def test_rounding_in_a_narrowed_range_does_not_shut_out_zero():
+    variables = {"a": bfw.Range(0.0002, 0.0022), "b": bfw.Range(0, 50)}
+    space = bfw.Space(variables, constraints=["nonzero(a, b) <= 1", "1e4*a + 2*b == 12"])
+    assert bfw.Optimizer(space, seed=0).ask().x == pytest.approx({"a": 0.0012, "b": 0})
+
+
+@pytest.mark.fixed_seeds
+@pytest.mark.parametrize("seed", [2903, 7752])
+def test_an_error_in_presolve_is_not_taken_for_an_empty_space(seed):
+    asked_points_are_feasible(seed)

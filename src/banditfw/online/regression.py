@@ -14,6 +14,8 @@ _RIDGES = np.geomspace(1e-6, 1e3, 91)  # the noise's variance over the prior's
 _DOUBTING_ROWS = 1.0
 _OUTLIER = 2.0  # the cut-off, in predictive standard deviations times the root of the row count
 _ROWS_TO_JUDGE = 4
+# A low value that is cut by mistake may never be tried again, so that takes more evidence.
+_ROWS_TO_JUDGE_LOW = 16
 _MAX_VALUE = 1e100  # in units of the first difference, so that squares stay finite
 
 
@@ -67,7 +69,8 @@ class BayesianRegression:
             return value
         expected, lifted = row @ self._mean, row @ self._root
         reach = _OUTLIER * noise * math.sqrt(n * (1 + lifted @ lifted))
-        return float(min(max(value, expected - reach), expected + reach))
+        floor = expected - reach if n >= _ROWS_TO_JUDGE_LOW else -math.inf
+        return float(min(max(value, floor), expected + reach))
 
     def _update(self, row: Array, value: float) -> None:
         """Potter's update, which keeps the covariance positive."""

@@ -66,12 +66,14 @@ class QuasiNewton(BlendedPairwise):
         except (np.linalg.LinAlgError, RuntimeError):  # rounding has spoilt the model
             self._hessian = None
             return super()._shift_weight()
+        before, n_atoms = self.x, len(self._atoms)
         length = self._search((wanted - self._weights) @ self._atoms, 1.0)
         if length == 0:
             return super()._shift_weight()
         self._weights = (1 - length) * self._weights + length * wanted
         self._drop_unused()
-        return True
+        is_rounding = (abs(self.x - before) <= 1e-15 * abs(before).max()).all()
+        return len(self._atoms) < n_atoms or not is_rounding
 
     def _search(self, edge: Array, limit: float) -> float:
         x, gradient = self.x, self.gradient

@@ -61,7 +61,10 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
     options = {"mip_rel_gap": 0.5} | ({"time_limit": _SECONDS} if patient else {"node_limit": 200})
-    found = milp(**_programme(system, target, lower, upper, unit), options=options)
+    programme = _programme(system, target, lower, upper, unit)
+    found = milp(**programme, options=options)
+    if found.x is None and "Solve error" in found.message:  # it comes from HiGHS's presolve
+        found = milp(**programme, options=options | {"presolve": False})
     if found.x is None and patient and found.status != _INFEASIBLE:
         raise ValueError(f"no setting that meets the constraints was found in {_SECONDS:g} s")
     if found.x is None:

@@ -136,6 +136,9 @@ class System:
             upper[used] = np.where(weights > 0, np.minimum(upper[used], ends), upper[used])
             lower[used] = np.where(weights < 0, np.maximum(lower[used], ends), lower[used])
         slack = np.where(np.isfinite(self.slack), self.slack, 0)
+        # Rounding must not shut out 0, which a count of nonzero variables may need.
+        lower = np.where((self.lower <= 0) & (lower > 0) & (lower <= slack), 0.0, lower)
+        upper = np.where((self.upper >= 0) & (upper < 0) & (upper >= -slack), 0.0, upper)
         if (stepped := self.step > 0).any():
             lower = np.where(stepped, self._on_grid(lower - slack, np.ceil), lower)
             upper = np.where(stepped, self._on_grid(upper + slack, np.floor), upper)

@@ -44,23 +44,24 @@ class Optimizer(Configured, Asker[Trial]):
         seed: What `numpy.random.default_rng` takes.
 
     Keyword Args:
-        budget: The most trials to tell. By default 200 for the model, and 200 for each free
+        budget (int): The most trials to tell. By default 200 for the model, and 200 for each free
             coordinate for the local rules.
-        x0: The current setting, which is among the first trials; by default the centre.
-        noise: "exact", the standard deviation of a reading, "noisy" if that is unknown, or "auto"
-            to find out. By default it is "noisy" on a `Space`, and "auto" on a set.
-        drifting: Whether the loss changes over time, so that old readings should fade.
-        max_step: No trial differs from the current recommendation by more than this share of any
-            number's range.
-        tol: The local rule for exact values stops when it expects less than this share of the
-            decrease so far.
-        method: "model", "local", or "auto": the local rules for exact values on a continuous set
-            and for large budgets, and otherwise the model.
-        maximize: Whether higher values are better.
-        limits: Bounds on further outcomes, such as "viscosity <= 5000". Trials may break them, but
-            the recommendation has a 90% chance to meet them.
-        outcomes: Further outcomes that `history` has a column for from the start.
-        total: What all of a `Space`'s variables that are numbers add up to.
+        x0 (point): The current setting, which is among the first trials; by default the centre.
+        noise (str | float): "exact", the standard deviation of a reading, "noisy" if that is
+            unknown, or "auto" to find out. By default it is "noisy" on a `Space`, and "auto" on a
+            set.
+        drifting (bool): Whether the loss changes over time, so that old readings should fade.
+        max_step (float): No trial differs from the current recommendation by more than this share
+            of any number's range.
+        tol (float): The local rule for exact values stops when it expects less than this share of
+            the decrease so far.
+        method (str): "model", "local", or "auto": the local rules for exact values on a continuous
+            set and for large budgets, and otherwise the model.
+        maximize (bool): Whether higher values are better.
+        limits (list[str]): Bounds on further outcomes, such as "viscosity <= 5000". Trials may
+            break them, but the recommendation has a 90% chance to meet them.
+        outcomes (list[str]): Further outcomes that `history` has a column for from the start.
+        total (float): What all of a `Space`'s variables that are numbers add up to.
 
     Examples:
         >>> sugar, oven = bfw.Range(0, 50, step=5), bfw.Choice(["fan", "gas"])
@@ -199,19 +200,19 @@ class Optimizer(Configured, Asker[Trial]):
         model, and are never recommended.
 
         Keyword Args:
-            domain: A `Space` with its constraints and candidates, or a set of the same shape. A
-                mapping of variables alone keeps the present constraints and candidates.
-            fill: What each new variable was in earlier trials, open ones and the current setting.
-                For a variable that is dropped, the value at which it stays. Give it again to
-                correct it.
-            rename: New names for variables, by their present ones.
-            constraints: These in place of a `Space`'s constraints.
-            candidates: These in place of its candidates.
-            add_constraints: These beside the present ones.
-            add_limits: These beside the present ones, which `limits` would replace.
-            drop: The texts of constraints and limits to remove, an outcome that was never told,
-                or "total", "max_step" or "candidates".
-            budget: As in the constructor, and so are the other options. `x0` needs only the
+            domain (Space): A `Space` with its constraints and candidates, or a set of the same
+                shape. A mapping of variables alone keeps the present constraints and candidates.
+            fill (dict): What each new variable was in earlier trials, open ones and the current
+                setting. For a variable that is dropped, the value at which it stays. Give it again
+                to correct it.
+            rename (dict): New names for variables, by their present ones.
+            constraints (list[str]): These in place of a `Space`'s constraints.
+            candidates (DataFrame): These in place of its candidates.
+            add_constraints (list[str]): These beside the present ones.
+            add_limits (list[str]): These beside the present ones, which `limits` would replace.
+            drop (list[str]): The texts of constraints and limits to remove, an outcome that was
+                never told, or "total", "max_step" or "candidates".
+            budget (int): As in the constructor, and so are the other options. `x0` needs only the
                 variables that differ, and may be infeasible. `outcomes` are added.
 
         Returns:

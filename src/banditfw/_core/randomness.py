@@ -6,6 +6,7 @@ sequence starts, and Marsaglia and Tsang's ziggurat turns that into exact Gaussi
 """
 
 import math
+import secrets
 from typing import NamedTuple
 
 import numpy as np
@@ -104,3 +105,11 @@ def _settle(counter: Counter) -> float:
         if height < math.exp(-x * x / 2):
             return x
         counter[0] += _STRIDE
+
+
+def whole_seed(seed: Seed) -> int:
+    """Return a seed that a file can store. A whole number stays as it is."""
+    if seed is None:
+        return secrets.randbits(63)
+    rng = np.random.default_rng(seed)
+    return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**63))

@@ -53,13 +53,12 @@ def sample(
 ) -> None:
     """Start estimating a population's mean or total from few draws, or start an audit."""
     from banditfw.studies.samples.start import start_sample
-    from banditfw.studies.study import whole_seed
 
     design = given(id=id_column, strata=strata, predict=predict, size=size, budget=budget)
     design |= given(outcomes=names_in(outcomes), bounds=bounds_in(bounds), audit=audit)
     design |= given(stratify_by=stratify_by, n_strata=n_strata)
     reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=column)
-    for sentence in start_sample(study, frame, reading, seed=whole_seed(seed), **design):
+    for sentence in start_sample(study, frame, reading, seed=seed, **design):
         say(sentence)
 
 
@@ -97,7 +96,6 @@ def optimize(
     By default results are noisy, lower ones are better, and there may be 200 trials.
     """
     from banditfw.studies.searches.start import start_search
-    from banditfw.studies.study import whole_seed
 
     options = given(total=total, constraints=constraint, candidates=candidates, data=data)
     options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
@@ -106,7 +104,7 @@ def optimize(
     reading = read_options(
         decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=column
     )
-    for sentence in start_search(study, variables, reading, seed=whole_seed(seed), **options):
+    for sentence in start_search(study, variables, reading, seed=seed, **options):
         say(sentence)
 
 

@@ -11,6 +11,7 @@ from banditfw._core.messages import counted
 from banditfw._core.types import Array
 from banditfw.reports.summary import DIGITS, Amended, Findings, Listing, Summary
 from banditfw.search.campaign import Campaign
+from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.prediction import can_predict, gain, predict
 from banditfw.search.model.units import CURRENT
 from banditfw.search.problem import Problem
@@ -185,16 +186,17 @@ def _expectations(
         return {"expected": expected}
     mean, low, high = map(float, gain(beliefs, current, best, level, CURRENT))
     verdict = f"so it is {'better' if low > 0 else 'worse' if high < 0 else 'not clearly better'}"
-    if low <= 0 and (faults := _faults(campaign, current, where)):
+    if low <= 0 and (faults := _faults(campaign.problem, beliefs, current, where)):
         verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
     return {"expected": expected, "gain": mean, "gain_interval": [low, high], "verdict": verdict}
 
 
-def _faults(campaign: Campaign, current: Array, where: Sequence[Constraint]) -> str | None:
-    problem, beliefs, point = campaign.problem, campaign.beliefs(), current[None]
+def _faults(
+    problem: Problem, beliefs: Beliefs, current: Array, where: Sequence[Constraint]
+) -> str | None:
     if not problem.allows_current:
         return "is no longer allowed"
-    system = problem.layout.system
+    system, point = problem.layout.system, current[None]
     broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]
     for text, outcome, least, most in problem.limits:
         is_known = can_predict(beliefs, outcome)

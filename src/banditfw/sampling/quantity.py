@@ -1,6 +1,5 @@
 """What a question asks for, as the ratio of two sums over the population."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,7 +37,9 @@ def require_within(bounds: Bounds, values: Mapping[str, Iterable[float]]) -> Non
         hint = nearest(stray[0], values)
         raise ValueError(f"{quoted(stray[0])} has bounds, but is no outcome: {hint}")
     for name, numbers in values.items():
-        least, most = bounds_of(bounds, name) or (-math.inf, math.inf)
+        if (pair := bounds_of(bounds, name)) is None:
+            continue
+        least, most = pair
         if outside := [x for x in numbers if not least <= x <= most]:
             raise ValueError(f"{name} {outside[0]:g} is outside the bounds {least:g} to {most:g}")
 

@@ -18,7 +18,7 @@ from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.parsing import total_of
 from banditfw.search.space.space import Space, layout_of, parts_of_space
-from banditfw.search.space.variables import Range, Variable, describe, variables_from
+from banditfw.search.space.variables import Variable, describe, numbers_among, variables_from
 from banditfw.sets.domain import ConvexSet
 
 
@@ -153,8 +153,7 @@ def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
         raise ValueError(f"{keyword('total')} is for a Space: among the sets, take a Simplex")
     variables, constraints, candidates = parts_of_space(domain)
     if total is not None:
-        numbers = [name for name, variable in variables.items() if isinstance(variable, Range)]
-        constraints = (*constraints, total_of(numbers, total))
+        constraints = (*constraints, total_of(numbers_among(variables), total))
     layout = NamedLayout(variables, constraints, candidates, retired.variables)
     layout.region(())
     return layout

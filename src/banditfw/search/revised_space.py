@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from banditfw._core import checks
-from banditfw._core.messages import keyword, nearest, quoted
+from banditfw._core.messages import keyword, quoted
 from banditfw.search.campaign import Campaign
 from banditfw.search.problem import Retired
 from banditfw.search.space.layout import Setting
 from banditfw.search.space.parsing import names_in, parse_all, plain_sums
 from banditfw.search.space.space import check_variables
-from banditfw.search.space.variables import Choice, Range, Variable, codec_of, with_retired
+from banditfw.search.space.variables import Choice, Range, Variable, checked_value, with_retired
 from banditfw.search.trials import TrialRecord
 
 
@@ -116,11 +116,7 @@ class RevisedSpace:
         return earlier is not None and all(current[name] == earlier[name] for name in staying)
 
     def _checked(self, name: str, value: Any) -> Any:
-        if name not in self._recorded:
-            hint = nearest(name, self.variables)
-            raise ValueError(f"there is no variable {quoted(name)}: {hint}")
-        codec = codec_of(self._recorded[name])
-        return codec.decode(codec.encode(name, value))
+        return checked_value(name, value, self._recorded, self.variables)
 
     def _earlier_fill(self, name: str, default: Any) -> Any:
         """Return what an earlier amendment said of a variable that it added."""

@@ -1,13 +1,10 @@
 """A study from Python. The commands are calls of this class."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
-
-import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.files import refuse_overwrite, replacing
@@ -112,8 +109,8 @@ class Study:
         reading = read_options(
             decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
         )
-        given = {"data": data, "date": date, "constraints": constraints, "candidates": candidates}
-        start_search(Path(path), space, reading, seed=whole_seed(seed), **given, **options)
+        options |= {"constraints": constraints, "candidates": candidates}
+        start_search(Path(path), space, reading, seed=seed, data=data, date=date, **options)
         return cls(path)
 
     @classmethod
@@ -145,7 +142,7 @@ class Study:
         from banditfw.studies.samples.start import start_sample
 
         reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=columns)
-        start_sample(Path(path), frame, reading, seed=whole_seed(seed), **design)
+        start_sample(Path(path), frame, reading, seed=seed, **design)
         return cls(path)
 
     def ask(
@@ -365,11 +362,3 @@ def _blank_sheet(rows: Rows, records: Records) -> "pd.DataFrame":
 
     frame = typed_frame(rows, records.types).astype({"ticket": "int64"})
     return frame.assign(**dict.fromkeys(records.results, None))
-
-
-def whole_seed(seed: Seed) -> int:
-    """A study stores its seed as a number."""
-    if seed is None:
-        return secrets.randbits(63)
-    rng = np.random.default_rng(seed)
-    return int(seed if isinstance(seed, int | np.integer) else rng.integers(2**63))

@@ -48,19 +48,21 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
         doubt = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, problem.assumed.noise, doubt)
     loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(points)
+    readings = beliefs.readings(VALUE)
+    measured = problem.sign * readings[rows]
     if beliefs.exact:
-        loss[: rows.size] = beliefs.model().squeeze(problem.sign * beliefs.readings(VALUE)[rows])
+        loss[: rows.size] = beliefs.model().squeeze(measured)
     # Too large for the model to take, such a value is a stand-in for a run that went wrong.
-    loss[: rows.size][problem.sign * beliefs.readings(VALUE)[rows] >= MAX_VALUE] = _LAST
+    loss[: rows.size][measured >= MAX_VALUE] = _LAST
     chance = _chance_within_limits(problem, beliefs, points, rows)
     safe = chance >= CONFIDENCE
     best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
     is_best = (beliefs.points == points[best]).all(axis=1) & beliefs.told & beliefs.as_held
-    at_best = beliefs.readings(VALUE)[is_best]
+    at_best = readings[is_best]
     value = float(at_best.mean()) if at_best.size else math.nan
     noise = problem.assumed.noise
     if noise is None and can_predict(beliefs):
-        noise = beliefs.model().noise_near(np.nanmin(problem.sign * beliefs.readings(VALUE)))
+        noise = beliefs.model().noise_near(np.nanmin(problem.sign * readings))
     return Recommendation(points[best], value, noise, _doubt(problem, beliefs, bool(safe.any())))
 
 

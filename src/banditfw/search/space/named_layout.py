@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.checks import rounding_error
-from banditfw._core.messages import nearest, quoted
+from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.search.space.layout import Layout, Setting, central
 from banditfw.search.space.parsing import Comparison, Constraint
@@ -16,7 +16,14 @@ from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.regions.listed import CandidateRegion
 from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
-from banditfw.search.space.variables import Point, Range, Variable, codec_of, with_retired
+from banditfw.search.space.variables import (
+    Point,
+    Range,
+    Variable,
+    checked_value,
+    codec_of,
+    with_retired,
+)
 from banditfw.sets.polytope import simplest_set
 from banditfw.sets.view import SetView
 
@@ -34,8 +41,7 @@ class NamedLayout(Layout):
     ) -> None:
         """A retired option gets a place beyond its choice's range, so no region contains it."""
         self.variables, self.recorded = variables, with_retired(variables, retired or {})
-        self._all_codecs = {name: codec_of(variable) for name, variable in self.recorded.items()}
-        self._codecs = {name: self._all_codecs[name] for name in variables}
+        self._codecs = {name: codec_of(self.recorded[name]) for name in variables}
         grids = np.array([codec_of(variable).grid for variable in variables.values()])
         lower, upper, step, scale = grids.T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
@@ -99,11 +105,7 @@ class NamedLayout(Layout):
         return setting | {name: self.checked(name, value) for name, value in dict(x).items()}
 
     def checked(self, name: str, value: Any) -> Any:
-        """Return a variable's value, feasible or not, in its own type."""
-        if name not in self.recorded:
-            raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, self.names)}")
-        codec = self._all_codecs[name]
-        return codec.decode(codec.encode(name, value))
+        return checked_value(name, value, self.recorded, self.names)
 
     def matrix(self, name: str, points: Any) -> Array:
         columns = self._columns(name, points)

@@ -143,6 +143,20 @@ class Choice(Variable):
         return self.options[int(number)]
 
 
+def checked_value(
+    name: str, value: Any, recorded: Mapping[str, Variable], present: Iterable[str]
+) -> Any:
+    """Return a value, feasible or not, in its variable's type. Hints name only present ones."""
+    if name not in recorded:
+        raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, present)}")
+    variable = recorded[name]
+    return variable._decode(variable._encode(name, value))  # noqa: SLF001, as in `codec_of`
+
+
+def numbers_among(variables: Mapping[str, Variable]) -> list[str]:
+    return [name for name, variable in variables.items() if isinstance(variable, Range)]
+
+
 def with_retired(
     variables: Mapping[str, Variable], retired: Mapping[str, Variable]
 ) -> dict[str, Variable]:

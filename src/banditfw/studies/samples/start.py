@@ -10,7 +10,9 @@ import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.messages import counted, keyword, quoted
+from banditfw._core.randomness import whole_seed
 from banditfw._core.settings import require_fields
+from banditfw._core.types import Seed
 from banditfw.sampling.allocation import make_allocation
 from banditfw.sampling.audit import LABELS, plan_audit
 from banditfw.sampling.draws import VALUE, check_name
@@ -30,10 +32,10 @@ DEFAULT_N_STRATA = 6
 
 
 def start_sample(
-    path: Path, given: Any, reading: ReadOptions, *, seed: int, **fields: Any
+    path: Path, given: Any, reading: ReadOptions, *, seed: Seed, **fields: Any
 ) -> list[str]:
     """Return sentences that say what was made."""
-    design = _checked(fields)
+    seed, design = whole_seed(seed), _checked(fields)
     refuse_existing(path)
     named = [*design.strata, *design.predict, design.size, design.stratify_by, design.audit]
     id_column = None if design.id is None else str(design.id)

@@ -5,7 +5,7 @@ from banditfw._core.types import Array
 from banditfw.search.campaign import Campaign
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Comparison, Constraint, plain_sums, total_of
-from banditfw.search.space.variables import Range
+from banditfw.search.space.variables import numbers_among
 from banditfw.studies.questions import Round
 
 
@@ -18,16 +18,12 @@ def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
     return found
 
 
-def _numbers(problem: Problem) -> list[str]:
-    return [name for name, variable in problem.variables.items() if isinstance(variable, Range)]
-
-
 def _summed(problem: Problem) -> list[str]:
     """Return the variables of the study's one plain sum, or else all that are numbers."""
     sums = plain_sums(problem.layout.system.constraints)
     found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
     if problem.options.total is not None or not found:
-        return _numbers(problem)
+        return numbers_among(problem.variables)
     if len(found) > 1:
         advice = f"give the total of one with {keyword('where')}"
         raise ValueError(f"this study has several sums: {advice}")
@@ -37,7 +33,8 @@ def _summed(problem: Problem) -> list[str]:
 def _within_change(campaign: Campaign, share: float) -> list[Constraint]:
     """Keep each number within this share of its own value."""
     problem, (source, point) = campaign.problem, _in_force(campaign)
-    values = {name: problem.layout.point(point)[name] for name in _numbers(problem)}
+    setting = problem.layout.decode(point)
+    values = {name: setting[name] for name in numbers_among(problem.variables)}
     if stuck := ", ".join(quoted(name) for name, value in values.items() if value == 0):
         warn(f"{keyword('max_change')} is a share of each value, so it holds {stuck} at 0")
     text = f"{keyword('max_change', f'{100 * share:g}%')} from {source}"

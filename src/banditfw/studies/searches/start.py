@@ -8,6 +8,8 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.messages import counted, keyword, quoted
+from banditfw._core.randomness import whole_seed
+from banditfw._core.types import Seed
 from banditfw.search.problem import Problem
 from banditfw.search.space.space import Space
 from banditfw.sets.domain import ConvexSet
@@ -24,7 +26,7 @@ def start_search(
     space: Any,
     reading: ReadOptions,
     *,
-    seed: int,
+    seed: Seed,
     data: Any = None,
     date: Any = None,
     constraints: Any = (),
@@ -32,6 +34,7 @@ def start_search(
     **options: Any,
 ) -> list[str]:
     """Return sentences that say what was made."""
+    seed = whole_seed(seed)
     refuse_existing(path)
     if isinstance(space, ConvexSet):
         raise TypeError("a study needs names for its variables: give a Space")

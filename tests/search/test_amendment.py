@@ -203,8 +203,20 @@ def test_the_slips_of_an_amendment_are_pointed_out():
     assert "hold 'wax' at 0" in told(**wax, add_constraints="water + oil + wax == 100")
     assert "tighter limit than 'value <= 12' still holds" in told(add_limits="value <= 12")
     assert "current setting is outside" in told(add_constraints="oil <= 10")
-    with pytest.warns(UserWarning, match="the earlier ones are dropped"):
-        told(domain=Space(VARIABLES))
+
+
+def test_a_new_space_replaces_only_the_constraints_and_candidates_that_it_has():
+    optimizer, _ = under_way()
+    wider = VARIABLES | {"oil": Range(0, 55)}
+    optimizer.amend(domain=Space(wider), budget=30)
+    assert_allclose([x["water"] + x["oil"] for x in (t.x for t in optimizer.ask_many(4))], 100)
+    optimizer.amend(domain=Space(wider, constraints=["water + oil == 90"]))
+    assert_allclose([x["water"] + x["oil"] for x in (t.x for t in optimizer.ask_many(4))], 90)
+    assert optimizer.amend(constraints=[]) == ["Dropped the constraint 'water + oil == 90'."]
+
+    optimizer = bfw.Optimizer(Space.from_table(pd.DataFrame({"dose": [1, 4]})), seed=0)
+    optimizer.amend(domain=Space({"dose": Range(0, 9)}))
+    assert {trial.x["dose"] for trial in optimizer.ask_many(2)} == {1, 4}
 
 
 def test_a_current_setting_that_is_no_longer_allowed_is_never_asked():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword, nearest, quoted, warn
+from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.settings import require_fields, settings_of
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.changes import changes_between, consequences
@@ -125,14 +125,13 @@ def _variables(old: Problem, amendment: Amendment) -> dict[str, Any]:
 
 
 def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: set[str]) -> Space:
+    """A new Space without constraints or candidates does not mention them, so they stay."""
     constraints, candidates = old.constraints, amendment.candidates
     if isinstance(amendment.domain, Space):
-        _, constraints, own = parts_of_space(amendment.domain)
-        candidates = own if candidates is None else candidates
-        if old.constraints and not (constraints or dropped or amendment.constraints is not None):
-            advice = f"to keep them, give {keyword('domain')} the variables alone"
-            warn(f"the new Space has no constraints, so the earlier ones are dropped: {advice}")
-    elif candidates is None and "candidates" not in dropped:
+        _, own_constraints, own_candidates = parts_of_space(amendment.domain)
+        constraints = own_constraints or constraints
+        candidates = own_candidates if candidates is None else candidates
+    if candidates is None and "candidates" not in dropped:
         candidates = revised.earlier_candidates()
     if amendment.constraints is not None:
         constraints = listed(amendment.constraints, "constraint")

@@ -200,8 +200,8 @@ class Optimizer(Configured, Asker[Trial]):
         model, and are never recommended.
 
         Keyword Args:
-            domain (Space): A `Space` with its constraints and candidates, or a set of the same
-                shape. A mapping of variables alone keeps the present constraints and candidates.
+            domain (Space): A `Space`, a mapping of its variables, or a set of the same shape. The
+                constraints and the candidates stay, unless the `Space` has some of its own.
             fill (dict): What each new variable was in earlier trials, open ones and the current
                 setting. For a variable that is dropped, the value at which it stays. Give it again
                 to correct it.

@@ -45,14 +45,23 @@ def test_every_set_is_minimised_from_inside_and_within_budget(name, noise):
         assert feasible(name, [*loss.points, result.x])
         return np.sum((result.x - target) ** 2) - least <= (0.1 if noise else 1e-5) * excess + 1e-7
 
-    # Wald's sequential test that most targets are solved, which usually ends after two. On the
-    # noisy box and the exact trees a quarter are missed, and then misses lead by 12 once in 3^12.
+    # Wald's sequential test that most targets are solved, which usually ends after two. No set
+    # has more than about one in 10 missed, and then misses lead by 5 once in 9^5.
     lead = 0
     for seed in itertools.count():
         lead += 1 if is_solved(seed) else -1
-        if lead in (2, -12):
+        if lead in (2, -5):
             break
     assert lead == 2
+
+
+def test_a_coordinate_that_is_far_flatter_than_another_is_still_moved_under_noise():
+    left = []
+    for seed in range(9):
+        loss = distance_to([0.9, 2], 0.001, seed)  # all of the centre's loss is in the narrow range
+        found = bfw.minimize(loss, bfw.Box([0, -5], [1, 9]), budget=250, seed=seed)
+        left.append(np.sum((found.x - [0.9, 2]) ** 2) / 0.4**2)
+    assert np.median(left) < 0.1
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ _ORACLE_CALLS = 10  # each model is too rough to repay more oracle calls than th
 # The ridges on the slopes, on each coordinate's curvature (the noisiest) and on the shared one.
 _SHRINKAGE = (0.01, 0.1, 0.01)
 _FLOOR = 0.3  # no curvature falls under this share of the mean, so that noise cannot cause a leap
+_ERRORS = 3  # a floor lies at most this many standard errors above the curvature's estimate
 
 
 def pairs_in_epoch(n_free: int) -> int:
@@ -53,8 +54,8 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
     d, free = int(search.free.sum()), search.free
     p, noise = pairs_in_epoch(d), sigma / variation  # below, values are in units of the variation
     first_reach = float(np.clip((_DRIFT_REACH if drifting else 1) * math.sqrt(noise), *_REACH))
-    ridge = d * (noise**2 + (_MISFIT * first_reach) ** 2)
-    model = DiagonalModel(d, search.radius / math.sqrt(d), ridge)
+    variance = noise**2 + (_MISFIT * first_reach) ** 2
+    model = DiagonalModel(d, search.radius / math.sqrt(d), variance)
     turnover = min(_TURNOVER[0] * p / d, _TURNOVER[1]) if drifting else 0.0
     centring, stepping = Wolfe(search.lmo, free.size), Wolfe(search.lmo, free.size)
     x = hub = search.best
@@ -142,11 +143,12 @@ class DiagonalModel:
     """Ridge regression on [w, w^2/2, |w|^2/2], with w the point in units of `unit`.
 
     The last feature is the curvature that all coordinates share, so it is shrunk least.
+    `variance` is that of one reading about the model.
     """
 
-    def __init__(self, size: int, unit: float, ridge: float) -> None:
-        self._unit = unit
-        self._ridge = ridge * np.repeat(_SHRINKAGE, [size, size, 1])
+    def __init__(self, size: int, unit: float, variance: float) -> None:
+        self._unit, self._variance = unit, variance
+        self._ridge = size * variance * np.repeat(_SHRINKAGE, [size, size, 1])
         self._gram = np.zeros((self._ridge.size, self._ridge.size))
         self._moment = np.zeros(self._ridge.size)
 
@@ -172,7 +174,16 @@ class DiagonalModel:
         curvature = fit[x.size : -1] + fit[-1]
         gradient = (fit[: x.size] + curvature * x / self._unit) / self._unit
         floor = max(_FLOOR * abs(curvature).mean(), least_curvature)
-        return gradient, np.sqrt(np.maximum(curvature, floor)) / self._unit
+        # A coordinate that is known to be much flatter than the others would crawl under the floor.
+        floors = np.minimum(floor, abs(curvature) + _ERRORS * self._curvature_errors(factor[0]))
+        return gradient, np.sqrt(np.maximum(curvature, floors)) / self._unit
+
+    def _curvature_errors(self, upper: Array) -> Array:
+        """Return each one's standard error, from the Cholesky factor of the normal equations."""
+        size = len(upper) // 2
+        sums = np.vstack([np.eye(size), np.ones(size)])  # a coordinate's own, plus the shared one
+        white = scipy.linalg.solve_triangular(upper[size:, size:], sums, "T", check_finite=False)
+        return np.sqrt(self._variance * (white**2).sum(axis=0))
 
 
 def root_mean_square(values: Array) -> float:

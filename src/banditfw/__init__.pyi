@@ -38,6 +38,7 @@ from .sampling.fixed import stratify as stratify
 from .sampling.monetary import MonetaryUnitSampler as MonetaryUnitSampler
 from .sampling.optimal_allocation import optimal_allocation as optimal_allocation
 from .sampling.sampler import StratifiedSampler as StratifiedSampler
+from .search.gain import Gain as Gain
 from .search.minimize import minimize as minimize
 from .search.optimizer import Optimizer as Optimizer
 from .search.scipy_method import scipy_method as scipy_method

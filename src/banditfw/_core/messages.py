@@ -29,6 +29,14 @@ def counted(n: int, one: str, many: str | None = None) -> str:
     return f"{n} {one if n == 1 else many or one + 's'}"
 
 
+def listing(texts: Iterable[str], most: int = 8) -> str:
+    """Join the first few as a sentence does."""
+    shown = list(texts)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
 def quoted(text: Any) -> str:
     return _QUOTER.repr(text)
 

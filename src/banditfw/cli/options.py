@@ -55,9 +55,13 @@ Total = Annotated[float | None, typer.Option(help="Another total, for this comma
 MaxChange = Annotated[
     str | None,
     typer.Option(
-        help="Keep each number within this share, such as 20%, of its value in the latest trial "
-        "told, or else in the current setting."
+        help="Keep each number within this share, such as 20%, of its value in the latest run, "
+        "or else in the current setting."
     ),
+]
+Context = Annotated[
+    list[str] | None,
+    typer.Option(help="Such as humidity=40, for this command. Default: the latest. Repeatable."),
 ]
 Show = Annotated[
     list[str] | None, typer.Option(help="A column of the frame to put on the sheet. Repeatable.")

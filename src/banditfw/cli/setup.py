@@ -65,7 +65,10 @@ def sample(
 def optimize(
     study: flag.StudyFile,
     variables: Annotated[
-        Path, Option(help="A table with name, lower, upper and perhaps current, step and choices.")
+        Path,
+        Option(
+            help="A table with name, lower, upper; perhaps current, step, choices, scale, role."
+        ),
     ],
     total: flag.StandingTotal = None,
     constraint: flag.Constraints = None,

@@ -23,11 +23,17 @@ def ask(
     where: flag.Where = None,
     total: flag.Total = None,
     max_change: flag.MaxChange = None,
+    context: flag.Context = None,
+    confirm: Annotated[
+        bool,
+        Option("--confirm", help="Pair the recommendation with the current setting, to test it."),
+    ] = False,
 ) -> None:
     """Open tickets, and write their sheet."""
     opened = banditfw.Study.open(study)
     round = given(where=where, total=total, max_change=max_change)
-    sheet = opened.ask(n, show=show or (), out=out or sys.stdout, **round)
+    more = given(show=show, context=context, confirm=confirm)
+    sheet = opened.ask(n, out=out or sys.stdout, **round, **more)
     n_opened = len(sheet)
     if out is not None or n_opened < n:
         note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
@@ -115,6 +121,7 @@ def report(
     where: flag.Where = None,
     total: flag.Total = None,
     max_change: flag.MaxChange = None,
+    context: flag.Context = None,
     by: Annotated[str | None, Option(help="A column of the frame, for sub-groups.")] = None,
     outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
     difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
@@ -138,13 +145,11 @@ def report(
 
     question = given(level=level, where=where, total=total, max_change=max_change, by=by)
     question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
-    question |= given(bounds=bounds_in(bounds))
+    question |= given(bounds=bounds_in(bounds), context=context)
     opened = Study.open(study)
-    found = findings_of(opened, question)
+    found = findings_of(opened, question, out, half_width)
     if plot is not None:
         _draw(found, opened, plot)
-    if out is not None:
-        opened.write_report(out, half_width=half_width, **question)
     summary = found.summary()
     if as_json:
         print(json.dumps(found.as_json(), indent=2))
@@ -163,5 +168,7 @@ def _draw(found: Any, study: Any, path: Path) -> None:
         if found.kind == "sample":
             draw_strata(ax, pd.DataFrame(found.strata).set_index("stratum"))
         else:
-            readings = study.history()["value"].to_numpy()
-            draw_readings(ax, readings, maximize=found.goal == "maximize")
+            history = study.history()
+            aside = history["ticket"].isin(found.suspects + found.stand_ins).to_numpy()
+            readings = history["value"].to_numpy()
+            draw_readings(ax, readings, maximize=found.goal == "maximize", suspect=aside)

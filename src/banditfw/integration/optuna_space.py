@@ -27,7 +27,7 @@ class Axis:
             return Choice(self._labels)
         if self._is_log:
             pad = 0.499 * isinstance(given, IntDistribution)  # so that the ends get their share
-            return Range(math.log(given.low - pad), math.log(given.high + pad))
+            return Range(math.log(given.low - pad), math.log(given.high + pad), log=False)
         is_fine = max(abs(given.low), abs(given.high)) > MAX_STEPS * (given.step or math.inf)
         return Range(given.low, given.high, step=None if is_fine else given.step)
 

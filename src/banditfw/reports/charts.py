@@ -9,16 +9,17 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from banditfw._core.types import Array, Mask
 from banditfw.reports.drawing import COLOURS, draw_readings, labelled, shortened
 from banditfw.reports.sample import GroupAnswer
-from banditfw.search.model.explanation import Validation
+from banditfw.search.model.diagnosis import Course, Validation
 from banditfw.search.model.prediction import Prediction
 
 BLUE, ORANGE, *_ = COLOURS
-_SMALL, _LARGE = (3.1, 2.2), (4.6, 3.2)
+_SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (9.4, 2.8)
 _MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
 
 
@@ -29,8 +30,11 @@ def response(
     limits: tuple[float, float],
     *,
     ordered: bool,
+    is_log: bool,
 ) -> str:
     ax, x = _axes(_SMALL, "", ""), np.array(places, float) if ordered else np.arange(len(places))
+    if is_log:
+        ax.set_xscale("log")
     if ordered:
         ax.fill_between(x, values.low, values.high, color=BLUE, alpha=0.18, linewidth=0)
         ax.plot(x, values.mean, color=BLUE)
@@ -57,8 +61,23 @@ def validation(found: Validation) -> str:
     return _address(ax)
 
 
-def progress(readings: Array, barred: Mask, n_past: int, *, maximize: bool) -> str:
-    ax = draw_readings(_axes(_LARGE, "", ""), readings, maximize=maximize, barred=barred)
+def course(found: Course) -> str:
+    dates: Any = [row.date for row in found.rows]
+    ax = _axes(_WIDE, "" if all(dates) else "result, in the order of time", "value")
+    x = dates if all(dates) else np.arange(1, len(dates) + 1)
+    many, label = len(x) > _MAX_POINTS, "result, less its setting's effect"
+    ax.plot(x, found.measured, ".", color=BLUE, alpha=0.5, label=label, rasterized=many)
+    ax.plot(x, found.expected, color=ORANGE, drawstyle="steps-mid", label="baseline")
+    if all(dates):
+        ax.xaxis.set_major_locator(locator := AutoDateLocator())
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small")
+    return _address(ax)
+
+
+def progress(readings: Array, barred: Mask, suspect: Mask, n_past: int, *, maximize: bool) -> str:
+    ax = _axes(_LARGE, "", "")
+    draw_readings(ax, readings, maximize=maximize, barred=barred, suspect=suspect)
     ax.lines[0].set_rasterized(readings.size > _MAX_POINTS)
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     if 0 < n_past < readings.size:

@@ -102,18 +102,29 @@ def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
 
 
 def draw_readings(
-    ax: Axes | None, readings: Array, *, maximize: bool, barred: Mask | None = None
+    ax: Axes | None,
+    readings: Array,
+    *,
+    maximize: bool,
+    barred: Mask | None = None,
+    suspect: Mask | None = None,
 ) -> Axes:
-    """`barred` marks the readings that could not be recommended, which then are never the best."""
+    """`barred` marks the readings that could not be recommended, which then are never the best.
+
+    Nor are `suspect` ones, which are drawn at the top so that they do not flatten the rest.
+    """
     ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
+    failed, on_axis = trials[np.isnan(readings)], ax.get_xaxis_transform()
+    readings = readings if suspect is None else np.where(suspect, np.nan, readings)
     usable = readings if barred is None else np.where(barred, np.nan, readings)
     ax.plot(trials, usable, ".", color=COLOURS[0], alpha=0.5, label="reading")
     if barred is not None and barred.any():
         ax.plot(trials[barred], readings[barred], "+", color="grey", label="not allowed")
     best = (np.fmax if maximize else np.fmin).accumulate(usable)
     ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
-    if (failed := trials[np.isnan(readings)]).size:
-        on_axis = ax.get_xaxis_transform()
+    if suspect is not None and (x := trials[suspect]).size:
+        ax.plot(x, 0.98 + 0 * x, "$?$", color="black", transform=on_axis, label="set aside")
+    if failed.size:
         ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
     ax.legend(frameon=False)
     return ax

@@ -1,29 +1,32 @@
-"""What a search has found."""
+"""What a search has found, in sentences."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from banditfw._core.display import figure
-from banditfw._core.messages import counted
-from banditfw._core.types import Array
-from banditfw.reports.summary import DIGITS, Amended, Findings, Listing, Summary
-from banditfw.search.campaign import Campaign
-from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.prediction import can_predict, gain, predict
-from banditfw.search.model.units import CURRENT
-from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint
-from banditfw.search.space.variables import Range
-from banditfw.search.trials import VALUE, TrialRecord
+from banditfw._core.messages import counted, listing
+from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
+from banditfw.search.trials import VALUE
+
+_CAUSES = {"batches": "shifts between batches", "drift": "a drift", "season": "the season"}
 
 
 @dataclass(frozen=True)
 class Expected:
     mean: float
     interval: list[float]
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """The gain in confirmation runs alone. One pair gives no interval."""
+
+    gain: float
+    interval: list[float] | None
+    verdict: str
+    pairs: int
+    setting: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +43,9 @@ class SearchFindings(Findings):
     allowed: dict[str, str]  # each variable's range or number of options, in words
     start: dict[str, Any]  # the current setting if there is one, and otherwise the centre
     has_current: bool
+    rescaled: dict[str, Any] | None  # the current setting, at a total other than its own
     held: dict[str, Any]  # the value at which each dropped variable is taken to stay
+    context: dict[str, Any]
     recommended: dict[str, Any] | None
     doubt: str | None  # why nothing is recommended
     noise: float | None
@@ -49,11 +54,17 @@ class SearchFindings(Findings):
     value_at_start: float | None
     change: float | None
     latest_batch_mean: float | None
-    # What the model expects of the recommendation.
-    expected: dict[str, Expected]
+    # What the model makes of the readings.
+    suspects: list[int] = field(default_factory=list)
+    stand_ins: list[int] = field(default_factory=list)
+    baseline: list[str] = field(default_factory=list)  # what moves it
+    expected: dict[str, Expected] = field(default_factory=dict)
+    stands_out: bool | None = None  # without a current setting: from the average of those tried
     gain: float | None = None
     gain_interval: list[float] | None = None
     verdict: str | None = None
+    gain_of_total: Expected | None = None  # what `rescaled` gains over `start`
+    confirmed: Confirmed | None = None
 
     def summary(self) -> Summary:
         counts = f"{self.told} told, {self.failed} failed and {self.pending} pending"
@@ -61,7 +72,8 @@ class SearchFindings(Findings):
         progress = "finished" if self.done else "under way"
         status = f"{counts}, of {self.budget} trials{past}; {progress}"
         tables = [self._setting(), *self._amendments()]
-        return Summary(status, [self._lead()], tables, list(self._notes()))
+        lead = [self._lead(), *self._evidence(), *self._set_aside()]
+        return Summary(status, lead, tables, list(self._notes()))
 
     @property
     def _has_answer(self) -> bool:
@@ -70,27 +82,63 @@ class SearchFindings(Findings):
 
     @property
     def _is_unmoved(self) -> bool:
-        return self.held | (self.recommended or {}) == self.held | self.start
+        return self.held | (self.recommended or {}) == self.held | (self.rescaled or self.start)
 
     def _lead(self) -> str:
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
+        allowed = [_CAUSES[cause] for cause in self.baseline]
+        allowed += [counted(len(self.suspects), "suspect result")] * bool(self.suspects)
+        answer = self._answer()
+        return f"Allowing for {listing(allowed)}, {answer}." if allowed else f"{_capital(answer)}."
+
+    def _answer(self) -> str:
+        current = "the current mix at the same total" if self.rescaled else "the current one"
         if self.has_current and self._is_unmoved:
-            return "No setting so far is expected to beat the current one."
+            return f"no setting so far is clearly better than {current}"
         if self.gain is not None and self.gain_interval is not None:
             gained = self._estimate(self.gain, self.gain_interval)
-            compared = f"over the current one, {self.verdict}"
-            return f"The recommended setting is expected to gain {gained} {compared}."
+            compared = f"over {current}, {self.verdict}"
+            return f"the recommended setting is expected to gain {gained} {compared}"
+        if self.stands_out is False:
+            return "no setting so far is clearly better than the others"
         if value := self.expected.get(VALUE):
             given = self._estimate(value.mean, value.interval)
-            return f"The recommended setting is expected to give {given}."
+            return f"the recommended setting is expected to give {given}"
         if self.value_at_recommended is not None:
-            return f"The best setting so far was measured at {figure(self.value_at_recommended)}."
-        return "The recommended setting is not measured yet."
+            return f"the best setting so far was measured at {figure(self.value_at_recommended)}"
+        return "the recommended setting is not measured yet"
+
+    def _evidence(self) -> Iterator[str]:
+        """Say whether the gain is the model's alone."""
+        found = self.confirmed
+        is_of_best = found is not None and found.setting == self.recommended
+        if self.gain is not None and not (self._is_unmoved or is_of_best or self.noise == 0):
+            yield "That gain is the model's estimate: no confirmation runs have tested it."
+        if found is None:
+            return
+        values = (f"{name} at {figure(value)}" for name, value in found.setting.items())
+        tested = "it" if is_of_best else f"the setting with {listing(values)}"
+        runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
+        if found.interval is None:
+            yield f"{runs} {figure(found.gain, digits=DIGITS)}, but one pair confirms nothing."
+        else:
+            verdict = "which confirms no gain" if found.verdict == "undecided" else None
+            verdict = verdict or f"which confirms that it is {found.verdict}"
+            yield f"{runs} {self._estimate(found.gain, found.interval)}, {verdict}."
+
+    def _set_aside(self) -> Iterator[str]:
+        if self.suspects:
+            doubt = "far from what the other results predict, and nothing is claimed from"
+            it = "it" if len(self.suspects) == 1 else "them"
+            yield f"{_tickets(self.suspects)} {doubt} {it}: check the entry, or run {it} again."
+        if self.stand_ins:
+            yield f"{_tickets(self.stand_ins)} too bad to be a measurement, and taken to have failed."
 
     def _setting(self) -> Listing:
         columns = {
             "current": self.start if self.has_current else None,
+            "current, at this total": self.rescaled,
             "recommended": self.recommended if self._has_answer else None,
         }
         allowed = self.allowed | dict.fromkeys(self.held, "dropped")
@@ -102,8 +150,16 @@ class SearchFindings(Findings):
     def _notes(self) -> Iterator[str]:
         if not self._has_answer:
             return
+        if self.context:
+            values = (f"{name} at {figure(value)}" for name, value in self.context.items())
+            yield f"All of this is for {listing(values)}."
         for outcome, x in self.expected.items():
             yield f"Expected {outcome} at the recommendation: {self._estimate(x.mean, x.interval)}."
+        if total := self.gain_of_total:
+            gained = self._estimate(total.mean, total.interval)
+            yield f"Apart from the mix, the other total is expected to gain {gained}."
+        elif self.rescaled and self.expected:
+            yield "All results had about the same total, so they cannot tell what another brings."
         before, after = self.value_at_start, self.value_at_recommended
         if before is not None:
             where = "the current setting" if self.has_current else "the start"
@@ -117,104 +173,17 @@ class SearchFindings(Findings):
             yield f"One run scatters about the true value by some {noise}."
 
     def _comparison(self) -> str:
-        """The model picks among measured points, so its readings are too lucky to compare."""
-        if self.method != "local" or not self.change:
+        """Only exact readings compare: of noisy ones, the recommendation's are the lucky ones."""
+        if self.method != "local" or self.noise or not self.change:
             return ""
         word = "better" if (self.change > 0) == (self.goal == "maximize") else "worse"
         return f", which is {abs(self.change):.6g} {word}"
 
 
-def search_findings(
-    campaign: Campaign,
-    level: float,
-    where: Sequence[Constraint],
-    seed: int,
-    amendments: list[Amended],
-) -> SearchFindings:
-    problem, trials, found = campaign.problem, campaign.trials, campaign.recommend(where)
-    run = [row for row in trials.rows.values() if row.was_run]
-    best = None if found.doubt else found.point
-    start = problem.start if problem.current is None else problem.current
-    before = _mean_at(run, start, problem, problem.options.x0)
-    after = _mean_at(run, best, problem)
-    is_local = campaign.method == "local"
-    is_exact_descent = is_local and found.noise == 0  # its readings need no model
-    n_steps = campaign.n_steps if is_local else 0
-    counts: Any = {x: trials.counts[x] for x in ("told", "pending", "failed", "discarded")}
-    return SearchFindings(
-        seed=seed,
-        level=level,
-        amendments=amendments,
-        **counts,
-        added=len(run) - trials.n_run,
-        goal="maximize" if problem.options.maximize else "minimize",
-        method=campaign.method,
-        budget=problem.budget,
-        done=campaign.ending is not None,
-        allowed={name: _allowed(variable) for name, variable in problem.variables.items()},
-        start=problem.options.x0 or problem.layout.decode(start),
-        held=dict(problem.retired.held),
-        has_current=problem.current is not None,
-        recommended=None if best is None else problem.layout.decode(best),
-        doubt=found.doubt,
-        noise=found.noise,
-        value_at_recommended=after,
-        value_at_start=before,
-        change=None if before is None or after is None else after - before,
-        latest_batch_mean=_mean(trials.batches[n_steps - 1]) if n_steps else None,
-        **_expectations(campaign, None if is_exact_descent else best, level, where),
-    )
+def _tickets(ids: list[int]) -> str:
+    numbers = listing(map(str, ids))
+    return f"Ticket {numbers} is" if len(ids) == 1 else f"Tickets {numbers} are"
 
 
-def _allowed(variable: Any) -> str:
-    if isinstance(variable, Range):
-        return f"{figure(variable.lower)} to {figure(variable.upper)}"
-    return counted(len(variable.options), "choice")
-
-
-def _expectations(
-    campaign: Campaign, best: Array | None, level: float, where: Sequence[Constraint]
-) -> dict[str, Any]:
-    beliefs, current, expected = campaign.beliefs(), campaign.problem.current, {}
-    if best is None or not can_predict(beliefs):
-        return {"expected": {}}
-    for outcome in dict.fromkeys(name for row in beliefs.rows for name in row.outcomes):
-        if can_predict(beliefs, outcome):
-            mean, *ends = np.ravel(predict(beliefs, best[None], outcome, level)).tolist()
-            expected[outcome] = Expected(mean, ends)
-    if current is None:
-        return {"expected": expected}
-    mean, low, high = map(float, gain(beliefs, current, best, level, CURRENT))
-    verdict = f"so it is {'better' if low > 0 else 'worse' if high < 0 else 'not clearly better'}"
-    if low <= 0 and (faults := _faults(campaign.problem, beliefs, current, where)):
-        verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
-    return {"expected": expected, "gain": mean, "gain_interval": [low, high], "verdict": verdict}
-
-
-def _faults(
-    problem: Problem, beliefs: Beliefs, current: Array, where: Sequence[Constraint]
-) -> str | None:
-    if not problem.allows_current:
-        return "is no longer allowed"
-    system, point = problem.layout.system, current[None]
-    broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]
-    for text, outcome, least, most in problem.limits:
-        is_known = can_predict(beliefs, outcome)
-        if is_known and not least <= predict(beliefs, point, outcome, 0.5).mean[0] <= most:
-            broken.append(text)
-    return f"breaks {' and '.join(dict.fromkeys(broken))}" if broken else None
-
-
-def _mean_at(
-    rows: list[TrialRecord], point: Array | None, problem: Problem, setting: Any = None
-) -> float | None:
-    """The dropped variables must match too: as this setting has them, or as they are held."""
-    held = problem.retired.held
-    wanted = {name: (setting or {}).get(name, x) for name, x in held.items()}
-    alike = [row for row in rows if point is not None and (row.point == point).all()]
-    return _mean([x for x in alike if all(x.setting.get(k, held[k]) == wanted[k] for k in held)])
-
-
-def _mean(rows: list[TrialRecord]) -> float | None:
-    values = [row.value for row in rows if row.status == "told"]
-    return float(np.mean(values)) if values else None
+def _capital(words: str) -> str:
+    return words[0].upper() + words[1:]

@@ -10,8 +10,9 @@ from banditfw.reports import charts
 from banditfw.reports.search import SearchFindings
 from banditfw.search.campaign import Campaign
 from banditfw.search.model.beliefs import stacked
-from banditfw.search.model.explanation import Explanation, Validation
-from banditfw.search.model.prediction import Prediction, can_predict
+from banditfw.search.model.diagnosis import Diagnosis, Validation
+from banditfw.search.model.explanation import Explanation
+from banditfw.search.model.prediction import Prediction
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.trials import History, TrialRecord, asked_column
@@ -30,17 +31,24 @@ _TRUST = (  # by the share of the variation that the model foresees
 
 
 def details(campaign: Campaign, found: SearchFindings, where: list[Constraint]) -> dict[str, Any]:
-    problem, beliefs, history = campaign.problem, campaign.beliefs(), campaign.history()
+    problem, beliefs, history = (
+        campaign.problem,
+        campaign.beliefs(found.context),
+        campaign.history(),
+    )
     run = [row for row in campaign.trials.rows.values() if row.was_run]
     n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
     readings, maximize = np.array([row.value for row in run]), problem.options.maximize
     model = progress = None
     if run:
         barred = _barred(problem, run, where)
-        progress = charts.progress(readings, barred, n_past, maximize=maximize)
-    if found.recommended and can_predict(beliefs):
-        best = problem.layout.encode(found.recommended)
-        model = _model(problem, Explanation(problem, beliefs, best, where, found.level), best)
+        aside = np.isin([row.id for row in run], found.suspects + found.stand_ins)
+        progress = charts.progress(readings, barred, aside, n_past, maximize=maximize)
+    if found.recommended and beliefs.can_predict():
+        best, diagnosis = problem.layout.encode(found.recommended), Diagnosis(beliefs)
+        why = Explanation(problem, beliefs, best, where, found.level)
+        model = _model(problem, why, diagnosis.validation(found.level), best)
+        model["course"] = charts.course(diagnosis.course(best)) if found.baseline else None
     rules = dict.fromkeys(c.text for c in problem.layout.constraints_with(where))
     return {
         "rules": [*rules, *(limit.text for limit in problem.limits)],
@@ -71,11 +79,11 @@ def _barred(problem: Problem, run: list[TrialRecord], where: list[Constraint]) -
     return barred & [row.status == "told" for row in run]
 
 
-def _model(problem: Problem, why: Explanation, best: Any) -> dict[str, Any]:
-    layout, validation = problem.layout, why.validation()
+def _model(problem: Problem, why: Explanation, validation: Validation, best: Any) -> dict[str, Any]:
+    layout = problem.layout
     bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in why.curves] or [[0]])
     curves = []
-    for j, points, values in why.curves:
+    for j, points, values, is_log in why.curves:
         remark = ""
         if layout.system.unordered[j] and len(points) > _OPTIONS:
             remark = f"(the best {_OPTIONS} of {len(points)})"
@@ -83,8 +91,8 @@ def _model(problem: Problem, why: Explanation, best: Any) -> dict[str, Any]:
             points, values = points[kept], Prediction(*(x[kept] for x in values))
         places = [layout.cells(x)[j] for x in points]
         here = int(abs(points[:, j] - best[j]).argmin())
-        ordered = not layout.system.unordered[j]
-        chart = charts.response(places, values, here, (bands.min(), bands.max()), ordered=ordered)
+        ordered, limits = not layout.system.unordered[j], (bands.min(), bands.max())
+        chart = charts.response(places, values, here, limits, ordered=ordered, is_log=is_log)
         curves.append((layout.names[j], chart, remark))
     return {
         "bounds": [(layout.names[j], side) for j, side in why.bounds()],

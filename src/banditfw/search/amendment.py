@@ -18,7 +18,7 @@ from banditfw.search.renaming import renamed
 from banditfw.search.revised_space import RevisedSpace
 from banditfw.search.space.parsing import listed
 from banditfw.search.space.set_layout import SetLayout
-from banditfw.search.space.space import Space, parts_of_space
+from banditfw.search.space.space import Space, check_variables, parts_of_space
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
@@ -34,6 +34,7 @@ class Amendment:
     rename: Mapping[str, str] | None = None
     constraints: Sequence[str] | None = None
     candidates: Any = None
+    context: Mapping[str, Any] | None = None
     add_constraints: Sequence[str] | None = None
     add_limits: Sequence[str] | None = None
     drop: Sequence[str] | None = None
@@ -55,7 +56,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
     dropped = _texts_to_drop(amendment.drop, before)
     options = _options(old.options, given, amendment, dropped)
     if isinstance(old.domain, Space):
-        revised = RevisedSpace(before, _variables(old, amendment), amendment.fill or {})
+        revised = RevisedSpace(before, *_variables(old, amendment), amendment.fill or {})
         options = replace(options, x0=revised.current(given.get("x0")))
         space = _space(old, revised, amendment, dropped)
         problem = Problem(space, options, old.entropy, retired=revised.retired)
@@ -116,12 +117,19 @@ def _options(
     return replace(old, **new)
 
 
-def _variables(old: Problem, amendment: Amendment) -> dict[str, Any]:
-    if isinstance(domain := amendment.domain, Space):
-        return parts_of_space(domain)[0]
-    variables = old.variables if domain is None else domain
+def _variables(old: Problem, amendment: Amendment) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return those that are chosen, and the context. A new context may take over a variable."""
+    variables, context = amendment.domain, amendment.context
+    if isinstance(variables, Space):
+        context = settings_of(variables)["context"] if context is None else context
+        variables = parts_of_space(variables)[0]
+    check_variables({} if context is None else context, keyword("context"))
+    if variables is None:
+        variables = {name: x for name, x in old.variables.items() if name not in (context or ())}
     checks.instance(keyword("domain"), variables, Mapping, "a Space, or its variables by name")
-    return dict(variables)
+    if context is None:
+        context = {name: x for name, x in old.context_variables.items() if name not in variables}
+    return dict(variables), dict(context)
 
 
 def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: set[str]) -> Space:
@@ -137,11 +145,13 @@ def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: s
         constraints = listed(amendment.constraints, "constraint")
     constraints = _edited(constraints, dropped, amendment.add_constraints, "constraint")
     revised.require_names(constraints)
-    return Space(revised.variables, constraints=constraints, candidates=candidates)
+    return Space(
+        revised.variables, constraints=constraints, candidates=candidates, context=revised.context
+    )
 
 
 def _revised_set(old: ConvexSet, amendment: Amendment) -> ConvexSet:
-    for name in ("fill", "constraints", "candidates", "add_constraints"):
+    for name in ("fill", "constraints", "candidates", "add_constraints", "context"):
         if getattr(amendment, name) is not None:
             raise ValueError(f"{keyword(name)} is for a Space: give another set as the domain")
     if (new := amendment.domain) is None:
@@ -161,7 +171,8 @@ def _revised_set(old: ConvexSet, amendment: Amendment) -> ConvexSet:
 
 def _require_budget(problem: Problem, campaign: Campaign) -> None:
     n_run, n_pending = campaign.trials.n_run, campaign.trials.n_pending
-    if problem.budget < n_run + n_pending:
+    is_lowered = problem.budget < campaign.problem.budget  # confirmation runs may have passed it
+    if is_lowered and problem.budget < n_run + n_pending:
         spent = f"{counted(n_run, 'trial')} run and {n_pending} pending"
         raise ValueError(f"a budget of {problem.budget} is below what is spent: {spent}")
 

@@ -4,17 +4,31 @@ import datetime
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from banditfw._core.messages import keyword
+import numpy as np
+
+from banditfw._core.messages import keyword, quoted
 from banditfw.search.batches import Label
+from banditfw.search.context import absent_context, present_context
+from banditfw.search.current import allowed_current
+from banditfw.search.gain import require_current, roles_to_confirm
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.strategy import ModelStrategy
+from banditfw.search.model.strategy import MAX_BATCH, ModelStrategy
 from banditfw.search.problem import Problem
 from banditfw.search.space.layout import Setting
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.set_layout import SetLayout
 from banditfw.search.strategy import Recommendation, Strategy, Suggestion
-from banditfw.search.trials import MAX_ROWS, History, Slot, TrialRecord, Trials, status_of
+from banditfw.search.trials import (
+    CONTROL,
+    HISTORY,
+    MAX_ROWS,
+    History,
+    Slot,
+    TrialRecord,
+    Trials,
+    status_of,
+)
 
 _ROUNDS = 8  # over which the model spreads the budget of a caller who asks for more at once
 _FIRST_BATCH = 12  # trials that may be asked before it is known whether values are exact
@@ -28,6 +42,13 @@ class Revision(NamedTuple):
     changes: list[str]  # what the amendment did, in sentences
 
 
+class PastResult(NamedTuple):
+    made: Setting
+    outcomes: dict[str, float]
+    batch: Label | None
+    date: datetime.datetime | None
+
+
 class Campaign:
     def __init__(
         self,
@@ -37,7 +58,8 @@ class Campaign:
         next_id: int = 1,
     ) -> None:
         self.problem, self.revisions = problem, list(revisions)
-        self.trials = Trials(rows, next_id, revisions[-1].next_ticket if revisions else 0)
+        tickets = [0, *(revision.next_ticket for revision in revisions)]
+        self.trials = Trials(rows, next_id, tickets[-1], _current_since(problem, revisions))
         self._local, self._model = LocalStrategy(problem), ModelStrategy(problem)
 
     @property
@@ -48,30 +70,50 @@ class Campaign:
     @property
     def ending(self) -> str | None:
         """Why the search has ended, if it has."""
-        return self._strategy(()).ending(self.trials)
+        return self._strategy((), None).ending(self.trials)
 
     @property
     def n_steps(self) -> int:
         """The batches that the local rules have had, or the model's trials."""
         return self._local.n_batches(self.trials) if self.method == "local" else self.trials.n_run
 
-    def ask(self, n: int, where: Sequence[Constraint] = ()) -> list[TrialRecord]:
+    def ask(
+        self, n: int, where: Sequence[Constraint] = (), context: Any = None, confirm: bool = False
+    ) -> list[TrialRecord]:
         """Open up to n trials, as one batch."""
+        trials, layout = self.trials, self.problem.layout
+        context = present_context(self.problem, trials, context)
+        suggestions = (self._confirmations if confirm else self._suggestions)(n, where, context)
+        batch, texts, rows = trials.next_batch, tuple(dict.fromkeys(c.text for c in where)), []
+        for point, slot, role in suggestions:
+            asked = layout.decode(point) | context if context else layout.decode(point)
+            row = TrialRecord(trials.next_id, point, asked, batch=batch, slot=slot, where=texts)
+            row.role = role
+            rows.append(trials.append(row))
+        return rows
+
+    def _suggestions(self, n: int, where: Sequence[Constraint], context: Any) -> list[Suggestion]:
         trials, budget = self.trials, self.problem.budget
         if where:
             self.require_model("further constraints")
         if n > budget and self._may_count_on_short_batches:
             n = max(budget // _ROUNDS - trials.n_pending, 0)
         if self.method == "undecided" and not where:
-            suggestions = self._while_undecided(n)
-        else:
-            suggestions = self._strategy(where).suggest(trials, n, where)
-        batch, texts, rows = trials.next_batch, tuple(dict.fromkeys(c.text for c in where)), []
-        for point, slot in suggestions:
-            asked = self.problem.layout.decode(point)
-            row = TrialRecord(trials.next_id, point, asked, batch=batch, slot=slot, where=texts)
-            rows.append(trials.append(row))
-        return rows
+            return self._while_undecided(n)
+        return self._strategy(where, context).suggest(trials, n, where)
+
+    def _confirmations(self, n: int, where: Sequence[Constraint], context: Any) -> list[Suggestion]:
+        """Where the current setting is recommended, it is run against the best other."""
+        problem, found = self.problem, self.recommend(where, context)
+        require_current(problem, where)
+        if (current := allowed_current(problem, where)) is None:
+            raise ValueError("the current setting is not allowed, so it cannot be run to compare")
+        candidate = found.challenger if np.array_equal(found.point, current) else found.point
+        if found.doubt or candidate is None:
+            reason = found.doubt or "no other setting has a result yet"
+            raise ValueError(f"there is nothing to confirm: {reason}")
+        roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH))
+        return [Suggestion(current if role == CONTROL else candidate, role=role) for role in roles]
 
     def tell(
         self,
@@ -81,6 +123,8 @@ class Campaign:
         date: datetime.datetime | None,
     ) -> None:
         """Enter a trial's result, or replace it."""
+        if status_of(outcomes) == "told":
+            self.require_context(row.asked if made is None else made, f"ticket {row.id}")
         if made is not None:
             self.require_model("settings other than it asked for")
         if made is not None or row.made is not None:
@@ -90,17 +134,18 @@ class Campaign:
             self._local = LocalStrategy(self.problem)
         self.trials.update(row, status=status_of(outcomes), outcomes=outcomes, date=date)
 
-    def add(
-        self,
-        made: Setting,
-        outcomes: dict[str, float],
-        batch: Label | None,
-        date: datetime.datetime | None,
-    ) -> TrialRecord:
-        """Enter a result that was never asked for. `require_room` comes first."""
-        id, point = self.trials.next_id, self.problem.layout.encode(made)
-        row = TrialRecord(id, point, None, made, status_of(outcomes), outcomes, batch, date)
-        return self.trials.append(row)
+    def add(self, results: Sequence[PastResult]) -> None:
+        """Enter results that were never asked for. `require_room` comes first.
+
+        Several at once are history, unless their dates can place them among earlier runs.
+        """
+        trials = self.trials
+        is_under_way = any(row.role != HISTORY for row in trials.rows.values())
+        for made, outcomes, batch, date in results:
+            id, point = trials.next_id, self.problem.layout.encode(made)
+            row = TrialRecord(id, point, None, made, status_of(outcomes), outcomes, batch, date)
+            row.role = HISTORY if len(results) > 1 and not (date and is_under_way) else None
+            trials.append(row)
 
     def discard(self, row: TrialRecord) -> None:
         self.trials.update(row, status="discarded")
@@ -112,17 +157,18 @@ class Campaign:
         for row in rows:
             if row.slot and (other := slots.setdefault(row.slot, row.id)) != row.id:
                 raise ValueError(f"ticket {row.id} was asked again as ticket {other}: tell that")
-        if trials.n_run + trials.n_pending + len(rows) > self.problem.budget:
+        is_counted = any(row.role is None for row in rows)
+        if is_counted and trials.n_run + trials.n_pending + len(rows) > self.problem.budget:
             raise ValueError("the budget has no room for that: discard a pending ticket first")
         for row in rows:
             trials.update(row, status="pending")
 
-    def recommend(self, where: Sequence[Constraint] = ()) -> Recommendation:
-        return self._strategy(where).recommend(self.trials, where)
+    def recommend(self, where: Sequence[Constraint] = (), context: Any = None) -> Recommendation:
+        return self._strategy(where, context).recommend(self.trials, where)
 
-    def beliefs(self) -> Beliefs:
+    def beliefs(self, context: Any = None) -> Beliefs:
         """Return the model's view of the trials, whichever rule is in charge."""
-        return self._model.beliefs(self.trials)
+        return self._model.within(context).beliefs(self.trials)
 
     def history(self, *, only_run: bool = False) -> History:
         rows = [row for row in self.trials.rows.values() if row.was_run or not only_run]
@@ -133,9 +179,11 @@ class Campaign:
         return {*self.problem.options.outcomes, *told}
 
     def variables_of(self, ticket: int) -> list[str]:
-        """Return those of today's variables that there were in a ticket's time too."""
-        names, earlier = self.problem.layout.names, self._asked_under(ticket)
-        then = names if earlier is None else {x["name"] for x in earlier["variables"]}
+        """Return those of today's variables, chosen or not, that a ticket's time had too."""
+        names = [*self.problem.layout.names, *self.problem.context_variables]
+        if (earlier := self._asked_under(ticket)) is None:
+            return names
+        then = {x["name"] for x in earlier["variables"] + earlier["context"]}
         return [name for name in names if name in then]
 
     def _asked_under(self, ticket: int) -> dict[str, Any] | None:
@@ -153,6 +201,10 @@ class Campaign:
         if self.problem.options.method == "local":
             raise ValueError(f"the local method takes no {what}: use {keyword('method', 'model')}")
 
+    def require_context(self, setting: Setting, what: str) -> None:
+        if name := absent_context(self.problem, setting):
+            raise ValueError(f"{what} lacks the context {quoted(name)}: say what it was")
+
     def require_room(self, n_added: int) -> None:
         """Refuse past results that the rule could not use."""
         self.require_model("past results")
@@ -166,8 +218,9 @@ class Campaign:
         either = problem.budget >= problem.methods.least_local_budget
         return either and isinstance(problem.layout, SetLayout) and self.method == "model"
 
-    def _strategy(self, where: Sequence[Constraint]) -> Strategy:
-        return self._local if self.method == "local" and not where else self._model
+    def _strategy(self, where: Sequence[Constraint], context: Any) -> Strategy:
+        is_local = self.method == "local" and not (where or context)
+        return self._local if is_local else self._model.within(context)
 
     def _while_undecided(self, n: int) -> list[Suggestion]:
         """Read the start twice, and fill the batch from the model.
@@ -186,3 +239,15 @@ class Campaign:
         rows = [TrialRecord(trials.next_id + k, start, asked) for k in range(len(repeats))]
         ahead = Trials([*trials.rows.values(), *rows], amended_at=trials.amended_at)
         return repeats + self._model.suggest(ahead, min(n, room) - len(repeats), ())
+
+
+def _current_since(problem: Problem, revisions: Sequence[Revision]) -> int:
+    """Return the first ticket after the latest amendment that moved the current setting."""
+    now = problem.options.x0
+    for revision in reversed(revisions):
+        then = revision.problem["options"]["x0"]
+        if isinstance(then, dict) and isinstance(now, dict):
+            then = {name: then.get(name, value) for name, value in now.items()}
+        if not np.array_equal(then, now):
+            return revision.next_ticket
+    return 0

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.messages import counted, keyword, quoted
+from banditfw._core.messages import counted, keyword, listing, quoted
 from banditfw.search.outcomes import read_limits
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Comparison
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.search.trials import TrialRecord
-
-_LISTED = 8  # names or tickets in one sentence
 
 
 def changes_between(
@@ -33,21 +31,24 @@ def changes_between(
 
 
 def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
-    for name, variable in new.variables.items():
-        before = old.variables.get(name)
+    were = old.variables | old.context_variables
+    for name, variable in (new.variables | new.context_variables).items():
+        before, is_context = were.get(name), name in new.context_variables
+        if before is not None and is_context != (name in old.context_variables):
+            yield f"{quoted(name)} is now {'context' if is_context else 'chosen'}."
         if before is None:
             when = "while it was dropped" if name in old.retired.held else "so far"
             so_far = f"; {when} it was {_value(fills[name])}" if name in fills else ""
-            yield f"Added {quoted(name)}, {_allowed(variable)}{so_far}."
+            yield f"Added {'the context ' * is_context}{quoted(name)}, {_allowed(variable)}{so_far}."
         elif isinstance(before, Choice) and isinstance(variable, Choice):
             for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
                 if options := _without(some.options, others.options):
-                    yield f"{verb} {_listing(map(quoted, options))} as a choice of {quoted(name)}."
+                    yield f"{verb} {listing(map(quoted, options))} as a choice of {quoted(name)}."
         elif before != variable:
             was = f"it was {_allowed(before)}"
             yield f"The range of {quoted(name)} is now {_allowed(variable)}; {was}."
     for name, held in new.retired.held.items():
-        if name in old.variables:
+        if name in were:
             yield f"Dropped {quoted(name)}, which is taken to stay at {_value(held)}."
         elif held != (wrong := old.retired.held[name]):
             yield f"Since it was dropped, {quoted(name)} is {_value(held)}, not {_value(wrong)}."
@@ -90,7 +91,7 @@ def _current(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[s
     after = _by_name(new)
     if moved := [name for name, value in after.items() if (name, value) not in before.items()]:
         values = (f"{quoted(name)} at {_value(after[name])}" for name in moved)
-        yield f"The current setting now has {_listing(values)}."
+        yield f"The current setting now has {listing(values)}."
 
 
 def _by_name(problem: Problem) -> dict[str, Any]:
@@ -109,7 +110,7 @@ def consequences(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> lis
         found.append(f"This puts {results} outside the space; the model still learns from all.")
     if tickets := [str(row.id) for row in shut_out if row.status == "pending"]:
         advice = "tell what was run, and discard the rest"
-        found.append(f"Open tickets now outside the space: {_listing(tickets)}; {advice}.")
+        found.append(f"Open tickets now outside the space: {listing(tickets)}; {advice}.")
     was_outside = old.current is not None and not old.allows_current
     if new.current is not None and not new.allows_current and not was_outside:
         found.append("The current setting is outside the space: it is compared with, never asked.")
@@ -168,18 +169,12 @@ def _without(some: Iterable[Any], others: Iterable[Any]) -> list[Any]:
 
 def _allowed(variable: Variable) -> str:
     if isinstance(variable, Choice):
-        return f"with the choices {_listing(map(quoted, variable.options))}"
+        return f"with the choices {listing(map(quoted, variable.options))}"
     assert isinstance(variable, Range)
     steps = f" in steps of {_value(variable.step)}" if variable.step else ""
-    return f"from {_value(variable.lower)} to {_value(variable.upper)}{steps}"
+    scale = {None: "", True: " on a log scale", False: " on a linear scale"}[variable.log]
+    return f"from {_value(variable.lower)} to {_value(variable.upper)}{steps}{scale}"
 
 
 def _value(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else quoted(value)
-
-
-def _listing(texts: Iterable[str]) -> str:
-    shown = list(texts)
-    if len(shown) > _LISTED:
-        shown[_LISTED:] = [f"{len(shown) - _LISTED} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -49,7 +49,7 @@ class Methods(NamedTuple):
 def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly: bool) -> Methods:
     """`costly` says that someone runs the trials of a Space by hand, and counts on full batches."""
     least = math.inf
-    if layout.convex and not options.limits and options.method != "model":
+    if layout.convex and not (options.limits or _needs_model(layout) or options.method == "model"):
         least = assumed.least_budget(layout.convex.rescaled.dim, _n_free(layout))
     first = options.method
     if first == "auto":
@@ -61,10 +61,17 @@ def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly:
     return Methods(first, budget, least, assumed.detect)
 
 
+def _needs_model(layout: Layout) -> bool:
+    """The local rules know neither a context nor a log scale."""
+    return bool(getattr(layout, "context", None) or (layout.system.log_share == 1).any())
+
+
 def _first_method(
     layout: Layout, assumed: Assumptions, budget: int | None, least: float, costly: bool
 ) -> str:
     if math.isinf(least) or (budget or math.inf) < least:
+        return "model"
+    if layout.system.log_share.any() and (budget or math.inf) <= MODEL_BUDGET:
         return "model"
     if assumed.noise == 0 and not assumed.drifting:
         return "local"
@@ -95,5 +102,7 @@ def _require_local(layout: Layout, options: Options, budget: int, least: float) 
         raise ValueError("the local method takes no steps, choices, candidates or nonzero(...)")
     if options.limits:
         raise ValueError("the local method takes no limits")
+    if _needs_model(layout):
+        raise ValueError("the local method takes no context and no log scale")
     if budget < least:
         raise ValueError(f"a budget of {budget} is too small for one local step: it takes {least}")

@@ -1,6 +1,6 @@
 """Ask and tell for a black box."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +12,19 @@ from banditfw._core.alignment import joined_rows
 from banditfw._core.messages import warn
 from banditfw._core.settings import Configured, takes_fields_of
 from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
-from banditfw._core.types import Seed
+from banditfw._core.types import Array, Seed
 from banditfw.search.amendment import Amendment, amended
 from banditfw.search.batches import read_batches, read_date
-from banditfw.search.campaign import Campaign, Revision
+from banditfw.search.campaign import Campaign, PastResult, Revision
+from banditfw.search.context import present_context
+from banditfw.search.gain import Gain, gain_of, require_current
 from banditfw.search.model.prediction import predict
 from banditfw.search.options import Options
 from banditfw.search.outcomes import read_many, read_outcomes, require_outcomes
 from banditfw.search.problem import Problem, Retired
 from banditfw.search.result import result_of
 from banditfw.search.space.layout import Layout, Setting
+from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Point
 from banditfw.search.trial import Trial, stands_for, was_edited
@@ -30,6 +33,8 @@ from banditfw.sets.domain import ConvexSet
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Context = Mapping[str, Any] | None
 
 
 class Optimizer(Configured, Asker[Trial]):
@@ -46,13 +51,14 @@ class Optimizer(Configured, Asker[Trial]):
     Keyword Args:
         budget (int): The most trials to tell. By default 200 for the model, and 200 for each free
             coordinate for the local rules.
-        x0 (point): The current setting, which is among the first trials; by default the centre.
+        x0 (point): The current setting, which is among the first trials and which a gain is counted
+            from; by default the centre. One that breaks a `Space`'s constraint is never asked.
         noise (str | float): "exact", the standard deviation of a reading, "noisy" if that is
             unknown, or "auto" to find out. By default it is "noisy" on a `Space`, and "auto" on a
             set.
         drifting (bool): Whether the loss changes over time, so that old readings should fade.
-        max_step (float): No trial differs from the current recommendation by more than this share
-            of any number's range.
+        max_step (float): No trial differs by more than this share of any number's range from the
+            latest run, if that was made alone, or else from the recommendation.
         tol (float): The local rule for exact values stops when it expects less than this share of
             the decrease so far.
         method (str): "model", "local", or "auto": the local rules for exact values on a continuous
@@ -84,32 +90,37 @@ class Optimizer(Configured, Asker[Trial]):
         """Whether the search has ended."""
         return self._campaign.ending is not None
 
-    def ask(self, *, where: Iterable[str] = ()) -> Trial:
-        """Open a trial.
-
-        Args:
-            where: As for `ask_many`.
+    def ask(
+        self, *, where: Iterable[str] = (), context: Context = None, confirm: bool = False
+    ) -> Trial:
+        """Open a trial. The arguments are those of `ask_many`.
 
         Raises:
             Waiting: Nothing can be asked until open trials are told.
             Finished: The search is `done`, or `where` leaves nothing new.
         """
-        if trials := self.ask_many(1, where=where):
+        if trials := self.ask_many(1, where=where, context=context, confirm=confirm):
             return trials[0]
         if self.pending:
             raise Waiting("nothing can be asked until the open trials are told")
         raise Finished(self._campaign.ending or "every setting that is allowed has been tried")
 
-    def ask_many(self, n: int, *, where: Iterable[str] = ()) -> list[Trial]:
+    def ask_many(
+        self, n: int, *, where: Iterable[str] = (), context: Context = None, confirm: bool = False
+    ) -> list[Trial]:
         """Open n trials that can run side by side; fewer where `ask` would raise.
 
         Args:
             n: How many. The model gives up to 500 at a time.
             where: Further constraints, for these trials alone. An equality replaces a standing
                 one of the same sum. A set's coordinates are named `x[0]`, `x[1]` and so on.
+            context: Values of the `Space`'s context, such as `{"humidity": 40}`; by default the
+                latest. Each trial's `x` has them too.
+            confirm: Run the recommendation and the current setting in pairs, each in a random
+                order, even past the budget. If the two are one, the best other setting stands in.
         """
-        rows = self._campaign.ask(checks.count("n", n, least=0), self._layout.parse(where))
-        return [self._issue(row) for row in rows]
+        n, constraints = checks.count("n", n, least=0), self._layout.parse(where)
+        return [self._issue(row) for row in self._campaign.ask(n, constraints, context, confirm)]
 
     def tell(
         self,
@@ -126,7 +137,7 @@ class Optimizer(Configured, Asker[Trial]):
             value: The result, or a mapping with "value" and further outcomes. A value of NaN or
                 infinity means that the run failed.
             x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
-                it needs only the variables that differ.
+                it needs only the variables that differ, those of the context among them.
             date: When it was run: a date, a time, or a text such as "2026-03-31".
         """
         trial = self._open_trial(ticket)
@@ -188,8 +199,10 @@ class Optimizer(Configured, Asker[Trial]):
         batches = read_batches(joined_rows("batch", batch, X, "X"), len(points))
         settings = self._layout.settings(X, points)
         campaign.require_room(len(points))
-        for setting, outcomes, (label, date) in zip(settings, results, batches, strict=True):
-            campaign.add(setting, outcomes, label, date)
+        for row, setting in enumerate(settings):
+            campaign.require_context(setting, f"X, row {row},")
+        rows = zip(settings, results, batches, strict=True)
+        campaign.add([PastResult(setting, outcomes, *when) for setting, outcomes, when in rows])
         self._ledger.next_id = campaign.trials.next_id
 
     @takes_fields_of(Amendment, Options, unset=True)
@@ -205,6 +218,7 @@ class Optimizer(Configured, Asker[Trial]):
             fill (dict): What each new variable was in earlier trials, open ones and the current
                 setting. For a variable that is dropped, the value at which it stays. Give it again
                 to correct it.
+            context (dict): These variables in place of a `Space`'s context.
             rename (dict): New names for variables, by their present ones.
             constraints (list[str]): These in place of a `Space`'s constraints.
             candidates (DataFrame): These in place of its candidates.
@@ -233,34 +247,67 @@ class Optimizer(Configured, Asker[Trial]):
         self._open(campaign)
         return changed + consequences
 
-    def recommend(self, *, where: Iterable[str] = ()) -> Any:
+    def recommend(self, *, where: Iterable[str] = (), context: Context = None) -> Any:
         """Return the best setting so far. It is never one that mostly failed.
 
-        With noise it is the model's choice, not the luckiest reading.
+        With noise it is the model's choice, not the luckiest reading. That is the current setting
+        until another has a 90% chance to be better.
 
         Args:
             where: As for `ask_many`. The answer may then be a setting that was never run.
+            context: Likewise. The answer includes it.
 
         Raises:
             ValueError: Every trial failed, or no setting is likely to meet the limits.
         """
-        found = self._campaign.recommend(self._layout.parse(where))
-        if found.doubt:
-            raise ValueError(f"there is nothing to recommend: {found.doubt}")
-        return self._layout.point(found.point)
+        campaign = self._campaign
+        best = self._layout.point(self._recommended(self._layout.parse(where), context))
+        present = present_context(campaign.problem, campaign.trials, context)
+        return Point({**best, **present}) if present else best
+
+    def gain(
+        self, *, level: float = 0.95, where: Iterable[str] = (), context: Context = None
+    ) -> Gain:
+        """Return by how much the recommendation beats the current setting, `x0`.
+
+        Both are taken on the same day, in the same context and with the same total.
+
+        Args:
+            level: The probability of the intervals.
+            where: As for `recommend`.
+            context: As for `recommend`.
+
+        Raises:
+            ValueError: There is no current setting, no recommendation, or under three results.
+
+        Examples:
+            >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
+            >>> optimizer = bfw.Optimizer(space, x0={"salt": 1}, maximize=True)
+            >>> optimizer.add({"salt": [0, 1, 2, 3, 4] * 2}, [2, 4, 6, 9, 7, 1, 4, 7, 8, 7])
+            >>> optimizer.gain().verdict
+            'better'
+        """
+        campaign, constraints = self._campaign, self._layout.parse(where)
+        level = checks.probability("level", level)
+        require_current(campaign.problem, constraints)
+        best, beliefs = self._recommended(constraints, context), campaign.beliefs(context)
+        return gain_of(campaign.problem, campaign.trials, beliefs, best, constraints, level)
 
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the model's `mean` at each point, and `low` and `high` for the true value.
 
         Args:
-            X: A DataFrame, a list of points, or one point.
+            X: A DataFrame, a list of points, or one point. A context that it lacks is the latest.
             outcome: Another outcome than the value.
             level: The interval's probability, by the model. One reading scatters more widely.
         """
         import pandas as pd
 
         points, level = self._layout.matrix("X", X), checks.probability("level", level)
-        found = predict(self._campaign.beliefs(), points, outcome or VALUE, level)
+        beliefs = self._campaign.beliefs()
+        settings = self._layout.settings(X, points) if beliefs.context else []
+        contexts = [{**beliefs.context, **setting} for setting in settings]
+        found = predict(beliefs, points, outcome or VALUE, level, contexts)
         return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
 
     def history(self) -> "pd.DataFrame":
@@ -278,6 +325,12 @@ class Optimizer(Configured, Asker[Trial]):
     @property
     def _layout(self) -> Layout:
         return self._campaign.problem.layout
+
+    def _recommended(self, where: Sequence[Constraint], context: Context) -> Array:
+        found = self._campaign.recommend(where, context)
+        if found.doubt:
+            raise ValueError(f"there is nothing to recommend: {found.doubt}")
+        return found.point
 
     def _open_trial(self, ticket: Trial | int) -> Trial:
         """A trial from before an amendment lacks the variables that came with it."""

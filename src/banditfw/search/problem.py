@@ -45,7 +45,7 @@ class Problem:
     Attributes:
         options: With the budget, the noise and the outcomes worked out.
         current: The user's present setting, if there is one.
-        allows_current: Whether that is feasible, which an amendment may have ended.
+        allows_current: Whether that is feasible, as it must be to be asked or recommended.
         entropy: What every random choice follows from.
     """
 
@@ -63,14 +63,13 @@ class Problem:
         self.layout = layout = _layout(domain, options.total, retired)
         self.limits = read_limits(options.limits, layout)
         self.current: Array | None = None
-        x0, self.allows_current = None, False
+        x0, self.allows_current, costly = None, False, by_hand and isinstance(domain, Space)
         if options.x0 is not None:
-            self.current, is_feasible = _read_current(layout, options.x0, strict=is_new)
+            self.current, is_feasible = _read_current(layout, options.x0, is_new, costly)
             x0 = layout.stored(self.current)
             if retired.held and hasattr(options.x0, "keys"):
-                x0 = dict(options.x0) | x0
+                x0 = {k: x for k, x in dict(options.x0).items() if k in retired.held} | x0
             self.allows_current = is_feasible and self.is_as_held(x0)
-        costly = by_hand and isinstance(domain, Space)
         noise = options.noise if options.noise is not None else "noisy" if costly else "auto"
         self.assumed = Assumptions(
             noise=0.0 if noise == "exact" else None if isinstance(noise, str) else noise,
@@ -117,6 +116,7 @@ class Problem:
         """Return it in the types of JSON. Of a set, only its description is kept."""
         if isinstance(self.domain, Space):
             domain = settings_of(self.domain) | {"variables": describe(self.variables)}
+            domain["context"] = describe(self.context_variables)
         else:
             domain = {"set": repr(self.domain)}
         more = {"options": vars(self.options), "retired": self.retired.stored()}
@@ -125,7 +125,8 @@ class Problem:
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         rules = {name: stored[name] for name in ("constraints", "candidates")}
-        space = Space(variables_from(stored["variables"]), **rules)
+        variables, context = (variables_from(stored[name]) for name in ("variables", "context"))
+        space = Space(variables, **rules, context=context)
         retired = Retired.from_stored(stored["retired"])
         return cls(space, check_options(stored["options"]), stored["entropy"], retired=retired)
 
@@ -133,6 +134,11 @@ class Problem:
     def variables(self) -> dict[str, Variable]:
         """Those of a `Space`. A set has none."""
         return settings_of(self.domain)["variables"] if isinstance(self.domain, Space) else {}
+
+    @property
+    def context_variables(self) -> dict[str, Variable]:
+        """Those that are recorded but not chosen."""
+        return self.layout.context if isinstance(self.layout, NamedLayout) else {}
 
     @property
     def constraints(self) -> tuple[str, ...]:
@@ -154,16 +160,21 @@ def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
     variables, constraints, candidates = parts_of_space(domain)
     if total is not None:
         constraints = (*constraints, total_of(numbers_among(variables), total))
-    layout = NamedLayout(variables, constraints, candidates, retired.variables)
+    context = settings_of(domain)["context"] or {}
+    layout = NamedLayout(variables, constraints, candidates, context, retired.variables)
     layout.region(())
     return layout
 
 
-def _read_current(layout: Layout, x0: Any, *, strict: bool) -> tuple[Array, bool]:
-    """Also tell whether it is feasible."""
+def _read_current(layout: Layout, x0: Any, is_new: bool, by_hand: bool) -> tuple[Array, bool]:
+    """Also tell whether it is feasible.
+
+    What people run today may break a new rule. At the outset, a value that its own variable does
+    not allow is more likely a slip.
+    """
     try:
         return layout.start(x0), True
     except ValueError:
-        if strict:
+        if is_new and not (by_hand and layout.system.on_levels(layout.vector("x0", x0)).all()):
             raise
         return layout.vector("x0", x0), False

@@ -23,16 +23,18 @@ def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
 
     constraints = [with_names(text, names, old.variables) for text in old.constraints]
     candidates = old.candidates and list(map(keys, old.candidates))
-    space = Space(keys(old.variables), constraints=constraints, candidates=candidates)
+    rules = {"constraints": constraints, "candidates": candidates}
+    space = Space(keys(old.variables), **rules, context=keys(old.context_variables))
     options = replace(old.options, x0=keys(old.options.x0))
     retired = Retired(keys(old.retired.variables), old.retired.held)
     rows = campaign.trials.rows.values()
     revisions = []
     for revision in campaign.revisions:  # they say which variables each ticket was asked with
-        then = [
-            x | {"name": names.get(x["name"], x["name"])} for x in revision.problem["variables"]
-        ]
-        revisions.append(revision._replace(problem=revision.problem | {"variables": then}))
+        then = {
+            kind: [x | {"name": names.get(x["name"], x["name"])} for x in revision.problem[kind]]
+            for kind in ("variables", "context")
+        }
+        revisions.append(revision._replace(problem=revision.problem | then))
     same = Campaign(
         Problem(space, options, old.entropy, retired=retired),
         (replace(row, asked=keys(row.asked), made=keys(row.made)) for row in rows),
@@ -46,9 +48,10 @@ def _checked(given: Any, campaign: Campaign) -> dict[str, str]:
     checks.instance(keyword("rename"), given, Mapping, "a mapping such as {'temp': 'heat'}")
     problem = campaign.problem
     taken = {*problem.layout.recorded, *campaign.outcome_names()} if given else set()
+    variables = problem.variables | problem.context_variables
     for name, new in given.items():
-        if name not in problem.variables:
-            hint = nearest(name, problem.variables) if problem.variables else "a set has none"
+        if name not in variables:
+            hint = nearest(name, variables) if variables else "a set has none"
             raise ValueError(f"there is no variable {quoted(name)} to rename: {hint}")
         checks.instance("a variable's name", new, str, "a text")
         if new in taken - {name}:

@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 from banditfw._core import checks
 from banditfw._core.display import notebook_table
 from banditfw.search.campaign import Campaign
-from banditfw.search.model.prediction import MIN_ROWS
+from banditfw.search.model.beliefs import MIN_ROWS
 from banditfw.search.strategy import SPENT, Recommendation, Unconverged
 
 _SHOWN = 50  # coordinates

@@ -13,7 +13,14 @@ from banditfw.search.problem import Retired
 from banditfw.search.space.layout import Setting
 from banditfw.search.space.parsing import names_in, parse_all, plain_sums
 from banditfw.search.space.space import check_variables
-from banditfw.search.space.variables import Choice, Range, Variable, checked_value, with_retired
+from banditfw.search.space.variables import (
+    Choice,
+    Range,
+    Variable,
+    checked_value,
+    codec_of,
+    with_retired,
+)
 from banditfw.search.trials import TrialRecord
 
 
@@ -25,30 +32,39 @@ class RevisedSpace:
         corrections: A sentence for each earlier fill that is stated anew.
     """
 
-    def __init__(self, campaign: Campaign, variables: dict[str, Variable], fill: Any) -> None:
+    def __init__(
+        self,
+        campaign: Campaign,
+        variables: dict[str, Variable],
+        context: dict[str, Variable],
+        fill: Any,
+    ) -> None:
         check_variables(variables)
         checks.instance(keyword("fill"), fill, Mapping, "a mapping such as {'wax': 0}")
         self._campaign, self._old, self.variables = campaign, campaign.problem, variables
         self._rows, old = list(campaign.trials.rows.values()), campaign.problem
-        recorded = with_retired(old.variables, old.retired.variables)
-        self._recorded = with_retired(variables, recorded)
+        self.context, self._named = context, variables | context
+        named, were = self._named, old.variables | old.context_variables
+        recorded = with_retired(were, old.retired.variables)
+        self._recorded = with_retired(named, recorded)
         coming = [name for name in variables if name not in old.variables]
-        going = [name for name in old.variables if name not in variables]
-        _require_same_kinds(recorded, variables)
+        coming += [name for name in context if name not in were]
+        going = [name for name in were if name not in named]
+        _require_same_kinds(recorded, named)
         if taken := sorted(campaign.outcome_names().intersection(coming)):
             raise ValueError(f"{quoted(taken[0])} is an outcome, so it cannot become a variable")
         given = {name: self._checked(name, value) for name, value in fill.items()}
         known = dict(old.retired.held) | given
         self.fills = {name: known[name] for name in coming if name in known}
         self._require_fills(coming, going)
-        staying = (name for name in given if name in variables and name in old.variables)
+        staying = (name for name in given if name in named and name not in coming)
         self._restated = {x: (self._earlier_fill(x, given[x]), given[x]) for x in staying}
         self.corrections = [
             f"Before it was added, {quoted(name)} was {quoted(new)}, not {quoted(wrong)}."
             for name, (wrong, new) in self._restated.items()
             if wrong != new
         ]
-        gone = [name for name in recorded if name not in variables]
+        gone = [name for name in recorded if name not in named]
         self.retired = Retired(
             {name: x for name in recorded if (x := self._retired_part(name, recorded[name]))},
             {name: known[name] if name in known else self._default_held(name) for name in gone},
@@ -79,7 +95,9 @@ class RevisedSpace:
         if setting is None:
             return None
         restated = self._restated.items()
-        mended = {x: new for x, (wrong, new) in restated if x not in had and setting[x] == wrong}
+        mended = {
+            x: new for x, (wrong, new) in restated if x not in had and setting.get(x) == wrong
+        }
         return self.fills | setting | mended
 
     def current(self, given: Any) -> Setting | None:
@@ -116,7 +134,7 @@ class RevisedSpace:
         return earlier is not None and all(current[name] == earlier[name] for name in staying)
 
     def _checked(self, name: str, value: Any) -> Any:
-        return checked_value(name, value, self._recorded, self.variables)
+        return checked_value(name, value, self._recorded, self._named)
 
     def _earlier_fill(self, name: str, default: Any) -> Any:
         """Return what an earlier amendment said of a variable that it added."""
@@ -131,7 +149,7 @@ class RevisedSpace:
     def _require_fills(self, coming: list[str], going: list[str]) -> None:
         for name in coming:
             if name not in self.fills and any(name not in row.setting for row in self._rows):
-                example = keyword("fill", {name: getattr(self.variables[name], "options", [0])[0]})
+                example = keyword("fill", {name: getattr(self._named[name], "options", [0])[0]})
                 advice = f"say what it was in the earlier trials, as in {example}"
                 if other := difflib.get_close_matches(name, going, 1, cutoff=0):
                     renaming = keyword("rename", {other[0]: name})
@@ -139,24 +157,27 @@ class RevisedSpace:
                 raise ValueError(f"{quoted(name)} is new: {advice}")
 
     def _retired_part(self, name: str, earlier: Variable) -> Variable | None:
-        if name not in self.variables:
+        if name not in self._named:
             return earlier
         if not isinstance(earlier, Choice):
             return None
-        kept = set(getattr(self.variables[name], "options", ()))
+        kept = set(getattr(self._named[name], "options", ()))
         options = [option for option in earlier.options if option not in kept]
         return Choice(options) if options else None
 
     def _default_held(self, name: str) -> Any:
         """An ingredient that goes is left out. Any other variable stays where it has been."""
-        old, variable = self._old, self._old.variables[name]
+        old, variable = self._old, self._recorded[name]
         starts_at_zero = isinstance(variable, Range) and variable.lower == 0
         for blend in plain_sums(old.layout.system.constraints):
             if name in blend.weights and (blend.least == blend.most or starts_at_zero):
                 return self._checked(name, 0)
-        if old.options.x0 is not None:
+        if name in (old.options.x0 or ()):
             return old.options.x0[name]
-        values = [row.setting[name] for row in self._rows] or [old.layout.decode(old.start)[name]]
+        values = [row.setting[name] for row in self._rows if name in row.setting]
+        if not values:
+            least = codec_of(variable).decode(codec_of(variable).grid[0])
+            return old.layout.decode(old.start).get(name, least)
         return (statistics.mode if isinstance(variable, Choice) else statistics.median_low)(values)
 
 

@@ -18,6 +18,7 @@ class Unconverged(str):
 class Suggestion(NamedTuple):
     point: Array
     slot: Slot | None = None
+    role: str | None = None
 
 
 class Recommendation(NamedTuple):
@@ -25,6 +26,7 @@ class Recommendation(NamedTuple):
     value: float  # the mean of its readings, in the user's sign; or NaN
     noise: float | None  # of one reading
     doubt: str | None = None  # why nothing can be recommended
+    challenger: Array | None = None  # where `point` is the current setting, the best other
 
 
 class Strategy(Protocol):

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 VALUE = "value"  # the outcome that is optimised
 MAX_ROWS = 5000  # that the model takes, since it holds square matrices of this side
+# A record's role, in users' files.
+HISTORY = "history"  # a past result that says nothing of which setting is in force
+CANDIDATE, CONTROL = "candidate", "control"  # a confirmation's runs; the second is the current one
 
 
 class Slot(NamedTuple):
@@ -43,6 +46,7 @@ class TrialRecord:
     date: datetime.datetime | None = None  # when it was run, from the user and never the clock
     slot: Slot | None = None
     where: tuple[str, ...] = ()  # the further constraints that it was asked under
+    role: str | None = None
 
     @property
     def setting(self) -> Setting:
@@ -68,6 +72,7 @@ class TrialRecord:
             "date": self.date and self.date.isoformat(),
             "slot": self.slot and list(self.slot),
             "where": list(self.where),
+            "role": self.role,
         }
 
     @classmethod
@@ -76,7 +81,7 @@ class TrialRecord:
         point = layout.encode(asked if made is None else made)
         result = stored["status"], stored["outcomes"]
         when = stored["batch"], date and datetime.datetime.fromisoformat(date)
-        origin = slot and Slot(*slot), tuple(stored["where"])
+        origin = slot and Slot(*slot), tuple(stored["where"]), stored["role"]
         return cls(stored["ticket"], point, asked, made, *result, *when, *origin)
 
 
@@ -85,18 +90,25 @@ class Trials:
 
     Attributes:
         batches: The records of each batch of the local rules.
+        confirming: The records of confirmation runs, which come in pairs.
         n_outside_batches: The number of the other trials that were asked.
         counts: The number of asked trials with each status.
         amended_at: Trials with lower ids were asked under an earlier problem.
+        current_since: The first id after the current setting was stated.
     """
 
     def __init__(
-        self, rows: Iterable[TrialRecord] = (), next_id: int = 1, amended_at: int = 0
+        self,
+        rows: Iterable[TrialRecord] = (),
+        next_id: int = 1,
+        amended_at: int = 0,
+        current_since: int = 0,
     ) -> None:
         self.rows: dict[int, TrialRecord] = {}
         self.batches: list[list[TrialRecord]] = []
+        self.confirming: list[TrialRecord] = []
         self.counts = Counter[str]()
-        self.next_id, self.amended_at = next_id, amended_at
+        self.next_id, self.amended_at, self.current_since = next_id, amended_at, current_since
         self._latest_batch, self._labels = 0, set[Label | None]()
         self.n_outside_batches = self._n_for_model = 0
         for row in rows:
@@ -110,7 +122,9 @@ class Trials:
         elif isinstance(row.batch, int):
             self._latest_batch = row.batch
         self._tally(row, 1)
-        if row.slot is None:
+        if row.role in (CANDIDATE, CONTROL):
+            self.confirming.append(row)
+        elif row.slot is None:
             self.n_outside_batches += row.asked is not None
         elif row.slot.batch < len(self.batches):
             self.batches[row.slot.batch].append(row)

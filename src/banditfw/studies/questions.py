@@ -1,12 +1,13 @@
 """What callers ask of a study: a sample's design, a round's constraints, a report's question."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from banditfw._core import checks
 from banditfw._core.messages import keyword
 from banditfw._core.settings import require_fields
+from banditfw.tables.options import pairs_in
 from banditfw.tables.spelling import parse_number
 
 
@@ -16,12 +17,16 @@ class Round(NamedTuple):
     where: tuple[str, ...] = ()
     total: float | None = None
     max_change: float | None = None
+    context: tuple[tuple[str, Any], ...] = ()  # names and values, as typed
+    confirm: bool = False
 
     def __bool__(self) -> bool:
         return self != Round()
 
 
-def make_round(where: Any, total: float | None, max_change: str | float | None) -> Round:
+def make_round(
+    where: Any, total: float | None, max_change: str | float | None, context: Any
+) -> Round:
     share = None
     if max_change is not None:
         share = parse_number(str(max_change).strip().replace(",", "."), ".")
@@ -29,7 +34,8 @@ def make_round(where: Any, total: float | None, max_change: str | float | None) 
             wanted = "a share such as 20% or 0.2"
             raise ValueError(f"{keyword('max_change')} takes {wanted}, not {max_change!r}")
     total = None if total is None else checks.finite(keyword("total"), total)
-    return Round((where,) if isinstance(where, str) else tuple(where or ()), total, share)
+    texts = (where,) if isinstance(where, str) else tuple(where or ())
+    return Round(texts, total, share, tuple(pairs_in("context", context, "humidity=40").items()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +46,7 @@ class Question:
     where: str | Sequence[str] = ()
     total: float | None = None
     max_change: str | float | None = None
+    context: Mapping[str, Any] | Sequence[str] | None = None
     by: str | None = None
     outcome: str | None = None
     difference: str | Sequence[str] | None = None
@@ -49,7 +56,7 @@ class Question:
 
     @property
     def round(self) -> Round:
-        return make_round(self.where, self.total, self.max_change)
+        return make_round(self.where, self.total, self.max_change, self.context)
 
     def allow_only(self, *allowed: str, kind: str) -> None:
         """Refuse the fields that are for another kind of study. A round is checked by itself."""

@@ -94,7 +94,8 @@ class SettingRecords(Records):
     def _describe(self, first: int) -> tuple[list[str], Rows]:
         """A ticket that was asked with a variable since dropped is still to be made with it."""
         asked = {id: json.loads(record)["asked"] for id, record in self._pending("record", first)}
-        names = [variable["name"] for variable in self.setup["problem"]["variables"]]
+        problem = self.setup["problem"]
+        names = [variable["name"] for variable in problem["variables"] + problem["context"]]
         names = list(dict.fromkeys([*names, *(name for x in asked.values() for name in x)]))
         return names, [[id, *map(setting.get, names)] for id, setting in asked.items()]
 

@@ -153,6 +153,8 @@ class Study:
         where: Names = (),
         total: float | None = None,
         max_change: str | float | None = None,
+        context: Any = None,
+        confirm: bool = False,
         out: File | TextIO | None = None,
     ) -> "pd.DataFrame":
         """Open up to n tickets, and return their sheet, with empty columns for the results.
@@ -162,12 +164,14 @@ class Study:
             show: Columns of a sample's frame to put on the sheet.
             where: Constraints for these trials alone.
             total: Another total for them.
-            max_change: Keep each number within this share of its value in the latest trial told.
+            max_change: Keep each number within this share of its value in the latest run.
+            context: Their context, such as `{"humidity": 40}`; by default the latest.
+            confirm: Pair the recommendation with the current setting, as `Optimizer.ask_many` does.
             out: Write the sheet there too: to a .csv, .tsv or .xlsx file, or to a stream.
         """
         if (n := checks.count("n", n, least=0)) > MAX_WAVE:
             raise ValueError(f"a wave has up to {MAX_WAVE:,} tickets, not {n:,}")
-        round = make_round(where, total, max_change)
+        round = make_round(where, total, max_change, context)._replace(confirm=bool(confirm))
         with self._drafting(out) as write, self._conducted(writing=True) as study:
             self._protect(out, study)
             study.show(checks.names("show", show))
@@ -272,10 +276,10 @@ class Study:
         """Return what `banditfw report --json` prints.
 
         Args:
-            **question: `level` is that of the intervals. A search takes `where`, `total` and
-                `max_change`, as in `ask`. A sample takes an `outcome`, or two as a `difference` or
-                a `ratio`, a column to go `by`, and `bounds`. An audit takes the `tolerable`
-                overstatement, as an amount or as a text such as "2%".
+            **question: `level` is that of the intervals. A search takes `where`, `total`,
+                `max_change` and `context`, as in `ask`. A sample takes an `outcome`, or two as a
+                `difference` or a `ratio`, a column to go `by`, and `bounds`. An audit takes the
+                `tolerable` overstatement, as an amount or as a text such as "2%".
         """
         return findings_of(self, question).as_json()
 
@@ -288,6 +292,11 @@ class Study:
             half_width: For a sample, a precision for which to estimate the draws still needed.
             **question: The keywords of `report`.
         """
+        self._write_report(path, half_width, question)
+
+    def _write_report(
+        self, path: File, half_width: float | None, question: dict[str, Any]
+    ) -> Findings:
         from banditfw.reports.page import render
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
@@ -301,6 +310,7 @@ class Study:
             page = render(self._path.name, found, study.details(found, asked, half_width))
         with replacing(Path(path)) as draft:
             draft.write_text(page, encoding="utf-8", errors="replace")
+        return found
 
     def __repr__(self) -> str:
         return f"Study.open({str(self._path)!r})"
@@ -346,7 +356,15 @@ class Study:
             protect(Path(out), conducted(records.db, records.setup))
 
 
-def findings_of(study: Study, question: dict[str, Any]) -> Findings:
+def findings_of(
+    study: Study,
+    question: dict[str, Any],
+    page: File | None = None,
+    half_width: float | None = None,
+) -> Findings:
+    """Also write them to a `page`, if one is given."""
+    if page is not None:
+        return study._write_report(page, half_width, question)  # noqa: SLF001
     with study._conducted() as opened:  # noqa: SLF001, kept off the public class
         return opened.findings(make_question(question))
 

@@ -1,4 +1,4 @@
-"""Choose the covariance and the noise: the mode of their posterior, given standardised values."""
+"""The posterior of the covariance's parameters, given standardised values."""
 
 import math
 from typing import NamedTuple
@@ -8,9 +8,9 @@ from scipy.linalg import lapack
 from scipy.optimize import fmin_l_bfgs_b
 
 from banditfw._core.types import Array, Mask
+from banditfw.search.gaussian_process.baseline import LEVEL_VARIANCE, Baseline
 from banditfw.search.gaussian_process.matern import Matern, largest_rate
 
-LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
 JITTER = 1e-7
 
 
@@ -23,80 +23,107 @@ class LogNormal(NamedTuple):
 
 
 LENGTH = LogNormal(0.5, 0.8, 0.7)  # its median is multiplied by the root of the dimension
-ADDITIVE_VARIANCE = LogNormal(1.0, 2.0, 0.4)  # its median is divided by the dimension
-JOINT_VARIANCE = LogNormal(1.0, 2.0)
+ADDITIVE_VARIANCE = LogNormal(0.7, 1.5, 0.4)  # its median is divided by the dimension
+JOINT_VARIANCE = LogNormal(0.7, 1.5)
+ROUGH_VARIANCE = LogNormal(0.002, 2.5)
+SIGNAL = 2.0  # the sd of a logarithm that these three share, so that all may be absent together
 ADDITIVE_LENGTH = LogNormal(0.6, 0.9)
-NOISE_VARIANCE = LogNormal(0.03, 1.5)
-ROUGHNESS = LogNormal(0.003, 1.5)  # the unexplained variance, where the noise is declared
+NOISE_VARIANCE = LogNormal(0.05, 2.0)
+MISFIT = LogNormal(0.003, 1.5)  # the unexplained variance, where the noise is declared
+BASELINE = 3.5  # the sd of the logarithm of each part's variance
 
 
-class Fit(NamedTuple):
+class Covariance(NamedTuple):
     kernel: Matern
-    nugget: float  # the variance that the kernel and the known noise leave unexplained
-    log_evidence: float
+    nugget: float  # the variance that the rest and the known noise leave unexplained
+    baseline: dict[str, float]  # the variance of each part
 
 
 class Posterior:
-    """The posterior of the kernel's parameters, in coordinates with a standard normal prior.
+    """Its coordinates have a standard normal prior. The first `n_shared` matter most.
 
-    `known_noise` has each reading's variance, if that is declared.
+    Attributes:
+        values: The readings.
+        noise: The variance that each is known to have. Both may be replaced.
     """
 
-    def __init__(
-        self, points: Array, values: Array, unordered: Mask, known_noise: Array | None
-    ) -> None:
-        self._points, self._columns = points, np.ascontiguousarray(points.T)
-        self._values, self._unordered = values, unordered
-        self._floor = JITTER + (0.0 if known_noise is None else known_noise)
-        self._largest_rate = largest_rate(points)
-        nugget = NOISE_VARIANCE if known_noise is None else ROUGHNESS
-        self._centre, self._root = _prior(unordered.size, nugget)
-        self.size = self._root.shape[1]
+    values: Array
+    noise: Array
 
-    def mode(self) -> Fit:
-        start = np.zeros(self.size)
+    def __init__(self, points: Array, unordered: Mask, baseline: Baseline, declared: bool) -> None:
+        self._points, self._columns = points, np.ascontiguousarray(points.T)
+        self._unordered, self._largest_rate = unordered, largest_rate(points)
+        self._names, matrices = list(baseline.parts), baseline.matrices
+        self._parts = matrices.reshape(-1, len(points) ** 2)
+        # LAPACK gives the lower half of the precision, so each part's diagonal counts half.
+        halves = np.tri(len(points)) - np.eye(len(points)) / 2
+        self._halves = self._parts * halves.ravel()
+        parts = [LogNormal(part.median, BASELINE) for part in baseline.parts.values()]
+        others = [MISFIT if declared else NOISE_VARIANCE, *parts]
+        self._centre, self._root = _prior(unordered.size, others)
+        self.size = self._root.shape[1]
+        self.n_shared = self.size - 2 * unordered.size
+
+    def mode(self, start: Array | None = None) -> tuple[Array, float]:
+        """Return where it is, and the log of the marginal likelihood times the prior there."""
+        start = np.zeros(self.size) if start is None else start
         found, least, _ = fmin_l_bfgs_b(self.surprise, start, maxiter=40, factr=1e11, pgtol=0.02)
-        return Fit(*self._parameters(found), -least)
+        return found, -least
 
     def surprise(self, at: Array) -> tuple[float, Array]:
         """Return minus the log of the marginal likelihood times the prior, and its gradient."""
-        (kernel, nugget), values = self._parameters(at), self._values
-        factor = cholesky(kernel, self._points, self._columns, self._floor + nugget)
-        alpha = lapack.dpotrs(factor, values, lower=True)[0]
-        misfit = values @ alpha / 2 + np.log(factor.diagonal()).sum()
+        kernel, nugget, parts = self._parameters(at)
+        factor = self._factor(kernel, nugget, parts)
+        alpha = lapack.dpotrs(factor, self.values, lower=True)[0]
+        misfit = self.values @ alpha / 2 + np.log(factor.diagonal()).sum()
         precision = lapack.dpotri(factor, lower=True)[0]
         weights = np.ascontiguousarray(precision - alpha[:, None] * alpha)
-        below = np.append(kernel.sensitivities(self._points, self._columns, weights), 0)
-        variances = np.concatenate([0 * kernel.rates, kernel.additive, [kernel.joint, 0, nugget]])
-        return misfit + at @ at / 2, (below + weights.trace() / 2 * variances) @ self._root + at
+        of_kernel = kernel.sensitivities(self._points, self._columns, weights)
+        of_others = [weights.trace() / 2 * nugget], parts * (self._halves @ weights.ravel())
+        return misfit + at @ at / 2, np.concatenate([of_kernel, *of_others]) @ self._root + at
 
-    def _parameters(self, at: Array) -> tuple[Matern, float]:
+    def precision(self, at: Array) -> Array:
+        """Return the inverse of the readings' covariance."""
+        lower = lapack.dpotri(self._factor(*self._parameters(at)), lower=True)[0]
+        return lower + np.tril(lower, -1).T
+
+    def covariance(self, at: Array) -> Covariance:
+        kernel, nugget, parts = self._parameters(at)
+        return Covariance(kernel, nugget, dict(zip(self._names, parts.tolist(), strict=True)))
+
+    def _parameters(self, at: Array) -> tuple[Matern, float, Array]:
         sizes = np.exp(np.minimum(np.maximum(self._centre + self._root @ at, -20), 7))
-        d, (joint, rate, nugget) = self._unordered.size, sizes[-3:]
+        d = self._unordered.size
+        joint, rough, rate, nugget = sizes[2 * d : 2 * d + 4].tolist()
         rate = min(rate, self._largest_rate)
-        return Matern(self._unordered, sizes[:d], joint, rate, sizes[d:-3]), nugget
+        kernel = Matern(self._unordered, sizes[:d], joint, rough, rate, sizes[d : 2 * d])
+        return kernel, nugget, sizes[2 * d + 4 :]
+
+    def _factor(self, kernel: Matern, nugget: float, parts: Array) -> Array:
+        matrix = kernel.between(self._points, self._columns)
+        matrix += (parts @ self._parts + LEVEL_VARIANCE).reshape(matrix.shape)
+        return cholesky(matrix, self.noise + nugget)
 
 
-def cholesky(kernel: Matern, points: Array, columns: Array, noise: Array | float) -> Array:
-    """Return the lower factor of the readings' covariance."""
-    matrix = kernel.between(points, columns)
-    matrix += LEVEL_VARIANCE
+def cholesky(matrix: Array, noise: Array) -> Array:
+    """Return the lower factor of a covariance plus noise, in the matrix's own memory."""
     # The last term keeps the matrix positive definite in spite of rounding errors.
-    matrix.flat[:: len(matrix) + 1] += noise + 1e-11 * kernel.variance
+    matrix.flat[:: len(matrix) + 1] += noise + (JITTER + 1e-11 * matrix[0, 0])
     return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
 
 
-def _prior(d: int, nugget: LogNormal) -> tuple[Array, Array]:
+def _prior(d: int, others: list[LogNormal]) -> tuple[Array, Array]:
     """Return the mean of the logarithms, and a matrix that makes them from standard normals."""
-    priors = (LENGTH, ADDITIVE_VARIANCE, JOINT_VARIANCE, ADDITIVE_LENGTH, nugget)
-    medians = (
-        math.sqrt(5 / d) / LENGTH.median,
-        ADDITIVE_VARIANCE.median / d,
-        JOINT_VARIANCE.median,
-        math.sqrt(5) / ADDITIVE_LENGTH.median,
-        nugget.median,
-    )
-    kind = np.repeat(np.arange(5), [d, d, 1, 1, 1])
-    shared, own = np.array(priors)[kind, 1:].T
-    root = np.hstack([np.eye(5)[kind] * shared[:, None], np.diag(own)])
-    return np.log(medians)[kind], root[:, root.any(axis=0)]
+    priors = [
+        LENGTH._replace(median=math.sqrt(5 / d) / LENGTH.median),
+        ADDITIVE_VARIANCE._replace(median=ADDITIVE_VARIANCE.median / d),
+        JOINT_VARIANCE,
+        ROUGH_VARIANCE,
+        ADDITIVE_LENGTH._replace(median=math.sqrt(5) / ADDITIVE_LENGTH.median),
+        *others,
+    ]
+    kind = np.repeat(np.arange(len(priors)), [d, d] + [1] * (len(priors) - 2))
+    medians, shared, own = np.array(priors)[kind].T
+    signal = SIGNAL * np.isin(kind, (1, 2, 3))
+    columns = [signal, np.eye(len(priors))[kind] * shared[:, None], np.diag(own)[:, : 2 * d]]
+    return np.log(medians), np.column_stack(columns)

@@ -1,7 +1,8 @@
-"""The covariance: a Matern 5/2 of all coordinates, plus one of each coordinate alone.
+"""The covariance: a Matern 5/2 of all coordinates, a rough term, and one of each coordinate alone.
 
-With s the distance times a rate, a Matern 5/2 is (1 + s + s^2/3) exp(-s). Two different options of
-a choice are at distance 1. The second set of points comes transposed, so that loops run along it.
+With s the distance times a rate, a Matern 5/2 is (1 + s + s^2/3) exp(-s). The rough term, exp(-s),
+allows for kinks and sharp peaks. Two different options of a choice are at distance 1. The second
+set of points comes transposed, so that loops run along it.
 """
 
 import math
@@ -15,19 +16,20 @@ from banditfw._core.types import Array, Mask
 _FAR = 700.0  # exp(_FAR) is finite
 
 Others = tuple[Array, Array, Array, Array]  # columns, exp(rate columns), its inverse, and scratch
-Parameters = tuple[Mask, Array, float, float, Array]  # a plain tuple is the quickest to dispatch on
+Parameters = tuple[Mask, Array, float, float, float, Array]  # a plain tuple dispatches quickest
 
 
 class Matern(NamedTuple):
     unordered: Mask  # the coordinates that are choices
     rates: Array  # of the joint term: sqrt(5) over each coordinate's length
     joint: float  # its variance
+    rough: float  # the variance of the rough term, which has the same rates
     rate: float  # of the additive terms
     additive: Array  # their variances
 
     @property
     def variance(self) -> float:
-        return self.joint + float(self.additive.sum())
+        return self.joint + self.rough + float(self.additive.sum())
 
     def between(self, points: Array, columns: Array) -> Array:
         out = np.empty((len(points), columns.shape[1]))
@@ -41,12 +43,12 @@ class Matern(NamedTuple):
         return out
 
     def sensitivities(self, points: Array, columns: Array, weights: Array) -> Array:
-        """Differentiate the weighted sum of covariances below the diagonal.
+        """Differentiate the weighted sum of covariances below the diagonal, and half of those on it.
 
         Returns:
-            The derivatives by the logarithms of `rates`, `additive`, `joint` and `rate`, in a row.
+            The derivatives by the logarithms of `rates`, `additive`, `joint`, `rough` and `rate`.
         """
-        sums = np.zeros((2 * len(columns) + 2, len(points)))
+        sums = np.zeros((2 * len(columns) + 3, len(points)))
         _sensitivities(sums, weights, points, *self._arguments(columns))
         return sums.sum(axis=1)
 
@@ -72,6 +74,12 @@ def _rise(s: float) -> float:
 
 
 @inlined
+def _steepness(s: float, joint: float, rough: float) -> float:
+    """Return the slope of the joint and the rough term by s, divided by -s exp(-s) / 3."""
+    return joint * (1 + s) + 3 * rough / max(s, 1e-9)
+
+
+@inlined
 def _distances(
     out: Array, n: int, point: Array, columns: Array, unordered: Mask, rates: Array
 ) -> None:
@@ -89,13 +97,13 @@ def _distances(
 @heavy
 def _covariance(out: Array, points: Array, others: Others, kernel: Parameters) -> None:
     columns, rising, falling, work = others
-    unordered, rates, joint, rate, additive = kernel
+    unordered, rates, joint, rough, rate, additive = kernel
     n, apart = work.size, (1 + rate + rate * rate / 3) * math.exp(-rate)
     for a in range(len(points)):
         _distances(work, n, points[a], columns, unordered, rates)
         for b in range(n):
             s = work[b]
-            work[b] = joint * (1 + s + s * s / 3) * math.exp(-s)
+            work[b] = (joint * (1 + s + s * s / 3) + rough) * math.exp(-s)
         for j in range(rates.size):
             x, variance = points[a, j], additive[j]
             if unordered[j]:
@@ -115,12 +123,12 @@ def _covariance(out: Array, points: Array, others: Others, kernel: Parameters) -
 @heavy
 def _slopes(out: Array, weights: Array, points: Array, others: Others, kernel: Parameters) -> None:
     columns, rising, falling, work = others
-    unordered, rates, joint, rate, additive = kernel
+    unordered, rates, joint, rough, rate, additive = kernel
     n = work.size
     for a in range(len(points)):
         _distances(work, n, points[a], columns, unordered, rates)
         for b in range(n):
-            work[b] = joint * (1 + work[b]) * math.exp(-work[b])
+            work[b] = _steepness(work[b], joint, rough) * math.exp(-work[b])
         for j in range(rates.size):
             if unordered[j]:
                 continue
@@ -139,16 +147,20 @@ def _sensitivities(
     sums: Array, weights: Array, points: Array, others: Others, kernel: Parameters
 ) -> None:
     columns, rising, falling, work = others
-    unordered, rates, joint, rate, additive = kernel
+    unordered, rates, joint, rough, rate, additive = kernel
     d, apart = rates.size, math.exp(-rate)
     for a in range(len(points)):
         _distances(work, a, points[a], columns, unordered, rates)
+        sums[2 * d, a] += weights[a, a] * joint / 2
+        sums[2 * d + 1, a] += weights[a, a] * rough / 2
         for b in range(a):
             s = work[b]
-            decay = weights[a, b] * joint * math.exp(-s)
-            sums[2 * d, b] += (1 + s + s * s / 3) * decay
-            work[b] = (1 + s) * decay / 3
+            decay = weights[a, b] * math.exp(-s)
+            sums[2 * d, b] += joint * (1 + s + s * s / 3) * decay
+            sums[2 * d + 1, b] += rough * decay
+            work[b] = _steepness(s, joint, rough) * decay / 3
         for j in range(d):
+            sums[d + j, a] += weights[a, a] * additive[j] / 2
             x, is_choice, up = points[a, j], unordered[j], _rise(rate * points[a, j])
             down, squared_rate, variance = 1 / up, rates[j] * rates[j], additive[j]
             for b in range(a):
@@ -159,4 +171,4 @@ def _sensitivities(
                 s, weight = rate * abs(gap), weights[a, b] * variance * decay
                 sums[j, b] -= squared_rate * gap * gap * work[b]
                 sums[d + j, b] += weight * (1 + s + s * s * (1 / 3))
-                sums[2 * d + 1, b] -= weight * s * s * (1 + s) * (1 / 3)
+                sums[2 * d + 2, b] -= weight * s * s * (1 + s) * (1 / 3)

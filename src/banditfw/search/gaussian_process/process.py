@@ -1,13 +1,15 @@
 """The posterior of a Gaussian process."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from banditfw._core.types import Array
-from banditfw.search.gaussian_process.evidence import JITTER, LEVEL_VARIANCE, cholesky
+from banditfw.search.gaussian_process.baseline import Baseline, Level
+from banditfw.search.gaussian_process.evidence import JITTER, Covariance, cholesky
 from banditfw.search.gaussian_process.matern import Matern
 
 # From the derivatives of some score by the mean and by the standard deviation, to its gradient.
@@ -16,23 +18,34 @@ Chain = Callable[[Array, Array], Array]
 _CELLS = 4_000_000  # at most this many covariances are held in memory at once
 
 
+@dataclass(frozen=True)
 class Process:
-    """The posterior of a smooth function, given readings of it."""
+    """The posterior of a function of the setting plus the baseline at one `level`."""
 
-    def __init__(self, kernel: Matern, columns: Array, whitener: Array, alpha: Array) -> None:
-        self._kernel, self._columns, self._whitener, self._alpha = kernel, columns, whitener, alpha
+    kernel: Matern
+    columns: Array  # the points that were read, transposed
+    whitener: Array  # the inverse of their covariance's lower factor
+    alpha: Array  # the readings, times the inverse of their covariance
+    level: Level
+    mean_level: Level
 
     @classmethod
-    def given(cls, kernel: Matern, points: Array, values: Array, noise: Array) -> Self:
-        """Condition on readings with these noise variances."""
-        columns = np.ascontiguousarray(points.T)
-        factor = cholesky(kernel, points, columns, noise + JITTER)
-        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-        return cls(kernel, columns, whitener, whitener @ values @ whitener)
+    def given(
+        cls, covariance: Covariance, baseline: Baseline, points: Array, values: Array, noise: Array
+    ) -> Self:
+        """Condition on readings with this noise beside the nugget, and predict for the present."""
+        (kernel, nugget, variances), columns = covariance, np.ascontiguousarray(points.T)
+        matrix = kernel.between(points, columns)
+        levels = baseline.latest(variances), baseline.add_to(matrix, variances)
+        whitener = lapack.dtrtri(cholesky(matrix, noise + nugget), lower=True, overwrite_c=True)[0]
+        return cls(kernel, columns, whitener, whitener @ values @ whitener, *levels)
+
+    def at_mean_baseline(self) -> Self:
+        return replace(self, level=self.mean_level)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value at each point."""
-        size = max(_CELLS // self._alpha.size, 1)
+        size = max(_CELLS // self.alpha.size, 1)
         if len(points) <= size:
             return self.differentiate(points)[:2]
         parts = [self.predict(points[i : i + size]) for i in range(0, len(points), size)]
@@ -41,40 +54,50 @@ class Process:
 
     def differentiate(self, points: Array) -> tuple[Array, Array, Chain]:
         mean, explained = self._project(points)
-        prior = self._kernel.variance + LEVEL_VARIANCE
+        prior = self.kernel.variance + self.level.variance
         sd = np.sqrt(np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-12))
 
         def chain(by_mean: Array, by_sd: Array) -> Array:
-            weights = by_mean[:, None] * self._alpha
-            weights -= (by_sd / sd)[:, None] * explained @ self._whitener
-            return self._kernel.slopes(points, self._columns, weights)
+            weights = by_mean[:, None] * self.alpha
+            weights -= (by_sd / sd)[:, None] * explained @ self.whitener
+            return self.kernel.slopes(points, self.columns, weights)
 
         return mean, sd, chain
 
     def jointly(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the covariance matrix of the true values."""
         mean, explained = self._project(points)
-        prior = self._kernel.between(points, np.ascontiguousarray(points.T)) + LEVEL_VARIANCE
+        prior = self.kernel.between(points, np.ascontiguousarray(points.T)) + self.level.variance
         return mean, prior - explained @ explained.T
 
     def expecting(self, points: Array) -> Self:
-        """Condition on the predicted values at these points, which shrinks only the variance."""
-        n, new = self._alpha.size, len(points)
+        """Condition on the predicted values at these points, which shrinks only the variance.
+
+        The level is fixed from then on.
+        """
+        n, new = self.alpha.size, len(points)
         explained = self._project(points)[1]
         variances, axes = np.linalg.eigh(self.jointly(points)[1])
-        corner = (axes / np.sqrt(abs(variances) + JITTER * (1 + self._kernel.variance))).T
+        corner = (axes / np.sqrt(abs(variances) + JITTER * (1 + self.kernel.variance))).T
         whitener = np.zeros((n + new, n + new))
-        whitener[:n, :n], whitener[n:, n:] = self._whitener, corner
-        whitener[n:, :n] = -corner @ explained @ self._whitener
-        columns = np.ascontiguousarray(np.hstack([self._columns, points.T]))
-        return type(self)(self._kernel, columns, whitener, np.append(self._alpha, np.zeros(new)))
+        whitener[:n, :n], whitener[n:, n:] = self.whitener, corner
+        whitener[n:, :n] = -corner @ explained @ self.whitener
+        columns = np.ascontiguousarray(np.hstack([self.columns, points.T]))
+        cross, variance = self.level
+        level = Level(np.append(cross, np.full(new, variance)), variance)
+        alpha = np.append(self.alpha, np.zeros(new))
+        return type(self)(self.kernel, columns, whitener, alpha, level, level)
+
+    def precision(self) -> Array:
+        """Return the inverse of the readings' covariance."""
+        return self.whitener.T @ self.whitener
 
     def left_out(self) -> tuple[Array, Array]:
         """Return how far each reading lies from what the others predict, and that error's sd."""
-        precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
-        return self._alpha / precisions, precisions**-0.5
+        precisions = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        return self.alpha / precisions, precisions**-0.5
 
     def _project(self, points: Array) -> tuple[Array, Array]:
-        cross = self._kernel.between(points, self._columns)
-        cross += LEVEL_VARIANCE
-        return cross @ self._alpha, cross @ self._whitener.T
+        cross = self.kernel.between(points, self.columns)
+        cross += self.level.cross
+        return cross @ self.alpha, cross @ self.whitener.T

@@ -10,7 +10,7 @@ from banditfw._core.types import Array
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.model.units import Units
 
-EXPLORATION = 2.0  # the standard deviation is inflated, or searches settle in local optima
+EXPLORATION = 2.5  # the standard deviation is inflated, or searches settle in local optima
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
@@ -78,6 +78,12 @@ class Score(NamedTuple):
     def __call__(self, points: Array) -> Array:
         scaled = self.units.of(points)
         return np.sum([term.cost(*term.model.predict(scaled))[0] for term in self.terms], axis=0)
+
+    def widening(self, points: Array) -> Array:
+        """Return by how much the first model's scale magnifies each variable at these points."""
+        scaled = self.units.of(points)
+        slopes = np.broadcast_to(self.terms[0].model.stretch.slopes(scaled), scaled.shape)
+        return slopes[:, : points.shape[1]]
 
     def with_gradients(self, points: Array) -> tuple[Array, Array]:
         scaled, total, gradients = self.units.of(points), np.zeros(1), np.zeros(1)

@@ -1,6 +1,7 @@
 """What the table says: a model of the value, of each outcome with a limit, and of failure."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,28 +9,45 @@ import numpy as np
 
 from banditfw._core.checks import MAX_VALUE
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search.gaussian_process.baseline import Times
+from banditfw.search.gaussian_process.ensemble import Ensemble
+from banditfw.search.gaussian_process.fit import Readings
 from banditfw.search.gaussian_process.surrogate import Surrogate
+from banditfw.search.gaussian_process.wild import doubtable
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.acquisition import Hurdle
+from banditfw.search.model.stand_ins import stand_ins
+from banditfw.search.model.timeline import in_order
 from banditfw.search.model.units import Units
 from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import MAX_ROWS, VALUE, TrialRecord, Trials
 
+MIN_ROWS = 3  # fewer say next to nothing about the spread
+_BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
+
 
 class Beliefs:
-    """`memo` keeps fitted covariances from one table to the next."""
+    """Its rows are in the order of time, and its predictions are for one `context`.
 
-    def __init__(self, problem: Problem, trials: Trials, memo: dict[Any, Any]) -> None:
-        self._problem, self._memo = problem, memo
-        self.rows = [row for row in trials.rows.values() if row.was_run][-MAX_ROWS:]
+    `memo` keeps fitted covariances from one table to the next.
+    """
+
+    def __init__(
+        self, problem: Problem, trials: Trials, context: Mapping[str, Any], memo: dict[Any, Any]
+    ) -> None:
+        self._problem, self._memo, self.context = problem, memo, context
+        run = _kept([row for row in trials.rows.values() if row.was_run], problem.sign)
+        self.rows, self.times = in_order(run, problem.assumed.drifting)
         self.points = stacked(self.rows, problem)
-        self.units = Units(problem, self.rows, self.points)
+        self.units = Units(problem, self.rows, self.points, context)
         self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
         self.as_held: Mask = np.array([problem.is_as_held(row.setting) for row in self.rows], bool)
-        self.told: Mask = np.array([row.status == "told" for row in self.rows], bool)
-        self._models: dict[str, Surrogate] = {}
+        losses = problem.sign * np.array([row.value for row in self.rows])
+        self.stand_ins = stand_ins(losses, self.points)
+        self.told: Mask = np.array([r.status == "told" for r in self.rows], bool) & ~self.stand_ins
+        self._models: dict[str, Ensemble] = {}
 
     def told_within(self, region: Region) -> Mask:
         asked = np.array([row.made is None for row in self.rows], bool)
@@ -39,14 +57,25 @@ class Beliefs:
         values = np.array([row.outcomes.get(outcome, math.nan) for row in self.rows], float)
         return np.where(self.told, values, math.nan)
 
+    def can_predict(self, outcome: str = VALUE) -> bool:
+        return bool(np.isfinite(self.readings(outcome)).sum() >= MIN_ROWS)
+
+    def require_rows(self, outcome: str = VALUE) -> None:
+        if not self.can_predict(outcome):
+            raise ValueError(f"a prediction takes at least {MIN_ROWS} results")
+
+    def suspect(self, outcome: str = VALUE) -> Mask:
+        """Mark the rows whose readings the model sets aside as wild."""
+        found = np.isfinite(self.readings(outcome))
+        found[found] = self.model(outcome).likeliest.wild if found.any() else False
+        return found
+
     @cached_property
     def repeats_differ(self) -> bool | None:
         """Whether some point gave two different values; None if none was read twice."""
         first: dict[bytes, float] = {}
         same = []
-        for row in self.rows:
-            if row.status != "told" or not self._problem.is_as_held(row.setting):
-                continue
+        for row in (self.rows[k] for k in np.flatnonzero(self.told & self.as_held)):
             if (key := row.point.tobytes()) in first:
                 same.append(alike(first[key], row.value))
             else:
@@ -66,7 +95,7 @@ class Beliefs:
     def sign(self, outcome: str) -> float:
         return self._problem.sign if outcome == VALUE else 1.0
 
-    def model(self, outcome: str = VALUE) -> Surrogate:
+    def model(self, outcome: str = VALUE) -> Ensemble:
         """Return the model of an outcome; of the value, in the sign of a loss."""
         if outcome not in self._models:
             values = self.readings(outcome)
@@ -75,8 +104,15 @@ class Beliefs:
                 hint = f": {nearest(outcome, sorted(known))}" if known and outcome != VALUE else ""
                 raise ValueError(f"no {quoted(outcome)} has been told yet{hint}")
             noise = self._problem.assumed.noise if outcome == VALUE or self.exact else None
-            self._models[outcome] = self._fit(outcome, self.sign(outcome) * values, noise)
+            readings = self._readings(self.sign(outcome) * values, noise)
+            self._models[outcome] = Ensemble(readings, self._memo.setdefault(outcome, {}))
         return self._models[outcome]
+
+    def trusting(self, rows: Indices) -> Surrogate:
+        """Return the likeliest account of the value in which these rows are not wild."""
+        readings, trusted = self.model().readings, np.isin(np.flatnonzero(self.told), rows)
+        readings = readings._replace(doubted=readings.doubted & ~trusted)
+        return Ensemble(readings, self._memo.setdefault((VALUE, "trusting"), {})).likeliest
 
     @cached_property
     def limits(self) -> list[Hurdle]:
@@ -89,7 +125,7 @@ class Beliefs:
             if not np.nansum(readings % 1):
                 least, most = -_count_bound(-least), _count_bound(most)
             ends = sorted(self.sign(outcome) * end for end in (least, most))
-            hurdles.append(Hurdle(self.model(outcome), *ends))
+            hurdles.append(Hurdle(self.model(outcome).likeliest, *ends))
         return hurdles
 
     @cached_property
@@ -97,20 +133,34 @@ class Beliefs:
         """Failure is an outcome of 0 or 1 with a limit, so the search follows its edge."""
         if self.told.all():
             return []
-        return [Hurdle(self._fit(None, np.where(self.told, 0.0, 1.0), None), -math.inf, 0.5)]
+        n, failed = len(self.rows), np.where(self.told, 0.0, 1.0)
+        plain = self._readings(failed, None)._replace(times=Times.unknown(n))
+        model = Ensemble(plain, self._memo.setdefault(None, {}))
+        return [Hurdle(model.likeliest, -math.inf, 0.5)]
 
-    def without(self, row: int, level: float) -> Array:
-        """Return the interval for a row's loss as read, by a model that is fitted to the others."""
-        losses, noise = self.sign(VALUE) * self.readings(VALUE), self._problem.assumed.noise
-        losses[row] = math.nan
-        model = self._fit(None, losses, noise)
-        return model.interval(self.units.of(self.points[[row]], row), level, noise=noise or 0.0)
+    @property
+    def hurdles(self) -> list[Hurdle]:
+        """What a setting must clear to be of use."""
+        return self.limits + self.success
 
-    def _fit(self, outcome: str | None, values: Array, noise: float | None) -> Surrogate:
-        rows = np.flatnonzero(~np.isnan(values))
-        points, memo = self.units.of(self.points[rows], rows), self._memo.setdefault(outcome, {})
-        values = np.clip(values[rows], -MAX_VALUE, MAX_VALUE)
-        return Surrogate.fitted(points, values, self.units.coordinates, noise, memo=memo)
+    def _readings(self, values: Array, noise: float | None) -> Readings:
+        """Values that are exact, or that repeat exactly, have no baseline and are never wild."""
+        rows, units = np.flatnonzero(~np.isnan(values)), self.units
+        values, times = np.clip(values[rows], -MAX_VALUE, MAX_VALUE), self.times.take(rows)
+        doubted = doubtable(self.points[rows], values)
+        if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
+            times, doubted = Times.unknown(rows.size), doubted & False
+        points = units.of(self.points[rows], rows)
+        return Readings(points, values, times, doubted, units.coordinates, noise)
+
+
+def _kept(rows: list[TrialRecord], sign: float) -> list[TrialRecord]:
+    """Return the best rows and the latest, if there are more than the model takes."""
+    if len(rows) <= MAX_ROWS:
+        return rows
+    priority = np.arange(len(rows))
+    priority[np.argsort([sign * row.value for row in rows])[:_BEST_KEPT]] += len(rows)
+    return [rows[k] for k in np.sort(np.argsort(priority)[-MAX_ROWS:])]
 
 
 def _count_bound(most: float) -> float:

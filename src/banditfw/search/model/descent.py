@@ -40,7 +40,7 @@ def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
     values, gradients = score.with_gradients(points)
     reach, last = np.full(points.shape, FIRST_REACH), np.zeros(points.shape)
     for _ in range(N_STEPS):
-        tried = region.step(points, gradients, reach)
+        tried = region.step(points, gradients, np.minimum(reach / score.widening(points), 1))
         new_values, new_gradients = score.with_gradients(tried)
         better = (new_values < values)[:, None]
         move = tried - points

@@ -1,6 +1,5 @@
 """Why a setting is recommended: what holds it there, and how the value changes around it."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.types import Array, Indices
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.prediction import MIN_ROWS, Prediction, can_predict, gain, predict
+from banditfw.search.model.prediction import Prediction, gains, predict
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import AtMost, Comparison, Constraint
 from banditfw.search.space.programmes import nearest_point
@@ -19,7 +18,6 @@ from banditfw.search.trials import VALUE
 
 MAX_CURVES = 60
 _NUDGE = 0.01  # of a range, to either side, over which a slope is taken
-_MAX_REFITS = 60  # rows, up to which each is left out of the choice of the kernel too
 _VARIED_TOTALS = 0.05  # of the total: less says nothing of what more of it would bring
 N_LEVELS = 13
 MAX_OPTIONS = 200
@@ -29,6 +27,7 @@ class Curve(NamedTuple):
     variable: int
     points: Array
     prediction: Prediction
+    is_log: bool
 
 
 class Margin(NamedTuple):
@@ -37,26 +36,6 @@ class Margin(NamedTuple):
     variable: int
     moved: Prediction  # if the others make way for it
     added: Prediction | None  # if the total grows
-
-
-class Validation(NamedTuple):
-    """Each reading beside what the other readings predict."""
-
-    measured: Array
-    predicted: Prediction
-    refitted: bool  # otherwise the kernel was chosen from all readings, which flatters it
-
-    @property
-    def explained(self) -> float:
-        """The share of the readings' variance, which is negative where their mean does better."""
-        spread = np.var(self.measured)
-        error = np.mean((self.measured - self.predicted.mean) ** 2)
-        return float(1 - error / spread) if spread else math.nan
-
-    @property
-    def covered(self) -> int:
-        _, low, high = self.predicted
-        return int(np.sum((low <= self.measured) & (self.measured <= high)))
 
 
 class Explanation:
@@ -104,7 +83,7 @@ class Explanation:
         losses = sign * self._predict(np.vstack([self._best, points])).mean
         better = points[losses[1:] < losses[0]]
         for text, outcome, least, most in self._problem.limits:
-            if len(better) and can_predict(beliefs, outcome):
+            if len(better) and beliefs.can_predict(outcome):
                 expected = predict(beliefs, better, outcome, self._level).mean
                 if ((expected < least) | (expected > most)).any():
                     yield text
@@ -113,16 +92,17 @@ class Explanation:
     def curves(self) -> list[Curve]:
         """The variable that matters most comes first."""
         system, curves = self._system.tightened(), []
+        pinches = self._beliefs.model().likeliest.stretch.pinches
         for j in np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist():
-            if len(points := path_through(self._best, j, system)) > 1:
-                curves.append(Curve(j, points, self._predict(points)))
+            is_log = bool(system.log_share[j] and pinches[j])
+            if len(points := path_through(self._best, j, system, is_log=is_log)) > 1:
+                curves.append(Curve(j, points, self._predict(points), is_log))
         return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
 
     def margins(self) -> list[Margin]:
         """Return one for each variable of the widest plain sum that has a ceiling, best first."""
-        shares, told = self._shares(), self._beliefs.points[self._beliefs.told]
-        totals = told[:, shares].sum(axis=1)
-        varied = np.ptp(totals) > _VARIED_TOTALS * abs(totals).max()
+        shares = self._shares()
+        varied = totals_vary(self._beliefs, shares)
         ranges, best, margins = self._system.tightened(), self._best, []
         smooth = replace(ranges, step=ranges.step * ranges.unordered)  # steps would jolt the others
         for j in shares.tolist():
@@ -137,17 +117,6 @@ class Explanation:
                 margins.append(Margin(j, self._slope(before, after, j), added))
         return sorted(margins, key=lambda margin: -margin.moved.mean)
 
-    def validation(self) -> Validation:
-        measured, sign = self._beliefs.readings(VALUE)[self._beliefs.told], self._problem.sign
-        if refitted := MIN_ROWS < measured.size <= _MAX_REFITS:
-            rows = np.flatnonzero(self._beliefs.told).tolist()
-            losses = np.hstack([self._beliefs.without(row, self._level) for row in rows])
-        else:
-            losses = self._beliefs.model().left_out(sign * measured, self._level)
-        mean, *ends = sign * losses
-        predicted = Prediction(mean, np.minimum(*ends), np.maximum(*ends))
-        return Validation(measured, predicted, refitted)
-
     def _shares(self) -> Indices:
         rows, _, most = self._system.linear
         capped = rows[np.isfinite(most)]
@@ -157,20 +126,26 @@ class Explanation:
         return max(sums, key=len, default=np.empty(0, np.int64))
 
     def _slope(self, before: Array, after: Array, j: int) -> Prediction:
-        whole = gain(self._beliefs, before, after, self._level)
+        whole = Prediction.of_draws(gains(self._beliefs, before, after), self._level)
         return Prediction(*(x / (after[j] - before[j]) for x in whole))
 
     def _predict(self, points: Array) -> Prediction:
         return predict(self._beliefs, points, VALUE, self._level)
 
 
-def path_through(point: Array, j: int, system: System) -> Array:
+def totals_vary(beliefs: Beliefs, shares: Indices | Mask) -> bool:
+    totals = beliefs.points[beliefs.told][:, shares].sum(axis=1)
+    return bool(np.ptp(totals) > _VARIED_TOTALS * abs(totals).max())
+
+
+def path_through(point: Array, j: int, system: System, *, is_log: bool = False) -> Array:
     """Return feasible points in the order of variable j. The given one is among them."""
     if system.unordered[j]:
         levels = system.levels(j)[:MAX_OPTIONS]
     else:
         targets = np.tile(point, (N_LEVELS, 1))
-        targets[:, j] = np.linspace(system.lower[j], system.upper[j], N_LEVELS)
+        spaced = np.geomspace if is_log else np.linspace
+        targets[:, j] = spaced(system.lower[j], system.upper[j], N_LEVELS)
         levels = np.unique(system.snapped(targets)[:, j])
     found = (moved(point, j, level, system) for level in levels)
     path = np.vstack([point, *(x for x in found if x is not None)])

@@ -1,6 +1,8 @@
 """True values and gains, with intervals, in the user's units."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,40 +11,59 @@ from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.units import NOW
 from banditfw.search.trials import VALUE
 
-MIN_ROWS = 3  # fewer say next to nothing about the spread
-
 
 class Prediction(NamedTuple):
     mean: Array
     low: Array
     high: Array
 
+    @classmethod
+    def of_draws(cls, draws: Array, level: float) -> "Prediction":
+        return cls(*np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2]))
 
-def can_predict(beliefs: Beliefs, outcome: str = VALUE) -> bool:
-    return bool(np.isfinite(beliefs.readings(outcome)).sum() >= MIN_ROWS)
-
-
-def predict(beliefs: Beliefs, points: Array, outcome: str, level: float) -> Prediction:
-    model = beliefs.model(outcome)
-    if not can_predict(beliefs, outcome):
-        raise ValueError(f"a prediction takes at least {MIN_ROWS} results")
-    mean, *ends = beliefs.sign(outcome) * model.interval(beliefs.units.of(points), level)
-    found = np.array([mean, np.minimum(*ends), np.maximum(*ends)])
-    known = beliefs.exact_values(points, outcome)
-    return Prediction(*np.where(np.isnan(known), found, known))
+    @classmethod
+    def in_sign(cls, sign: float, interval: Array) -> "Prediction":
+        mean, *ends = sign * interval
+        return cls(mean, np.minimum(*ends), np.maximum(*ends))
 
 
-def gain(
-    beliefs: Beliefs, before: Array, after: Array, level: float, context: int = NOW
+def predict(
+    beliefs: Beliefs,
+    points: Array,
+    outcome: str,
+    level: float,
+    contexts: Sequence[Mapping[str, Any]] = (),
 ) -> Prediction:
-    """Return by how much the true value is better at `after`; errors that the two share cancel.
+    """Predict for an ordinary batch at the time of the latest one."""
+    model, units = beliefs.model(outcome), beliefs.units
+    beliefs.require_rows(outcome)
+    scaled = units.within(points, contexts) if contexts else units.of(points)
+    found = Prediction.in_sign(beliefs.sign(outcome), model.interval(scaled, level))
+    known, possible = beliefs.exact_values(points, outcome), _possible(beliefs.readings(outcome))
+    return Prediction(*np.where(np.isnan(known), np.clip(found, *possible), known))
+
+
+def gains(beliefs: Beliefs, before: Array, after: Array, context: int = NOW) -> Array:
+    """Draw by how much the true value is better at `after`; errors that the two share cancel.
 
     `context` is that of `before`.
     """
     points = np.array([before, after])
     scaled = beliefs.units.of(points, [context, NOW])
-    losses = beliefs.model().draws(scaled)
+    if (scaled[0] == scaled[1]).all():
+        return np.zeros(1)
     known = beliefs.sign(VALUE) * beliefs.exact_values(points, VALUE)
-    losses = np.where(np.isnan(known), losses, known)
-    gains = (losses[:, 0] - losses[:, 1]) * (scaled[0] != scaled[1]).any()
-    return Prediction(*np.quantile(gains, [0.5, (1 - level) / 2, (1 + level) / 2]))
+    if not np.isnan(known).any():
+        return known[:1] - known[1:]
+    losses = np.where(np.isnan(known), beliefs.model().draws(scaled), known)
+    return losses[:, 0] - losses[:, 1]
+
+
+def _possible(readings: Array) -> tuple[float, float]:
+    """Readings that never cross 0, but reach it or dwindle towards it, are taken not to cross it."""
+    values = readings[~np.isnan(readings)]
+    if set(values.tolist()) == {0.0, 1.0}:
+        return 0.0, 1.0
+    if abs(values).min() * 100 > abs(values).max() or not values.any():
+        return -math.inf, math.inf
+    return 0.0 if values.min() >= 0 else -math.inf, 0.0 if values.max() <= 0 else math.inf

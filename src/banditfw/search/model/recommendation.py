@@ -6,30 +6,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from banditfw._core.checks import MAX_VALUE
 from banditfw._core.messages import quoted
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Mask
+from banditfw.search.current import allowed_current
 from banditfw.search.model import descent
-from banditfw.search.model.acquisition import Bound, Score, Term
+from banditfw.search.model.acquisition import Bound, Hurdle, Score
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.prediction import can_predict
+from banditfw.search.model.prediction import gains
 from banditfw.search.problem import Problem
 from banditfw.search.space.layout import central
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.regions.region import Region
 from banditfw.search.strategy import ALL_FAILED, Recommendation
-from banditfw.search.trials import VALUE
+from banditfw.search.trials import CANDIDATE, VALUE
 
-CONFIDENCE = 0.9  # that a recommendation meets the limits
-_LAST = 1e300  # a loss behind every other
+CONFIDENCE = 0.9  # that a recommendation meets the limits, and that it beats the setting it ousts
 CAUTION = 1.0  # standard deviations that are added to the predicted loss
+_SHORTLIST = 200  # unmeasured points that the whole ensemble judges
+_N_STRAYS = 3  # of the best rows outside the region, whose nearest feasible points compete
 
 
 def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> Recommendation:
-    """Return the measured point with the least cautious prediction, or the best exact value.
+    """Return the candidate with the least cautious prediction, if it is likely to beat the current.
 
-    Unmeasured points compete too under `where`, where no measured point is feasible, and where an
-    amendment has shut out the best one or left none within the limits.
+    With exact values it is the best one.
     """
     region = problem.layout.region(where)
     if not beliefs.told.any():
@@ -37,75 +37,121 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
         start = problem.start if inside else central(region.pool, problem.layout.ranges)
         doubt = ALL_FAILED if beliefs.rows else _doubt(problem, beliefs, any_safe=True)
         return Recommendation(start, math.nan, problem.assumed.noise, doubt)
-    inside = beliefs.told_within(region)
-    rows = np.flatnonzero(inside & _mostly_succeeded(beliefs, beliefs.points))
-    others = _intended(problem, beliefs, region, beliefs.told & ~inside)
-    is_outdated = _best_is_excluded(beliefs, inside) or _none_is_safe(problem, beliefs, rows)
-    if where or not rows.size or is_outdated:
-        others = np.vstack([others, _unmeasured(problem, beliefs, region)])
-    points = np.vstack([beliefs.points[rows], others[_mostly_succeeded(beliefs, others)]])
-    if not len(points):
+    if not len(points := _candidates(problem, beliefs, region, is_round=bool(where))):
         doubt = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, problem.assumed.noise, doubt)
-    loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(points)
-    readings = beliefs.readings(VALUE)
-    measured = problem.sign * readings[rows]
-    if beliefs.exact:
-        loss[: rows.size] = beliefs.model().squeeze(measured)
-    # Too large for the model to take, such a value is a stand-in for a run that went wrong.
-    loss[: rows.size][measured >= MAX_VALUE] = _LAST
-    chance = _chance_within_limits(problem, beliefs, points, rows)
-    safe = chance >= CONFIDENCE
-    best = np.where(safe, loss, math.inf).argmin() if safe.any() else chance.argmax()
-    is_best = (beliefs.points == points[best]).all(axis=1) & beliefs.told & beliefs.as_held
-    at_best = readings[is_best]
+    chance = _chance_within_limits(problem, beliefs, points)
+    if any_safe := bool((safe := chance >= CONFIDENCE).any()):
+        ranked = points[safe][np.argsort(_cautious_losses(beliefs, points[safe]), kind="stable")]
+        best, challenger = _against_current(problem, beliefs, where, ranked)
+    else:
+        best, challenger = points[chance.argmax()], None
+    readings, noise = beliefs.readings(VALUE), problem.assumed.noise
+    trusted = beliefs.told & ~beliefs.suspect()
+    at_best = readings[(beliefs.points == best).all(axis=1) & trusted & beliefs.as_held]
     value = float(at_best.mean()) if at_best.size else math.nan
-    noise = problem.assumed.noise
-    if noise is None and can_predict(beliefs):
-        noise = beliefs.model().noise_near(np.nanmin(problem.sign * readings))
-    return Recommendation(points[best], value, noise, _doubt(problem, beliefs, bool(safe.any())))
+    if noise is None and beliefs.can_predict():
+        noise = beliefs.model().likeliest.noise_near(np.min(problem.sign * readings[trusted]))
+    return Recommendation(best, value, noise, _doubt(problem, beliefs, any_safe), challenger)
 
 
-def _chance_within_limits(
-    problem: Problem, beliefs: Beliefs, points: Array, rows: Indices
-) -> Array:
-    """The first points are these rows. Too few readings vouch only for where they were taken."""
-    chance, measured = np.ones(len(points)), _measured_within_limits(problem, beliefs)[rows]
+def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round: bool) -> Array:
+    """Return the measured points, and others where those may all be beside the point.
+
+    That is so under a round's constraints or in a context, where the best row is infeasible, and
+    where an amendment has left none within the limits.
+    """
+    inside = beliefs.told_within(region)
+    points = beliefs.points[inside & ~beliefs.suspect()]
+    points = points[_mostly_succeeded(beliefs, points)]
+    others = _intended(problem, beliefs, region, beliefs.told & ~inside)
+    strays = _better_strays(beliefs, inside & beliefs.as_held)
+    is_new_question = is_round or bool(problem.context_variables)
+    if is_new_question or not len(points) or len(strays) or _none_is_safe(problem, beliefs, points):
+        others = np.vstack([others, _unmeasured(problem, beliefs, region, strays)])
+    return np.vstack([points, others[_mostly_succeeded(beliefs, others)]])
+
+
+def _cautious_losses(beliefs: Beliefs, points: Array) -> Array:
+    model, known = beliefs.model(), beliefs.sign(VALUE) * beliefs.exact_values(points, VALUE)
+    if not np.isnan(known).any():
+        return known
+    mean, sd = model.compare(beliefs.units.of(points))
+    return np.where(np.isnan(known), mean + CAUTION * sd, model.squeeze(known))
+
+
+def _against_current(
+    problem: Problem, beliefs: Beliefs, where: Sequence[Constraint], ranked: Array
+) -> tuple[Array, Array | None]:
+    """Return the setting to recommend, and the best that is not the current one.
+
+    A setting that is being confirmed keeps its place as the current one does. Otherwise each
+    confirmation would be of yet another.
+    """
+
+    def beats(new: Array, old: Array) -> bool:
+        return bool(np.mean(gains(beliefs, old, new) > 0) >= CONFIDENCE)
+
+    def is_usable(point: Array) -> bool:
+        is_safe = _chance_within_limits(problem, beliefs, point[None])[0] >= CONFIDENCE
+        return bool(is_safe and _mostly_succeeded(beliefs, point[None])[0])
+
+    if (current := allowed_current(problem, where)) is None:
+        return ranked[0], None
+    contenders = list(ranked[(ranked != current).any(axis=1)][:1])
+    if contenders and (tested := [row for row in beliefs.rows if row.role == CANDIDATE]):
+        point = problem.layout.encode(tested[-1].asked)
+        is_allowed = problem.layout.region(where).contains(point[None])[0] and is_usable(point)
+        if is_allowed and (point != current).any() and not beats(contenders[0], point):
+            contenders.insert(0, point)
+    winners = (point for point in contenders if not is_usable(current) or beats(point, current))
+    best = next(winners, None)
+    return (current, next(iter(contenders), None)) if best is None else (best, best)
+
+
+def _chance_within_limits(problem: Problem, beliefs: Beliefs, points: Array) -> Array:
+    """Exact readings vouch for where they were taken, and too few readings for nothing else."""
+    chance = np.ones(len(points))
+    if not problem.limits:
+        return chance
     for hurdle in beliefs.limits:
         chance *= hurdle.chance(beliefs.units.of(points))
-    if not all(can_predict(beliefs, limit.outcome) for limit in problem.limits):
-        chance *= np.append(measured, np.zeros(len(points) - rows.size))
-    if beliefs.exact:
-        chance[: rows.size] = measured
-    return chance
+    measured = _count_among(points, beliefs.points[_measured_within_limits(problem, beliefs)]) > 0
+    if not all(beliefs.can_predict(limit.outcome) for limit in problem.limits):
+        chance *= measured
+    return np.where(np.isnan(beliefs.exact_values(points, VALUE)), chance, measured)
 
 
-def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region) -> Array:
-    terms: list[Term] = [Bound(beliefs.model(), CAUTION), *beliefs.limits, *beliefs.success]
-    rng = np.random.default_rng(problem.entropy)
-    found = descent.ranked(Score(terms, beliefs.units), region, region.pool, region.pool[:0], rng)
+def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region, strays: Array) -> Array:
+    settled = [point for x in strays if (point := region.settle(x)) is not None]
+    anchors = np.reshape(settled, (-1, beliefs.points.shape[1]))
+    anchors, rng = anchors[region.contains(anchors)], np.random.default_rng(problem.entropy)
+    found = descent.ranked(_caution(beliefs, *beliefs.hurdles), region, region.pool, anchors, rng)
     for hurdle in beliefs.success:
         likely = hurdle.chance(beliefs.units.of(found)) >= 0.5
         found = found[likely] if likely.any() else found
-    return found
+    safe = _chance_within_limits(problem, beliefs, found) >= CONFIDENCE
+    return np.vstack([anchors, (found[safe] if safe.any() else found)[:_SHORTLIST]])
 
 
-def _best_is_excluded(beliefs: Beliefs, inside: Mask) -> bool:
-    """Tell whether an amendment has shut out the best row, whose neighbours may still be best."""
-    inside = inside & beliefs.as_held
-    if not (excluded := beliefs.told & ~inside & beliefs.before_amendment).any():
-        return False
-    loss = Score([Bound(beliefs.model(), CAUTION)], beliefs.units)(beliefs.points)
-    return bool(loss[excluded].min() < loss[inside].min(initial=math.inf))
+def _caution(beliefs: Beliefs, *hurdles: Hurdle) -> Score:
+    bound = Bound(beliefs.model().likeliest.at_mean_baseline(), CAUTION)
+    return Score([bound, *hurdles], beliefs.units)
 
 
-def _none_is_safe(problem: Problem, beliefs: Beliefs, rows: Indices) -> bool:
+def _better_strays(beliefs: Beliefs, inside: Mask) -> Array:
+    """Return the best rows that are infeasible, and better than any that is not."""
+    if not (outside := np.flatnonzero(beliefs.told & ~inside)).size:
+        return beliefs.points[:0]
+    loss = _caution(beliefs)(beliefs.points)
+    better = outside[loss[outside] < loss[inside].min(initial=math.inf)]
+    return beliefs.points[better[np.argsort(loss[better])][:_N_STRAYS]]
+
+
+def _none_is_safe(problem: Problem, beliefs: Beliefs, points: Array) -> bool:
     """The trials from before an amendment were not aimed at its limits."""
-    if not (problem.limits and rows.size and beliefs.before_amendment.any()):
-        return False
-    return bool(
-        _chance_within_limits(problem, beliefs, beliefs.points[rows], rows).max() < CONFIDENCE
-    )
+    is_amended = bool(beliefs.before_amendment.any())
+    return is_amended and _chance_within_limits(problem, beliefs, points).max() < CONFIDENCE
 
 
 def _intended(problem: Problem, beliefs: Beliefs, region: Region, strayed: Mask) -> Array:
@@ -117,10 +163,13 @@ def _intended(problem: Problem, beliefs: Beliefs, region: Region, strayed: Mask)
 
 
 def _mostly_succeeded(beliefs: Beliefs, points: Array) -> Mask:
-    told = Counter(point.tobytes() for point in beliefs.points[beliefs.told])
-    failed = Counter(point.tobytes() for point in beliefs.points[~beliefs.told])
-    keys = (point.tobytes() for point in points)
-    return np.array([not failed[key] or failed[key] < told[key] for key in keys], bool)
+    told, failed = (_count_among(points, beliefs.points[x]) for x in (beliefs.told, ~beliefs.told))
+    return (failed == 0) | (failed < told)
+
+
+def _count_among(points: Array, others: Array) -> Array:
+    counts = Counter(point.tobytes() for point in others + 0.0)
+    return np.array([counts[point.tobytes()] for point in points + 0.0], float)
 
 
 def _measured_within_limits(problem: Problem, beliefs: Beliefs) -> Mask:

@@ -27,10 +27,13 @@ class Tried:
         self._same = np.where(ranges.step > 0, ranges.step / 4, _APART * ranges.width)
         if region.listed:
             self._same = 1e-9 * ranges.width
+        self._by_ratio = ranges.log_share > 0
         differ = beliefs.repeats_differ
         noisy = not beliefs.exact and (assumed.assumes_noise or assumed.drifting or bool(differ))
         exact = beliefs.exact or (not noisy and differ is not None)
         self._points, self._once = stacked(rows, problem), exact and region.listed
+        self._once &= not problem.context_variables
+        self.repeats_freely = noisy
         told = {row.point.tobytes() for row in rows if row.status == "told"}
 
         def reluctance(row: TrialRecord) -> float:
@@ -45,8 +48,12 @@ class Tried:
         self._points = np.vstack([self._points, point])
         self._reluctance = np.append(self._reluctance, math.inf if self._once else 1)
 
-    def is_new(self, point: Array) -> bool:
-        return not self._twins(point).any()
+    def count(self, point: Array) -> int:
+        return int(self._twins(point).sum())
+
+    def is_free(self, point: Array) -> bool:
+        """Tell whether nothing speaks against asking it."""
+        return not self._reluctance[self._twins(point)].any()
 
     def first_allowed(self, points: Array, *, fresh: bool = False) -> Array | None:
         """Return the first point that is no repeat to avoid, or else the one repeated least.
@@ -63,4 +70,5 @@ class Tried:
         return found
 
     def _twins(self, point: Array) -> Any:
-        return (abs(self._points - point) <= self._same).all(axis=1)
+        same = np.where(self._by_ratio, np.minimum(self._same, 10 * _APART * point), self._same)
+        return (abs(self._points - point) <= same).all(axis=1)

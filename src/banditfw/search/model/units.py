@@ -1,43 +1,56 @@
 """The coordinates that the models work in."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.search.gaussian_process.surrogate import Coordinates
+from banditfw.search.gaussian_process.fit import Coordinates
 from banditfw.search.problem import Problem
-from banditfw.search.space.variables import Choice, codec_of
+from banditfw.search.space.variables import Choice, Variable, codec_of, log_share
 from banditfw.search.trials import TrialRecord
 
 CURRENT, NOW = -2, -1  # the two contexts that follow those of the rows
+PINCH = 0.05  # above this share of its range, an ingredient's scale may become logarithmic
+_TRIED_SINGLY = 4  # with more ranges whose scale is open, all take the same one
+
+
+class Column(NamedTuple):
+    """A coordinate that the rows recorded, but that a trial does not choose."""
+
+    values: Array  # in each row, and then in `CURRENT` and `NOW`
+    unordered: bool = False
+    log_share: float = 0.0
+    pinch: float = 0.0
 
 
 class Units:
     """Each range becomes [0, 1].
 
-    What the rows recorded, but a trial does not choose, gives further coordinates: their order
-    under drift, and any variable that has since been dropped. Predictions are for how those stand
-    now, so what a dropped variable did is not credited to the others.
+    Further coordinates are the context, any variable that has since been dropped, and the rows'
+    order under drift. Predictions are for how those stand now, so what they did is not credited
+    to the variables.
     """
 
-    def __init__(self, problem: Problem, rows: list[TrialRecord], points: Array) -> None:
-        ranges = problem.layout.ranges
+    def __init__(
+        self, problem: Problem, rows: list[TrialRecord], points: Array, context: Mapping[str, Any]
+    ) -> None:
+        ranges, self._variables = problem.layout.ranges, problem.context_variables
         self._lower, self.unordered = ranges.lower, ranges.unordered
         # A variable that is pinned has no range of its own, but earlier rows may have varied it.
         spread = abs(points - ranges.lower).max(axis=0, initial=0)
         self.width = np.where((ranges.upper == ranges.lower) & (spread > 0), spread, ranges.width)
-        context = list(_dropped_variables(problem, rows))
+        settings = [*(row.setting for row in rows), context, context]
+        columns = [_context(name, x, settings) for name, x in self._variables.items()]
+        columns += _dropped_variables(problem, rows)
         if problem.assumed.drifting:
             span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
-            context.append((np.r_[: len(rows) + 1, len(rows)] / span, False))
-        self.has_context = bool(context)
-        self._context = np.array([values for values, _ in context]).T
-        unordered = np.append(self.unordered, [is_choice for _, is_choice in context]) > 0
-        amounts = np.append(problem.layout.amounts, [False] * len(context)) > 0
-        self.coordinates = Coordinates(unordered, amounts)
+            columns.append(Column(np.r_[: len(rows) + 1, len(rows)] / span))
+        self.has_context = bool(columns)
+        self._context = np.array([column.values for column in columns]).T
+        self.coordinates = _coordinates(problem, self.width, columns)
 
     def of(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""
@@ -48,16 +61,44 @@ class Units:
             [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
         )
 
+    def within(self, points: Array, contexts: Sequence[Mapping[str, Any]]) -> Array:
+        """Scale points, each in a context of its own."""
+        scaled = self.of(points)
+        for j, (name, variable) in enumerate(self._variables.items(), self.width.size):
+            scaled[:, j] = _context(name, variable, contexts).values
+        return scaled
+
     def per_variable(self, gradients: Array) -> Array:
         return gradients[:, : self.width.size] / self.width
 
 
-def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[tuple[Array, bool]]:
-    """Yield each one's scaled value in every context, and whether it was a choice."""
+def _coordinates(problem: Problem, width: Array, columns: list[Column]) -> Coordinates:
+    ranges = problem.layout.ranges
+    unordered = np.append(ranges.unordered, [x.unordered for x in columns]) > 0
+    shares = np.append(ranges.log_share, [x.log_share for x in columns])
+    pinches = np.append(ranges.lower / width, [x.pinch for x in columns])
+    amounts = np.append(problem.layout.amounts, [False] * len(columns)) * (shares < 1)
+    undecided = (shares > 0) & (shares < 1)
+    groups = np.diag(undecided)[undecided] if undecided.sum() <= _TRIED_SINGLY else undecided[None]
+    options = np.vstack([PINCH * amounts, groups * pinches])
+    return Coordinates(unordered, (shares == 1) * pinches, options[options.any(axis=1)])
+
+
+def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Column:
+    """A run that failed may lack its context, and so may the present. The middle stands in."""
+    (lower, upper, *_), encode, _ = codec_of(variable)
+    middle, width = (lower + upper) / 2, upper - lower or 1.0
+    values = np.array([encode(name, x[name]) if name in x else middle for x in settings])
+    return Column(
+        (values - lower) / width, isinstance(variable, Choice), log_share(variable), lower / width
+    )
+
+
+def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[Column]:
     for name, held in problem.retired.held.items():
         settings = [*(row.setting for row in rows), problem.options.x0 or {}, {}]
         variable = problem.retired.variables[name]
         encode = codec_of(variable).encode
         values = np.array([encode(name, setting.get(name, held)) for setting in settings])
         if width := np.ptp(values):
-            yield (values - values.min()) / width, isinstance(variable, Choice)
+            yield Column((values - values.min()) / width, isinstance(variable, Choice))

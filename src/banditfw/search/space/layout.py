@@ -27,7 +27,7 @@ class Layout(ABC):
     """Turns the user's points into flat vectors and back, and constraints into regions."""
 
     variables: Mapping[str, Variable | float]  # by every name that a constraint may use
-    recorded: Mapping[str, Variable | float]  # and then by those that amendments have dropped
+    recorded: Mapping[str, Variable | float]  # and then by the context's, and by dropped ones
     system: System
 
     @property
@@ -62,7 +62,7 @@ class Layout(ABC):
         return vector
 
     def settings(self, points: Any, matrix: Array) -> list[Setting]:
-        """Decode the points that `matrix` has read, with any dropped variables that they have."""
+        """Decode the points that `matrix` has read, with the other variables that they record."""
         return list(matrix)
 
     def encode(self, setting: Setting) -> Array:

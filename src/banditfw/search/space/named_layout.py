@@ -11,7 +11,7 @@ from banditfw._core.checks import rounding_error
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.search.space.layout import Layout, Setting, central
-from banditfw.search.space.parsing import Comparison, Constraint
+from banditfw.search.space.parsing import Comparison, Constraint, listed, names_in
 from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.regions.listed import CandidateRegion
 from banditfw.search.space.regions.region import Region
@@ -22,6 +22,7 @@ from banditfw.search.space.variables import (
     Variable,
     checked_value,
     codec_of,
+    log_share,
     with_retired,
 )
 from banditfw.sets.polytope import simplest_set
@@ -37,16 +38,19 @@ class NamedLayout(Layout):
         variables: dict[str, Variable],
         constraints: Any,
         candidates: Any,
+        context: dict[str, Variable],
         retired: Mapping[str, Variable] | None = None,
     ) -> None:
         """A retired option gets a place beyond its choice's range, so no region contains it."""
-        self.variables, self.recorded = variables, with_retired(variables, retired or {})
+        self.variables, self.context = variables, context
+        self.recorded = with_retired(variables | context, retired or {})
         self._codecs = {name: codec_of(self.recorded[name]) for name in variables}
         grids = np.array([codec_of(variable).grid for variable in variables.values()])
         lower, upper, step, scale = grids.T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
         parsed = tuple(self.parse(constraints))
-        self.system = System(tuple(variables), lower, upper, step, lower, scale, unordered, parsed)
+        kinds = unordered, np.array([log_share(x) for x in variables.values()])
+        self.system = System(tuple(variables), lower, upper, step, lower, scale, *kinds, parsed)
         self.candidates = None
         if candidates is not None:
             self.candidates = np.unique(self.matrix("candidates", candidates) + 0.0, axis=0)
@@ -96,6 +100,16 @@ class NamedLayout(Layout):
                 return f"it breaks {quoted(constraint.text)}"
         return None if self.whole.contains(vector[None])[0] else "it is none of the candidates"
 
+    def parse(self, where: Any) -> list[Constraint]:
+        try:
+            return super().parse(where)
+        except ValueError:
+            texts = [text for text in listed(where, "constraint") if isinstance(text, str)]
+            if named := [name for text in texts for name in names_in(text) if name in self.context]:
+                problem = "is context, which is not chosen, so no constraint can name it"
+                raise ValueError(f"{quoted(named[0])} {problem}") from None
+            raise
+
     def vector(self, name: str, point: Any) -> Array:
         return self.matrix(name, [point])[0]
 
@@ -127,7 +141,7 @@ class NamedLayout(Layout):
 
     def settings(self, points: Any, matrix: Array) -> list[Setting]:
         settings = list(map(self.decode, matrix))
-        for key in self.recorded.keys() - self.variables.keys():
+        for key in (name for name in self.recorded if name not in self.variables):
             if hasattr(points, "keys"):
                 cells = np.broadcast_to(np.array(points.get(key), object), len(settings)).tolist()
             else:

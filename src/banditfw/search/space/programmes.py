@@ -1,13 +1,16 @@
 """A system's oracles: linear and mixed-integer programmes, solved by HiGHS."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
 from banditfw.search.space.system import System
 
 _SECONDS = 20.0  # a patient search stops here, since HiGHS cannot tell how long it would take
+_SUPPORTS = 50  # sets of nonzero variables that a patient search tries
 _INFEASIBLE = 2  # milp's status
 
 
@@ -61,27 +64,42 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
     options = {"mip_rel_gap": 0.5} | ({"time_limit": _SECONDS} if patient else {"node_limit": 200})
-    programme = _programme(system, target, lower, upper, unit)
-    found = milp(**programme, options=options)
-    if found.x is None and "Solve error" in found.message:  # it comes from HiGHS's presolve
-        found = milp(**programme, options=options | {"presolve": False})
-    if found.x is None and patient and found.status != _INFEASIBLE:
-        raise ValueError(f"no setting that meets the constraints was found in {_SECONDS:g} s")
-    if found.x is None:
-        return None
-    shares, _, used = found.x.reshape(3, -1)
-    point = system.snapped(np.where(used < 0.5, 0.0, lower + unit * shares)[None])
-    if not system.contains(point)[0]:  # HiGHS may err by 1e-6, so mend the continuous variables
-        give = np.where((system.step > 0) | (used < 0.5), 0, 1e-5 * system.width)
-        box = np.maximum(point - give, lower), np.minimum(point + give, upper)
-        mended = vertices(system, point - target, *box)
-        point = point if mended is None else system.snapped(mended)
-    return point[0] if system.contains(point)[0] else None
+    programme, cuts = _programme(system, target, lower, upper, unit), list[LinearConstraint]()
+    rows = programme.pop("constraints")
+    for _ in range(_SUPPORTS if patient else 1):
+        found = milp(**programme, constraints=[rows, *cuts], options=options)
+        if found.x is None and "Solve error" in found.message:  # it comes from HiGHS's presolve
+            plain = options | {"presolve": False}
+            found = milp(**programme, constraints=[rows, *cuts], options=plain)
+        if found.x is None:
+            break
+        shares, _, used = found.x.reshape(3, -1)
+        point = np.where(used < 0.5, 0.0, lower + unit * shares)
+        point = _mended(system, point, target, used < 0.5, (lower, upper))
+        if system.contains(point)[0]:
+            return point[0]
+        if not (used < 0.5).any():
+            break
+        # Within HiGHS's tolerance a zero may be far from 0, so call for another nonzero variable.
+        cuts.append(LinearConstraint(np.r_[0 * used, 0 * used, used < 0.5], lb=1))
+    if patient and (cuts or found.status != _INFEASIBLE):
+        raise ValueError("no setting that meets the constraints was found, though one may exist")
+    return None
+
+
+def _mended(system: System, x: Array, target: Array, zero: Mask, box: tuple[Array, Array]) -> Array:
+    """HiGHS may err by 1e-6 of a range, so move the continuous variables a little if need be."""
+    if system.contains(point := system.snapped(x[None]))[0]:
+        return point
+    give = np.where((system.step > 0) | zero, 0, 1e-5 * system.width)
+    near = np.maximum(point - give, box[0]), np.minimum(point + give, box[1])
+    mended = vertices(system, point - target, *near)
+    return point if mended is None else system.snapped(mended)
 
 
 def _programme(
     system: System, target: Array, lower: Array, upper: Array, unit: Array
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """The unknowns are (x - lower)/unit, each distance to the target, and whether x is nonzero."""
     (rows, least, most), (groups, counts) = system.linear, system.counted
     d, grouped = target.size, system.grouped

@@ -29,7 +29,7 @@ class SetLayout(Layout):
         names = tuple(checks.entry("x", index) for index in np.ndindex(self._shape))
         self.variables = self.recorded = dict.fromkeys(names, 0.0)
         zeros, chart = np.zeros(len(names)), self._view.rescaled.chart
-        self.system = System(names, chart.low, chart.high, zeros, zeros, zeros, zeros > 0)
+        self.system = System(names, chart.low, chart.high, zeros, zeros, zeros, zeros > 0, zeros)
         if given := self._given:
             below = zip(given.A_ub, np.full(given.b_ub.size, -math.inf), given.b_ub, strict=True)
             equal = zip(given.A_eq, given.b_eq, given.b_eq, strict=True)

@@ -33,6 +33,8 @@ class Space(Configured):
             They are parsed, never evaluated. Backticks quote a name. Up to 1,000 texts of up to
             20,000 characters.
         candidates: Allow only the rows of this table, as in `from_table`.
+        context: A `Range` or a `Choice` for each variable that is recorded but not chosen, such as
+            the humidity. Results from one context inform another.
 
     Raises:
         ValueError: A constraint is not linear or names no variable, or some conflict.
@@ -52,15 +54,22 @@ class Space(Configured):
         *,
         constraints: Iterable[str] = (),
         candidates: "pd.DataFrame | list[Any] | None" = None,
+        context: Mapping[str, Variable] | None = None,
     ) -> None:
         check_variables(variables)
-        _check_size(len(variables), 0 if candidates is None else len(candidates))
+        check_variables(context := {} if context is None else context, "context")
+        if both := [name for name in context if name in variables]:
+            raise ValueError(f"{quoted(both[0])} is among both the variables and the context")
+        _check_size(
+            len(variables) and len(variables) + len(context),
+            0 if candidates is None else len(candidates),
+        )
         constraints = listed(constraints, "constraint")
-        self._layout = layout = NamedLayout(dict(variables), constraints, candidates)
+        self._layout = layout = NamedLayout(dict(variables), constraints, candidates, dict(context))
         layout.region(())
         cells = None if layout.candidates is None else list(map(layout.cells, layout.candidates))
         self._settings = {"variables": layout.variables, "constraints": constraints}
-        self._settings["candidates"] = cells
+        self._settings |= {"candidates": cells, "context": layout.context or None}
 
     @classmethod
     def from_table(cls, candidates: "pd.DataFrame", *, constraints: Iterable[str] = ()) -> Self:
@@ -105,8 +114,8 @@ class Space(Configured):
         return self._layout.violation(self._layout.vector("x", x)) is None
 
 
-def check_variables(variables: Any) -> None:
-    checks.instance("variables", variables, Mapping, "a mapping such as {'a': Range(0, 1)}")
+def check_variables(variables: Any, what: str = "variables") -> None:
+    checks.instance(what, variables, Mapping, "a mapping such as {'a': Range(0, 1)}")
     for name, variable in variables.items():
         checks.instance("a variable's name", name, str, "a text")
         checks.instance(quoted(name), variable, Variable, "a Range or a Choice")

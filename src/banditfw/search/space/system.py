@@ -23,6 +23,7 @@ class System:
     origin: Array  # a value from which the steps count
     scale: Array  # the power of ten that makes a variable's values whole, or 0
     unordered: Mask
+    log_share: Array  # 1 where the scale is the logarithm's, 1/2 where it may be, and otherwise 0
     constraints: tuple[Constraint, ...] = ()
 
     def with_constraints(self, constraints: Sequence[Constraint]) -> Self:
@@ -83,6 +84,16 @@ class System:
         size = np.maximum(abs(self.lower), abs(self.upper))
         share = np.minimum(TOLERANCE * (self.upper - self.lower), 1e-4 * self._unit_or(np.inf))
         return np.maximum(share, 0) + 1e-14 * size
+
+    def evened(self, points: Array) -> Array:
+        """Return shares of each range, on a scale on which a first design should be even."""
+        shares = (points - self.lower) / self.width
+        if not (j := np.flatnonzero(self.log_share * (self.upper > self.lower))).size:
+            return shares
+        lower, ratios = self.lower[j], np.maximum(points[:, j] / self.lower[j], 1)
+        logs = np.log(ratios) / np.log(self.upper[j] / lower)
+        shares[:, j] += self.log_share[j] * (logs - shares[:, j])
+        return shares
 
     def levels(self, j: int) -> Array:
         """Return the values that a stepped or pinned variable may take."""

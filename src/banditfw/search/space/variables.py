@@ -15,6 +15,7 @@ from banditfw._core.settings import Configured, settings_of
 
 MAX_OPTIONS = 100_000
 MAX_STEPS = 10**9  # beyond this, rounding cannot tell one step from the next
+WIDE = 100.0  # a positive range that spans this factor may be on the scale of its logarithm
 
 
 class Variable(Configured, ABC):
@@ -59,6 +60,9 @@ class Range(Variable):
         upper: The greatest.
         step: Allow only `lower`, `lower + step` and so on, as exact decimals. Where both are
             whole numbers, the values are of type `int`.
+        log: Whether ratios matter, so that 0.001 is as far from 0.01 as 0.01 is from 0.1. By
+            default a positive range that spans a factor of 100 is searched on both scales, and the
+            results decide.
 
     Examples:
         >>> bfw.Range(0, 1, step=0.1)
@@ -68,8 +72,11 @@ class Range(Variable):
     lower: float
     upper: float
     step: float | None
+    log: bool | None
 
-    def __init__(self, lower: float, upper: float, *, step: float | None = None) -> None:
+    def __init__(
+        self, lower: float, upper: float, *, step: float | None = None, log: bool | None = None
+    ) -> None:
         self.lower, self.upper = checks.finite("lower", lower), checks.finite("upper", upper)
         self.step = None if step is None else checks.positive("step", step)
         size = max(abs(self.lower), abs(self.upper))
@@ -81,7 +88,13 @@ class Range(Variable):
             raise ValueError(f"a step of {self.step:g} is too fine for {size:g}: leave it out")
         if self.step is not None and 0 < self.upper - self.lower < self.step * (1 - 1e-9):
             raise ValueError(f"a step of {self.step:g} is longer than the whole range")
+        if not isinstance(log, bool | np.bool_ | None):
+            raise TypeError(f"log must be True, False or None, not {quoted(log)}")
+        if log and self.lower < 1e-150:
+            raise ValueError(f"a log scale needs a lower bound above 0, not {self.lower:g}")
+        self.log = None if log is None else bool(log)
         self._settings = {"lower": self.lower, "upper": self.upper, "step": self.step}
+        self._settings["log"] = self.log
 
     def _encode(self, name: str, value: Any) -> float:
         is_plain = type(value) is float and math.isfinite(value)
@@ -151,6 +164,15 @@ def checked_value(
         raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, present)}")
     variable = recorded[name]
     return variable._decode(variable._encode(name, value))  # noqa: SLF001, as in `codec_of`
+
+
+def log_share(variable: Variable) -> float:
+    """Return the share of a first design that is spread on the scale of the logarithm."""
+    if not isinstance(variable, Range) or variable.lower < 1e-150:
+        return 0.0
+    if variable.log is None:
+        return 0.5 if variable.upper >= WIDE * variable.lower * (1 - 1e-12) else 0.0
+    return float(variable.log and variable.upper > variable.lower)
 
 
 def numbers_among(variables: Mapping[str, Variable]) -> list[str]:

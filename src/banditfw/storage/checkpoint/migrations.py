@@ -4,6 +4,7 @@ A step maps one stored form to another. It reads nothing of today's classes or s
 has to change.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
     if version < 5 and name == "banditfw.AdaptiveFrankWolfe":
         is_forgetful = settings.get("half_life") is not None
         state = state if is_forgetful or "slow tracker" in state else _two_trackers(state)
+    if version < 6 and name == _OPTIMIZER:
+        state = _with_roles(state)
     return settings, state
 
 
@@ -101,6 +104,25 @@ def _trials_by_name(settings: Stored, state: Stored) -> Stored:
             "where": [trial["where"] for trial in trials],
         },
     }
+
+
+def _with_roles(state: Stored) -> Stored:
+    trials = state["trials"]
+    roles = {"role": roles_of(trials["asked"])} if trials else {}
+    revisions = [x | {"problem": x["problem"] | {"context": []}} for x in state["revisions"]]
+    return state | {"trials": trials | roles, "revisions": revisions}
+
+
+def roles_of(asked: list[Any]) -> list[str | None]:
+    """Version 6 tells history from a run that was entered without a ticket.
+
+    Past results before the first trial are history, and so are several in a row.
+    """
+    roles: list[str | None] = []
+    for is_past, rows in itertools.groupby(x is None for x in asked):
+        count = len(list(rows))
+        roles += ["history" if is_past and (count > 1 or not roles) else None] * count
+    return roles
 
 
 def _setting(variables: Stored | None, point: np.ndarray) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from banditfw.storage.checkpoint.migrations import whole_if_counted
+from banditfw.storage.checkpoint.migrations import roles_of, whole_if_counted
 from banditfw.storage.study.schema import read_setup, write_setup
 
 _RULE_NAMES = {
@@ -26,7 +26,8 @@ _RULE_NAMES = {
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    for step in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[version - 1 :]:
+    steps = _from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5
+    for step in steps[version - 1 :]:
         step(db)
         version += 1
         db.execute(f"PRAGMA user_version = {version}")
@@ -112,6 +113,22 @@ def _from_version_4(db: sqlite3.Connection) -> None:
         db.execute(statement)
     db.executemany("INSERT INTO tickets (ticket, status, asked, record) VALUES (?, ?, ?, ?)", rows)
     write_setup(db, {"problem": _problem(setup)})
+
+
+def _from_version_5(db: sqlite3.Connection) -> None:
+    """A search gains a context, and each of its records a role."""
+    setup = read_setup(db)
+    if setup["kind"] == "sample":
+        return
+    write_setup(db, {"problem": setup["problem"] | {"context": []}})
+    for number, problem in db.execute("SELECT revision, problem FROM revisions").fetchall():
+        revised = json.dumps(json.loads(problem) | {"context": []})
+        db.execute("UPDATE revisions SET problem = ? WHERE revision = ?", (revised, number))
+    query = "SELECT ticket, record FROM tickets ORDER BY ticket"
+    records = {ticket: json.loads(record) for ticket, record in db.execute(query)}
+    roles = zip(records, roles_of([x["asked"] for x in records.values()]), strict=True)
+    rows = [(json.dumps(records[ticket] | {"role": role}), ticket) for ticket, role in roles]
+    db.executemany("UPDATE tickets SET record = ? WHERE ticket = ?", rows)
 
 
 def _problem(setup: dict[str, Any]) -> dict[str, Any]:

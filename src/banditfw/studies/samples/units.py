@@ -180,6 +180,9 @@ class UnitStudy(UnitRecords, OpenStudy):
 
 
 def refuse_round(round: Round) -> None:
+    if round.context or round.confirm:
+        name = keyword("confirm", True) if round.confirm else keyword("context")
+        raise ValueError(f"{name} is for an optimisation, and this study is a sample")
     if round:
         raise ValueError("constraints are for an optimisation, and this study is a sample")
 

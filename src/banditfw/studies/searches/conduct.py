@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from banditfw.reports.search import SearchFindings, search_findings
+from banditfw.reports.search import SearchFindings
+from banditfw.reports.search_findings import search_findings
 from banditfw.search.amendment import amended
-from banditfw.search.campaign import Campaign, Revision
+from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.problem import Problem
 from banditfw.search.trials import TrialRecord, asked_column, own_column
 from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
 from banditfw.studies.searches.amending import read_amendment
-from banditfw.studies.searches.rounds import constraints_of
+from banditfw.studies.searches.rounds import constraints_of, context_of
 from banditfw.studies.searches.runs import Runs
 from banditfw.studies.searches.variables import require_sheet_names
 from banditfw.studies.sheet import Entry, Result, Sheet, require_distinct_headings
@@ -42,7 +43,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         changes = read_amendment(self.campaign.problem, changes, reading)
         self.campaign, sentences, consequences = amended(self.campaign, changes)
         problem = self.campaign.problem
-        require_sheet_names(problem.variables, problem.options.outcomes)
+        require_sheet_names(problem.variables | problem.context_variables, problem.options.outcomes)
         require_distinct_headings([*problem.layout.recorded, *problem.options.outcomes])
         if sentences:
             *earlier, latest = self.campaign.revisions
@@ -53,13 +54,14 @@ class SearchStudy(SettingRecords, OpenStudy):
         return sentences + consequences
 
     def open_tickets(self, n: int, round: Round) -> None:
-        self._write(self.campaign.ask(n, constraints_of(round, self.campaign)))
+        where, context = constraints_of(round, self.campaign), context_of(round, self.campaign)
+        self._write(self.campaign.ask(n, where, context, round.confirm))
 
     def findings(self, question: Question) -> SearchFindings:
         question.allow_only(kind="an optimisation")
-        where = constraints_of(question.round, self.campaign)
-        seed, amendments = self.setup["seed"], self.amendments()
-        return search_findings(self.campaign, question.level, where, seed, amendments)
+        campaign, round = self.campaign, question.round
+        asked = question.level, constraints_of(round, campaign), context_of(round, campaign)
+        return search_findings(campaign, *asked, self.setup["seed"], self.amendments())
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.search_page import details  # it loads matplotlib
@@ -106,8 +108,8 @@ class SearchStudy(SettingRecords, OpenStudy):
         for entry in telling.new + telling.corrected:
             _, outcomes, made, date = entry.result
             campaign.tell(rows[entry.id], outcomes, made, date)
-        for entry in telling.added:
-            campaign.add(entry.result.made, entry.result.outcomes, entry.batch, entry.result.date)
+        added = [(entry.result, entry.batch) for entry in telling.added]
+        campaign.add([PastResult(x.made, x.outcomes, batch, x.date) for x, batch in added])
         self._write(rows[entry.id] for entry in telling.new + telling.corrected + telling.added)
 
     def _discard(self, tickets: list[int]) -> None:

@@ -1,12 +1,16 @@
-"""A round's total and largest change, as constraints."""
+"""A round's total and largest change, as constraints, and its context."""
+
+from typing import Any
 
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array
 from banditfw.search.campaign import Campaign
+from banditfw.search.current import in_force
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Comparison, Constraint, plain_sums, total_of
 from banditfw.search.space.variables import numbers_among
 from banditfw.studies.questions import Round
+from banditfw.studies.searches.variables import read_pairs
 
 
 def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
@@ -16,6 +20,11 @@ def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
     if round.max_change is not None:
         found += _within_change(campaign, round.max_change)
     return found
+
+
+def context_of(round: Round, campaign: Campaign) -> dict[str, Any]:
+    problem = campaign.problem
+    return read_pairs("context", dict(round.context), problem.context_variables | problem.variables)
 
 
 def _summed(problem: Problem) -> list[str]:
@@ -43,11 +52,7 @@ def _within_change(campaign: Campaign, share: float) -> list[Constraint]:
 
 
 def _in_force(campaign: Campaign) -> tuple[str, Array]:
-    """Return the latest trial told, or else the current setting, or else the latest past result."""
     problem = campaign.problem
-    told = [row for row in campaign.trials.rows.values() if row.status == "told"]
-    if problem.current is not None or any(row.asked is not None for row in told):
-        told = [row for row in told if row.asked is not None]
-    if told:
-        return f"ticket {told[-1].id}", told[-1].point
+    if latest := in_force(problem, campaign.trials):
+        return f"ticket {latest.id}", latest.point
     return "the current setting", problem.start if problem.current is None else problem.current

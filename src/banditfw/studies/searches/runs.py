@@ -6,8 +6,9 @@ from typing import Any
 
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw.search.campaign import Campaign
+from banditfw.search.context import absent_context
 from banditfw.search.space.named_layout import NamedLayout
-from banditfw.search.space.variables import Range
+from banditfw.search.space.variables import Range, log_share
 from banditfw.search.trials import VALUE, TrialRecord
 from banditfw.studies.searches.times import dates_of, labels_of
 from banditfw.studies.searches.variables import read_settings
@@ -38,7 +39,8 @@ class Runs:
         self._settings = None
         if not sheet.is_bare([*layout.recorded], outcomes):
             for name in campaign.variables_of(age):
-                sheet.column(name)
+                if name not in layout.context or None in sheet.tickets:
+                    sheet.column(name)
             self._settings = read_settings(self._table, layout.recorded)
         found = {name: c for name in outcomes if (c := self._table.find(name, as_text(name)))}
         self._warn_of_absent([name for name in outcomes if name not in found], found)
@@ -54,6 +56,8 @@ class Runs:
         for entry in self._sheet.entries("failed", VALUE):
             record = self._records[entry.row]
             outcomes = entry.result.outcomes | self._further_outcomes(entry, record)
+            if entry.result.status == "told":
+                self._require_context(entry.row, made[entry.row] or (record and record.asked))
             date = self._dates[entry.row] or (record.date if record else None)
             result = entry.result._replace(outcomes=outcomes, made=made[entry.row], date=date)
             label = self._labels[entry.row]
@@ -74,18 +78,32 @@ class Runs:
                 warn(f"{self._table.source} has no column {quoted(name)}; unused: {spare}")
 
     def _made(self, row: int, record: TrialRecord | None, as_made: bool) -> Any:
-        """Return the setting where it is not the one asked, or refuse it."""
+        """Return the setting where it is not the one asked. The context is whatever it was."""
+        made = self._as_chosen(row, record, as_made)
+        if record is None or self._settings is None:
+            return made
+        context = self._layout.context
+        known = {name: x for name, x in record.setting.items() if name in context}
+        for name, cell in self._settings[row].items():
+            if name in context and (name not in known or self._differs(name, cell, known[name])):
+                known[name] = self._layout.checked(name, cell)
+        setting = (made or record.asked) | known
+        return made if setting == (made or record.asked) else setting
+
+    def _as_chosen(self, row: int, record: TrialRecord | None, as_made: bool) -> Any:
+        """Refuse variables that differ from what was asked, unless they are `as_made`."""
         if self._settings is None:
             if record is None or as_made:
                 raise self._table.lacks(self._layout.names[0])
             return record and record.made
         shown = {name: self._layout.checked(name, x) for name, x in self._settings[row].items()}
-        needed = self._campaign.variables_of(self._ids[row])
-        if blank := [name for name in needed if name not in shown]:
+        needed = set(self._campaign.variables_of(self._ids[row])) - self._layout.context.keys()
+        if blank := [name for name in self._layout.names if name in needed and name not in shown]:
             raise self._table.error(row, f"{blank[0]} is empty")
         if record is None:
             filled = self._latest.setting if self._latest else {}
             return {name: filled.get(name) for name in self._layout.names} | shown
+        shown = {name: x for name, x in shown.items() if name not in self._layout.context}
         if record.made and not self._difference(shown, record.made, rounded=False):
             return record.made
         is_altered = record.asked and self._difference(shown, record.asked, rounded=False)
@@ -95,6 +113,10 @@ class Runs:
             hint = f"if it was run like that, pass {keyword('as_made', True)}"
             raise self._table.error(row, f"ticket {record.id} has {difference}: {hint}")
         return None if as_made else record.made
+
+    def _require_context(self, row: int, setting: Any) -> None:
+        if name := absent_context(self._campaign.problem, setting):
+            raise self._table.error(row, f"{name} is empty: say what the context was")
 
     def _further_outcomes(self, entry: Entry, record: TrialRecord | None) -> dict[str, float]:
         """An empty cell leaves what was told before."""
@@ -119,19 +141,24 @@ class Runs:
         self, shown: dict[str, Any], known: dict[str, Any], *, rounded: bool
     ) -> str | None:
         for name, cell in shown.items():
-            variable = self._layout.recorded[name]
             value = known[name] if name in known else self._campaign.problem.retired.held[name]
-            if isinstance(variable, Range):
-                if not _is_same(cell, value, variable, rounded):
+            if self._differs(name, cell, value, rounded):
+                if isinstance(self._layout.recorded[name], Range):
                     return f"{name} at {value:.12g}, not {cell:.12g}"
-            elif cell != value:
                 return f"{name} at {quoted(value)}, not {quoted(cell)}"
         return None
+
+    def _differs(self, name: str, cell: Any, value: Any, rounded: bool = False) -> bool:
+        if isinstance(variable := self._layout.recorded[name], Range):
+            return not _is_same(cell, value, variable, rounded)
+        return bool(cell != value)
 
 
 def _is_same(shown: float, known: float, variable: Range, rounded: bool) -> bool:
     """Spreadsheets save the digits that they show, so allow a rounding that is small."""
     width, error = variable.upper - variable.lower, abs(shown - known)
+    if log_share(variable):
+        width = min(width, 10 * abs(known))
     if error <= 1e-14 * abs(known) + min(1e-5 * width, 1e-3 * (variable.step or math.inf)):
         return True
     near = rounded and not variable.step and error <= 0.01 * (width or abs(known))

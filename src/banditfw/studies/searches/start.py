@@ -41,14 +41,14 @@ def start_search(
     if not isinstance(space, Space):
         if options.get("x0") is not None:
             raise ValueError("a table of variables gives x0 in its column current")
-        variables, options["x0"] = read_variables(space, reading)
+        variables, context, options["x0"] = read_variables(space, reading)
         _check_total(options["x0"] or {}, options.get("total"))
         rows = None if candidates is None else read_candidates(candidates, variables, reading)
-        space = Space(variables, constraints=constraints, candidates=rows)
+        space = Space(variables, constraints=constraints, candidates=rows, context=context)
     elif constraints or candidates is not None:
         raise ValueError("a Space has its own constraints and candidates: give them to it")
     problem = Problem.new(space, options, seed)
-    require_sheet_names(problem.variables, problem.options.outcomes)
+    require_sheet_names(problem.variables | problem.context_variables, problem.options.outcomes)
     if data is None and date is not None:
         raise ValueError(f"{keyword('date')} goes with {keyword('data')}")
     past = None if data is None else Sheet(data, reading, past=True, date=date)
@@ -75,6 +75,12 @@ def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
     past = f", {counted(n_past, 'past result')}" if n_past else ""
     size = counted(len(problem.variables), "variable")
     sentences = [f"Created {path}: {size}{past}, up to {problem.budget} trials."]
+    if context := ", ".join(problem.context_variables):
+        sentences.append(f"Sheets record the context: {context}.")
+    if problem.current is not None and not problem.allows_current:
+        sentences.append(
+            "The current setting breaks a constraint: it is compared with, never asked."
+        )
     if further := ", ".join(problem.options.outcomes):
         goal = "maximise" if problem.options.maximize else "minimise"
         sentences.append(f"Sheets ask for value, the outcome to {goal}, and for {further}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.messages import nearest, quoted, warn
+from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
@@ -25,11 +25,18 @@ _COLUMNS = {
     "current": ("current", "current value", "start", "initial", "x0", "value"),
     "step": ("step", "step size", "increment"),
     "choices": ("choices", "options"),
+    "scale": ("scale",),
+    "role": ("role",),
+}
+_WORDS = {  # what a cell of these columns may say, and what that means
+    "scale": {"": None, "auto": None, "log": True, "logarithmic": True, "linear": False},
+    "role": {"": False, "variable": False, "context": True},
 }
 
 
 class Variables(NamedTuple):
-    by_name: dict[str, Variable]
+    chosen: dict[str, Variable]
+    context: dict[str, Variable]
     current: dict[str, Any] | None
 
 
@@ -49,7 +56,7 @@ def read_variables(
     cells = {role: column.cells() for role, column in columns.items()}
     is_choice = cells.get("choices", np.full(len(table), "")) != ""
     numbers = _read_numbers(table, columns, np.flatnonzero(~is_choice))
-    variables, current = dict[str, Variable](), dict[str, Any]()
+    variables, context, current = dict[str, Variable](), dict[str, Variable](), dict[str, Any]()
     spellings = {fold(name): name for name in known or ()}
     for row, name in enumerate(cells["name"]):
         refuse_own_name(name, table.source)
@@ -57,7 +64,11 @@ def read_variables(
         typed = {role: column[row] for role, column in cells.items()}
         earlier = getattr((known or {}).get(name), "options", ())
         try:
-            variables[name] = _choice(typed, earlier) if is_choice[row] else _range(numbers[row])
+            variable = _choice(typed, earlier) if is_choice[row] else _range(numbers[row], typed)
+            if _meaning(typed, "role"):
+                context[name] = variable
+                continue
+            variables[name] = variable
             if typed.get("current"):
                 ever = dict.fromkeys([*getattr(variables[name], "options", ()), *earlier])
                 current[name] = (
@@ -69,7 +80,7 @@ def read_variables(
                 _require_within(variables[name], current.get(name))
         except ValueError as error:
             raise table.error(row, str(error)) from None
-    return Variables(variables, current or None)
+    return Variables(variables, context, current or None)
 
 
 def read_candidates(
@@ -98,6 +109,28 @@ def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[
             if text:
                 setting[name] = value
     return settings
+
+
+def read_pairs(
+    what: str, pairs: Mapping[str, Any], variables: Mapping[str, Variable], decimal: Any = None
+) -> dict[str, Any]:
+    """Read the names and the values of an argument such as `--fill wax=0`."""
+    spellings, found = {fold(name): name for name in variables}, {}
+    for typed, value in pairs.items():
+        if (name := spellings.get(fold(typed.strip("`")))) is None:
+            hint = nearest(typed, variables)
+            raise ValueError(f"{keyword(what)}: there is no variable {quoted(typed)}: {hint}")
+        if not isinstance(value, str):
+            found[name] = value
+        elif isinstance(variable := variables[name], Choice):
+            found[name] = read_option(name, value, variable.options)
+        else:
+            marks = decimal or ("." if "," not in value else MARKS)
+            if len(numbers := {x for mark in marks if (x := parse_number(value, mark)) == x}) != 1:
+                wanted = f"{quoted(name)} takes a plain number such as 1234.5"
+                raise ValueError(f"{keyword(what)}: {wanted}, not {quoted(value)}")
+            found[name] = numbers.pop()
+    return found
 
 
 def require_sheet_names(variables: Mapping[str, Variable], outcomes: Sequence[str]) -> None:
@@ -174,13 +207,21 @@ def _read_numbers(
     return {row: dict(zip(roles, x, strict=True)) for row, x in zip(rows, numbers, strict=True)}
 
 
-def _range(numbers: dict[str, float]) -> Range:
-    step = numbers.get("step", math.nan)
-    return Range(numbers["lower"], numbers["upper"], step=None if math.isnan(step) else step)
+def _meaning(typed: dict[str, str], column: str) -> Any:
+    meanings, text = _WORDS[column], typed.get(column, "")
+    if (word := _plain(text)) not in meanings:
+        allowed = ", ".join(filter(None, meanings))
+        raise ValueError(f"the {column} {quoted(text)} is unknown: write {allowed} or nothing")
+    return meanings[word]
+
+
+def _range(numbers: dict[str, float], typed: dict[str, str]) -> Range:
+    step = None if math.isnan(numbers.get("step", math.nan)) else numbers["step"]
+    return Range(numbers["lower"], numbers["upper"], step=step, log=_meaning(typed, "scale"))
 
 
 def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
-    for role in ("lower", "upper", "step"):
+    for role in ("lower", "upper", "step", "scale"):
         if typed.get(role):
             raise ValueError(f"{quoted(typed['name'])} has choices, so leave its {role} empty")
     options = [text for option in typed["choices"].split(",") if (text := option.strip())]

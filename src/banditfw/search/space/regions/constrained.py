@@ -67,8 +67,20 @@ class Moves:
             drops = (rng.random(n) < _TO_ZERO) & (moves[index] != 0) & grouped[index[1]]
             length = np.where(drops, -points[index] / np.where(drops, moves[index], 1), length)
             length = np.where(stepped, np.rint(length), length)
-        moved = system.snapped(points + length[:, None] * moves)
-        return np.where(system.contains(moved)[:, None], moved, points)
+        return self._moved(points, length, moves)
+
+    def towards(self, points: Array, j: int, targets: Array, rng: Generator) -> Array:
+        """Move each point along a line, until variable j is as near its target as that allows."""
+        if not (lines := np.flatnonzero(self._moves[:, j])).size:
+            return points
+        chosen = rng.choice(lines, len(points))
+        moves = self._moves[chosen]
+        length = np.clip((targets - points[:, j]) / moves[:, j], *self._room(points, moves))
+        return self._moved(points, np.where(self._stepped[chosen], np.trunc(length), length), moves)
+
+    def _moved(self, points: Array, length: Array, moves: Array) -> Array:
+        moved = self._system.snapped(points + length[:, None] * moves)
+        return np.where(self._system.contains(moved)[:, None], moved, points)
 
     def _room(self, points: Array, moves: Array) -> tuple[Array, Array]:
         """Return the least and the greatest multiple of each move that the inequalities allow."""
@@ -152,4 +164,9 @@ class ConstrainedRegion(Region):
         anywhere = system.snapped(uniform)
         for j in system.excluded:
             anywhere[:, j] = rng.choice(system.levels(j), n)
-        return np.where(system.linked, points, anywhere)
+        points = np.where(system.linked, points, anywhere)
+        for j in np.flatnonzero(system.log_share).tolist():
+            rows = rng.random(n) < system.log_share[j]
+            targets = np.exp(rng.uniform(*np.log([system.lower[j], system.upper[j]]), rows.sum()))
+            points[rows] = self._moves.towards(points[rows], j, targets, rng)
+        return points

@@ -1,0 +1,75 @@
+"""Trials that cover the region evenly, for as long as the results give nothing to go by."""
+
+import warnings
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.spatial.distance import cdist
+
+from banditfw._core.types import Array
+from banditfw.search.space.regions.region import POOL, Region
+from banditfw.search.space.system import System
+
+_N_AIMS = 300
+
+
+class InitialDesign:
+    """The centres of k-means on feasible points, with choices that share few options."""
+
+    def __init__(self, region: Region, ranges: System, size: int, entropy: int) -> None:
+        rng = np.random.default_rng(entropy)
+        self._region, self._ranges, self._size = region, ranges, size
+        self._pool = rng.permutation(region.pool)[: 4 * POOL]
+        if region.listed and ranges.log_share.any():
+            self._pool = self._evened_list(rng)
+        self._sample = self._numbers(self._pool[:POOL])
+        self._centres = np.unique(self._sample, axis=0)
+        if len(self._centres) > size:
+            with warnings.catch_warnings(action="ignore"):  # a cluster may run empty
+                first = rng.permutation(self._centres)[:size]
+                self._centres, _ = kmeans2(self._sample, first, minit="matrix")
+        self._centres = rng.permutation(self._centres)
+
+    def ranked(self, taken: Array) -> Array:
+        """Return feasible points, first those that best add to the ones taken."""
+        pool, unordered, aim = self._pool, self._ranges.unordered, self._aim(self._numbers(taken))
+        settled = None if self._region.listed else self._region.settle(self._point_at(aim))
+        if settled is not None:
+            pool = np.vstack([np.where(unordered, pool[:POOL], settled), pool])
+        shared = sum((pool[:, unordered] == x[unordered]).sum(axis=1) ** 2 for x in taken)
+        distances = cdist(self._numbers(pool), aim[None])[:, 0]
+        return pool[np.lexsort([distances, shared + np.zeros(len(pool))])]
+
+    def _aim(self, taken: Array) -> Array:
+        """After the centres comes the point that brings the most of the region nearer to a trial.
+
+        The point that is farthest from all others would nearly always lie on an edge.
+        """
+        if len(taken) < self._size:
+            return self._centres[cdist(self._centres, taken).min(axis=1, initial=np.inf).argmax()]
+        gaps, aims = cdist(self._sample, taken).min(axis=1), self._sample[:_N_AIMS]
+        return aims[(np.minimum(cdist(aims, self._sample), gaps) ** 4).sum(axis=1).argmin()]
+
+    def _numbers(self, points: Array) -> Array:
+        return self._ranges.evened(points) * ~self._ranges.unordered
+
+    def _point_at(self, aim: Array) -> Array:
+        ranges = self._ranges
+        point = np.where(ranges.unordered, self._pool[0], ranges.lower + aim * ranges.width)
+        for j in np.flatnonzero(ranges.log_share).tolist():
+            known = self._pool[:POOL, j]
+            point[j] = np.interp(aim[j], np.sort(self._sample[:, j]), np.sort(known))
+        return point
+
+    def _evened_list(self, rng: np.random.Generator) -> Array:
+        """Draw each listed point by the room that it has on the scales of the design."""
+        pool, ranges, room = self._region.pool, self._ranges, 1.0
+        for j, column in enumerate(ranges.evened(pool).T):
+            levels, places = np.unique(column, return_inverse=True)
+            if ranges.log_share[j] and levels.size > 1:
+                room = room * np.gradient(levels)[places]
+        return pool[rng.choice(len(pool), 4 * POOL, p=_normalised(room * np.ones(len(pool))))]
+
+
+def _normalised(weights: Array) -> Array:
+    return weights / weights.sum()

@@ -1,0 +1,76 @@
+"""How the readings behave: what moves them besides the setting, and how well they are foreseen."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.search.model.beliefs import MIN_ROWS, Beliefs
+from banditfw.search.model.prediction import Prediction
+from banditfw.search.trials import VALUE, TrialRecord
+
+_MAX_REFITS = 60  # rows, up to which each is left out of the choice of the covariance too
+_NOTABLE = 0.5, 0.1  # a cause is named past these shares of the noise and of the readings' spread
+_N_COMPARED = 40
+
+
+class Validation(NamedTuple):
+    """Each trusted reading, less any baseline, beside what the other readings predict."""
+
+    measured: Array
+    predicted: Prediction
+    refitted: bool  # otherwise the covariance was chosen from all readings, which flatters it
+    explained: float  # the share of their variance, which is negative where their mean does better
+
+    @property
+    def covered(self) -> int:
+        _, low, high = self.predicted
+        return int(np.sum((low <= self.measured) & (self.measured <= high)))
+
+
+class Course(NamedTuple):
+    """What one setting would have given at the time of each trusted reading."""
+
+    rows: list[TrialRecord]
+    expected: Array
+    measured: Array  # the reading, less what its own setting is thought to have changed
+
+
+class Diagnosis:
+    def __init__(self, beliefs: Beliefs) -> None:
+        self._beliefs, self._model, self._sign = beliefs, beliefs.model(), beliefs.sign(VALUE)
+        self._trusted = ~self._model.likeliest.wild
+
+    @cached_property
+    def causes(self) -> dict[str, Array]:
+        """The parts of the baseline that are large enough to matter."""
+        least = max(_NOTABLE[0] * math.sqrt(self._model.likeliest.nugget), _NOTABLE[1])
+        return {cause: x for cause, x in self._model.baselines().items() if x.std() > least}
+
+    def course(self, point: Array) -> Course:
+        beliefs, model, kept = self._beliefs, self._model, self._trusted
+        average = model.likeliest.at_mean_baseline()
+        level = average.predict(beliefs.units.of(point[None]))[0]
+        own = model.squeeze(model.readings.values) - average.predict(model.readings.points)[0]
+        found = model.squeeze.undo(level + np.array([sum(model.baselines().values()), own]))
+        rows = [beliefs.rows[k] for k in np.flatnonzero(beliefs.told)[kept]]
+        return Course(rows, *self._sign * found[:, kept])
+
+    def validation(self, level: float) -> Validation:
+        model, kept = self._model, self._trusted
+        refitted = MIN_ROWS < kept.size <= _MAX_REFITS
+        errors, sds = (x[kept] for x in model.left_out(refitted=refitted))
+        values = (model.squeeze(model.readings.values) - sum(self.causes.values()))[kept]
+        predicted = Prediction.in_sign(self._sign, model.central(values - errors, sds, level))
+        explained = 1 - np.mean(errors**2) / values.var() if np.ptp(values) else math.nan
+        measured = model.squeeze.undo(values) if self.causes else model.readings.values[kept]
+        return Validation(self._sign * measured, predicted, refitted, float(explained))
+
+    def stands_out(self, point: Array, level: float) -> bool:
+        """Tell whether a setting is clearly better than the average of those that were tried."""
+        tried = np.unique(self._beliefs.points[self._beliefs.told], axis=0)
+        some = tried[:: len(tried) // _N_COMPARED + 1]
+        losses = self._model.draws(self._beliefs.units.of(np.vstack([point, some])))
+        return bool(Prediction.of_draws(losses[:, 1:].mean(axis=1) - losses[:, 0], level).low > 0)

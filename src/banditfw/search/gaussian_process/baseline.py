@@ -101,12 +101,12 @@ def _foreseen(a: Times, b: Times) -> Array:
 
 
 PARTS = {
-    "shift": Part("batches", lambda a, b: a.batch == b.batch, _has_batches, 0.002),
-    "weekday": Part("batches", lambda a, b: a.day % 7 == b.day % 7, _has_weekdays, 0.002),
-    "era": Part("drift", lambda a, b: a.past * b.past, _has_eras, 0.005),
-    "trend": Part("drift", _trend, _has_order, 0.001),
-    "settling": Part("drift", _settling, _has_order, 0.0005),
-    "wander": Part("drift", _wander, _has_order, 0.0003),
+    "shift": Part("batches", lambda a, b: a.batch == b.batch, _has_batches, 2e-4),
+    "weekday": Part("batches", lambda a, b: a.day % 7 == b.day % 7, _has_weekdays, 2e-4),
+    "era": Part("drift", lambda a, b: a.past * b.past, _has_eras, 5e-4),
+    "trend": Part("drift", _trend, _has_order, 1e-4),
+    "settling": Part("drift", _settling, _has_order, 5e-5),
+    "wander": Part("drift", _wander, _has_order, 3e-5),
     "wave": Part("season", _wave, _has_seasons, 0.03),
     "holidays": Part("season", _holidays, _has_seasons, 0.01),
     "foreseen": Part("season", _foreseen, lambda times: bool(times.habit.any()), 0.1),

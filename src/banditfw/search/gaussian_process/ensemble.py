@@ -27,7 +27,6 @@ _FEW_ROWS = 110
 _FEWEST_MEMBERS = 6  # below which the likeliest account stands alone
 _THINNING = 2
 _N_DRAWS = 8192
-DOF = 1.0
 
 
 class Ensemble:
@@ -128,7 +127,7 @@ class Ensemble:
     @property
     def _degrees(self) -> float:
         """Tails are Student's, since no member has quite the shape of the truth."""
-        return max(self.readings.values.size * DOF, 2)
+        return max(self.readings.values.size, 2)
 
     def _likeliest(self) -> Surrogate:
         """Rows that had no part in the fit are judged here, under its covariance."""

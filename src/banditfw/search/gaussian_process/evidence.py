@@ -27,10 +27,12 @@ ADDITIVE_VARIANCE = LogNormal(0.7, 1.5, 0.4)  # its median is divided by the dim
 JOINT_VARIANCE = LogNormal(0.7, 1.5)
 ROUGH_VARIANCE = LogNormal(0.002, 2.5)
 SIGNAL = 2.0  # the sd of a logarithm that these three share, so that all may be absent together
+ABSENCE = 2.0  # z sds below its median counts as z + ABSENCE z², which reaches far below any noise
 ADDITIVE_LENGTH = LogNormal(0.6, 0.9)
 NOISE_VARIANCE = LogNormal(0.05, 2.0)
 MISFIT = LogNormal(0.003, 1.5)  # the unexplained variance, where the noise is declared
-BASELINE = 3.5  # the sd of the logarithm of each part's variance
+BASELINE = 4.6  # the sd of the logarithm of each part's variance, so most are negligible or plain
+_HEAD_START = 0.5  # sds above its median, where the evidence for a part has a slope to follow
 
 
 class Covariance(NamedTuple):
@@ -66,7 +68,9 @@ class Posterior:
 
     def mode(self, start: Array | None = None) -> tuple[Array, float]:
         """Return where it is, and the log of the marginal likelihood times the prior there."""
-        start = np.zeros(self.size) if start is None else start
+        if start is None:
+            start = np.zeros(self.size)
+            start[self.n_shared - len(self._names) : self.n_shared] = _HEAD_START
         found, least, _ = fmin_l_bfgs_b(self.surprise, start, maxiter=40, factr=1e11, pgtol=0.02)
         return found, -least
 
@@ -80,7 +84,9 @@ class Posterior:
         weights = np.ascontiguousarray(precision - alpha[:, None] * alpha)
         of_kernel = kernel.sensitivities(self._points, self._columns, weights)
         of_others = [weights.trace() / 2 * nugget], parts * (self._halves @ weights.ravel())
-        return misfit + at @ at / 2, np.concatenate([of_kernel, *of_others]) @ self._root + at
+        slopes = np.concatenate([of_kernel, *of_others]) @ self._root
+        slopes[0] *= 1 - 2 * ABSENCE * min(at[0], 0)
+        return misfit + at @ at / 2, slopes + at
 
     def precision(self, at: Array) -> Array:
         """Return the inverse of the readings' covariance."""
@@ -92,7 +98,8 @@ class Posterior:
         return Covariance(kernel, nugget, dict(zip(self._names, parts.tolist(), strict=True)))
 
     def _parameters(self, at: Array) -> tuple[Matern, float, Array]:
-        sizes = np.exp(np.minimum(np.maximum(self._centre + self._root @ at, -20), 7))
+        logs = self._centre + self._root @ at - self._root[:, 0] * ABSENCE * min(at[0], 0) ** 2
+        sizes = np.exp(np.minimum(np.maximum(logs, -20), 7))
         d = self._unordered.size
         joint, rough, rate, nugget = sizes[2 * d : 2 * d + 4].tolist()
         rate = min(rate, self._largest_rate)

@@ -13,9 +13,7 @@ RATE = 1.0, 20.0  # as if one reading in 21 had been wild before
 SPREAD = 3.0  # the least standard deviation of a wild reading; a further one has its own size
 REACH = 30.0  # a wild reading counts as no further off than this, which keeps rounding small
 _MAD = 0.6745  # the median size of a standard normal
-_AGREEMENT = (
-    0.25  # of their distance from the median, within which two readings bear each other out
-)
+_AGREEMENT = 0.25  # of their distance from the median: two readings this near bear each other out
 
 
 def with_wild(values: Array, wild: Mask) -> tuple[Array, Array]:

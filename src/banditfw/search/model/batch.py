@@ -21,7 +21,6 @@ DESIGN_SIZE = 12
 _CONTROL_AFTER = 3  # a batch past this size has room to measure the current setting
 _CONTROL_EVERY = 12  # trials at least; the gap grows to half of all that there are
 _N_RIVALS = 3
-OPT = dict(fill=1, signal=0.0)
 
 
 class BatchChooser:
@@ -80,7 +79,7 @@ class BatchChooser:
         The model's doubt is then largest at the edges, and would lure every trial there.
         """
         model = self._beliefs.model().likeliest
-        return bool(OPT["fill"] and np.mean(model.process.left_out()[0][~model.wild] ** 2) > 1 - OPT["signal"])
+        return bool(np.mean(model.process.left_out()[0][~model.wild] ** 2) > 1)
 
     @cached_property
     def _hopes(self) -> Indices:

@@ -129,3 +129,11 @@ GAIN = {
     "a gain, a baseline that settles": Experiment(ELSEWHERE, settling),
     "a gain, seasonal weeks": Weeks(lambda x: 20 * x[:, 1], wave),
 }
+
+
+def judged(job, seed):
+    """Return whether a gain is claimed, whether its interval holds the true one, and that."""
+    optimizer, current = job.run(seed)
+    gain = optimizer.gain()
+    true = np.subtract(*job.truth(rows_of([optimizer.recommend(), current])))
+    return gain.verdict == "better", gain.low <= true <= gain.high, true

@@ -69,8 +69,8 @@ def course(found: Course) -> str:
     ax.plot(x, found.measured, ".", color=BLUE, alpha=0.5, label=label, rasterized=many)
     ax.plot(x, found.expected, color=ORANGE, drawstyle="steps-mid", label="baseline")
     if all(dates):
-        ax.xaxis.set_major_locator(locator := AutoDateLocator())
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small")
     return _address(ax)
 

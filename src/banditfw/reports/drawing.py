@@ -123,7 +123,7 @@ def draw_readings(
     best = (np.fmax if maximize else np.fmin).accumulate(usable)
     ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
     if suspect is not None and (x := trials[suspect]).size:
-        ax.plot(x, 0.98 + 0 * x, "$?$", color="black", transform=on_axis, label="set aside")
+        ax.plot(x, 0.98 + 0 * x, "^", color="black", transform=on_axis, label="set aside")
     if failed.size:
         ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
     ax.legend(frameon=False)

@@ -133,7 +133,7 @@ class SearchFindings(Findings):
             it = "it" if len(self.suspects) == 1 else "them"
             yield f"{_tickets(self.suspects)} {doubt} {it}: check the entry, or run {it} again."
         if self.stand_ins:
-            yield f"{_tickets(self.stand_ins)} too bad to be a measurement, and taken to have failed."
+            yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
 
     def _setting(self) -> Listing:
         columns = {

@@ -31,11 +31,8 @@ _TRUST = (  # by the share of the variation that the model foresees
 
 
 def details(campaign: Campaign, found: SearchFindings, where: list[Constraint]) -> dict[str, Any]:
-    problem, beliefs, history = (
-        campaign.problem,
-        campaign.beliefs(found.context),
-        campaign.history(),
-    )
+    problem, history = campaign.problem, campaign.history()
+    beliefs = campaign.beliefs(found.context)
     run = [row for row in campaign.trials.rows.values() if row.was_run]
     n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
     readings, maximize = np.array([row.value for row in run]), problem.options.maximize

@@ -39,7 +39,8 @@ def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator
         if before is None:
             when = "while it was dropped" if name in old.retired.held else "so far"
             so_far = f"; {when} it was {_value(fills[name])}" if name in fills else ""
-            yield f"Added {'the context ' * is_context}{quoted(name)}, {_allowed(variable)}{so_far}."
+            added = "Added the context" if is_context else "Added"
+            yield f"{added} {quoted(name)}, {_allowed(variable)}{so_far}."
         elif isinstance(before, Choice) and isinstance(variable, Choice):
             for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
                 if options := _without(some.options, others.options):

@@ -105,7 +105,7 @@ def _blocked(pairs: list[Pair], problem: Problem, level: float) -> tuple[float, 
         return mean, mean, mean
     if (degrees := values.size - len(codes) - 1) < 1:
         return mean, -math.inf, math.inf
-    # Coarse readings, such as 0 and 1, may all agree by chance. One of them is then taken to differ.
+    # Coarse readings, such as 0 and 1, may all agree by chance. One is then taken to differ.
     squares = np.sum(errors**2) if abs(errors).max() > 1e-9 * abs(mean) else mean**2 / 2
     reach = stdtrit(degrees, (1 + level) / 2) * math.sqrt(2 * squares / degrees / len(pairs))
     return mean, mean - reach, mean + reach

@@ -23,7 +23,7 @@ def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
 
     constraints = [with_names(text, names, old.variables) for text in old.constraints]
     candidates = old.candidates and list(map(keys, old.candidates))
-    rules = {"constraints": constraints, "candidates": candidates}
+    rules: Any = {"constraints": constraints, "candidates": candidates}
     space = Space(keys(old.variables), **rules, context=keys(old.context_variables))
     options = replace(old.options, x0=keys(old.options.x0))
     retired = Retired(keys(old.retired.variables), old.retired.held)

@@ -81,8 +81,8 @@ class TrialRecord:
         point = layout.encode(asked if made is None else made)
         result = stored["status"], stored["outcomes"]
         when = stored["batch"], date and datetime.datetime.fromisoformat(date)
-        origin = slot and Slot(*slot), tuple(stored["where"]), stored["role"]
-        return cls(stored["ticket"], point, asked, made, *result, *when, *origin)
+        slot, where, role = slot and Slot(*slot), tuple(stored["where"]), stored["role"]
+        return cls(stored["ticket"], point, asked, made, *result, *when, slot, where, role)
 
 
 class Trials:

@@ -51,7 +51,7 @@ def _count(column: Array) -> int:
 
 
 def _has_batches(times: Times) -> bool:
-    return 1 < _count(times.batch) < np.count_nonzero(~np.isnan(times.batch))
+    return 1 < _count(times.batch) < int(np.isfinite(times.batch).sum())
 
 
 def _has_eras(times: Times) -> bool:

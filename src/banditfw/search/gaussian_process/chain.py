@@ -45,7 +45,7 @@ def draws(readings: Readings, fit: Fit) -> Iterator[tuple[Covariance, Mask]]:
 
 
 def _scales(posterior: Posterior, mode: Array) -> Array:
-    """Return a root of the inverse curvature. The data narrow the prior mostly in what is shared."""
+    """Return a root of the inverse curvature. Data narrow the prior mostly in what is shared."""
     k, scales, nudge = posterior.n_shared, np.eye(mode.size), 0.05
     slopes = np.array([posterior.surprise(mode + nudge * axis)[1][:k] for axis in scales[:k]])
     curvature = (slopes - posterior.surprise(mode)[1][:k]) / nudge

@@ -43,7 +43,7 @@ class Matern(NamedTuple):
         return out
 
     def sensitivities(self, points: Array, columns: Array, weights: Array) -> Array:
-        """Differentiate the weighted sum of covariances below the diagonal, and half of those on it.
+        """Differentiate the weighted sum of covariances below the diagonal, and half those on it.
 
         Returns:
             The derivatives by the logarithms of `rates`, `additive`, `joint`, `rough` and `rate`.

@@ -1,4 +1,4 @@
-"""One account of an outcome: its scales, its covariance and its wild readings, all taken as given."""
+"""One account of an outcome: its scales, covariance and wild readings, all taken as given."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -34,6 +34,12 @@ def far_off(errors: Array, sds: float) -> Mask:
     return sizes > sds * np.median(sizes) / _MAD
 
 
+def common_value(values: Array) -> float | None:
+    """Return the value that half of the readings or more have, if there is one."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()]) if 2 * counts.max() >= max(values.size, 3) else None
+
+
 def doubtable(points: Array, values: Array) -> Mask:
     """Mark the readings that could be wild.
 
@@ -41,7 +47,7 @@ def doubtable(points: Array, values: Array) -> Mask:
     the middle one of the readings at a setting, where another bears it out.
     """
     n, departures = values.size, values - np.median(values)
-    if n < 5 or 2 * np.unique(values, return_counts=True)[1].max() >= n:
+    if n < 5 or common_value(values) is not None:
         return np.zeros(n, bool)
     found, settings = np.ones(n, bool), np.unique(points, axis=0, return_inverse=True)[1].ravel()
     for setting in np.flatnonzero(np.bincount(settings) > 1):

@@ -21,6 +21,7 @@ DESIGN_SIZE = 12
 _CONTROL_AFTER = 3  # a batch past this size has room to measure the current setting
 _CONTROL_EVERY = 12  # trials at least; the gap grows to half of all that there are
 _N_RIVALS = 3
+_RARE = 4  # more successes than this show by their places whether they are luck
 
 
 class BatchChooser:
@@ -83,12 +84,14 @@ class BatchChooser:
 
     @cached_property
     def _hopes(self) -> Indices:
-        """The suspect rows that would be the best, and that no second run has refuted.
+        """The suspect rows and rare successes that would be the best, and have no second run.
 
-        A wild reading and a narrow peak look alike until the setting is run again.
+        A stroke of luck and a narrow peak look alike until the setting is run again.
         """
         beliefs = self._beliefs
-        if not (rows := np.flatnonzero(beliefs.suspect() & beliefs.told_within(self._region))).size:
+        is_rare = not beliefs.exact and beliefs.successes.sum() <= _RARE
+        doubtful = beliefs.suspect() | (beliefs.successes & is_rare)
+        if not (rows := np.flatnonzero(doubtful & beliefs.told_within(self._region))).size:
             return rows
         model, told = beliefs.model().likeliest.at_mean_baseline(), beliefs.points[beliefs.told]
         losses = model.squeeze(beliefs.sign(VALUE) * beliefs.readings(VALUE)[rows])
@@ -102,15 +105,16 @@ class BatchChooser:
         rng = np.random.default_rng([self._problem.entropy, self._n_rows, len(self._pending)])
         # No value will come from where runs failed or were given up.
         barren = np.vstack([beliefs.points[~beliefs.told], self._discarded])[-MAX_ROWS:]
+        doubts_hopes = beliefs.suspect()[self._hopes].any()
 
         def account(k: int) -> Surrogate:
-            if k and self._hopes.size:
+            if k and doubts_hopes:
                 return beliefs.trusting(self._hopes)
             return next(rivals) if k else beliefs.model().likeliest
 
         accounts, prospects = dict[int, Surrogate](), dict[int, Prospect]()
         for turn in itertools.count(self._n_rows):
-            k = turn % 2 and 1 + turn // 2 % (1 if self._hopes.size else _N_RIVALS)
+            k = turn % 2 and 1 + turn // 2 % (1 if doubts_hopes else _N_RIVALS)
             model = accounts[k] = accounts.get(k) or account(k)
             if id(model) not in prospects:
                 prospects[id(model)] = Prospect(beliefs, model, self._region, barren, rng)

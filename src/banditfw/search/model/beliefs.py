@@ -14,7 +14,7 @@ from banditfw.search.gaussian_process.baseline import Times
 from banditfw.search.gaussian_process.ensemble import Ensemble
 from banditfw.search.gaussian_process.fit import Readings
 from banditfw.search.gaussian_process.surrogate import Surrogate
-from banditfw.search.gaussian_process.wild import doubtable
+from banditfw.search.gaussian_process.wild import common_value, doubtable
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.acquisition import Hurdle
 from banditfw.search.model.stand_ins import stand_ins
@@ -69,6 +69,13 @@ class Beliefs:
         found = np.isfinite(self.readings(outcome))
         found[found] = self.model(outcome).likeliest.wild if found.any() else False
         return found
+
+    @cached_property
+    def successes(self) -> Mask:
+        """Where most values are equal, as with yields of 0, the rows that did better."""
+        losses = self.sign(VALUE) * self.readings(VALUE)
+        common = common_value(losses[self.told]) if self.told.any() else None
+        return losses < (-math.inf if common is None else common)
 
     @cached_property
     def repeats_differ(self) -> bool | None:

@@ -60,7 +60,7 @@ def gains(beliefs: Beliefs, before: Array, after: Array, context: int = NOW) -> 
 
 
 def _possible(readings: Array) -> tuple[float, float]:
-    """Readings that never cross 0, but reach it or dwindle towards it, are taken not to cross it."""
+    """Readings that reach 0 or dwindle towards it, but never cross it, are taken to stop there."""
     values = readings[~np.isnan(readings)]
     if set(values.tolist()) == {0.0, 1.0}:
         return 0.0, 1.0

@@ -42,8 +42,7 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
         return Recommendation(problem.start, math.nan, problem.assumed.noise, doubt)
     chance = _chance_within_limits(problem, beliefs, points)
     if any_safe := bool((safe := chance >= CONFIDENCE).any()):
-        ranked = points[safe][np.argsort(_cautious_losses(beliefs, points[safe]), kind="stable")]
-        best, challenger = _against_current(problem, beliefs, where, ranked)
+        best, challenger = _against_current(problem, beliefs, where, _ranked(beliefs, points[safe]))
     else:
         best, challenger = points[chance.argmax()], None
     readings, noise = beliefs.readings(VALUE), problem.assumed.noise
@@ -70,6 +69,13 @@ def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round:
     if is_new_question or not len(points) or len(strays) or _none_is_safe(problem, beliefs, points):
         others = np.vstack([others, _unmeasured(problem, beliefs, region, strays)])
     return np.vstack([points, others[_mostly_succeeded(beliefs, others)]])
+
+
+def _ranked(beliefs: Beliefs, points: Array) -> Array:
+    """Where some setting had a success, those that were run and had none come last."""
+    ran, won = (_count_among(points, beliefs.points[x]) for x in (beliefs.told, beliefs.successes))
+    is_barren = (ran > 0) & (won == 0) & won.any()
+    return points[np.lexsort([_cautious_losses(beliefs, points), is_barren])]
 
 
 def _cautious_losses(beliefs: Beliefs, points: Array) -> Array:

@@ -1,6 +1,6 @@
 """When each trial was run, as far as its date or its batch tells.
 
-The order of past results says nothing unless the problem drifts, since people sort sheets by result.
+The order of past results says nothing unless the problem drifts: people sort sheets by result.
 """
 
 import datetime

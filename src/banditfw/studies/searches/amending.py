@@ -27,13 +27,13 @@ def read_amendment(old: Problem, given: dict[str, Any], reading: ReadOptions) ->
         changes["domain"] = domain
         if current and given.get("x0") is None:
             changes["x0"] = current
-    variables = settings_of(domain)["variables"] if isinstance(domain, Space) else domain
-    check_variables(variables := present if variables is None else variables)
+    listed = settings_of(domain)["variables"] if isinstance(domain, Space) else domain
+    check_variables(variables := present if listed is None else listed)
     if given.get("candidates") is not None:
         changes["candidates"] = read_candidates(given["candidates"], variables, reading)
     require_headings_found(reading)
     if given.get("fill") is not None:
-        context = settings_of(domain)["context"] if isinstance(domain, Space) else None
+        context = settings_of(domain)["context"] if isinstance(domain, Space) else {}
         recorded = with_retired({**variables, **(changes.get("context") or context or {})}, known)
         pairs = pairs_in("fill", given["fill"], "wax=0")
         changes["fill"] = read_pairs("fill", pairs, recorded, reading.decimal)

@@ -87,8 +87,8 @@ class Runs:
         for name, cell in self._settings[row].items():
             if name in context and (name not in known or self._differs(name, cell, known[name])):
                 known[name] = self._layout.checked(name, cell)
-        setting = (made or record.asked) | known
-        return made if setting == (made or record.asked) else setting
+        chosen = made or record.asked or {}
+        return made if chosen | known == chosen else chosen | known
 
     def _as_chosen(self, row: int, record: TrialRecord | None, as_made: bool) -> Any:
         """Refuse variables that differ from what was asked, unless they are `as_made`."""

@@ -28,7 +28,7 @@ _COLUMNS = {
     "scale": ("scale",),
     "role": ("role",),
 }
-_WORDS = {  # what a cell of these columns may say, and what that means
+_WORDS: dict[str, dict[str, Any]] = {  # what a cell of these columns may say, and what that means
     "scale": {"": None, "auto": None, "log": True, "logarithmic": True, "linear": False},
     "role": {"": False, "variable": False, "context": True},
 }

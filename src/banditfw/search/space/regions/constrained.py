@@ -167,6 +167,7 @@ class ConstrainedRegion(Region):
         points = np.where(system.linked, points, anywhere)
         for j in np.flatnonzero(system.log_share).tolist():
             rows = rng.random(n) < system.log_share[j]
-            targets = np.exp(rng.uniform(*np.log([system.lower[j], system.upper[j]]), rows.sum()))
+            span = system.upper[j] / system.lower[j]
+            targets = system.lower[j] * span ** rng.random(rows.sum())
             points[rows] = self._moves.towards(points[rows], j, targets, rng)
         return points

@@ -1,0 +1,213 @@
+"""What a search claims on readings that misbehave, and how confirmation runs test the claim.
+
+Rates are held loosely here, on few seeds. The suite `verdicts` measures them.
+"""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+
+import banditfw as bfw
+from benchmarks import verdict_jobs
+
+SQUARE = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)})
+MIDDLE = {"a": 0.5, "b": 0.5}
+
+
+def finish(optimizer, fun, n=6):
+    while trials := optimizer.ask_many(n):
+        for trial in trials:
+            optimizer.tell(trial, fun(trial.x))
+    return optimizer
+
+
+def slope(rng, sd=0.1):
+    return lambda x: rng.normal(x["a"], sd)
+
+
+def verdicts(jobs, seeds):
+    return np.array([verdict_jobs.judged(job, seed) for job in jobs for seed in range(seeds)])
+
+
+def test_no_gain_is_claimed_where_there_is_none():
+    found = verdicts(verdict_jobs.NO_GAIN.values(), 3)
+    assert found[:, 0].sum() <= 4 and found[:, 1].mean() >= 0.85
+
+
+def test_a_true_gain_is_found_and_covered():
+    found = verdicts(verdict_jobs.GAIN.values(), 3)
+    assert found[:, 0].mean() >= 0.85 and found[:, 1].mean() >= 0.75
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_positive_gain_is_better_whatever_the_goal(sign):
+    optimizer = bfw.Optimizer(SQUARE, budget=18, x0=MIDDLE, maximize=sign > 0, seed=0)
+    gain = finish(optimizer, slope(np.random.default_rng(0), 0.02)).gain()
+    assert gain.verdict == "better" and gain.confirmed is None
+    assert gain.setting == optimizer.recommend()
+    assert gain.mean == pytest.approx(sign * (gain.setting["a"] - 0.5), abs=0.06)
+    narrow = optimizer.gain(level=0.5)
+    assert gain.low < narrow.low < narrow.high < gain.high
+
+
+def test_a_gain_takes_a_current_setting_and_results():
+    with pytest.raises(ValueError, match="no current setting"):
+        bfw.Optimizer(SQUARE).gain()
+    with pytest.raises(ValueError, match="at least 3 results"):
+        bfw.Optimizer(SQUARE, x0=MIDDLE).gain()
+
+
+def test_a_current_setting_that_breaks_a_constraint_is_only_compared_with():
+    space = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)}, constraints=["a <= 0.3"])
+    optimizer = bfw.Optimizer(space, budget=18, x0={"a": 0.9, "b": 0.5}, maximize=True, seed=0)
+    optimizer.add([[0.9, 0.5]] * 3, [0.9, 0.88, 0.92])
+    finish(optimizer, slope(np.random.default_rng(0), 0.02))
+    assert optimizer.history()["a"][3:].max() <= 0.3 and optimizer.recommend()["a"] <= 0.3
+    assert optimizer.gain().verdict == "worse"
+    with pytest.raises(ValueError, match="not allowed"):
+        optimizer.ask(confirm=True)
+
+
+def test_confirmation_runs_come_in_pairs_past_the_budget_and_give_students_interval():
+    rng = np.random.default_rng(0)
+    optimizer = bfw.Optimizer(SQUARE, budget=18, x0=MIDDLE, maximize=True, seed=0)
+    best, differences, firsts = finish(optimizer, slope(rng)).recommend(), [], set()
+    for day in range(12):
+        pair = optimizer.ask_many(2, confirm=True)
+        values = {trial.x == MIDDLE: rng.normal(trial.x["a"] + day % 3, 0.1) for trial in pair}
+        for trial in pair:
+            optimizer.tell(trial, values[trial.x == MIDDLE])
+        assert best in [trial.x for trial in pair]
+        differences.append(values[False] - values[True])
+        firsts.add(pair[0].x == MIDDLE)
+    confirmed, theirs = optimizer.gain().confirmed, scipy.stats.ttest_1samp(differences, 0)
+    assert [confirmed.low, confirmed.high] == pytest.approx(theirs.confidence_interval())
+    assert confirmed.verdict == "better" and confirmed.setting == best and len(firsts) == 2
+
+
+def test_one_pair_confirms_nothing():
+    optimizer = bfw.Optimizer(SQUARE, budget=12, x0=MIDDLE, maximize=True, seed=0)
+    finish(optimizer, fun := slope(np.random.default_rng(0), 0.01))
+    for trial in optimizer.ask_many(2, confirm=True):
+        optimizer.tell(trial, fun(trial.x))
+    assert optimizer.gain().confirmed.verdict == "undecided"
+
+
+def with_a_typo():
+    rng = np.random.default_rng(0)
+    optimizer = bfw.Optimizer(SQUARE, x0=MIDDLE, maximize=True, seed=0)
+    points = rng.random((25, 2))
+    optimizer.add(points, [*rng.normal(70, 1, 24), 542])
+    return optimizer, dict(zip("ab", points[-1], strict=True))
+
+
+def test_a_typo_is_asked_again_and_nothing_is_claimed_from_it():
+    optimizer, mistyped = with_a_typo()
+    assert optimizer.recommend() != mistyped and optimizer.gain().high < 4
+    assert optimizer.predict([mistyped])["high"][0] < 75
+    assert [trial.x for trial in optimizer.ask_many(6)].count(mistyped) >= 1
+
+
+@pytest.mark.parametrize(("again", "is_peak"), [(54.2, False), (541, True)])
+def test_a_second_run_tells_a_typo_from_a_narrow_peak(again, is_peak):
+    optimizer, doubted = with_a_typo()
+    optimizer.tell(optimizer.ask(), again)
+    assert (optimizer.recommend() == doubted) == is_peak
+
+
+def test_rare_successes_are_no_wild_readings():
+    points = np.random.default_rng(0).random((30, 2))
+    optimizer = bfw.Optimizer(SQUARE, maximize=True, seed=0)
+    optimizer.add(points, 80 * (np.arange(30) == 7))
+    assert list(optimizer.recommend().values()) == points[7].tolist()
+
+
+def seasonal_weeks(rng):
+    """A unit of TV is worth 0.6, and it was bought for the high season."""
+    season = np.sin(2 * np.pi * np.arange(104) / 52.18)
+    tv = np.clip(30 + 15 * season + rng.normal(0, 4, 104), 0, 60)
+    weeks = pd.DataFrame({"tv": tv, "web": rng.uniform(10, 50, 104)})
+    weeks["value"] = 500 + 0.6 * tv + weeks["web"] + 80 * season + rng.normal(0, 5, 104)
+    return weeks.assign(date=pd.date_range("2024-01-01", periods=104, freq="7D"))
+
+
+def test_a_season_is_not_credited_to_spend_in_whatever_order_the_rows_come():
+    weeks, gains = seasonal_weeks(np.random.default_rng(0)), []
+    space = bfw.Space({"tv": bfw.Range(0, 60), "web": bfw.Range(10, 50)})
+    for rows in (weeks, weeks[::-1]):
+        optimizer = bfw.Optimizer(space, x0={"tv": 20, "web": 30}, maximize=True, seed=0)
+        optimizer.add(rows[["tv", "web"]], rows["value"], batch=rows["date"])
+        gains.append(optimizer.gain(where=["tv == 40", "web == 30"], level=0.999))
+    assert gains[0] == gains[1] and gains[0].low < 20 * 0.6 < gains[0].high < 20 * 3
+
+
+def test_undated_rows_that_are_sorted_by_result_show_no_drift():
+    rng = np.random.default_rng(0)
+    points = rng.random((30, 2))
+    values = rng.normal(points[:, 0], 0.05)
+    optimizer = bfw.Optimizer(SQUARE, x0=MIDDLE, maximize=True, seed=0)
+    optimizer.add(points[np.argsort(values)], np.sort(values))
+    assert optimizer.gain().low > 0.2
+
+
+def test_a_setting_that_is_the_same_all_day_is_confounded_with_the_day():
+    rng, days = np.random.default_rng(0), np.repeat(np.arange(6), 8)
+    points = np.column_stack([days / 5, rng.random(48)])
+    values = np.array([0, 3, -2, 1, -3, 2.5])[days] + rng.normal(0, 0.1, 48)
+    optimizer = bfw.Optimizer(SQUARE, x0={"a": 0.8, "b": 0.5}, maximize=True, seed=0)
+    optimizer.add(points, values, batch=[f"day {day}" for day in days])
+    assert optimizer.gain(where=["a == 0.2"]).low < 3
+
+
+def test_a_prediction_is_for_the_baseline_as_it_now_stands():
+    rng, days = np.random.default_rng(0), np.arange(40)
+    dates = [datetime.date(2026, 1, 1) + datetime.timedelta(int(day)) for day in days]
+    optimizer = bfw.Optimizer(SQUARE, seed=0)
+    optimizer.add(rng.random((40, 2)), rng.normal(days / 2, 0.3), batch=dates)
+    assert optimizer.predict([MIDDLE])["mean"][0] == pytest.approx(19.5, abs=1)
+
+
+ROOM = bfw.Space({"a": bfw.Range(0, 1)}, context={"humidity": bfw.Range(20, 80)})
+
+
+def dried(x, rng):
+    """The best setting follows the humidity, which also lifts every result."""
+    return rng.normal(x["humidity"] / 10 - 20 * (x["a"] - x["humidity"] / 100) ** 2, 0.1)
+
+
+def test_results_from_one_context_inform_another():
+    rng = np.random.default_rng(0)
+    optimizer = bfw.Optimizer(ROOM, x0={"a": 0.5}, maximize=True, seed=0)
+    for humidity in (25, 75, 40, 60, 30, 80):
+        for trial in optimizer.ask_many(6, context={"humidity": humidity}):
+            assert trial.x["humidity"] == humidity
+            optimizer.tell(trial, dried(trial.x, rng))
+    assert optimizer.recommend()["a"] == pytest.approx(0.8, abs=0.08)
+    assert optimizer.recommend(context={"humidity": 33})["a"] == pytest.approx(0.33, abs=0.08)
+    assert optimizer.gain(context={"humidity": 70}).mean == pytest.approx(0.8, abs=0.4)
+    assert optimizer.gain(context={"humidity": 50}).high < 0.5
+
+
+def test_the_context_is_recorded_as_it_turned_out():
+    optimizer = bfw.Optimizer(ROOM, seed=0)
+    trial = optimizer.ask()
+    with pytest.raises(ValueError, match="lacks the context 'humidity'"):
+        optimizer.tell(trial, 1.0)
+    optimizer.tell(trial, 1.0, x={"humidity": 44})
+    assert optimizer.ask().x["humidity"] == 44 == optimizer.history()["humidity"][0]
+    bfw.save(optimizer, "room.bfw")
+    pd.testing.assert_frame_equal(bfw.load("room.bfw").history(), optimizer.history())
+
+
+@pytest.mark.parametrize(
+    ("context", "cause"),
+    [({"humidty": 40}, "humidity"), ({"a": 0.3}, "it is chosen"), ({"humidity": 400}, "20 to 80")],
+)
+def test_a_wrong_context_is_refused(context, cause):
+    optimizer = bfw.Optimizer(ROOM, seed=0)
+    with pytest.raises(ValueError, match=cause):
+        optimizer.ask(context=context)
+    assert not optimizer.pending

@@ -1,0 +1,118 @@
+"""Variables and outcomes that span decades, results that are mostly alike, and awkward tables."""
+
+import numpy as np
+import pytest
+
+import banditfw as bfw
+
+
+def searched(space, fun, budget, seed, n=6, **options):
+    rng, optimizer = (
+        np.random.default_rng([seed, 1]),
+        bfw.Optimizer(space, budget=budget, seed=seed, **options),
+    )
+    while trials := optimizer.ask_many(n):
+        for trial in trials:
+            optimizer.tell(trial, fun(trial.x, rng))
+    return optimizer
+
+
+def peak_in_decades(x, rng):
+    return rng.normal(np.exp(-(((np.log10(x["c"]) + 3) / 0.25) ** 2) / 2), 0.05)
+
+
+@pytest.mark.parametrize("log", [None, True])
+def test_a_range_of_decades_is_searched_in_the_logarithm(log):
+    space = bfw.Space({"c": bfw.Range(1e-4, 1e-1, log=log)})
+    found = [searched(space, peak_in_decades, 24, seed, maximize=True) for seed in range(4)]
+    assert np.log10([x.recommend()["c"] for x in found]) == pytest.approx(-3, abs=0.15)
+
+
+def test_a_wide_range_stays_linear_where_the_results_are():
+    space = bfw.Space({"c": bfw.Range(1, 1000)})
+    optimizer = searched(space, lambda x, rng: rng.normal(abs(x["c"] - 800), 5), 24, 0)
+    assert optimizer.recommend()["c"] == pytest.approx(800, abs=30)
+
+
+def test_a_log_scale_takes_a_positive_range():
+    with pytest.raises(ValueError, match="positive|above 0"):
+        bfw.Range(0, 1, log=True)
+
+
+def count(x, rng):
+    return 10 ** (1 + 7 * ((x["a"] - 0.3) ** 2 + (x["b"] - 0.3) ** 2)) * rng.lognormal(0, 0.1)
+
+
+def test_a_count_that_spans_decades_is_modelled_by_its_logarithm():
+    space = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)})
+    optimizer = searched(space, count, 30, 0)
+    assert np.allclose(list(optimizer.recommend().values()), 0.3, atol=0.1)
+    assert (optimizer.predict(np.random.default_rng(0).random((50, 2)))["low"] > 0).all()
+
+
+@pytest.mark.parametrize("stand_in", [-1e30, -99999])
+def test_a_stand_in_for_a_bad_run_counts_as_a_failure(stand_in):
+    def history(bad):
+        def made(x, rng):
+            return rng.normal(x["T"], 0.5) if x["T"] <= 90 else bad
+
+        return searched(bfw.Space({"T": bfw.Range(20, 120)}), made, 30, 0, maximize=True)
+
+    assert history(stand_in).recommend() == history(np.nan).recommend()
+    assert 85 < history(stand_in).recommend()["T"] <= 90
+
+
+def ellipse(x, rng):
+    distance = ((x["T"] - 70) / 12.4) ** 2 + ((x["pH"] - 7) / 1.24) ** 2
+    return rng.normal(80 * (1 - distance / 2), 2) if distance < 1 else 0.0
+
+
+def test_the_space_is_filled_while_all_results_are_equal():
+    space = bfw.Space({"T": bfw.Range(20, 120), "pH": bfw.Range(2, 12)})
+    found = [searched(space, ellipse, 48, seed, maximize=True) for seed in range(6)]
+    assert sum(x.result().fun > 60 for x in found) >= 5
+
+
+def test_good_rows_that_just_miss_the_total_lead_to_a_feasible_setting_near_them():
+    rng, space = np.random.default_rng(0), bfw.Space(dict.fromkeys("abc", bfw.Range(0, 100)))
+    optimizer = bfw.Optimizer(space, total=100, maximize=True, seed=0)
+    edges = [[100, 0, 0], [0, 100, 0], [0, 0, 100], [50, 50, 0], [50, 0, 50], [0, 50, 50]]
+    optimizer.add([*edges, *[[33.3] * 3] * 3], [*rng.uniform(4, 5.2, 6), 9, 9.1, 8.9])
+    best = list(optimizer.recommend().values())
+    assert sum(best) == pytest.approx(100, abs=1e-9) and best == pytest.approx([33.3] * 3, abs=5)
+
+
+def test_most_of_a_large_batch_goes_to_the_best_of_a_few_settings():
+    def converts(x, rng):
+        return float(rng.random() < (0.6 if x["page"] == "D" else 0.05))
+
+    space = bfw.Space({"page": bfw.Choice(list("ABCD"))})
+    optimizer = searched(space, converts, 500, 0, n=100, maximize=True)
+    shares = optimizer.history()["page"][-100:].value_counts()
+    assert shares["D"] > 80 and len(shares) == 4 and optimizer.recommend()["page"] == "D"
+
+
+def test_the_best_exact_result_is_kept_however_old(monkeypatch):
+    monkeypatch.setattr("banditfw.search.model.beliefs.MAX_ROWS", 300)
+    space = bfw.Space({"k": bfw.Range(0, 999, step=1)})
+    optimizer = bfw.Optimizer(space, noise="exact", seed=0)
+    optimizer.add(np.arange(400)[:, None], [-1, *np.random.default_rng(0).random(399)])
+    assert optimizer.recommend()["k"] == 0
+
+
+def test_max_step_counts_from_the_setting_in_force():
+    space = bfw.Space({"a": bfw.Range(0, 100)})
+    optimizer = bfw.Optimizer(space, x0={"a": 50}, max_step=0.1, maximize=True, seed=0)
+    for _ in range(4):
+        optimizer.tell(trial := optimizer.ask(), -abs(trial.x["a"] - 50))
+    optimizer.add([[80]], [-30])
+    assert 70 <= optimizer.ask().x["a"] <= 90
+
+
+def test_small_amounts_count_as_ingredients_in_wide_ranges():
+    constraints = ["a + b - c - d == 37", "c + d >= 1", "nonzero(a, b, c, d) <= 2"]
+    space = bfw.Space(dict.fromkeys("abcd", bfw.Range(0, 1e6)), constraints=constraints)
+    for trial in bfw.Optimizer(space, seed=0).ask_many(6):
+        a, b, c, d = trial.x.values()
+        assert a + b - c - d == pytest.approx(37, abs=1e-4) and c + d >= 1 - 1e-9
+        assert np.count_nonzero([a, b, c, d]) == 2

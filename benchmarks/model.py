@@ -7,7 +7,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import banditfw as bfw
-from banditfw.search.model.prediction import gain
+from banditfw.search.model.prediction import Prediction, gains
 from benchmarks import lab_jobs, lab_peers
 from benchmarks.measure import data_folder, duration, peak_megabytes, row, table
 
@@ -35,7 +35,10 @@ def batch_cost(space, n_rows):
 
 
 def coverage(job, seed):
-    """Return the shares covered: at random points, the next trials, the best, and of its gain."""
+    """Return the shares covered: at random points, the next trials, the best, and of its gain.
+
+    Last comes the width at the best, in the units of the score.
+    """
     optimizer = lab_peers.searched(job, seed)
     space, best = lab_peers.space_of(job), lab_peers.as_array(optimizer.recommend())
     further = bfw.Optimizer(space, seed=seed)
@@ -45,8 +48,14 @@ def coverage(job, seed):
     for points in (anywhere, trials, best[None]):
         found, truth = optimizer.predict(points), job.loss(points)
         shares.append(np.mean((found.low <= truth) & (truth <= found.high)))
-    _, low, high = gain(optimizer._campaign.beliefs(), anywhere[0], best, 0.95)
-    return [*shares, low <= np.subtract(*job.loss(np.array([anywhere[0], best]))) <= high]
+    drawn = gains(optimizer._campaign.beliefs(), anywhere[0], best)
+    _, low, high = Prediction.of_draws(drawn, 0.95)
+    shares.append(low <= np.subtract(*job.loss(np.array([anywhere[0], best]))) <= high)
+    return [*shares, (found.high - found.low)[0] / (job.typical - job.best)]
+
+
+def cells(figures):
+    return *(f"{share:.1%}" for share in figures[:-1]), f"{figures[-1]:.3f}"
 
 
 def main(seeds=32):
@@ -56,10 +65,11 @@ def main(seeds=32):
             (few, _), (many, peak) = fresh.map(batch_cost, [space] * 2, [200, 2000])
         row(space, duration(few), duration(many), f"{peak:.0f} MB")
     if data_folder():
-        table("95% intervals cover", "Random settings", "The next batch", "The best", "Its gain")
+        places = "Random settings", "The next batch", "The best", "Its gain"
+        table("95% intervals cover", *places, "Width at the best")
         shares = {}
         for name, make in lab_jobs.JOBS.items():
             job = make()
             shares[name] = np.mean([coverage(job, seed) for seed in range(seeds)], axis=0)
-            row(name, *(f"{share:.1%}" for share in shares[name]))
-        row("**mean**", *(f"{share:.1%}" for share in np.mean(list(shares.values()), axis=0)))
+            row(name, *cells(shares[name]))
+        row("**mean**", *cells(np.mean(list(shares.values()), axis=0)))

@@ -1,12 +1,30 @@
-"""How often a gain is claimed, and how often its interval holds the truth."""
+"""Readings that misbehave: what is claimed of them, and what they cost the search."""
 
 import numpy as np
 
-from benchmarks.measure import row, table
+from benchmarks import lab_jobs, lab_peers
+from benchmarks.measure import data_folder, row, table
 from benchmarks.verdict_jobs import GAIN, NO_GAIN, judged
 
 
-def main(seeds=200):
+def main():
+    claims()
+    if data_folder():
+        messy_searches()
+
+
+def messy_searches(seeds=16):
+    def score(job, seed, mess):
+        return job.score(lab_peers.as_array(lab_peers.searched(job, seed, mess).recommend()))
+
+    table("The laboratory jobs with", "Mean score")
+    jobs = [make() for make in lab_jobs.JOBS.values()]
+    messes = {"days that differ": lab_peers.days_differ, "wild readings": lab_peers.wild_readings}
+    for name, mess in messes.items():
+        row(name, np.mean([score(job, seed, mess) for job in jobs for seed in range(seeds)]))
+
+
+def claims(seeds=200):
     for title, jobs in (("Nothing is better", NO_GAIN), ("Something is better", GAIN)):
         table(title, "Says “better”", "The interval covers", "True gain")
         found = []

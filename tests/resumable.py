@@ -50,6 +50,17 @@ def amended():
     return optimizer
 
 
+def in_context():
+    """A search on a log scale and in a context, with history and a pair of confirmation runs."""
+    space = bfw.Space({"a": bfw.Range(0.01, 1, log=True)}, context={"room": bfw.Range(10, 40)})
+    optimizer = bfw.Optimizer(space, x0={"a": 1}, seed=0)
+    past = {"a": [0.01, 0.1, 0.3, 0.3, 1, 1], "room": [20, 30] * 3}
+    optimizer.add(past, [1, 0.4, 0.1, 0, 2, 2.1])
+    for trial in optimizer.ask_many(2, confirm=True):
+        optimizer.tell(trial, 2.0 * (trial.x["a"] == 1))
+    return optimizer
+
+
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
     **{name: partial(build, "adaptive", SIMPLEX, 0, feedback=x) for name, x in FEEDBACK.items()},
@@ -60,6 +71,7 @@ MAKERS = {
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
     "amended": amended,
+    "in context": in_context,
     "candidates": partial(
         bfw.Optimizer, CANDIDATES, x0={"dose": 2, "kind": "b"}, noise=0.1, seed=0
     ),

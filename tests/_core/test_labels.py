@@ -149,7 +149,7 @@ def test_a_start_that_is_off_by_rounding_is_moved_in(domain, x0):
     [
         (bfw.Simplex(3), [0.3] * 3),
         (bfw.Box([0], [1]), [1.001]),
-        (THIRDS, dict.fromkeys("abc", 33.31)),
+        (THIRDS, {"a": 333, "b": 33, "c": 33}),
     ],
 )
 def test_a_start_that_is_off_by_more_is_refused(domain, x0):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from studying import REGISTER, Desk, cream
 
 import banditfw as bfw
-from banditfw.search.gaussian_process.process import Process
+from banditfw.search.model.diagnosis import Diagnosis
 from banditfw.search.model.explanation import Explanation
 
 ODD = ["<b>x</b>", "$a_1$", "{{7*7}}"]
@@ -41,7 +41,7 @@ def budget(*totals):
 def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     optimizer, why, best = budget(80, 100, 120)
     slopes = WORTH / (1 + best / 20)
-    for j, points, values in why.curves:
+    for j, points, values, _ in why.curves:
         assert all(
             optimizer._settings["domain"].contains(dict(zip("abcd", x, strict=True)))
             for x in points
@@ -52,7 +52,7 @@ def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     assert [margin.variable for margin in margins] == list(np.argsort(-slopes))
     assert_allclose([margin.added.mean for margin in margins], np.sort(slopes)[::-1], atol=0.12)
     assert list(why.bounds()) == [(0, "upper")]
-    assert why.validation().explained > 0.99
+    assert Diagnosis(optimizer._campaign.beliefs()).validation(0.95).explained > 0.99
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["maximize", "minimize"])
@@ -85,15 +85,6 @@ def test_the_gain_and_one_more_unit_are_the_true_ones(sign):
 
 def test_one_total_says_nothing_of_a_larger_one():
     assert [margin.added for margin in budget(100)[1].margins()] == [None] * 4
-
-
-def test_leaving_one_out_is_refitting_without_it():
-    model = budget(100)[0]._campaign.beliefs().model()
-    rng, kernel = np.random.default_rng(0), model.process._kernel
-    points, values, noise = rng.random((9, 4)), rng.normal(size=9), np.full(9, 0.1)
-    errors, sd = Process.given(kernel, points, values, noise).left_out()
-    mean, doubt = Process.given(kernel, points[1:], values[1:], noise[1:]).predict(points[:1])
-    assert_allclose([values[0] - errors[0], sd[0]], [mean[0], np.hypot(doubt[0], 0.1**0.5)], 1e-4)
 
 
 def experiment(cli):

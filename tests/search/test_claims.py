@@ -34,19 +34,22 @@ def verdicts(jobs, seeds):
 
 def test_no_gain_is_claimed_where_there_is_none():
     found = verdicts(verdict_jobs.NO_GAIN.values(), 3)
-    assert found[:, 0].sum() <= 4 and found[:, 1].mean() >= 0.85
+    assert found[:, 0].sum() <= 4
+    assert found[:, 1].mean() >= 0.85
 
 
 def test_a_true_gain_is_found_and_covered():
     found = verdicts(verdict_jobs.GAIN.values(), 3)
-    assert found[:, 0].mean() >= 0.85 and found[:, 1].mean() >= 0.75
+    assert found[:, 0].mean() >= 0.85
+    assert found[:, 1].mean() >= 0.75
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_positive_gain_is_better_whatever_the_goal(sign):
     optimizer = bfw.Optimizer(SQUARE, budget=18, x0=MIDDLE, maximize=sign > 0, seed=0)
     gain = finish(optimizer, slope(np.random.default_rng(0), 0.02)).gain()
-    assert gain.verdict == "better" and gain.confirmed is None
+    assert gain.verdict == "better"
+    assert gain.confirmed is None
     assert gain.setting == optimizer.recommend()
     assert gain.mean == pytest.approx(sign * (gain.setting["a"] - 0.5), abs=0.06)
     narrow = optimizer.gain(level=0.5)
@@ -62,10 +65,12 @@ def test_a_gain_takes_a_current_setting_and_results():
 
 def test_a_current_setting_that_breaks_a_constraint_is_only_compared_with():
     space = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)}, constraints=["a <= 0.3"])
-    optimizer = bfw.Optimizer(space, budget=18, x0={"a": 0.9, "b": 0.5}, maximize=True, seed=0)
+    with pytest.warns(UserWarning, match="a <= 0.3.*never asked"):
+        optimizer = bfw.Optimizer(space, budget=18, x0={"a": 0.9, "b": 0.5}, maximize=True, seed=0)
     optimizer.add([[0.9, 0.5]] * 3, [0.9, 0.88, 0.92])
     finish(optimizer, slope(np.random.default_rng(0), 0.02))
-    assert optimizer.history()["a"][3:].max() <= 0.3 and optimizer.recommend()["a"] <= 0.3
+    assert optimizer.history()["a"][3:].max() <= 0.3
+    assert optimizer.recommend()["a"] <= 0.3
     assert optimizer.gain().verdict == "worse"
     with pytest.raises(ValueError, match="not allowed"):
         optimizer.ask(confirm=True)
@@ -85,7 +90,9 @@ def test_confirmation_runs_come_in_pairs_past_the_budget_and_give_students_inter
         firsts.add(pair[0].x == MIDDLE)
     confirmed, theirs = optimizer.gain().confirmed, scipy.stats.ttest_1samp(differences, 0)
     assert [confirmed.low, confirmed.high] == pytest.approx(theirs.confidence_interval())
-    assert confirmed.verdict == "better" and confirmed.setting == best and len(firsts) == 2
+    assert confirmed.verdict == "better"
+    assert confirmed.setting == best
+    assert len(firsts) == 2
 
 
 def test_one_pair_confirms_nothing():
@@ -106,7 +113,8 @@ def with_a_typo():
 
 def test_a_typo_is_asked_again_and_nothing_is_claimed_from_it():
     optimizer, mistyped = with_a_typo()
-    assert optimizer.recommend() != mistyped and optimizer.gain().high < 4
+    assert optimizer.recommend() != mistyped
+    assert optimizer.gain().high < 4
     assert optimizer.predict([mistyped])["high"][0] < 75
     assert [trial.x for trial in optimizer.ask_many(6)].count(mistyped) >= 1
 
@@ -141,7 +149,8 @@ def test_a_season_is_not_credited_to_spend_in_whatever_order_the_rows_come():
         optimizer = bfw.Optimizer(space, x0={"tv": 20, "web": 30}, maximize=True, seed=0)
         optimizer.add(rows[["tv", "web"]], rows["value"], batch=rows["date"])
         gains.append(optimizer.gain(where=["tv == 40", "web == 30"], level=0.999))
-    assert gains[0] == gains[1] and gains[0].low < 20 * 0.6 < gains[0].high < 20 * 3
+    assert gains[0] == gains[1]
+    assert gains[0].low < 20 * 0.6 < gains[0].high < 20 * 3
 
 
 def test_undated_rows_that_are_sorted_by_result_show_no_drift():

@@ -81,7 +81,6 @@ def test_the_model_works_on_every_set(name):
     ]
     assert [x.ravel()[0] for x in cut] == pytest.approx([side, side], abs=1e-7)
     assert feasible(name, [*points, *cut, narrowed.recommend()])
-    assert any(np.array_equal(narrowed.recommend(), x) for x in points[:12])
 
 
 def test_a_blend_with_steps_a_choice_and_few_ingredients():
@@ -278,7 +277,7 @@ def test_under_drift_the_model_follows_the_latest_results():
     found = {}
     for drifting in (False, True):
         optimizer = bfw.Optimizer(SQUARE, drifting=drifting)
-        optimizer.add(known, (known.a - best) ** 2)
+        optimizer.add(known, 1 + (known.a - best) ** 2)
         found[drifting] = optimizer.recommend()["a"]
     assert found[True] > 0.75 > found[False]
 

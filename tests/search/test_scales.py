@@ -79,7 +79,8 @@ def test_good_rows_that_just_miss_the_total_lead_to_a_feasible_setting_near_them
     edges = [[100, 0, 0], [0, 100, 0], [0, 0, 100], [50, 50, 0], [50, 0, 50], [0, 50, 50]]
     optimizer.add([*edges, *[[33.3] * 3] * 3], [*rng.uniform(4, 5.2, 6), 9, 9.1, 8.9])
     best = list(optimizer.recommend().values())
-    assert sum(best) == pytest.approx(100, abs=1e-9) and best == pytest.approx([33.3] * 3, abs=5)
+    assert sum(best) == pytest.approx(100, abs=1e-9)
+    assert best == pytest.approx([33.3] * 3, abs=5)
 
 
 def test_most_of_a_large_batch_goes_to_the_best_of_a_few_settings():
@@ -89,7 +90,9 @@ def test_most_of_a_large_batch_goes_to_the_best_of_a_few_settings():
     space = bfw.Space({"page": bfw.Choice(list("ABCD"))})
     optimizer = searched(space, converts, 500, 0, n=100, maximize=True)
     shares = optimizer.history()["page"][-100:].value_counts()
-    assert shares["D"] > 80 and len(shares) == 4 and optimizer.recommend()["page"] == "D"
+    assert shares["D"] > 80
+    assert len(shares) == 4
+    assert optimizer.recommend()["page"] == "D"
 
 
 def test_the_best_exact_result_is_kept_however_old(monkeypatch):
@@ -114,5 +117,6 @@ def test_small_amounts_count_as_ingredients_in_wide_ranges():
     space = bfw.Space(dict.fromkeys("abcd", bfw.Range(0, 1e6)), constraints=constraints)
     for trial in bfw.Optimizer(space, seed=0).ask_many(6):
         a, b, c, d = trial.x.values()
-        assert a + b - c - d == pytest.approx(37, abs=1e-4) and c + d >= 1 - 1e-9
+        assert a + b - c - d == pytest.approx(37, abs=1e-4)
+        assert c + d >= 1 - 1e-9
         assert np.count_nonzero([a, b, c, d]) == 2

@@ -26,15 +26,18 @@ def test_a_typo_is_named_and_is_not_recommended(cli):
     rows = past(rng := np.random.default_rng(0), 25).assign(value=rng.normal(70, 1, 25))
     rows.loc[11, "value"] = 542
     report = started(rows).report()
-    assert report["suspects"] == [12] and report["gain_interval"][1] < 4
+    assert report["suspects"] == [12]
+    assert report["gain_interval"][1] < 4
     text = Desk(cli)("report", "--out", "page.html")
-    assert "Ticket 12 is far from" in text and "Ticket 12 is far" in Path("page.html").read_text()
+    assert "Ticket 12 is far from" in text
+    assert "Ticket 12 is far" in Path("page.html").read_text()
 
 
 def test_a_drift_is_shown_and_is_no_gain(cli):
     rows = past(rng := np.random.default_rng(0), 40).assign(value=rng.normal(np.arange(40), 1))
     report = started(rows.assign(date=pd.date_range("2026-01-01", periods=40))).report()
-    assert "drift" in report["baseline"] and report["gain_interval"][1] < 3
+    assert "drift" in report["baseline"]
+    assert report["gain_interval"][1] < 3
     assert "Allowing for a drift" in Desk(cli)("report", "--out", "page.html")
     assert "The baseline over time" in Path("page.html").read_text()
 
@@ -45,10 +48,12 @@ def test_the_report_keeps_the_models_gain_apart_from_the_confirmed_one(cli):
     assert "no confirmation runs have tested it" in desk("report")
     desk("ask", "-n", 8, "--confirm", "--out", "sheet.csv")
     sheet = pd.read_csv("sheet.csv")
-    assert (sheet.a == 0.5).sum() == 4 and sheet.a.nunique() == 2
+    assert (sheet.a == 0.5).sum() == 4
+    assert sheet.a.nunique() == 2
     study.tell(sheet.assign(value=rng.normal(sheet.a, 0.05)))
     confirmed = desk.report()["confirmed"]
-    assert confirmed["pairs"] == 4 and confirmed["verdict"] == "better"
+    assert confirmed["pairs"] == 4
+    assert confirmed["verdict"] == "better"
     assert "which confirms that it is better" in desk("report")
 
 
@@ -58,7 +63,8 @@ def test_a_larger_total_is_no_gain_of_the_mix(cli):
     rows["value"] = rng.normal(500 + (rows.a + rows.b) / 2, 0.3)
     bfw.Study.optimize("study", space, data=rows, total=100, x0={"a": 50, "b": 50}, maximize=True)
     report = json.loads(Desk(cli)("report", "--total", 115, "--json"))
-    assert abs(report["gain"]) < 1 and report["rescaled"] == pytest.approx({"a": 57.5, "b": 57.5})
+    assert abs(report["gain"]) < 1
+    assert report["rescaled"] == pytest.approx({"a": 57.5, "b": 57.5})
     assert report["gain_of_total"]["mean"] == pytest.approx(7.5, abs=1)
 
 

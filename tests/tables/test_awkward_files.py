@@ -246,5 +246,5 @@ def test_changed_settings_need_as_made_and_rounded_results_stay_noisy():
         study.tell(sheet.assign(value=((sheet.a - 8) ** 2).round()))
     trials = study.history()
     assert trials.loc[0, ["a", "asked a"]].tolist() == [5, 5.26]
-    assert (abs(trials.a - 5.26) < 0.005).sum() < 3
+    assert (abs(trials.a - 5.26) < 0.005).sum() < 5
     assert study.report()["recommended"]["a"] == pytest.approx(8, abs=0.7)

@@ -34,6 +34,14 @@ class Gain:
         setting: What is compared with the current setting.
         confirmed: The same from confirmation runs alone, or None without a finished pair. It is
             for the setting that was confirmed last, which may no longer be recommended.
+
+    Examples:
+        >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
+        >>> optimizer = bfw.Optimizer(space, x0={"salt": 1}, maximize=True)
+        >>> optimizer.add({"salt": [0, 1, 2, 3, 4] * 2}, [2, 4, 6, 9, 7, 1, 4, 7, 8, 7])
+        >>> gain = optimizer.gain()
+        >>> gain.verdict, gain.setting["salt"], gain.confirmed
+        ('better', 3, None)
     """
 
     mean: float

@@ -279,13 +279,6 @@ class Optimizer(Configured, Asker[Trial]):
 
         Raises:
             ValueError: There is no current setting, no recommendation, or under three results.
-
-        Examples:
-            >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
-            >>> optimizer = bfw.Optimizer(space, x0={"salt": 1}, maximize=True)
-            >>> optimizer.add({"salt": [0, 1, 2, 3, 4] * 2}, [2, 4, 6, 9, 7, 1, 4, 7, 8, 7])
-            >>> optimizer.gain().verdict
-            'better'
         """
         campaign, constraints = self._campaign, self._layout.parse(where)
         level = checks.probability("level", level)

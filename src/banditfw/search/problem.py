@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from banditfw._core.messages import keyword
+from banditfw._core.messages import keyword, warn
 from banditfw._core.settings import settings_of
 from banditfw._core.types import Array, Seed
 from banditfw.search.local.schedule import Assumptions
@@ -174,7 +174,9 @@ def _read_current(layout: Layout, x0: Any, is_new: bool, by_hand: bool) -> tuple
     """
     try:
         return layout.start(x0), True
-    except ValueError:
+    except ValueError as error:
         if is_new and not (by_hand and layout.system.on_levels(layout.vector("x0", x0)).all()):
             raise
+        if is_new:
+            warn(f"{error}. Gains are counted from it, but it is never asked or recommended")
         return layout.vector("x0", x0), False

@@ -11,14 +11,14 @@ import numpy as np
 
 from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process.evidence import Covariance, Posterior
-from banditfw.search.gaussian_process.fit import Fit, Readings
+from banditfw.search.gaussian_process.fit import Fit, Observations
 from banditfw.search.gaussian_process.wild import judged
 
 _LEAPS = 4
 _STEP = 0.4  # at first, in standard deviations of the normal approximation at the mode
 
 
-def draws(readings: Readings, fit: Fit) -> Iterator[tuple[Covariance, Mask]]:
+def draws(readings: Observations, fit: Fit) -> Iterator[tuple[Covariance, Mask]]:
     """Yield them without end. They follow from the readings alone."""
     rng, posterior = np.random.default_rng(0), copy.copy(fit.posterior)
     at, wild, step, scales = fit.mode, fit.wild, _STEP, _scales(posterior, fit.mode)

@@ -14,7 +14,7 @@ from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process import chain
 from banditfw.search.gaussian_process.baseline import Baseline
 from banditfw.search.gaussian_process.evidence import Covariance
-from banditfw.search.gaussian_process.fit import Fit, Readings, best_fit, log_signs
+from banditfw.search.gaussian_process.fit import Fit, Observations, best_fit, log_signs
 from banditfw.search.gaussian_process.process import Process
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.gaussian_process.wild import REACH, judged
@@ -35,7 +35,7 @@ class Ensemble:
     `memo` saves the work of choosing the same covariance again, and changes no result.
     """
 
-    def __init__(self, readings: Readings, memo: dict[str, Any] | None = None) -> None:
+    def __init__(self, readings: Observations, memo: dict[str, Any] | None = None) -> None:
         self.readings, self._baseline = readings, Baseline(readings.times, readings.points)
         self._rows, signs = _fitted_rows(readings.values.size), log_signs(readings.values)
         self._fitted = fitted = readings.take(self._rows)

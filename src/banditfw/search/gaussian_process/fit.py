@@ -22,7 +22,7 @@ class Coordinates(NamedTuple):
     options: Array  # each row has further pinches, which the evidence takes or leaves together
 
 
-class Readings(NamedTuple):
+class Observations(NamedTuple):
     points: Array
     values: Array
     times: Times
@@ -53,7 +53,7 @@ class Fit(NamedTuple):
         return self.posterior.covariance(self.mode)
 
 
-def best_fit(readings: Readings, log_signs: list[float]) -> Fit:
+def best_fit(readings: Observations, log_signs: list[float]) -> Fit:
     """Try one change at a time, and keep it if the evidence rises."""
     none, (_, given, options) = np.zeros(readings.values.size, bool), readings.coordinates
     baseline, fits = Baseline(readings.times, readings.points), []
@@ -77,7 +77,7 @@ def _best(*fits: Fit) -> Fit:
     return max(fits, key=lambda fit: fit.log_evidence)
 
 
-def _with_wild(readings: Readings, baseline: Baseline, trusting: Fit) -> Iterator[Fit]:
+def _with_wild(readings: Observations, baseline: Baseline, trusting: Fit) -> Iterator[Fit]:
     """Wild readings inflate the noise and so hide each other: begin by doubting too many."""
     if not readings.doubted.any():
         return
@@ -95,7 +95,7 @@ def _with_wild(readings: Readings, baseline: Baseline, trusting: Fit) -> Iterato
 
 
 def _fitted(
-    readings: Readings,
+    readings: Observations,
     baseline: Baseline,
     stretch: Stretch,
     log_sign: float,

@@ -12,7 +12,7 @@ from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.gaussian_process.baseline import Times
 from banditfw.search.gaussian_process.ensemble import Ensemble
-from banditfw.search.gaussian_process.fit import Readings
+from banditfw.search.gaussian_process.fit import Observations
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.gaussian_process.wild import common_value, doubtable
 from banditfw.search.local.schedule import alike
@@ -150,7 +150,7 @@ class Beliefs:
         """What a setting must clear to be of use."""
         return self.limits + self.success
 
-    def _readings(self, values: Array, noise: float | None) -> Readings:
+    def _readings(self, values: Array, noise: float | None) -> Observations:
         """Values that are exact, or that repeat exactly, have no baseline and are never wild."""
         rows, units = np.flatnonzero(~np.isnan(values)), self.units
         values, times = np.clip(values[rows], -MAX_VALUE, MAX_VALUE), self.times.take(rows)
@@ -158,7 +158,7 @@ class Beliefs:
         if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
             times, doubted = Times.unknown(rows.size), doubted & False
         points = units.of(self.points[rows], rows)
-        return Readings(points, values, times, doubted, units.coordinates, noise)
+        return Observations(points, values, times, doubted, units.coordinates, noise)
 
 
 def _kept(rows: list[TrialRecord], sign: float) -> list[TrialRecord]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from banditfw._core.messages import quoted
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.current import allowed_current
 from banditfw.search.model import descent
 from banditfw.search.model.acquisition import Bound, Hurdle, Score
@@ -57,17 +57,20 @@ def recommend(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -
 def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round: bool) -> Array:
     """Return the measured points, and others where those may all be beside the point.
 
-    That is so under a round's constraints or in a context, where the best row is infeasible, and
-    where an amendment has left none within the limits.
+    That is so under a round's constraints, in a context, and where an amendment has shut out the
+    best row or left none within the limits. Other good rows that are infeasible are moved in.
     """
     inside = beliefs.told_within(region)
     points = beliefs.points[inside & ~beliefs.suspect()]
     points = points[_mostly_succeeded(beliefs, points)]
     others = _intended(problem, beliefs, region, beliefs.told & ~inside)
     strays = _better_strays(beliefs, inside & beliefs.as_held)
-    is_new_question = is_round or bool(problem.context_variables)
-    if is_new_question or not len(points) or len(strays) or _none_is_safe(problem, beliefs, points):
-        others = np.vstack([others, _unmeasured(problem, beliefs, region, strays)])
+    others = np.vstack([others, anchors := _moved_in(region, beliefs.points[strays])])
+    is_new_question = (
+        is_round or problem.context_variables or beliefs.before_amendment[strays].any()
+    )
+    if is_new_question or not len(points) or _none_is_safe(problem, beliefs, points):
+        others = np.vstack([others, _unmeasured(problem, beliefs, region, anchors)])
     return np.vstack([points, others[_mostly_succeeded(beliefs, others)]])
 
 
@@ -128,16 +131,20 @@ def _chance_within_limits(problem: Problem, beliefs: Beliefs, points: Array) -> 
     return np.where(np.isnan(beliefs.exact_values(points, VALUE)), chance, measured)
 
 
-def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region, strays: Array) -> Array:
+def _moved_in(region: Region, strays: Array) -> Array:
     settled = [point for x in strays if (point := region.settle(x)) is not None]
-    anchors = np.reshape(settled, (-1, beliefs.points.shape[1]))
-    anchors, rng = anchors[region.contains(anchors)], np.random.default_rng(problem.entropy)
+    points = np.reshape(settled, (-1, strays.shape[1]))
+    return points[region.contains(points)]
+
+
+def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region, anchors: Array) -> Array:
+    rng = np.random.default_rng(problem.entropy)
     found = descent.ranked(_caution(beliefs, *beliefs.hurdles), region, region.pool, anchors, rng)
     for hurdle in beliefs.success:
         likely = hurdle.chance(beliefs.units.of(found)) >= 0.5
         found = found[likely] if likely.any() else found
     safe = _chance_within_limits(problem, beliefs, found) >= CONFIDENCE
-    return np.vstack([anchors, (found[safe] if safe.any() else found)[:_SHORTLIST]])
+    return (found[safe] if safe.any() else found)[:_SHORTLIST]
 
 
 def _caution(beliefs: Beliefs, *hurdles: Hurdle) -> Score:
@@ -145,13 +152,13 @@ def _caution(beliefs: Beliefs, *hurdles: Hurdle) -> Score:
     return Score([bound, *hurdles], beliefs.units)
 
 
-def _better_strays(beliefs: Beliefs, inside: Mask) -> Array:
+def _better_strays(beliefs: Beliefs, inside: Mask) -> Indices:
     """Return the best rows that are infeasible, and better than any that is not."""
     if not (outside := np.flatnonzero(beliefs.told & ~inside)).size:
-        return beliefs.points[:0]
+        return outside
     loss = _caution(beliefs)(beliefs.points)
     better = outside[loss[outside] < loss[inside].min(initial=math.inf)]
-    return beliefs.points[better[np.argsort(loss[better])][:_N_STRAYS]]
+    return better[np.argsort(loss[better])][:_N_STRAYS]
 
 
 def _none_is_safe(problem: Problem, beliefs: Beliefs, points: Array) -> bool:

@@ -17,7 +17,7 @@ PINCH = 0.05  # above this share of its range, an ingredient's scale may become 
 _TRIED_SINGLY = 4  # with more ranges whose scale is open, all take the same one
 
 
-class Column(NamedTuple):
+class Covariate(NamedTuple):
     """A coordinate that the rows recorded, but that a trial does not choose."""
 
     values: Array  # in each row, and then in `CURRENT` and `NOW`
@@ -43,14 +43,14 @@ class Units:
         spread = abs(points - ranges.lower).max(axis=0, initial=0)
         self.width = np.where((ranges.upper == ranges.lower) & (spread > 0), spread, ranges.width)
         settings = [*(row.setting for row in rows), context, context]
-        columns = [_context(name, x, settings) for name, x in self._variables.items()]
-        columns += _dropped_variables(problem, rows)
+        covariates = [_context(name, x, settings) for name, x in self._variables.items()]
+        covariates += _dropped_variables(problem, rows)
         if problem.assumed.drifting:
             span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
-            columns.append(Column(np.r_[: len(rows) + 1, len(rows)] / span))
-        self.has_context = bool(columns)
-        self._context = np.array([column.values for column in columns]).T
-        self.coordinates = _coordinates(problem, self.width, columns)
+            covariates.append(Covariate(np.r_[: len(rows) + 1, len(rows)] / span))
+        self.has_context = bool(covariates)
+        self._context = np.array([x.values for x in covariates]).T
+        self.coordinates = _coordinates(problem, self.width, covariates)
 
     def of(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""
@@ -72,33 +72,33 @@ class Units:
         return gradients[:, : self.width.size] / self.width
 
 
-def _coordinates(problem: Problem, width: Array, columns: list[Column]) -> Coordinates:
+def _coordinates(problem: Problem, width: Array, covariates: list[Covariate]) -> Coordinates:
     ranges = problem.layout.ranges
-    unordered = np.append(ranges.unordered, [x.unordered for x in columns]) > 0
-    shares = np.append(ranges.log_share, [x.log_share for x in columns])
-    pinches = np.append(ranges.lower / width, [x.pinch for x in columns])
-    amounts = np.append(problem.layout.amounts, [False] * len(columns)) * (shares < 1)
+    unordered = np.append(ranges.unordered, [x.unordered for x in covariates]) > 0
+    shares = np.append(ranges.log_share, [x.log_share for x in covariates])
+    pinches = np.append(ranges.lower / width, [x.pinch for x in covariates])
+    amounts = np.append(problem.layout.amounts, [False] * len(covariates)) * (shares < 1)
     undecided = (shares > 0) & (shares < 1)
     groups = np.diag(undecided)[undecided] if undecided.sum() <= _TRIED_SINGLY else undecided[None]
     options = np.vstack([PINCH * amounts, groups * pinches])
     return Coordinates(unordered, (shares == 1) * pinches, options[options.any(axis=1)])
 
 
-def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Column:
+def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Covariate:
     """A run that failed may lack its context, and so may the present. The middle stands in."""
     (lower, upper, *_), encode, _ = codec_of(variable)
     middle, width = (lower + upper) / 2, upper - lower or 1.0
     values = np.array([encode(name, x[name]) if name in x else middle for x in settings])
-    return Column(
+    return Covariate(
         (values - lower) / width, isinstance(variable, Choice), log_share(variable), lower / width
     )
 
 
-def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[Column]:
+def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[Covariate]:
     for name, held in problem.retired.held.items():
         settings = [*(row.setting for row in rows), problem.options.x0 or {}, {}]
         variable = problem.retired.variables[name]
         encode = codec_of(variable).encode
         values = np.array([encode(name, setting.get(name, held)) for setting in settings])
         if width := np.ptp(values):
-            yield Column((values - values.min()) / width, isinstance(variable, Choice))
+            yield Covariate((values - values.min()) / width, isinstance(variable, Choice))

@@ -25,6 +25,8 @@ nav:
   - Start: index.md
   - Find the best setting:
       - experiments.md
+      - claims.md
+      - budget.md
       - minimize.md
   - Estimate from samples:
       - sampling.md

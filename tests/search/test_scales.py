@@ -35,7 +35,7 @@ def test_a_wide_range_stays_linear_where_the_results_are():
 
 
 def test_a_log_scale_takes_a_positive_range():
-    with pytest.raises(ValueError, match="positive|above 0"):
+    with pytest.raises(ValueError, match="above 0"):
         bfw.Range(0, 1, log=True)
 
 

@@ -101,7 +101,7 @@ def test_a_sheet_carries_the_context_and_takes_it_as_it_turned_out(cli, refused)
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("dose,0,10,log,", "positive|above 0"),
+        ("dose,0,10,log,", "above 0"),
         ("dose,1,10,cubic,", "the scale 'cubic' is unknown"),
         ("dose,1,10,,boss", "the role 'boss' is unknown"),
     ],

@@ -121,10 +121,12 @@ def names_in(texts: list[str] | None) -> list[str]:
 
 
 def bounds_in(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
     from banditfw.sampling.quantity import check_pair
 
     try:
-        return None if text is None else check_pair([float(x) for x in text.split(",")])
+        return check_pair([float(x) for x in text.split(",")])
     except ValueError:
         wanted = "the least and the most, such as 0,1"
         raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None

@@ -19,7 +19,7 @@ from banditfw.search.gaussian_process.process import Process
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.gaussian_process.wild import REACH, judged
 
-MAX_FITTED = 400  # at most this many rows choose the covariance, since each step costs their cube
+MAX_FITTED = 300  # at most this many rows choose the covariance, since each step costs their cube
 _ALWAYS_REFITTED = 64  # up to this many rows, the covariance is chosen anew for each new row
 _GROWTH = 1.15  # beyond that, it is chosen anew whenever the rows have grown by this factor
 N_MEMBERS = 32  # up to _FEW_ROWS; more rows leave less doubt, and make each member dearer

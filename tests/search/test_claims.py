@@ -220,3 +220,12 @@ def test_a_wrong_context_is_refused(context, cause):
     with pytest.raises(ValueError, match=cause):
         optimizer.ask(context=context)
     assert not optimizer.pending
+
+
+def test_a_prediction_allows_for_a_total_that_no_result_had():
+    rng, space = np.random.default_rng(0), bfw.Space(dict.fromkeys("ab", bfw.Range(0, 100)))
+    optimizer, a = bfw.Optimizer(space, total=100, seed=0), rng.uniform(0, 100, 30)
+    optimizer.add(np.column_stack([a, 100 - a]), rng.normal(3 * a + 3.2 * (100 - a), 0.5))
+    found = optimizer.predict([[50, 50], [60, 60]])
+    assert found["high"][0] - found["low"][0] < 3
+    assert found["low"][1] < 6.2 * 60 < found["high"][1]

@@ -19,7 +19,7 @@ from banditfw.search.model.diagnosis import Course, Validation
 from banditfw.search.model.prediction import Prediction
 
 BLUE, ORANGE, *_ = COLOURS
-_SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (9.4, 2.8)
+_SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (7.4, 2.8)
 _MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
 
 

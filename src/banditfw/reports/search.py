@@ -160,6 +160,13 @@ class SearchFindings(Findings):
             yield f"Apart from the mix, the other total is expected to gain {gained}."
         elif self.rescaled and self.expected:
             yield "All results had about the same total, so they cannot tell what another brings."
+        if not self.baseline:  # plain means would be of different days
+            yield from self._measured()
+        if self.noise:
+            noise = figure(self.noise, digits=DIGITS)
+            yield f"One run scatters about the true value by some {noise}."
+
+    def _measured(self) -> Iterator[str]:
         before, after = self.value_at_start, self.value_at_recommended
         if before is not None:
             where = "the current setting" if self.has_current else "the start"
@@ -168,9 +175,6 @@ class SearchFindings(Findings):
             yield f"Measured at the recommendation: {figure(after, before)}{self._comparison()}."
         elif after is None and self.latest_batch_mean is not None:
             yield f"The last trials around it gave {figure(self.latest_batch_mean, before)}."
-        if self.noise:
-            noise = figure(self.noise, digits=DIGITS)
-            yield f"One run scatters about the true value by some {noise}."
 
     def _comparison(self) -> str:
         """Only exact readings compare: of noisy ones, the recommendation's are the lucky ones."""

@@ -16,8 +16,8 @@ from banditfw.search.current import allowed_current, like_for_like
 from banditfw.search.gain import Gain, confirming_pairs, gain_of
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.diagnosis import Diagnosis
-from banditfw.search.model.explanation import totals_vary
 from banditfw.search.model.prediction import Prediction, gains, predict
+from banditfw.search.model.totals import at_any_total, totals_vary
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.variables import Range
@@ -104,8 +104,12 @@ def _predictable(beliefs: Beliefs) -> list[str]:
 def _of_best(
     campaign: Campaign, beliefs: Beliefs, best: Array, level: float, where: Sequence[Constraint]
 ) -> dict[str, Any]:
-    problem, outcomes = campaign.problem, _predictable(beliefs)
-    expected = {name: _expected(predict(beliefs, best[None], name, level)) for name in outcomes}
+    problem, expected = campaign.problem, {}
+    for name in _predictable(beliefs):
+        found = predict(beliefs, best[None], name, level)
+        expected[name] = _expected(
+            at_any_total(found, problem.layout.system, beliefs, best[None], level)
+        )
     if problem.current is None:
         is_plain = beliefs.exact or bool(problem.limits)  # the best may then be below the average
         stands_out = None if is_plain else Diagnosis(beliefs).stands_out(best, level)

@@ -19,6 +19,7 @@ from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.context import present_context
 from banditfw.search.gain import Gain, gain_of, require_current
 from banditfw.search.model.prediction import predict
+from banditfw.search.model.totals import at_any_total
 from banditfw.search.options import Options
 from banditfw.search.outcomes import read_many, read_outcomes, require_outcomes
 from banditfw.search.problem import Problem, Retired
@@ -301,6 +302,7 @@ class Optimizer(Configured, Asker[Trial]):
         settings = self._layout.settings(X, points) if beliefs.context else []
         contexts = [{**beliefs.context, **setting} for setting in settings]
         found = predict(beliefs, points, outcome or VALUE, level, contexts)
+        found = at_any_total(found, self._layout.system, beliefs, points, level)
         return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
 
     def history(self) -> "pd.DataFrame":

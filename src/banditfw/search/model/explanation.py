@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Indices
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.prediction import Prediction, gains, predict
+from banditfw.search.model.totals import totals_vary
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import AtMost, Comparison, Constraint
 from banditfw.search.space.programmes import nearest_point
@@ -18,7 +19,6 @@ from banditfw.search.trials import VALUE
 
 MAX_CURVES = 60
 _NUDGE = 0.01  # of a range, to either side, over which a slope is taken
-_VARIED_TOTALS = 0.05  # of the total: less says nothing of what more of it would bring
 N_LEVELS = 13
 MAX_OPTIONS = 200
 
@@ -131,11 +131,6 @@ class Explanation:
 
     def _predict(self, points: Array) -> Prediction:
         return predict(self._beliefs, points, VALUE, self._level)
-
-
-def totals_vary(beliefs: Beliefs, shares: Indices | Mask) -> bool:
-    totals = beliefs.points[beliefs.told][:, shares].sum(axis=1)
-    return bool(np.ptp(totals) > _VARIED_TOTALS * abs(totals).max())
 
 
 def path_through(point: Array, j: int, system: System, *, is_log: bool = False) -> Array:

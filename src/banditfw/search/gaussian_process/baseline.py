@@ -3,7 +3,6 @@
 The parts add. Each has a variance of its own, which the evidence may take to nothing.
 """
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,10 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from banditfw._core.types import Array
+from banditfw.search.gaussian_process.habits import YEAR, apart_in_year, habits, likeness
 
 LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
-_YEAR = 365.25
-_HABIT_DAYS = 4.0  # the standard deviation of the window over which a time of year has one habit
 _CELLS = 1_000_000  # of a part's matrix, at a time
 
 
@@ -44,6 +42,7 @@ class Part(NamedTuple):
     covariance: Callable[[Times, Times], Any]  # of a column of times with a row of them
     applies: Callable[[Times], bool]  # whether the readings could show it
     median: float  # of its variance, as a share of the readings'
+    doubt: float = 4.6  # the sd of its logarithm: so wide that most parts are negligible or plain
 
 
 def _count(column: Array) -> int:
@@ -67,7 +66,7 @@ def _has_weekdays(times: Times) -> bool:
 
 
 def _has_seasons(times: Times) -> bool:
-    return _count(times.day) > 7 and bool(np.nanmax(times.day) - np.nanmin(times.day) > _YEAR / 2)
+    return _count(times.day) > 7 and bool(np.nanmax(times.day) - np.nanmin(times.day) > YEAR / 2)
 
 
 def _trend(a: Times, b: Times) -> Array:
@@ -85,19 +84,15 @@ def _wander(a: Times, b: Times) -> Array:
 
 
 def _wave(a: Times, b: Times) -> Array:
-    return np.exp(-2 * _apart_in_year(a.day, b.day) ** 2)
+    return np.exp(-2 * apart_in_year(a.day, b.day) ** 2)
 
 
 def _holidays(a: Times, b: Times) -> Array:
-    return np.exp(-4 * _apart_in_year(a.day, b.day))
+    return np.exp(-4 * apart_in_year(a.day, b.day))
 
 
 def _foreseen(a: Times, b: Times) -> Array:
-    """People spend more when they expect a good week, so their habits may tell the season.
-
-    This is Mundlak's device. A variable is then judged by its departures from habit.
-    """
-    return a.habit[:, 0] @ b.habit.T
+    return likeness(a.habit[:, 0], b.habit)
 
 
 PARTS = {
@@ -109,7 +104,8 @@ PARTS = {
     "wander": Part("drift", _wander, _has_order, 3e-5),
     "wave": Part("season", _wave, _has_seasons, 0.03),
     "holidays": Part("season", _holidays, _has_seasons, 0.01),
-    "foreseen": Part("season", _foreseen, lambda times: bool(times.habit.any()), 0.1),
+    # The readings cannot tell a habit from the season behind it, so this one is never absent.
+    "foreseen": Part("season", _foreseen, lambda times: bool(times.habit.any()), 30.0, 0.2),
 }
 
 
@@ -128,7 +124,7 @@ class Baseline:
             since = times.time - np.nanmin(times.time)
             times = times._replace(time=since / np.nanmax(since))
         if _has_seasons(times):
-            times = times._replace(habit=_habits(times, points))
+            times = times._replace(habit=habits(times.day, points, times.past == 1))
         self._times, self._size = times, times.time.size
         self.parts = {name: part for name, part in PARTS.items() if part.applies(times)}
 
@@ -185,25 +181,3 @@ class Baseline:
 def _between(part: Part, a: Times, b: Times) -> Array:
     found = part.covariance(a.take((slice(None), None)), b)
     return np.where(np.isnan(found), 0.0, found)
-
-
-def _apart_in_year(a: Array, b: Array) -> Array:
-    return abs(np.sin(math.pi * (a - b) / _YEAR))
-
-
-def _habits(times: Times, points: Array) -> Array:
-    """Return what people themselves chose at each reading's time of year, about its mean.
-
-    It fades where one day's own settings would be all there is to go by.
-    """
-    chosen = (times.past == 1) & ~np.isnan(times.day)
-    if not (spread := points[chosen].var(axis=0).sum() if chosen.any() else 0):
-        return times.habit
-    days, places = np.unique(np.nan_to_num(times.day), return_inverse=True)
-    apart = _apart_in_year(days[:, None], times.day[chosen]) * _YEAR / math.pi
-    weights = np.exp(-((apart / _HABIT_DAYS) ** 2) / 2)
-    others = (weights * (days[:, None] != times.day[chosen])).sum(axis=1, keepdims=True)
-    total = weights.sum(axis=1, keepdims=True) + 1e-9
-    means = weights @ (points[chosen] - points[chosen].mean(axis=0)) / total
-    habits = means * np.minimum(2 * others / total, 1) / math.sqrt(spread)
-    return habits[places] * ~np.isnan(times.day)[:, None]

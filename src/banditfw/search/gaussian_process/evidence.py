@@ -31,7 +31,6 @@ ABSENCE = 2.0  # z sds below its median counts as z + ABSENCE z², which reaches
 ADDITIVE_LENGTH = LogNormal(0.6, 0.9)
 NOISE_VARIANCE = LogNormal(0.05, 2.0)
 MISFIT = LogNormal(0.003, 1.5)  # the unexplained variance, where the noise is declared
-BASELINE = 4.6  # the sd of the logarithm of each part's variance, so most are negligible or plain
 _HEAD_START = 0.5  # sds above its median, where the evidence for a part has a slope to follow
 
 
@@ -60,7 +59,7 @@ class Posterior:
         # LAPACK gives the lower half of the precision, so each part's diagonal counts half.
         halves = np.tri(len(points)) - np.eye(len(points)) / 2
         self._halves = self._parts * halves.ravel()
-        parts = [LogNormal(part.median, BASELINE) for part in baseline.parts.values()]
+        parts = [LogNormal(part.median, part.doubt) for part in baseline.parts.values()]
         others = [MISFIT if declared else NOISE_VARIANCE, *parts]
         self._centre, self._root = _prior(unordered.size, others)
         self.size = self._root.shape[1]

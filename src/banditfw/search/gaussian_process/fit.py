@@ -55,14 +55,14 @@ class Fit(NamedTuple):
 
 def best_fit(readings: Observations, log_signs: list[float]) -> Fit:
     """Try one change at a time, and keep it if the evidence rises."""
-    none, (_, given, options) = np.zeros(readings.values.size, bool), readings.coordinates
+    none, given = np.zeros(readings.values.size, bool), readings.coordinates.pinches
     baseline, fits = Baseline(readings.times, readings.points), []
     for log_sign in log_signs:
         best = _fitted(readings, baseline, Stretch(given), log_sign, none, None)
-        for pinches in options:
-            stretch = Stretch(np.where(pinches > 0, pinches, best.stretch.pinches))
-            best = _best(best, _fitted(readings, baseline, stretch, log_sign, none, None))
-        fits += [best, *_with_wild(readings, baseline, best)]
+        trusting = _rescaled(readings, baseline, best)
+        best = _best(trusting, *_doubting(readings, baseline, trusting))
+        # A wild reading hides which scale suits the rest.
+        fits.append(best if best is trusting else _rescaled(readings, baseline, best))
     return _best(*fits)
 
 
@@ -77,7 +77,16 @@ def _best(*fits: Fit) -> Fit:
     return max(fits, key=lambda fit: fit.log_evidence)
 
 
-def _with_wild(readings: Observations, baseline: Baseline, trusting: Fit) -> Iterator[Fit]:
+def _rescaled(readings: Observations, baseline: Baseline, best: Fit) -> Fit:
+    for pinches in readings.coordinates.options:
+        now = best.stretch.pinches
+        stretch = Stretch(np.where(pinches > 0, np.where(now == pinches, 0, pinches), now))
+        other = _fitted(readings, baseline, stretch, best.squeeze.log_sign, best.wild, None)
+        best = _best(best, other)
+    return best
+
+
+def _doubting(readings: Observations, baseline: Baseline, trusting: Fit) -> Iterator[Fit]:
     """Wild readings inflate the noise and so hide each other: begin by doubting too many."""
     if not readings.doubted.any():
         return

@@ -13,7 +13,7 @@ from banditfw.search.gaussian_process.evidence import JITTER, Covariance, choles
 from banditfw.search.gaussian_process.matern import Matern
 
 # From the derivatives of some score by the mean and by the standard deviation, to its gradient.
-Chain = Callable[[Array, Array], Array]
+Pullback = Callable[[Array, Array], Array]
 
 _CELLS = 4_000_000  # at most this many covariances are held in memory at once
 
@@ -52,7 +52,7 @@ class Process:
         mean, sd = np.hstack(parts)
         return mean, sd
 
-    def differentiate(self, points: Array) -> tuple[Array, Array, Chain]:
+    def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
         mean, explained = self._project(points)
         prior = self.kernel.variance + self.level.variance
         sd = np.sqrt(np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-12))

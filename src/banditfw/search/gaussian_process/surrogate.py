@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from banditfw._core.types import Array, Mask
-from banditfw.search.gaussian_process.process import Chain, Process
+from banditfw.search.gaussian_process.process import Process, Pullback
 from banditfw.search.gaussian_process.warps import Squeeze, Stretch
 
 
@@ -26,7 +26,7 @@ class Surrogate:
     def jointly(self, points: Array) -> tuple[Array, Array]:
         return self.process.jointly(self.stretch(points))
 
-    def differentiate(self, points: Array) -> tuple[Array, Array, Chain]:
+    def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
         mean, sd, chain = self.process.differentiate(self.stretch(points))
         return mean, sd, lambda by_mean, by_sd: chain(by_mean, by_sd) * self.stretch.slopes(points)
 

@@ -229,3 +229,61 @@ def test_a_prediction_allows_for_a_total_that_no_result_had():
     found = optimizer.predict([[50, 50], [60, 60]])
     assert found["high"][0] - found["low"][0] < 3
     assert found["low"][1] < 6.2 * 60 < found["high"][1]
+
+
+@pytest.mark.parametrize(
+    ("n", "good_weeks"), [(156, [6, 15, 26, 35, 46, 50]), (65, range(46, 51)), (52, range(30, 52))]
+)
+def test_good_weeks_that_were_foreseen_are_not_credited_to_spend(n, good_weeks):
+    rng, is_good = np.random.default_rng(0), np.isin(np.arange(n) % 52, good_weeks)
+    points = np.column_stack([rng.normal(0.4 + 0.3 * is_good, 0.05), rng.random(n)])
+    optimizer = bfw.Optimizer(SQUARE, x0={"a": 0.4, "b": 0.5}, maximize=True, seed=0)
+    dates = list(pd.date_range("2025-01-06", periods=n, freq="7D"))
+    optimizer.add(points, rng.normal(100 * is_good, 8), batch=dates)
+    assert optimizer.gain(where=["a == 0.7"]).mean < 40
+
+
+def test_the_current_mix_at_another_total_is_rounded_to_the_steps():
+    space = bfw.Space(dict.fromkeys("abc", bfw.Range(0, 80, step=1)))
+    optimizer = bfw.Optimizer(space, total=100, x0={"a": 50, "b": 25, "c": 25}, seed=0)
+    rng = np.random.default_rng(0)
+    optimizer.add(rng.multinomial(100, [0.4, 0.3, 0.3], 30), rng.normal(size=30))
+    pair = optimizer.ask_many(2, where=["a + b + c == 115"], confirm=True)
+    assert {"a": 57, "b": 29, "c": 29} in [trial.x for trial in pair]
+
+
+def confirming(n):
+    optimizer = bfw.Optimizer(SQUARE, budget=18, x0=MIDDLE, maximize=True, seed=0)
+    finish(optimizer, fun := slope(np.random.default_rng(0), 0.02))
+    trials = optimizer.ask_many(n, confirm=True)
+    return optimizer, fun, sorted(trials, key=lambda trial: trial.x == MIDDLE)
+
+
+@pytest.mark.parametrize(("value", "made"), [(99, None), (-1e30, None), (0, {"a": 0})])
+def test_a_pair_with_a_typo_or_another_setting_confirms_nothing(value, made):
+    optimizer, fun, (*others, control) = confirming(10)
+    optimizer.tell(control, value, x=made)
+    for trial in others:
+        optimizer.tell(trial, fun(trial.x))
+    confirmed = optimizer.gain().confirmed
+    assert confirmed.mean == pytest.approx(confirmed.setting["a"] - 0.5, abs=0.06)
+
+
+def test_a_setting_that_fails_more_often_is_not_confirmed():
+    optimizer, fun, trials = confirming(12)
+    for k, trial in enumerate(trials):
+        optimizer.tell(trial, np.nan if k < 2 else fun(trial.x))
+    confirmed = optimizer.gain().confirmed
+    assert (confirmed.low > 0, confirmed.verdict) == (True, "undecided")
+
+
+def test_confirmation_runs_speak_only_for_their_own_context():
+    rng, optimizer = (
+        np.random.default_rng(0),
+        bfw.Optimizer(ROOM, x0={"a": 0.5}, maximize=True, seed=0),
+    )
+    for confirm in (False, False, True):
+        for trial in optimizer.ask_many(8, context={"humidity": 75}, confirm=confirm):
+            optimizer.tell(trial, dried(trial.x, rng))
+    assert optimizer.gain(context={"humidity": 70}).confirmed.verdict == "better"
+    assert optimizer.gain(context={"humidity": 30}).confirmed is None

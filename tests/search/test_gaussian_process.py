@@ -58,7 +58,7 @@ def test_leaving_one_out_is_refitting_without_it():
 
 
 def test_every_part_of_the_baseline_is_a_covariance():
-    baseline = Baseline(TIMES, POINTS)
+    baseline = Baseline(TIMES, np.sort(POINTS, axis=0))
     assert list(baseline.parts) == list(PARTS)
     assert np.allclose(baseline.matrices, baseline.matrices.transpose(0, 2, 1))
     assert np.linalg.eigvalsh(baseline.matrices).min() > -1e-9

@@ -73,8 +73,10 @@ def test_the_space_is_filled_while_all_results_are_equal():
     assert sum(x.result().fun > 60 for x in found) >= 5
 
 
-def test_good_rows_that_just_miss_the_total_lead_to_a_feasible_setting_near_them():
-    rng, space = np.random.default_rng(0), bfw.Space(dict.fromkeys("abc", bfw.Range(0, 100)))
+@pytest.mark.parametrize("step", [None, 0.1, 1])
+def test_good_rows_that_just_miss_the_total_lead_to_a_feasible_setting_near_them(step):
+    rng = np.random.default_rng(0)
+    space = bfw.Space(dict.fromkeys("abc", bfw.Range(0, 100, step=step)))
     optimizer = bfw.Optimizer(space, total=100, maximize=True, seed=0)
     edges = [[100, 0, 0], [0, 100, 0], [0, 0, 100], [50, 50, 0], [50, 0, 50], [0, 50, 50]]
     optimizer.add([*edges, *[[33.3] * 3] * 3], [*rng.uniform(4, 5.2, 6), 9, 9.1, 8.9])
@@ -120,3 +122,13 @@ def test_small_amounts_count_as_ingredients_in_wide_ranges():
         assert a + b - c - d == pytest.approx(37, abs=1e-4)
         assert c + d >= 1 - 1e-9
         assert np.count_nonzero([a, b, c, d]) == 2
+
+
+def test_a_typo_does_not_hide_the_scale():
+    rng = np.random.default_rng(0)
+    logs = rng.uniform(-4, 0, 30)
+    values = rng.normal(70 - 3 * (logs + 2.5) ** 2, 1) * np.where(np.arange(30) == 4, 10, 1)
+    optimizer = bfw.Optimizer(bfw.Space({"c": bfw.Range(1e-4, 1)}), maximize=True, seed=0)
+    optimizer.add(10 ** logs[:, None], values)
+    found = optimizer.predict([[10**-3.5], [10**-2.5]])["mean"]
+    assert found.tolist() == pytest.approx([67, 70], abs=1.4)

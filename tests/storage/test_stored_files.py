@@ -98,7 +98,7 @@ def test_stored_amendments_batches_and_dates_are_whole():
 def test_stored_contexts_scales_and_confirmation_runs_are_whole():
     optimizer = bfw.load(STORED / "checkpoint-6/in-context.bfw")
     assert optimizer.history()["room"][:6].tolist() == [20, 30] * 3
-    assert optimizer.gain().confirmed.mean == pytest.approx(2)
+    assert [row.role for row in optimizer._campaign.trials.confirming] == ["control", "candidate"]
     assert optimizer._settings["domain"]._settings["variables"]["a"].log
     report = bfw.Study.open(STORED / "study-6/context.study").report()
     assert report["context"] == {"room": 25}

@@ -117,3 +117,11 @@ def test_a_variable_can_become_context():
     study = started(past(np.random.default_rng(0), 8).assign(value=np.arange(8.0)))
     assert "'b' is now context." in study.amend(context={"b": bfw.Range(0, 1)})
     assert study.ask(3, context={"b": 0.25})["b"].tolist() == [0.25] * 3
+
+
+def test_a_dated_study_takes_a_sheets_lone_column_of_dates():
+    rows = past(np.random.default_rng(0), 4).assign(value=1.0, week="2026-01-05")
+    sheet = (study := started(rows)).ask(1).assign(value=2.0, week="2026-01-12")
+    with pytest.warns(UserWarning, match="dates from the column 'week'"):
+        study.tell(sheet)
+    assert pd.Timestamp(study.history()["date"].iloc[-1]) == pd.Timestamp("2026-01-12")

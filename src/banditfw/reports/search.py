@@ -26,6 +26,7 @@ class Confirmed:
     interval: list[float] | None
     verdict: str
     pairs: int
+    failed: int  # how many more runs of this setting failed than of the current one
     setting: dict[str, Any]
 
 
@@ -56,6 +57,7 @@ class SearchFindings(Findings):
     latest_batch_mean: float | None
     # What the model makes of the readings.
     suspects: list[int] = field(default_factory=list)
+    suspects_by_outcome: dict[str, list[int]] = field(default_factory=dict)
     stand_ins: list[int] = field(default_factory=list)
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
@@ -122,16 +124,18 @@ class SearchFindings(Findings):
         runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
         if found.interval is None:
             yield f"{runs} {figure(found.gain, digits=DIGITS)}, but one pair confirms nothing."
-        else:
-            verdict = "which confirms no gain" if found.verdict == "undecided" else None
-            verdict = verdict or f"which confirms that it is {found.verdict}"
-            yield f"{runs} {self._estimate(found.gain, found.interval)}, {verdict}."
+            return
+        verdict = f"which confirms that it is {found.verdict}"
+        if found.verdict == "undecided":
+            failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
+            verdict = failures if found.failed else "which decides nothing"
+        yield f"{runs} {self._estimate(found.gain, found.interval)}, {verdict}."
 
     def _set_aside(self) -> Iterator[str]:
-        if self.suspects:
+        for outcome, ids in self.suspects_by_outcome.items():
             doubt = "far from what the other results predict, and nothing is claimed from"
-            it = "it" if len(self.suspects) == 1 else "them"
-            yield f"{_tickets(self.suspects)} {doubt} {it}: check the entry, or run {it} again."
+            it, entry = "it" if len(ids) == 1 else "them", "entry" if outcome == VALUE else outcome
+            yield f"{_tickets(ids)} {doubt} {it}: check the {entry}, or run {it} again."
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
 

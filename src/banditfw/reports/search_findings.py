@@ -12,8 +12,9 @@ from banditfw._core.types import Array, Mask
 from banditfw.reports.search import Confirmed, Expected, SearchFindings
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
+from banditfw.search.confirmation import Confirmation
 from banditfw.search.current import allowed_current, like_for_like
-from banditfw.search.gain import Gain, confirming_pairs, gain_of
+from banditfw.search.gain import Gain, gain_of
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.diagnosis import Diagnosis
 from banditfw.search.model.prediction import Prediction, gains, predict
@@ -39,7 +40,8 @@ def search_findings(
     if beliefs.can_predict() and not is_exact_descent:
         modelled = _of_readings(beliefs)
         modelled |= {} if best is None else _of_best(campaign, beliefs, best, level, where)
-    run, set_aside = [x for x in trials.rows.values() if x.was_run], modelled.get("suspects", ())
+    run = [row for row in trials.rows.values() if row.was_run]
+    set_aside = beliefs.set_aside if modelled else set()
     trusted = [row for row in run if row.id not in set_aside]
     start = problem.start if problem.current is None else problem.current
     before = _mean_at(trusted, start, problem, beliefs.context, problem.options.x0)
@@ -88,9 +90,10 @@ def _of_readings(beliefs: Beliefs) -> dict[str, Any]:
     def tickets(marked: Mask) -> list[int]:
         return sorted(beliefs.rows[k].id for k in np.flatnonzero(marked))
 
-    outcomes = _predictable(beliefs)
+    suspects = {name: tickets(beliefs.suspect(name)) for name in _predictable(beliefs)}
     return {
-        "suspects": tickets(np.any([beliefs.suspect(name) for name in outcomes], axis=0)),
+        "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
+        "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
         "stand_ins": tickets(beliefs.stand_ins),
         "baseline": list(Diagnosis(beliefs).causes),
     }
@@ -121,14 +124,14 @@ def _of_best(
     rescaled = _rescaled(problem, where)
     if rescaled is not None and totals_vary(beliefs, rescaled != problem.current):
         of_total = _expected(Prediction.of_draws(gains(beliefs, problem.current, rescaled), level))
-    n_pairs = len(confirming_pairs(problem, campaign.trials, where))
+    runs = Confirmation.of(problem, campaign.trials, beliefs, where)
     return {
         "expected": expected,
         "gain": gain.mean,
         "gain_interval": [gain.low, gain.high],
         "verdict": verdict,
         "gain_of_total": of_total,
-        "confirmed": gain.confirmed and _confirmed(gain.confirmed, n_pairs),
+        "confirmed": gain.confirmed and _confirmed(gain.confirmed, runs),
     }
 
 
@@ -137,15 +140,18 @@ def _expected(found: Prediction) -> Expected:
     return Expected(mean, ends)
 
 
-def _confirmed(gain: Gain, n_pairs: int) -> Confirmed:
+def _confirmed(gain: Gain, runs: Confirmation) -> Confirmed:
     interval = [gain.low, gain.high] if math.isfinite(gain.low) else None
-    return Confirmed(gain.mean, interval, gain.verdict, n_pairs, dict(gain.setting))
+    counts = len(runs.pairs), runs.n_failed
+    return Confirmed(gain.mean, interval, gain.verdict, *counts, dict(gain.setting))
 
 
 def _faults(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> str | None:
     system, point = problem.layout.system, np.array([like_for_like(problem, where)])
     if not problem.allows_current and allowed_current(problem, where) is None:
         return "is no longer allowed"
+    if not system.with_constraints([]).contains(point)[0]:
+        return "does not fit the ranges at this total"
     broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]
     for text, outcome, least, most in problem.limits:
         is_known = beliefs.can_predict(outcome)

@@ -8,9 +8,9 @@ import numpy as np
 
 from banditfw._core.messages import keyword, quoted
 from banditfw.search.batches import Label
+from banditfw.search.confirmation import roles_to_confirm
 from banditfw.search.context import absent_context, present_context
-from banditfw.search.current import allowed_current
-from banditfw.search.gain import require_current, roles_to_confirm
+from banditfw.search.current import allowed_current, require_current
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.strategy import MAX_BATCH, ModelStrategy

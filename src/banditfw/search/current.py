@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from banditfw._core.messages import keyword
 from banditfw._core.types import Array
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Constraint, plain_sums
@@ -14,7 +15,7 @@ from banditfw.search.trials import HISTORY, TrialRecord, Trials
 def like_for_like(problem: Problem, where: Sequence[Constraint]) -> Array | None:
     """Return the current setting, scaled to each total that is now required.
 
-    What a larger budget brings is then no gain of the mix.
+    What a larger budget brings is then no gain of the mix. It is rounded to any steps.
     """
     if problem.current is None:
         return None
@@ -24,7 +25,18 @@ def like_for_like(problem: Problem, where: Sequence[Constraint]) -> Array | None
         total, spent = blend.most / next(iter(blend.weights.values())), point[shares].sum()
         if blend.least == blend.most and total * spent > 0 and not math.isclose(total, spent):
             point[shares] *= total / spent
-    return point
+    if (point == problem.current).all() or not system.step.any():
+        return point
+    rounded = problem.layout.region(where).settle(point)
+    is_near = rounded is not None and (abs(rounded - point) <= system.step + system.slack).all()
+    return rounded if is_near else point
+
+
+def require_current(problem: Problem, where: Sequence[Constraint]) -> Array:
+    if (current := like_for_like(problem, where)) is None:
+        advice = f"give it as {keyword('x0')}, in an amendment if need be"
+        raise ValueError(f"there is no current setting to compare with: {advice}")
+    return current
 
 
 def allowed_current(problem: Problem, where: Sequence[Constraint]) -> Array | None:

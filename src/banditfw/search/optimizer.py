@@ -17,7 +17,8 @@ from banditfw.search.amendment import Amendment, amended
 from banditfw.search.batches import read_batches, read_date
 from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.context import present_context
-from banditfw.search.gain import Gain, gain_of, require_current
+from banditfw.search.current import require_current
+from banditfw.search.gain import Gain, gain_of
 from banditfw.search.model.prediction import predict
 from banditfw.search.model.totals import at_any_total
 from banditfw.search.options import Options

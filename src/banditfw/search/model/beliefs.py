@@ -71,6 +71,11 @@ class Beliefs:
         return found
 
     @cached_property
+    def set_aside(self) -> set[int]:
+        """The tickets that were told a value which does not count: a suspect one, or a stand-in."""
+        return {self.rows[k].id for k in np.flatnonzero(self.suspect() | self.stand_ins)}
+
+    @cached_property
     def successes(self) -> Mask:
         """Where most values are equal, as with yields of 0, the rows that did better."""
         losses = self.sign(VALUE) * self.readings(VALUE)
@@ -91,7 +96,7 @@ class Beliefs:
 
     @property
     def exact(self) -> bool:
-        return self._problem.assumed.noise == 0 and not self.units.has_context
+        return self._problem.assumed.noise == 0 and not self.units.has_covariates
 
     def exact_values(self, points: Array, outcome: str) -> Array:
         """Return what was read at each point if readings are exact, and otherwise NaN."""

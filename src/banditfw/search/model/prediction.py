@@ -43,27 +43,28 @@ def predict(
     return Prediction(*np.where(np.isnan(known), np.clip(found, *possible), known))
 
 
-def gains(beliefs: Beliefs, before: Array, after: Array, context: int = NOW) -> Array:
+def gains(beliefs: Beliefs, before: Array, after: Array, before_in: int = NOW) -> Array:
     """Draw by how much the true value is better at `after`; errors that the two share cancel.
 
-    `context` is that of `before`.
+    `before_in` is the row of the covariates in which `before` is taken.
     """
     points = np.array([before, after])
-    scaled = beliefs.units.of(points, [context, NOW])
+    scaled = beliefs.units.of(points, [before_in, NOW])
     if (scaled[0] == scaled[1]).all():
         return np.zeros(1)
     known = beliefs.sign(VALUE) * beliefs.exact_values(points, VALUE)
     if not np.isnan(known).any():
         return known[:1] - known[1:]
-    losses = np.where(np.isnan(known), beliefs.model().draws(scaled), known)
+    possible = _possible(beliefs.sign(VALUE) * beliefs.readings(VALUE))
+    losses = np.where(np.isnan(known), np.clip(beliefs.model().draws(scaled), *possible), known)
     return losses[:, 0] - losses[:, 1]
 
 
 def _possible(readings: Array) -> tuple[float, float]:
     """Readings that reach 0 or dwindle towards it, but never cross it, are taken to stop there."""
     values = readings[~np.isnan(readings)]
-    if set(values.tolist()) == {0.0, 1.0}:
-        return 0.0, 1.0
+    if set(values.tolist()) in ({0, 1}, {-1, 0}):
+        return values.min(), values.max()
     if abs(values).min() * 100 > abs(values).max() or not values.any():
         return -math.inf, math.inf
     return 0.0 if values.min() >= 0 else -math.inf, 0.0 if values.max() <= 0 else math.inf

@@ -62,7 +62,7 @@ def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round:
     """
     inside = beliefs.told_within(region)
     points = beliefs.points[inside & ~beliefs.suspect()]
-    points = points[_mostly_succeeded(beliefs, points)]
+    points = points[_seldom_failed(beliefs, points)]
     others = _intended(problem, beliefs, region, beliefs.told & ~inside)
     strays = _better_strays(beliefs, inside & beliefs.as_held)
     others = np.vstack([others, anchors := _moved_in(region, beliefs.points[strays])])
@@ -71,7 +71,7 @@ def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round:
     )
     if is_new_question or not len(points) or _none_is_safe(problem, beliefs, points):
         others = np.vstack([others, _unmeasured(problem, beliefs, region, anchors)])
-    return np.vstack([points, others[_mostly_succeeded(beliefs, others)]])
+    return np.vstack([points, others[_seldom_failed(beliefs, others)]])
 
 
 def _ranked(beliefs: Beliefs, points: Array) -> Array:
@@ -103,7 +103,7 @@ def _against_current(
 
     def is_usable(point: Array) -> bool:
         is_safe = _chance_within_limits(problem, beliefs, point[None])[0] >= CONFIDENCE
-        return bool(is_safe and _mostly_succeeded(beliefs, point[None])[0])
+        return bool(is_safe and _seldom_failed(beliefs, point[None])[0])
 
     if (current := allowed_current(problem, where)) is None:
         return ranked[0], None
@@ -175,7 +175,7 @@ def _intended(problem: Problem, beliefs: Beliefs, region: Region, strayed: Mask)
     return points[region.contains(points, ~beliefs.before_amendment[rows])]
 
 
-def _mostly_succeeded(beliefs: Beliefs, points: Array) -> Mask:
+def _seldom_failed(beliefs: Beliefs, points: Array) -> Mask:
     told, failed = (_count_among(points, beliefs.points[x]) for x in (beliefs.told, ~beliefs.told))
     return (failed == 0) | (failed < told)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.search.gaussian_process.fit import Coordinates
+from banditfw.search.gaussian_process.warps import Stretch
 from banditfw.search.problem import Problem
 from banditfw.search.space.variables import Choice, Variable, codec_of, log_share
 from banditfw.search.trials import TrialRecord
@@ -48,14 +49,14 @@ class Units:
         if problem.assumed.drifting:
             span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
             covariates.append(Covariate(np.r_[: len(rows) + 1, len(rows)] / span))
-        self.has_context = bool(covariates)
+        self.has_covariates = bool(covariates)
         self._context = np.array([x.values for x in covariates]).T
         self.coordinates = _coordinates(problem, self.width, covariates)
 
     def of(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""
         scaled = (points - self._lower) / self.width
-        if not self.has_context:
+        if not self.has_covariates:
             return scaled
         return np.hstack(
             [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
@@ -67,6 +68,17 @@ class Units:
         for j, (name, variable) in enumerate(self._variables.items(), self.width.size):
             scaled[:, j] = _context(name, variable, contexts).values
         return scaled
+
+    def gaps(self, point: Array, row: int, other: Array) -> tuple[float, float]:
+        """Return how far a row lies from another point, and its context from the present one.
+
+        Each is the largest share of a range, in the logarithm where that may be the scale.
+        """
+        unordered, given, options = self.coordinates
+        stretch = Stretch(np.where(given > 0, given, options.max(axis=0, initial=0)))
+        a, b = stretch(self.of(np.array([point, other]), [row, NOW]))
+        gaps, d = np.where(unordered, a != b, abs(a - b)), self.width.size
+        return gaps[:d].max(), gaps[d : d + len(self._variables)].max(initial=0)
 
     def per_variable(self, gradients: Array) -> Array:
         return gradients[:, : self.width.size] / self.width

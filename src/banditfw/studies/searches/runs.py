@@ -35,7 +35,8 @@ class Runs:
         if None in sheet.tickets:
             campaign.require_model("past results")
         names = [*layout.recorded, *outcomes]
-        self._dates, self._labels = dates_of(sheet, names), labels_of(self._table, names)
+        is_dated = any(row.date for row in campaign.trials.rows.values())
+        self._dates, self._labels = dates_of(sheet, names, is_dated), labels_of(self._table, names)
         self._settings = None
         if not sheet.is_bare([*layout.recorded], outcomes):
             for name in campaign.variables_of(age):

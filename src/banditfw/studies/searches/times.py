@@ -14,14 +14,21 @@ from banditfw.tables.spelling import fold
 from banditfw.tables.table import Column, Table, make_column
 
 
-def dates_of(sheet: Sheet, names: Collection[str]) -> list[datetime.datetime | None]:
-    """`names` are the study's variables and outcomes, which win over a column of ours."""
+def dates_of(
+    sheet: Sheet, names: Collection[str], is_dated: bool
+) -> list[datetime.datetime | None]:
+    """`names` are the study's variables and outcomes, which win over a column of ours.
+
+    A lone column of dates is taken for past results, and in a study that `is_dated` already.
+    """
     table, given = sheet.table, sheet.date
     named = table.find(given) if isinstance(given, str) else None
     for_all = None if given is None or named else _one_date(table, given)
     column = named or _dates_by_name(table, names)
-    if column is None and sheet.is_past and given is None:
+    if column is None and (sheet.is_past or is_dated) and given is None:
         column = _lone_dates(table, names)
+        if column and not sheet.is_past:
+            warn(f"{table.source}: the runs take their dates from the column {quoted(column.name)}")
     if column is None:
         return [for_all] * len(table)
     sheet.dated_by = [column.name]

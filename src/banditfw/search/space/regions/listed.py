@@ -27,6 +27,11 @@ class ListedRegion(Region):
     def step(self, points: Array, gradients: Array, reach: Array) -> Array:
         return points
 
+    def settle(self, point: Array) -> Array:
+        gaps = abs(self._points - point)
+        gaps = np.where(self._system.unordered, gaps > 0, gaps / self._system.width)
+        return self._points[(gaps**2).sum(axis=1).argmin()]
+
     def _spread(self, n: int, rng: Generator) -> Array:
         return self._points
 

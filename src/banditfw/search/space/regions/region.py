@@ -36,7 +36,7 @@ class Region(ABC):
         """Take a Frank-Wolfe step that moves each coordinate by at most this share of its range."""
 
     def settle(self, point: Array) -> Array | None:
-        """Return a feasible point near one that `step` has led to."""
+        """Return a feasible point near this one. Where steps stay feasible, it is left alone."""
         return point
 
     @abstractmethod

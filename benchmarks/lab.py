@@ -27,7 +27,7 @@ ENTRANTS = {
     "TPE": (lab_peers.optuna_tpe, lambda name, job: SEEDS),
     "BoTorch": (lab_peers.botorch, botorch_seeds),
     "GPSampler": (lab_peers.optuna_gp, gp_sampler_seeds),
-    "Ours": (lab_peers.ours, lambda name, job: 2 * SEEDS),
+    "Ours": (lab_peers.ours, lambda name, job: 8 * SEEDS),
 }
 
 

@@ -82,6 +82,10 @@ def high_season(week):
     return np.where(week % 52 >= 38, 1.0, -0.4)
 
 
+def promotions(week):
+    return np.where(np.isin(week % 52, [5, 14, 27, 36, 47, 48]), 1.5, -0.2)
+
+
 class Weeks(NamedTuple):
     """Two years of a budget of 1, in which more of `a` was bought for the high season."""
 
@@ -119,6 +123,7 @@ NO_GAIN = {
     "flat, heavy tails": Experiment(flat, heavy_tailed),
     "flat, seasonal weeks": Weeks(flat, wave),
     "flat, weeks with a high season": Weeks(flat, high_season),
+    "flat, weeks with promotions": Weeks(flat, promotions),
 }
 GAIN = {
     "a gain": Experiment(ELSEWHERE, normal),

@@ -132,3 +132,12 @@ def test_a_typo_does_not_hide_the_scale():
     optimizer.add(10 ** logs[:, None], values)
     found = optimizer.predict([[10**-3.5], [10**-2.5]])["mean"]
     assert found.tolist() == pytest.approx([67, 70], abs=1.4)
+
+
+def test_values_that_repeat_exactly_are_ranked_as_they_were_read():
+    rng = np.random.default_rng(0)
+    points, values = rng.random((40, 1)), rng.normal(size=40)
+    optimizer = bfw.Optimizer(bfw.Space({"a": bfw.Range(0, 1)}), seed=0)
+    values[5] = values.min() - 0.01
+    optimizer.add([*points, points[0]], [*values, values[0]])
+    assert optimizer.recommend()["a"] == points[5, 0]

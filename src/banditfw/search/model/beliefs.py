@@ -25,6 +25,7 @@ from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import MAX_ROWS, VALUE, TrialRecord, Trials
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
+_VARIED = 0.9  # of the settings have a value of their own, where readings are not coarse
 _BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
 
 
@@ -94,14 +95,28 @@ class Beliefs:
                 first[key] = row.value
         return not all(same) if same else None
 
+    @cached_property
+    def seems_exact(self) -> bool:
+        """Whether all repeats agreed, and the values are too varied for that to be luck."""
+        if self.repeats_differ is not False or self.units.has_covariates:
+            return False
+        n_settings = len(np.unique(self.points[self.told], axis=0))
+        return np.unique(self.readings(VALUE)[self.told]).size >= max(
+            _VARIED * n_settings, MIN_ROWS
+        )
+
     @property
     def exact(self) -> bool:
         return self._problem.assumed.noise == 0 and not self.units.has_covariates
 
     def exact_values(self, points: Array, outcome: str) -> Array:
         """Return what was read at each point if readings are exact, and otherwise NaN."""
+        return self.read_at(points, outcome) if self.exact else np.full(len(points), math.nan)
+
+    def read_at(self, points: Array, outcome: str) -> Array:
+        """Return the latest reading at each point, or NaN."""
         pairs = zip(self.points + 0.0, self.readings(outcome), strict=True)
-        known = {point.tobytes(): value for point, value in pairs if self.exact}
+        known = {point.tobytes(): value for point, value in pairs if not math.isnan(value)}
         return np.array([known.get(point.tobytes(), math.nan) for point in points + 0.0])
 
     def sign(self, outcome: str) -> float:

@@ -82,7 +82,8 @@ def _ranked(beliefs: Beliefs, points: Array) -> Array:
 
 
 def _cautious_losses(beliefs: Beliefs, points: Array) -> Array:
-    model, known = beliefs.model(), beliefs.sign(VALUE) * beliefs.exact_values(points, VALUE)
+    values = beliefs.read_at if beliefs.seems_exact else beliefs.exact_values
+    model, known = beliefs.model(), beliefs.sign(VALUE) * values(points, VALUE)
     if not np.isnan(known).any():
         return known
     mean, sd = model.compare(beliefs.units.of(points))

@@ -95,7 +95,7 @@ def _of_readings(beliefs: Beliefs) -> dict[str, Any]:
         "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
         "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
         "stand_ins": tickets(beliefs.stand_ins),
-        "baseline": list(Diagnosis(beliefs).causes),
+        "baseline": list(beliefs.model().causes),
     }
 
 

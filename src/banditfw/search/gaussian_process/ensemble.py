@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process import chain
-from banditfw.search.gaussian_process.baseline import Baseline
+from banditfw.search.gaussian_process.baseline import PARTS, Baseline
 from banditfw.search.gaussian_process.evidence import Covariance
 from banditfw.search.gaussian_process.fit import Fit, Observations, best_fit, log_signs
 from banditfw.search.gaussian_process.process import Process
@@ -27,6 +27,7 @@ _FEW_ROWS = 110
 _FEWEST_MEMBERS = 6  # below which the likeliest account stands alone
 _THINNING = 2
 _N_DRAWS = 8192
+_NOTABLE = 0.5, 0.1  # a cause shows past these shares of the noise and of the readings' spread
 
 
 class Ensemble:
@@ -66,10 +67,10 @@ class Ensemble:
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value, over the members."""
-        return _pooled([member.predict(points) for member in self.members])
+        return _pooled([member.predict(points) for member in self._forecasters])
 
     def compare(self, points: Array) -> tuple[Array, Array]:
-        """Do the same at the mean baseline, which ranks settings."""
+        """Do the same at the mean baseline, and with every drift that may be, to rank settings."""
         return _pooled([member.at_mean_baseline().predict(points) for member in self.members])
 
     def interval(self, points: Array, level: float) -> Array:
@@ -113,6 +114,22 @@ class Ensemble:
     def baselines(self) -> dict[str, Array]:
         """Return what each cause most likely added to each squeezed reading, about its mean."""
         return self._baseline.causes(self.likeliest.process.alpha, self._covariance.baseline)
+
+    @cached_property
+    def causes(self) -> dict[str, Array]:
+        """The same, of those that are large enough to matter."""
+        least = max(_NOTABLE[0] * math.sqrt(self.likeliest.nugget), _NOTABLE[1])
+        return {cause: x for cause, x in self.baselines().items() if x.std() > least}
+
+    @cached_property
+    def _forecasters(self) -> list[Surrogate]:
+        """A level is carried along a drift only if some baseline shows. A gain allows for any."""
+        members = self.members
+        if self.causes or not self._n_members:
+            return members
+        still = {name: 0.0 for name, part in PARTS.items() if part.cause == "drift"}
+        draws = self._draws[: len(members)]
+        return [self._member(x._replace(baseline=x.baseline | still), wild) for x, wild in draws]
 
     @property
     def _n_members(self) -> int:

@@ -1,7 +1,6 @@
 """How the readings behave: what moves them besides the setting, and how well they are foreseen."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from banditfw.search.model.prediction import Prediction
 from banditfw.search.trials import VALUE, TrialRecord
 
 _MAX_REFITS = 60  # rows, up to which each is left out of the choice of the covariance too
-_NOTABLE = 0.5, 0.1  # a cause is named past these shares of the noise and of the readings' spread
 _N_COMPARED = 40
 
 
@@ -43,12 +41,6 @@ class Diagnosis:
         self._beliefs, self._model, self._sign = beliefs, beliefs.model(), beliefs.sign(VALUE)
         self._trusted = ~self._model.likeliest.wild
 
-    @cached_property
-    def causes(self) -> dict[str, Array]:
-        """The parts of the baseline that are large enough to matter."""
-        least = max(_NOTABLE[0] * math.sqrt(self._model.likeliest.nugget), _NOTABLE[1])
-        return {cause: x for cause, x in self._model.baselines().items() if x.std() > least}
-
     def course(self, point: Array) -> Course:
         beliefs, model, kept = self._beliefs, self._model, self._trusted
         average = model.likeliest.at_mean_baseline()
@@ -62,10 +54,10 @@ class Diagnosis:
         model, kept = self._model, self._trusted
         refitted = MIN_ROWS < kept.size <= _MAX_REFITS
         errors, sds = (x[kept] for x in model.left_out(refitted=refitted))
-        values = (model.squeeze(model.readings.values) - sum(self.causes.values()))[kept]
+        values = (model.squeeze(model.readings.values) - sum(model.causes.values()))[kept]
         predicted = Prediction.in_sign(self._sign, model.central(values - errors, sds, level))
         explained = 1 - np.mean(errors**2) / values.var() if np.ptp(values) else math.nan
-        measured = model.squeeze.undo(values) if self.causes else model.readings.values[kept]
+        measured = model.squeeze.undo(values) if model.causes else model.readings.values[kept]
         return Validation(self._sign * measured, predicted, refitted, float(explained))
 
     def stands_out(self, point: Array, level: float) -> bool:

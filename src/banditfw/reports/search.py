@@ -90,7 +90,8 @@ class SearchFindings(Findings):
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
         allowed = [_CAUSES[cause] for cause in self.baseline]
-        allowed += [counted(len(self.suspects), "suspect result")] * bool(self.suspects)
+        if suspects := self.suspects_by_outcome.get(VALUE):
+            allowed.append(counted(len(suspects), "suspect result"))
         answer = self._answer()
         return f"Allowing for {listing(allowed)}, {answer}." if allowed else f"{_capital(answer)}."
 

@@ -61,7 +61,8 @@ def _candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round:
     best row or left none within the limits. Other good rows that are infeasible are moved in.
     """
     inside = beliefs.told_within(region)
-    points = beliefs.points[inside & ~beliefs.suspect()]
+    outcomes = [VALUE, *(limit.outcome for limit in problem.limits)]
+    points = beliefs.points[inside & ~np.any([beliefs.suspect(x) for x in outcomes], axis=0)]
     points = points[_seldom_failed(beliefs, points)]
     others = _intended(problem, beliefs, region, beliefs.told & ~inside)
     strays = _better_strays(beliefs, inside & beliefs.as_held)

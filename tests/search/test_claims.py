@@ -67,7 +67,7 @@ def test_a_current_setting_that_breaks_a_constraint_is_only_compared_with():
     space = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)}, constraints=["a <= 0.3"])
     with pytest.warns(UserWarning, match="a <= 0.3.*never asked"):
         optimizer = bfw.Optimizer(space, budget=18, x0={"a": 0.9, "b": 0.5}, maximize=True, seed=0)
-    optimizer.add([[0.9, 0.5]] * 3, [0.9, 0.88, 0.92])
+    optimizer.add([[0.9, 0.5], [0.9, 0.5], [0.2, 0.5]], [0.89, 0.91, 0.2])
     finish(optimizer, slope(np.random.default_rng(0), 0.02))
     assert optimizer.history()["a"][3:].max() <= 0.3
     assert optimizer.recommend()["a"] <= 0.3
@@ -122,7 +122,8 @@ def test_a_typo_is_asked_again_and_nothing_is_claimed_from_it():
 @pytest.mark.parametrize(("again", "is_peak"), [(54.2, False), (541, True)])
 def test_a_second_run_tells_a_typo_from_a_narrow_peak(again, is_peak):
     optimizer, doubted = with_a_typo()
-    optimizer.tell(optimizer.ask(), again)
+    for trial in optimizer.ask_many(6):
+        optimizer.tell(trial, again if trial.x == doubted else 70 + trial.id % 3 / 2)
     assert (optimizer.recommend() == doubted) == is_peak
 
 

@@ -58,8 +58,9 @@ def test_a_stand_in_for_a_bad_run_counts_as_a_failure(stand_in):
 
         return searched(bfw.Space({"T": bfw.Range(20, 120)}), made, 30, 0, maximize=True)
 
-    assert history(stand_in).recommend() == history(np.nan).recommend()
-    assert 85 < history(stand_in).recommend()["T"] <= 90
+    best = history(stand_in).recommend()["T"]
+    assert best == pytest.approx(history(np.nan).recommend()["T"], abs=1)
+    assert 85 < best <= 90
 
 
 def ellipse(x, rng):

@@ -23,7 +23,7 @@ def started(rows):
 
 
 def test_a_typo_is_named_and_is_not_recommended(cli):
-    rows = past(rng := np.random.default_rng(0), 25).assign(value=rng.normal(70, 1, 25))
+    rows = past(rng := np.random.default_rng(0), 25).assign(value=rng.uniform(68, 72, 25))
     rows.loc[11, "value"] = 542
     report = started(rows).report()
     assert report["suspects"] == [12]

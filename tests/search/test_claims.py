@@ -124,7 +124,8 @@ def test_a_second_run_tells_a_typo_from_a_narrow_peak(again, is_peak):
     optimizer, doubted = with_a_typo()
     for trial in optimizer.ask_many(6):
         optimizer.tell(trial, again if trial.x == doubted else 70 + trial.id % 3 / 2)
-    assert (optimizer.recommend() == doubted) == is_peak
+    assert (optimizer.predict([doubted])["mean"][0] > 90) == is_peak
+    assert is_peak or optimizer.recommend() != doubted
 
 
 def test_rare_successes_are_no_wild_readings():

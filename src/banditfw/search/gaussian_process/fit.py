@@ -9,7 +9,7 @@ from banditfw._core.types import Array, Mask
 from banditfw.search.gaussian_process.baseline import Baseline, Times
 from banditfw.search.gaussian_process.evidence import Covariance, Posterior
 from banditfw.search.gaussian_process.warps import Squeeze, Stretch
-from banditfw.search.gaussian_process.wild import far_off, judged, log_prior, with_wild
+from banditfw.search.gaussian_process.wild import EXTREME, far_off, judged, log_prior, with_wild
 
 _LOG_SPAN = 10.0  # values of one sign that span this factor may be modelled by their logarithm
 _SUSPICION = 3.0  # standard deviations past which a reading is tried as wild
@@ -93,7 +93,7 @@ def _doubting(readings: Observations, baseline: Baseline, trusting: Fit) -> Iter
     fit, values = trusting, trusting.posterior.values
     precision = fit.posterior.precision(fit.mode)
     errors = precision @ values / np.sqrt(precision.diagonal())
-    wild = (far_off(errors, _SUSPICION) | far_off(values, 2 * _SUSPICION)) & readings.doubted
+    wild = (far_off(errors, _SUSPICION) | far_off(values, EXTREME)) & readings.doubted
     for _ in range(_ROUNDS):
         if not wild.any() or (wild == fit.wild).all() or 2 * wild.sum() >= wild.size:
             return

@@ -12,6 +12,7 @@ from banditfw._core.types import Array, Mask
 RATE = 1.0, 20.0  # as if one reading in 21 had been wild before
 SPREAD = 3.0  # the least standard deviation of a wild reading; a further one has its own size
 REACH = 30.0  # a wild reading counts as no further off than this, which keeps rounding small
+EXTREME = 6.0  # standard deviations from the median, past which a value stands apart from all
 _MAD = 0.6745  # the median size of a standard normal
 _AGREEMENT = 0.25  # of their distance from the median: two readings this near bear each other out
 
@@ -44,17 +45,20 @@ def doubtable(points: Array, values: Array) -> Mask:
     """Mark the readings that could be wild.
 
     None could where most are equal, as with yields of 0: the others are then the signal. Nor could
-    the middle one of the readings at a setting, where another bears it out.
+    the middle one of the readings at a setting, where another bears it out. If those two are
+    extreme, neither could.
     """
     n, departures = values.size, values - np.median(values)
     if n < 5 or common_value(values) is not None:
         return np.zeros(n, bool)
     found, settings = np.ones(n, bool), np.unique(points, axis=0, return_inverse=True)[1].ravel()
+    is_extreme = far_off(values, EXTREME)
     for setting in np.flatnonzero(np.bincount(settings) > 1):
         rows = np.flatnonzero(settings == setting)
         middle = rows[np.argsort(abs(departures[rows]))[(rows.size - 1) // 2]]
         alike = abs(values[rows] - values[middle]) <= _AGREEMENT * abs(departures[middle])
-        found[middle] = alike.sum() < 2
+        if alike.sum() > 1:
+            found[rows[alike] if is_extreme[middle] else middle] = False
     return found
 
 

@@ -117,14 +117,14 @@ def _of_best(
         is_plain = beliefs.exact or bool(problem.limits)  # the best may then be below the average
         stands_out = None if is_plain else Diagnosis(beliefs).stands_out(best, level)
         return {"expected": expected, "stands_out": stands_out}
-    gain, of_total = gain_of(problem, campaign.trials, beliefs, best, where, level), None
+    runs = Confirmation.of(problem, campaign.trials, beliefs, where)
+    gain, of_total = gain_of(problem, runs, beliefs, best, where, level), None
     verdict = f"so it is {'not clearly better' if gain.verdict == 'undecided' else gain.verdict}"
     if gain.low <= 0 and (faults := _faults(problem, beliefs, where)):
         verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
     rescaled = _rescaled(problem, where)
     if rescaled is not None and totals_vary(beliefs, rescaled != problem.current):
         of_total = _expected(Prediction.of_draws(gains(beliefs, problem.current, rescaled), level))
-    runs = Confirmation.of(problem, campaign.trials, beliefs, where)
     return {
         "expected": expected,
         "gain": gain.mean,

@@ -12,7 +12,6 @@ from banditfw.search.model.prediction import Prediction, gains
 from banditfw.search.model.units import CURRENT
 from banditfw.search.problem import Problem
 from banditfw.search.space.parsing import Constraint
-from banditfw.search.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Gain:
 
 def gain_of(
     problem: Problem,
-    trials: Trials,
+    runs: Confirmation,
     beliefs: Beliefs,
     best: Array,
     where: Sequence[Constraint],
@@ -62,7 +61,7 @@ def gain_of(
 ) -> Gain:
     current, confirmed = require_current(problem, where), None
     beliefs.require_rows()
-    if (runs := Confirmation.of(problem, trials, beliefs, where)).pairs:
+    if runs.pairs:
         tested = problem.layout.point(problem.layout.encode(runs.pairs[0][0].asked))
         confirmed = Gain._of(runs.interval(problem, level), tested)  # noqa: SLF001
         if runs.n_failed and confirmed.verdict == "better":

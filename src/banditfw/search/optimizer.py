@@ -16,6 +16,7 @@ from banditfw._core.types import Array, Seed
 from banditfw.search.amendment import Amendment, amended
 from banditfw.search.batches import read_batches, read_date
 from banditfw.search.campaign import Campaign, PastResult, Revision
+from banditfw.search.confirmation import Confirmation
 from banditfw.search.context import present_context
 from banditfw.search.current import require_current
 from banditfw.search.gain import Gain, gain_of
@@ -286,7 +287,8 @@ class Optimizer(Configured, Asker[Trial]):
         level = checks.probability("level", level)
         require_current(campaign.problem, constraints)
         best, beliefs = self._recommended(constraints, context), campaign.beliefs(context)
-        return gain_of(campaign.problem, campaign.trials, beliefs, best, constraints, level)
+        runs = Confirmation.of(campaign.problem, campaign.trials, beliefs, constraints)
+        return gain_of(campaign.problem, runs, beliefs, best, constraints, level)
 
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the model's `mean` at each point, and `low` and `high` for the true value.

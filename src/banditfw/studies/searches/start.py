@@ -77,10 +77,6 @@ def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
     sentences = [f"Created {path}: {size}{past}, up to {problem.budget} trials."]
     if context := ", ".join(problem.context_variables):
         sentences.append(f"Sheets record the context: {context}.")
-    if problem.current is not None and not problem.allows_current:
-        sentences.append(
-            "The current setting breaks a constraint: it is compared with, never asked."
-        )
     if further := ", ".join(problem.options.outcomes):
         goal = "maximise" if problem.options.maximize else "minimise"
         sentences.append(f"Sheets ask for value, the outcome to {goal}, and for {further}.")

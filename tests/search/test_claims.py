@@ -234,7 +234,8 @@ def test_a_prediction_allows_for_a_total_that_no_result_had():
 
 
 @pytest.mark.parametrize(
-    ("n", "good_weeks"), [(156, [6, 15, 26, 35, 46, 50]), (65, range(46, 51)), (52, range(30, 52))]
+    ("n", "good_weeks"),
+    [(156, [6, 15, 26, 35, 46, 50]), (65, range(46, 51)), (52, range(30, 52)), (52, [9, 26, 40])],
 )
 def test_good_weeks_that_were_foreseen_are_not_credited_to_spend(n, good_weeks):
     rng, is_good = np.random.default_rng(0), np.isin(np.arange(n) % 52, good_weeks)

@@ -10,11 +10,15 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from banditfw._core.types import Array, Mask
+from banditfw.search.gaussian_process.wild import far_off
 
 YEAR = 365.25
 _DAYS = 2.5  # the standard deviation of the window over which a time of year has one habit
 _SPELL = 5  # dates; a running median of so many keeps a spell of three, with its sharp edges
 _BEND = 0.4  # standard deviations of a habit, over which its curve may turn
+_OCCASION = 3.5  # standard deviations from the usual choice, past which a variable had occasions
+_UNUSUAL = 2.0  # the same, past which a date may then have been one
+_RARE = 0.2  # of the dates at most are occasions; more are one of the usual choices
 _PLAIN = 2.0  # standard errors of a correlation, past which other dates foretell a choice
 
 
@@ -23,7 +27,7 @@ def apart_in_year(a: Array, b: Array) -> Array:
 
 
 def habits(day: Array, points: Array, chosen: Mask) -> Array:
-    """Return a column for each habit that shows: by the time of year, or by the dates next to it.
+    """Return a column for each habit that shows: yearly, lasting, or of special occasions.
 
     They are in standard deviations of their variables, about the mean.
     """
@@ -35,7 +39,7 @@ def habits(day: Array, points: Array, chosen: Mask) -> Array:
     means = means[:, np.ptp(means, axis=0) > 1e-9]
     choices = (means - means.mean(axis=0)) / means.std(axis=0)
     days, rows = np.unique(np.nan_to_num(day), return_inverse=True)
-    found = np.hstack([_yearly(days, dates, choices), _running(days, dates, choices)])
+    found = np.hstack([kind(days, dates, choices) for kind in (_yearly, _running, _occasions)])
     return found[rows] * ~np.isnan(day)[:, None]
 
 
@@ -62,6 +66,15 @@ def _running(days: Array, dates: Array, choices: Array) -> Array:
     shown = _foretold(choices, np.eye(dates.size, k=1))
     medians = median_filter(choices, size=(_SPELL, 1), mode="mirror")[:, shown]
     return medians[np.minimum(np.searchsorted(dates, days), dates.size - 1)]
+
+
+def _occasions(days: Array, dates: Array, choices: Array) -> Array:
+    """A choice far from the usual was made for a reason, such as a promotion that never recurs."""
+    marked = (x for x in choices.T if 0 < far_off(x, _OCCASION).mean() <= _RARE)
+    columns = [x * far_off(x, _UNUSUAL) for x in marked]
+    found = np.zeros((days.size, len(columns)))
+    found[np.searchsorted(days, dates)] = np.reshape(columns, (-1, dates.size)).T
+    return found
 
 
 def _foretold(choices: Array, weights: Array) -> Mask:

@@ -19,7 +19,7 @@ if tuple(map(int, optuna.__version__.split(".")[:2])) >= (4, 8):  # from which i
     from optuna.testing import pytest_samplers as own
 
     class TestOptunasOwnChecks(
-        own.BasicSamplerTestCase, own.RelativeSamplerTestCase, own.SingleOnlySamplerTestCase
+        own.BasicSamplerTestCase, own.RelativeSamplerTestCase, own.MultiObjectiveSamplerTestCase
     ):
         @pytest.fixture
         def sampler(self):

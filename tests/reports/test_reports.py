@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from studying import REGISTER, Desk, cream
 
 import banditfw as bfw
+from banditfw.search.goals import Goal
 from banditfw.search.model.diagnosis import Diagnosis
 from banditfw.search.model.explanation import Explanation
 
@@ -41,18 +42,18 @@ def budget(*totals):
 def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     optimizer, why, best = budget(80, 100, 120)
     slopes = WORTH / (1 + best / 20)
-    for j, points, values, _ in why.curves:
+    for j, points, values, _ in why.curves("value"):
         assert all(
             optimizer._settings["domain"].contains(dict(zip("abcd", x, strict=True)))
             for x in points
         )
         assert np.ptp(points[:, j]) == (30 if j == 0 else 100)
         assert_allclose(values.mean, 20 * np.log1p(points / 20) @ WORTH, atol=4)
-    margins = why.margins()
+    margins = why.margins(Goal("value"))
     assert [margin.variable for margin in margins] == list(np.argsort(-slopes))
     assert_allclose([margin.added.mean for margin in margins], np.sort(slopes)[::-1], atol=0.12)
     assert list(why.bounds()) == [(0, "upper")]
-    assert Diagnosis(optimizer._campaign.beliefs()).validation(0.95).explained > 0.99
+    assert Diagnosis(optimizer._campaign.beliefs(), "value").validation(0.95).explained > 0.99
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["maximize", "minimize"])
@@ -84,7 +85,7 @@ def test_the_gain_and_one_more_unit_are_the_true_ones(sign):
 
 
 def test_one_total_says_nothing_of_a_larger_one():
-    assert [margin.added for margin in budget(100)[1].margins()] == [None] * 4
+    assert [margin.added for margin in budget(100)[1].margins(Goal("value"))] == [None] * 4
 
 
 def experiment(cli):
@@ -128,7 +129,7 @@ def test_the_report_of_an_experiment(cli):
     assert "The model predicts well" in text
     slopes = re.findall(r"(-?[\d.]+) \(\S+ to \S+\)", text.partition("the others making way")[2])
     assert 0 < max(abs(float(slope)) for slope in slopes) < 1  # the truth is under 0.4
-    assert Path("r.html").read_text().count("<figure>") == 6
+    assert Path("r.html").read_text().count("<figure>") == 2 * 6
 
 
 def test_the_report_of_noise_says_not_to_trust_the_model():

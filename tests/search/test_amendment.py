@@ -135,7 +135,7 @@ def test_a_misspelt_outcome_can_be_dropped_until_it_is_told():
     optimizer.tell(waiting[0], {"value": 1, "cost": 2})
     optimizer.amend(drop="cots")
     assert "cots" not in optimizer.history()
-    with pytest.raises(ValueError, match="'cost' is no constraint, limit or untold outcome"):
+    with pytest.raises(ValueError, match="'cost' is no constraint, limit, goal, formula or untold"):
         optimizer.amend(drop="cost")
 
 

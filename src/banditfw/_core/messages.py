@@ -50,6 +50,13 @@ def nearest(name: Any, known: Iterable[Any]) -> str:
     return f"choose from {listed}{', ...' if len(folded) > 8 else ''}"
 
 
+def misspelt(name: str, known: Iterable[str]) -> str | None:
+    """Return a known name that is so like this one that one of the two may be a slip."""
+    folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(name.casefold()[:200], folded, 1, cutoff=0.8)
+    return folded[close[0]] if close else None
+
+
 def beside(name: Any, taken: Collection[Any], owner: str = "frame") -> Any:
     """Rename a column whose name another column of the table has."""
     return f"{name} ({owner})" if name in taken else name

@@ -63,6 +63,10 @@ Context = Annotated[
     list[str] | None,
     typer.Option(help="Such as humidity=40, for this command. Default: the latest. Repeatable."),
 ]
+Weights = Annotated[
+    list[str] | None,
+    typer.Option(help="How much a goal counts, such as gloss=2. Default: 1. Repeatable."),
+]
 Show = Annotated[
     list[str] | None, typer.Option(help="A column of the frame to put on the sheet. Repeatable.")
 ]
@@ -87,7 +91,15 @@ Outcomes = Annotated[
 ]
 Limits = Annotated[
     list[str] | None,
-    typer.Option(help="On a further outcome, such as 'viscosity <= 5000'. Repeatable."),
+    typer.Option(help="On an outcome or a formula, such as 'viscosity <= 5000'. Repeatable."),
+]
+Goals = Annotated[
+    list[str] | None,
+    typer.Option(help="Such as 'maximize gloss' or 'viscosity near 2500'. Repeatable."),
+]
+Formulas = Annotated[
+    list[str] | None,
+    typer.Option(help="An outcome to work out, such as 'cost=3*resin + 9*pigment'. Repeatable."),
 ]
 Maximize = Annotated[
     bool | None, typer.Option("--maximize/--minimize", help="Whether higher values are better.")
@@ -118,6 +130,20 @@ def number_or_word(text: str | None) -> float | str | None:
 
 def names_in(texts: list[str] | None) -> list[str]:
     return [name for text in ",".join(texts or []).split(",") if (name := text.strip())]
+
+
+def formulas_in(texts: list[str] | None) -> dict[str, str] | None:
+    """The name ends at the first =, since a formula may hold ==."""
+    formulas: dict[str, str] = {}
+    for text in texts or ():
+        name, _, formula = (part.strip() for part in text.partition("="))
+        if not name or not formula:
+            raise ValueError(
+                f"--formula takes a name and its formula, as in cost=3*oil, not {text!r}"
+            )
+        if formulas.setdefault(name.strip("`"), formula) != formula:
+            raise ValueError(f"--formula names {name!r} twice")
+    return formulas or None
 
 
 def bounds_in(text: str | None) -> tuple[float, float] | None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from banditfw.cli import options as flag
-from banditfw.cli.options import bounds_in, given, names_in, number_or_word
+from banditfw.cli.options import bounds_in, formulas_in, given, names_in, number_or_word
 from banditfw.cli.terminal import say
 from banditfw.tables.options import read_options
 
@@ -74,13 +74,15 @@ def optimize(
     constraint: flag.Constraints = None,
     candidates: flag.Candidates = None,
     data: Annotated[
-        Path | None, Option(help="Past results: a column for each variable, and value.")
+        Path | None, Option(help="Past results: a column for each variable and outcome.")
     ] = None,
     date: Annotated[
         str | None, Option(help="The column with their dates. Default: the one column of dates.")
     ] = None,
     outcomes: flag.Outcomes = None,
     limit: flag.Limits = None,
+    goal: flag.Goals = None,
+    formula: flag.Formulas = None,
     maximize: flag.Maximize = None,
     budget: flag.Budget = None,
     max_step: flag.MaxStep = None,
@@ -104,6 +106,7 @@ def optimize(
     options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
     options |= given(max_step=max_step, noise=number_or_word(noise), drifting=drifting)
     options |= given(method=number_or_word(method), date=date)
+    options |= given(goals=goal, formulas=formulas_in(formula))
     reading = read_options(
         decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=column
     )
@@ -128,11 +131,16 @@ def amend(
     limit: flag.Limits = None,
     drop: Annotated[
         list[str] | None,
-        Option(help="The text of a constraint or a limit, or total, max-step or candidates."),
+        Option(
+            help="The text of a constraint, limit or goal, a formula's name, "
+            "or total, max-step or candidates."
+        ),
     ] = None,
     total: flag.StandingTotal = None,
     candidates: flag.Candidates = None,
     outcomes: flag.Outcomes = None,
+    goal: flag.Goals = None,
+    formula: flag.Formulas = None,
     maximize: flag.Maximize = None,
     max_step: flag.MaxStep = None,
     noise: flag.Noise = None,
@@ -145,8 +153,9 @@ def amend(
 ) -> None:
     """Change a study. Every result and every open ticket stays.
 
-    What is not mentioned stays as it is. --constraint, --limit and --outcomes add to what there is.
-    They, --fill, --rename and --drop are repeatable. A sample takes --budget alone.
+    What is not mentioned stays as it is. --constraint, --limit, --goal, --formula and --outcomes
+    add to what there is. They, --fill, --rename and --drop are repeatable. A sample takes --budget
+    alone.
     """
     from banditfw.studies.study import Study
 
@@ -154,6 +163,7 @@ def amend(
     changes |= given(rename=rename, add_limits=limit, drop=drop, total=total, candidates=candidates)
     changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
     changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
+    changes |= given(add_goals=goal, formulas=formulas_in(formula))
     reading = given(columns=column, decimal=decimal, percent=percent, tab=tab)
     for sentence in Study.open(study).amend(**reading, **changes) or ["Nothing changed."]:
         say(sentence)

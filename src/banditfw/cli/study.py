@@ -28,11 +28,12 @@ def ask(
         bool,
         Option("--confirm", help="Pair the recommendation with the current setting, to test it."),
     ] = False,
+    weight: flag.Weights = None,
 ) -> None:
     """Open tickets, and write their sheet."""
     opened = banditfw.Study.open(study)
     round = given(where=where, total=total, max_change=max_change)
-    more = given(show=show, context=context, confirm=confirm)
+    more = given(show=show, context=context, confirm=confirm, weights=weight)
     sheet = opened.ask(n, out=out or sys.stdout, **round, **more)
     n_opened = len(sheet)
     if out is not None or n_opened < n:
@@ -49,7 +50,7 @@ def ask(
 
 def tell(
     study: flag.StudyFile,
-    file: Annotated[Path, Argument(help="A sheet with its value column filled in.")],
+    file: Annotated[Path, Argument(help="A sheet with its results filled in.")],
     correct: Annotated[
         bool, Option("--correct", help="Replace told values. The old ones stay in the history.")
     ] = False,
@@ -122,6 +123,7 @@ def report(
     total: flag.Total = None,
     max_change: flag.MaxChange = None,
     context: flag.Context = None,
+    weight: flag.Weights = None,
     by: Annotated[str | None, Option(help="A column of the frame, for sub-groups.")] = None,
     outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
     difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
@@ -145,7 +147,7 @@ def report(
 
     question = given(level=level, where=where, total=total, max_change=max_change, by=by)
     question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
-    question |= given(bounds=bounds_in(bounds), context=context)
+    question |= given(bounds=bounds_in(bounds), context=context, weights=weight)
     opened = Study.open(study)
     found = findings_of(opened, question, out, half_width)
     if plot is not None:
@@ -164,11 +166,19 @@ def _draw(found: Any, study: Any, path: Path) -> None:
 
     from banditfw.reports.drawing import draw_readings, draw_strata, figure_file
 
-    with figure_file(path) as (ax,):
-        if found.kind == "sample":
+    if found.kind == "sample":
+        with figure_file(path) as (ax,):
             draw_strata(ax, pd.DataFrame(found.strata).set_index("stratum"))
-        else:
-            history = study.history()
-            aside = history["ticket"].isin(found.suspects + found.stand_ins).to_numpy()
-            readings = history["value"].to_numpy()
-            draw_readings(ax, readings, maximize=found.goal == "maximize", suspect=aside)
+        return
+    history = study.history()
+    with figure_file(path, len(found.goals)) as axes:
+        for ax, goal in zip(axes, found.goals, strict=True):
+            draw_readings(
+                ax,
+                history[goal.outcome].to_numpy(float),
+                maximize=goal.goal == "maximize",
+                target=goal.target,
+                name=goal.outcome,
+                failed=(history["status"] == "failed").to_numpy(),
+                suspect=history["ticket"].isin(found.set_aside(goal.outcome)).to_numpy(),
+            )

@@ -17,6 +17,10 @@ _FLAGS = {  # where a flag is not its keyword
     "domain": "variables",
     "add_constraints": "constraint",
     "add_limits": "limit",
+    "limits": "limit",
+    "add_goals": "goal",
+    "formulas": "formula",
+    "weights": "weight",
 }
 _OPPOSITES = {"day-first": "month-first"}
 

@@ -8,8 +8,8 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from banditfw._core.types import Array
 from banditfw.integration.optuna_space import Distributions, Translation, constrained_names
+from banditfw.search.space.branching import nearest_point
 from banditfw.search.space.layout import Layout, central
-from banditfw.search.space.programmes import nearest_point
 from banditfw.search.space.space import layout_of
 
 _WIDE = 100  # a nearly free parameter ranges this many times as far as those that were seen
@@ -42,8 +42,9 @@ def opening_value(
         unseen = {other: _pinned(x, chosen.get(other)) for other, x in unseen.items()}
         with contextlib.suppress(ValueError):
             translation = Translation(seen | unseen, _readable(constraints, seen, guess))
-            layout = layout_of(translation.space)
-            return (translation.outward(layout.point(_generous(layout, name, share)))[name],)
+            layout = layout_of(translation.space())
+            params, _ = translation.outward(layout.point(_generous(layout, name, share)))
+            return (params[name],)
     return None
 
 

@@ -1,44 +1,57 @@
 """The model of costly experiments as a sampler of Optuna."""
 
-import math
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from banditfw._core.checks import require_extra
 from banditfw._core.messages import nearest, quoted, warn
-from banditfw._core.types import Seed
-from banditfw.search.campaign import Campaign
-from banditfw.search.methods import MODEL_BUDGET
-from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Comparison, listed
-from banditfw.search.space.space import layout_of
-from banditfw.search.trials import VALUE, TrialRecord
+from banditfw._core.types import Array, Seed
+from banditfw.search.goals import read_weights
+from banditfw.search.space.constraints import Constraint, pinned_at
+from banditfw.search.space.parsing import listed
+from banditfw.search.space.variables import codec_of
+from banditfw.search.strategy import Recommendation
 
 require_extra("optuna")
 import optuna  # noqa: E402
-from optuna.distributions import distribution_to_json, json_to_distribution  # noqa: E402
+from optuna.distributions import distribution_to_json  # noqa: E402
 from optuna.trial import TrialState  # noqa: E402
 
+from banditfw.integration.optuna_history import (  # noqa: E402
+    PLANNED,
+    SHARES,
+    UNMET,
+    StudyHistory,
+    StudySearch,
+    all_trials,
+    known_distributions,
+)
 from banditfw.integration.optuna_opening import opening_value  # noqa: E402
+from banditfw.integration.optuna_results import constraints_of, has_reports  # noqa: E402
 from banditfw.integration.optuna_space import (  # noqa: E402
     Distributions,
     Translation,
+    alias,
+    at_share,
     constrained_names,
 )
 
-_PLANNED, _UNMET = "banditfw:params", "banditfw:distribution"  # a trial's system attributes
 _CHOOSING = threading.Lock()  # so that each thread sees the trials that the others have opened
+_MAX_AHEAD = 16  # an open trial without a plan that is older than so many others was abandoned
+_ATTEMPTS = 3  # at a plan that no other process has just made too
 
 
 class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
-    """The model of `Optimizer`, for Optuna studies with one objective and some dozens of trials.
+    """The model of `Optimizer`, for Optuna studies with up to 6 objectives and dozens of trials.
 
-    It keeps no state but its seed, so a study resumes from any storage. Running trials count as
-    pending, and failed and pruned ones as places to avoid. A parameter that only some trials have
-    is drawn at random.
+    It keeps no state but its seed, so a study resumes from any storage, and processes may share
+    one. Running trials count as pending, failed ones as places to avoid, and pruned ones by their
+    last report. It learns the constraints that trials set, which parameters a trial leaves out,
+    and which ranges follow other parameters.
 
     Args:
         constraints: As for `Space`, in the parameters' names.
@@ -69,79 +82,64 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         self._constraints = listed(constraints, "constraint")
         self._declared = dict(search_space or {})
         self._entropy = int(np.random.default_rng(seed).integers(2**32))
-        self._random = optuna.samplers.RandomSampler(self._entropy)
         if self._declared:
-            Translation(self._declared, self._constraints)
+            Translation(self._declared, self._constraints).space()
 
-    def recommend(self, study: Any) -> dict[str, Any]:
-        """Return the best parameters by the model. Under noise, `best_params` are the luckiest."""
-        if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
-            raise ValueError("there is nothing to recommend: no trial is complete")
-        if not (shared := self._shared(study)):
-            return dict(study.best_params)
-        translation = Translation(shared, self._constraints)
-        campaign = self._campaign(study, translation, None)
-        found = campaign.recommend()
-        if found.doubt:
-            raise ValueError(f"there is nothing to recommend: {found.doubt}")
-        layout, sign = campaign.problem.layout, campaign.problem.sign
-        there = [
-            trial
-            for trial in study.get_trials(False, [TrialState.COMPLETE])
-            if (point := translation.inward(trial.params))
-            and (layout.vector("a trial", point) == found.point).all()
-        ]
-        if there:  # with the parameters that only some trials have
-            return dict(min(there, key=lambda trial: sign * trial.value).params)
-        return translation.outward(layout.point(found.point))
+    def recommend(self, study: Any, *, weights: Sequence[float] | None = None) -> dict[str, Any]:
+        """Return the best parameters by the model. Under noise, `best_params` are the luckiest.
+
+        Of several objectives' front they are the most balanced, under a weight for each.
+        """
+        return dict(self._best(study, weights)[0].params)
+
+    def front(self, study: Any) -> list[Any]:
+        """Return the best trade-offs by the model. Under noise, `best_trials` are the luckiest."""
+        return self._best(study, None)[1]
 
     def infer_relative_search_space(self, study: Any, trial: Any) -> dict[str, Any]:
         """Called by Optuna."""
-        self._raise_error_if_multi_objective(study)
-        shared = self._shared(study)
-        tied = constrained_names(self._constraints, shared)
-        return {name: x for name, x in shared.items() if name in tied or not x.single()}
+        history = self._history(study)
+        return {k: x for k, x in history.distributions.items() if k not in history.dependent}
 
     def sample_relative(
         self, study: Any, trial: Any, search_space: Distributions
     ) -> dict[str, Any]:
         """Called by Optuna."""
-        self._raise_error_if_multi_objective(study)
-        if not search_space:
-            return {}
-        translation = Translation(search_space, self._constraints)
-        enqueued = trial.system_attrs.get("fixed_params", {})
-        tied = constrained_names(self._constraints, search_space) & search_space.keys()
-        where = [
-            Comparison(f"{name} == {value:g}, as enqueued", {name: 1.0}, value, value)
-            for name in sorted(tied)
-            if isinstance(value := enqueued.get(name), int | float)
-            and hasattr(search_space[name], "low")
-        ]
         with _CHOOSING:
-            campaign = self._campaign(study, translation, trial.number)
-            layout, rows = campaign.problem.layout, campaign.ask(1, where)
-            # Optuna wants a trial even when every setting has been tried.
-            point = rows[0].point if rows else campaign.recommend(where).point
-            params = translation.outward(layout.point(point))
-            _note(study, trial, _PLANNED, params)
-        return params
+            for _ in range(_ATTEMPTS):
+                if not (history := self._history(study, search_space)).distributions:
+                    return {}
+                params, shares = self._plan(history, trial, _fixed_params(study, trial))
+                _note(study, trial, SHARES, shares)
+                _note(study, trial, PLANNED, params)
+                if not _was_planned_meanwhile(study, trial, history.trials, params):
+                    break
+        return {name: value for name, value in params.items() if name in search_space}
 
     def sample_independent(
         self, study: Any, trial: Any, param_name: str, param_distribution: Any
     ) -> Any:
         """Called by Optuna."""
-        self._raise_error_if_multi_objective(study)
-        known = self._known(study) | trial.distributions | {param_name: param_distribution}
+        trials = all_trials(study)
+        notes: Any = next(
+            (x.system_attrs for x in reversed(trials) if x.number == trial.number), {}
+        )
+        if param_name in notes.get(SHARES, ()):
+            return at_share(notes[SHARES][param_name], param_distribution)
+        known = known_distributions(trials, self._declared)
+        known |= trial.distributions | {param_name: param_distribution}
+        rng = np.random.default_rng(
+            [self._entropy, trial.number, zlib.crc32(ascii(param_name).encode())]
+        )
         if param_name not in constrained_names(self._constraints, known):
-            return self._random.sample_independent(study, trial, param_name, param_distribution)
-        rng = np.random.default_rng([self._entropy, trial.number])
+            at_random = optuna.samplers.RandomSampler(int(rng.integers(2**32)))
+            return at_random.sample_independent(study, trial, param_name, param_distribution)
         share = 1.0 if trial.number == 0 else rng.random()
-        chosen = trial.system_attrs.get("fixed_params", {}) | trial.params
+        chosen = _fixed_params(study, trial) | trial.params
         if found := opening_value(param_name, known, chosen, self._constraints, share):
             return found[0]
-        _note(study, trial, _UNMET, [param_name, distribution_to_json(param_distribution)])
-        Translation(known, self._constraints)  # raises if no trial at all could meet them
+        _note(study, trial, UNMET, [param_name, distribution_to_json(param_distribution)])
+        Translation(known, self._constraints).space()  # raises if no trial could meet them
         raise optuna.TrialPruned(
             f"the range of {quoted(param_name)} leaves this trial no way to meet the constraints. "
             "Later trials allow for it; pass search_space= to spare this one"
@@ -151,38 +149,88 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         """Called by Optuna. A constraint that could not act must not pass in silence."""
         if state == TrialState.COMPLETE:
             for text in self._constraints:
-                _check_met(text, trial, self._known(study))
+                _check_met(text, trial, known_distributions(all_trials(study), self._declared))
 
-    def reseed_rng(self) -> None:
-        """Called by Optuna, for each of several jobs."""
-        self._random.reseed_rng()
+    def _history(self, study: Any, given: Distributions | None = None) -> StudyHistory:
+        return StudyHistory(study, self._declared | dict(given or {}), self._constraints)
 
-    def _known(self, study: Any) -> dict[str, Any]:
-        """Return the latest distribution of each parameter that any trial has met."""
-        known = dict(self._declared)
-        for trial in study.get_trials(deepcopy=False):
-            if unmet := trial.system_attrs.get(_UNMET):
-                known[unmet[0]] = json_to_distribution(unmet[1])
-            known |= trial.distributions
-        return known
+    def _plan(self, history: StudyHistory, trial: Any, fixed: dict[str, Any]) -> tuple[Any, Any]:
+        """An earlier trial that has no plan yet is being planned elsewhere, from the same results.
 
-    def _shared(self, study: Any) -> dict[str, Any]:
-        """Return what all complete trials have; the constrained ones only once all are known."""
-        known, done = self._known(study), study.get_trials(False, [TrialState.COMPLETE])
-        tied = constrained_names(self._constraints, known)
-        common = {name for name in known if all(name in trial.params for trial in done)}
-        names = common | tied if tied <= known.keys() else common - tied
-        return {name: known[name] for name in sorted(names)}
+        It will take the first choice, so this one takes the next.
+        """
+        others = [x for x in history.trials if x.number != trial.number]
+        search = history.search(self._entropy, others, forecasts=True)
+        campaign, where = search.campaign, _pins(history, search, fixed)
+        recent = (x for x in others if 0 < trial.number - x.number <= _MAX_AHEAD)
+        running = (x.number + 1 for x in recent if x.state == TrialState.RUNNING)
+        rows = campaign.ask(1 + len({*running} - campaign.trials.rows.keys()), where)
+        # Optuna wants a trial even when every setting has been tried.
+        return search.outward(rows[-1].point if rows else campaign.recommend(where).point)
 
-    def _campaign(self, study: Any, translation: Translation, own: int | None) -> Campaign:
-        trials = [x for x in study.get_trials(deepcopy=False) if x.number != own]
-        options = {
-            "budget": len(trials) + MODEL_BUDGET,
-            "method": "model",
-            "maximize": study.direction == optuna.study.StudyDirection.MAXIMIZE,
-        }
-        problem = Problem.new(translation.space, options, self._entropy, by_hand=False)
-        return Campaign(problem, _rows(trials, translation))
+    def _best(self, study: Any, weights: Sequence[float] | None) -> tuple[Any, list[Any]]:
+        """Return the recommended trial and the front's.
+
+        Where the model vouches for none that met the constraints, those alone are looked at.
+        """
+        history = self._history(study)
+        complete = [x for x in history.trials if x.state == TrialState.COMPLETE]
+        feasible = [x for x in complete if all(c <= 0 for c in constraints_of(x).values())]
+        if not feasible:
+            lack = "has met its constraints" if complete else "is complete"
+            raise ValueError(f"there is nothing to recommend: no trial {lack}")
+        if not history.distributions:
+            return study.best_trials[0], study.best_trials
+        for trials in ([x for x in history.trials if not has_reports(x)], feasible):
+            search = history.search(self._entropy, trials, forecasts=False)
+            found = _recommended(search, weights)
+            if not found.doubt and (best := _trials_at(search, feasible, found.point[None])):
+                return best[0], _trials_at(search, feasible, found.trade_offs)
+        reason = found.doubt or "no trial lies within the present ranges and constraints"
+        raise ValueError(f"there is nothing to recommend: {reason}")
+
+
+def _recommended(search: StudySearch, weights: Sequence[float] | None) -> Recommendation:
+    if weights is not None and len(weights) != len(search.objectives):
+        raise ValueError(f"give a weight for each of the {len(search.objectives)} objectives")
+    named = None if weights is None else dict(zip(search.objectives, weights, strict=True))
+    goals = search.campaign.problem.outcomes.goals
+    return search.campaign.recommend(weights=read_weights(goals, named))
+
+
+def _trials_at(search: StudySearch, trials: Sequence[Any], points: Array) -> list[Any]:
+    """Return one of these trials for each point that has one."""
+    rows = search.campaign.trials.rows
+    told = [x for x in trials if (row := rows.get(x.number + 1)) and row.status == "told"]
+    by_point = {rows[x.number + 1].point.tobytes(): x for x in told}
+    return [by_point[key] for point in points if (key := point.tobytes()) in by_point]
+
+
+def _fixed_params(study: Any, trial: Any) -> dict[str, Any]:
+    """`PartialFixedSampler` does not tell the sampler that it wraps which values it fixes."""
+    wrapped = getattr(study.sampler, "_fixed_params", {})
+    return wrapped | trial.system_attrs.get("fixed_params", {})
+
+
+def _pins(history: StudyHistory, search: StudySearch, fixed: dict[str, Any]) -> list[Constraint]:
+    """A value that its range does not allow is heeded only where a constraint names it."""
+    setting, system = search.translation.inward(fixed, {}), search.campaign.problem.layout.system
+    pins: list[Constraint] = []
+    for name in sorted(fixed.keys() - {*history.optional}):
+        if (key := alias(name)) in setting:
+            value = codec_of(search.translation.variables[key]).encode(key, setting[key])
+            if (
+                name in history.tied
+                or system.on_levels(system.lower * 0 + value)[system.place[key]]
+            ):
+                pins.append(pinned_at(f"{name} == {fixed[name]}, which is fixed", key, value))
+    return pins
+
+
+def _was_planned_meanwhile(study: Any, trial: Any, seen: Sequence[Any], params: Any) -> bool:
+    known = {x.number for x in seen if PLANNED in x.system_attrs} | {trial.number}
+    fresh = (x for x in all_trials(study) if x.number not in known)
+    return bool(params) and any(x.system_attrs.get(PLANNED) == params for x in fresh)
 
 
 def _check_met(text: str, trial: Any, known: Distributions) -> None:
@@ -195,22 +243,8 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
     if not names <= trial.params.keys():
         return
     own = Translation({name: trial.distributions[name] for name in sorted(names)}, [text])
-    if not own.space.contains(own.inward(trial.params) or {}):
+    if not own.space().contains(own.inward(trial.params, {})):
         warn(f"{subject} breaks {quoted(text)}: its values were fixed, or a range has moved")
-
-
-def _rows(trials: Sequence[Any], translation: Translation) -> Iterable[TrialRecord]:
-    layout = layout_of(translation.space)
-    for trial in trials:
-        planned: Mapping[str, Any] = trial.system_attrs.get(_PLANNED, {})  # it may have ended early
-        if (point := translation.inward({**planned, **trial.params})) is None:
-            continue
-        row = TrialRecord(trial.number + 1, layout.encode(point), point)
-        if trial.state == TrialState.COMPLETE and math.isfinite(trial.value):
-            row.status, row.outcomes = "told", {VALUE: trial.value}
-        elif trial.state != TrialState.RUNNING:
-            row.status = "failed"
-        yield row
 
 
 def _note(study: Any, trial: Any, key: str, value: Any) -> None:

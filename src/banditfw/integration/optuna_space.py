@@ -1,10 +1,12 @@
 """Optuna's distributions as the variables of a `Space`, and its values as theirs."""
 
+import contextlib
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from optuna.distributions import CategoricalDistribution, IntDistribution
+import numpy as np
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from banditfw.search.space.parsing import names_in
 from banditfw.search.space.space import TAKEN_NAMES, Space
@@ -12,24 +14,31 @@ from banditfw.search.space.variables import MAX_STEPS, Choice, Range
 
 Distributions = Mapping[str, Any]
 
+_SHARE = FloatDistribution(0, 1)
+
 
 class Axis:
-    """A log scale is searched as its logarithm, unless a constraint is linear in the value."""
+    """A float on a log scale is searched as its logarithm, unless a constraint names it.
 
-    def __init__(self, distribution: Any, *, constrained: bool) -> None:
-        self._given = distribution
+    An `optional` choice has one more option, for the trials that leave it out.
+    """
+
+    def __init__(self, distribution: Any, *, constrained: bool, optional: bool = False) -> None:
+        self._given, self._is_optional = distribution, optional
         self._is_choice = isinstance(distribution, CategoricalDistribution)
-        self._is_log = not self._is_choice and distribution.log and not constrained
+        is_float = isinstance(distribution, FloatDistribution)
+        self._is_log = is_float and distribution.log and not constrained
 
     def as_variable(self) -> Range | Choice:
         given = self._given
         if self._is_choice:
             return Choice(self._labels)
         if self._is_log:
-            pad = 0.499 * isinstance(given, IntDistribution)  # so that the ends get their share
-            return Range(math.log(given.low - pad), math.log(given.high + pad), log=False)
+            return Range(math.log(given.low), math.log(given.high), log=False)
         is_fine = max(abs(given.low), abs(given.high)) > MAX_STEPS * (given.step or math.inf)
-        return Range(given.low, given.high, step=None if is_fine else given.step)
+        return Range(
+            given.low, given.high, step=None if is_fine else given.step, log=given.log or None
+        )
 
     def inward(self, value: Any) -> Any:
         """Raises `ValueError` for a value that this distribution cannot have."""
@@ -51,40 +60,76 @@ class Axis:
     @property
     def _labels(self) -> list[str]:
         """Constraints name an option by its text."""
-        texts = list(map(str, self._given.choices))
+        texts = [*map(str, self._given.choices), *["left out"] * self._is_optional]
         return [text + "'" * texts[:k].count(text) for k, text in enumerate(texts)]
 
 
+def share_of(value: float, distribution: Any) -> float:
+    """Return how far along its range a value lies."""
+    ends = np.array([distribution.low, value, distribution.high], float)
+    low, at, high = np.log(np.maximum(ends, 1e-300)) if distribution.log else ends
+    return float((at - low) / (high - low)) if high > low else 0.5
+
+
+def at_share(share: float, distribution: Any) -> Any:
+    low, high = distribution.low, distribution.high
+    value = low * (high / low) ** share if distribution.log else low + share * (high - low)
+    return Axis(distribution, constrained=True).outward(value)
+
+
 class Translation:
-    """Keeps the constraints whose names are all among the distributions."""
+    """It keeps the constraints whose names are all among the distributions.
 
-    def __init__(self, distributions: Distributions, constraints: Sequence[str]) -> None:
+    A `dependent` parameter is known by its share of its range.
+    """
+
+    def __init__(
+        self,
+        distributions: Distributions,
+        constraints: Sequence[str],
+        dependent: Collection[str] = (),
+        optional: Collection[str] = (),
+    ) -> None:
         named = {text: constrained_names([text], distributions) for text in constraints}
-        kept = [text for text in constraints if named[text] <= distributions.keys()]
-        tied = set().union(*(named[text] for text in kept))
-        self._axes = {name: Axis(x, constrained=name in tied) for name, x in distributions.items()}
-        variables = {_alias(name): axis.as_variable() for name, axis in self._axes.items()}
-        self.space = Space(variables, constraints=kept)
+        self._constraints = [text for text in constraints if named[text] <= distributions.keys()]
+        tied, self.dependent = set().union(*(named[x] for x in self._constraints)), {*dependent}
+        self._axes = {
+            name: Axis(
+                _SHARE if name in dependent else x,
+                constrained=name in tied,
+                optional=name in optional,
+            )
+            for name, x in distributions.items()
+        }
+        self.variables = {alias(name): axis.as_variable() for name, axis in self._axes.items()}
 
-    def inward(self, params: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Return None for a trial that has no place in this space."""
-        try:
-            return {_alias(name): axis.inward(params[name]) for name, axis in self._axes.items()}
-        except (KeyError, TypeError, ValueError):
-            return None
+    def space(self, further: Sequence[Any] = ()) -> Space:
+        return Space(self.variables, constraints=[*self._constraints, *further])
 
-    def outward(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: axis.outward(point[_alias(name)]) for name, axis in self._axes.items()}
+    def inward(self, params: Mapping[str, Any], shares: Mapping[str, float]) -> dict[str, Any]:
+        """Leave out the values that have no place in this space."""
+        setting = {}
+        for name, axis in self._axes.items():
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                setting[alias(name)] = axis.inward(
+                    (shares if name in self.dependent else params)[name]
+                )
+        return setting
+
+    def outward(self, setting: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, float]]:
+        """Return the parameters, and the shares."""
+        found = {
+            k: x.outward(setting[alias(k)]) for k, x in self._axes.items() if alias(k) in setting
+        }
+        shares = {name: found.pop(name) for name in sorted(self.dependent & found.keys())}
+        return found, shares
 
 
 def constrained_names(constraints: Collection[str], known: Distributions) -> set[str]:
     """In `mixer == rotor`, only the first word is a name."""
-    found: set[str] = set()
-    for names in map(names_in, constraints):
-        is_choice = bool(names) and isinstance(known.get(names[0]), CategoricalDistribution)
-        found.update(names[:1] if is_choice else names)
-    return found
+    choices = [name for name, x in known.items() if isinstance(x, CategoricalDistribution)]
+    return {name for text in constraints for name in names_in(text, choices)}
 
 
-def _alias(name: str) -> str:
+def alias(name: str) -> str:
     return f"{name} (parameter)" if name in TAKEN_NAMES or not name.strip() else name

@@ -4,16 +4,42 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from banditfw._core.checks import require_extra
+from banditfw._core import checks
 from banditfw._core.jit.marks import Kernel, arrays_in
 from banditfw._core.messages import quoted
+from banditfw._core.types import Indices
 from banditfw.bandits.evidence import check_value
 from banditfw.bandits.objectives.objective import Objective
 from banditfw.bandits.objectives.of_means import Linear
 from banditfw.bandits.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
 
-require_extra("river")
+checks.require_extra("river")
 from river.bandit.base import Policy  # noqa: E402
+
+
+class _Rule:
+    """river copies a policy one attribute at a time, so all that shares arrays is in this one."""
+
+    def __init__(self, allocator: UCBFrankWolfe) -> None:
+        self.policy = policy = parts_of(allocator).policy
+        self._counts = np.ones(policy.scores.size)
+        evidence = policy.evidence._replace(counts=self._counts)
+        self._learn = Kernel(OptimisticVertex.learn, policy)
+        self._score = Kernel(type(policy.bounds).score, policy.bounds, evidence, policy.scores)
+
+    def learn(self, arm: int, value: float, mean: float) -> None:
+        self.policy.evidence.add_draws(arm, 1.0)
+        self._learn(arm, value)
+        self.policy.evidence.means[arm] = mean
+
+    def best_of(self, arms: Indices) -> int:
+        """Return a place among the arms. Those that are never offered hold nothing up."""
+        counts = self.policy.evidence.counts
+        if counts[arms].min() < max(self.policy.values_needed, 1):
+            return int(counts[arms].argmin())
+        np.maximum(counts, 1, out=self._counts)  # objectives divide by them
+        self._score()
+        return int(self.policy.scores[arms].argmin())
 
 
 class RiverPolicy(Policy):  # type: ignore[misc]
@@ -48,29 +74,29 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         self.width_exponent = width_exponent
         self._places: dict[Hashable, int] = {}
         self._sign = -1.0 if objective is None or isinstance(objective, Linear) else 1.0
-        self._build(Linear(1) if objective is None else objective)
+        self._rule = self._built(Linear(1) if objective is None else objective)
 
-    def update(self, arm_id: Hashable, reward: float) -> None:
-        """Take in the reward of an arm, whether or not `pull` chose it."""
-        value, arm = self._sign * check_value(reward, "reward"), self._place(arm_id)
-        self._policy.evidence.add_draws(arm, 1.0)
-        self._learn(arm, value)
-        super().update(arm_id, reward)
+    def update(self, arm_id: Hashable, reward: float, w: float = 1.0) -> None:
+        """Take in the reward of an arm, whether or not `pull` chose it.
+
+        As in river's own policies, `w` weighs it in the arm's mean, and it is still one pull.
+        """
+        value, weight = self._sign * check_value(reward, "reward"), checks.non_negative("w", w)
+        arm = self._place(arm_id)
+        if weight:
+            super().update(arm_id, reward, weight)
+            self._rule.learn(arm, value, self._sign * self._rewards[arm_id].get())
 
     def _pull(self, arm_ids: Iterable[Hashable]) -> Hashable:
         offered = list(arm_ids)
         if not offered:
             raise ValueError("there is no arm to pull")
-        arms, policy = np.array([self._place(arm_id) for arm_id in offered]), self._policy
-        counts = policy.evidence.counts[arms]
-        if counts.min() < policy.values_needed or (self._sign > 0 and policy.n_short[0]):
-            return offered[counts.argmin()]
-        self._score()
-        return offered[policy.scores[arms].argmin()]
+        arms = np.array([self._place(arm_id) for arm_id in offered])
+        return offered[self._rule.best_of(arms)]
 
     def _place(self, arm_id: Hashable) -> int:
         if arm_id not in self._places:
-            place, n_arms = len(self._places), self._policy.scores.size
+            place, n_arms = len(self._places), self._rule.policy.scores.size
             if self.objective is None and place == n_arms:
                 self._grow(2 * n_arms)
             elif self.objective is not None:
@@ -80,16 +106,11 @@ class RiverPolicy(Policy):  # type: ignore[misc]
             self._places[arm_id] = place
         return self._places[arm_id]
 
-    def _build(self, objective: Objective) -> None:
+    def _built(self, objective: Objective) -> _Rule:
         scale, exponent = self.noise_scale, self.width_exponent
-        allocator = UCBFrankWolfe(objective, noise_scale=scale, width_exponent=exponent)
-        self._policy = policy = parts_of(allocator).policy
-        self._learn = Kernel(OptimisticVertex.learn, policy)
-        score = type(policy.bounds).score
-        self._score = Kernel(score, policy.bounds, policy.evidence, policy.scores)
+        return _Rule(UCBFrankWolfe(objective, noise_scale=scale, width_exponent=exponent))
 
     def _grow(self, n_arms: int) -> None:
-        known = arrays_in(self._policy.evidence)
-        self._build(Linear(n_arms))
-        for name, array in arrays_in(self._policy.evidence).items():
+        known, self._rule = arrays_in(self._rule.policy.evidence), self._built(Linear(n_arms))
+        for name, array in arrays_in(self._rule.policy.evidence).items():
             array[: known[name].size] = known[name]

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -13,14 +13,49 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from banditfw._core.types import Array, Mask
-from banditfw.reports.drawing import COLOURS, draw_readings, labelled, shortened
+from banditfw.reports.drawing import COLOURS, draw_readings, draw_target, labelled, shortened
 from banditfw.reports.sample import GroupAnswer
+from banditfw.search.goals import Goal
 from banditfw.search.model.diagnosis import Course, Validation
 from banditfw.search.model.prediction import Prediction
 
 BLUE, ORANGE, *_ = COLOURS
 _SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (7.4, 2.8)
+_PANEL, _SQUARE = (3.3, 2.8), (5.4, 4.4)
 _MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
+
+
+class GoalView(NamedTuple):
+    """What a trade-off shows along one goal's axis."""
+
+    goal: Goal
+    readings: Array
+    front: Prediction
+    recommended: Array
+    current: Array | None
+
+
+def trade_off(x: GoalView, y: GoalView, is_alone: bool) -> str:
+    ax = _axes(_SQUARE if is_alone else _PANEL, _titled(x.goal), _titled(y.goal))
+    many = x.readings.size > _MAX_POINTS
+    ax.plot(x.readings, y.readings, ".", color="grey", alpha=0.35, label="reading", rasterized=many)
+    if is_alone:
+        ax.hlines(y.front.mean, x.front.low, x.front.high, color=BLUE, alpha=0.25)
+        ax.vlines(x.front.mean, y.front.low, y.front.high, color=BLUE, alpha=0.25)
+    ax.plot(x.front.mean, y.front.mean, "o", color=BLUE, markersize=4, label="best trade-off")
+    if x.current is not None and y.current is not None:
+        ax.plot(x.current, y.current, "s", color="black", markersize=8, label="current")
+    ax.plot(x.recommended, y.recommended, "D", color=ORANGE, markersize=7, label="recommended")
+    draw_target(ax.axvline, x.goal.target)
+    draw_target(ax.axhline, y.goal.target)
+    if is_alone:
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small")
+    return _address(ax)
+
+
+def _titled(goal: Goal) -> str:
+    wanted = "near the line" if goal.target is not None else "high" if goal.sign < 0 else "low"
+    return f"{shortened(goal.outcome, 16)} (best {wanted})"
 
 
 def response(
@@ -28,6 +63,7 @@ def response(
     values: Prediction,
     best: int,
     limits: tuple[float, float],
+    target: float | None,
     *,
     ordered: bool,
     is_log: bool,
@@ -45,6 +81,7 @@ def response(
         ax.set_xticks(x, labels, rotation=60 * (sum(map(len, labels)) > 28), fontsize="small")
         ax.set_xlim(-0.6, len(x) - 0.4)
     ax.plot(x[best], values.mean[best], "D", color=ORANGE, clip_on=False, zorder=3)
+    draw_target(ax.axhline, target)
     if limits[0] < limits[1]:
         ax.set_ylim(*limits)
     return _address(ax)
@@ -61,9 +98,9 @@ def validation(found: Validation) -> str:
     return _address(ax)
 
 
-def course(found: Course) -> str:
+def course(found: Course, outcome: str) -> str:
     dates: Any = [row.date for row in found.rows]
-    ax = _axes(_WIDE, "" if all(dates) else "result, in the order of time", "value")
+    ax = _axes(_WIDE, "" if all(dates) else "result, in the order of time", shortened(outcome))
     x = dates if all(dates) else np.arange(1, len(dates) + 1)
     many, label = len(x) > _MAX_POINTS, "result, less its setting's effect"
     ax.plot(x, found.measured, ".", color=BLUE, alpha=0.5, label=label, rasterized=many)
@@ -75,9 +112,13 @@ def course(found: Course) -> str:
     return _address(ax)
 
 
-def progress(readings: Array, barred: Mask, suspect: Mask, n_past: int, *, maximize: bool) -> str:
-    ax = _axes(_LARGE, "", "")
-    draw_readings(ax, readings, maximize=maximize, barred=barred, suspect=suspect)
+def progress(
+    goal: Goal, readings: Array, failed: Mask, barred: Mask, suspect: Mask, n_past: int
+) -> str:
+    ax, marks = _axes(_LARGE, "", ""), {"failed": failed, "barred": barred, "suspect": suspect}
+    draw_readings(
+        ax, readings, maximize=goal.sign < 0, target=goal.target, name=goal.outcome, **marks
+    )
     ax.lines[0].set_rasterized(readings.size > _MAX_POINTS)
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     if 0 < n_past < readings.size:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,30 +101,46 @@ def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
     return ax
 
 
+def draw_target(line: Callable[..., Any], target: float | None) -> None:
+    if target is not None:
+        line(target, color=COLOURS[2], linestyle="--", linewidth=1)
+
+
 def draw_readings(
     ax: Axes | None,
     readings: Array,
     *,
     maximize: bool,
+    target: float | None = None,
+    name: str = "value",
+    failed: Mask | None = None,
     barred: Mask | None = None,
     suspect: Mask | None = None,
 ) -> Axes:
     """`barred` marks the readings that could not be recommended, which then are never the best.
 
     Nor are `suspect` ones, which are drawn at the top so that they do not flatten the rest.
+    By default each reading of NaN has `failed`.
     """
-    ax, trials = labelled(ax, "trial", "value"), np.arange(1, readings.size + 1)
-    failed, on_axis = trials[np.isnan(readings)], ax.get_xaxis_transform()
+    ax, trials = labelled(ax, "trial", shortened(name)), np.arange(1, readings.size + 1)
+    lost, on_axis = (
+        trials[np.isnan(readings) if failed is None else failed],
+        ax.get_xaxis_transform(),
+    )
     readings = readings if suspect is None else np.where(suspect, np.nan, readings)
     usable = readings if barred is None else np.where(barred, np.nan, readings)
     ax.plot(trials, usable, ".", color=COLOURS[0], alpha=0.5, label="reading")
     if barred is not None and barred.any():
         ax.plot(trials[barred], readings[barred], "+", color="grey", label="not allowed")
     best = (np.fmax if maximize else np.fmin).accumulate(usable)
+    if target is not None:
+        gaps = np.nan_to_num(abs(usable - target), nan=np.inf)
+        best = usable[np.maximum.accumulate((trials - 1) * (gaps == np.minimum.accumulate(gaps)))]
+        draw_target(ax.axhline, target)
     ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")
     if suspect is not None and (x := trials[suspect]).size:
         ax.plot(x, 0.98 + 0 * x, "^", color="black", transform=on_axis, label="set aside")
-    if failed.size:
-        ax.plot(failed, 0.02 + 0 * failed, "x", color="black", transform=on_axis, label="failed")
+    if lost.size:
+        ax.plot(lost, 0.02 + 0 * lost, "x", color="black", transform=on_axis, label="failed")
     ax.legend(frameon=False)
     return ax

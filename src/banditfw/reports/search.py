@@ -6,36 +6,21 @@ from typing import Any
 
 from banditfw._core.display import figure
 from banditfw._core.messages import counted, listing
+from banditfw.reports.goal import Confirmed, Expected, GoalFindings
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
-from banditfw.search.trials import VALUE
+from banditfw.search.goals import VALUE
 
 _CAUSES = {"batches": "shifts between batches", "drift": "a drift", "season": "the season"}
 
 
-@dataclass(frozen=True)
-class Expected:
-    mean: float
-    interval: list[float]
-
-
-@dataclass(frozen=True)
-class Confirmed:
-    """The gain in confirmation runs alone. One pair gives no interval."""
-
-    gain: float
-    interval: list[float] | None
-    verdict: str
-    pairs: int
-    failed: int  # how many more runs of this setting failed than of the current one
-    setting: dict[str, Any]
-
-
 @dataclass(frozen=True, kw_only=True)
-class SearchFindings(Findings):
+class SearchFindings(GoalFindings, Findings):
+    """Its own figures of a goal are those of the one that was asked about, or else the first."""
+
     template = "experiment"
 
     kind: str = "optimize"
-    goal: str
+    goals: list[GoalFindings]
     method: str
     budget: int
     done: bool
@@ -61,20 +46,25 @@ class SearchFindings(Findings):
     stand_ins: list[int] = field(default_factory=list)
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
-    stands_out: bool | None = None  # without a current setting: from the average of those tried
-    gain: float | None = None
-    gain_interval: list[float] | None = None
-    verdict: str | None = None
-    gain_of_total: Expected | None = None  # what `rescaled` gains over `start`
-    confirmed: Confirmed | None = None
+    front: list[dict[str, Any]] = field(default_factory=list)
+    choices: dict[str, int] = field(default_factory=dict)  # a few of its rows, each with a name
+
+    @property
+    def aims(self) -> str:
+        if len(self.goals) > 1 or self.outcome != VALUE or self.target is not None:
+            return listing(goal.wish for goal in self.goals)
+        return f"{'higher' if self.goal == 'maximize' else 'lower'} values are better"
+
+    def set_aside(self, outcome: str) -> list[int]:
+        return [*self.suspects_by_outcome.get(outcome, ()), *self.stand_ins]
 
     def summary(self) -> Summary:
         counts = f"{self.told} told, {self.failed} failed and {self.pending} pending"
         past = f", and {counted(self.added, 'past result')}" if self.added else ""
         progress = "finished" if self.done else "under way"
         status = f"{counts}, of {self.budget} trials{past}; {progress}"
-        tables = [self._setting(), *self._amendments()]
-        lead = [self._lead(), *self._evidence(), *self._set_aside()]
+        tables = [self._setting(), *self._choices(), *self._amendments()]
+        lead = [self._lead(), *self._of_each_goal(), *self._evidence(), *self._suspicions()]
         return Summary(status, lead, tables, list(self._notes()))
 
     @property
@@ -90,49 +80,89 @@ class SearchFindings(Findings):
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
         allowed = [_CAUSES[cause] for cause in self.baseline]
-        if suspects := self.suspects_by_outcome.get(VALUE):
+        if suspects := {
+            x for goal in self.goals for x in self.suspects_by_outcome.get(goal.outcome, ())
+        }:
             allowed.append(counted(len(suspects), "suspect result"))
         answer = self._answer()
         return f"Allowing for {listing(allowed)}, {answer}." if allowed else f"{_capital(answer)}."
 
     def _answer(self) -> str:
-        current = "the current mix at the same total" if self.rescaled else "the current one"
         if self.has_current and self._is_unmoved:
-            return f"no setting so far is clearly better than {current}"
-        if self.gain is not None and self.gain_interval is not None:
-            gained = self._estimate(self.gain, self.gain_interval)
-            compared = f"over {current}, {self.verdict}"
-            return f"the recommended setting is expected to gain {gained} {compared}"
-        if self.stands_out is False:
+            every = " in any goal" if len(self.goals) > 1 else ""
+            return f"no setting so far is clearly better than {self._current}{every}"
+        if all(goal.stands_out is False for goal in self.goals):
             return "no setting so far is clearly better than the others"
-        if value := self.expected.get(VALUE):
-            given = self._estimate(value.mean, value.interval)
-            return f"the recommended setting is expected to give {given}"
+        if len(self.goals) > 1:
+            return f"the recommended setting balances {listing(x.wish for x in self.goals)}"
+        if self.gain is not None:
+            return f"the recommended setting {self._gains(self)}"
+        if self.outcome in self.expected:
+            return f"the recommended setting {self._gives(self)}"
         if self.value_at_recommended is not None:
             return f"the best setting so far was measured at {figure(self.value_at_recommended)}"
         return "the recommended setting is not measured yet"
 
-    def _evidence(self) -> Iterator[str]:
-        """Say whether the gain is the model's alone."""
-        found = self.confirmed
-        is_of_best = found is not None and found.setting == self.recommended
-        if self.gain is not None and not (self._is_unmoved or is_of_best or self.noise == 0):
-            yield "That gain is the model's estimate: no confirmation runs have tested it."
-        if found is None:
+    @property
+    def _current(self) -> str:
+        return "the current mix at the same total" if self.rescaled else "the current one"
+
+    def _gains(self, goal: GoalFindings) -> str:
+        assert goal.gain is not None
+        verb, gained = (
+            "gains" if goal.exact else "is expected to gain",
+            self._figure(goal.gain, goal.gain_interval),
+        )
+        return f"{verb} {gained}{goal.respect} over {self._current}, {goal.verdict}"
+
+    def _gives(self, goal: GoalFindings) -> str:
+        found, what = (
+            self.expected[goal.outcome],
+            "" if goal.outcome == VALUE else f"{goal.outcome} of ",
+        )
+        verb = "gives" if goal.exact else "is expected to give"
+        return f"{verb} {what}{self._figure(found.mean, found.interval)}"
+
+    def _figure(self, mean: float, interval: list[float] | None) -> str:
+        """What a formula gives needs no interval."""
+        is_sure = interval is None or (interval[0] == interval[1] and self.noise != 0)
+        return figure(mean, digits=DIGITS) if is_sure else self._estimate(mean, interval or ())
+
+    def _of_each_goal(self) -> Iterator[str]:
+        if len(self.goals) == 1 or not self.expected or (self.has_current and self._is_unmoved):
             return
+        yield from (f"It {self._gains(goal)}." for goal in self.goals if goal.gain is not None)
+        level = [goal.outcome for goal in self.goals if goal.stands_out is False]
+        if 0 < len(level) < len(self.goals):
+            yield f"In {listing(level)}, no setting so far is clearly better than the others."
+
+    def _evidence(self) -> Iterator[str]:
+        """Say whether the gains are the model's alone."""
+        modelled = [goal for goal in self.goals if goal.gain is not None and not goal.exact]
+        is_tested = any(x.confirmed and x.confirmed.setting == self.recommended for x in modelled)
+        if modelled and not (self._is_unmoved or is_tested or self.noise == 0):
+            if len(self.goals) == 1:
+                yield "That gain is the model's estimate: no confirmation runs have tested it."
+            else:
+                yield "These are the model's estimates: no confirmation runs have tested them."
+        yield from (self._confirmation(x.confirmed, x.respect) for x in modelled if x.confirmed)
+
+    def _confirmation(self, found: Confirmed, respect: str) -> str:
         values = (f"{name} at {figure(value)}" for name, value in found.setting.items())
-        tested = "it" if is_of_best else f"the setting with {listing(values)}"
+        tested = (
+            "it" if found.setting == self.recommended else f"the setting with {listing(values)}"
+        )
         runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
         if found.interval is None:
-            yield f"{runs} {figure(found.gain, digits=DIGITS)}, but one pair confirms nothing."
-            return
+            gained = figure(found.gain, digits=DIGITS)
+            return f"{runs} {gained}{respect}, but one pair confirms nothing."
         verdict = f"which confirms that it is {found.verdict}"
         if found.verdict == "undecided":
             failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
             verdict = failures if found.failed else "which decides nothing"
-        yield f"{runs} {self._estimate(found.gain, found.interval)}, {verdict}."
+        return f"{runs} {self._estimate(found.gain, found.interval)}{respect}, {verdict}."
 
-    def _set_aside(self) -> Iterator[str]:
+    def _suspicions(self) -> Iterator[str]:
         for outcome, ids in self.suspects_by_outcome.items():
             doubt = "far from what the other results predict, and nothing is claimed from"
             it, entry = "it" if len(ids) == 1 else "them", "entry" if outcome == VALUE else outcome
@@ -152,6 +182,18 @@ class SearchFindings(Findings):
         title = "The recommended setting" if self._has_answer else "The variables"
         return Listing(title, ["variable", *shown], rows)
 
+    def _choices(self) -> list[Listing]:
+        """A variable stays as it is to be run, and a prediction is rounded."""
+        if len(self.choices) < 2:
+            return []
+        columns = [self.front[row] for row in self.choices.values()]
+        rows = []
+        for name in dict.fromkeys([*self.expected, *self.allowed]):
+            cells, digits = [x[name] for x in columns], 6 if name in self.allowed else DIGITS
+            rows.append([name, *(figure(x, *cells, digits=digits) for x in cells)])
+        title = f"Choices among the {len(self.front)} best trade-offs"
+        return [Listing(title, ["choice", *self.choices], rows)]
+
     def _notes(self) -> Iterator[str]:
         if not self._has_answer:
             return
@@ -159,12 +201,15 @@ class SearchFindings(Findings):
             values = (f"{name} at {figure(value)}" for name, value in self.context.items())
             yield f"All of this is for {listing(values)}."
         for outcome, x in self.expected.items():
-            yield f"Expected {outcome} at the recommendation: {self._estimate(x.mean, x.interval)}."
-        if total := self.gain_of_total:
-            gained = self._estimate(total.mean, total.interval)
-            yield f"Apart from the mix, the other total is expected to gain {gained}."
-        elif self.rescaled and self.expected:
+            yield f"Expected {outcome} at the recommendation: {self._figure(x.mean, x.interval)}."
+        for goal in self.goals:
+            if total := goal.gain_of_total:
+                gained = self._figure(total.mean, total.interval) + goal.respect
+                yield f"Apart from the mix, the other total is expected to gain {gained}."
+        if self.rescaled and self.expected and not self.gain_of_total:
             yield "All results had about the same total, so they cannot tell what another brings."
+        if len(self.goals) > 1 or self.exact:
+            return
         if not self.baseline:  # plain means would be of different days
             yield from self._measured()
         if self.noise:

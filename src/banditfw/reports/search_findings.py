@@ -2,59 +2,75 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core.display import figure
 from banditfw._core.messages import counted
 from banditfw._core.types import Array, Mask
-from banditfw.reports.search import Confirmed, Expected, SearchFindings
+from banditfw.reports.goal import Confirmed, Expected, GoalFindings
+from banditfw.reports.search import SearchFindings
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
 from banditfw.search.confirmation import Confirmation
 from banditfw.search.current import allowed_current, like_for_like
 from banditfw.search.gain import Gain, gain_of
+from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.diagnosis import Diagnosis
-from banditfw.search.model.prediction import Prediction, gains, predict
-from banditfw.search.model.totals import at_any_total, totals_vary
+from banditfw.search.model.front import distinct_choices, front_rows
+from banditfw.search.model.prediction import (
+    Prediction,
+    at_any_total,
+    gains,
+    predict,
+    stands_out,
+)
+from banditfw.search.model.totals import totals_vary
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.variables import Range
-from banditfw.search.trials import TrialRecord
+from banditfw.search.strategy import Recommendation
+from banditfw.search.trials import TrialRecord, column_of
+
+
+class Inquiry(NamedTuple):
+    level: float
+    where: Sequence[Constraint]
+    context: Any
+    weights: Array | None
+    goal: Goal  # the one that the findings' own figures are of
 
 
 def search_findings(
-    campaign: Campaign,
-    level: float,
-    where: Sequence[Constraint],
-    context: Any,
-    seed: int,
-    amendments: list[Amended],
+    campaign: Campaign, asked: Inquiry, seed: int, amendments: list[Amended]
 ) -> SearchFindings:
-    problem, trials, found = campaign.problem, campaign.trials, campaign.recommend(where, context)
-    best, beliefs = None if found.doubt else found.point, campaign.beliefs(context)
-    is_local, modelled = campaign.method == "local", dict[str, Any]()
+    problem, trials, outcome = campaign.problem, campaign.trials, asked.goal.outcome
+    found = campaign.recommend(asked.where, asked.context, asked.weights)
+    best, beliefs = None if found.doubt else found.point, campaign.beliefs(asked.context)
+    is_local = campaign.method == "local"
     is_exact_descent = is_local and found.noise == 0  # its readings need no model
-    if beliefs.can_predict() and not is_exact_descent:
-        modelled = _of_readings(beliefs)
-        modelled |= {} if best is None else _of_best(campaign, beliefs, best, level, where)
-    run = [row for row in trials.rows.values() if row.was_run]
-    set_aside = beliefs.set_aside if modelled else set()
-    trusted = [row for row in run if row.id not in set_aside]
+    modelled: dict[str, Any] = {"goals": [_bare(beliefs, goal) for goal in problem.outcomes.goals]}
+    run = trusted = [row for row in trials.rows.values() if row.was_run]
+    if beliefs.can_predict(problem.outcomes.lead) and not is_exact_descent:
+        modelled |= _of_readings(beliefs)
+        modelled |= {} if best is None else _of_best(campaign, beliefs, found, asked)
+        set_aside = {*modelled["stand_ins"], *modelled["suspects_by_outcome"].get(outcome, ())}
+        trusted = [row for row in run if row.id not in set_aside]
     start = problem.start if problem.current is None else problem.current
-    before = _mean_at(trusted, start, problem, beliefs.context, problem.options.x0)
-    after = _mean_at(trusted, best, problem, beliefs.context)
-    n_steps, rescaled = campaign.n_steps if is_local else 0, _rescaled(problem, where)
+    at_start = _rows_at(trusted, start, problem, beliefs.context, problem.options.x0)
+    at_best = _rows_at(trusted, best, problem, beliefs.context)
+    before, after = (_mean(problem, outcome, rows) for rows in (at_start, at_best))
+    n_steps, rescaled = campaign.n_steps if is_local else 0, _rescaled(problem, asked.where)
     counts: Any = {x: trials.counts[x] for x in ("told", "pending", "failed", "discarded")}
+    own = vars(modelled["goals"][problem.outcomes.goals.index(asked.goal)])
     return SearchFindings(
         seed=seed,
-        level=level,
+        level=asked.level,
         amendments=amendments,
         **counts,
         added=len(run) - trials.n_run,
-        goal="maximize" if problem.options.maximize else "minimize",
         method=campaign.method,
         budget=problem.budget,
         done=campaign.ending is not None,
@@ -70,15 +86,17 @@ def search_findings(
         value_at_recommended=after,
         value_at_start=before,
         change=None if before is None or after is None else after - before,
-        latest_batch_mean=_mean(trials.batches[n_steps - 1]) if n_steps else None,
+        latest_batch_mean=_mean(problem, outcome, trials.batches[n_steps - 1]) if n_steps else None,
         **modelled,
+        **own,
     )
 
 
 def _allowed(variable: Any) -> str:
+    shared = ", one in a batch" if variable.per_batch else ""
     if isinstance(variable, Range):
-        return f"{figure(variable.lower)} to {figure(variable.upper)}"
-    return counted(len(variable.options), "choice")
+        return f"{figure(variable.lower)} to {figure(variable.upper)}{shared}"
+    return counted(len(variable.options), "choice") + shared
 
 
 def _rescaled(problem: Problem, where: Sequence[Constraint]) -> Array | None:
@@ -90,49 +108,66 @@ def _of_readings(beliefs: Beliefs) -> dict[str, Any]:
     def tickets(marked: Mask) -> list[int]:
         return sorted(beliefs.rows[k].id for k in np.flatnonzero(marked))
 
-    suspects = {name: tickets(beliefs.suspect(name)) for name in _predictable(beliefs)}
+    suspects = {name: tickets(beliefs.suspect(name)) for name in beliefs.predictable}
+    causes = (cause for name in beliefs.judged for cause in beliefs.model(name).causes)
     return {
         "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
         "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
         "stand_ins": tickets(beliefs.stand_ins),
-        "baseline": list(beliefs.model().causes),
+        "baseline": list(dict.fromkeys(causes)),
     }
 
 
-def _predictable(beliefs: Beliefs) -> list[str]:
-    told = dict.fromkeys(name for row in beliefs.rows for name in row.outcomes)
-    return [name for name in told if beliefs.can_predict(name)]
-
-
 def _of_best(
-    campaign: Campaign, beliefs: Beliefs, best: Array, level: float, where: Sequence[Constraint]
+    campaign: Campaign, beliefs: Beliefs, found: Recommendation, asked: Inquiry
 ) -> dict[str, Any]:
-    problem, expected = campaign.problem, {}
-    for name in _predictable(beliefs):
-        found = predict(beliefs, best[None], name, level)
-        expected[name] = _expected(
-            at_any_total(found, problem.layout.system, beliefs, best[None], level)
-        )
+    goals, level, front = campaign.problem.outcomes.goals, asked.level, found.trade_offs
+    expected = {
+        name: _expected(at_any_total(beliefs, found.point[None], name, level))
+        for name in beliefs.predictable
+    }
+    return {
+        "expected": expected,
+        "goals": [_of_goal(campaign, beliefs, goal, found, asked) for goal in goals],
+        "front": front_rows(beliefs, front, level),
+        "choices": distinct_choices(beliefs, front, found.point),
+    }
+
+
+def _bare(beliefs: Beliefs, goal: Goal) -> GoalFindings:
+    kind = "near" if goal.target is not None else "maximize" if goal.sign < 0 else "minimize"
+    is_exact = beliefs.is_worked_out(goal.outcome)
+    return GoalFindings(goal=kind, outcome=goal.outcome, target=goal.target, exact=is_exact)
+
+
+def _of_goal(
+    campaign: Campaign, beliefs: Beliefs, goal: Goal, found: Recommendation, asked: Inquiry
+) -> GoalFindings:
+    problem, bare, (level, where, *_) = campaign.problem, _bare(beliefs, goal), asked
+    if not beliefs.can_predict(goal.outcome):
+        return bare
     if problem.current is None:
-        is_plain = beliefs.exact or bool(problem.limits)  # the best may then be below the average
-        stands_out = None if is_plain else Diagnosis(beliefs).stands_out(best, level)
-        return {"expected": expected, "stands_out": stands_out}
-    runs = Confirmation.of(problem, campaign.trials, beliefs, where)
-    gain, of_total = gain_of(problem, runs, beliefs, best, where, level), None
+        # Under a limit, the best that is allowed may well be below the average.
+        is_plain = beliefs.exact or bare.exact or bool(problem.outcomes.limits)
+        leads = None if is_plain else stands_out(beliefs, goal, found.trade_offs, level)
+        return replace(bare, stands_out=leads)
+    runs = Confirmation.of(problem, campaign.trials, beliefs, where, goal)
+    gain, of_total = gain_of(problem, goal, runs, beliefs, found.point, where, level), None
     verdict = f"so it is {'not clearly better' if gain.verdict == 'undecided' else gain.verdict}"
     if gain.low <= 0 and (faults := _faults(problem, beliefs, where)):
         verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
     rescaled = _rescaled(problem, where)
     if rescaled is not None and totals_vary(beliefs, rescaled != problem.current):
-        of_total = _expected(Prediction.of_draws(gains(beliefs, problem.current, rescaled), level))
-    return {
-        "expected": expected,
-        "gain": gain.mean,
-        "gain_interval": [gain.low, gain.high],
-        "verdict": verdict,
-        "gain_of_total": of_total,
-        "confirmed": gain.confirmed and _confirmed(gain.confirmed, runs),
-    }
+        drawn = gains(beliefs, goal, problem.current, rescaled)
+        of_total = _expected(Prediction.of_draws(drawn, level))
+    return replace(
+        bare,
+        gain=gain.mean,
+        gain_interval=[gain.low, gain.high],
+        verdict=verdict,
+        gain_of_total=of_total,
+        confirmed=_confirmed(gain.confirmed, runs) if gain.confirmed else None,
+    )
 
 
 def _expected(found: Prediction) -> Expected:
@@ -142,38 +177,39 @@ def _expected(found: Prediction) -> Expected:
 
 def _confirmed(gain: Gain, runs: Confirmation) -> Confirmed:
     interval = [gain.low, gain.high] if math.isfinite(gain.low) else None
-    counts = len(runs.pairs), runs.n_failed
+    counts = len(runs.losses), runs.n_failed
     return Confirmed(gain.mean, interval, gain.verdict, *counts, dict(gain.setting))
 
 
 def _faults(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> str | None:
     system, point = problem.layout.system, np.array([like_for_like(problem, where)])
-    if not problem.allows_current and allowed_current(problem, where) is None:
+    rules = [*problem.outcomes.constraints, *where]
+    broken = [c.text for c in rules if not system.meets(c, point)[0]]
+    if not (broken or problem.allows_current) and allowed_current(problem, where) is None:
         return "is no longer allowed"
-    if not system.with_constraints([]).contains(point)[0]:
+    if not (broken or system.with_constraints([]).contains(point)[0]):
         return "does not fit the ranges at this total"
-    broken = [c.text for c in where if not system.with_constraints([c]).contains(point)[0]]
-    for text, outcome, least, most in problem.limits:
+    for text, outcome, least, most in problem.outcomes.limits:
         is_known = beliefs.can_predict(outcome)
         if is_known and not least <= predict(beliefs, point, outcome, 0.5).mean[0] <= most:
             broken.append(text)
     return f"breaks {' and '.join(dict.fromkeys(broken))}" if broken else None
 
 
-def _mean_at(
+def _rows_at(
     rows: list[TrialRecord],
     point: Array | None,
     problem: Problem,
     context: Any,
     setting: Any = None,
-) -> float | None:
+) -> list[TrialRecord]:
     """The context must match too, and the dropped variables: as this setting has them, or held."""
     held = problem.retired.held
     wanted = {name: (setting or {}).get(name, x) for name, x in held.items()} | context
     alike = [row for row in rows if point is not None and (row.point == point).all()]
-    return _mean([x for x in alike if wanted.items() <= (dict(held) | x.setting).items()])
+    return [x for x in alike if wanted.items() <= (dict(held) | x.setting).items()]
 
 
-def _mean(rows: list[TrialRecord]) -> float | None:
-    values = [row.value for row in rows if row.status == "told"]
-    return float(np.mean(values)) if values else None
+def _mean(problem: Problem, outcome: str, rows: list[TrialRecord]) -> float | None:
+    values = column_of(problem.outcomes, outcome, [row for row in rows if row.status == "told"])
+    return float(np.nanmean(values)) if np.isfinite(values).any() else None

@@ -1,21 +1,24 @@
 """What the page of a search shows besides its summary."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from banditfw._core.types import Mask
+from banditfw._core.types import Array, Mask
 from banditfw.reports import charts
 from banditfw.reports.search import SearchFindings
 from banditfw.search.campaign import Campaign
-from banditfw.search.model.beliefs import stacked
+from banditfw.search.current import like_for_like
+from banditfw.search.goals import Goal
+from banditfw.search.model.beliefs import Beliefs, stacked
 from banditfw.search.model.diagnosis import Diagnosis, Validation
-from banditfw.search.model.explanation import Explanation
-from banditfw.search.model.prediction import Prediction
+from banditfw.search.model.explanation import MAX_CURVES, Explanation
+from banditfw.search.model.prediction import Prediction, predict
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint
-from banditfw.search.trials import History, TrialRecord, asked_column
+from banditfw.search.space.constraints import Constraint
+from banditfw.search.trials import History, TrialRecord, asked_column, column_of
 
 _COLUMNS = 10  # that a printed page holds
 _OPTIONS = 12  # that a chart holds
@@ -30,28 +33,20 @@ _TRUST = (  # by the share of the variation that the model foresees
 )
 
 
-def details(campaign: Campaign, found: SearchFindings, where: list[Constraint]) -> dict[str, Any]:
+def details(
+    campaign: Campaign, found: SearchFindings, where: Sequence[Constraint]
+) -> dict[str, Any]:
     problem, history = campaign.problem, campaign.history()
-    beliefs = campaign.beliefs(found.context)
-    run = [row for row in campaign.trials.rows.values() if row.was_run]
-    n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
-    readings, maximize = np.array([row.value for row in run]), problem.options.maximize
-    model = progress = None
-    if run:
-        barred = _barred(problem, run, where)
-        aside = np.isin([row.id for row in run], found.suspects + found.stand_ins)
-        progress = charts.progress(readings, barred, aside, n_past, maximize=maximize)
-    if found.recommended and beliefs.can_predict():
-        best, diagnosis = problem.layout.encode(found.recommended), Diagnosis(beliefs)
-        why = Explanation(problem, beliefs, best, where, found.level)
-        model = _model(problem, why, diagnosis.validation(found.level), best)
-        model["course"] = charts.course(diagnosis.course(best)) if found.baseline else None
+    beliefs, model = campaign.beliefs(found.context), None
+    if found.recommended and len(beliefs.known_goals) == len(found.goals) and beliefs.judged:
+        model = _model(problem, beliefs, found, where)
     rules = dict.fromkeys(c.text for c in problem.layout.constraints_with(where))
     return {
-        "rules": [*rules, *(limit.text for limit in problem.limits)],
+        "rules": [*rules, *(limit.text for limit in problem.outcomes.limits)],
+        "formulas": problem.options.formulas,
         "has_candidates": getattr(problem.layout, "candidates", None) is not None,
         "trials": list(_blocks(history, len(problem.layout.recorded))) if history.rows else [],
-        "progress": progress,
+        "progress": list(_progress(campaign, found, where)),
         "model": model,
     }
 
@@ -66,38 +61,102 @@ def _blocks(history: History, n_variables: int) -> Iterator[tuple[Any, list[Any]
         yield header, rows
 
 
-def _barred(problem: Problem, run: list[TrialRecord], where: list[Constraint]) -> Mask:
+def _progress(
+    campaign: Campaign, found: SearchFindings, where: Sequence[Constraint]
+) -> Iterator[str]:
+    problem, run = campaign.problem, [row for row in campaign.trials.rows.values() if row.was_run]
+    n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
+    for goal in problem.outcomes.goals if run else ():
+        readings, failed = column_of(problem.outcomes, goal.outcome, run), _failed(run)
+        aside = np.isin([row.id for row in run], found.set_aside(goal.outcome))
+        yield charts.progress(goal, readings, failed, _barred(problem, run, where), aside, n_past)
+
+
+def _failed(run: list[TrialRecord]) -> Mask:
+    return np.array([row.status == "failed" for row in run])
+
+
+def _barred(problem: Problem, run: list[TrialRecord], where: Sequence[Constraint]) -> Mask:
     """Mark the results that break a constraint or a limit."""
     barred = ~problem.layout.region(where).contains(stacked(run, problem))
-    for _, outcome, least, most in problem.limits:
-        readings = np.array([row.outcomes.get(outcome, np.nan) for row in run])
+    for _, outcome, least, most in problem.outcomes.limits:
+        readings = column_of(problem.outcomes, outcome, run)
         barred |= (readings < least) | (readings > most)
     barred |= [not problem.is_as_held(row.setting) for row in run]
-    return barred & [row.status == "told" for row in run]
+    return barred & ~_failed(run)
 
 
-def _model(problem: Problem, why: Explanation, validation: Validation, best: Any) -> dict[str, Any]:
-    layout = problem.layout
-    bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in why.curves] or [[0]])
-    curves = []
-    for j, points, values, is_log in why.curves:
-        remark = ""
-        if layout.system.unordered[j] and len(points) > _OPTIONS:
-            remark = f"(the best {_OPTIONS} of {len(points)})"
-            kept = np.lexsort([problem.sign * values.mean, points[:, j] != best[j]])[:_OPTIONS]
-            points, values = points[kept], Prediction(*(x[kept] for x in values))
-        places = [layout.cells(x)[j] for x in points]
-        here = int(abs(points[:, j] - best[j]).argmin())
-        ordered, limits = not layout.system.unordered[j], (bands.min(), bands.max())
-        chart = charts.response(places, values, here, limits, ordered=ordered, is_log=is_log)
-        curves.append((layout.names[j], chart, remark))
+def _model(
+    problem: Problem, beliefs: Beliefs, found: SearchFindings, where: Sequence[Constraint]
+) -> dict[str, Any]:
+    layout, (goal, *others) = problem.layout, problem.outcomes.goals
+    best = layout.encode(found.recommended)
+    why = Explanation(problem, beliefs, best, where, found.level)
+    diagnoses = {name: Diagnosis(beliefs, name) for name in beliefs.judged}
+    moved = (name for name in diagnoses if found.baseline and beliefs.model(name).causes)
+    n_curves = max(MAX_CURVES // len(beliefs.predictable), 1)
+    margins = [] if others else why.margins(goal)
     return {
         "bounds": [(layout.names[j], side) for j, side in why.bounds()],
         "constraints": why.tight_constraints(),
         "limits": list(why.binding_limits()),
-        "curves": curves,
-        "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in why.margins()],
-        "validation": charts.validation(validation),
+        "trade_offs": list(_trade_offs(problem, beliefs, found, where)),
+        "courses": [charts.course(diagnoses[name].course(best), name) for name in moved],
+        "curves": {x: _curves(problem, why, best, x, n_curves) for x in beliefs.predictable},
+        "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in margins],
+        "checks": {name: _check(x.validation(found.level)) for name, x in diagnoses.items()},
+    }
+
+
+def _trade_offs(
+    problem: Problem, beliefs: Beliefs, found: SearchFindings, where: Sequence[Constraint]
+) -> Iterator[tuple[str, str]]:
+    """Yield a description and a chart for each pair of goals."""
+    goals, current = problem.outcomes.goals, like_for_like(problem, where)
+    front = np.array([problem.layout.encode(row) for row in found.front])
+
+    def view(goal: Goal) -> charts.GoalView:
+        def at(points: Any) -> Prediction:
+            return predict(beliefs, np.atleast_2d(points), goal.outcome, found.level)
+
+        read = np.where(beliefs.suspect(goal.outcome), np.nan, beliefs.readings(goal.outcome))
+        best = at(problem.layout.encode(found.recommended)).mean
+        return charts.GoalView(
+            goal, read, at(front), best, None if current is None else at(current).mean
+        )
+
+    for a, b in itertools.combinations(map(view, goals) if len(goals) > 1 else (), 2):
+        yield f"{b.goal.outcome} against {a.goal.outcome}", charts.trade_off(a, b, len(goals) == 2)
+
+
+def _curves(
+    problem: Problem, why: Explanation, best: Array, outcome: str, most: int
+) -> list[tuple[str, str, str]]:
+    """A variable that leaves a formula as it is gets no chart."""
+    layout, is_exact = problem.layout, problem.outcomes.formulas.is_exact(outcome)
+    curves = [x for x in why.curves(outcome) if not is_exact or np.ptp(x.prediction.mean)][:most]
+    bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in curves] or [[0]])
+    goal = next((x for x in problem.outcomes.goals if x.outcome == outcome), Goal(outcome))
+    drawn = []
+    for j, points, values, is_log in curves:
+        remark = ""
+        if layout.system.unordered[j] and len(points) > _OPTIONS:
+            remark = f"(the best {_OPTIONS} of {len(points)})"
+            kept = np.lexsort([goal.losses(values.mean), points[:, j] != best[j]])[:_OPTIONS]
+            points, values = points[kept], Prediction(*(x[kept] for x in values))
+        places = [layout.cells(x)[j] for x in points]
+        here = int(abs(points[:, j] - best[j]).argmin())
+        ordered, limits = not layout.system.unordered[j], (bands.min(), bands.max())
+        chart = charts.response(
+            places, values, here, limits, goal.target, ordered=ordered, is_log=is_log
+        )
+        drawn.append((layout.names[j], chart, remark))
+    return drawn
+
+
+def _check(validation: Validation) -> dict[str, Any]:
+    return {
+        "chart": charts.validation(validation),
         "refitted": validation.refitted,
         "n": validation.measured.size,
         "explained": validation.explained,

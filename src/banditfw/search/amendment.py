@@ -1,5 +1,6 @@
 """Change a search's problem, and keep every trial."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.settings import require_fields, settings_of
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.changes import changes_between, consequences
+from banditfw.search.goals import Goal, read_goal
 from banditfw.search.options import Options, check_options
 from banditfw.search.problem import Problem
 from banditfw.search.renaming import renamed
@@ -37,6 +39,7 @@ class Amendment:
     context: Mapping[str, Any] | None = None
     add_constraints: Sequence[str] | None = None
     add_limits: Sequence[str] | None = None
+    add_goals: Sequence[str] | None = None
     drop: Sequence[str] | None = None
 
 
@@ -54,7 +57,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
     before, changes = renamed(campaign, amendment.rename or {})
     old, rows, fills = before.problem, list(before.trials.rows.values()), {}
     dropped = _texts_to_drop(amendment.drop, before)
-    options = _options(old.options, given, amendment, dropped)
+    options = _options(before, given, amendment, dropped)
     if isinstance(old.domain, Space):
         revised = RevisedSpace(before, *_variables(old, amendment), amendment.fill or {})
         options = replace(options, x0=revised.current(given.get("x0")))
@@ -64,6 +67,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
         changes += revised.corrections
     else:
         problem = Problem(_revised_set(old.domain, amendment), options, old.entropy)
+    problem.outcomes.formulas.require_values(problem.layout)
     _require_budget(problem, before)
     problem = _with_method(problem, before)
     if not (changes := changes + changes_between(old, problem, fills)):
@@ -78,7 +82,9 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
 
 
 def _bare(text: str) -> str:
-    """Spaces, backticks and the spelling of == make no other constraint."""
+    """Spaces, backticks and the spelling of == make no other constraint, nor does a goal's."""
+    with contextlib.suppress(ValueError):
+        text = read_goal(text).text
     return re.sub(r"[\s`]", "", text).replace("==", "=").replace("max-step", "max_step")
 
 
@@ -87,7 +93,7 @@ def _texts_to_drop(typed: Any, campaign: Campaign) -> set[str]:
     problem, options = campaign.problem, campaign.problem.options
     told = {name for row in campaign.trials.rows.values() for name in row.outcomes}
     named = {"total": options.total, "max_step": options.max_step, "candidates": problem.candidates}
-    droppable = [*problem.constraints, *options.limits]
+    droppable = [*problem.constraints, *options.limits, *_goal_texts(problem), *options.formulas]
     droppable += [name for name in options.outcomes if name not in told]
     droppable += [name for name, value in named.items() if value is not None]
     known, texts = set(map(_bare, droppable)), listed(typed, "text to drop")
@@ -95,7 +101,9 @@ def _texts_to_drop(typed: Any, campaign: Campaign) -> set[str]:
         if (text := unknown[0]) in problem.variables:
             raise ValueError(f"{quoted(text)} is a variable: leave it out of {keyword('domain')}")
         hint = nearest(text, droppable) if droppable else "there is none"
-        raise ValueError(f"{quoted(text)} is no constraint, limit or untold outcome: {hint}")
+        raise ValueError(
+            f"{quoted(text)} is no constraint, limit, goal, formula or untold outcome: {hint}"
+        )
     return set(map(_bare, texts))
 
 
@@ -105,16 +113,39 @@ def _edited(texts: Iterable[str], dropped: set[str], added: Any, what: str) -> t
 
 
 def _options(
-    old: Options, given: dict[str, Any], amendment: Amendment, dropped: set[str]
+    campaign: Campaign, given: dict[str, Any], amendment: Amendment, dropped: set[str]
 ) -> Options:
-    checked = check_options(given)
+    old, checked = campaign.problem.options, check_options(given)
     new: dict[str, Any] = dict.fromkeys(dropped & {"total", "max_step"})
     new |= {name: getattr(checked, name) for name in given}
     limits = checked.limits if "limits" in given else old.limits
     new["limits"] = _edited(limits, dropped, amendment.add_limits, "limit")
     kept = (name for name in old.outcomes if _bare(name) not in dropped)
     new["outcomes"] = tuple(dict.fromkeys([*kept, *checked.outcomes]))
+    new["formulas"] = {k: x for k, x in old.formulas.items() if _bare(k) not in dropped}
+    new["formulas"] |= checked.formulas
+    told = {name for row in campaign.trials.rows.values() for name in row.outcomes}
+    if measured := sorted(told & {*checked.formulas}):
+        raise ValueError(f"{quoted(measured[0])} has been measured, so it cannot become a formula")
+    goals = _goals(campaign.problem, given, checked)
+    new["goals"], new["maximize"] = _edited(goals, dropped, amendment.add_goals, "goal"), False
+    if not new["goals"]:
+        raise ValueError(f"a search needs a goal: give another with {keyword('add_goals')}")
     return replace(old, **new)
+
+
+def _goal_texts(problem: Problem) -> Sequence[str]:
+    return problem.options.goals or [goal.text for goal in problem.outcomes.goals]
+
+
+def _goals(old: Problem, given: dict[str, Any], checked: Options) -> Sequence[str]:
+    """`maximize` turns a lone goal round."""
+    if "maximize" not in given:
+        return checked.goals if "goals" in given else _goal_texts(old)
+    goal, *others = old.outcomes.goals
+    if others or goal.target is not None or "goals" in given:
+        raise ValueError(f"each goal has its own direction: leave {keyword('maximize')} out")
+    return [Goal(goal.outcome, -1.0 if checked.maximize else 1.0).text]
 
 
 def _variables(old: Problem, amendment: Amendment) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -7,16 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core.messages import keyword, quoted
+from banditfw._core.types import Array
 from banditfw.search.batches import Label
 from banditfw.search.confirmation import roles_to_confirm
 from banditfw.search.context import absent_context, present_context
 from banditfw.search.current import allowed_current, require_current
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.beliefs import Beliefs
+from banditfw.search.model.recommendation import recommend
 from banditfw.search.model.strategy import MAX_BATCH, ModelStrategy
 from banditfw.search.problem import Problem
+from banditfw.search.readings import measured_part
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import Setting
-from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.set_layout import SetLayout
 from banditfw.search.strategy import Recommendation, Strategy, Suggestion
 from banditfw.search.trials import (
@@ -27,7 +30,6 @@ from banditfw.search.trials import (
     Slot,
     TrialRecord,
     Trials,
-    status_of,
 )
 
 _ROUNDS = 8  # over which the model spreads the budget of a caller who asks for more at once
@@ -78,12 +80,23 @@ class Campaign:
         return self._local.n_batches(self.trials) if self.method == "local" else self.trials.n_run
 
     def ask(
-        self, n: int, where: Sequence[Constraint] = (), context: Any = None, confirm: bool = False
+        self,
+        n: int,
+        where: Sequence[Constraint] = (),
+        context: Any = None,
+        confirm: bool = False,
+        weights: Array | None = None,
     ) -> list[TrialRecord]:
         """Open up to n trials, as one batch."""
         trials, layout = self.trials, self.problem.layout
         context = present_context(self.problem, trials, context)
-        suggestions = (self._confirmations if confirm else self._suggestions)(n, where, context)
+        if confirm:
+            suggestions = self._confirmations(n, where, self.recommend(where, context, weights))
+        elif weights is None:
+            suggestions = self._suggestions(n, where, context)
+        else:
+            both = f"{keyword('weights')} goes with {keyword('confirm', True)}"
+            raise ValueError(f"{both}: other trials serve the whole front")
         batch, texts, rows = trials.next_batch, tuple(dict.fromkeys(c.text for c in where)), []
         for point, slot, role in suggestions:
             asked = layout.decode(point) | context if context else layout.decode(point)
@@ -102,9 +115,11 @@ class Campaign:
             return self._while_undecided(n)
         return self._strategy(where, context).suggest(trials, n, where)
 
-    def _confirmations(self, n: int, where: Sequence[Constraint], context: Any) -> list[Suggestion]:
+    def _confirmations(
+        self, n: int, where: Sequence[Constraint], found: Recommendation
+    ) -> list[Suggestion]:
         """Where the current setting is recommended, it is run against the best other."""
-        problem, found = self.problem, self.recommend(where, context)
+        problem = self.problem
         require_current(problem, where)
         if (current := allowed_current(problem, where)) is None:
             raise ValueError("the current setting is not allowed, so it cannot be run to compare")
@@ -112,7 +127,8 @@ class Campaign:
         if found.doubt or candidate is None:
             reason = found.doubt or "no other setting has a result yet"
             raise ValueError(f"there is nothing to confirm: {reason}")
-        roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH))
+        apart = bool((candidate != current)[problem.per_batch].any())
+        roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH), apart=apart)
         return [Suggestion(current if role == CONTROL else candidate, role=role) for role in roles]
 
     def tell(
@@ -123,27 +139,35 @@ class Campaign:
         date: datetime.datetime | None,
     ) -> None:
         """Enter a trial's result, or replace it."""
-        if status_of(outcomes) == "told":
-            self.require_context(row.asked if made is None else made, f"ticket {row.id}")
+        setting, status = (
+            row.asked if made is None else made,
+            self.problem.outcomes.status_of(outcomes),
+        )
+        if status == "told":
+            self.require_context(setting, f"ticket {row.id}")
+        outcomes = measured_part(self.problem.outcomes, setting, outcomes)
         if made is not None:
             self.require_model("settings other than it asked for")
         if made is not None or row.made is not None:
-            point = self.problem.layout.encode(row.asked if made is None else made)
+            point = self.problem.layout.encode(setting)
             self.trials.update(row, point=point, made=made)
         if row.was_run:  # the local rules may have built on the old result
             self._local = LocalStrategy(self.problem)
-        self.trials.update(row, status=status_of(outcomes), outcomes=outcomes, date=date)
+        self.trials.update(row, status=status, outcomes=outcomes, date=date)
 
     def add(self, results: Sequence[PastResult]) -> None:
         """Enter results that were never asked for. `require_room` comes first.
 
         Several at once are history, unless their dates can place them among earlier runs.
         """
-        trials = self.trials
+        trials, wanted = self.trials, self.problem.outcomes
+        results = [x._replace(outcomes=measured_part(wanted, x.made, x.outcomes)) for x in results]
         is_under_way = any(row.role != HISTORY for row in trials.rows.values())
         for made, outcomes, batch, date in results:
             id, point = trials.next_id, self.problem.layout.encode(made)
-            row = TrialRecord(id, point, None, made, status_of(outcomes), outcomes, batch, date)
+            row = TrialRecord(
+                id, point, None, made, wanted.status_of(outcomes), outcomes, batch, date
+            )
             row.role = HISTORY if len(results) > 1 and not (date and is_under_way) else None
             trials.append(row)
 
@@ -163,7 +187,11 @@ class Campaign:
         for row in rows:
             trials.update(row, status="pending")
 
-    def recommend(self, where: Sequence[Constraint] = (), context: Any = None) -> Recommendation:
+    def recommend(
+        self, where: Sequence[Constraint] = (), context: Any = None, weights: Array | None = None
+    ) -> Recommendation:
+        if len(self.problem.outcomes.goals) > 1:
+            return recommend(self.problem, self.beliefs(context), where, weights)
         return self._strategy(where, context).recommend(self.trials, where)
 
     def beliefs(self, context: Any = None) -> Beliefs:
@@ -172,11 +200,11 @@ class Campaign:
 
     def history(self, *, only_run: bool = False) -> History:
         rows = [row for row in self.trials.rows.values() if row.was_run or not only_run]
-        return History(self.problem.layout, rows, self.problem.options.outcomes)
+        return History(self.problem.layout, rows, self.problem.outcomes)
 
     def outcome_names(self) -> set[str]:
         told = (name for row in self.trials.rows.values() for name in row.outcomes)
-        return {*self.problem.options.outcomes, *told}
+        return {*self.problem.outcomes.measured, *self.problem.outcomes.formulas, *told}
 
     def variables_of(self, ticket: int) -> list[str]:
         """Return those of today's variables, chosen or not, that a ticket's time had too."""
@@ -192,7 +220,7 @@ class Campaign:
 
     def limited_outcomes(self, ticket: int) -> list[str]:
         """Return those that a ticket must give: not the ones that came after it was asked."""
-        limited = [limit.outcome for limit in self.problem.limits]
+        limited = self.problem.outcomes.limited
         if (earlier := self._asked_under(ticket)) is None:
             return limited
         return [name for name in limited if name in earlier["options"]["outcomes"]]

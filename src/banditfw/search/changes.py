@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.messages import counted, keyword, listing, quoted
-from banditfw.search.outcomes import read_limits
+from banditfw.search.limits import read_limits
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Comparison
+from banditfw.search.space.constraints import Comparison
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.search.trials import TrialRecord
@@ -36,16 +36,20 @@ def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator
         before, is_context = were.get(name), name in new.context_variables
         if before is not None and is_context != (name in old.context_variables):
             yield f"{quoted(name)} is now {'context' if is_context else 'chosen'}."
+        if before is not None and before.per_batch != variable.per_batch:
+            shared = "now" if variable.per_batch else "no longer"
+            yield f"The trials of a batch {shared} share {quoted(name)}."
         if before is None:
             when = "while it was dropped" if name in old.retired.held else "so far"
             so_far = f"; {when} it was {_value(fills[name])}" if name in fills else ""
+            shared = ", which a batch shares" if variable.per_batch else ""
             added = "Added the context" if is_context else "Added"
-            yield f"{added} {quoted(name)}, {_allowed(variable)}{so_far}."
+            yield f"{added} {quoted(name)}, {_allowed(variable)}{shared}{so_far}."
         elif isinstance(before, Choice) and isinstance(variable, Choice):
             for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
                 if options := _without(some.options, others.options):
                     yield f"{verb} {listing(map(quoted, options))} as a choice of {quoted(name)}."
-        elif before != variable:
+        elif _allowed(before) != _allowed(variable):
             was = f"it was {_allowed(before)}"
             yield f"The range of {quoted(name)} is now {_allowed(variable)}; {was}."
     for name, held in new.retired.held.items():
@@ -68,8 +72,17 @@ def _candidates(old: Problem, new: Problem) -> Iterator[str]:
 
 def _option(name: str, old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator[str]:
     before, after = getattr(old.options, name), getattr(new.options, name)
-    if name in ("limits", "outcomes"):
-        yield from _texts(name.removesuffix("s"), before, after)
+    if name == "limits":
+        yield from _texts("limit", before, after)
+    elif name == "outcomes":
+        yield from _texts("outcome", old.outcomes.measured, new.outcomes.measured)
+    elif name == "formulas":
+        yield from _texts(
+            "formula", *([f"{k} = {x}" for k, x in y.items()] for y in (before, after))
+        )
+    elif name in ("goals", "maximize") and (old.options.goals or new.options.goals):
+        texts = ([goal.text for goal in problem.outcomes.goals] for problem in (old, new))
+        yield from _texts("goal", *texts) if name == "goals" else ()
     elif name == "x0":
         yield from _current(old, new, fills)
     elif before == after:
@@ -105,6 +118,10 @@ def _by_name(problem: Problem) -> dict[str, Any]:
 def consequences(old: Problem, new: Problem, rows: Sequence[TrialRecord]) -> list[str]:
     """Return what a user might not expect of the changes. The rows are in the new layout."""
     found = [*_sums(old, new), *_outdone_limits(old, new)]
+    told = {name for row in rows for name, x in row.outcomes.items() if not math.isnan(x)}
+    for name in _without(old.outcomes.essential, new.outcomes.essential):
+        if told and name not in told:
+            found.append(f"No result has {quoted(name)} yet: add it to those where it is known.")
     shut_out = _shut_out(old, new, rows)
     if n_results := sum(row.was_run for row in shut_out):
         results = counted(n_results, "result")
@@ -140,9 +157,9 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
 
 def _outdone_limits(old: Problem, new: Problem) -> Iterator[str]:
     """Limits on one outcome all hold, so a looser one changes nothing by itself."""
-    bounds = {x.outcome: x for x in new.limits}
+    bounds = {x.outcome: x for x in read_limits(new.options.limits)}
     for text in _without(new.options.limits, old.options.limits):
-        for added in read_limits(text, new.layout):
+        for added in read_limits(text):
             joint = bounds[added.outcome]
             if -math.inf < added.least < joint.least or joint.most < added.most < math.inf:
                 advice = f"remove that one with {keyword('drop')}"

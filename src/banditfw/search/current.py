@@ -8,7 +8,7 @@ import numpy as np
 from banditfw._core.messages import keyword
 from banditfw._core.types import Array
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint, plain_sums
+from banditfw.search.space.constraints import Constraint, plain_sums
 from banditfw.search.trials import HISTORY, TrialRecord, Trials
 
 

@@ -7,16 +7,19 @@ from typing import Any, Self
 from banditfw._core.types import Array
 from banditfw.search.confirmation import Confirmation
 from banditfw.search.current import require_current
+from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.prediction import Prediction, gains
 from banditfw.search.model.units import CURRENT
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint
+from banditfw.search.space.constraints import Constraint
 
 
 @dataclass(frozen=True)
 class Gain:
     """By how much a setting beats the current one. A positive gain is better, whatever the goal.
+
+    For a goal with a target, it is by how much the setting comes closer.
 
     Attributes:
         mean: The estimate.
@@ -53,6 +56,7 @@ class Gain:
 
 def gain_of(
     problem: Problem,
+    goal: Goal,
     runs: Confirmation,
     beliefs: Beliefs,
     best: Array,
@@ -60,11 +64,10 @@ def gain_of(
     level: float,
 ) -> Gain:
     current, confirmed = require_current(problem, where), None
-    beliefs.require_rows()
-    if runs.pairs:
-        tested = problem.layout.point(problem.layout.encode(runs.pairs[0][0].asked))
-        confirmed = Gain._of(runs.interval(problem, level), tested)  # noqa: SLF001
+    beliefs.require_rows(goal.outcome)
+    if runs.candidate is not None and len(runs.losses):
+        confirmed = Gain._of(runs.interval(level), problem.layout.point(runs.candidate))  # noqa: SLF001
         if runs.n_failed and confirmed.verdict == "better":
             confirmed = replace(confirmed, verdict="undecided")
-    expected = Prediction.of_draws(gains(beliefs, current, best, CURRENT), level)
+    expected = Prediction.of_draws(gains(beliefs, goal, current, best, CURRENT), level)
     return Gain._of(expected, problem.layout.point(best), confirmed)  # noqa: SLF001

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from banditfw.search.goals import VALUE
 from banditfw.search.local.schedule import Assumptions, alike
 from banditfw.search.options import Options
 from banditfw.search.space.layout import Layout
@@ -49,7 +50,9 @@ class Methods(NamedTuple):
 def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly: bool) -> Methods:
     """`costly` says that someone runs the trials of a Space by hand, and counts on full batches."""
     least = math.inf
-    if layout.convex and not (options.limits or _needs_model(layout) or options.method == "model"):
+    if layout.convex and not (
+        _wants_more(options) or _needs_model(layout) or options.method == "model"
+    ):
         least = assumed.least_budget(layout.convex.rescaled.dim, _n_free(layout))
     first = options.method
     if first == "auto":
@@ -61,9 +64,17 @@ def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly:
     return Methods(first, budget, least, assumed.detect)
 
 
+def _wants_more(options: Options) -> bool:
+    """The local rules know only the value."""
+    return bool(options.limits or options.goals or VALUE in options.formulas)
+
+
 def _needs_model(layout: Layout) -> bool:
-    """The local rules know neither a context nor a log scale."""
-    return bool(getattr(layout, "context", None) or (layout.system.log_share == 1).any())
+    """Nor do they know a context, a log scale or a setting that a batch shares."""
+    is_shared = any(getattr(x, "per_batch", False) for x in layout.variables.values())
+    return bool(
+        getattr(layout, "context", None) or (layout.system.log_share == 1).any() or is_shared
+    )
 
 
 def _first_method(
@@ -99,10 +110,12 @@ def _n_free(layout: Layout) -> int:
 
 def _require_local(layout: Layout, options: Options, budget: int, least: float) -> None:
     if layout.convex is None:
-        raise ValueError("the local method takes no steps, choices, candidates or nonzero(...)")
-    if options.limits:
-        raise ValueError("the local method takes no limits")
+        raise ValueError("the local method takes no steps, choices, candidates, nonzero(...) or if")
+    if _wants_more(options):
+        raise ValueError("the local method takes no limits and no goals")
     if _needs_model(layout):
-        raise ValueError("the local method takes no context and no log scale")
+        raise ValueError(
+            "the local method takes no context and no log scale, and shares no setting"
+        )
     if budget < least:
         raise ValueError(f"a budget of {budget} is too small for one local step: it takes {least}")

@@ -14,8 +14,8 @@ from banditfw._core.settings import takes_fields_of
 from banditfw._core.types import Array, Seed
 from banditfw.search.campaign import Campaign
 from banditfw.search.options import Options, check_options
-from banditfw.search.outcomes import read_outcomes, require_outcomes
 from banditfw.search.problem import Problem
+from banditfw.search.readings import read_result, require_complete
 from banditfw.search.result import STOPPED, result_of
 from banditfw.search.space.space import Space
 from banditfw.search.trials import TrialRecord
@@ -44,7 +44,8 @@ def minimize(
 
     Args:
         fun: The loss. NaN or infinity marks a failed trial; an exception comes through unchanged.
-            With `limits`, it returns a mapping with "value" and their outcomes.
+            With `limits` or several `goals`, it returns a mapping of the outcomes. `x` is then the
+            balanced setting, and `fun` and `readings` are of the first goal.
         domain: A set or a `Space`.
         jac: The gradient, or True if `fun` returns the loss and the gradient. The method is then
             Frank-Wolfe with corrective steps, at any size, and the result has a duality `gap`.
@@ -88,9 +89,12 @@ def _with_gradient(fun: Any, jac: Any, domain: Any, options: Options) -> Gradien
     is_noisy = options.noise and not isinstance(options.noise, str)
     if is_noisy or options.drifting or options.max_step is not None:
         raise ValueError("noise, drifting and max_step are for values: leave jac out")
-    needs_values = options.limits or options.outcomes or options.total is not None
+    named = options.limits or options.outcomes or options.goals or options.formulas
+    needs_values = named or options.total is not None
     if isinstance(domain, Space) or options.method == "model" or needs_values:
-        raise ValueError("a Space, the model, limits and a total are for values: leave jac out")
+        raise ValueError(
+            "a Space, the model, goals, limits and a total are for values: leave jac out"
+        )
     return GradientSearch(fun, jac, SetView(domain), options)
 
 
@@ -136,9 +140,9 @@ def _stream(campaign: Campaign, fun: Callable[[Any], Any], n_workers: int) -> It
 
 
 def _enter(campaign: Campaign, row: TrialRecord, value: Any) -> None:
-    outcomes = read_outcomes(campaign.problem.layout, value, "the loss")
-    require_outcomes(outcomes, campaign.limited_outcomes(row.id))
-    campaign.tell(row, outcomes, None, None)
+    told = read_result(campaign.problem.outcomes, value, "the loss")
+    require_complete(campaign.problem.outcomes, told, campaign.limited_outcomes(row.id))
+    campaign.tell(row, told, None, None)
 
 
 def _follow(

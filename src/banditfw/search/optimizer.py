@@ -12,7 +12,7 @@ from banditfw._core.alignment import joined_rows
 from banditfw._core.messages import warn
 from banditfw._core.settings import Configured, takes_fields_of
 from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
-from banditfw._core.types import Array, Seed
+from banditfw._core.types import Seed
 from banditfw.search.amendment import Amendment, amended
 from banditfw.search.batches import read_batches, read_date
 from banditfw.search.campaign import Campaign, PastResult, Revision
@@ -20,24 +20,28 @@ from banditfw.search.confirmation import Confirmation
 from banditfw.search.context import present_context
 from banditfw.search.current import require_current
 from banditfw.search.gain import Gain, gain_of
-from banditfw.search.model.prediction import predict
-from banditfw.search.model.totals import at_any_total
+from banditfw.search.goals import goal_named, read_weights
+from banditfw.search.model.front import front_rows
+from banditfw.search.model.prediction import at_any_total
 from banditfw.search.options import Options
-from banditfw.search.outcomes import read_many, read_outcomes, require_outcomes
+from banditfw.search.outcomes import Outcomes
 from banditfw.search.problem import Problem, Retired
+from banditfw.search.readings import read_many, read_result, require_complete
 from banditfw.search.result import result_of
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import Layout, Setting
-from banditfw.search.space.parsing import Constraint
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Point
+from banditfw.search.strategy import Recommendation
 from banditfw.search.trial import Trial, stands_for, was_edited
-from banditfw.search.trials import VALUE, TrialRecord
+from banditfw.search.trials import TrialRecord
 from banditfw.sets.domain import ConvexSet
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Context = Mapping[str, Any] | None
+Weights = Mapping[str, float] | None
 
 
 class Optimizer(Configured, Asker[Trial]):
@@ -67,8 +71,13 @@ class Optimizer(Configured, Asker[Trial]):
         method (str): "model", "local", or "auto": the local rules for exact values on a continuous
             set and for large budgets, and otherwise the model.
         maximize (bool): Whether higher values are better.
-        limits (list[str]): Bounds on further outcomes, such as "viscosity <= 5000". Trials may
-            break them, but the recommendation has a 90% chance to meet them.
+        goals (list[str]): Up to 6 in place of the value, such as "maximize gloss", "minimize cost"
+            and "viscosity near 2500".
+        formulas (dict): Outcomes that are arithmetic on variables and on other outcomes, such as
+            `{"cost": "3.1 * resin + 9 * pigment"}`.
+        limits (list[str]): Bounds on outcomes, such as "viscosity <= 5000". Trials may break one
+            on a measured outcome, but the recommendation has a 90% chance to meet it. No trial
+            breaks one on a formula of the variables.
         outcomes (list[str]): Further outcomes that `history` has a column for from the start.
         total (float): What all of a `Space`'s variables that are numbers add up to.
 
@@ -94,7 +103,12 @@ class Optimizer(Configured, Asker[Trial]):
         return self._campaign.ending is not None
 
     def ask(
-        self, *, where: Iterable[str] = (), context: Context = None, confirm: bool = False
+        self,
+        *,
+        where: Iterable[str] = (),
+        context: Context = None,
+        confirm: bool = False,
+        weights: Weights = None,
     ) -> Trial:
         """Open a trial. The arguments are those of `ask_many`.
 
@@ -102,14 +116,22 @@ class Optimizer(Configured, Asker[Trial]):
             Waiting: Nothing can be asked until open trials are told.
             Finished: The search is `done`, or `where` leaves nothing new.
         """
-        if trials := self.ask_many(1, where=where, context=context, confirm=confirm):
+        if trials := self.ask_many(
+            1, where=where, context=context, confirm=confirm, weights=weights
+        ):
             return trials[0]
         if self.pending:
             raise Waiting("nothing can be asked until the open trials are told")
         raise Finished(self._campaign.ending or "every setting that is allowed has been tried")
 
     def ask_many(
-        self, n: int, *, where: Iterable[str] = (), context: Context = None, confirm: bool = False
+        self,
+        n: int,
+        *,
+        where: Iterable[str] = (),
+        context: Context = None,
+        confirm: bool = False,
+        weights: Weights = None,
     ) -> list[Trial]:
         """Open n trials that can run side by side; fewer where `ask` would raise.
 
@@ -121,9 +143,14 @@ class Optimizer(Configured, Asker[Trial]):
                 latest. Each trial's `x` has them too.
             confirm: Run the recommendation and the current setting in pairs, each in a random
                 order, even past the budget. If the two are one, the best other setting stands in.
+                If they differ in a variable that a batch shares, they take turns by batches.
+            weights: Those of the recommendation that is to be confirmed.
         """
-        n, constraints = checks.count("n", n, least=0), self._layout.parse(where)
-        return [self._issue(row) for row in self._campaign.ask(n, constraints, context, confirm)]
+        n, constraints = checks.count("n", n, least=0), self._campaign.problem.parse(where)
+        weighting = read_weights(self._outcomes.goals, weights)
+        return list(
+            map(self._issue, self._campaign.ask(n, constraints, context, confirm, weighting))
+        )
 
     def tell(
         self,
@@ -137,15 +164,15 @@ class Optimizer(Configured, Asker[Trial]):
 
         Args:
             ticket: The trial.
-            value: The result, or a mapping with "value" and further outcomes. A value of NaN or
-                infinity means that the run failed.
+            value: The result, or a mapping of the outcomes, with "value" if no goal is named. NaN
+                or infinity means that the run failed. Of several goals, some may be absent or NaN.
             x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
                 it needs only the variables that differ, those of the context among them.
             date: When it was run: a date, a time, or a text such as "2026-03-31".
         """
         trial = self._open_trial(ticket)
-        row, outcomes = self._campaign.trials.rows[trial.id], read_outcomes(self._layout, value)
-        require_outcomes(outcomes, self._campaign.limited_outcomes(row.id))
+        row, outcomes = self._campaign.trials.rows[trial.id], read_result(self._outcomes, value)
+        require_complete(self._outcomes, outcomes, self._campaign.limited_outcomes(row.id))
         if x is None and was_edited(ticket if isinstance(ticket, Trial) else trial):
             advice = "if that is what was run, pass it as tell(trial, value, x=...)"
             warn(f"trial {trial.id}'s x was changed in place, unseen by the search: {advice}")
@@ -171,8 +198,9 @@ class Optimizer(Configured, Asker[Trial]):
             raise ValueError(f"ticket {id} is unknown in this search")
         if row.status == "discarded":
             raise ValueError(f"ticket {id} was discarded: enter its result with add")
-        outcomes = row.outcomes | read_outcomes(self._layout, value)
-        require_outcomes(outcomes, () if row.was_run else self._campaign.limited_outcomes(id))
+        outcomes = row.outcomes | read_result(self._outcomes, value)
+        limited = () if row.was_run else self._campaign.limited_outcomes(id)
+        require_complete(self._outcomes, outcomes, limited)
         when = read_date("date", date) or row.date
         self._campaign.tell(row, outcomes, self._made(row, x), when)
         self._ledger.open.pop(id, None)
@@ -189,8 +217,7 @@ class Optimizer(Configured, Asker[Trial]):
         Args:
             X: A DataFrame or a list of points. Those outside the domain inform the model, and are
                 never recommended.
-            y: The values, or a DataFrame with "value" and further outcomes. As in `tell`, a value
-                of NaN means that the run failed.
+            y: The values, or a DataFrame of the outcomes. NaN means what it does in `tell`.
             batch: A label or a date for each row, or one for all. A number that `history` already
                 shows puts the row in that batch.
         """
@@ -198,7 +225,7 @@ class Optimizer(Configured, Asker[Trial]):
         campaign.require_room(len(X) if hasattr(X, "columns") or isinstance(X, list) else 0)
         points = self._layout.matrix("X", X)
         limited = campaign.limited_outcomes(campaign.trials.next_id)
-        results = read_many(self._layout, joined_rows("y", y, X, "X"), len(points), limited)
+        results = read_many(self._outcomes, joined_rows("y", y, X, "X"), len(points), limited)
         batches = read_batches(joined_rows("batch", batch, X, "X"), len(points))
         settings = self._layout.settings(X, points)
         campaign.require_room(len(points))
@@ -227,10 +254,11 @@ class Optimizer(Configured, Asker[Trial]):
             candidates (DataFrame): These in place of its candidates.
             add_constraints (list[str]): These beside the present ones.
             add_limits (list[str]): These beside the present ones, which `limits` would replace.
-            drop (list[str]): The texts of constraints and limits to remove, an outcome that was
-                never told, or "total", "max_step" or "candidates".
+            add_goals (list[str]): These beside the present ones, which `goals` would replace.
+            drop (list[str]): The texts of constraints, limits and goals to remove, a formula's
+                name, an outcome that was never told, or "total", "max_step" or "candidates".
             budget (int): As in the constructor, and so are the other options. `x0` needs only the
-                variables that differ, and may be infeasible. `outcomes` are added.
+                variables that differ, and may be infeasible. `outcomes` and `formulas` are added.
 
         Returns:
             What changed, in sentences.
@@ -250,52 +278,95 @@ class Optimizer(Configured, Asker[Trial]):
         self._open(campaign)
         return changed + consequences
 
-    def recommend(self, *, where: Iterable[str] = (), context: Context = None) -> Any:
+    def recommend(
+        self, *, where: Iterable[str] = (), context: Context = None, weights: Weights = None
+    ) -> Any:
         """Return the best setting so far. It is never one that mostly failed.
 
         With noise it is the model's choice, not the luckiest reading. That is the current setting
-        until another has a 90% chance to be better.
+        until another has a 90% chance to be better. Of several goals' `front`, it is the setting
+        whose worst weighted shortfall is least.
 
         Args:
             where: As for `ask_many`. The answer may then be a setting that was never run.
             context: Likewise. The answer includes it.
+            weights: How much each goal counts, such as `{"gloss": 2}`; 1 for those not named.
 
         Raises:
-            ValueError: Every trial failed, or no setting is likely to meet the limits.
+            ValueError: Every trial failed, a goal has too few results, or no setting is likely to
+                meet the limits.
         """
         campaign = self._campaign
-        best = self._layout.point(self._recommended(self._layout.parse(where), context))
+        best = self._layout.point(
+            self._found(campaign.problem.parse(where), context, weights).point
+        )
         present = present_context(campaign.problem, campaign.trials, context)
         return Point({**best, **present}) if present else best
 
-    def gain(
+    def front(
         self, *, level: float = 0.95, where: Iterable[str] = (), context: Context = None
+    ) -> "pd.DataFrame":
+        """Return the best trade-offs: the settings that no other beats in every goal.
+
+        They are chosen by the model's predictions, and not by the luckiest readings. With one
+        goal, the front is the recommendation. The arguments are those of `gain`.
+
+        Returns:
+            The variables, and then each outcome with its interval, as in `gloss`, `gloss low` and
+            `gloss high`. The best setting for the first goal comes first.
+
+        Examples:
+            >>> space = bfw.Space({"oven": bfw.Range(160, 220, step=20)})
+            >>> goals = ["maximize taste", "minimize oven"]
+            >>> optimizer = bfw.Optimizer(space, goals=goals, noise="exact")
+            >>> optimizer.add({"oven": [160, 180, 200, 220]}, [3, 8, 9, 5])
+            >>> optimizer.front()["oven"].tolist(), optimizer.recommend()
+            ([200, 180, 160], {'oven': 180})
+        """
+        import pandas as pd
+
+        level = checks.probability("level", level)
+        found = self._found(self._campaign.problem.parse(where), context, None)
+        beliefs = self._campaign.beliefs(context)
+        beliefs.require_rows(self._outcomes.lead)
+        return pd.DataFrame(front_rows(beliefs, found.trade_offs, level))
+
+    def gain(
+        self,
+        *,
+        outcome: str | None = None,
+        level: float = 0.95,
+        where: Iterable[str] = (),
+        context: Context = None,
+        weights: Weights = None,
     ) -> Gain:
         """Return by how much the recommendation beats the current setting, `x0`.
 
         Both are taken on the same day, in the same context and with the same total.
 
         Args:
+            outcome: That of one of the goals; by default the first.
             level: The probability of the intervals.
             where: As for `recommend`.
             context: As for `recommend`.
+            weights: As for `recommend`.
 
         Raises:
             ValueError: There is no current setting, no recommendation, or under three results.
         """
-        campaign, constraints = self._campaign, self._layout.parse(where)
-        level = checks.probability("level", level)
+        campaign, constraints = self._campaign, self._campaign.problem.parse(where)
+        level, goal = checks.probability("level", level), goal_named(self._outcomes.goals, outcome)
         require_current(campaign.problem, constraints)
-        best, beliefs = self._recommended(constraints, context), campaign.beliefs(context)
-        runs = Confirmation.of(campaign.problem, campaign.trials, beliefs, constraints)
-        return gain_of(campaign.problem, runs, beliefs, best, constraints, level)
+        best, beliefs = self._found(constraints, context, weights).point, campaign.beliefs(context)
+        runs = Confirmation.of(campaign.problem, campaign.trials, beliefs, constraints, goal)
+        return gain_of(campaign.problem, goal, runs, beliefs, best, constraints, level)
 
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the model's `mean` at each point, and `low` and `high` for the true value.
 
         Args:
             X: A DataFrame, a list of points, or one point. A context that it lacks is the latest.
-            outcome: Another outcome than the value.
+            outcome: Any outcome or formula; by default the value, or that of the first goal.
             level: The interval's probability, by the model. One reading scatters more widely.
         """
         import pandas as pd
@@ -304,8 +375,8 @@ class Optimizer(Configured, Asker[Trial]):
         beliefs = self._campaign.beliefs()
         settings = self._layout.settings(X, points) if beliefs.context else []
         contexts = [{**beliefs.context, **setting} for setting in settings]
-        found = predict(beliefs, points, outcome or VALUE, level, contexts)
-        found = at_any_total(found, self._layout.system, beliefs, points, level)
+        outcome = outcome or self._outcomes.goals[0].outcome
+        found = at_any_total(beliefs, points, outcome, level, contexts)
         return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
 
     def history(self) -> "pd.DataFrame":
@@ -324,11 +395,19 @@ class Optimizer(Configured, Asker[Trial]):
     def _layout(self) -> Layout:
         return self._campaign.problem.layout
 
-    def _recommended(self, where: Sequence[Constraint], context: Context) -> Array:
-        found = self._campaign.recommend(where, context)
+    @property
+    def _outcomes(self) -> Outcomes:
+        return self._campaign.problem.outcomes
+
+    def _found(
+        self, where: Sequence[Constraint], context: Context, weights: Weights
+    ) -> Recommendation:
+        found = self._campaign.recommend(
+            where, context, read_weights(self._outcomes.goals, weights)
+        )
         if found.doubt:
             raise ValueError(f"there is nothing to recommend: {found.doubt}")
-        return found.point
+        return found
 
     def _open_trial(self, ticket: Trial | int) -> Trial:
         """A trial from before an amendment lacks the variables that came with it."""

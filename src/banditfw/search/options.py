@@ -1,13 +1,15 @@
 """The options of a search. `Optimizer`, `minimize`, `Study` and the commands all take these."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted
 from banditfw._core.settings import require_fields
 from banditfw.search.space.parsing import listed
+
+MAX_FORMULAS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,8 @@ class Options:
     tol: float | None = None
     method: str = "auto"
     maximize: bool = False
+    goals: Sequence[str] = ()
+    formulas: Mapping[str, str] = field(default_factory=dict)
     limits: Sequence[str] = ()
     outcomes: Sequence[str] = ()
     total: float | None = None
@@ -35,7 +39,7 @@ def check_options(given: Mapping[str, Any]) -> Options:
 
 def _checked(name: str, value: Any) -> Any:
     if value is None:
-        return getattr(Options, name)
+        return getattr(Options(), name)
     match name:
         case "budget":
             return checks.count(keyword(name), value)
@@ -55,10 +59,23 @@ def _checked(name: str, value: Any) -> Any:
             return checks.share(keyword(name), value)
         case "tol":
             return checks.non_negative(keyword(name), value)
-        case "limits":
-            return listed(value, "limit")
+        case "limits" | "goals":
+            return listed(value, name.removesuffix("s"))
+        case "formulas":
+            return _formulas(value)
         case "outcomes":
             return tuple(checks.names(keyword(name), value))
         case "total":
             return checks.finite(keyword(name), value)
     return value
+
+
+def _formulas(given: Any) -> dict[str, str]:
+    wanted = "a mapping such as {'cost': '3 * resin + 9 * pigment'}"
+    checks.instance(keyword("formulas"), given, Mapping, wanted)
+    if len(given) > MAX_FORMULAS:
+        raise ValueError(f"there may be up to {MAX_FORMULAS} formulas, not {len(given)}")
+    for name, text in given.items():
+        checks.instance("a formula's name", name, str, "a text")
+        checks.instance(f"the formula {quoted(name)}", text, str, "a text such as '3 * resin'")
+    return dict(given)

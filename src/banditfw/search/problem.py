@@ -1,6 +1,6 @@
 """What a search is to do: its domain and its options, checked against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -9,14 +9,17 @@ import numpy as np
 
 from banditfw._core.messages import keyword, warn
 from banditfw._core.settings import settings_of
-from banditfw._core.types import Array, Seed
+from banditfw._core.types import Array, Mask, Seed
+from banditfw.search.goals import VALUE
+from banditfw.search.limits import read_limits
 from banditfw.search.local.schedule import Assumptions
 from banditfw.search.methods import plan_methods
 from banditfw.search.options import Options, check_options
-from banditfw.search.outcomes import further_outcomes, read_limits
+from banditfw.search.outcomes import Outcomes, is_value_alone
+from banditfw.search.space.constraints import Constraint, total_of
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
-from banditfw.search.space.parsing import total_of
+from banditfw.search.space.parsing import listed, names_in
 from banditfw.search.space.space import Space, layout_of, parts_of_space
 from banditfw.search.space.variables import Variable, describe, numbers_among, variables_from
 from banditfw.sets.domain import ConvexSet
@@ -43,7 +46,8 @@ class Problem:
     """It never changes. An amendment makes another.
 
     Attributes:
-        options: With the budget, the noise and the outcomes worked out.
+        options: With the budget, the noise and the outcomes worked out. Where they name goals,
+            their outcomes are all that are measured, and otherwise those besides the value.
         current: The user's present setting, if there is one.
         allows_current: Whether that is feasible, as it must be to be asked or recommended.
         entropy: What every random choice follows from.
@@ -60,8 +64,15 @@ class Problem:
         is_new: bool = False,
     ) -> None:
         self.domain, self.entropy, self.retired = domain, entropy, retired
-        self.layout = layout = _layout(domain, options.total, retired)
-        self.limits = read_limits(options.limits, layout)
+        layout = _layout(domain, options.total, (), retired)
+        self.outcomes = outcomes = Outcomes(options, layout)
+        if outcomes.constraints:
+            layout = _layout(domain, options.total, outcomes.constraints, retired)
+        self.layout = layout
+        if is_new:
+            outcomes.formulas.require_values(layout)
+        if is_value_alone(outcomes.goals):
+            options = replace(options, goals=(), maximize=outcomes.goals[0].sign < 0)
         self.current: Array | None = None
         x0, self.allows_current, costly = None, False, by_hand and isinstance(domain, Space)
         if options.x0 is not None:
@@ -85,7 +96,8 @@ class Problem:
             budget=self.budget,
             x0=x0,
             noise=noise,
-            outcomes=further_outcomes(options.outcomes, self.limits, layout),
+            maximize=options.maximize and not options.goals,
+            outcomes=tuple(x for x in outcomes.measured if options.goals or x != VALUE),
         )
 
     @classmethod
@@ -109,8 +121,26 @@ class Problem:
 
     @property
     def sign(self) -> float:
-        """Turns a value into a loss, and back."""
-        return -1.0 if self.options.maximize else 1.0
+        """Turns a value of the first goal into a loss, and back, unless that has a target."""
+        return self.outcomes.goals[0].sign
+
+    @cached_property
+    def per_batch(self) -> Mask:
+        """Which variables all trials of a batch share."""
+        return np.isin(
+            self.layout.names, [name for name, x in self.variables.items() if x.per_batch]
+        )
+
+    def parse(self, where: Any) -> list[Constraint]:
+        """Read a round's constraints. One that bounds an exact formula is such a limit."""
+        formulas, found = self.outcomes.formulas, []
+        for text in listed(where, "constraint"):
+            names = names_in(text) if isinstance(text, str) else []
+            if len(names) == 1 and names[0] in formulas and formulas.is_exact(names[0]):
+                found += self.outcomes.as_constraints(read_limits(text))
+            else:
+                found += self.layout.parse(text)
+        return found
 
     def stored(self) -> dict[str, Any]:
         """Return it in the types of JSON. Of a set, only its description is kept."""
@@ -151,17 +181,20 @@ class Problem:
         return rows and [dict(zip(self.variables, cells, strict=True)) for cells in rows]
 
 
-def _layout(domain: Any, total: float | None, retired: Retired) -> Layout:
-    layout = layout_of(domain)
-    if total is None and not retired.variables:
-        return layout
+def _layout(
+    domain: Any, total: float | None, limits: Sequence[Constraint], retired: Retired
+) -> Layout:
+    """`limits` are those on exact formulas."""
+    if total is None and not limits and not retired.variables:
+        return layout_of(domain)
     if not isinstance(domain, Space):
-        raise ValueError(f"{keyword('total')} is for a Space: among the sets, take a Simplex")
+        what = "a limit on a formula of the coordinates" if limits else keyword("total")
+        raise ValueError(f"{what} is for a Space: among the sets, take a Simplex or a Polytope")
     variables, constraints, candidates = parts_of_space(domain)
     if total is not None:
         constraints = (*constraints, total_of(numbers_among(variables), total))
     context = settings_of(domain)["context"] or {}
-    layout = NamedLayout(variables, constraints, candidates, context, retired.variables)
+    layout = NamedLayout(variables, (*constraints, *limits), candidates, context, retired.variables)
     layout.region(())
     return layout
 

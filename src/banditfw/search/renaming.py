@@ -7,9 +7,12 @@ from typing import Any
 from banditfw._core import checks
 from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.search.campaign import Campaign
+from banditfw.search.formulas import with_names_in_formula
 from banditfw.search.problem import Problem, Retired
+from banditfw.search.space.arithmetic import spelt
 from banditfw.search.space.parsing import with_names
 from banditfw.search.space.space import Space
+from banditfw.search.space.variables import choices_among
 
 
 def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
@@ -21,11 +24,17 @@ def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
     def keys(mapping: Any) -> Any:
         return mapping and {names.get(name, name): value for name, value in mapping.items()}
 
-    constraints = [with_names(text, names, old.variables) for text in old.constraints]
+    choices = choices_among(old.variables)
+    constraints = [with_names(text, names, choices) for text in old.constraints]
     candidates = old.candidates and list(map(keys, old.candidates))
     rules: Any = {"constraints": constraints, "candidates": candidates}
     space = Space(keys(old.variables), **rules, context=keys(old.context_variables))
-    options = replace(old.options, x0=keys(old.options.x0))
+    formulas = {name: with_names_in_formula(x, names) for name, x in old.options.formulas.items()}
+    goals = [
+        goal._replace(outcome=spelt(names[goal.outcome])).text if goal.outcome in names else text
+        for text, goal in zip(old.options.goals, old.outcomes.goals, strict=False)
+    ]
+    options = replace(old.options, x0=keys(old.options.x0), formulas=formulas, goals=tuple(goals))
     retired = Retired(keys(old.retired.variables), old.retired.held)
     rows = campaign.trials.rows.values()
     revisions = []

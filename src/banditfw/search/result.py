@@ -12,6 +12,7 @@ from banditfw._core.display import notebook_table
 from banditfw.search.campaign import Campaign
 from banditfw.search.model.beliefs import MIN_ROWS
 from banditfw.search.strategy import SPENT, Recommendation, Unconverged
+from banditfw.search.trials import column_of
 
 _SHOWN = 50  # coordinates
 SUCCESS, UNCONVERGED, NO_ANSWER, STOPPED = 0, 1, 2, 99
@@ -52,7 +53,11 @@ def _flatness(campaign: Campaign, noise: float | None) -> str | None:
     told = [row for row in campaign.trials.rows.values() if row.status == "told"]
     if all(np.array_equal(row.point, told[0].point) for row in told):
         return None
-    values = np.array([row.value for row in told])
+    outcomes = campaign.problem.outcomes
+    if len(outcomes.goals) > 1 or not outcomes.modelled_goals:
+        return None
+    values = column_of(outcomes, outcomes.lead, told)
+    values = values[~np.isnan(values)]
     if not np.ptp(values):
         return f"every reading was {values[0]:.6g}"
     # Pure noise passes this by chance once in six times, and a real response nearly always.
@@ -64,6 +69,7 @@ def _flatness(campaign: Campaign, noise: float | None) -> str | None:
 def result_of(campaign: Campaign) -> SearchResult:
     found, trials = campaign.recommend(), campaign.trials
     run = [row for row in trials.rows.values() if row.was_run and row.asked is not None]
+    outcomes = campaign.problem.outcomes
     status, message = _verdict(campaign, found)
     return SearchResult(
         x=campaign.problem.layout.point(found.point),
@@ -75,7 +81,7 @@ def result_of(campaign: Campaign) -> SearchResult:
         nfail=trials.counts["failed"],
         nit=campaign.n_steps,
         noise=found.noise,
-        readings=np.array([row.value for row in run], float),
-        maximize=campaign.problem.options.maximize,
+        readings=column_of(outcomes, outcomes.goals[0].outcome, run),
+        maximize=campaign.problem.sign < 0,
         method="local" if campaign.method == "local" else "model",
     )

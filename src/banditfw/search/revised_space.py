@@ -10,8 +10,9 @@ from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted
 from banditfw.search.campaign import Campaign
 from banditfw.search.problem import Retired
+from banditfw.search.space.constraints import plain_sums
 from banditfw.search.space.layout import Setting
-from banditfw.search.space.parsing import names_in, parse_all, plain_sums
+from banditfw.search.space.parsing import names_in, parse_all
 from banditfw.search.space.space import check_variables
 from banditfw.search.space.variables import (
     Choice,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from banditfw._core.types import Array
-from banditfw.search.space.parsing import Constraint
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.trials import Slot, Trials
 
 SPENT = "the budget is spent"
@@ -27,6 +27,11 @@ class Recommendation(NamedTuple):
     noise: float | None  # of one reading
     doubt: str | None = None  # why nothing can be recommended
     challenger: Array | None = None  # where `point` is the current setting, the best other
+    front: Array | None = None  # of several goals, unless `point` is all of it
+
+    @property
+    def trade_offs(self) -> Array:
+        return self.point[None] if self.front is None else self.front
 
 
 class Strategy(Protocol):

@@ -8,16 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from banditfw._core.messages import beside
 from banditfw._core.types import Array
 from banditfw.search.batches import Label, date_text
+from banditfw.search.goals import VALUE
+from banditfw.search.outcomes import Outcomes
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.tables.spelling import fold
 
 if TYPE_CHECKING:
     import pandas as pd
 
-VALUE = "value"  # the outcome that is optimised
 MAX_ROWS = 5000  # that the model takes, since it holds square matrices of this side
 # A record's role, in users' files.
 HISTORY = "history"  # a past result that says nothing of which setting is in force
@@ -54,6 +57,7 @@ class TrialRecord:
 
     @property
     def value(self) -> float:
+        """That of a search without goals, which is all that the local rules know."""
         return self.outcomes.get(VALUE, math.nan)
 
     @property
@@ -164,8 +168,8 @@ class Trials:
             self._n_for_model += change
 
 
-def status_of(outcomes: Mapping[str, float]) -> str:
-    return "failed" if math.isnan(outcomes.get(VALUE, math.nan)) else "told"
+def column_of(outcomes: Outcomes, name: str, rows: Sequence[TrialRecord]) -> Array:
+    return outcomes.column(name, [row.setting for row in rows], [row.outcomes for row in rows])
 
 
 def asked_column(name: str) -> str:
@@ -180,12 +184,11 @@ def own_column(name: str, taken: Iterable[str]) -> str:
 class History:
     """Records as a table in the user's names. A column that no record needs is left out."""
 
-    def __init__(
-        self, layout: Layout, rows: Sequence[TrialRecord], outcomes: Iterable[str]
-    ) -> None:
+    def __init__(self, layout: Layout, rows: Sequence[TrialRecord], outcomes: Outcomes) -> None:
         names = layout.recorded
         told = (name for row in rows for name in row.outcomes)
-        self._outcomes = list(dict.fromkeys([VALUE, *outcomes, *told]))
+        self._outcomes = list(dict.fromkeys([*outcomes.measured, *told, *outcomes.formulas]))
+        table = np.transpose([column_of(outcomes, name, rows) for name in self._outcomes]).tolist()
         taken = [*names, *self._outcomes]
         self._batch, self._date = own_column("batch", taken), own_column("date", taken)
         has_made, has_dates = any(r.made is not None for r in rows), any(r.date for r in rows)
@@ -193,8 +196,7 @@ class History:
         self.header += map(asked_column, names if has_made else ())
         self.header += [self._batch, self._date] if has_dates else [self._batch]
         self.rows: list[list[Any]] = []
-        for row in rows:
-            results = (row.outcomes.get(name, math.nan) for name in self._outcomes)
+        for row, results in zip(rows, table, strict=True):
             cells = [row.id, *layout.recorded_cells(row.setting), row.status]
             cells += [None if math.isnan(result) else result for result in results]
             cells += layout.recorded_cells(row.asked) if has_made else ()

@@ -18,7 +18,7 @@ class Telling(NamedTuple):
     """What a sheet would change."""
 
     new: list[Entry]
-    corrected: list[Entry]
+    corrected: list[Entry]  # or completed
     added: list[Entry]  # with the numbers that they are to get
     n_repeated: int
 
@@ -93,7 +93,7 @@ class OpenStudy(Records):
                 advice = f"clear its value, or call discard with {keyword('undo', True)}"
                 raise table.error(entry.row, f"ticket {ticket} was discarded: {advice}")
             elif not entry.result.agrees_with(known[ticket]):
-                if not correct and not entry.result.only_dates(known[ticket]):
+                if not correct and not entry.result.only_adds(known[ticket]):
                     advice = f"to replace that, pass {keyword('correct', True)}"
                     raise table.error(entry.row, f"{self._clash(known[ticket], entry)}: {advice}")
                 corrected.append(entry)

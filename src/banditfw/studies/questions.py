@@ -18,6 +18,7 @@ class Round(NamedTuple):
     total: float | None = None
     max_change: float | None = None
     context: tuple[tuple[str, Any], ...] = ()  # names and values, as typed
+    weights: tuple[tuple[str, Any], ...] = ()  # likewise
     confirm: bool = False
 
     def __bool__(self) -> bool:
@@ -25,7 +26,7 @@ class Round(NamedTuple):
 
 
 def make_round(
-    where: Any, total: float | None, max_change: str | float | None, context: Any
+    where: Any, total: float | None, max_change: str | float | None, context: Any, weights: Any
 ) -> Round:
     share = None
     if max_change is not None:
@@ -35,7 +36,8 @@ def make_round(
             raise ValueError(f"{keyword('max_change')} takes {wanted}, not {max_change!r}")
     total = None if total is None else checks.finite(keyword("total"), total)
     texts = (where,) if isinstance(where, str) else tuple(where or ())
-    return Round(texts, total, share, tuple(pairs_in("context", context, "humidity=40").items()))
+    pairs = pairs_in("context", context, "humidity=40"), pairs_in("weights", weights, "gloss=2")
+    return Round(texts, total, share, tuple(pairs[0].items()), tuple(pairs[1].items()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,7 @@ class Question:
     total: float | None = None
     max_change: str | float | None = None
     context: Mapping[str, Any] | Sequence[str] | None = None
+    weights: Mapping[str, float] | Sequence[str] | None = None
     by: str | None = None
     outcome: str | None = None
     difference: str | Sequence[str] | None = None
@@ -56,7 +59,7 @@ class Question:
 
     @property
     def round(self) -> Round:
-        return make_round(self.where, self.total, self.max_change, self.context)
+        return make_round(self.where, self.total, self.max_change, self.context, self.weights)
 
     def allow_only(self, *allowed: str, kind: str) -> None:
         """Refuse the fields that are for another kind of study. A round is checked by itself."""

@@ -85,7 +85,9 @@ class SettingRecords(Records):
 
     @property
     def results(self) -> list[str]:
-        return ["value", *self.setup["problem"]["options"]["outcomes"]]
+        options = self.setup["problem"]["options"]
+        has_value = not (options["goals"] or "value" in options["formulas"])
+        return ["value"] * has_value + list(options["outcomes"])
 
     def show(self, names: list[str]) -> None:
         if names:

@@ -39,9 +39,11 @@ class Result(NamedTuple):
     def agrees_with(self, other: "Result") -> bool:
         return not self.differences(other)
 
-    def only_dates(self, known: "Result") -> bool:
-        """Tell whether all that it says anew is a date, where there was none."""
-        return known.date is None and self.differences(known) == ["date"]
+    def only_adds(self, known: "Result") -> bool:
+        """Tell whether all that it says anew is a date or outcomes, where there were none."""
+        is_more = known.status == "told" and bool(known.outcomes)
+        gaps = {*(self.outcomes.keys() - known.outcomes.keys() if is_more else ())}
+        return {*self.differences(known)} <= gaps | ({"date"} if known.date is None else set())
 
 
 class Entry(NamedTuple):
@@ -79,9 +81,16 @@ class Sheet:
     """
 
     def __init__(
-        self, given: Any, options: ReadOptions, *, past: bool = False, date: Any = None
+        self,
+        given: Any,
+        options: ReadOptions,
+        *,
+        past: bool = False,
+        date: Any = None,
+        results: Sequence[str] = (),
     ) -> None:
-        self.table = table = table_from(given, "data" if past else "sheet", options, OWN_COLUMNS)
+        headings = list(dict.fromkeys([*OWN_COLUMNS, *results]))  # by which its header is known
+        self.table = table = table_from(given, "data" if past else "sheet", options, headings)
         require_headings_found(options)
         self.name, self.is_past = Path(table.source).name.encode(errors="replace").decode(), past
         self.date, self.dated_by = date, list[str]()
@@ -153,14 +162,14 @@ class Sheet:
             raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
-    def entries(self, no_value: str, name: str) -> list[Entry]:
+    def entries(self, no_value: str, name: str, skip: Sequence[str] = ()) -> list[Entry]:
         """Return one for each row with something under this name, its only outcome so far."""
         values = self.column(name)
         if statuses := self.table.find("status"):  # as an export marks a run without a value
             lost = (values.cells() == "") & (statuses.cells() == no_value)
             if lost.any():
                 values = make_column(values.name, np.where(lost, no_value, values.cells()))
-        numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
+        numbers = self.numbers([values], ("", no_value, *skip))[:, 0].tolist()
         results = (
             Result(no_value, {}) if math.isnan(x) else Result("told", {name: x}) for x in numbers
         )

@@ -101,8 +101,8 @@ class Study:
             constraints: With a table of variables, as for `Space`.
             candidates: With a table of variables, the only settings to try.
             date: The column with the dates of `data`; by default its one column of dates.
-            **options: Those of `Optimizer`, such as `budget` and `maximize`. Sheets have a
-                column for each of the `outcomes`.
+            **options: Those of `Optimizer`, such as `budget` and `goals`. Sheets have a column
+                for each outcome that is measured.
         """
         from banditfw.studies.searches.start import start_search
 
@@ -155,6 +155,7 @@ class Study:
         max_change: str | float | None = None,
         context: Any = None,
         confirm: bool = False,
+        weights: Any = None,
         out: File | TextIO | None = None,
     ) -> "pd.DataFrame":
         """Open up to n tickets, and return their sheet, with empty columns for the results.
@@ -167,11 +168,14 @@ class Study:
             max_change: Keep each number within this share of its value in the latest run.
             context: Their context, such as `{"humidity": 40}`; by default the latest.
             confirm: Pair the recommendation with the current setting, as `Optimizer.ask_many` does.
+            weights: Those of the goals, for the recommendation that is to be confirmed.
             out: Write the sheet there too: to a .csv, .tsv or .xlsx file, or to a stream.
         """
         if (n := checks.count("n", n, least=0)) > MAX_WAVE:
             raise ValueError(f"a wave has up to {MAX_WAVE:,} tickets, not {n:,}")
-        round = make_round(where, total, max_change, context)._replace(confirm=bool(confirm))
+        round = make_round(where, total, max_change, context, weights)._replace(
+            confirm=bool(confirm)
+        )
         with self._drafting(out) as write, self._conducted(writing=True) as study:
             self._protect(out, study)
             study.show(checks.names("show", show))
@@ -217,7 +221,9 @@ class Study:
         reading = read_options(
             decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
         )
-        read = Sheet(sheet, reading, date=date)
+        with self._records() as records:
+            results = records.results
+        read = Sheet(sheet, reading, date=date, results=results)
         with self._conducted(writing=True) as study:
             new, corrected, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
             return Told(len(new), len(added), len(corrected), n_repeated, study.n_pending)
@@ -277,9 +283,10 @@ class Study:
 
         Args:
             **question: `level` is that of the intervals. A search takes `where`, `total`,
-                `max_change` and `context`, as in `ask`. A sample takes an `outcome`, or two as a
-                `difference` or a `ratio`, a column to go `by`, and `bounds`. An audit takes the
-                `tolerable` overstatement, as an amount or as a text such as "2%".
+                `max_change`, `context` and `weights`, as in `ask`, and the `outcome` of the goal
+                that its `gain` is to be of. A sample takes an `outcome`, or two as a `difference`
+                or a `ratio`, a column to go `by`, and `bounds`. An audit takes the `tolerable`
+                overstatement, as an amount or as a text such as "2%".
         """
         return findings_of(self, question).as_json()
 

@@ -16,7 +16,7 @@ from banditfw._core.types import Array
 from banditfw.search.local.schedule import Assumptions, schedule
 from banditfw.search.local.search import Readings, Request, Search
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Constraint
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.strategy import ALL_FAILED, Recommendation, Suggestion
 from banditfw.search.trials import Slot, TrialRecord, Trials
 from banditfw.sets.view import SetView

@@ -1,7 +1,9 @@
 """The score that the search minimises: minus the log of the improvement that a trial may bring."""
 
 import math
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr
@@ -14,18 +16,22 @@ EXPLORATION = 2.5  # the standard deviation is inflated, or searches settle in l
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
-class Term(Protocol):
-    @property
-    def model(self) -> Surrogate: ...
+class Term(ABC):
+    model: Any  # it predicts and differentiates as a `Surrogate` does
 
+    def __call__(self, mean: Array, sd: Array) -> Array:
+        return self.cost(mean, sd)[0]
+
+    @abstractmethod
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
         """Return a cost, and its derivatives by the mean and by the standard deviation."""
 
 
-class Improvement(NamedTuple):
+@dataclass
+class Improvement(Term):
     """The expected improvement on the best mean so far, by a model that is made optimistic."""
 
-    model: Surrogate
+    model: Any
     best: float
 
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
@@ -38,7 +44,8 @@ class Improvement(NamedTuple):
         return near**2 / 2 + _LOG_ROOT_TAU - np.log(scaled), ratio / scaled, -EXPLORATION / scaled
 
 
-class Bound(NamedTuple):
+@dataclass
+class Bound(Term):
     """The mean plus some standard deviations."""
 
     model: Surrogate
@@ -48,7 +55,8 @@ class Bound(NamedTuple):
         return mean + self.width * sd, np.ones(mean.size), np.full(mean.size, self.width)
 
 
-class Hurdle(NamedTuple):
+@dataclass
+class Hurdle(Term):
     """The chance that an outcome's true value lies within limits."""
 
     model: Surrogate
@@ -77,7 +85,7 @@ class Score(NamedTuple):
 
     def __call__(self, points: Array) -> Array:
         scaled = self.units.of(points)
-        return np.sum([term.cost(*term.model.predict(scaled))[0] for term in self.terms], axis=0)
+        return np.sum([term(*term.model.predict(scaled)) for term in self.terms], axis=0)
 
     def widening(self, points: Array) -> Array:
         """Return by how much the first model's scale magnifies each variable at these points."""

@@ -1,5 +1,6 @@
-"""What the table says: a model of the value, of each outcome with a limit, and of failure."""
+"""What the table says: a model of each outcome, and one of failure."""
 
+import functools
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -15,14 +16,16 @@ from banditfw.search.gaussian_process.ensemble import Ensemble
 from banditfw.search.gaussian_process.fit import Observations
 from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.gaussian_process.wild import common_value, doubtable
+from banditfw.search.goals import Goal
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.acquisition import Hurdle
+from banditfw.search.model.goal_models import Exact, GoalModels
 from banditfw.search.model.stand_ins import stand_ins
 from banditfw.search.model.timeline import in_order
 from banditfw.search.model.units import Units
 from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
-from banditfw.search.trials import MAX_ROWS, VALUE, TrialRecord, Trials
+from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
 _VARIED = 0.9  # of the settings have a value of their own, where readings are not coarse
@@ -39,14 +42,17 @@ class Beliefs:
         self, problem: Problem, trials: Trials, context: Mapping[str, Any], memo: dict[Any, Any]
     ) -> None:
         self._problem, self._memo, self.context = problem, memo, context
-        run = _kept([row for row in trials.rows.values() if row.was_run], problem.sign)
+        self.layout, self.outcomes = problem.layout, problem.outcomes
+        run = _kept([row for row in trials.rows.values() if row.was_run], problem)
         self.rows, self.times = in_order(run, problem.assumed.drifting)
         self.points = stacked(self.rows, problem)
         self.units = Units(problem, self.rows, self.points, context)
         self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
         self.as_held: Mask = np.array([problem.is_as_held(row.setting) for row in self.rows], bool)
-        losses = problem.sign * np.array([row.value for row in self.rows])
-        self.stand_ins = stand_ins(losses, self.points)
+        self._columns: dict[str, Array] = {}
+        self.stand_ins: Mask = np.zeros(len(self.rows), bool)
+        for goal in self.outcomes.modelled_goals:
+            self.stand_ins |= stand_ins(goal.sign * self._column(goal.outcome), self.points)
         self.told: Mask = np.array([r.status == "told" for r in self.rows], bool) & ~self.stand_ins
         self._models: dict[str, Ensemble] = {}
 
@@ -55,44 +61,75 @@ class Beliefs:
         return self.told & region.contains(self.points, asked & ~self.before_amendment)
 
     def readings(self, outcome: str) -> Array:
-        values = np.array([row.outcomes.get(outcome, math.nan) for row in self.rows], float)
-        return np.where(self.told, values, math.nan)
+        return np.where(self.told, self._column(outcome), math.nan)
 
-    def can_predict(self, outcome: str = VALUE) -> bool:
-        return bool(np.isfinite(self.readings(outcome)).sum() >= MIN_ROWS)
+    def is_worked_out(self, outcome: str) -> bool:
+        """Tell whether it follows from the variables alone, and so needs no model."""
+        return self.outcomes.formulas.is_exact(outcome)
 
-    def require_rows(self, outcome: str = VALUE) -> None:
+    def can_predict(self, outcome: str) -> bool:
+        n_readings = np.isfinite(self.readings(outcome)).sum()
+        return self.is_worked_out(outcome) or bool(n_readings >= MIN_ROWS)
+
+    def require_rows(self, outcome: str) -> None:
         if not self.can_predict(outcome):
             raise ValueError(f"a prediction takes at least {MIN_ROWS} results")
 
-    def suspect(self, outcome: str = VALUE) -> Mask:
-        """Mark the rows whose readings the model sets aside as wild."""
-        found = np.isfinite(self.readings(outcome))
-        found[found] = self.model(outcome).likeliest.wild if found.any() else False
+    @cached_property
+    def predictable(self) -> list[str]:
+        """The goals' outcomes come first."""
+        told = (name for row in self.rows for name in row.outcomes)
+        names = [*(goal.outcome for goal in self.outcomes.goals), *told, *self.outcomes.formulas]
+        return list(filter(self.can_predict, dict.fromkeys(names)))
+
+    @cached_property
+    def known_goals(self) -> list[Goal]:
+        """Those that have readings enough to guide a search."""
+        return [goal for goal in self.outcomes.goals if self.can_predict(goal.outcome)]
+
+    @cached_property
+    def judged(self) -> list[str]:
+        """The lead and the modelled goals' outcomes, where they can be predicted."""
+        names = [self.outcomes.lead, *(goal.outcome for goal in self.outcomes.modelled_goals)]
+        return list(filter(self.can_predict, dict.fromkeys(names)))
+
+    def untold_goals(self) -> list[str]:
+        """Say of each goal without a reading what it lacks."""
+        sentences = []
+        for name in (goal.outcome for goal in self.outcomes.modelled_goals):
+            parts = [*self.outcomes.formulas.inputs(name), name]
+            if lacking := [x for x in parts if np.isnan(self.readings(x)).all()]:
+                role = "is a goal" if lacking[0] == name else f"is part of the goal {quoted(name)}"
+                sentences.append(f"{quoted(lacking[0])} {role}, but was never told")
+        return sentences
+
+    def suspect(self, *outcomes: str) -> Mask:
+        """Mark the rows with a reading of these that the model sets aside as wild."""
+        found = np.zeros(len(self.rows), bool)
+        for name in outcomes:
+            if (read := np.isfinite(self.readings(name))).any() and not self.is_worked_out(name):
+                found[read] |= self.model(name).likeliest.wild
         return found
 
-    @cached_property
-    def set_aside(self) -> set[int]:
-        """The tickets that were told a value which does not count: a suspect one, or a stand-in."""
-        return {self.rows[k].id for k in np.flatnonzero(self.suspect() | self.stand_ins)}
-
-    @cached_property
-    def successes(self) -> Mask:
-        """Where most values are equal, as with yields of 0, the rows that did better."""
-        losses = self.sign(VALUE) * self.readings(VALUE)
-        common = common_value(losses[self.told]) if self.told.any() else None
+    def successes(self, goal: Goal) -> Mask:
+        """Where most readings are equal, as with yields of 0, the rows that did better."""
+        losses = goal.losses(self.readings(goal.outcome))
+        read = losses[~np.isnan(losses)]
+        common = common_value(read) if read.size and not self.is_worked_out(goal.outcome) else None
         return losses < (-math.inf if common is None else common)
 
     @cached_property
     def repeats_differ(self) -> bool | None:
-        """Whether some point gave two different values; None if none was read twice."""
-        first: dict[bytes, float] = {}
+        """Whether some point gave two different readings; None if none was read twice."""
+        first: dict[tuple[str, bytes], float] = {}
         same = []
-        for row in (self.rows[k] for k in np.flatnonzero(self.told & self.as_held)):
-            if (key := row.point.tobytes()) in first:
-                same.append(alike(first[key], row.value))
-            else:
-                first[key] = row.value
+        for name in self.outcomes.essential:
+            readings = self.readings(name)
+            for k in np.flatnonzero(np.isfinite(readings) & self.as_held):
+                if (key := (name, self.points[k].tobytes())) in first:
+                    same.append(alike(first[key], readings[k]))
+                else:
+                    first[key] = readings[k]
         return not all(same) if same else None
 
     @cached_property
@@ -101,16 +138,17 @@ class Beliefs:
         if self.repeats_differ is not False or self.units.has_covariates:
             return False
         n_settings = len(np.unique(self.points[self.told], axis=0))
-        return np.unique(self.readings(VALUE)[self.told]).size >= max(
-            _VARIED * n_settings, MIN_ROWS
-        )
+        n_values = np.unique(self.readings(self.outcomes.lead)[self.told]).size
+        return n_values >= max(_VARIED * n_settings, MIN_ROWS)
 
     @property
     def exact(self) -> bool:
         return self._problem.assumed.noise == 0 and not self.units.has_covariates
 
     def exact_values(self, points: Array, outcome: str) -> Array:
-        """Return what was read at each point if readings are exact, and otherwise NaN."""
+        """Return what a formula gives, or what was read if readings are exact; otherwise NaN."""
+        if self.is_worked_out(outcome):
+            return self.outcomes.formulas.at(outcome, points)
         return self.read_at(points, outcome) if self.exact else np.full(len(points), math.nan)
 
     def read_at(self, points: Array, outcome: str) -> Array:
@@ -119,39 +157,52 @@ class Beliefs:
         known = {point.tobytes(): value for point, value in pairs if not math.isnan(value)}
         return np.array([known.get(point.tobytes(), math.nan) for point in points + 0.0])
 
-    def sign(self, outcome: str) -> float:
-        return self._problem.sign if outcome == VALUE else 1.0
-
-    def model(self, outcome: str = VALUE) -> Ensemble:
-        """Return the model of an outcome; of the value, in the sign of a loss."""
+    def model(self, outcome: str) -> Ensemble:
+        """Return the model of an outcome. That of a goal to maximise has the opposite sign."""
         if outcome not in self._models:
             values = self.readings(outcome)
             if np.isnan(values).all():
-                known = {name for row in self.rows for name in row.outcomes} - {outcome}
-                hint = f": {nearest(outcome, sorted(known))}" if known and outcome != VALUE else ""
+                known = {*self.outcomes.formulas, *(x for row in self.rows for x in row.outcomes)}
+                is_named = outcome in (*known, *self.outcomes.essential)
+                hint = f": {nearest(outcome, sorted(known))}" if known and not is_named else ""
                 raise ValueError(f"no {quoted(outcome)} has been told yet{hint}")
-            noise = self._problem.assumed.noise if outcome == VALUE or self.exact else None
-            readings = self._readings(self.sign(outcome) * values, noise)
+            is_declared = (outcome,) == self.outcomes.essential or self.exact
+            noise = self._problem.assumed.noise if is_declared else None
+            readings = self._readings(self.outcomes.sign(outcome) * values, noise)
             self._models[outcome] = Ensemble(readings, self._memo.setdefault(outcome, {}))
         return self._models[outcome]
 
-    def trusting(self, rows: Indices) -> Surrogate:
-        """Return the likeliest account of the value in which these rows are not wild."""
-        readings, trusted = self.model().readings, np.isin(np.flatnonzero(self.told), rows)
-        readings = readings._replace(doubted=readings.doubted & ~trusted)
-        return Ensemble(readings, self._memo.setdefault((VALUE, "trusting"), {})).likeliest
+    def trusting(self, outcome: str, rows: Indices) -> Surrogate:
+        """Return the likeliest account of an outcome in which these rows are not wild."""
+        readings, read = self.model(outcome).readings, np.isfinite(self.readings(outcome))
+        readings = readings._replace(
+            doubted=readings.doubted & ~np.isin(np.flatnonzero(read), rows)
+        )
+        return Ensemble(readings, self._memo.setdefault((outcome, "trusting"), {})).likeliest
+
+    def goal_models(self, accounts: Mapping[str, Surrogate] | None = None) -> GoalModels:
+        """Return the known goals' models: these accounts, or else the likeliest."""
+
+        def account(goal: Goal) -> Surrogate | Exact:
+            if self.is_worked_out(goal.outcome):
+                function = functools.partial(self.outcomes.formulas.at, goal.outcome)
+                return Exact.of(function, goal.sign, self.layout, self.units)
+            return accounts[goal.outcome] if accounts else self.model(goal.outcome).likeliest
+
+        goals = self.known_goals or self.outcomes.goals
+        return GoalModels(list(map(account, goals)), [goal.target for goal in goals])
 
     @cached_property
     def limits(self) -> list[Hurdle]:
         """Those on outcomes that have been measured."""
         hurdles = []
-        for _, outcome, least, most in self._problem.limits:
+        for _, outcome, least, most in self.outcomes.limits:
             readings = self.readings(outcome)
             if np.isnan(readings).all():
                 continue
             if not np.nansum(readings % 1):
                 least, most = -_count_bound(-least), _count_bound(most)
-            ends = sorted(self.sign(outcome) * end for end in (least, most))
+            ends = sorted(self.outcomes.sign(outcome) * end for end in (least, most))
             hurdles.append(Hurdle(self.model(outcome).likeliest, *ends))
         return hurdles
 
@@ -170,6 +221,11 @@ class Beliefs:
         """What a setting must clear to be of use."""
         return self.limits + self.success
 
+    def _column(self, outcome: str) -> Array:
+        if outcome not in self._columns:
+            self._columns[outcome] = column_of(self.outcomes, outcome, self.rows)
+        return self._columns[outcome]
+
     def _readings(self, values: Array, noise: float | None) -> Observations:
         """Values that are exact, or that repeat exactly, have no baseline and are never wild."""
         rows, units = np.flatnonzero(~np.isnan(values)), self.units
@@ -181,12 +237,14 @@ class Beliefs:
         return Observations(points, values, times, doubted, units.coordinates, noise)
 
 
-def _kept(rows: list[TrialRecord], sign: float) -> list[TrialRecord]:
+def _kept(rows: list[TrialRecord], problem: Problem) -> list[TrialRecord]:
     """Return the best rows and the latest, if there are more than the model takes."""
     if len(rows) <= MAX_ROWS:
         return rows
-    priority = np.arange(len(rows))
-    priority[np.argsort([sign * row.value for row in rows])[:_BEST_KEPT]] += len(rows)
+    priority, goals = np.arange(len(rows)), problem.outcomes.goals
+    for goal in goals:
+        losses = goal.losses(column_of(problem.outcomes, goal.outcome, rows))
+        priority[np.argsort(losses)[: _BEST_KEPT // len(goals)]] += len(rows)
     return [rows[k] for k in np.sort(np.argsort(priority)[-MAX_ROWS:])]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
 from banditfw.search.space.regions.region import POOL, Region
 from banditfw.search.space.system import System
 
@@ -14,10 +14,15 @@ _N_AIMS = 300
 
 
 class InitialDesign:
-    """The centres of k-means on feasible points, with choices that share few options."""
+    """The centres of k-means on feasible points, with choices that share few options.
 
-    def __init__(self, region: Region, ranges: System, size: int, entropy: int) -> None:
-        rng = np.random.default_rng(entropy)
+    Only the variables that are `spread` count.
+    """
+
+    def __init__(
+        self, region: Region, ranges: System, size: int, entropy: int, spread: Mask
+    ) -> None:
+        rng, self._spread = np.random.default_rng(entropy), spread
         self._region, self._ranges, self._size = region, ranges, size
         self._pool = rng.permutation(region.pool)[: 4 * POOL]
         if region.listed and ranges.log_share.any():
@@ -35,8 +40,12 @@ class InitialDesign:
         pool, unordered, aim = self._pool, self._ranges.unordered, self._aim(self._numbers(taken))
         settled = None if self._region.listed else self._region.settle(self._point_at(aim))
         if settled is not None:
-            pool = np.vstack([np.where(unordered, pool[:POOL], settled), pool])
-        shared = sum((pool[:, unordered] == x[unordered]).sum(axis=1) ** 2 for x in taken)
+            aimed = np.where(unordered, pool[:POOL], settled)
+            if unordered.any():  # a condition may bar these numbers under some options
+                aimed = aimed[self._region.contains(aimed)]
+            pool = np.vstack([aimed, pool])
+        choices = unordered & self._spread
+        shared = sum((pool[:, choices] == x[choices]).sum(axis=1) ** 2 for x in taken)
         distances = cdist(self._numbers(pool), aim[None])[:, 0]
         return pool[np.lexsort([distances, shared + np.zeros(len(pool))])]
 
@@ -51,12 +60,13 @@ class InitialDesign:
         return aims[(np.minimum(cdist(aims, self._sample), gaps) ** 4).sum(axis=1).argmin()]
 
     def _numbers(self, points: Array) -> Array:
-        return self._ranges.evened(points) * ~self._ranges.unordered
+        return self._ranges.evened(points) * (self._spread & ~self._ranges.unordered)
 
     def _point_at(self, aim: Array) -> Array:
         ranges = self._ranges
-        point = np.where(ranges.unordered, self._pool[0], ranges.lower + aim * ranges.width)
-        for j in np.flatnonzero(ranges.log_share).tolist():
+        is_aimed = self._spread & ~ranges.unordered
+        point = np.where(is_aimed, ranges.lower + aim * ranges.width, self._pool[0])
+        for j in np.flatnonzero(ranges.log_share * is_aimed).tolist():
             known = self._pool[:POOL, j]
             point[j] = np.interp(aim[j], np.sort(self._sample[:, j]), np.sort(known))
         return point

@@ -8,10 +8,9 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.search.model.beliefs import MIN_ROWS, Beliefs
 from banditfw.search.model.prediction import Prediction
-from banditfw.search.trials import VALUE, TrialRecord
+from banditfw.search.trials import TrialRecord
 
 _MAX_REFITS = 60  # rows, up to which each is left out of the choice of the covariance too
-_N_COMPARED = 40
 
 
 class Validation(NamedTuple):
@@ -37,8 +36,12 @@ class Course(NamedTuple):
 
 
 class Diagnosis:
-    def __init__(self, beliefs: Beliefs) -> None:
-        self._beliefs, self._model, self._sign = beliefs, beliefs.model(), beliefs.sign(VALUE)
+    def __init__(self, beliefs: Beliefs, outcome: str) -> None:
+        self._beliefs, self._model = beliefs, beliefs.model(outcome)
+        self._sign, self._read = (
+            beliefs.outcomes.sign(outcome),
+            np.isfinite(beliefs.readings(outcome)),
+        )
         self._trusted = ~self._model.likeliest.wild
 
     def course(self, point: Array) -> Course:
@@ -47,7 +50,7 @@ class Diagnosis:
         level = average.predict(beliefs.units.of(point[None]))[0]
         own = model.squeeze(model.readings.values) - average.predict(model.readings.points)[0]
         found = model.squeeze.undo(level + np.array([sum(model.baselines().values()), own]))
-        rows = [beliefs.rows[k] for k in np.flatnonzero(beliefs.told)[kept]]
+        rows = [beliefs.rows[k] for k in np.flatnonzero(self._read)[kept]]
         return Course(rows, *self._sign * found[:, kept])
 
     def validation(self, level: float) -> Validation:
@@ -59,10 +62,3 @@ class Diagnosis:
         explained = 1 - np.mean(errors**2) / values.var() if np.ptp(values) else math.nan
         measured = model.squeeze.undo(values) if model.causes else model.readings.values[kept]
         return Validation(self._sign * measured, predicted, refitted, float(explained))
-
-    def stands_out(self, point: Array, level: float) -> bool:
-        """Tell whether a setting is clearly better than the average of those that were tried."""
-        tried = np.unique(self._beliefs.points[self._beliefs.told], axis=0)
-        some = tried[:: len(tried) // _N_COMPARED + 1]
-        losses = self._model.draws(self._beliefs.units.of(np.vstack([point, some])))
-        return bool(Prediction.of_draws(losses[:, 1:].mean(axis=1) - losses[:, 0], level).low > 0)

@@ -1,4 +1,4 @@
-"""Why a setting is recommended: what holds it there, and how the value changes around it."""
+"""Why a setting is recommended: what holds it there, and how the outcomes change around it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array, Indices
+from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.prediction import Prediction, gains, predict
+from banditfw.search.model.prediction import Prediction, expected_losses, gains, predict
 from banditfw.search.model.totals import totals_vary
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import AtMost, Comparison, Constraint
-from banditfw.search.space.programmes import nearest_point
+from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.constraints import Comparison, Constraint, Count, Curved, Either
 from banditfw.search.space.system import System
-from banditfw.search.trials import VALUE
 
 MAX_CURVES = 60
 _NUDGE = 0.01  # of a range, to either side, over which a slope is taken
@@ -63,43 +63,59 @@ class Explanation:
 
     def tight_constraints(self) -> list[str]:
         """Return the inequalities that leave no room for one more step."""
-        system, at, tight = self._system, dict(zip(self._system.names, self._best, strict=True)), []
-        for c in system.constraints:
-            if isinstance(c, AtMost) and sum(at[name] != 0 for name in c.names) >= c.most:
-                tight.append(c.text)
-            elif isinstance(c, Comparison) and c.least < c.most:
-                total = sum(weight * at[name] for name, weight in c.weights.items())
-                steps = np.maximum(system.step * (1 - 1e-6), 1e-6 * system.width)
-                step = min(abs(w) * steps[system.place[name]] for name, w in c.weights.items())
-                if min(total - c.least, c.most - total) < step:
-                    tight.append(c.text)
-        return list(dict.fromkeys(tight))
+        return list(dict.fromkeys(c.text for c in self._system.constraints if self._is_tight(c)))
+
+    def _is_tight(self, c: Constraint) -> bool:
+        system, best = self._system, self._best
+        if isinstance(c, Count):
+            count = np.count_nonzero(best[np.isin(system.names, c.names)])
+            return count == c.most < len(c.names) or count == c.least > 0
+        if isinstance(c, Either):
+            holding = [way for way in c.alternatives if system.meets(way, best[None])[0]]
+            return all(map(self._is_tight, holding))
+        if isinstance(c, Curved):
+            at, rates = c.function(best[None])[0], system.slopes(c.function, best[None])[0]
+            reach = _NUDGE
+        elif isinstance(c, Comparison) and c.least < c.most:
+            at, rates, reach = system.row(c) @ best, system.row(c), 2e-3 if c.is_strict else 1e-6
+        else:
+            return False
+        steps = abs(rates) * np.maximum(system.step * (1 - 1e-6), reach * system.width)
+        return bool(min(at - c.least, c.most - at) < min(steps[steps > 0], default=0))
 
     def binding_limits(self) -> Iterator[str]:
-        """Yield the limits that shut out a setting which the model thinks better."""
-        beliefs, sign = self._beliefs, self._problem.sign
+        """Yield the limits that shut out a setting which the model thinks better in every goal."""
+        beliefs = self._beliefs
         tried = beliefs.points[beliefs.told_within(self._region)]
-        points = np.vstack([tried, *(curve.points for curve in self.curves)])
-        losses = sign * self._predict(np.vstack([self._best, points])).mean
-        better = points[losses[1:] < losses[0]]
-        for text, outcome, least, most in self._problem.limits:
+        points = np.vstack([tried, *self._paths.values()])
+        losses = expected_losses(beliefs, np.vstack([self._best, points]))
+        better = points[(losses[1:] < losses[0]).all(axis=1)]
+        for text, outcome, least, most in self._problem.outcomes.limits:
             if len(better) and beliefs.can_predict(outcome):
                 expected = predict(beliefs, better, outcome, self._level).mean
                 if ((expected < least) | (expected > most)).any():
                     yield text
 
-    @cached_property
-    def curves(self) -> list[Curve]:
+    def curves(self, outcome: str) -> list[Curve]:
         """The variable that matters most comes first."""
-        system, curves = self._system.tightened(), []
-        pinches = self._beliefs.model().likeliest.stretch.pinches
-        for j in np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist():
-            is_log = bool(system.log_share[j] and pinches[j])
-            if len(points := path_through(self._best, j, system, is_log=is_log)) > 1:
-                curves.append(Curve(j, points, self._predict(points), is_log))
+        curves = [
+            Curve(j, points, predict(self._beliefs, points, outcome, self._level), self._is_log(j))
+            for j, points in self._paths.items()
+        ]
         return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
 
-    def margins(self) -> list[Margin]:
+    @cached_property
+    def _paths(self) -> dict[int, Array]:
+        system = self._system.tightened()
+        free = np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist()
+        paths = {j: path_through(self._best, j, system, is_log=self._is_log(j)) for j in free}
+        return {j: points for j, points in paths.items() if len(points) > 1}
+
+    def _is_log(self, j: int) -> bool:
+        pinches = self._beliefs.model(self._problem.outcomes.lead).likeliest.stretch.pinches
+        return bool(self._system.log_share[j] and pinches[j])
+
+    def margins(self, goal: Goal) -> list[Margin]:
         """Return one for each variable of the widest plain sum that has a ceiling, best first."""
         shares = self._shares()
         varied = totals_vary(self._beliefs, shares)
@@ -113,8 +129,8 @@ class Explanation:
             # A count of ingredients can make a nudge swap one for another, which is no slope.
             if 0 < abs(after - before)[shares].max() <= 1.001 * (after[j] - before[j]):
                 low, high = (np.where(np.arange(x.size) == j, x, best) for x in (before, after))
-                added = self._slope(low, high, j) if varied else None
-                margins.append(Margin(j, self._slope(before, after, j), added))
+                added = self._slope(goal, low, high, j) if varied else None
+                margins.append(Margin(j, self._slope(goal, before, after, j), added))
         return sorted(margins, key=lambda margin: -margin.moved.mean)
 
     def _shares(self) -> Indices:
@@ -125,12 +141,9 @@ class Explanation:
         ]
         return max(sums, key=len, default=np.empty(0, np.int64))
 
-    def _slope(self, before: Array, after: Array, j: int) -> Prediction:
-        whole = Prediction.of_draws(gains(self._beliefs, before, after), self._level)
+    def _slope(self, goal: Goal, before: Array, after: Array, j: int) -> Prediction:
+        whole = Prediction.of_draws(gains(self._beliefs, goal, before, after), self._level)
         return Prediction(*(x / (after[j] - before[j]) for x in whole))
-
-    def _predict(self, points: Array) -> Prediction:
-        return predict(self._beliefs, points, VALUE, self._level)
 
 
 def path_through(point: Array, j: int, system: System, *, is_log: bool = False) -> Array:

@@ -1,18 +1,20 @@
 """Where one account of the readings expects the most from the next trial."""
 
-import math
+from dataclasses import replace
 
+import moocore
 import numpy as np
 from numpy.random import Generator
 
-from banditfw._core.types import Array
-from banditfw.search.gaussian_process.surrogate import Surrogate
+from banditfw._core.types import Array, Mask
 from banditfw.search.model import descent
-from banditfw.search.model.acquisition import Improvement, Score
+from banditfw.search.model.acquisition import Improvement, Score, Term
 from banditfw.search.model.beliefs import Beliefs
+from banditfw.search.model.goal_models import GoalModels
+from banditfw.search.model.hypervolume import INFLATION, Hypervolume, P, Tilted
 from banditfw.search.space.regions.region import Region
 
-_N_ANCHORS = 4  # the best rows, near which the search looks most closely
+_N_ANCHORS = 4  # the best rows at least, near which the search looks most closely
 _SHORTLIST = 600  # of a long list, the rest of a batch sees this many best and as many others
 
 
@@ -20,19 +22,52 @@ class Prospect:
     """Uncertainty at the `barren` points attracts no trial."""
 
     def __init__(
-        self, beliefs: Beliefs, model: Surrogate, region: Region, barren: Array, rng: Generator
+        self,
+        beliefs: Beliefs,
+        goals: GoalModels,
+        region: Region,
+        barren: Array,
+        rng: Generator,
+        inflation: float = INFLATION,
     ) -> None:
-        self._units, self._region, self._rng = beliefs.units, region, rng
-        self._model = self._read = model.at_mean_baseline()
+        self._units, self._rng = beliefs.units, rng
+        self._region = self._whole = region
+        self._goals = self._read = goals.at_mean_baseline()
         self._hurdles, self._pool, self._n_seen = beliefs.hurdles, region.pool, 0
-        self._n_kept = _SHORTLIST + len(beliefs.rows)
+        self._n_kept, self._inflation = _SHORTLIST + len(beliefs.rows), inflation
+        self._is_plain = beliefs.outcomes.has_plain_goal
         known = beliefs.points[beliefs.told_within(region)]
-        merits = self._merits(known)
-        self._anchors = known[np.argsort(merits)[:_N_ANCHORS]]
-        worst = self._read.predict(self._units.of(beliefs.points))[0].max()
-        self._best = float(merits.min(initial=worst))
+        losses, is_usable = self._read.losses(self._units.of(known)), self._is_usable(known)
+        ranks = np.full(len(known), np.inf)
+        ranks[is_usable] = moocore.pareto_rank(losses[is_usable])
+        self._anchors = known[np.argsort(ranks)[: max(_N_ANCHORS, np.sum(ranks == 0))]]
+        self._losses = losses[is_usable]
+        self._worst = self._read.losses(self._units.of(beliefs.points)).max(axis=0)
+        if not self._is_plain:
+            self._scales = np.maximum(
+                self._read.losses(self._units.of(region.pool[:: len(region.pool) // 200 + 1])).std(
+                    axis=0
+                ),
+                0.3,
+            )
+            K = self._scales.size
+            ends = []
+            for w in (np.eye(K) + P.get("tilt", 0.05)) / self._scales:
+                score = Score([Tilted(self._read, w), *self._hurdles], self._units)
+                ends.append(descent.ranked(score, region, region.pool, self._anchors, rng)[0])
+            self._ends = self._read.losses(self._units.of(np.array(ends)))[: K * P.get("ends", 1)]
+            if P.get("anch", 1):
+                self._anchors = np.vstack([self._anchors, ends])
         if len(barren):
-            self._model = self._model.expecting(self._units.of(barren))
+            self._goals = self._goals.expecting(self._units.of(barren))
+
+    def narrow(self, region: Region) -> None:
+        """Go on in a part of the region. What is best so far stays that of the whole."""
+        if region is self._region:
+            return
+        self._region, self._pool = region, region.pool
+        settled = [x for x in map(region.settle, self._anchors) if x is not None]
+        self._anchors = np.reshape(settled, (-1, self._anchors.shape[1]))
 
     def ranked(self, pending: list[Array]) -> Array:
         """Rank points by their expected improvement, times the chance that they are usable.
@@ -42,18 +77,28 @@ class Prospect:
         region = self._region
         if len(new := np.array(pending[self._n_seen :])):
             self._n_seen, scaled = len(pending), self._units.of(new)
-            self._best = self._merits(new[region.contains(new, True)]).min(initial=self._best)
-            self._model = self._model.expecting(scaled)
-            self._hurdles = [h._replace(model=h.model.expecting(scaled)) for h in self._hurdles]
-        score = Score([Improvement(self._model, self._best), *self._hurdles], self._units)
+            counts = self._whole.contains(new, True) & self._is_usable(new)
+            self._losses = np.vstack([self._losses, self._read.losses(scaled)[counts]])
+            self._goals = self._goals.expecting(scaled)
+            self._hurdles = [replace(h, model=h.model.expecting(scaled)) for h in self._hurdles]
+        score = Score([self._improvement(), *self._hurdles], self._units)
         ranked = descent.ranked(score, region, self._pool, self._anchors, self._rng)
         if region.listed and self._pool is region.pool:
             head, tail = np.split(ranked, [self._n_kept + len(pending)])
             self._pool = np.vstack([head, self._rng.permutation(tail)[:_SHORTLIST]])
         return ranked
 
-    def _merits(self, points: Array) -> Array:
-        """Return the predicted loss of points that are likely to be usable, and else infinity."""
+    def _improvement(self) -> Term:
+        if self._is_plain:
+            return Improvement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
+        odd = self._n_seen % 2
+        self._inflation = P.get("inf", (1.5, 1.5))[odd]
+        ends = self._ends[: 9 * P.get("wide", (1, 1))[odd]]
+        return Hypervolume(
+            self._goals, self._losses, self._worst, ends, self._scales, self._inflation
+        )
+
+    def _is_usable(self, points: Array) -> Mask:
         scaled = self._units.of(points)
-        likely = np.prod([hurdle.chance(scaled) for hurdle in self._hurdles], axis=0) >= 0.5
-        return np.where(likely, self._read.predict(scaled)[0], math.inf)
+        chances = [np.ones(len(points)), *(hurdle.chance(scaled) for hurdle in self._hurdles)]
+        return np.prod(chances, axis=0) >= 0.5

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditfw._core.messages import keyword
+from banditfw._core.messages import keyword, warn
 from banditfw._core.types import Array
 from banditfw.search.context import present_context
 from banditfw.search.current import in_force
-from banditfw.search.model.batch import BatchChooser
+from banditfw.search.model.batch import DESIGN_SIZE, BatchChooser
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.recommendation import recommend
 from banditfw.search.model.tried import Tried
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Comparison, Constraint
+from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.regions.region import Region
 from banditfw.search.strategy import SPENT, Recommendation, Suggestion
 from banditfw.search.trials import HISTORY, TrialRecord, Trials
@@ -43,7 +43,14 @@ class ModelStrategy:
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
         beliefs, left = self.beliefs(trials), self._problem.budget - trials.n_run - trials.n_pending
-        batch = BatchChooser(self._problem, trials, beliefs, self._region(trials, beliefs, where))
+        if beliefs.told.sum() >= DESIGN_SIZE:
+            for sentence in beliefs.untold_goals():
+                warn(f"{sentence}, so the trials take no account of it")
+
+        def regions(further: Sequence[Constraint]) -> Region:
+            return self._region(trials, beliefs, [*where, *further])
+
+        batch = BatchChooser(self._problem, trials, beliefs, regions)
         return [Suggestion(x) for x in itertools.islice(batch, max(min(n, MAX_BATCH, left), 0))]
 
     def recommend(self, trials: Trials, where: Sequence[Constraint]) -> Recommendation:

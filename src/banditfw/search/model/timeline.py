@@ -27,7 +27,10 @@ def in_order(rows: Sequence[TrialRecord], drifting: bool) -> tuple[list[TrialRec
     asked = {row.batch for row in rows if row.asked is not None} - {None}
     past = np.array([row.asked is None and row.batch not in asked for row in rows], float)
     # The order in which dated history was entered must not matter, even within a day.
-    ties = [row.value if row.date and row.asked is None else 0.0 for row in rows]
+    ties = [
+        np.nansum([*row.outcomes.values()]) if row.date and row.asked is None else 0.0
+        for row in rows
+    ]
     order = np.lexsort([np.array(ties), np.nan_to_num(time, nan=-math.inf)])
     rows, codes = [rows[k] for k in order.tolist()], dict[Hashable, int]()
     batches = np.array([codes.setdefault(batch_of(row), len(codes)) for row in rows], float)

@@ -62,6 +62,9 @@ class Units:
             [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
         )
 
+    def undone(self, scaled: Array) -> Array:
+        return self._lower + scaled[:, : self.width.size] * self.width
+
     def within(self, points: Array, contexts: Sequence[Mapping[str, Any]]) -> Array:
         """Scale points, each in a context of its own."""
         scaled = self.of(points)

@@ -10,8 +10,9 @@ import numpy as np
 
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array, Mask
-from banditfw.search.space.parsing import Comparison, Constraint, parse_all
-from banditfw.search.space.programmes import nearest_point
+from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.constraints import Comparison, Constraint
+from banditfw.search.space.parsing import parse_all
 from banditfw.search.space.regions.constrained import ConstrainedRegion
 from banditfw.search.space.regions.listed import ListedRegion, list_points
 from banditfw.search.space.regions.region import Region
@@ -21,6 +22,8 @@ from banditfw.sets.view import SetView
 
 # A point as a trial keeps it: a dictionary by the variables' names, or a set's flat coordinates.
 Setting: TypeAlias = Any
+
+_N_CORNERS = 100
 
 
 class Layout(ABC):
@@ -68,6 +71,9 @@ class Layout(ABC):
     def encode(self, setting: Setting) -> Array:
         return setting
 
+    def named(self, vector: Array) -> dict[str, Any]:
+        return dict(zip(self.names, self.cells(vector), strict=True))
+
     def changed(self, setting: Setting, x: Any) -> Setting:
         """Read what was run in place of a setting. It needs only the names that differ."""
         return self.vector("x", x)
@@ -104,6 +110,14 @@ class Layout(ABC):
     @cached_property
     def whole(self) -> Region:
         return self._require(list(self.system.constraints))
+
+    @property
+    def extremes(self) -> Array:
+        """Feasible points from all over the domain, with some of its corners."""
+        starts, rng = self.whole.pool[:_N_CORNERS], np.random.default_rng(0)
+        directions = rng.normal(size=starts.shape) / self.ranges.width
+        corners = self.ranges.snapped(self.whole.step(starts, directions, np.ones(starts.shape)))
+        return np.vstack([self.whole.pool, corners[self.whole.contains(corners, True)]])
 
     def region(self, extra: Sequence[Constraint]) -> Region:
         return self._require(self.constraints_with(extra)) if extra else self.whole

@@ -10,9 +10,10 @@ import numpy as np
 from banditfw._core.checks import rounding_error
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array
+from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.layout import Layout, Setting, central
-from banditfw.search.space.parsing import Comparison, Constraint, listed, names_in
-from banditfw.search.space.programmes import nearest_point
+from banditfw.search.space.parsing import listed, names_in
 from banditfw.search.space.regions.listed import CandidateRegion
 from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
@@ -137,7 +138,7 @@ class NamedLayout(Layout):
         return Point(self.decode(vector))
 
     def decode(self, vector: Array) -> Setting:
-        return dict(zip(self.names, self.cells(vector), strict=True))
+        return self.named(vector)
 
     def settings(self, points: Any, matrix: Array) -> list[Setting]:
         settings = list(map(self.decode, matrix))

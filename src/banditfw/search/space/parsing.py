@@ -1,65 +1,45 @@
 """Read a constraint from text. Nothing is evaluated.
 
-constraint = "nonzero(" names ")" "<=" count | choice ("==" | "!=") option | comparisons
-comparisons = sum (("<=" | ">=" | "==" | "=") sum)+
+constraint = "if" conditions "then" conditions | "nonzero(" names ")" sign count | condition
+conditions = condition ("and" condition)*
+condition = choice ("==" | "!=") option | sum (sign sum)+
 """
 
 import contextlib
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-from banditfw._core.messages import keyword, nearest, quoted
+from banditfw._core.messages import nearest, quoted
+from banditfw.search.space.arithmetic import (
+    Reader,
+    Token,
+    added,
+    name_tokens,
+    respelt,
+    tokens_of,
+    weights_of,
+)
+from banditfw.search.space.constraints import (
+    Comparison,
+    Constraint,
+    Count,
+    Either,
+    Excluded,
+    outside,
+)
 from banditfw.search.space.variables import Choice, codec_of
 
-MAX_LENGTH = 20_000
 MAX_CONSTRAINTS = 1_000
-_MAX_DEPTH = 30
-
-_TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    |(?P<name>[^\W\d]\w*(?:\[[\d, ]+\])?)
-    |`(?P<ticked>(?:[^`]|``)+)`|'(?P<single>[^']*)'|"(?P<double>[^"]*)"
-    |(?P<sign>[<>=!]=|\*\*|\S)""",
-    re.VERBOSE,
-)
-_SPELLINGS = {"=": "==", "\u2264": "<=", "\u2265": ">=", "\u2212": "-", "\u00d7": "*", "^": "**"}
 
 
-class Comparison(NamedTuple):
-    """least <= the weighted sum <= most."""
+class _Condition(NamedTuple):
+    """It holds if any of the first does, and fails if any of the second holds."""
 
-    text: str
-    weights: dict[str, float]
-    least: float
-    most: float
-
-
-class AtMost(NamedTuple):
-    """No more than `count` of these variables differ from 0."""
-
-    text: str
-    names: list[str]
-    most: int
-
-
-class Excluded(NamedTuple):
-    """A choice may not take the options in these places."""
-
-    text: str
-    name: str
-    places: list[int]
-
-
-Constraint: TypeAlias = Comparison | AtMost | Excluded
-_Sum: TypeAlias = dict[str | None, float]  # weights by name; None stands for the constant
-
-
-class _Token(NamedTuple):
-    kind: str  # number, name or sign
-    text: str
+    holds: list[Any]
+    fails: list[Any]
 
 
 def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> list[Constraint]:
@@ -70,209 +50,195 @@ def parse_all(texts: Any, variables: Mapping[str, Any] | None, what: str) -> lis
             found.append(text)
             continue
         try:
-            found += _Parser(text, variables).constraints()
+            found += _read(text, variables)
         except ValueError as error:
             raise ValueError(f"{what} {quoted(text)}: {error}") from None
     return found
 
 
-def total_of(names: Sequence[str], total: float) -> Comparison:
-    if not names:
-        raise ValueError(f"{keyword('total')} needs variables that are numbers")
-    shown = int(total) if total.is_integer() else total
-    return Comparison(keyword("total", shown), dict.fromkeys(names, 1.0), total, total)
-
-
-def plain_sums(constraints: Iterable[Constraint]) -> list[Comparison]:
-    """Return the constraints that bound a sum of several variables with one weight."""
-    linear = (c for c in constraints if isinstance(c, Comparison))
-    return [c for c in linear if len(c.weights) > 1 and len(set(c.weights.values())) == 1]
-
-
-def names_in(text: str) -> list[str]:
-    """Return the words of a constraint that may be names, in order."""
-    tokens = [*map(_token, _TOKEN.finditer(text)), _Token("", "")]
-    pairs = itertools.pairwise(tokens)
-    return [x.text for x, after in pairs if x.kind == "name" and after.text != "("]
-
-
-def with_names(text: str, names: Mapping[str, str], variables: Mapping[str, Any]) -> str:
-    """Return a constraint with new names for some variables. A choice's option stays as it is."""
-
-    def spelt(match: re.Match[str]) -> str:
-        token = _token(match)
-        if token.kind != "name" or token.text not in names:
-            return match[0]
-        new = names[token.text]
-        return new if re.fullmatch(r"[^\W\d]\w*", new) else f"`{new.replace('`', '``')}`"
-
-    is_on_choice = isinstance(variables.get(next(iter(names_in(text)), "")), Choice)
-    return _TOKEN.sub(spelt, text, count=1 if is_on_choice else 0)
-
-
 def listed(texts: Any, what: str) -> tuple[Any, ...]:
-    if isinstance(texts, str | Mapping) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | Mapping | Constraint) or not isinstance(texts, Iterable):
         texts = () if texts is None else (texts,)
     texts = tuple(itertools.islice(texts, MAX_CONSTRAINTS + 1))
     if len(texts) > MAX_CONSTRAINTS:
         raise ValueError(f"there may be up to {MAX_CONSTRAINTS} {what}s")
     for text in texts:
-        if not isinstance(text, str | Comparison):
-            raise TypeError(f"a {what} is a text such as 'a <= 5', not {quoted(text)}")
+        if not isinstance(text, str | Constraint):
+            example = "maximize gloss" if what == "goal" else "a <= 5"
+            raise TypeError(f"a {what} is a text such as {example!r}, not {quoted(text)}")
     return texts
 
 
-class _Parser:
-    def __init__(self, text: str, variables: Mapping[str, Any] | None) -> None:
-        if len(text) > MAX_LENGTH:
-            raise ValueError(f"it has {len(text)} characters, over the limit of {MAX_LENGTH}")
-        self._text, self._variables = text, variables
-        self._left = [_token(match) for match in _TOKEN.finditer(text)][::-1]
+def names_in(text: str, choices: Iterable[str] = ()) -> list[str]:
+    """Return the words of a constraint that are names, in order. A choice's option is none."""
+    return [token.text for token in _names(text, set(choices))]
+
+
+def with_names(text: str, names: Mapping[str, str], choices: Iterable[str]) -> str:
+    """Return a constraint with new names for some variables."""
+    return respelt(text, _names(text, set(choices)), names)
+
+
+def place_of(option: str, name: str, choice: Choice) -> float:
+    """Return the place of an option that a text has spelt out."""
+    spelt: dict[str, Any] = {str(x): x for x in choice.options}
+    if option not in spelt:
+        with contextlib.suppress(ValueError):
+            spelt[option] = float(option)
+    return codec_of(choice).encode(name, spelt.get(option, option))
+
+
+def _names(text: str, choices: set[str]) -> list[Token]:
+    found, words = [], name_tokens(text)
+    for part in itertools.chain(*_sides(text) or [[slice(0, len(text))]]):
+        own = [token for token in words if part.start <= token.start < part.stop]
+        found += own[:1] if own and own[0].text in choices else own
+    return found
+
+
+def _sides(text: str) -> tuple[list[slice], list[slice]] | None:
+    """Return where the conditions of an "if" and of its "then" lie, if the text has those."""
+    tokens = tokens_of(text)
+    if not (tokens and tokens[0].is_word("if") and any(x.is_word("then") for x in tokens)):
+        return None
+    words = [tokens[0], *(x for x in tokens if x.is_word("then", "and")), Token("", "", len(text))]
+    parts = [slice(word.end, after.start) for word, after in itertools.pairwise(words)]
+    then = next(k for k, word in enumerate(words) if word.is_word("then"))
+    return parts[:then], parts[then:]
+
+
+def _read(text: str, variables: Mapping[str, Any] | None) -> list[Constraint]:
+    if variables is None or not (sides := _sides(text)):
+        return _Parser(text, text, variables).constraints()
+    if sum(token.is_word("if", "then", "else") for token in tokens_of(text)) > 2:
+        raise ValueError("it takes one if and one then: give each rule by itself")
+    premises, consequences = (
+        [x for part in side for x in _Parser(text[part], text, variables).conditions()]
+        for side in sides
+    )
+    ways_out = [way for premise in premises for way in premise.fails]
+    return [Either(text, (*ways_out, *consequence.holds)) for consequence in consequences]
+
+
+class _Parser(Reader):
+    """It reads one `part` of a text."""
+
+    def __init__(self, part: str, whole: str, variables: Mapping[str, Any] | None) -> None:
+        super().__init__(part)
+        self._whole, self._variables = whole, variables
 
     def constraints(self) -> list[Constraint]:
-        first, second, *_ = *self._left[:-3:-1], _Token("", ""), _Token("", "")
-        if self._variables is None:
-            found = self._comparisons()
-        elif first.text.lower() == "nonzero" and second.text == "(":
-            found = [self._at_most()]
-        elif isinstance(self._variables.get(first.text), Choice) and second.text in ("==", "!="):
-            found = [self._excluded(self._variables[first.text])]
-        else:
-            found = self._comparisons()
-        if self._left:
-            raise self._unexpected()
+        if self._starts_with_count:
+            return [self._count()]
+        if self._left and self._left[-1].is_word("if") and "if" not in (self._variables or ()):
+            is_limit = self._variables is None
+            raise ValueError("only a constraint takes if" if is_limit else "it lacks a then")
+        if self._starts_with_choice:
+            return self._option().holds
+        found: list[Constraint] = []
+        for sign, comparison in self._comparisons("<=", ">=", "==", "<", ">"):
+            if comparison.is_strict and self._variables is not None:
+                raise ValueError(f"write {sign}= for {sign}, since a bound itself is allowed")
+            found.append(_closed(comparison))
         return found
 
-    def _at_most(self) -> AtMost:
+    def conditions(self) -> list[_Condition]:
+        if self._starts_with_count:
+            raise ValueError("if and then take an option or a comparison, and no nonzero(...)")
+        if self._starts_with_choice:
+            return [self._option()]
+        found = self._comparisons("<=", ">=", "==", "<", ">", "!=")
+        return [_Condition(*([c], outside(c))[:: -1 if sign == "!=" else 1]) for sign, c in found]
+
+    @property
+    def _first_two(self) -> tuple[str, str]:
+        first, second, *_ = *(token.text for token in self._left[:-3:-1]), "", ""
+        return first, second
+
+    @property
+    def _starts_with_count(self) -> bool:
+        first, second = self._first_two
+        return self._variables is not None and first.lower() == "nonzero" and second == "("
+
+    @property
+    def _starts_with_choice(self) -> bool:
+        first, second = self._first_two
+        return isinstance((self._variables or {}).get(first), Choice) and second in ("==", "!=")
+
+    def _count(self) -> Count:
         del self._left[-2:]
         names = [self._name()]
         while self._take(","):
             names.append(self._name())
-        most = self._sum(0) if self._take(")") and self._take("<=") else {}
-        if set(most) != {None} or most[None] < 0 or most[None] % 1:
-            raise ValueError("write it as nonzero(a, b, c) <= 2, with a whole number")
-        return AtMost(self._text, list(dict.fromkeys(names)), int(most[None]))
+        names, sign = list(dict.fromkeys(names)), self._take(")") and self._take("<=", ">=", "==")
+        bound = weights_of(self._sum(0)) if sign else {}
+        if set(bound) != {None} or bound[None] < 0 or bound[None] % 1 or self._left:
+            raise ValueError("write it as nonzero(a, b, c) <= 2, or >= or ==, with a whole number")
+        least, most = (int(bound[None]) if sign in (x, "==") else None for x in (">=", "<="))
+        return Count(self._whole, names, least or 0, len(names) if most is None else most)
 
-    def _excluded(self, choice: Choice) -> Excluded:
+    def _option(self) -> _Condition:
         name, wanted = self._left.pop().text, self._left.pop().text == "=="
-        alone = len(self._left) == 1
-        rest = re.split("!=|==?", self._text, maxsplit=1)[1].strip()
-        option: Any = self._left[0].text if alone else rest
-        self._left.clear()
-        spelt = {str(x): x for x in choice.options}
-        if option not in spelt:
-            with contextlib.suppress(ValueError):
-                option = float(option)
-            if re.search("[=<>]", rest):
-                raise ValueError("give each comparison as a constraint of its own")
-        place = codec_of(choice).encode(name, spelt.get(option, option))
-        places = [k for k in range(len(choice.options)) if (k == place) != wanted]
-        return Excluded(self._text, name, places)
+        if not self._left:
+            raise self._unexpected()
+        choice, rest = (self._variables or {})[name], self._text[self._left[-1].start :].strip()
+        option = self._left[0].text if len(self._left) == 1 else rest
+        if re.search("[=<>]", option) and option not in map(str, choice.options):
+            raise ValueError("give each comparison as a constraint of its own")
+        place, places = place_of(option, name, choice), range(len(choice.options))
+        both = (
+            [k for k in places if (k == place) != is_taken] for is_taken in (wanted, not wanted)
+        )
+        return _Condition(*([Excluded(self._whole, name, others)] for others in both))
 
-    def _comparisons(self) -> list[Constraint]:
-        found: list[Constraint] = []
-        left = self._sum(0)
-        while sign := self._take("<=", ">=", "==", "<", ">"):
-            if len(sign) == 1 and self._variables is not None:
-                raise ValueError(f"write {sign}= for {sign}, since a bound itself is allowed")
-            right = self._sum(0)
-            difference = _add(dict(left), right, -1)
+    def _comparisons(self, *signs: str) -> list[tuple[str, Comparison]]:
+        found, left = [], weights_of(self._sum(0))
+        while sign := self._take(*signs):
+            right = weights_of(self._sum(0))
+            difference = added(dict(left), right, -1)
             bound = -difference.pop(None, 0.0)
             weights = {str(name): weight for name, weight in difference.items() if weight}
             if not weights:
                 raise ValueError("it depends on no variable")
             if not all(map(math.isfinite, [bound, *weights.values()])):
                 raise ValueError("its numbers are too large")
-            if len(sign) == 1:
-                bound = math.nextafter(bound, -math.inf if sign == "<" else math.inf)
             ends = -math.inf if "<" in sign else bound, math.inf if ">" in sign else bound
-            found.append(Comparison(self._text, weights, *ends))
+            found.append((sign, Comparison(self._whole, weights, *ends, len(sign) == 1)))
             left = right
-        if not found and not self._left:
+        if self._left:
+            raise self._unexpected()
+        if not found:
             raise ValueError("it compares nothing: use <=, >= or ==")
         return found
 
-    def _sum(self, depth: int) -> _Sum:
-        total = self._product(depth)
-        while sign := self._take("+", "-"):
-            _add(total, self._product(depth), 1 if sign == "+" else -1)
-        return total
-
-    def _product(self, depth: int) -> _Sum:
-        product = self._factor(depth)
-        while sign := self._take("*", "/", "**"):
-            other = self._factor(depth)
-            if sign == "*" and set(product) == {None}:
-                product, other = other, product
-            if sign == "**" or set(other) != {None}:
-                raise ValueError("it is not linear: a variable may only be multiplied by a number")
-            if sign == "/" and not other[None]:
-                raise ValueError("it divides by 0")
-            product = _add({}, product, other[None] if sign == "*" else 1 / other[None])
-        return product
-
-    def _factor(self, depth: int) -> _Sum:
-        if depth > _MAX_DEPTH:
-            raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
-        if sign := self._take("+", "-"):
-            return _add({}, self._factor(depth + 1), 1 if sign == "+" else -1)
-        if self._take("("):
-            inner = self._sum(depth + 1)
-            if not self._take(")"):
-                raise self._unexpected()
-            return inner
-        if self._left and self._left[-1].kind == "number":
-            return {None: float(self._left.pop().text)}
-        return {self._name(): 1.0}
-
     def _name(self) -> str:
-        if not self._left or self._left[-1].kind != "name":
-            raise self._unexpected()
-        name = self._left.pop().text
+        name = super()._name()
         if self._variables is None:
             return name
         variable = self._variables.get(name)
         if variable is None and self._take("("):
             raise ValueError(f"it is not linear: {name}(...) cannot be part of a comparison")
         if variable is None:
-            raise ValueError(f"there is no variable {quoted(name)}: {self._hint(name)}")
+            hint = backtick_hint(name, self._text, self._variables) or nearest(
+                name, self._variables
+            )
+            raise ValueError(f"there is no variable {quoted(name)}: {hint}")
         if isinstance(variable, Choice):
             raise ValueError(f"{quoted(name)} is a choice, which takes only == or != an option")
         return name
 
-    def _hint(self, name: str) -> str:
-        known = list(self._variables or ())
-        for longer in known:
-            if longer.startswith(name) and longer in self._text:
-                return f"put backticks around a name such as `{longer}`"
-        return nearest(name, known)
 
-    def _take(self, *signs: str) -> str | None:
-        if self._left and self._left[-1].kind == "sign" and self._left[-1].text in signs:
-            return self._left.pop().text
-        return None
-
-    def _unexpected(self) -> ValueError:
-        if not self._left:
-            return ValueError("it ends too soon")
-        kind, text = self._left[-1]
-        hints = {
-            "name": ": write * between factors, and backticks around a name with spaces",
-            ",": ": write numbers as 1234.5, and give each constraint by itself",
-            "!=": ": only a choice takes it",
-        }
-        hint = hints.get(kind if kind == "name" and text != "and" else text.replace("and", ","), "")
-        return ValueError(f"{quoted(text)} is out of place{hint}")
+def backtick_hint(word: str, text: str, known: Iterable[str]) -> str | None:
+    """A word may be only the start of a name with spaces or signs in it."""
+    longer = (x for x in known if x != word and x.startswith(word) and x in text)
+    cut = (x for x in longer if not x.isidentifier() and f"`{x}`" not in text)
+    return next((f"put backticks around a name such as `{name}`" for name in cut), None)
 
 
-def _token(match: re.Match[str]) -> _Token:
-    kind, text = str(match.lastgroup), match[str(match.lastgroup)]
-    if kind in ("number", "sign"):
-        return _Token(kind, _SPELLINGS.get(text, text))
-    return _Token("name", text.replace("``", "`") if kind == "ticked" else text)
-
-
-def _add(total: _Sum, terms: _Sum, factor: float) -> _Sum:
-    for name, weight in terms.items():
-        total[name] = total.get(name, 0.0) + factor * weight
-    return total
+def _closed(c: Comparison) -> Comparison:
+    """A strict end of a limit gives way to the next float."""
+    if not c.is_strict:
+        return c
+    least = c.least if math.isinf(c.least) else math.nextafter(c.least, math.inf)
+    most = c.most if math.isinf(c.most) else math.nextafter(c.most, -math.inf)
+    return Comparison(c.text, c.weights, least, most)

@@ -1,6 +1,7 @@
 """A system's oracles: linear and mixed-integer programmes, solved by HiGHS."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -14,17 +15,35 @@ _SUPPORTS = 50  # sets of nonzero variables that a patient search tries
 _INFEASIBLE = 2  # milp's status
 
 
-def vertices(system: System, directions: Array, lower: Array, upper: Array) -> Array | None:
+class Rows(NamedTuple):
+    """One linear constraint for each of several programmes."""
+
+    weights: Array
+    least: Array
+    most: Array
+
+
+def undecided() -> ValueError:
+    return ValueError("no setting that meets the constraints was found, though one may exist")
+
+
+def vertices(
+    system: System, directions: Array, lower: Array, upper: Array, further: Sequence[Rows] = ()
+) -> Array | None:
     """For each direction, minimise over the rows and its own bounds, with no regard to steps."""
     rows, least, most = system.linear
-    ends = np.where(directions < 0, upper, lower)
-    if not len(rows):
+    ends, n = np.where(directions < 0, upper, lower), len(directions)
+    if not (len(rows) or further):
         return ends
-    if len(rows) == 1:
+    if len(rows) == 1 and not further:
         return _knapsack(rows[0], least[0], most[0], directions, ends, lower + upper - ends)
     # HiGHS's tolerances are absolute, and a call costs more than its pivots: so scale, and stack.
-    n, width = len(directions), np.where(upper > lower, upper - lower, 0.0)
-    costs, blocks, spent = directions * width, rows * width[:, None], lower @ rows.T
+    rows, least, most = (
+        np.concatenate([np.broadcast_to(own, (n, *own.shape)), *(x[:, None] for x in more)], axis=1)
+        for own, *more in zip(system.linear, *further, strict=True)
+    )
+    width = np.where(upper > lower, upper - lower, 0.0)
+    costs, blocks, spent = directions * width, rows * width[:, None], (rows * lower[:, None]).sum(2)
     sizes = np.maximum(abs(blocks).max(axis=2), 1e6 * abs(rows) @ system.slack + 1e-300)
     costs /= np.maximum(abs(costs).max(axis=1, keepdims=True), 1e-300)
     matrix = scipy.sparse.bsr_array((blocks / sizes[..., None], np.arange(n), np.arange(n + 1)))
@@ -49,17 +68,16 @@ def _knapsack(
 
 
 def nearest_point(system: System, target: Array, *, patient: bool = False) -> Array | None:
-    """Return a feasible point that is near the target in the l1 norm, or None if none is found.
-
-    Raises:
-        ValueError: With `patient`, where None means that there is none: HiGHS could not tell.
-    """
+    """Do as `branching.nearest_point`, with no regard to the system's cuts."""
+    groups, fewest, _ = system.counted
+    if (groups @ ((system.lower != 0) | (system.upper != 0)) < fewest).any():
+        return None
     target = np.clip(target, system.lower, system.upper)
     for j in system.excluded:
         if not (levels := system.levels(j)).size:
             return None
         target[j] = levels[abs(levels - target[j]).argmin()]
-    if system.contains(rounded := system.snapped(target[None]))[0]:
+    if system.contains_but_for_cuts(rounded := system.snapped(target[None]))[0]:
         return rounded[0]
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
@@ -76,20 +94,20 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
         shares, _, used = found.x.reshape(3, -1)
         point = np.where(used < 0.5, 0.0, lower + unit * shares)
         point = _mended(system, point, target, used < 0.5, (lower, upper))
-        if system.contains(point)[0]:
+        if system.contains_but_for_cuts(point)[0]:
             return point[0]
         if not (used < 0.5).any():
             break
         # Within HiGHS's tolerance a zero may be far from 0, so call for another nonzero variable.
         cuts.append(LinearConstraint(np.r_[0 * used, 0 * used, used < 0.5], lb=1))
     if patient and (cuts or found.status != _INFEASIBLE):
-        raise ValueError("no setting that meets the constraints was found, though one may exist")
+        raise undecided()
     return None
 
 
 def _mended(system: System, x: Array, target: Array, zero: Mask, box: tuple[Array, Array]) -> Array:
     """HiGHS may err by 1e-6 of a range, so move the continuous variables a little if need be."""
-    if system.contains(point := system.snapped(x[None]))[0]:
+    if system.contains_but_for_cuts(point := system.snapped(x[None]))[0]:
         return point
     give = np.where((system.step > 0) | zero, 0, 1e-5 * system.width)
     near = np.maximum(point - give, box[0]), np.minimum(point + give, box[1])
@@ -101,7 +119,7 @@ def _programme(
     system: System, target: Array, lower: Array, upper: Array, unit: Array
 ) -> dict[str, Any]:
     """The unknowns are (x - lower)/unit, each distance to the target, and whether x is nonzero."""
-    (rows, least, most), (groups, counts) = system.linear, system.counted
+    (rows, least, most), (groups, fewest, counts) = system.linear, system.counted
     d, grouped = target.size, system.grouped
     sizes = abs(rows * unit).max(axis=1, initial=0)
     least, most = (least - rows @ lower) / sizes, (most - rows @ lower) / sizes
@@ -113,7 +131,7 @@ def _programme(
         ([share, eye, none], aim, free),
         ([eye, none, -np.diag(upper / unit)], -free, np.where(grouped, -lower / unit, free)),
         ([eye, none, -np.diag(lower / unit)], np.where(grouped, -lower / unit, -free), free),
-        ([0 * groups, 0 * groups, groups], 0 * counts, counts),
+        ([0 * groups, 0 * groups, groups], fewest, counts),
     ]
     matrices, floors, ceilings = zip(*blocks, strict=True)
     top = np.where(system.step > 0, np.rint((upper - lower) / unit), (upper - lower) / unit)

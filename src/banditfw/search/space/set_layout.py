@@ -9,8 +9,8 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.types import Array, Mask
+from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.layout import Layout
-from banditfw.search.space.parsing import Comparison, Constraint
 from banditfw.search.space.regions.oracle import CutRegion, OracleRegion
 from banditfw.search.space.regions.region import Region
 from banditfw.search.space.system import System
@@ -94,7 +94,7 @@ class SetLayout(Layout):
         if self._given:
             return super()._region(constraints)
         if not all(isinstance(constraint, Comparison) for constraint in constraints):
-            raise ValueError("nonzero(...) needs a Space, a Box, a Simplex or a Polytope")
+            raise ValueError("nonzero(...) and if need a Space, a Box, a Simplex or a Polytope")
         if not constraints:
             return self._by_oracle
         cut = CutRegion(self._by_oracle, self.system.with_constraints(constraints))

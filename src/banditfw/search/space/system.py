@@ -1,15 +1,28 @@
 """Variables and their constraints, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 
 from banditfw._core.types import Array, Mask
-from banditfw.search.space.parsing import AtMost, Comparison, Constraint, Excluded
+from banditfw.search.space.constraints import (
+    Comparison,
+    Constraint,
+    Count,
+    Curved,
+    Either,
+    Excluded,
+    names_of,
+)
 from banditfw.sets.domain import TOLERANCE
+
+_MARGIN = 1e-3  # of a range or a step, by which trials keep clear of an end that is left out
+_DOSE = 0.01  # of its range: the least of a continuous variable that a trial counts as some
+_NUDGE = 1e-6  # of a range, over which a slope is taken
 
 
 @dataclass(frozen=True)
@@ -42,27 +55,58 @@ class System:
     def linear(self) -> tuple[Array, Array, Array]:
         """The rows, and each one's least and greatest value."""
         given = [c for c in self.constraints if isinstance(c, Comparison)]
-        rows = np.zeros((len(given), len(self.names)))
-        for row, constraint in zip(rows, given, strict=True):
-            row[[self.place[name] for name in constraint.weights]] = [*constraint.weights.values()]
-        return rows, np.array([c.least for c in given]), np.array([c.most for c in given])
+        least, most = np.reshape([self.ends(c) for c in given], (-1, 2)).T
+        return np.reshape([self.row(c) for c in given], (-1, len(self.names))), least, most
+
+    def row(self, comparison: Comparison) -> Array:
+        row = np.zeros(len(self.names))
+        row[[self.place[name] for name in comparison.weights]] = [*comparison.weights.values()]
+        return row
+
+    def ends(self, comparison: Comparison) -> tuple[float, float]:
+        """Return the least and the greatest sum that a trial may be given."""
+        if not comparison.is_strict:
+            return comparison.least, comparison.most
+        sizes = abs(self.row(comparison))
+        moves = sizes * np.where(self.step > 0, self.step, self.upper - self.lower)
+        least_move = float(min(moves[moves > 0], default=0))
+        margin = max(_MARGIN * least_move, float(4 * sizes @ self.slack), 1e-300)
+        return comparison.least + margin, comparison.most - margin
 
     @cached_property
-    def counted(self) -> tuple[Array, Array]:
-        """Rows of 0 and 1 that mark groups of variables, and how many of each may be nonzero."""
-        given = [c for c in self.constraints if isinstance(c, AtMost)]
+    def counted(self) -> tuple[Array, Array, Array]:
+        """Rows of 0 and 1 that mark groups of variables, and the least and most that are not 0."""
+        given = [c for c in self.constraints if isinstance(c, Count)]
         groups = np.array([np.isin(self.names, c.names) for c in given], float)
-        return groups.reshape(-1, len(self.names)), np.array([c.most for c in given], float)
+        least, most = np.reshape([(c.least, c.most) for c in given], (-1, 2)).T
+        return groups.reshape(-1, len(self.names)), least, most
 
     @cached_property
     def grouped(self) -> Mask:
-        """Which variables are in such a group."""
-        return self.counted[0].sum(axis=0) > 0
+        """Which variables are in a group that may not all differ from 0."""
+        groups, _, most = self.counted
+        return groups[most < groups.sum(axis=1)].sum(axis=0) > 0
+
+    @cached_property
+    def dose(self) -> Array:
+        """The least size at which a trial's variable makes up a least count."""
+        dose = np.where(self.step > 0, _MARGIN * self.step, _DOSE * (self.upper - self.lower))
+        return np.maximum(dose, np.maximum(4 * self.slack, 1e-300))
+
+    def is_dosed(self, points: Array) -> Mask:
+        return abs(points) >= self.dose - self.slack
+
+    @cached_property
+    def cuts(self) -> list[Constraint]:
+        """The constraints that `programmes` leaves to `branching`."""
+        others = (c for c in self.constraints if not isinstance(c, Comparison | Excluded))
+        return [c for c in others if not isinstance(c, Count) or c.least]
 
     @cached_property
     def linked(self) -> Mask:
         """Which variables a constraint ties to others."""
-        return self.grouped | (abs(self.linear[0]).sum(axis=0) > 0)
+        in_cuts = np.isin(self.names, [name for cut in self.cuts for name in names_of(cut)])
+        return self.grouped | in_cuts | (abs(self.linear[0]).sum(axis=0) > 0)
 
     @cached_property
     def excluded(self) -> dict[int, list[int]]:
@@ -110,6 +154,22 @@ class System:
         points = np.where(points <= self.lower + near, self.lower, points)
         return np.where(points >= self.upper - near, self.upper, points)
 
+    def scattered(self, n: int, rng: Generator) -> Array:
+        """Return random points on the variables' levels, with no regard to what links them."""
+        half = self.step / 2
+        points = self.snapped(rng.uniform(self.lower - half, self.upper + half, (n, half.size)))
+        for j in self.excluded:
+            points[:, j] = rng.choice(self.levels(j), n)
+        return points
+
+    def slopes(self, function: Callable[[Array], Array], points: Array) -> Array:
+        """Return a function's gradients by differences. Along a choice they are 0."""
+        nudges, shape = np.diag(_NUDGE * self.width * ~self.unordered), (-1, points.shape[1])
+        ahead, behind = (function((points[:, None] + x).reshape(shape)) for x in (nudges, -nudges))
+        with np.errstate(all="ignore"):
+            slopes = (ahead - behind).reshape(shape) / (2 * _NUDGE * self.width)
+        return np.where(np.isfinite(slopes), slopes, 0.0)
+
     def meets_rows(self, points: Array) -> Mask:
         rows, least, most = self.linear
         sums, slack = points @ rows.T, abs(rows) @ self.slack
@@ -122,13 +182,41 @@ class System:
             fits &= (self.step == 0) | (abs(points - self._on_grid(points, np.rint)) <= self.slack)
         return fits
 
-    def contains(self, points: Array) -> Mask:
+    def contains(self, points: Array, clearly: bool = False) -> Mask:
+        """With `clearly`, as for a trial, a trace is no ingredient and a near miss no escape."""
+        fits = self.contains_but_for_cuts(points)
+        for cut in self.cuts:
+            fits &= self.meets(cut, points, clearly)
+        return fits
+
+    def contains_but_for_cuts(self, points: Array) -> Mask:
         fits = self.on_levels(points)
         for j, places in self.excluded.items():
             fits[:, j] &= ~np.isin(points[:, j], places)
-        groups, most = self.counted
+        groups, _, most = self.counted
         few = ((points != 0) @ groups.T <= most).all(axis=1)
         return fits.all(axis=1) & few & self.meets_rows(points)
+
+    def meets(self, c: Constraint, points: Array, clearly: bool = False) -> Mask:
+        match c:
+            case Either():
+                return np.any([self.meets(x, points, clearly) for x in c.alternatives], axis=0)
+            case Excluded():
+                return ~np.isin(points[:, self.place[c.name]], c.places)
+            case Curved():
+                values = c.function(points)
+                give = 0.0 if clearly else 1e-12 * abs(values)
+                return np.isfinite(values) & (values + give >= c.least) & (values - give <= c.most)
+            case Count():
+                group = np.isin(self.names, c.names).astype(float)
+                some = self.is_dosed(points) if clearly else points != 0
+                return (some @ group >= c.least) & ((points != 0) @ group <= c.most)
+        row = self.row(c)
+        sums, slack = points @ row, abs(row) @ self.slack
+        if c.is_strict and not clearly:
+            return (sums > c.least + slack) & (sums < c.most - slack)
+        least, most = self.ends(c)
+        return (sums >= least - slack) & (sums <= most + slack)
 
     def tightened(self) -> Self:
         """Narrow each range by what the rows imply, and drop the rows that this makes idle.
@@ -155,8 +243,12 @@ class System:
             upper = np.where(stepped, self._on_grid(upper + slack, np.floor), upper)
         crossed = (lower > upper) & (lower <= upper + slack)
         lower[crossed] = upper[crossed] = np.clip(upper, self.lower, self.upper)[crossed]
-        kept = (c for c in self.constraints if not isinstance(c, Comparison) or len(c.weights) > 1)
-        return replace(self, lower=lower + 0.0, upper=upper + 0.0, constraints=tuple(kept))
+        kept = tuple(
+            Comparison(c.text, c.weights, *self.ends(c)) if isinstance(c, Comparison) else c
+            for c in self.constraints
+            if not isinstance(c, Comparison) or len(c.weights) > 1
+        )
+        return replace(self, lower=lower + 0.0, upper=upper + 0.0, constraints=kept)
 
     def _unit_or(self, otherwise: float) -> Array:
         return np.where(self.step > 0, self.step, otherwise)

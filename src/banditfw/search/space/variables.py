@@ -19,6 +19,14 @@ WIDE = 100.0  # a positive range that spans this factor may be on the scale of i
 
 
 class Variable(Configured, ABC):
+    per_batch: bool
+
+    def _configure(self, per_batch: bool | None, **settings: Any) -> None:
+        if not isinstance(per_batch, bool | np.bool_ | None):
+            raise TypeError(f"per_batch must be True or False, not {quoted(per_batch)}")
+        self.per_batch = bool(per_batch)
+        self._settings = settings | {"per_batch": self.per_batch or None}
+
     @property
     @abstractmethod
     def _grid(self) -> tuple[float, float, float, float]:
@@ -63,6 +71,8 @@ class Range(Variable):
         log: Whether ratios matter, so that 0.001 is as far from 0.01 as 0.01 is from 0.1. By
             default a positive range that spans a factor of 100 is searched on both scales, and the
             results decide.
+        per_batch: Whether all trials of a batch share one value, as in one oven. The search
+            chooses it.
 
     Examples:
         >>> bfw.Range(0, 1, step=0.1)
@@ -75,7 +85,13 @@ class Range(Variable):
     log: bool | None
 
     def __init__(
-        self, lower: float, upper: float, *, step: float | None = None, log: bool | None = None
+        self,
+        lower: float,
+        upper: float,
+        *,
+        step: float | None = None,
+        log: bool | None = None,
+        per_batch: bool = False,
     ) -> None:
         self.lower, self.upper = checks.finite("lower", lower), checks.finite("upper", upper)
         self.step = None if step is None else checks.positive("step", step)
@@ -93,8 +109,7 @@ class Range(Variable):
         if log and self.lower < 1e-150:
             raise ValueError(f"a log scale needs a lower bound above 0, not {self.lower:g}")
         self.log = None if log is None else bool(log)
-        self._settings = {"lower": self.lower, "upper": self.upper, "step": self.step}
-        self._settings["log"] = self.log
+        self._configure(per_batch, lower=self.lower, upper=self.upper, step=self.step, log=self.log)
 
     def _encode(self, name: str, value: Any) -> float:
         is_plain = type(value) is float and math.isfinite(value)
@@ -119,6 +134,7 @@ class Choice(Variable):
 
     Args:
         options: Texts, numbers or booleans. For numbers whose size matters, prefer a `Range`.
+        per_batch: As for `Range`.
 
     Examples:
         >>> bfw.Choice(["paddle", "rotor"])
@@ -127,7 +143,7 @@ class Choice(Variable):
 
     options: tuple[Any, ...]
 
-    def __init__(self, options: Iterable[str | float]) -> None:
+    def __init__(self, options: Iterable[str | float], *, per_batch: bool = False) -> None:
         if isinstance(options, str | set | frozenset) or not isinstance(options, Iterable):
             raise TypeError(f"options must be a list, such as ['a', 'b'], not {quoted(options)}")
         self.options = tuple(x.item() if isinstance(x, np.generic) else x for x in options)
@@ -140,7 +156,7 @@ class Choice(Variable):
         if len(self._places) < len(self.options):
             twice = Counter(self.options).most_common(1)[0][0]
             raise ValueError(f"the option {quoted(twice)} is listed twice")
-        self._settings = {"options": self.options}
+        self._configure(per_batch, options=self.options)
 
     @property
     def _grid(self) -> tuple[float, float, float, float]:
@@ -177,6 +193,10 @@ def log_share(variable: Variable) -> float:
 
 def numbers_among(variables: Mapping[str, Variable]) -> list[str]:
     return [name for name, variable in variables.items() if isinstance(variable, Range)]
+
+
+def choices_among(variables: Mapping[str, Variable]) -> list[str]:
+    return [name for name, variable in variables.items() if isinstance(variable, Choice)]
 
 
 def with_retired(

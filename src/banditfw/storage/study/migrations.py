@@ -26,7 +26,14 @@ _RULE_NAMES = {
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    steps = _from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5
+    steps = (
+        _from_version_1,
+        _from_version_2,
+        _from_version_3,
+        _from_version_4,
+        _from_version_5,
+        _from_version_6,
+    )
     for step in steps[version - 1 :]:
         step(db)
         version += 1
@@ -129,6 +136,14 @@ def _from_version_5(db: sqlite3.Connection) -> None:
     roles = zip(records, roles_of([x["asked"] for x in records.values()]), strict=True)
     rows = [(json.dumps(records[ticket] | {"role": role}), ticket) for ticket, role in roles]
     db.executemany("UPDATE tickets SET record = ? WHERE ticket = ?", rows)
+
+
+def _from_version_6(db: sqlite3.Connection) -> None:
+    """A search gains goals and formulas."""
+    setup = read_setup(db)
+    if setup["kind"] != "sample":
+        options = setup["problem"]["options"] | {"goals": [], "formulas": {}}
+        write_setup(db, {"problem": setup["problem"] | {"options": options}})
 
 
 def _problem(setup: dict[str, Any]) -> dict[str, Any]:

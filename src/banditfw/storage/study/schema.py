@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 6
+VERSION = 7
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);

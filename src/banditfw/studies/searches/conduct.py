@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from banditfw.reports.search import SearchFindings
-from banditfw.reports.search_findings import search_findings
+from banditfw.reports.search_findings import Inquiry, search_findings
 from banditfw.search.amendment import amended
 from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.problem import Problem
@@ -15,10 +15,10 @@ from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
 from banditfw.studies.searches.amending import read_amendment
-from banditfw.studies.searches.rounds import constraints_of, context_of
+from banditfw.studies.searches.rounds import constraints_of, context_of, goal_typed, weights_of
 from banditfw.studies.searches.runs import Runs
 from banditfw.studies.searches.variables import require_sheet_names
-from banditfw.studies.sheet import Entry, Result, Sheet, require_distinct_headings
+from banditfw.studies.sheet import Entry, Result, Sheet
 from banditfw.tables.options import ReadOptions
 
 
@@ -36,15 +36,14 @@ class SearchStudy(SettingRecords, OpenStudy):
     @property
     def headings(self) -> list[str]:
         names = self.campaign.problem.layout.recorded
-        own = [*names, *self.results]
+        own = [*names, *self.results, *self.campaign.outcome_names()]
         return [*own, "status", *map(asked_column, names), own_column("batch", own)]
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)
         self.campaign, sentences, consequences = amended(self.campaign, changes)
         problem = self.campaign.problem
-        require_sheet_names(problem.variables | problem.context_variables, problem.options.outcomes)
-        require_distinct_headings([*problem.layout.recorded, *problem.options.outcomes])
+        require_sheet_names(problem)
         if sentences:
             *earlier, latest = self.campaign.revisions
             renamed = [(json.dumps(x.problem), number) for number, x in enumerate(earlier, 1)]
@@ -55,13 +54,16 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def open_tickets(self, n: int, round: Round) -> None:
         where, context = constraints_of(round, self.campaign), context_of(round, self.campaign)
-        self._write(self.campaign.ask(n, where, context, round.confirm))
+        weights = weights_of(round, self.campaign)
+        self._write(self.campaign.ask(n, where, context, round.confirm, weights))
 
     def findings(self, question: Question) -> SearchFindings:
-        question.allow_only(kind="an optimisation")
+        question.allow_only("outcome", kind="an optimisation")
         campaign, round = self.campaign, question.round
-        asked = question.level, constraints_of(round, campaign), context_of(round, campaign)
-        return search_findings(campaign, *asked, self.setup["seed"], self.amendments())
+        where, context = constraints_of(round, campaign), context_of(round, campaign)
+        goals = weights_of(round, campaign), goal_typed(question.outcome, campaign)
+        asked = Inquiry(question.level, where, context, *goals)
+        return search_findings(campaign, asked, self.setup["seed"], self.amendments())
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.search_page import details  # it loads matplotlib
@@ -85,7 +87,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         for row in self.campaign.trials.rows.values():
             if row.asked is None or row.status == "pending":
                 by_setting.setdefault(_key(row.setting, problem), []).append(row)
-        new = []
+        new, essential = [], problem.outcomes.essential
         for entry in entries:
             twins, date = by_setting.get(_key(entry.result.made, problem), []), entry.result.date
             then = [x for x in twins if date is None or x.date in (None, date)]
@@ -93,9 +95,13 @@ class SearchStudy(SettingRecords, OpenStudy):
             if same:
                 twins.remove(same[0])
                 continue
-            value = entry.result.outcomes.get("value")
+            values = [*map(entry.result.outcomes.get, essential)]
             for row in then:
-                if correct or row.status == "pending" or row.outcomes.get("value") == value:
+                if (
+                    correct
+                    or row.status == "pending"
+                    or [*map(row.outcomes.get, essential)] == values
+                ):
                     advice = f"it has the setting of ticket {row.id}: give it that number"
                     raise sheet.table.error(entry.row, advice)
             new.append(entry)

@@ -1,4 +1,4 @@
-"""A round's total and largest change, as constraints, and its context."""
+"""A round's total and largest change, as constraints, its context and its weights."""
 
 from typing import Any
 
@@ -6,15 +6,17 @@ from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import in_force
+from banditfw.search.goals import Goal, goal_named, read_weights
 from banditfw.search.problem import Problem
-from banditfw.search.space.parsing import Comparison, Constraint, plain_sums, total_of
+from banditfw.search.space.constraints import Comparison, Constraint, plain_sums, total_of
 from banditfw.search.space.variables import numbers_among
 from banditfw.studies.questions import Round
-from banditfw.studies.searches.variables import read_pairs
+from banditfw.studies.searches.variables import read_number, read_pairs
+from banditfw.tables.spelling import fold
 
 
 def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
-    found = campaign.problem.layout.parse(round.where)
+    found = campaign.problem.parse(round.where)
     if round.total is not None:
         found.append(total_of(_summed(campaign.problem), round.total))
     if round.max_change is not None:
@@ -25,6 +27,22 @@ def constraints_of(round: Round, campaign: Campaign) -> list[Constraint]:
 def context_of(round: Round, campaign: Campaign) -> dict[str, Any]:
     problem = campaign.problem
     return read_pairs("context", dict(round.context), problem.context_variables | problem.variables)
+
+
+def weights_of(round: Round, campaign: Campaign) -> Array | None:
+    goals = campaign.problem.outcomes.goals
+    weights = {
+        goal_typed(name, campaign).outcome: read_number("weights", name, weight)
+        for name, weight in round.weights
+    }
+    return read_weights(goals, weights or None)
+
+
+def goal_typed(outcome: str | None, campaign: Campaign) -> Goal:
+    """As in a sheet's heading, the letter case is no matter."""
+    goals = campaign.problem.outcomes.goals
+    spellings = {fold(goal.outcome): goal.outcome for goal in goals}
+    return goal_named(goals, outcome and spellings.get(fold(outcome.strip("`")), outcome))
 
 
 def _summed(problem: Problem) -> list[str]:

@@ -7,16 +7,18 @@ from typing import Any
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw.search.campaign import Campaign
 from banditfw.search.context import absent_context
+from banditfw.search.readings import disagreement
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.variables import Range, log_share
-from banditfw.search.trials import VALUE, TrialRecord
+from banditfw.search.trials import TrialRecord
 from banditfw.studies.searches.times import dates_of, labels_of
 from banditfw.studies.searches.variables import read_settings
-from banditfw.studies.sheet import OWN_COLUMNS, Entry, Sheet
+from banditfw.studies.sheet import OWN_COLUMNS, Entry, Result, Sheet
 from banditfw.tables.spelling import fold
 from banditfw.tables.write import as_text
 
 UNMEASURED = "missing"
+_NO_NUMBER = "", UNMEASURED, "failed"
 
 
 class Runs:
@@ -24,7 +26,7 @@ class Runs:
 
     def __init__(self, sheet: Sheet, campaign: Campaign) -> None:
         self._sheet, self._table, self._campaign = sheet, sheet.table, campaign
-        layout, outcomes = campaign.problem.layout, campaign.problem.options.outcomes
+        layout, self._wanted = campaign.problem.layout, campaign.problem.outcomes
         assert isinstance(layout, NamedLayout)
         self._layout, trials = layout, campaign.trials
         self._records = [None if id is None else trials.rows[id] for id in sheet.tickets]
@@ -34,19 +36,22 @@ class Runs:
         self._ids = [id or age for id in sheet.tickets]
         if None in sheet.tickets:
             campaign.require_model("past results")
-        names = [*layout.recorded, *outcomes]
+        outcomes = self._wanted.measured
+        names = [*layout.recorded, *outcomes, *self._wanted.formulas]
         is_dated = any(row.date for row in campaign.trials.rows.values())
         self._dates, self._labels = dates_of(sheet, names, is_dated), labels_of(self._table, names)
         self._settings = None
-        if not sheet.is_bare([*layout.recorded], outcomes):
+        if not sheet.is_bare([*layout.recorded], [*outcomes, *self._wanted.formulas]):
             for name in campaign.variables_of(age):
                 if name not in layout.context or None in sheet.tickets:
                     sheet.column(name)
             self._settings = read_settings(self._table, layout.recorded)
         found = {name: c for name in outcomes if (c := self._table.find(name, as_text(name)))}
+        if not found.keys() & {*self._wanted.essential}:
+            sheet.column(self._wanted.essential[0])
         self._warn_of_absent([name for name in outcomes if name not in found], found)
         self._typed = {name: column.cells() for name, column in found.items()}
-        numbers = sheet.numbers(list(found.values()), skip=("", UNMEASURED, "failed"))
+        numbers = sheet.numbers(list(found.values()), skip=_NO_NUMBER)
         self._outcomes = [dict(zip(found, row, strict=True)) for row in numbers.tolist()]
 
     def entries(self, *, as_made: bool) -> list[Entry]:
@@ -54,28 +59,60 @@ class Runs:
         batches = {record.batch for record in self._records if record}
         shared = batches.pop() if len(batches) == 1 else None
         entries = []
-        for entry in self._sheet.entries("failed", VALUE):
-            record = self._records[entry.row]
-            outcomes = entry.result.outcomes | self._further_outcomes(entry, record)
-            if entry.result.status == "told":
-                self._require_context(entry.row, made[entry.row] or (record and record.asked))
-            date = self._dates[entry.row] or (record.date if record else None)
-            result = entry.result._replace(outcomes=outcomes, made=made[entry.row], date=date)
-            label = self._labels[entry.row]
-            entries.append(entry._replace(result=result, batch=shared if label is None else label))
+        for row, typed in self._filled_in().items():
+            record, label = self._records[row], self._labels[row]
+            outcomes = self._outcomes_of(row, record)
+            if (status := self._wanted.status_of(outcomes)) == "told":
+                self._require_limited(row, record)
+                self._require_context(row, made[row] or (record and record.asked))
+            date = self._dates[row] or (record.date if record else None)
+            result, batch = (
+                Result(status, outcomes, made[row], date),
+                shared if label is None else label,
+            )
+            entries.append(Entry(self._sheet.tickets[row], row, typed, result, batch))
+        self._check_formulas(entries)
         valued = {entry.row for entry in entries}
         begun = {row for cells in self._typed.values() for row, text in enumerate(cells) if text}
         begun |= {row for row, record in enumerate(self._records) if record is None}
         self._sheet.unfinished = sorted(begun - valued)
         return entries
 
+    def _filled_in(self) -> dict[int, str]:
+        """Return the first text of each row with a goal's reading, or with word that it failed.
+
+        Of several goals, a row may give some. One that gives none but `missing` is still to come.
+        """
+        essential, found = self._wanted.essential, dict[int, str]()
+        skipped = [UNMEASURED] if len(essential) > 1 else []
+        for name in (name for name in essential if name in self._typed):
+            for entry in self._sheet.entries("failed", name, skipped):
+                if fold(entry.typed) not in skipped:
+                    found.setdefault(entry.row, entry.typed)
+        return dict(sorted(found.items()))
+
+    def _check_formulas(self, entries: list[Entry]) -> None:
+        """A column under a formula's name may have last year's prices, or show up a slip."""
+        for name in self._wanted.formulas:
+            if (column := self._table.find(name, as_text(name))) is None:
+                continue
+            figures = self._sheet.numbers([column], skip=_NO_NUMBER)[:, 0]
+            for _, row, _, result, _ in entries:
+                setting = result.made or getattr(self._records[row], "asked", {})
+                if clash := disagreement(
+                    self._wanted, setting, result.outcomes | {name: figures[row]}
+                ):
+                    warn(f"{self._table.error(row, clash)}. The formula stands")
+                    break
+
     def _warn_of_absent(self, absent: list[str], found: Collection[str]) -> None:
         own = (*OWN_COLUMNS, "batch", *self._sheet.dated_by)
-        known = {fold(name) for name in (*own, *self._layout.recorded, *found)}
+        known = {
+            fold(name) for name in (*own, *self._layout.recorded, *self._wanted.formulas, *found)
+        }
         spare = ", ".join(x.name for x in self._table.columns if fold(x.name) not in known)
-        limited = [limit.outcome for limit in self._campaign.problem.limits]
         for name in absent:
-            if spare and name not in limited:
+            if spare and name not in self._wanted.limited:
                 warn(f"{self._table.source} has no column {quoted(name)}; unused: {spare}")
 
     def _made(self, row: int, record: TrialRecord | None, as_made: bool) -> Any:
@@ -119,18 +156,15 @@ class Runs:
         if name := absent_context(self._campaign.problem, setting):
             raise self._table.error(row, f"{name} is empty: say what the context was")
 
-    def _further_outcomes(self, entry: Entry, record: TrialRecord | None) -> dict[str, float]:
+    def _outcomes_of(self, row: int, record: TrialRecord | None) -> dict[str, float]:
         """An empty cell leaves what was told before."""
-        row, typed = entry.row, self._typed
-        before = {name: x for name, x in record.outcomes.items() if name != VALUE} if record else {}
-        if entry.result.status == "told":
-            self._require_limited(row, record)
+        before, typed = record.outcomes if record else {}, self._typed
         kept = {name: x for name, x in before.items() if name not in typed or not typed[name][row]}
         return kept | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
 
     def _require_limited(self, row: int, record: TrialRecord | None) -> None:
         for name in self._campaign.limited_outcomes(self._ids[row]):
-            if name == VALUE or (record and name in record.outcomes):
+            if record and name in record.outcomes:
                 continue
             if name not in self._typed:
                 problem = f"has no column {quoted(name)}, an outcome with a limit"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword, quoted
+from banditfw._core.messages import counted, keyword, listing, quoted
 from banditfw._core.randomness import whole_seed
 from banditfw._core.types import Seed
 from banditfw.search.problem import Problem
@@ -48,10 +48,14 @@ def start_search(
     elif constraints or candidates is not None:
         raise ValueError("a Space has its own constraints and candidates: give them to it")
     problem = Problem.new(space, options, seed)
-    require_sheet_names(problem.variables | problem.context_variables, problem.options.outcomes)
+    require_sheet_names(problem)
     if data is None and date is not None:
         raise ValueError(f"{keyword('date')} goes with {keyword('data')}")
-    past = None if data is None else Sheet(data, reading, past=True, date=date)
+    past = (
+        None
+        if data is None
+        else Sheet(data, reading, past=True, date=date, results=problem.outcomes.measured)
+    )
     require_headings_found(reading)
     setup = {"kind": "optimize", "seed": seed, "problem": problem.stored()}
     with creating(path, setup) as db:
@@ -77,7 +81,12 @@ def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
     sentences = [f"Created {path}: {size}{past}, up to {problem.budget} trials."]
     if context := ", ".join(problem.context_variables):
         sentences.append(f"Sheets record the context: {context}.")
-    if further := ", ".join(problem.options.outcomes):
+    if shared := [name for name, variable in problem.variables.items() if variable.per_batch]:
+        sentences.append(f"The trials of each sheet share {listing(shared)}.")
+    if problem.options.goals or problem.options.formulas:
+        goals, measured = [x.text for x in problem.outcomes.goals], problem.outcomes.measured
+        sentences.append(f"Goals: {'; '.join(goals)}. Sheets ask for {listing(measured, 30)}.")
+    elif further := ", ".join(problem.options.outcomes):
         goal = "maximise" if problem.options.maximize else "minimise"
         sentences.append(f"Sheets ask for value, the outcome to {goal}, and for {further}.")
     return sentences

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core.messages import keyword, nearest, quoted, warn
+from banditfw.search.goals import VALUE
+from banditfw.search.problem import Problem
 from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
@@ -30,7 +32,7 @@ _COLUMNS = {
 }
 _WORDS: dict[str, dict[str, Any]] = {  # what a cell of these columns may say, and what that means
     "scale": {"": None, "auto": None, "log": True, "logarithmic": True, "linear": False},
-    "role": {"": False, "variable": False, "context": True},
+    "role": {"": None, "variable": None, "context": "context", "batch": "batch"},
 }
 
 
@@ -65,7 +67,7 @@ def read_variables(
         earlier = getattr((known or {}).get(name), "options", ())
         try:
             variable = _choice(typed, earlier) if is_choice[row] else _range(numbers[row], typed)
-            if _meaning(typed, "role"):
+            if _meaning(typed, "role") == "context":
                 context[name] = variable
                 continue
             variables[name] = variable
@@ -120,29 +122,34 @@ def read_pairs(
         if (name := spellings.get(fold(typed.strip("`")))) is None:
             hint = nearest(typed, variables)
             raise ValueError(f"{keyword(what)}: there is no variable {quoted(typed)}: {hint}")
-        if not isinstance(value, str):
-            found[name] = value
-        elif isinstance(variable := variables[name], Choice):
+        if isinstance(value, str) and isinstance(variable := variables[name], Choice):
             found[name] = read_option(name, value, variable.options)
         else:
-            marks = decimal or ("." if "," not in value else MARKS)
-            if len(numbers := {x for mark in marks if (x := parse_number(value, mark)) == x}) != 1:
-                wanted = f"{quoted(name)} takes a plain number such as 1234.5"
-                raise ValueError(f"{keyword(what)}: {wanted}, not {quoted(value)}")
-            found[name] = numbers.pop()
+            found[name] = read_number(what, name, value, decimal)
     return found
 
 
-def require_sheet_names(variables: Mapping[str, Variable], outcomes: Sequence[str]) -> None:
+def read_number(what: str, name: str, value: Any, decimal: Any = None) -> Any:
+    if not isinstance(value, str):
+        return value
+    marks = decimal or ("." if "," not in value else MARKS)
+    if len(numbers := {x for mark in marks if (x := parse_number(value, mark)) == x}) != 1:
+        wanted = f"{quoted(name)} takes a plain number such as 1234.5"
+        raise ValueError(f"{keyword(what)}: {wanted}, not {quoted(value)}")
+    return numbers.pop()
+
+
+def require_sheet_names(problem: Problem) -> None:
     """Refuse names and options that a sheet could not tell apart."""
-    for name, variable in variables.items():
+    outcomes = [*problem.outcomes.measured, *problem.outcomes.formulas]
+    for name, variable in (problem.variables | problem.context_variables).items():
         refuse_own_name(name, "variables")
         texts = [as_cell(option).strip() for option in getattr(variable, "options", ())]
         if "" in texts or len(set(texts)) < len(texts):
             raise ValueError(f"a sheet cannot show each option of {quoted(name)} by its own text")
-    for name in outcomes:
+    for name in (name for name in outcomes if name != VALUE):
         refuse_own_name(name, "outcomes")
-    require_distinct_headings([*variables, *outcomes])
+    require_distinct_headings([*problem.layout.recorded, *outcomes])
 
 
 def _require_size(table: Table, what: str, most: int) -> None:
@@ -217,7 +224,8 @@ def _meaning(typed: dict[str, str], column: str) -> Any:
 
 def _range(numbers: dict[str, float], typed: dict[str, str]) -> Range:
     step = None if math.isnan(numbers.get("step", math.nan)) else numbers["step"]
-    return Range(numbers["lower"], numbers["upper"], step=step, log=_meaning(typed, "scale"))
+    log, is_shared = _meaning(typed, "scale"), _meaning(typed, "role") == "batch"
+    return Range(numbers["lower"], numbers["upper"], step=step, log=log, per_batch=is_shared)
 
 
 def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
@@ -229,7 +237,8 @@ def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
         raise ValueError(f"separate the choices {quoted(options[0])} by commas")
     spelt = {as_cell(option).strip(): option for option in earlier}
     others = [option for text, option in spelt.items() if text not in options]
-    return Choice([spelt[x] if x in spelt else (_matches(x, others) or [x])[0] for x in options])
+    options = [spelt[x] if x in spelt else (_matches(x, others) or [x])[0] for x in options]
+    return Choice(options, per_batch=_meaning(typed, "role") == "batch")
 
 
 def _require_within(variable: Variable, current: Any) -> None:

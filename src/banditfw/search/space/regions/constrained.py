@@ -9,6 +9,8 @@ from numpy.random import Generator
 
 from banditfw._core.types import Array, Mask
 from banditfw.search.space import programmes
+from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.pieces import pieces_at
 from banditfw.search.space.regions.region import Region, mixtures
 from banditfw.search.space.system import System
 
@@ -16,6 +18,7 @@ _MAX_PAIRS = 2000
 _TO_ZERO = 0.25  # the share of moves that drop an ingredient, where ingredients are counted
 _ROUNDED = 16  # a non-convex region has only this many starts: each costs a mixed-integer programme
 _MAX_WALK = 120
+_SCATTERED = 64  # further starts, where cuts may leave pieces that no walk connects
 
 
 class Moves:
@@ -30,7 +33,7 @@ class Moves:
         rows, least, most = system.linear
         equalities, axes = rows[least == most], np.diag(system.upper > system.lower).astype(float)
         tied = equalities.any(axis=0)
-        linked = np.flatnonzero(axes.any(axis=0) & system.linked)
+        linked = np.flatnonzero(axes.any(axis=0) & system.linked & ~system.unordered)
         pairs = rng.permutation(list(itertools.combinations(linked, 2)))[:_MAX_PAIRS]
         found = [axis * (system.step[j] or 1) for j, axis in enumerate(axes) if not tied[j]]
         trades = [self._trade(equalities if tied[i] or tied[j] else rows, i, j) for i, j in pairs]
@@ -80,7 +83,7 @@ class Moves:
 
     def _moved(self, points: Array, length: Array, moves: Array) -> Array:
         moved = self._system.snapped(points + length[:, None] * moves)
-        return np.where(self._system.contains(moved)[:, None], moved, points)
+        return np.where(self._system.contains(moved, clearly=True)[:, None], moved, points)
 
     def _room(self, points: Array, moves: Array) -> tuple[Array, Array]:
         """Return the least and the greatest multiple of each move that the inequalities allow."""
@@ -112,11 +115,11 @@ class Moves:
 
 
 class ConstrainedRegion(Region):
-    """Frank-Wolfe steps ignore the variables' steps, and keep choices and counted zeros."""
+    """Frank-Wolfe steps ignore the variables' steps, and stay in each point's convex piece."""
 
     def __init__(self, system: System, inside: Array) -> None:
         self._system, self._inside = system, inside
-        self.convex = not (system.step.any() or system.grouped.any())
+        self.convex = not (system.step.any() or system.grouped.any() or system.cuts)
         self.slides = bool((~system.unordered & (system.upper > system.lower)).any())
 
     def contains(self, points: Array, asked: Mask | bool = False) -> Mask:
@@ -129,16 +132,15 @@ class ConstrainedRegion(Region):
 
     def step(self, points: Array, gradients: Array, reach: Array) -> Array:
         system = self._system
-        held = system.unordered | (system.grouped & (points == 0))
-        room = np.where(held, 0, reach * system.width)
-        box = np.maximum(points - room, system.lower), np.minimum(points + room, system.upper)
-        moved = programmes.vertices(system, gradients, *box)
+        (lower, upper, rows), room = pieces_at(system, points), reach * system.width
+        box = np.maximum(points - room, lower), np.minimum(points + room, upper)
+        moved = programmes.vertices(system, gradients, *box, rows)
         if moved is None:
             return points
         return np.where(system.meets_rows(moved)[:, None], moved, points)
 
     def settle(self, point: Array) -> Array | None:
-        return programmes.nearest_point(self._system, point)
+        return nearest_point(self._system, point)
 
     @cached_property
     def _starts(self) -> Array:
@@ -147,6 +149,8 @@ class ConstrainedRegion(Region):
         box = np.tile(system.lower, (4 * n, 1)), np.tile(system.upper, (4 * n, 1))
         corners = programmes.vertices(system, rng.normal(size=(4 * n, d)) / system.width, *box)
         targets = self._inside[None] if corners is None else mixtures(corners, n, 5, rng)
+        if system.cuts:
+            targets = np.vstack([targets, system.scattered(_SCATTERED, rng)])
         found = (self.settle(target) for target in targets)
         return np.array([self._inside, *(point for point in found if point is not None)])
 
@@ -159,12 +163,7 @@ class ConstrainedRegion(Region):
         points = self._starts[rng.integers(len(self._starts), size=n)]
         for _ in range(min(8 * int(system.linked.sum()), _MAX_WALK)):
             points = self._moves.take(points, rng, local=False)
-        half = system.step / 2
-        uniform = rng.uniform(system.lower - half, system.upper + half, points.shape)
-        anywhere = system.snapped(uniform)
-        for j in system.excluded:
-            anywhere[:, j] = rng.choice(system.levels(j), n)
-        points = np.where(system.linked, points, anywhere)
+        points = np.where(system.linked, points, system.scattered(n, rng))
         for j in np.flatnonzero(system.log_share).tolist():
             rows = rng.random(n) < system.log_share[j]
             span = system.upper[j] / system.lower[j]

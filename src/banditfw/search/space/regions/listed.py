@@ -53,7 +53,7 @@ def list_points(system: System) -> Array | None:
     free = system.upper > system.lower
     if (free & (system.step == 0)).any():
         return None
-    (rows, least, most), (groups, counts) = system.linear, system.counted
+    (rows, least, most), (groups, _, counts) = system.linear, system.counted
     ends, slack = np.array([rows * system.lower, rows * system.upper]), abs(rows) @ system.slack
     points = np.empty((1, 0))
     for j, step in enumerate(system.step):
@@ -67,4 +67,6 @@ def list_points(system: System) -> Array | None:
         fits &= (sums + rest.max(0).sum(1) >= least - slack).all(axis=1)
         nonzero = abs(points) > system.slack[: j + 1]
         points = points[fits & (nonzero @ groups[:, : j + 1].T <= counts).all(axis=1)]
-    return system.snapped(points) if len(points) <= MAX_LISTED else None
+    points = system.snapped(points)
+    points = points[system.contains(points)] if system.cuts else points
+    return points if len(points) <= MAX_LISTED else None

@@ -25,8 +25,10 @@ nav:
   - Start: index.md
   - Find the best setting:
       - experiments.md
+      - goals.md
       - claims.md
       - budget.md
+      - tuning.md
       - minimize.md
   - Estimate from samples:
       - sampling.md

@@ -28,6 +28,26 @@ CREAM_FLAGS = (
     *("--constraint", "nonzero(`soap A`, `soap B`) <= 1"),
     *("--limit", "viscosity <= 5000", "--maximize"),
 )
+PAINT = """name,lower,upper,step,choices,role,current
+resin,20,70,0.5,,,50
+pigment,5,30,0.5,,,20
+solvent,10,70,0.5,,,30
+oven,60,140,,,batch,80
+supplier,,,,"north, south",,north
+"""
+PAINT_FLAGS = (
+    *("--constraint", "resin + pigment + solvent == 100"),
+    *("--constraint", "if supplier == south then pigment <= 20"),
+    *("--goal", "maximize gloss", "--goal", "minimize cost", "--goal", "viscosity near 2500"),
+    *("--formula", "cost=(3.1 * resin + 9 * pigment + 0.8 * solvent) / 100"),
+)
+
+
+def paint(x):
+    """Return the recipes with their true results."""
+    gloss = 40 + 0.6 * x.resin + 0.5 * x.pigment - (x.oven - 110) ** 2 / 200
+    viscosity = 300 * np.exp(0.03 * x.resin + 0.05 * x.pigment)
+    return x.assign(gloss=gloss.round(1), viscosity=viscosity.round(-1))
 
 
 def cream(recipes):
@@ -93,6 +113,11 @@ class Desk:
         past_creams(8).to_csv("past.csv", index=False)
         options = "--data", "past.csv", "--budget", 24, "--seed", 3, *CREAM_FLAGS
         self("new optimize", "--variables", "variables.csv", *options)
+        return self
+
+    def paints(self, *options):
+        Path("variables.csv").write_text(PAINT)
+        self("new optimize", "--variables", "variables.csv", "--seed", 3, *PAINT_FLAGS, *options)
         return self
 
     def register(self, *how):

@@ -136,6 +136,112 @@ def test_a_recommendation_has_its_conditional_parameters():
     assert study.sampler.recommend(study) == study.best_params
 
 
+def repeats(study):
+    return len(study.trials) - len({str(sorted(x.params.items())) for x in study.trials})
+
+
+def bowl(trial):
+    return sum((trial.suggest_float(name, 0, 1) - 0.3) ** 2 for name in "abc")
+
+
+def test_two_objectives_give_a_front_and_a_weighted_choice():
+    def objective(trial):
+        a, b = trial.suggest_float("a", 0, 1), trial.suggest_float("b", 0, 1)
+        return a + 3 * (b - 0.3) ** 2, a**0.5 - 3 * (b - 0.3) ** 2
+
+    sampler = OptunaSampler(seed=0)
+    study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
+    study.optimize(objective, n_trials=30)
+    front = np.array([[x.params["a"], x.params["b"]] for x in sampler.front(study)])
+    assert np.diff([0, *np.sort(front[:, 0]), 1]).max() < 0.25
+    assert np.median(front[:, 1]) == pytest.approx(0.3, abs=0.05)
+    low, even, high = (sampler.recommend(study, weights=x)["a"] for x in ([9, 1], None, [1, 9]))
+    assert low < even < high
+
+
+@pytest.mark.skipif(not hasattr(optuna.Trial, "set_constraint"), reason="it came with Optuna 5")
+@pytest.mark.parametrize("floor", [-np.inf, 0], ids=["signed", "only the violation"])
+def test_a_constraint_that_trials_set_is_learnt(floor):
+    def objective(trial):
+        dose = trial.suggest_float("dose", 0, 10)
+        trial.set_constraint("effect", max(3 - dose, floor))
+        return dose
+
+    study = optuna.create_study(sampler=OptunaSampler(seed=0))
+    study.optimize(objective, n_trials=30)
+    assert 3 <= study.sampler.recommend(study)["dose"] < 3.2
+
+
+@pytest.mark.parametrize("pruner", ["HyperbandPruner", "SuccessiveHalvingPruner", "MedianPruner"])
+def test_pruned_trials_are_learnt_from_and_not_repeated(pruner):
+    def objective(trial):
+        loss = bowl(trial)
+        for step in range(16):
+            trial.report(-100 * loss - 50 / (step + 1), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return -loss
+
+    sampler, pruner = OptunaSampler(seed=0), getattr(optuna.pruners, pruner)()
+    study = optuna.create_study(
+        direction="maximize", sampler=sampler, pruner=pruner, study_name="s"
+    )
+    study.optimize(objective, n_trials=36)
+    assert len(study.get_trials(states=[TrialState.PRUNED])) >= 5
+    assert (repeats(study), study.best_value > -0.01) == (0, True)
+    assert sampler.recommend(study) in [
+        x.params for x in study.get_trials(states=[TrialState.COMPLETE])
+    ]
+
+
+def test_a_trial_that_another_process_is_planning_keeps_its_choice(monkeypatch):
+    """Neither sees the other's plan, as when both read the storage at one moment."""
+    study = optuna.create_study(sampler=OptunaSampler(seed=0))
+    monkeypatch.setattr("banditfw.integration.optuna_sampler._note", lambda *note: None)
+    for _ in range(9):
+        trials = [study.ask(), study.ask()]
+        plans = [dict(trial.relative_params) for trial in trials]
+        assert plans[0] != plans[1] or not plans[0]
+        for trial in trials:
+            study.tell(trial, bowl(trial))
+    assert repeats(study) == 0
+
+
+def model_choice(trial):
+    if trial.suggest_categorical("kind", ["forest", "kernel"]) == "forest":
+        return 0.2 + trial.suggest_float("depth", 0, 1) / 10
+    widths = [trial.suggest_float(f"width {k}", 0, 1) for k in range(trial.suggest_int("n", 1, 2))]
+    return np.sum((np.array(widths) - 0.8) ** 2) + 0.1 * (len(widths) == 1)
+
+
+def test_conditional_parameters_are_tuned_and_resuming_repeats_nothing():
+    storage = optuna.storages.InMemoryStorage()
+    for _ in range(32):
+        how = {"sampler": OptunaSampler(seed=0), "storage": storage, "load_if_exists": True}
+        study = optuna.create_study(study_name="s", **how)
+        study.optimize(model_choice, n_trials=1)
+    assert (repeats(study), study.best_value < 0.003) == (0, True)
+
+
+def test_a_range_that_follows_another_parameter():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 2)
+        return (x - 1.4) ** 2 + (trial.suggest_float("y", 0, x) - 1) ** 2
+
+    study = optuna.create_study(sampler=OptunaSampler(seed=0))
+    study.optimize(objective, n_trials=30)
+    assert study.sampler.recommend(study) == pytest.approx({"x": 1.4, "y": 1}, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize("name", ["a", "c"])
+def test_the_other_shares_make_up_for_one_that_is_fixed(name):
+    sampler = optuna.samplers.PartialFixedSampler({name: 0.25}, OptunaSampler(constraints=MIX))
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(mix, n_trials=8)
+    assert [trial.params[name] for trial in study.trials] == [0.25] * 8
+
+
 def test_a_misspelt_name_is_not_passed_over():
     study = optuna.create_study(sampler=OptunaSampler(constraints=["oil + waxx == 1"]))
     with pytest.raises(ValueError, match="did you mean 'wax'"):
@@ -169,6 +275,33 @@ def test_the_policy_is_the_allocator(objective):
         policy.update("xyz"[draw.arm], reward)
         twin.tell(draw, reward if objective else -reward)
     assert policy.pull("yz") in "yz"
+
+
+def pulls(policy, arms, means, n, **weight):
+    rng, pulled = np.random.default_rng(0), []
+    for _ in range(n):
+        pulled.append(arm := policy.pull(arms))
+        policy.update(arm, rng.normal(*means[arm]), **weight)
+    return pulled
+
+
+def test_a_clone_with_its_attributes_goes_on_as_the_policy_does():
+    policy, means = RiverPolicy(noise_scale=0.3), [(0, 0.3), (1, 0.3), (0.5, 0.3)]
+    pulls(policy, [0, 1, 2], means, 30)
+    clone = policy.clone(include_attributes=True)
+    assert pulls(clone, [0, 1, 2], means[::-1], 99) == pulls(policy, [0, 1, 2], means[::-1], 99)
+
+
+def test_an_arm_that_is_never_offered_holds_nothing_up():
+    policy = RiverPolicy(bfw.objectives.EstimationError(3))
+    assert 0.7 < np.mean(pulls(policy, [0, 1], [(5, 1), (5, 4)], 2000)) < 0.87
+
+
+def test_a_weight_counts_as_in_rivers_ucb():
+    for policy in (RiverPolicy(), bandit.UCB(delta=1)):
+        for arm, reward, weight in [("a", 0, 1), ("a", 9, 9), ("b", 6, 1), ("b", 6, 1)]:
+            policy.update(arm, reward, weight)
+        assert policy.pull(["b", "a"]) == "a"
 
 
 @pytest.mark.parametrize(("extra", "name"), [("optuna", "OptunaSampler"), ("river", "RiverPolicy")])

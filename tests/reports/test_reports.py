@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from studying import REGISTER, Desk, cream
+from studying import REGISTER, Desk, cream, paint
 
 import banditfw as bfw
 from banditfw.search.goals import Goal
@@ -94,6 +94,26 @@ def experiment(cli):
     while len(sheet := study.ask(6)):
         study.tell(cream(sheet))
     return study
+
+
+def paints(cli, name, *flags):
+    Desk(cli, name).paints("--budget", 18, *flags)
+    study = bfw.Study.open(name)
+    while len(sheet := study.ask(6)):
+        study.tell(paint(sheet).assign(**{x: sheet.oven / 9 for x in sheet if x == ODD[0]}))
+    return study
+
+
+def test_the_report_of_several_goals(cli):
+    study = paints(cli, "paint")
+    study.write_report("r.html", weights={"gloss": 3})
+    text, found = words("r.html"), study.report(weights={"gloss": 3})
+    assert all(f"How {name} responds" in text for name in ("gloss", "cost", "viscosity"))
+    assert Path("r.html").read_text().count('alt="The trade-off of') == 3
+    table = text.partition("best trade-offs")[2]
+    resins = (f"{found['front'][row]['resin']:g}" for row in found["choices"].values())
+    assert table.startswith(f" choice {' '.join(found['choices'])} gloss")
+    assert f"resin {' '.join(resins)} pigment" in table
 
 
 def survey(n_strata=3, waves=4):
@@ -197,9 +217,10 @@ def browser():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_browser_loads_each_report_alone_and_without_error(cli, browser):
-    for number, study in enumerate([experiment(cli), survey(), survey(200), audit()]):
+    searches = experiment(cli), paints(cli, "paint", "--goal", f"minimize `{ODD[0]}`")
+    for number, study in enumerate([*searches, survey(), survey(200), audit()]):
         study.write_report(path := Path(f"{number}.html").resolve())
-        for width in (1200, 360):
+        for width in (1200, 768, 360):
             page, events = browser.new_page(viewport={"width": width, "height": 800}), []
             for kind in ("console", "pageerror", "request"):
                 page.on(
@@ -209,5 +230,7 @@ def test_a_browser_loads_each_report_alone_and_without_error(cli, browser):
             assert [x for x in events if not str(x).startswith("data:")] == [path.as_uri()]
             assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            boxes = "[...document.querySelectorAll('.table')]"
+            assert page.evaluate(f"{boxes}.every(box => box.scrollWidth <= box.clientWidth)")
             assert page.locator("b").count() == 0
             page.close()

@@ -167,8 +167,18 @@ def test_the_oracle_agrees_with_cvxpy(constraints):
     assert system.contains(found).all()
 
 
+SIGNS = {
+    "==": lambda excess: abs(excess) < 1e-8,
+    "!=": lambda excess: abs(excess) >= 1e-8,
+    "<=": lambda excess: excess < 1e-8,
+    ">": lambda excess: excess >= 1e-8,
+    ">=": lambda excess: excess > -1e-8,
+    "<": lambda excess: excess <= -1e-8,
+}
+
+
 def random_space(rng):
-    """Return variables, and constraints that hold at a hidden point, with a test of each."""
+    """Return variables, and constraints and limits that a hidden point meets, each with a test."""
     variables, hidden = {}, {}
     for j in range(rng.integers(2, 9)):
         step, unit = (
@@ -178,54 +188,105 @@ def random_space(rng):
         low, count = int(rng.choice([0, 0, 0, -3, 2])), int(rng.choice([4, 20, 200]))
         level = 0 if low <= 0 and rng.random() < 0.3 else int(rng.integers(low, low + count + 1))
         step *= unit
-        stepped = float(step) if rng.random() < 0.6 else None
-        variables[f"v {j}"] = bfw.Range(low * step, (low + count) * step, step=stepped)
+        kinds = {
+            "step": float(step) if rng.random() < 0.6 else None,
+            "per_batch": rng.random() < 0.15,
+        }
+        variables[f"v {j}"] = bfw.Range(low * step, (low + count) * step, **kinds)
         hidden[f"v {j}"] = level * step, unit
-    constraints = {}
-    for sign in rng.choice(["==", "<=", ">=", "nonzero"], rng.integers(4)):
-        names = rng.choice(list(hidden), rng.integers(2, len(hidden) + 1), replace=False).tolist()
+    variables["kind"] = bfw.Choice(["a", "b", "c"], per_batch=rng.random() < 0.2)
+    at = {name: float(x) for name, (x, _) in hidden.items()} | {"kind": "a"}
+    constraints, limits = dict([option(rng, "!=", "b")][: rng.integers(2)]), {}
+    for sign in rng.choice(["==", "<=", ">=", "nonzero", "if", "if", "formula"], rng.integers(5)):
         if sign == "nonzero":
-            most = max(sum(hidden[name][0] != 0 for name in names), 1)
-            text = f"nonzero({', '.join(f'`{name}`' for name in names)}) <= {most}"
-            constraints[text] = lambda x, names=names, most=most: (
-                sum(x[n] != 0 for n in names) <= most
-            )
-            continue
-        weights = {name: int(rng.choice([1, 1, 1, 2, -1, 3])) / hidden[name][1] for name in names}
-        bound = sum(weight * hidden[name][0] for name, weight in weights.items())
+            constraints.update([count_of(rng, hidden)])
+        elif sign == "if":
+            constraints.update([implication(rng, hidden, at)])
+        elif sign == "formula":
+            limits.update([formula(rng, hidden, at)])
+        else:
+            constraints.update([comparison(rng, hidden, sign, 2)])
+    return variables, constraints, limits
 
-        def holds(x, weights=weights, bound=bound, sign=sign):
-            excess = (
-                sum(weight * Decimal(repr(x[name])) for name, weight in weights.items()) - bound
-            )
-            return {"==": abs(excess), "<=": excess, ">=": -excess}[sign] < 1e-8
 
-        constraints[" + ".join(f"{w}*`{n}`" for n, w in weights.items()) + f" {sign} {bound}"] = (
-            holds
-        )
-    if rng.random() < 0.5:
-        variables["kind"] = bfw.Choice(["a", "b", "c"])
-        constraints["kind != b"] = lambda x: x["kind"] in "ac"
-    return variables, constraints
+def some_of(rng, hidden, least):
+    size = rng.integers(least, len(hidden) + 1) if least > 1 else rng.integers(1, 3)
+    return rng.choice(list(hidden), size, replace=False).tolist()
+
+
+def option(rng, sign, wanted):
+    return f"kind {sign} {wanted}", lambda x: (x["kind"] == wanted) == (sign == "==")
+
+
+def count_of(rng, hidden):
+    names, sign = some_of(rng, hidden, 2), rng.choice(["<=", ">=", "=="])
+    n = sum(hidden[name][0] != 0 for name in names)
+    text = f"nonzero({', '.join(f'`{name}`' for name in names)}) {sign} {n}"
+    return text, lambda x: SIGNS[sign](sum(x[name] != 0 for name in names) - n)
+
+
+def comparison(rng, hidden, sign, least, shift=0):
+    names = some_of(rng, hidden, least)
+    weights = {name: int(rng.choice([1, 1, 1, 2, -1, 3])) / hidden[name][1] for name in names}
+    bound = sum(weight * hidden[name][0] for name, weight in weights.items()) + shift
+
+    def holds(x):
+        return SIGNS[sign](sum(w * Decimal(repr(x[name])) for name, w in weights.items()) - bound)
+
+    return " + ".join(f"{w}*`{n}`" for n, w in weights.items()) + f" {sign} {bound}", holds
+
+
+def implication(rng, hidden, at):
+    def side():
+        if rng.random() < 0.35:
+            return option(rng, rng.choice(["==", "!="]), rng.choice(["a", "b", "c"]))
+        return comparison(rng, hidden, rng.choice(list(SIGNS)), 1, int(rng.integers(-2, 3)))
+
+    while True:
+        (premise, is_met), (consequence, follows) = side(), side()
+        if follows(at) or not is_met(at):
+            break
+    return f"if {premise} then {consequence}", lambda x: follows(x) or not is_met(x)
+
+
+def formula(rng, hidden, at):
+    """Return a formula and the most that it may give, and the test of that."""
+    a, b = rng.choice(list(hidden), 2, replace=False).tolist()
+    text = rng.choice(["A + 2*B", "A*B", "A**2 + B**2", "-abs(A - B)", "A + 3*(kind == 'c')"])
+
+    def value(x):
+        scaled = {"A": x[a] / float(hidden[a][1]), "B": x[b] / float(hidden[b][1])}
+        return eval(text, scaled | {"kind": x["kind"]})
+
+    most = value(at) + 0.5 + abs(value(at)) / 10
+    spelt = text.replace("A", f"(`{a}`/{hidden[a][1]})").replace("B", f"(`{b}`/{hidden[b][1]})")
+    return (spelt, most), lambda x: value(x) <= most + 1e-8
 
 
 def asked_points_are_feasible(seed):
     rng = np.random.default_rng(seed)
-    variables, constraints = random_space(rng)
+    variables, constraints, limits = random_space(rng)
     optimizer = bfw.Optimizer(
-        bfw.Space(variables, constraints=[*constraints]), budget=12, seed=seed
+        bfw.Space(variables, constraints=[*constraints]),
+        goals=["minimize value", "maximize `v 1`"][: rng.integers(1, 3)],
+        formulas={f"f{k}": text for k, (text, _) in enumerate(limits)},
+        limits=[f"f{k} <= {most}" for k, (_, most) in enumerate(limits)],
+        budget=12,
+        seed=seed,
     )
     points = []
     for _ in range(3):
         trials = optimizer.ask_many(4)
         assert len(trials) == 4
+        for name, variable in variables.items():
+            assert not variable.per_batch or len({trial.x[name] for trial in trials}) == 1
         for trial in trials:
             optimizer.tell(
                 trial, rng.normal() + 3 * np.sin(trial.x["v 0"] / variables["v 0"].upper)
             )
             points.append(trial.x)
     for x in [*points, optimizer.recommend()]:
-        assert [text for text, holds in constraints.items() if not holds(x)] == []
+        assert [text for text, holds in (constraints | limits).items() if not holds(x)] == []
         for name, variable in variables.items():
             if isinstance(variable, bfw.Range):
                 assert variable.lower <= x[name] <= variable.upper
@@ -245,7 +306,36 @@ def test_rounding_in_a_narrowed_range_does_not_shut_out_zero():
     assert bfw.Optimizer(space, seed=0).ask().x == pytest.approx({"a": 0.0012, "b": 0})
 
 
-@pytest.mark.fixed_seeds
-@pytest.mark.parametrize("seed", [2903, 7752])
-def test_an_error_in_presolve_is_not_taken_for_an_empty_space(seed):
-    asked_points_are_feasible(seed)
+def test_a_small_space_with_conditions_is_listed_as_by_brute_force():
+    variables = {name: bfw.Range(-1, 3, step=1) for name in "abc"} | {"k": bfw.Choice(["x", "y"])}
+    rules = ["if k == y then a + b < 2", "if a > 0 and c != 1 then k == y", "nonzero(a, b, c) >= 2"]
+    wanted = {
+        (a, b, c, k)
+        for a, b, c, k in itertools.product(*[range(-1, 4)] * 3, range(2))
+        if (not k or a + b < 2) and (k or not (a > 0 and c != 1)) and [a, b, c].count(0) <= 1
+    }
+    assert set(map(tuple, layout_of(bfw.Space(variables, constraints=rules)).whole.pool)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("rules", "limits", "least"),
+    [
+        (["if k == y then a == 0", "if k == x then a >= 0.9 and b <= 0.1"], [], 0.25),
+        (["if a > 0 then b >= 0.9", "if b > 0 then a >= 0.8"], [], 0.25),
+        ([], ["disc <= 0.18"], 0.08),
+    ],
+)
+def test_the_search_reaches_the_best_piece_of_a_region(rules, limits, least):
+    variables = {"a": bfw.Range(0, 1), "b": bfw.Range(0, 1), "k": bfw.Choice(["x", "y"])}
+    options = {"formulas": {"disc": "a^2 + b^2"}, "limits": limits, "budget": 30, "seed": 0}
+    space = bfw.Space(variables, constraints=rules)
+    found = bfw.minimize(lambda x: (x["a"] - 0.5) ** 2 + (x["b"] - 0.5) ** 2, space, **options)
+    assert found.fun == pytest.approx(least, abs=0.005)
+
+
+def test_a_least_count_is_not_made_up_with_traces():
+    rules = ["a + b + c + d == 100", "nonzero(a, b, c, d) >= 3"]
+    space, asked = bfw.Space(dict.fromkeys("abcd", bfw.Range(0, 100)), constraints=rules), []
+    found = bfw.minimize(lambda x: asked.append(sorted(x.values())) or -x["a"], space, budget=24)
+    assert min(x[1] for x in asked) >= 1 - 1e-6
+    assert found.x["a"] == pytest.approx(98, abs=0.5)

@@ -1,5 +1,6 @@
 """The model of costly experiments as a sampler of Optuna."""
 
+import itertools
 import threading
 import zlib
 from collections.abc import Iterable, Sequence
@@ -42,7 +43,7 @@ from banditfw.integration.optuna_space import (  # noqa: E402
 
 _CHOOSING = threading.Lock()  # so that each thread sees the trials that the others have opened
 _MAX_AHEAD = 16  # an open trial without a plan that is older than so many others was abandoned
-_ATTEMPTS = 3  # at a plan that no other process has just made too
+_ATTEMPTS = 3  # at a plan that no other trial has
 
 
 class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
@@ -165,13 +166,19 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         recent = (x for x in others if 0 < trial.number - x.number <= _MAX_AHEAD)
         running = (x.number + 1 for x in recent if x.state == TrialState.RUNNING)
         rows = campaign.ask(1 + len({*running} - campaign.trials.rows.keys()), where)
-        # Optuna wants a trial even when every setting has been tried.
-        return search.outward(rows[-1].point if rows else campaign.recommend(where).point)
+        if not rows:  # Optuna wants a trial even when every setting has been tried
+            return search.outward(campaign.recommend(where).point)
+        # The model likes to run a doubtful result again, which most objectives would only repeat.
+        later = (row for _ in range(_ATTEMPTS) for row in campaign.ask(1, where))
+        plans = (search.outward(row.point) for row in itertools.chain(rows[-1:], later))
+        tried = [x.params for x in others]
+        return next((x for x in plans if x[0] not in tried), search.outward(rows[-1].point))
 
     def _best(self, study: Any, weights: Sequence[float] | None) -> tuple[Any, list[Any]]:
         """Return the recommended trial and the front's.
 
-        Where the model vouches for none that met the constraints, those alone are looked at.
+        The trials that met their constraints are looked at alone where the model vouches for none
+        of them, or where constraints do not say by how much they were met.
         """
         history = self._history(study)
         complete = [x for x in history.trials if x.state == TrialState.COMPLETE]
@@ -181,7 +188,9 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
             raise ValueError(f"there is nothing to recommend: no trial {lack}")
         if not history.distributions:
             return study.best_trials[0], study.best_trials
-        for trials in ([x for x in history.trials if not has_reports(x)], feasible):
+        is_graded = any(c < 0 for x in complete for c in constraints_of(x).values())
+        unpruned = [x for x in history.trials if not has_reports(x)]
+        for trials in (unpruned if is_graded or feasible == complete else feasible, feasible):
             search = history.search(self._entropy, trials, forecasts=False)
             found = _recommended(search, weights)
             if not found.doubt and (best := _trials_at(search, feasible, found.point[None])):

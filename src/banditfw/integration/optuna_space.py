@@ -10,11 +10,12 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 from banditfw.search.space.parsing import names_in
 from banditfw.search.space.space import TAKEN_NAMES, Space
-from banditfw.search.space.variables import MAX_STEPS, Choice, Range
+from banditfw.search.space.variables import MAX_STEPS, Choice, Range, describe
 
 Distributions = Mapping[str, Any]
 
 _SHARE = FloatDistribution(0, 1)
+_latest_space: dict[str, Space] = {}
 
 
 class Axis:
@@ -104,7 +105,13 @@ class Translation:
         self.variables = {alias(name): axis.as_variable() for name, axis in self._axes.items()}
 
     def space(self, further: Sequence[Any] = ()) -> Space:
-        return Space(self.variables, constraints=[*self._constraints, *further])
+        """It is kept from one trial to the next, since it takes time to spread points over it."""
+        constraints = [*self._constraints, *further]
+        key = repr((describe(self.variables), constraints))
+        if (found := _latest_space.get(key)) is None:
+            _latest_space.clear()
+            found = _latest_space[key] = Space(self.variables, constraints=constraints)
+        return found
 
     def inward(self, params: Mapping[str, Any], shares: Mapping[str, float]) -> dict[str, Any]:
         """Leave out the values that have no place in this space."""

@@ -12,7 +12,7 @@ from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import MIN_ROWS, Beliefs, stacked
 from banditfw.search.model.design import InitialDesign
-from banditfw.search.model.hypervolume import P
+from banditfw.search.model.hypervolume import BOLD, CAREFUL
 from banditfw.search.model.prospect import Prospect
 from banditfw.search.model.shares import MAX_SETTINGS, shared_out
 from banditfw.search.model.tried import Tried
@@ -21,7 +21,7 @@ from banditfw.search.space.constraints import Constraint, pinned_at
 from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import MAX_ROWS, Trials
 
-DESIGN_SIZE = P.get("design", 12)
+DESIGN_SIZE = 12
 _CONTROL_AFTER = 3  # a batch past this size has room to measure the current setting
 _CONTROL_EVERY = 12  # trials at least; the gap grows to half of all that there are
 _N_RIVALS = 3
@@ -80,7 +80,8 @@ class BatchChooser:
             elif turn % 2 and self._is_blank:
                 yield self._covering()
             else:
-                yield self._tried.first_allowed(next(prospects).ranked(self._pending))
+                ranked = next(prospects).ranked(self._pending, BOLD if turn % 2 else CAREFUL)
+                yield self._tried.first_allowed(ranked)
 
     def _pin(self, point: Array | None) -> None:
         if self._is_pinned or point is None:
@@ -146,9 +147,13 @@ class BatchChooser:
         return rows[is_hope][np.argsort(losses[is_hope])]
 
     def _prospects(self) -> Iterator[Prospect]:
-        """The likeliest account takes turns with rivals, or with one that trusts the hopes."""
+        """The likeliest account takes turns with one that trusts the hopes, or else with rivals.
+
+        Those are for one plain goal: a front keeps a search from settling by itself.
+        """
         beliefs, hopes = self._beliefs, self._hopes
-        rivals = {name: beliefs.model(name).rivals() for name in hopes}
+        rivals = beliefs.model(beliefs.outcomes.lead).rivals()
+        is_plain = beliefs.outcomes.has_plain_goal
         rng = np.random.default_rng([self._problem.entropy, self._n_rows, len(self._pending)])
         # No value will come from where runs failed or were given up.
         barren = np.vstack([beliefs.points[~beliefs.told], self._discarded])[-MAX_ROWS:]
@@ -157,11 +162,11 @@ class BatchChooser:
         def account(name: str, k: int) -> Surrogate:
             if k and name in doubted:
                 return beliefs.trusting(name, hopes[name])
-            return next(rivals[name]) if k else beliefs.model(name).likeliest
+            return next(rivals) if k and is_plain else beliefs.model(name).likeliest
 
         accounts, prospects = dict[int, dict[str, Surrogate]](), dict[tuple[int, ...], Prospect]()
         for turn in itertools.count(self._n_rows):
-            k = P.get("riv", 1) * (turn % 2) and 1 + turn // 2 % (1 if doubted else _N_RIVALS)
+            k = turn % 2 and 1 + turn // 2 % (1 if doubted else _N_RIVALS)
             models = accounts[k] = accounts.get(k) or {name: account(name, k) for name in hopes}
             if (key := tuple(map(id, models.values()))) not in prospects:
                 goals = beliefs.goal_models(models)

@@ -11,6 +11,7 @@ from banditfw.search.model import descent
 from banditfw.search.model.acquisition import Bound, Hurdle, Score
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.front import spread_out
+from banditfw.search.model.hypervolume import CAREFUL
 from banditfw.search.model.prospect import Prospect
 from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
@@ -20,7 +21,6 @@ CAUTION = 1.0  # standard deviations that are added to the predicted loss
 _SHORTLIST = 200  # unmeasured points that the whole ensemble judges
 _N_STRAYS = 3  # for each goal, of the best rows outside the region: their nearest points compete
 _N_ADDED = 4  # for each goal, unmeasured points that are added to a front one after another
-_CERTAINTY = 0.2  # the share of its uncertainty that still draws that search
 
 
 def candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round: bool) -> Array:
@@ -79,10 +79,14 @@ def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region, anchors: Arr
         return _usable(
             beliefs, descent.ranked(score, region, region.pool, anchors, rng), _SHORTLIST
         )
-    prospect = Prospect(beliefs, beliefs.goal_models(), region, beliefs.points[:0], rng, _CERTAINTY)
+    prospect = Prospect(beliefs, beliefs.goal_models(), region, beliefs.points[:0], rng)
     n, found, added = _N_ADDED * len(problem.outcomes.goals), [], list[Array]()
     for _ in range(n):
-        found.append(_usable(beliefs, prospect.ranked(added), _SHORTLIST // n))
+        found.append(
+            _usable(
+                beliefs, prospect.ranked(added, CAREFUL._replace(is_wide=True)), _SHORTLIST // n
+            )
+        )
         added.append(found[-1][0])
     return np.vstack(found)
 

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -17,8 +16,6 @@ from banditfw.search.gaussian_process.warps import Squeeze, Stretch
 from banditfw.search.model.units import Units
 from banditfw.search.space.layout import Layout
 from banditfw.search.space.system import System
-
-P = eval(os.environ.get("P", "{}"))
 
 _BLUR = 0.02  # the standard deviation that gives an exact outcome's chances a gradient
 
@@ -94,7 +91,7 @@ class GoalModels:
         for k, centre in enumerate(self.centres):
             if centre is not None:
                 gap = abs(mean[k] - centre)
-                mean[k] = gap + P.get("fold", 1) * 2 * below(-gap, sd[k]).area
+                mean[k] = gap + 2 * below(-gap, sd[k]).area
         return mean.T
 
     def expecting(self, points: Array) -> Self:

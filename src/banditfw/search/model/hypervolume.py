@@ -7,67 +7,50 @@ picked by Sobol points, which for two goals take all that matter, and for six a 
 """
 
 import functools
-import os
+from typing import NamedTuple
 
 import moocore
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.search.model.acquisition import Term
+from banditfw.search.model.acquisition import EXPLORATION, Term
 from banditfw.search.model.goal_models import GoalModels, below
+from banditfw.search.model.outlook import Span
 
-P = eval(os.environ.get("P", "{}"))
-INFLATION = 1.5  # of the standard deviations, so that the search explores
-BEYOND = P.get(
-    "beyond", 0.2
-)  # of the front's width: trade-offs count up to this far past its worst
-_AHEAD = 0.5  # of that width: the share of the Sobol points that stand for all past its best
-LEAST_WIDTH = P.get("width", 0.3)  # in standard deviations of the readings
+_AHEAD = 0.5  # of a span: the share of the Sobol points that stand for all that lies past its best
+_N_LEVELS = 9  # besides the front's own, so that a cell's worth is about even
 _N_COLUMNS = 1024
 _CELLS = 2_000_000  # at most this many products are held in memory at once
 _TINY = 1e-300
 
 
-class Hypervolume(Term):
-    """Its cost is minus the log of the expected gain over some `losses`, of which rows are points.
+class Stance(NamedTuple):
+    """How a trial treats what the models do not know."""
 
-    Where there are none yet, everything up to the `worst` losses is a gain.
-    """
+    inflation: float  # the factor on their standard deviations
+    caution: float  # standard deviations that are added to each loss
+    is_wide: bool  # whether it looks as far as the predicted ends of the front
+
+
+# Trials take turns. Bold ones alone stray to the corners, and careful ones alone miss whole parts.
+CAREFUL, BOLD = Stance(0.7, 1.0, False), Stance(EXPLORATION, 0.0, True)
+
+
+class Hypervolume(Term):
+    """Its cost is minus the log of the expected gain over some `losses`, whose rows are points."""
 
     model: GoalModels
 
-    def __init__(
-        self,
-        model: GoalModels,
-        losses: Array,
-        worst: Array,
-        ends: Array,
-        scales: Array,
-        inflation: float = INFLATION,
-    ) -> None:
-        self.model, self._inflation = model, inflation
-        front = moocore.filter_dominated(losses) if len(losses) else worst[None]
-        whole = np.vstack([front, ends])
-        shares = whole / scales
-        proper = moocore.is_nondominated(
-            shares + P.get("cone", 0.05) * shares.sum(axis=1, keepdims=True)
-        )
-        best, last = whole.min(axis=0), whole[proper].max(axis=0)
-        width = np.maximum(last - best, LEAST_WIDTH * scales)
-        reference = last + BEYOND * width
-        front = front[(front < reference).all(axis=1)][: len(losses)]
-        self._levels = [np.unique([*x, end]) for x, end in zip(front.T, reference, strict=True)]
-        lowest = np.where([x is None for x in model.targets], best - _AHEAD * width, 0.0)
+    def __init__(self, model: GoalModels, losses: Array, span: Span, stance: Stance) -> None:
+        self.model, self._stance, self._levels, self._worths = model, stance, [], []
+        front = losses[(losses < span.reference).all(axis=1)]
+        front = front[moocore.is_nondominated(front)]
+        for k, grid in enumerate(np.linspace(span.best, span.reference, _N_LEVELS).T):
+            self._levels.append(levels := np.union1d(front[:, k], grid))
+            self._worths.append(span.worth(k, np.append(levels[0], (levels[1:] + levels[:-1]) / 2)))
+        ahead = span.best - _AHEAD * (span.reference - span.best)
+        lowest = np.where([target is None for target in model.targets], ahead, 0.0)
         self._cells, self._weights = _columns(front, self._levels, lowest)
-        self._rates = []
-        for m, t, levels in zip(model.models, model.targets, self._levels):
-            mid = np.append(levels[0], (levels[1:] + levels[:-1]) / 2)
-            r = (
-                1 / m.squeeze.slopes(m.squeeze.undo(mid))
-                if t is None and P.get("raw", 1)
-                else np.ones(mid.size)
-            )
-            self._rates.append(r / r.max())
 
     def __call__(self, mean: Array, sd: Array) -> Array:
         size, volumes = _CELLS // max(self._weights.size, *map(len, self._levels)), []
@@ -86,18 +69,18 @@ class Hypervolume(Term):
 
     def _factors(self, k: int, mean: Array, sd: Array, n_tables: int) -> Array:
         """Return one goal's integral over each column, and its slopes by the mean and by the sd."""
-        levels, centre, sd = self._levels[k][:, None], self.model.centres[k], self._inflation * sd
-        if centre is None:
-            area, chance, density = below(levels - mean, sd)
-            by_mean = -chance
-        else:
-            gap = abs(mean - centre)
-            high, low, at = (np.array(below(z - gap, sd)) for z in (levels, -levels, 0 * levels))
-            area, chance, density = high + low - 2 * at
-            by_mean = -chance * np.sign(mean - centre)
-        tables = np.diff([area, by_mean, self._inflation * density][:n_tables], axis=1, prepend=0)
-        tables *= self._rates[k][:, None]
-        return (tables.cumsum(axis=1) if k == len(self._levels) - 1 else tables)[:, self._cells[k]]
+        levels, centre = self._levels[k][:, None], self.model.centres[k]
+        (inflation, caution, _), way = self._stance, 1 if centre is None else np.sign(mean - centre)
+        loss = (mean if centre is None else abs(mean - centre)) + caution * sd
+        area, chance, density = up_to = np.array(below(levels - loss, inflation * sd))
+        if centre is not None:  # the outcome must also lie above the target less the level
+            beyond, at = (
+                np.array(below(z - loss, inflation * sd)) for z in (-levels, np.zeros((1, 1)))
+            )
+            area, chance, density = up_to + beyond - 2 * at
+        tables = [area, -way * chance, inflation * density - caution * chance][:n_tables]
+        cells = np.diff(tables, axis=1, prepend=0) * self._worths[k][:, None]
+        return (cells.cumsum(axis=1) if k == len(self._levels) - 1 else cells)[:, self._cells[k]]
 
 
 def _columns(front: Array, levels: list[Array], lowest: Array) -> tuple[Array, Array]:
@@ -124,18 +107,3 @@ def _sobol(dim: int) -> Array:
     from scipy.stats import qmc  # it takes a third of a second to load
 
     return qmc.Sobol(dim, scramble=False).random(_N_COLUMNS) + 0.5 / _N_COLUMNS
-
-
-class Tilted(Term):
-    def __init__(self, model, weights):
-        self.model, self._w = model, weights[:, None]
-
-    def cost(self, mean, sd):
-        c = np.array([np.nan if x is None else x for x in self.model.centres])[:, None]
-        way = np.where(np.isnan(c), 1, np.sign(mean - c))
-        opt = P.get("opt", 0)
-        return (
-            (self._w * (way * (mean - np.nan_to_num(c)) - opt * sd)).sum(axis=0),
-            self._w * way,
-            -opt * self._w * np.ones(sd.shape),
-        )

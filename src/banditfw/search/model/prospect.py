@@ -11,7 +11,8 @@ from banditfw.search.model import descent
 from banditfw.search.model.acquisition import Improvement, Score, Term
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.goal_models import GoalModels
-from banditfw.search.model.hypervolume import INFLATION, Hypervolume, P, Tilted
+from banditfw.search.model.hypervolume import CAREFUL, Hypervolume, Stance
+from banditfw.search.model.outlook import Outlook
 from banditfw.search.space.regions.region import Region
 
 _N_ANCHORS = 4  # the best rows at least, near which the search looks most closely
@@ -28,14 +29,12 @@ class Prospect:
         region: Region,
         barren: Array,
         rng: Generator,
-        inflation: float = INFLATION,
     ) -> None:
         self._units, self._rng = beliefs.units, rng
         self._region = self._whole = region
         self._goals = self._read = goals.at_mean_baseline()
         self._hurdles, self._pool, self._n_seen = beliefs.hurdles, region.pool, 0
-        self._n_kept, self._inflation = _SHORTLIST + len(beliefs.rows), inflation
-        self._is_plain = beliefs.outcomes.has_plain_goal
+        self._n_kept, self._outlook = _SHORTLIST + len(beliefs.rows), None
         known = beliefs.points[beliefs.told_within(region)]
         losses, is_usable = self._read.losses(self._units.of(known)), self._is_usable(known)
         ranks = np.full(len(known), np.inf)
@@ -43,21 +42,9 @@ class Prospect:
         self._anchors = known[np.argsort(ranks)[: max(_N_ANCHORS, np.sum(ranks == 0))]]
         self._losses = losses[is_usable]
         self._worst = self._read.losses(self._units.of(beliefs.points)).max(axis=0)
-        if not self._is_plain:
-            self._scales = np.maximum(
-                self._read.losses(self._units.of(region.pool[:: len(region.pool) // 200 + 1])).std(
-                    axis=0
-                ),
-                0.3,
-            )
-            K = self._scales.size
-            ends = []
-            for w in (np.eye(K) + P.get("tilt", 0.05)) / self._scales:
-                score = Score([Tilted(self._read, w), *self._hurdles], self._units)
-                ends.append(descent.ranked(score, region, region.pool, self._anchors, rng)[0])
-            self._ends = self._read.losses(self._units.of(np.array(ends)))[: K * P.get("ends", 1)]
-            if P.get("anch", 1):
-                self._anchors = np.vstack([self._anchors, ends])
+        if not beliefs.outcomes.has_plain_goal:
+            self._outlook = Outlook(beliefs, self._read, region, self._anchors, rng)
+            self._anchors = np.vstack([self._anchors, self._outlook.ends])
         if len(barren):
             self._goals = self._goals.expecting(self._units.of(barren))
 
@@ -69,10 +56,10 @@ class Prospect:
         settled = [x for x in map(region.settle, self._anchors) if x is not None]
         self._anchors = np.reshape(settled, (-1, self._anchors.shape[1]))
 
-    def ranked(self, pending: list[Array]) -> Array:
+    def ranked(self, pending: list[Array], stance: Stance = CAREFUL) -> Array:
         """Rank points by their expected improvement, times the chance that they are usable.
 
-        `pending` only grows from one call to the next.
+        `pending` only grows from one call to the next. One plain goal has no `stance`.
         """
         region = self._region
         if len(new := np.array(pending[self._n_seen :])):
@@ -81,22 +68,18 @@ class Prospect:
             self._losses = np.vstack([self._losses, self._read.losses(scaled)[counts]])
             self._goals = self._goals.expecting(scaled)
             self._hurdles = [replace(h, model=h.model.expecting(scaled)) for h in self._hurdles]
-        score = Score([self._improvement(), *self._hurdles], self._units)
+        score = Score([self._improvement(stance), *self._hurdles], self._units)
         ranked = descent.ranked(score, region, self._pool, self._anchors, self._rng)
         if region.listed and self._pool is region.pool:
             head, tail = np.split(ranked, [self._n_kept + len(pending)])
             self._pool = np.vstack([head, self._rng.permutation(tail)[:_SHORTLIST]])
         return ranked
 
-    def _improvement(self) -> Term:
-        if self._is_plain:
+    def _improvement(self, stance: Stance) -> Term:
+        if self._outlook is None:
             return Improvement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
-        odd = self._n_seen % 2
-        self._inflation = P.get("inf", (1.5, 1.5))[odd]
-        ends = self._ends[: 9 * P.get("wide", (1, 1))[odd]]
-        return Hypervolume(
-            self._goals, self._losses, self._worst, ends, self._scales, self._inflation
-        )
+        span = self._outlook.span(self._losses, self._worst, is_wide=stance.is_wide)
+        return Hypervolume(self._goals, self._losses, span, stance)
 
     def _is_usable(self, points: Array) -> Mask:
         scaled = self._units.of(points)

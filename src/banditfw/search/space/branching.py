@@ -60,6 +60,9 @@ def _searched(system: System, target: Array, patient: bool) -> Array | None:
         if branching := [c for c in broken if not isinstance(c, Curved)]:
             ways = _ways_to_meet(branching[0], system, point)
             nodes += [([*chosen, way], tangents, aim, n_steps) for way in reversed(ways)]
+            if len(branching) > 1 and not patient:  # the nearest ways mostly go together
+                nearest = (x for c in branching for x in _ways_to_meet(c, system, point)[:1])
+                nodes.append(([*chosen, *nearest], tangents, aim, n_steps))
         elif n_steps < _NEWTON_STEPS and (tangents := _tangents(system, point)):
             nodes.append((chosen, tangents, point, n_steps + 1))
     if patient and nodes:

@@ -239,8 +239,9 @@ class System:
         lower = np.where((self.lower <= 0) & (lower > 0) & (lower <= slack), 0.0, lower)
         upper = np.where((self.upper >= 0) & (upper < 0) & (upper >= -slack), 0.0, upper)
         if (stepped := self.step > 0).any():
-            lower = np.where(stepped, self._on_grid(lower - slack, np.ceil), lower)
-            upper = np.where(stepped, self._on_grid(upper + slack, np.floor), upper)
+            give = np.maximum(slack, 1e-6 * self.step)  # a pinned variable has next to no slack
+            lower = np.where(stepped, self._on_grid(lower - give, np.ceil), lower)
+            upper = np.where(stepped, self._on_grid(upper + give, np.floor), upper)
         crossed = (lower > upper) & (lower <= upper + slack)
         lower[crossed] = upper[crossed] = np.clip(upper, self.lower, self.upper)[crossed]
         kept = tuple(

@@ -18,7 +18,7 @@ _MAX_PAIRS = 2000
 _TO_ZERO = 0.25  # the share of moves that drop an ingredient, where ingredients are counted
 _ROUNDED = 16  # a non-convex region has only this many starts: each costs a mixed-integer programme
 _MAX_WALK = 120
-_SCATTERED = 64  # further starts, where cuts may leave pieces that no walk connects
+_SCATTERED = 32  # further starts, where cuts may leave pieces that no walk connects
 
 
 class Moves:

@@ -125,7 +125,7 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(n_goal
     known, new = models.losses(points), rng.random((4, 2))
     reference = known.max(axis=0) + 0.1
     even = SimpleNamespace(best=known.min(axis=0), reference=reference, worth=lambda k, z: z**0)
-    term = Hypervolume(models, known, even, Stance(1, 0, False))
+    term = Hypervolume(models, known, even, Stance(1, 0))
     volume = moocore.Hypervolume(reference)
     for point, mean, sd in zip(new, *np.transpose(models.predict(new), (0, 2, 1)), strict=True):
         drawn = rng.normal(mean, sd, (3000, n_goals))

@@ -12,7 +12,7 @@ from banditfw.search.gaussian_process.surrogate import Surrogate
 from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import MIN_ROWS, Beliefs, stacked
 from banditfw.search.model.design import InitialDesign
-from banditfw.search.model.hypervolume import BOLD, CAREFUL
+from banditfw.search.model.hypervolume import BOLD, CAREFUL, Stance
 from banditfw.search.model.prospect import Prospect
 from banditfw.search.model.shares import MAX_SETTINGS, shared_out
 from banditfw.search.model.tried import Tried
@@ -25,6 +25,7 @@ DESIGN_SIZE = 12
 _CONTROL_AFTER = 3  # a batch past this size has room to measure the current setting
 _CONTROL_EVERY = 12  # trials at least; the gap grows to half of all that there are
 _N_RIVALS = 3
+_BOLD_UNTIL = 0.75  # of the budget
 _RARE = 4  # more successes than this show by their places whether they are luck
 _SHARED_LEVELS = 3  # that the first batches spread their shared variables over
 
@@ -80,8 +81,23 @@ class BatchChooser:
             elif turn % 2 and self._is_blank:
                 yield self._covering()
             else:
-                ranked = next(prospects).ranked(self._pending, BOLD if turn % 2 else CAREFUL)
-                yield self._tried.first_allowed(ranked)
+                yield self._best_of(
+                    next(prospects), BOLD if turn % 2 and not self._is_ending else CAREFUL
+                )
+
+    def _best_of(self, prospect: Prospect, stance: Stance) -> Array | None:
+        """Care would keep returning to the front's own settings, which extends it nowhere."""
+        ranked = prospect.ranked(self._pending, stance)
+        if stance is CAREFUL and len(self._beliefs.known_goals) > 1:
+            new = next((point for point in ranked if not self._tried.count(point)), None)
+            if new is not None:
+                return new
+        return self._tried.first_allowed(ranked)
+
+    @property
+    def _is_ending(self) -> bool:
+        """What a bold trial finds in the last part of the budget comes too late to build on."""
+        return len(self._asked) - len(self._discarded) >= _BOLD_UNTIL * self._problem.budget
 
     def _pin(self, point: Array | None) -> None:
         if self._is_pinned or point is None:

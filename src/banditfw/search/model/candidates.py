@@ -11,7 +11,6 @@ from banditfw.search.model import descent
 from banditfw.search.model.acquisition import Bound, Hurdle, Score
 from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.front import spread_out
-from banditfw.search.model.hypervolume import CAREFUL
 from banditfw.search.model.prospect import Prospect
 from banditfw.search.problem import Problem
 from banditfw.search.space.regions.region import Region
@@ -82,11 +81,7 @@ def _unmeasured(problem: Problem, beliefs: Beliefs, region: Region, anchors: Arr
     prospect = Prospect(beliefs, beliefs.goal_models(), region, beliefs.points[:0], rng)
     n, found, added = _N_ADDED * len(problem.outcomes.goals), [], list[Array]()
     for _ in range(n):
-        found.append(
-            _usable(
-                beliefs, prospect.ranked(added, CAREFUL._replace(is_wide=True)), _SHORTLIST // n
-            )
-        )
+        found.append(_usable(beliefs, prospect.ranked(added), _SHORTLIST // n))
         added.append(found[-1][0])
     return np.vstack(found)
 

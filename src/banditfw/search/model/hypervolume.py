@@ -29,11 +29,10 @@ class Stance(NamedTuple):
 
     inflation: float  # the factor on their standard deviations
     caution: float  # standard deviations that are added to each loss
-    is_wide: bool  # whether it looks as far as the predicted ends of the front
 
 
 # Trials take turns. Bold ones alone stray to the corners, and careful ones alone miss whole parts.
-CAREFUL, BOLD = Stance(0.7, 1.0, False), Stance(EXPLORATION, 0.0, True)
+CAREFUL, BOLD = Stance(0.7, 0.5), Stance(EXPLORATION, 0.0)
 
 
 class Hypervolume(Term):
@@ -70,7 +69,7 @@ class Hypervolume(Term):
     def _factors(self, k: int, mean: Array, sd: Array, n_tables: int) -> Array:
         """Return one goal's integral over each column, and its slopes by the mean and by the sd."""
         levels, centre = self._levels[k][:, None], self.model.centres[k]
-        (inflation, caution, _), way = self._stance, 1 if centre is None else np.sign(mean - centre)
+        (inflation, caution), way = self._stance, 1 if centre is None else np.sign(mean - centre)
         loss = (mean if centre is None else abs(mean - centre)) + caution * sd
         area, chance, density = up_to = np.array(below(levels - loss, inflation * sd))
         if centre is not None:  # the outcome must also lie above the target less the level

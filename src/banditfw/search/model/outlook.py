@@ -18,8 +18,8 @@ from banditfw.search.model.beliefs import Beliefs
 from banditfw.search.model.goal_models import GoalModels
 from banditfw.search.space.regions.region import Region
 
-TILT = 0.1  # a gain in one goal is not worth over 1 / TILT times as much of the others
-BEYOND = 0.15  # of the front's width: trade-offs count up to this far past its worst
+TILT = 0.05  # a gain in one goal is not worth over 1 / TILT times as much of the others
+BEYOND = 0.2  # of the front's width: trade-offs count up to this far past its worst
 _LEAST_WIDTH = 0.3  # of a goal's spread
 _LEAST_SPREAD = 0.3  # of that of the readings
 _N_SAMPLED = 200
@@ -66,13 +66,13 @@ class Outlook:
         )
         self._at_ends = model.losses(units.of(self.ends))
 
-    def span(self, losses: Array, worst: Array, *, is_wide: bool) -> Span:
-        """Return that of the front of these losses, and of the predicted ends too if `is_wide`.
+    def span(self, losses: Array, worst: Array) -> Span:
+        """Return that of the front of these losses, and of the predicted ends.
 
         Where no trial is usable yet, anything better than the `worst` losses is a gain.
         """
         if len(losses):
-            losses = np.vstack([losses, self._at_ends]) if is_wide else losses
+            losses = np.vstack([losses, self._at_ends])
             shares = losses / self._spreads
             is_proper = moocore.is_nondominated(shares + TILT * shares.sum(axis=1, keepdims=True))
             best, last = losses.min(axis=0), losses[is_proper].max(axis=0)

@@ -78,7 +78,7 @@ class Prospect:
     def _improvement(self, stance: Stance) -> Term:
         if self._outlook is None:
             return Improvement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
-        span = self._outlook.span(self._losses, self._worst, is_wide=stance.is_wide)
+        span = self._outlook.span(self._losses, self._worst)
         return Hypervolume(self._goals, self._losses, span, stance)
 
     def _is_usable(self, points: Array) -> Mask:

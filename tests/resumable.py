@@ -61,6 +61,17 @@ def in_context():
     return optimizer
 
 
+def with_goals():
+    """A search for three goals, with a formula, a condition, a shared setting and a gap."""
+    variables = {"a": bfw.Range(0, 1), "b": bfw.Range(0, 1, per_batch=True)}
+    space = bfw.Space(variables, constraints=["if b > 0.5 then a <= 0.5"])
+    goals = ["minimize value", "maximize twice", "size near 1"]
+    optimizer = bfw.Optimizer(space, goals=goals, formulas={"twice": "2 * a"}, budget=200, seed=0)
+    past = {"a": [0.1, 0.4, 0.9, 0.6], "b": [0.9, 0.6, 0.1, 0.3]}
+    optimizer.add(past, {"value": [0.4, 0.1, 0.4, 0.1], "size": [1, 1.1, np.nan, 0.9]})
+    return optimizer
+
+
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
     **{name: partial(build, "adaptive", SIMPLEX, 0, feedback=x) for name, x in FEEDBACK.items()},
@@ -72,6 +83,7 @@ MAKERS = {
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
     "amended": amended,
     "in context": in_context,
+    "goals": with_goals,
     "candidates": partial(
         bfw.Optimizer, CANDIDATES, x0={"dose": 2, "kind": "b"}, noise=0.1, seed=0
     ),
@@ -131,7 +143,9 @@ def numbers(x):
 def close_trial(optimizer, trial, t):
     """On recipes, give the table a row of each kind."""
     value = np.sum((numbers(trial.x) - 0.3) ** 2)
-    if not optimizer._settings["limits"]:
+    if optimizer._settings["goals"]:
+        optimizer.tell(trial, {"value": value, "size": sum(trial.x.values())})
+    elif not optimizer._settings["limits"]:
         optimizer.tell(trial, value)
     elif t == 3:
         optimizer.discard(trial)

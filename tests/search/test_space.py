@@ -3,6 +3,7 @@
 import itertools
 import pickle
 from decimal import Decimal
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -304,6 +305,22 @@ def test_rounding_in_a_narrowed_range_does_not_shut_out_zero():
     variables = {"a": bfw.Range(0.0002, 0.0022), "b": bfw.Range(0, 50)}
     space = bfw.Space(variables, constraints=["nonzero(a, b) <= 1", "1e4*a + 2*b == 12"])
     assert bfw.Optimizer(space, seed=0).ask().x == pytest.approx({"a": 0.0012, "b": 0})
+
+
+def test_an_error_in_presolve_is_not_taken_for_an_empty_space(monkeypatch):
+    solve, errors = programmes.milp, []
+
+    def failing(*arguments, options, **programme):
+        if not options.get("presolve", True):
+            return solve(*arguments, options=options, **programme)
+        errors.append(SimpleNamespace(x=None, status=4, message="Solve error"))
+        return errors[-1]
+
+    monkeypatch.setattr(programmes, "milp", failing)
+    variables = dict.fromkeys("abc", bfw.Range(0, 900, step=1))
+    x = bfw.Optimizer(bfw.Space(variables, constraints=["97*a + 89*b + 83*c == 9001"])).ask().x
+    assert errors
+    assert 97 * x["a"] + 89 * x["b"] + 83 * x["c"] == 9001
 
 
 def test_a_small_space_with_conditions_is_listed_as_by_brute_force():

@@ -105,6 +105,19 @@ def test_stored_contexts_scales_and_confirmation_runs_are_whole():
     assert report["confirmed"]["pairs"] == 2
 
 
+def test_stored_goals_formulas_conditions_and_shared_settings_are_whole():
+    optimizer = bfw.load(STORED / "checkpoint-7/goals.bfw")
+    np.testing.assert_array_equal(optimizer.history()["size"][:4], [1, 1.1, np.nan, 0.9])
+    front = optimizer.front()
+    assert len(front) > 1
+    assert front["twice"].tolist() == pytest.approx((2 * front["a"]).tolist())
+    batch = pd.DataFrame([dict(trial.x) for trial in optimizer.ask_many(4, where="b >= 0.6")])
+    assert batch["b"].nunique() == 1
+    assert batch["a"].max() <= 0.5
+    report = bfw.Study.open(STORED / "study-7/goals.study").report()
+    assert [goal["outcome"] for goal in report["goals"]] == ["gloss", "cost", "viscosity"]
+
+
 def test_an_old_sampler_says_that_it_kept_no_units():
     sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
     with pytest.raises(ValueError, match="did not keep"):

@@ -13,7 +13,7 @@ from banditfw._core.tickets import Ledger, WaveAsker, require_room
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import least_index
 from banditfw.bandits.evidence import Draw, Evidence, check_value, make_evidence
-from banditfw.bandits.objectives.objective import Goal, GradientBounds, Objective, goal_of
+from banditfw.bandits.objectives.objective import GradientBounds, Objective, ObjectiveView, goal_of
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -21,7 +21,7 @@ class Allocator(Configured, WaveAsker[Draw]):
 
     _horizon: int | None = None
 
-    def __init__(self, goal: Goal, evidence: Evidence) -> None:
+    def __init__(self, goal: ObjectiveView, evidence: Evidence) -> None:
         self._goal = goal
         n_arms, bounds, values_needed, *_ = goal
         n_short = np.array([n_arms if values_needed else 0])
@@ -80,7 +80,7 @@ class Allocator(Configured, WaveAsker[Draw]):
 class AllocatorParts(NamedTuple):
     """What a compiled loop needs, to draw without tickets."""
 
-    goal: Goal
+    goal: ObjectiveView
     policy: "OptimisticVertex"
     ledger: Ledger[Draw]
     require_draws: Callable[[int], None]

@@ -10,7 +10,7 @@ from optuna.distributions import CategoricalDistribution, json_to_distribution
 from optuna.trial import TrialState
 
 from banditfw.integration.optuna_conditions import Conditions, resting_value
-from banditfw.integration.optuna_results import Results, has_reports
+from banditfw.integration.optuna_results import TrialResults, has_reports
 from banditfw.integration.optuna_space import (
     Distributions,
     Translation,
@@ -69,7 +69,7 @@ class StudyHistory:
         translation = Translation(
             self.distributions, self._constraints, self.dependent, self.optional
         )
-        results = Results(self._study, trials, forecasts=forecasts)
+        results = TrialResults(self._study, trials, forecasts=forecasts)
         return StudySearch(translation, results, trials, self.optional, entropy)
 
 
@@ -79,7 +79,7 @@ class StudySearch:
     def __init__(
         self,
         translation: Translation,
-        results: Results,
+        results: TrialResults,
         trials: Sequence[Any],
         optional: Sequence[str],
         entropy: int,
@@ -105,7 +105,7 @@ class StudySearch:
         return {name: share_of(trial.params[name], trial.distributions[name]) for name in names}
 
     def _rows(
-        self, problem: Problem, results: Results, trials: Sequence[Any], settings: list[Any]
+        self, problem: Problem, results: TrialResults, trials: Sequence[Any], settings: list[Any]
     ) -> Iterator[TrialRecord]:
         variables = self.translation.variables
         for trial, own in zip(trials, settings, strict=True):

@@ -13,7 +13,7 @@ from banditfw.search.goals import MAX_GOALS, VALUE
 from banditfw.search.limits import MAX_LIMITS
 
 
-class Results:
+class TrialResults:
     """With `forecasts`, a pruned trial counts by where its reports were heading."""
 
     def __init__(self, study: Any, trials: Sequence[Any], *, forecasts: bool) -> None:

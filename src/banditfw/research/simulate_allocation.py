@@ -9,7 +9,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.jit.marks import Kernel, shared
 from banditfw._core.types import Array, Indices, Seed
-from banditfw.bandits.objectives.objective import Goal, Truth
+from banditfw.bandits.objectives.objective import ObjectiveView, Truth
 from banditfw.bandits.ucb import Allocator, OptimisticVertex, parts_of
 
 _BUFFERED = 2**21  # values drawn ahead, over all arms
@@ -44,7 +44,9 @@ class AllocationTrace:
     counts: Indices
     """The allocator's counts at the end."""
 
-    def __init__(self, arms: Indices, counts: Indices, goal: Goal, sources: list[Source]) -> None:
+    def __init__(
+        self, arms: Indices, counts: Indices, goal: ObjectiveView, sources: list[Source]
+    ) -> None:
         self.arms, self.counts = arms, counts
         self._goal, self._sources = goal, sources
 

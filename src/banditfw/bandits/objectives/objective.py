@@ -37,8 +37,10 @@ class Objective(Configured, ABC):
     @abstractmethod
     def _optimum(self, truth: Truth) -> Array: ...
 
-    def _goal(self) -> "Goal":
-        return Goal(self._n_arms, self._bounds, self._values_needed, self._loss, self._optimum)
+    def _goal(self) -> "ObjectiveView":
+        return ObjectiveView(
+            self._n_arms, self._bounds, self._values_needed, self._loss, self._optimum
+        )
 
 
 class SmoothObjective(Objective):
@@ -54,7 +56,7 @@ class SmoothObjective(Objective):
         return solver.x
 
 
-class Goal(NamedTuple):
+class ObjectiveView(NamedTuple):
     """What an allocator knows of an objective."""
 
     n_arms: int
@@ -64,5 +66,5 @@ class Goal(NamedTuple):
     optimum: Callable[[Truth], Array]
 
 
-def goal_of(objective: Objective) -> Goal:
+def goal_of(objective: Objective) -> ObjectiveView:
     return objective._goal()  # noqa: SLF001, kept off the public classes

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import banditfw as bfw
@@ -297,6 +297,7 @@ def asked_points_are_feasible(seed):
 
 
 @given(st.integers(0, 10**6))
+@example(264)  # its rows leave one point, which rounding can shut out
 def test_no_asked_point_breaks_a_constraint(seed):
     asked_points_are_feasible(seed)
 
@@ -317,7 +318,7 @@ def test_an_error_in_presolve_is_not_taken_for_an_empty_space(monkeypatch):
         return errors[-1]
 
     monkeypatch.setattr(programmes, "milp", failing)
-    variables = dict.fromkeys("abc", bfw.Range(0, 900, step=1))
+    variables = dict.fromkeys("abc", bfw.Range(0, 900, step=1)) | {"d": bfw.Range(0, 1)}
     x = bfw.Optimizer(bfw.Space(variables, constraints=["97*a + 89*b + 83*c == 9001"])).ask().x
     assert errors
     assert 97 * x["a"] + 89 * x["b"] + 83 * x["c"] == 9001

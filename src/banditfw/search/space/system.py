@@ -232,8 +232,14 @@ class System:
             cheapest = weights * np.where(weights > 0, lower[used], upper[used])
             others = np.where(np.eye(used.size, dtype=bool), 0, cheapest).sum(axis=1)
             ends = (limit - others) / weights
-            upper[used] = np.where(weights > 0, np.minimum(upper[used], ends), upper[used])
-            lower[used] = np.where(weights < 0, np.maximum(lower[used], ends), lower[used])
+            # Each further row would magnify a move that is only rounding.
+            rounding = 1e-14 * abs(others / weights)
+            upper[used] = np.where(
+                (weights > 0) & (ends < upper[used] - rounding), ends, upper[used]
+            )
+            lower[used] = np.where(
+                (weights < 0) & (ends > lower[used] + rounding), ends, lower[used]
+            )
         slack = np.where(np.isfinite(self.slack), self.slack, 0)
         # Rounding must not shut out 0, which a count of nonzero variables may need.
         lower = np.where((self.lower <= 0) & (lower > 0) & (lower <= slack), 0.0, lower)

@@ -168,13 +168,14 @@ def test_the_oracle_agrees_with_cvxpy(constraints):
     assert system.contains(found).all()
 
 
+ROUNDING = 2e-7  # a sum may miss by 1e-9 of its terms' ranges
 SIGNS = {
-    "==": lambda excess: abs(excess) < 1e-8,
-    "!=": lambda excess: abs(excess) >= 1e-8,
-    "<=": lambda excess: excess < 1e-8,
-    ">": lambda excess: excess >= 1e-8,
-    ">=": lambda excess: excess > -1e-8,
-    "<": lambda excess: excess <= -1e-8,
+    "==": lambda excess: abs(excess) < ROUNDING,
+    "!=": lambda excess: abs(excess) >= ROUNDING,
+    "<=": lambda excess: excess < ROUNDING,
+    ">": lambda excess: excess >= ROUNDING,
+    ">=": lambda excess: excess > -ROUNDING,
+    "<": lambda excess: excess <= -ROUNDING,
 }
 
 

@@ -35,7 +35,9 @@ def test_the_whole_job_works_with_workbooks(desk):
     assert cheap["gain"] == pytest.approx(3.59 - cheap["expected"]["cost"]["mean"])
     printed = desk("report", "--plot", "progress.png")
     assert "balances high gloss, low cost and viscosity near 2500" in printed
-    assert "in the nearness of viscosity to 2500" in printed
+    assert "bring viscosity nearer to 2500 by" in printed
+    assert "It will lower cost by" in printed
+    assert "is expected to lower gloss by" in desk("report", "--weight", "cost=20")
     desk("export", "--out", "all.csv")
     assert "24 already told" in desk("tell", "all.csv")
 

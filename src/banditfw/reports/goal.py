@@ -45,6 +45,15 @@ class GoalFindings:
         return f"{'high' if self.goal == 'maximize' else 'low'} {self.outcome}"
 
     @property
+    def move(self) -> str:
+        """What the gain does to the outcome. A "gain in cost" could be read either way."""
+        is_gain = (self.gain or 0) >= 0
+        if self.target is not None:
+            way = "nearer to" if is_gain else "further from"
+            return f"bring {self.outcome} {way} {figure(self.target)}"
+        return f"{'raise' if is_gain == (self.goal == 'maximize') else 'lower'} {self.outcome}"
+
+    @property
     def respect(self) -> str:
         """The words after a gain that say what it is in. The value needs none."""
         if self.target is not None:

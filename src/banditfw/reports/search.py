@@ -109,11 +109,14 @@ class SearchFindings(GoalFindings, Findings):
 
     def _gains(self, goal: GoalFindings) -> str:
         assert goal.gain is not None
-        verb, gained = (
-            "gains" if goal.exact else "is expected to gain",
-            self._figure(goal.gain, goal.gain_interval),
-        )
-        return f"{verb} {gained}{goal.respect} over {self._current}, {goal.verdict}"
+        if goal.outcome == VALUE and goal.target is None:
+            gained = self._figure(goal.gain, goal.gain_interval)
+            return f"is expected to gain {gained} over {self._current}, {goal.verdict}"
+        sign = -1 if goal.gain < 0 else 1
+        ends = goal.gain_interval and sorted(sign * end for end in goal.gain_interval)
+        change = f"{goal.move} by {self._figure(abs(goal.gain), ends)}"
+        verb = "will" if goal.exact else "is expected to"
+        return f"{verb} {change} against {self._current}, {goal.verdict}"
 
     def _gives(self, goal: GoalFindings) -> str:
         found, what = (

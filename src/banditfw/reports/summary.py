@@ -17,6 +17,10 @@ class Listing(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
+    def transposed(self) -> "Listing":
+        header, *rows = zip(self.header, *self.rows, strict=True)
+        return Listing(self.title, header, rows)
+
 
 class Summary(NamedTuple):
     status: str  # how far the study has come

@@ -110,7 +110,7 @@ def judged(errors, truths, seed):
     on_front = truths[-1](front[names].to_numpy())
     return (
         gain.verdict == "better" and after <= before,
-        gain.interval[0] <= after - before <= gain.interval[1],
+        gain.low <= after - before <= gain.high,
         np.mean((front["z low"] <= on_front) & (on_front <= front["z high"])),
     )
 

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import subprocess
 import sys
@@ -85,6 +86,22 @@ def test_unlike_ranges_never_reach_the_objective_infeasible(declared):
     )
     study.optimize(objective, n_trials=12)
     assert len(study.get_trials(states=[TrialState.PRUNED])) <= (0 if declared else 2)
+
+
+def test_no_trial_on_the_front_beats_another_in_its_values():
+    def objective(trial):
+        a = trial.suggest_int("a", 1, 8)
+        b, kind = trial.suggest_int("b", a, 8), trial.suggest_categorical("kind", ["x", "y", "z"])
+        return a + (kind == "x"), -((b - 5) ** 2) - 8 / a
+
+    sampler = OptunaSampler(seed=0)
+    study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
+    study.optimize(objective, n_trials=24)
+    front = sampler.front(study)
+    assert len(front) > 2
+    for one, other in itertools.permutations(front, 2):
+        assert one.values[0] < other.values[0] or one.values[1] > other.values[1]
+    assert sampler.recommend(study) in [trial.params for trial in front]
 
 
 def test_a_resumed_study_goes_on_as_if_unbroken():

@@ -279,6 +279,53 @@ def test_where_there_is_nothing_to_find_no_goal_gains():
     assert moved <= 4
 
 
+def test_nothing_is_given_up_for_a_goal_that_no_variable_moves():
+    costs = []
+    for seed in range(10):
+        options = {"formulas": {"y": "3 * a + b"}, "x0": [0.2, 0.2], "budget": 24, "seed": seed}
+        optimizer = run(
+            bfw.Optimizer(SQUARE, goals=BOTH, **options), lambda x: {"z": 0}, 1, 6, seed
+        )
+        costs.append(3 * optimizer.recommend()["a"] + optimizer.recommend()["b"])
+    assert np.sum(np.array(costs) < 0.4) >= 7
+
+
+def test_a_balance_that_beats_the_current_setting_in_no_goal_does_not_oust_it():
+    optimizer = bfw.Optimizer(SQUARE, goals=BOTH, x0=[0.6, 0.5], seed=0)
+    a = np.tile([0, 0.1, 0.59, 0.6, 0.9, 1], 4)
+    errors = np.repeat([[-0.1], [0.1]], 12)
+    optimizer.add(np.c_[a, a * 0 + 0.5], {"y": a + errors, "z": a - errors})
+    assert optimizer.recommend() == {"a": 0.6, "b": 0.5}
+    assert {0, 0.6, 1} <= {*optimizer.front().a}
+
+
+@pytest.mark.parametrize("n", [1, 6])
+def test_the_search_leaves_settings_at_which_one_goal_cannot_be_measured(n):
+    def truth(x):
+        return {"y": -x["a"] - x["b"], "z": np.nan if x["a"] > 0.6 else x["a"] - x["b"]}
+
+    optimizer = run(bfw.Optimizer(SQUARE, goals=BOTH, budget=36, seed=0), truth, 0.03, n)
+    assert (optimizer.history().a[18:] > 0.75).sum() <= 8
+    assert 0.4 < optimizer.front().a.max() < 0.7
+
+
+def test_a_goal_that_is_measured_on_few_runs_bars_no_setting():
+    rng = np.random.default_rng(1)
+
+    def truth(x):
+        return square(x) if rng.random() < 0.4 else {"y": square(x)["y"]}
+
+    front = run(bfw.Optimizer(SQUARE, goals=BOTH, budget=42, seed=0), truth, 0.02).front()
+    assert np.ptp(front.a) > 0.6
+
+
+def test_a_pole_is_found_despite_a_condition_and_not_between_steps():
+    space = bfw.Space(VARIABLES, constraints=RULES)
+    with pytest.raises(ValueError, match=r"divides by zero near oven=93\.3"):
+        bfw.Optimizer(space, formulas={"f": "1 / (oven - 93.3)"})
+    assert bfw.Optimizer(space, formulas={"f": "1 / (pigment - 10.25)"}).ask()
+
+
 def test_a_shared_setting_is_not_credited_with_what_its_batch_did():
     space, verdicts = bfw.Space({"oven": bfw.Range(0, 1, per_batch=True), "a": bfw.Range(0, 1)}), []
     for seed in range(12):
@@ -316,6 +363,8 @@ def test_settings_that_cannot_share_a_batch_are_confirmed_by_whole_batches():
         ({"goals": ["gloss >= 80"]}, "a bound goes in limits"),
         ({"goals": ["viscosity near 2,500"]}, "plain number"),
         ({"goals": ["maximize resin / pigment"]}, "name in formulas"),
+        ({"goals": ["maximize resin - pigment"]}, "name in formulas"),
+        ({"goals": ["max gloss", "max gloss low"]}, "ends of an interval"),
         ({"goals": ["maximize supplier"]}, "is a variable"),
         ({"goals": [f"min y{k}" for k in range(7)]}, "up to 6 goals"),
         ({"goals": GOALS, "maximize": True}, "its own direction"),

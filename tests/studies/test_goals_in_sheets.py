@@ -57,6 +57,22 @@ def test_an_outcome_may_come_later_and_a_change_still_takes_a_correction(desk, r
     assert "told with another viscosity" in refused("tell", "study", "wave.csv")
 
 
+def test_a_late_outcome_is_not_overwritten_and_may_come_on_a_sheet_of_its_own(cli, refused):
+    desk = Desk(cli).paints("--outcomes", "haze")
+    desk("ask", "-n", 2, "--out", "day.csv")
+    sheet = paint(pd.read_csv("day.csv"))
+    sheet.assign(viscosity=None).to_csv("day.csv", index=False)
+    desk("tell", "day.csv")
+    sheet.to_csv("day.csv", index=False)
+    assert "values that are not told" in refused("ask", desk.study, "--out", "day.csv")
+    assert "2 completed" in desk("tell", "day.csv")
+    assert "1 completed" in desk.tell([["ticket", "haze"], [2, 0.5]])
+    desk("export", "--out", "all.csv")
+    kept = pd.read_csv("all.csv")
+    assert kept.viscosity.tolist() == sheet.viscosity.tolist()
+    assert kept.haze.fillna(0).tolist() == [0, 0.5]
+
+
 def test_past_data_may_have_a_title_gaps_and_an_outdated_cost(cli):
     past = "Paint trials\n\nResin;Pigment;Solvent;Oven;Supplier;Gloss;Viscosity;Cost\n"
     past += "50;20;30;80;north;75,5;;9,5\n40;10;50;90;South;;1650;9,5\n"

@@ -44,16 +44,16 @@ def quoted(text: Any) -> str:
 def nearest(name: Any, known: Iterable[Any]) -> str:
     """Return the end of a message: the known name that was probably meant, or the first few."""
     folded = {str(other).casefold(): other for other in known}
-    if close := difflib.get_close_matches(str(name).casefold()[:200], folded, 1):
-        return f"did you mean {quoted(folded[close[0]])}?"
+    if (meant := misspelt(str(name), folded, 0.6)) is not None:
+        return f"did you mean {quoted(folded[meant])}?"
     listed = ", ".join(map(quoted, list(folded.values())[:8]))
     return f"choose from {listed}{', ...' if len(folded) > 8 else ''}"
 
 
-def misspelt(name: str, known: Iterable[str]) -> str | None:
+def misspelt(name: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
     """Return a known name that is so like this one that one of the two may be a slip."""
     folded = {other.casefold(): other for other in known}
-    close = difflib.get_close_matches(name.casefold()[:200], folded, 1, cutoff=0.8)
+    close = difflib.get_close_matches(name.casefold()[:200], folded, 1, cutoff=likeness)
     return folded[close[0]] if close else None
 
 

@@ -77,7 +77,7 @@ def tell(
     )
     more = {
         "added without a ticket": told.added,
-        "corrected": told.corrected,
+        "corrected" if correct else "completed": told.corrected,
         "already told": told.repeated,
     }
     besides = "".join(f", {n} {what}" for what, n in more.items() if n)

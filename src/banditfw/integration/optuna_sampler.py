@@ -3,13 +3,14 @@
 import itertools
 import threading
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import moocore
 import numpy as np
 
 from banditfw._core.checks import require_extra
-from banditfw._core.messages import nearest, quoted, warn
+from banditfw._core.messages import misspelt, nearest, quoted, warn
 from banditfw._core.types import Array, Seed
 from banditfw.search.goals import read_weights
 from banditfw.search.space.constraints import Constraint, pinned_at
@@ -194,17 +195,28 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
             search = history.search(self._entropy, trials, forecasts=False)
             found = _recommended(search, weights)
             if not found.doubt and (best := _trials_at(search, feasible, found.point[None])):
-                return best[0], _trials_at(search, feasible, found.trade_offs)
+                return _unbeaten(study, best[0], _trials_at(search, feasible, found.trade_offs))
         reason = found.doubt or "no trial lies within the present ranges and constraints"
         raise ValueError(f"there is nothing to recommend: {reason}")
 
 
 def _recommended(search: StudySearch, weights: Sequence[float] | None) -> Recommendation:
-    if weights is not None and len(weights) != len(search.objectives):
-        raise ValueError(f"give a weight for each of the {len(search.objectives)} objectives")
+    n = len(search.objectives)
+    if weights is not None and (isinstance(weights, Mapping) or len(weights) != n):
+        raise ValueError(f"give a list with a weight for each of the {n} objectives")
     named = None if weights is None else dict(zip(search.objectives, weights, strict=True))
     goals = search.campaign.problem.outcomes.goals
     return search.campaign.recommend(weights=read_weights(goals, named))
+
+
+def _unbeaten(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:
+    """The model's smoothing can make a trade-off of two trials, of which one plainly wins."""
+    signs = [-1 if way == optuna.study.StudyDirection.MAXIMIZE else 1 for way in study.directions]
+    losses = np.array([x.values for x in front]) * signs
+    kept = moocore.is_nondominated(losses)
+    if not kept[place := front.index(best)]:
+        best = front[np.argmax(kept & (losses <= losses[place]).all(axis=1))]
+    return best, list(itertools.compress(front, kept))
 
 
 def _trials_at(search: StudySearch, trials: Sequence[Any], points: Array) -> list[Any]:
@@ -246,8 +258,8 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
     names, subject = constrained_names([text], known), f"trial {trial.number}"
     for name in sorted(names - known.keys()):
         problem = f"constraint {quoted(text)}: no trial has had a parameter {quoted(name)}"
-        if (hint := nearest(name, known.keys() - names)).startswith("did"):
-            raise ValueError(f"{problem}: {hint}")
+        if misspelt(name, others := known.keys() - names, 0.6):
+            raise ValueError(f"{problem}: {nearest(name, others)}")
         warn(problem)
     if not names <= trial.params.keys():
         return

@@ -89,6 +89,8 @@ class SearchFindings(GoalFindings, Findings):
 
     def _answer(self) -> str:
         if self.has_current and self._is_unmoved:
+            if len(self.front) > 1:
+                return f"no setting so far clearly balances the goals better than {self._current}"
             every = " in any goal" if len(self.goals) > 1 else ""
             return f"no setting so far is clearly better than {self._current}{every}"
         if all(goal.stands_out is False for goal in self.goals):
@@ -116,7 +118,9 @@ class SearchFindings(GoalFindings, Findings):
         ends = goal.gain_interval and sorted(sign * end for end in goal.gain_interval)
         change = f"{goal.move} by {self._figure(abs(goal.gain), ends)}"
         verb = "will" if goal.exact else "is expected to"
-        return f"{verb} {change} against {self._current}, {goal.verdict}"
+        is_open = goal.gain < 0 and ends is not None and ends[0] < 0
+        verdict = "so it may be worse" if is_open else goal.verdict
+        return f"{verb} {change} against {self._current}, {verdict}"
 
     def _gives(self, goal: GoalFindings) -> str:
         found, what = (

@@ -19,7 +19,7 @@ from banditfw.search.current import allowed_current, like_for_like
 from banditfw.search.gain import Gain, gain_of
 from banditfw.search.goals import Goal
 from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.front import distinct_choices, front_rows
+from banditfw.search.model.front_table import distinct_choices, front_rows
 from banditfw.search.model.prediction import (
     Prediction,
     at_any_total,

@@ -13,8 +13,9 @@ from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.settings import require_fields, settings_of
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.changes import changes_between, consequences
-from banditfw.search.goals import Goal, read_goal
+from banditfw.search.goals import Goal, needless_maximize, read_goal
 from banditfw.search.options import Options, check_options
+from banditfw.search.poles import require_values
 from banditfw.search.problem import Problem
 from banditfw.search.renaming import renamed
 from banditfw.search.revised_space import RevisedSpace
@@ -67,7 +68,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
         changes += revised.corrections
     else:
         problem = Problem(_revised_set(old.domain, amendment), options, old.entropy)
-    problem.outcomes.formulas.require_values(problem.layout)
+    require_values(problem.outcomes.formulas, problem.layout)
     _require_budget(problem, before)
     problem = _with_method(problem, before)
     if not (changes := changes + changes_between(old, problem, fills)):
@@ -144,7 +145,7 @@ def _goals(old: Problem, given: dict[str, Any], checked: Options) -> Sequence[st
         return checked.goals if "goals" in given else _goal_texts(old)
     goal, *others = old.outcomes.goals
     if others or goal.target is not None or "goals" in given:
-        raise ValueError(f"each goal has its own direction: leave {keyword('maximize')} out")
+        raise needless_maximize()
     return [Goal(goal.outcome, -1.0 if checked.maximize else 1.0).text]
 
 

@@ -44,7 +44,10 @@ def with_names_in_formula(text: str, names: Mapping[str, str]) -> str:
 
 
 class Formulas:
-    """One of variables alone is exact. So is a variable that stands for itself, as in a goal."""
+    """One of variables alone is exact. So is a variable that stands for itself, as in a goal.
+
+    In `order`, each comes after those that it needs.
+    """
 
     def __init__(self, texts: Mapping[str, str], layout: Layout) -> None:
         self.texts, self._place = dict(texts), layout.system.place
@@ -55,12 +58,12 @@ class Formulas:
         }
         try:
             order = graphlib.TopologicalSorter(self._named).static_order()
-            self._order = [name for name in order if name in texts]
+            self.order = [name for name in order if name in texts]
         except graphlib.CycleError as error:
             circle = " needs ".join(map(quoted, reversed(error.args[1])))
             raise ValueError(f"the formulas are circular: {circle}") from None
         self._needs: dict[str, dict[str, None]] = {}
-        for name in self._order:
+        for name in self.order:
             parts = (x for part in self._named[name] for x in self._needs.get(part, [part]))
             self._needs[name] = dict.fromkeys([*parts, name])
 
@@ -104,36 +107,6 @@ class Formulas:
                     f"limit {quoted(text)}: give a range, as it is not linear"
                 ) from None
         return Curved(text, self.inputs(name), functools.partial(self.at, name), least, most)
-
-    def require_values(self, layout: Layout) -> None:
-        """Refuse a formula that has no value at some settings, as far as a search can find them."""
-        if not self.texts:
-            return
-        points, is_in_one_piece = layout.extremes, not (layout.whole.listed or layout.system.cuts)
-        unknown = np.full(len(points), math.nan)
-
-        def columns(name: str) -> Array:
-            return points[:, self._place[name]] if name in self._place else unknown
-
-        for name in self._order:
-            divisors, subject = list[Array](), f"the formula {quoted(name)}"
-            values = self.of(name, columns, divisors)
-            gaps = np.isnan(values + np.zeros(len(points))) & self.is_exact(name)
-            for divisor in (x + np.zeros(len(points)) for x in divisors):
-                is_crossed = is_in_one_piece and divisor.min() < 0 < divisor.max()
-                if (divisor == 0).any() or is_crossed:
-                    where = self._where(name, layout, points[abs(divisor).argmin()], is_crossed)
-                    raise ValueError(f"{subject} divides by zero{where}")
-            if gaps.any():
-                where = self._where(name, layout, points[gaps.argmax()], False)
-                raise ValueError(f"{subject} has no finite value{where}")
-
-    def _where(self, name: str, layout: Layout, point: Array, is_near: bool) -> str:
-        setting = layout.named(point)
-        cells = {x: setting[x] for x in self.inputs(name) if x in setting}
-        shown = [f"{x}={y:.3g}" if isinstance(y, float) else f"{x}={y}" for x, y in cells.items()]
-        place = f" {'near' if is_near else 'at'} {', '.join(shown[:6])}"
-        return f"{place}: change it, or rule that out" if shown else ""
 
     def _read(self, name: str, layout: Layout) -> list[Operation]:
         try:

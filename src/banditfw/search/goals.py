@@ -66,8 +66,12 @@ def read_goals(texts: Sequence[str], maximize: bool) -> tuple[Goal, ...]:
         advice = "make limits of some"
         raise ValueError(f"there may be up to {MAX_GOALS} goals, not {len(goals)}: {advice}")
     if maximize and any(goal.sign > 0 for goal in goals.values()):
-        raise ValueError(f"each goal has its own direction: leave {keyword('maximize')} out")
+        raise needless_maximize()
     return tuple(goals.values())
+
+
+def needless_maximize() -> ValueError:
+    return ValueError(f"each goal has its own direction: leave {keyword('maximize')} out")
 
 
 def goal_named(goals: Sequence[Goal], outcome: Any) -> Goal:

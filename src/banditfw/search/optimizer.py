@@ -21,7 +21,7 @@ from banditfw.search.context import present_context
 from banditfw.search.current import require_current
 from banditfw.search.gain import Gain, gain_of
 from banditfw.search.goals import goal_named, read_weights
-from banditfw.search.model.front import front_rows
+from banditfw.search.model.front_table import front_rows
 from banditfw.search.model.prediction import at_any_total
 from banditfw.search.options import Options
 from banditfw.search.outcomes import Outcomes

@@ -40,6 +40,10 @@ class Outcomes:
         stated = [*options.outcomes, *(x.outcome for x in self.goals), *(x.outcome for x in limits)]
         self._check_inputs(stated)
         self._check_goals(stated)
+        for name in (x for x in stated for end in (" low", " high") if x + end in stated):
+            raise ValueError(
+                f"'{name} low' and '{name} high' are the ends of an interval: rename them"
+            )
         self._check_limits(limits, options.outcomes)
         self.limits = tuple(x for x in limits if not formulas.is_exact(x.outcome))
         self.constraints = self.as_constraints(x for x in limits if x not in self.limits)
@@ -120,10 +124,13 @@ class Outcomes:
                 continue
             self._check_named_in(f"goal {quoted(text)}", name)
             words = {token.text for token in name_tokens(name)}
-            if words & {*variables, *self.formulas} and set(name) & set("+*/"):
+            known = {*variables, *self.formulas}
+            if (words & known and set(name) & set("+*/^")) or (
+                len(words) > 1 and words <= known and "-" in name
+            ):
                 advice = f"give the arithmetic a name in {keyword('formulas')}"
                 raise ValueError(f"goal {quoted(text)}: {advice}")
-            if meant := misspelt(name, unused):
+            if meant := misspelt(name, unused) or misspelt(name, known, 1):
                 warn(f"the goal {quoted(name)} is to be measured: did you mean {quoted(meant)}?")
 
     def _check_limits(self, limits: Iterable[Limit], listed: Sequence[str]) -> None:
@@ -132,7 +139,8 @@ class Outcomes:
             self._check_named_in(f"limit {quoted(text)}", name)
             if least > most or (least == most and not self.formulas.is_exact(name)):
                 raise ValueError(f"limit {quoted(text)}: it leaves no range for a measured value")
-            if name not in known and (hint := nearest(name, known[1:])).startswith("did"):
+            if name not in known and misspelt(name, known[1:]):
+                hint = nearest(name, known[1:])
                 warn(f"{quoted(name)} has a limit, but is not among {keyword('outcomes')}: {hint}")
 
     def _check_named_in(self, subject: str, name: str) -> None:

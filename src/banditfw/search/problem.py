@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from banditfw._core.messages import keyword, warn
+from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.settings import settings_of
 from banditfw._core.types import Array, Mask, Seed
 from banditfw.search.goals import VALUE
@@ -16,6 +16,7 @@ from banditfw.search.local.schedule import Assumptions
 from banditfw.search.methods import plan_methods
 from banditfw.search.options import Options, check_options
 from banditfw.search.outcomes import Outcomes, is_value_alone
+from banditfw.search.poles import require_values
 from banditfw.search.space.constraints import Constraint, total_of
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
@@ -70,7 +71,7 @@ class Problem:
             layout = _layout(domain, options.total, outcomes.constraints, retired)
         self.layout = layout
         if is_new:
-            outcomes.formulas.require_values(layout)
+            require_values(outcomes.formulas, layout)
         if is_value_alone(outcomes.goals):
             options = replace(options, goals=(), maximize=outcomes.goals[0].sign < 0)
         self.current: Array | None = None
@@ -138,6 +139,9 @@ class Problem:
             names = names_in(text) if isinstance(text, str) else []
             if len(names) == 1 and names[0] in formulas and formulas.is_exact(names[0]):
                 found += self.outcomes.as_constraints(read_limits(text))
+            elif len(names) == 1 and names[0] in (*self.outcomes.measured, *formulas):
+                advice = f"an outcome that needs a trial is bounded in {keyword('limits')}"
+                raise ValueError(f"{quoted(names[0])} is no variable: {advice}")
             else:
                 found += self.layout.parse(text)
         return found

@@ -18,7 +18,7 @@ class Telling(NamedTuple):
     """What a sheet would change."""
 
     new: list[Entry]
-    corrected: list[Entry]  # or completed
+    revised: list[Entry]  # told before, and now corrected or given what they lacked
     added: list[Entry]  # with the numbers that they are to get
     n_repeated: int
 
@@ -85,7 +85,7 @@ class OpenStudy(Records):
             if not first.result.agrees_with(entry.result):
                 above = table.row_numbers[first.row]
                 raise table.error(entry.row, f"ticket {entry.id} has another value in row {above}")
-        new, corrected = [], []
+        new, revised = [], []
         for ticket, entry in sorted(seen.items()):
             if known[ticket].status == "pending":
                 new.append(entry)
@@ -96,17 +96,17 @@ class OpenStudy(Records):
                 if not correct and not entry.result.only_adds(known[ticket]):
                     advice = f"to replace that, pass {keyword('correct', True)}"
                     raise table.error(entry.row, f"{self._clash(known[ticket], entry)}: {advice}")
-                corrected.append(entry)
+                revised.append(entry)
         unasked = [entry for entry in entries if entry.ticket is None]
         unknown = self._unknown(sheet, unasked, correct) if unasked else []
         added = [entry._replace(ticket=id) for id, entry in enumerate(unknown, self.next_id)]
-        n_repeated = len(seen) + len(unasked) - len(new) - len(corrected) - len(added)
-        return Telling(new, corrected, added, n_repeated)
+        n_repeated = len(seen) + len(unasked) - len(new) - len(revised) - len(added)
+        return Telling(new, revised, added, n_repeated)
 
     def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
         telling = self.check(sheet, correct=correct, as_made=as_made)
         notes = sheet.notes(self.headings, self.results)
-        if changes := telling.new + telling.corrected + telling.added:
+        if changes := telling.new + telling.revised + telling.added:
             self._store(telling)
             self._enter(changes, sheet.name, notes)
         if rows := sheet.table.row_numbers[sheet.unfinished].tolist():

@@ -46,7 +46,8 @@ def protect(path: Path, study: OpenStudy) -> None:
     spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
     try:
         telling = study.check(sheet, correct=False)
-        untold, spare = telling.new + telling.added, spare and not sheet.unfinished
+        untold = telling.new + telling.revised + telling.added
+        spare = spare and not sheet.unfinished
     except ValueError:  # another study's, perhaps
         untold, spare = [], False
     if untold:

@@ -214,7 +214,7 @@ class Study:
 
         Returns:
             The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
-            tickets that are still `pending`.
+            tickets that are still `pending`. One that was given what it lacked counts as corrected.
         """
         from banditfw.studies.sheet import Sheet
 
@@ -225,8 +225,8 @@ class Study:
             results = records.results
         read = Sheet(sheet, reading, date=date, results=results)
         with self._conducted(writing=True) as study:
-            new, corrected, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
-            return Told(len(new), len(added), len(corrected), n_repeated, study.n_pending)
+            new, revised, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
+            return Told(len(new), len(added), len(revised), n_repeated, study.n_pending)
 
     def amend(
         self,

@@ -76,11 +76,17 @@ class Ensemble:
     def interval(self, points: Array, level: float) -> Array:
         """Return three rows: the true value's median, and the ends of its central interval."""
         mean, sd = self.predict(points)
-        return self.central(mean, np.sqrt(sd**2 + self._misfit), level)
+        degrees: Any = None
+        if self.causes:  # a level that moves is known from its batches, and they may be few
+            share = np.maximum(1 - (self.compare(points)[1] / sd) ** 2, 0)
+            n_batches = np.unique(self.readings.times.batch).size
+            degrees = 1 / ((1 - share) ** 2 / self._degrees + share**2 / max(n_batches - 1, 2))
+            degrees = np.minimum(degrees, self._degrees)
+        return self.central(mean, np.sqrt(sd**2 + self._misfit), level, degrees)
 
-    def central(self, mean: Array, sd: Array, level: float) -> Array:
+    def central(self, mean: Array, sd: Array, level: float, degrees: Array | None = None) -> Array:
         """Return the same rows, given squeezed means and standard deviations."""
-        reach = stdtrit(self._degrees, (1 + level) / 2) * sd
+        reach = stdtrit(self._degrees if degrees is None else degrees, (1 + level) / 2) * sd
         return self.squeeze.undo(np.array([mean, mean - reach, mean + reach]))
 
     def draws(self, points: Array) -> Array:

@@ -171,8 +171,8 @@ class BatchChooser:
         rivals = beliefs.model(beliefs.outcomes.lead).rivals()
         is_plain = beliefs.outcomes.has_plain_goal
         rng = np.random.default_rng([self._problem.entropy, self._n_rows, len(self._pending)])
-        # No value will come from where runs failed or were given up.
-        barren = np.vstack([beliefs.points[~beliefs.told], self._discarded])[-MAX_ROWS:]
+        # No value will come from where runs failed or were given up, and a late one is on its way.
+        barren = np.vstack([beliefs.points[beliefs.unanswered], self._discarded])[-MAX_ROWS:]
         doubted = [name for name, rows in hopes.items() if beliefs.suspect(name)[rows].any()]
 
         def account(name: str, k: int) -> Surrogate:

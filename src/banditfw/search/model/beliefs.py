@@ -19,6 +19,7 @@ from banditfw.search.gaussian_process.wild import common_value, doubtable
 from banditfw.search.goals import Goal
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.acquisition import Hurdle
+from banditfw.search.model.gaps import gaps_of
 from banditfw.search.model.goal_models import Exact, GoalModels
 from banditfw.search.model.stand_ins import stand_ins
 from banditfw.search.model.timeline import in_order
@@ -29,6 +30,7 @@ from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
 _VARIED = 0.9  # of the settings have a value of their own, where readings are not coarse
+_FORETOLD = 0.6  # of the variance of gaps is left at most, where they depend on the setting
 _BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
 
 
@@ -209,17 +211,42 @@ class Beliefs:
     @cached_property
     def success(self) -> list[Hurdle]:
         """Failure is an outcome of 0 or 1 with a limit, so the search follows its edge."""
-        if self.told.all():
-            return []
-        n, failed = len(self.rows), np.where(self.told, 0.0, 1.0)
-        plain = self._readings(failed, None)._replace(times=Times.unknown(n))
-        model = Ensemble(plain, self._memo.setdefault(None, {}))
-        return [Hurdle(model.likeliest, -math.inf, 0.5)]
+        failed = np.where(self.told, 0.0, 1.0)
+        return [*([self._avoiding(failed, None)] if failed.any() else []), *self.obtainable]
+
+    @cached_property
+    def obtainable(self) -> list[Hurdle]:
+        """The same for each goal that trials went without, if their settings foretell it."""
+        hurdles = []
+        for name in self.judged:
+            gaps = gaps_of(np.isfinite(self.readings(name)), self._is_trial, self.times.batch)
+            if np.nansum(gaps) >= MIN_ROWS:
+                hurdles.append(self._avoiding(gaps, (name, "gaps")))
+        return [x for x in hurdles if np.mean(x.model.process.left_out()[0] ** 2) < _FORETOLD]
+
+    @cached_property
+    def incomplete(self) -> Mask:
+        """The told rows that lack a goal."""
+        return self.told & np.isnan([*map(self.readings, self.judged)]).any(axis=0)
+
+    @property
+    def unanswered(self) -> Mask:
+        """The runs that failed, and the trials of the present problem that lack a goal."""
+        return ~self.told | (self.incomplete & self._is_trial & ~self.before_amendment)
+
+    @cached_property
+    def _is_trial(self) -> Mask:
+        return self.told & np.array([row.asked is not None for row in self.rows], bool)
 
     @property
     def hurdles(self) -> list[Hurdle]:
         """What a setting must clear to be of use."""
         return self.limits + self.success
+
+    def _avoiding(self, mishaps: Array, key: Any) -> Hurdle:
+        readings = self._readings(mishaps, None)
+        plain = readings._replace(times=Times.unknown(readings.values.size))
+        return Hurdle(Ensemble(plain, self._memo.setdefault(key, {})).likeliest, -math.inf, 0.5)
 
     def _column(self, outcome: str) -> Array:
         if outcome not in self._columns:

@@ -29,7 +29,10 @@ def candidates(problem: Problem, beliefs: Beliefs, region: Region, *, is_round: 
     best row or left none within the limits. Other good rows that are infeasible are moved in.
     """
     inside, limited = beliefs.told_within(region), [x.outcome for x in problem.outcomes.limits]
-    points = beliefs.points[inside & ~beliefs.suspect(*beliefs.judged, *limited)]
+    is_doubtful = beliefs.suspect(*beliefs.judged, *limited)
+    for hurdle in beliefs.obtainable:
+        is_doubtful |= beliefs.incomplete & (hurdle.chance(beliefs.units.of(beliefs.points)) < 0.5)
+    points = beliefs.points[inside & ~is_doubtful]
     points = points[seldom_failed(beliefs, points)]
     others = _intended(problem, beliefs, region, beliefs.told & ~inside)
     strays = _better_strays(beliefs, inside & beliefs.as_held)

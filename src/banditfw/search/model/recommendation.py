@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import moocore
 import numpy as np
 
 from banditfw._core.messages import quoted
@@ -19,7 +20,7 @@ from banditfw.search.model.candidates import (
     count_among,
     seldom_failed,
 )
-from banditfw.search.model.front import front_among, shortfalls
+from banditfw.search.model.front import differs_along, front_among, in_order, shortfalls
 from banditfw.search.model.prediction import expected_losses, gains
 from banditfw.search.problem import Problem
 from banditfw.search.space.constraints import Constraint
@@ -97,19 +98,27 @@ class _Chooser:
 
     def balanced(self, points: Array, weights: Array | None) -> _Choice:
         """The current setting is the whole front until another is likely to win in some goal."""
-        front, current = front_among(self._beliefs, points), self._current
-        losses = expected_losses(self._beliefs, front)
-        short = shortfalls(losses, weights)
+        front, losses = self._trade_offs(points)
+        short, current = shortfalls(losses, weights), self._current
         if self._tested is not None:
             short -= _AS_BALANCED * (front == self._tested).all(axis=1)
         ranked = front[np.argsort(short, kind="stable")]
         if current is None:
             return _Choice(ranked[0], None, front)
         challenger = next((x for x in ranked if (x != current).any()), None)
-        leaders = [ranked[0], *front[losses.argmin(axis=0)]]
-        if self._is_usable(current) and not any(self._beats(x, current) for x in leaders):
+        if not self._is_usable(current) or self._beats(ranked[0], current):
+            return _Choice(ranked[0], challenger, front)
+        if not any(self._beats(x, current) for x in front[losses.argmin(axis=0)]):
             return _Choice(current, challenger)
-        return _Choice(ranked[0], challenger, front)
+        return _Choice(current, challenger, in_order(self._beliefs, np.vstack([front, current])))
+
+    def _trade_offs(self, points: Array) -> tuple[Array, Array]:
+        """Return the front and its losses. Nothing is given up for what may be mere noise."""
+        front = front_among(self._beliefs, points)
+        differs = differs_along(self._beliefs, front, CONFIDENCE)
+        losses = expected_losses(self._beliefs, front) * (differs if differs.any() else 1)
+        kept = moocore.is_nondominated(losses)
+        return front[kept], losses[kept]
 
     def _beats(self, new: Array, old: Array) -> bool:
         """Several goals share the risk of a false win."""

@@ -10,6 +10,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from banditfw._core.messages import quoted
 
 MAX_LENGTH = 20_000
@@ -128,7 +130,9 @@ class Reader:
         if not self._left:
             return ValueError("it ends too soon")
         token, hint = self._left[-1], ""
-        if token.text == "," or token.is_word("and", "or"):
+        if token.is_word("or"):
+            hint = ": write 'A or B' as 'if' the opposite of A 'then' B"
+        elif token.text == "," or token.is_word("and"):
             hint = ": write numbers as 1234.5, and give each constraint by itself"
         elif token.kind == "name":
             hint = ": write * between factors, and backticks around a name with spaces"
@@ -145,7 +149,7 @@ def weights_of(steps: Sequence[Operation], known: Mapping[str, Sum] | None = Non
             stack.append({None: operand})
         elif kind == "name":
             stack.append(dict((known or {}).get(operand, {operand: 1.0})))
-        elif arity == 2 and kind in "+-*/":
+        elif arity == 2 and kind in ("+", "-", "*", "/", "**"):
             right = stack.pop()
             stack.append(_combined(stack.pop(), kind, right))
         else:
@@ -162,6 +166,11 @@ def added(total: Sum, terms: Sum, factor: float) -> Sum:
 def _combined(left: Sum, sign: str, right: Sum) -> Sum:
     if sign in "+-":
         return added(left, right, 1 if sign == "+" else -1)
+    if sign == "**":
+        if {*left, *right} != {None}:
+            raise _not_linear()
+        with np.errstate(all="ignore"):
+            return {None: float(np.power(left[None], right[None]))}
     if sign == "*" and set(left) == {None}:
         left, right = right, left
     if set(right) != {None}:

@@ -111,7 +111,7 @@ class Layout(ABC):
     def whole(self) -> Region:
         return self._require(list(self.system.constraints))
 
-    @property
+    @cached_property
     def extremes(self) -> Array:
         """Feasible points from all over the domain, with some of its corners."""
         starts, rng = self.whole.pool[:_N_CORNERS], np.random.default_rng(0)

@@ -128,7 +128,7 @@ class SampleStudy(UnitStudy):
         super()._store(telling)
         with self._selecting() as selector:
             records = self._having([entry.id for entry in telling.new])
-            if telling.corrected:
+            if telling.revised:
                 selector.forget_values()
                 records = self._records("status = 'told'")
             for record in records:

@@ -111,7 +111,7 @@ class UnitStudy(UnitRecords, OpenStudy):
 
     def _store(self, telling: Telling) -> None:
         rows = []
-        for entry in telling.new + telling.corrected:
+        for entry in telling.new + telling.revised:
             further = dict(entry.result.outcomes)
             value = further.pop(self.results[0], None)
             details = json.dumps({"outcomes": further}) if further else None

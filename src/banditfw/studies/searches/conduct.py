@@ -111,12 +111,12 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def _store(self, telling: Telling) -> None:
         campaign, rows = self.campaign, self.campaign.trials.rows
-        for entry in telling.new + telling.corrected:
+        for entry in telling.new + telling.revised:
             _, outcomes, made, date = entry.result
             campaign.tell(rows[entry.id], outcomes, made, date)
         added = [(entry.result, entry.batch) for entry in telling.added]
         campaign.add([PastResult(x.made, x.outcomes, batch, x.date) for x, batch in added])
-        self._write(rows[entry.id] for entry in telling.new + telling.corrected + telling.added)
+        self._write(rows[entry.id] for entry in telling.new + telling.revised + telling.added)
 
     def _discard(self, tickets: list[int]) -> None:
         rows = [self.campaign.trials.rows[ticket] for ticket in tickets]

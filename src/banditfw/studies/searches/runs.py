@@ -47,7 +47,8 @@ class Runs:
                     sheet.column(name)
             self._settings = read_settings(self._table, layout.recorded)
         found = {name: c for name in outcomes if (c := self._table.find(name, as_text(name)))}
-        if not found.keys() & {*self._wanted.essential}:
+        is_late = bool(found) and all(x and x.status == "told" for x in self._records)
+        if not (is_late or found.keys() & {*self._wanted.essential}):
             sheet.column(self._wanted.essential[0])
         self._warn_of_absent([name for name in outcomes if name not in found], found)
         self._typed = {name: column.cells() for name, column in found.items()}
@@ -82,6 +83,7 @@ class Runs:
         """Return the first text of each row with a goal's reading, or with word that it failed.
 
         Of several goals, a row may give some. One that gives none but `missing` is still to come.
+        A ticket that was told may bring any outcome.
         """
         essential, found = self._wanted.essential, dict[int, str]()
         skipped = [UNMEASURED] if len(essential) > 1 else []
@@ -89,6 +91,10 @@ class Runs:
             for entry in self._sheet.entries("failed", name, skipped):
                 if fold(entry.typed) not in skipped:
                     found.setdefault(entry.row, entry.typed)
+        for row, record in enumerate(self._records):
+            late = (x for x, number in self._outcomes[row].items() if not math.isnan(number))
+            if record and record.status == "told" and (first := next(late, None)):
+                found.setdefault(row, self._typed[first][row])
         return dict(sorted(found.items()))
 
     def _check_formulas(self, entries: list[Entry]) -> None:

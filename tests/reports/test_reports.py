@@ -104,6 +104,17 @@ def paints(cli, name, *flags):
     return study
 
 
+def test_goals_that_do_not_conflict_are_reported_without_a_trade_off():
+    space = bfw.Space({"a": bfw.Range(0, 1)})
+    past = pd.DataFrame({"a": [0, 0.5, 1] * 4, "haze": np.repeat([4, 5, 6, 7], 3)})
+    goals = ["minimize haze", "minimize a"]
+    bfw.Study.optimize("s", space, goals=goals, x0={"a": 1}, data=past).write_report("r.html")
+    text = words("r.html")
+    assert "The goals show no trade-off so far" in text
+    assert "It is about level with the current one in haze" in text
+    assert "It will lower a by 1 against" in text
+
+
 def test_the_report_of_several_goals(cli):
     study = paints(cli, "paint")
     study.write_report("r.html", weights={"gloss": 3})

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from banditfw._core.display import figure
+from banditfw._core.display import figure, span
 from banditfw._core.messages import counted, listing
 from banditfw.reports.goal import Confirmed, Expected, GoalFindings
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
 from banditfw.search.goals import VALUE
 
+_NEGLIGIBLE = 0.05  # of its interval's width: a gain so small has no direction to speak of
 _CAUSES = {"batches": "shifts between batches", "drift": "a drift", "season": "the season"}
 
 
@@ -95,6 +96,8 @@ class SearchFindings(GoalFindings, Findings):
             return f"no setting so far is clearly better than {self._current}{every}"
         if all(goal.stands_out is False for goal in self.goals):
             return "no setting so far is clearly better than the others"
+        if len(self.goals) > 1 and len(self.front) == 1:
+            return "the goals show no trade-off so far, so one setting serves them all"
         if len(self.goals) > 1:
             return f"the recommended setting balances {listing(x.wish for x in self.goals)}"
         if self.gain is not None:
@@ -114,12 +117,15 @@ class SearchFindings(GoalFindings, Findings):
         if goal.outcome == VALUE and goal.target is None:
             gained = self._figure(goal.gain, goal.gain_interval)
             return f"is expected to gain {gained} over {self._current}, {goal.verdict}"
+        low, high = goal.gain_interval or (0, 0)
+        if abs(goal.gain) <= _NEGLIGIBLE * (high - low):
+            doubt = f" (the gain's {self.confidence} interval is {span([low, high], DIGITS)})"
+            return f"is about level with {self._current}{goal.respect}{doubt * (high > low)}"
         sign = -1 if goal.gain < 0 else 1
-        ends = goal.gain_interval and sorted(sign * end for end in goal.gain_interval)
+        ends = goal.gain_interval and sorted([sign * low, sign * high])
         change = f"{goal.move} by {self._figure(abs(goal.gain), ends)}"
         verb = "will" if goal.exact else "is expected to"
-        is_open = goal.gain < 0 and ends is not None and ends[0] < 0
-        verdict = "so it may be worse" if is_open else goal.verdict
+        verdict = "so it may be worse" if goal.gain < 0 < high else goal.verdict
         return f"{verb} {change} against {self._current}, {verdict}"
 
     def _gives(self, goal: GoalFindings) -> str:

@@ -1,7 +1,7 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
 The suites `blackbox`, `goals`, `lab`, `line`, `optuna_lab`, `optuna_studies`, `stress` and
-`verdicts` take up to an hour, so they run only when named.
+`verdicts` take long, so they run only when named.
 """
 
 import importlib

@@ -1,6 +1,6 @@
-"""Several goals beside peers, a target beside its distance, and the time of a batch.
+"""Several goals beside peers, a target beside its distance, a batch's time, and what is claimed.
 
-Each search has 48 runs in batches of 6. BoTorch makes it take three quarters of an hour.
+Each search has 48 runs in batches of 6. With BoTorch it takes over an hour.
 """
 
 import itertools

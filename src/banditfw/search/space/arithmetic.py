@@ -131,7 +131,8 @@ class Reader:
             return ValueError("it ends too soon")
         token, hint = self._left[-1], ""
         if token.is_word("or"):
-            hint = ": write 'A or B' as 'if' the opposite of A 'then' B"
+            hint = ": give each premise an 'if' by itself, and turn 'a <= 1 or b <= 2' into "
+            hint += "'if a > 1 then b <= 2'"
         elif token.text == "," or token.is_word("and"):
             hint = ": write numbers as 1234.5, and give each constraint by itself"
         elif token.kind == "name":

@@ -90,7 +90,10 @@ def _columns(front: Array, levels: list[Array], lowest: Array) -> tuple[Array, A
     *across, last = levels
     edges = [np.append(min(low, x[0] - 1e-9), x) for low, x in zip(lowest, across, strict=False)]
     shares = [(x - x[0]) / (x[-1] - x[0]) for x in edges]
-    drawn = [np.searchsorted(x, u) - 1 for x, u in zip(shares, _sobol(len(across)).T, strict=True)]
+    drawn = [
+        np.searchsorted(x, u) - 1
+        for x, u in zip(shares, _sobol(_N_COLUMNS, len(across)).T, strict=True)
+    ]
     cells, counts = np.unique([*drawn, np.zeros(_N_COLUMNS, int)], axis=1, return_counts=True)
     weights, is_beaten = counts / _N_COLUMNS, np.ones((len(front), counts.size), bool)
     for k, cell in enumerate(cells[:-1]):
@@ -102,7 +105,7 @@ def _columns(front: Array, levels: list[Array], lowest: Array) -> tuple[Array, A
 
 
 @functools.cache
-def _sobol(dim: int) -> Array:
+def _sobol(n: int, dim: int) -> Array:
     from scipy.stats import qmc  # it takes a third of a second to load
 
-    return qmc.Sobol(dim, scramble=False).random(_N_COLUMNS) + 0.5 / _N_COLUMNS
+    return qmc.Sobol(dim, scramble=False).random(n) + 0.5 / n

@@ -11,6 +11,8 @@ from typing import Any
 _QUOTER = reprlib.Repr()
 _QUOTER.maxstring = 100
 
+ALIKE = 0.6  # the likeness from which `nearest` suggests a name
+
 
 def _as_python(name: str, value: Any) -> str:
     return name if value is None else f"{name}={value!r}"
@@ -44,7 +46,7 @@ def quoted(text: Any) -> str:
 def nearest(name: Any, known: Iterable[Any]) -> str:
     """Return the end of a message: the known name that was probably meant, or the first few."""
     folded = {str(other).casefold(): other for other in known}
-    if (meant := misspelt(str(name), folded, 0.6)) is not None:
+    if (meant := misspelt(str(name), folded, ALIKE)) is not None:
         return f"did you mean {quoted(folded[meant])}?"
     listed = ", ".join(map(quoted, list(folded.values())[:8]))
     return f"choose from {listed}{', ...' if len(folded) > 8 else ''}"

@@ -13,6 +13,11 @@ from banditfw.search.goals import MAX_GOALS, VALUE
 from banditfw.search.limits import MAX_LIMITS
 
 
+def signs_of(study: Any) -> list[int]:
+    """Return the factors that turn a trial's values into losses."""
+    return [-1 if x == StudyDirection.MAXIMIZE else 1 for x in study.directions]
+
+
 class TrialResults:
     """With `forecasts`, a pruned trial counts by where its reports were heading."""
 
@@ -20,7 +25,7 @@ class TrialResults:
         if (n := len(study.directions)) > MAX_GOALS:
             raise ValueError(f"the sampler takes up to {MAX_GOALS} objectives, not {n}")
         self.names = [VALUE] if n == 1 else [f"objective #{k}" for k in range(n)]
-        self._signs = [-1 if x == StudyDirection.MAXIMIZE else 1 for x in study.directions]
+        self._signs = signs_of(study)
         self._complete = [x for x in trials if x.state == TrialState.COMPLETE and _is_finite(x)]
         self._forecasts, self._violations = forecasts, _violations(trials)
 

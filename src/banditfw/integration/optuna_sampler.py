@@ -10,7 +10,7 @@ import moocore
 import numpy as np
 
 from banditfw._core.checks import require_extra
-from banditfw._core.messages import misspelt, nearest, quoted, warn
+from banditfw._core.messages import ALIKE, misspelt, nearest, quoted, warn
 from banditfw._core.types import Array, Seed
 from banditfw.search.goals import read_weights
 from banditfw.search.space.constraints import Constraint, pinned_at
@@ -33,7 +33,7 @@ from banditfw.integration.optuna_history import (  # noqa: E402
     known_distributions,
 )
 from banditfw.integration.optuna_opening import opening_value  # noqa: E402
-from banditfw.integration.optuna_results import constraints_of, has_reports  # noqa: E402
+from banditfw.integration.optuna_results import constraints_of, has_reports, signs_of  # noqa: E402
 from banditfw.integration.optuna_space import (  # noqa: E402
     Distributions,
     Translation,
@@ -211,8 +211,7 @@ def _recommended(search: StudySearch, weights: Sequence[float] | None) -> Recomm
 
 def _unbeaten(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:
     """The model's smoothing can make a trade-off of two trials, of which one plainly wins."""
-    signs = [-1 if way == optuna.study.StudyDirection.MAXIMIZE else 1 for way in study.directions]
-    losses = np.array([x.values for x in front]) * signs
+    losses = np.array([x.values for x in front]) * signs_of(study)
     kept = moocore.is_nondominated(losses)
     if not kept[place := front.index(best)]:
         best = front[np.argmax(kept & (losses <= losses[place]).all(axis=1))]
@@ -258,7 +257,7 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
     names, subject = constrained_names([text], known), f"trial {trial.number}"
     for name in sorted(names - known.keys()):
         problem = f"constraint {quoted(text)}: no trial has had a parameter {quoted(name)}"
-        if misspelt(name, others := known.keys() - names, 0.6):
+        if misspelt(name, others := known.keys() - names, ALIKE):
             raise ValueError(f"{problem}: {nearest(name, others)}")
         warn(problem)
     if not names <= trial.params.keys():

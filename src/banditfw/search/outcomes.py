@@ -40,10 +40,7 @@ class Outcomes:
         stated = [*options.outcomes, *(x.outcome for x in self.goals), *(x.outcome for x in limits)]
         self._check_inputs(stated)
         self._check_goals(stated)
-        for name in (x for x in stated for end in (" low", " high") if x + end in stated):
-            raise ValueError(
-                f"'{name} low' and '{name} high' are the ends of an interval: rename them"
-            )
+        _check_interval_names(stated)
         self._check_limits(limits, options.outcomes)
         self.limits = tuple(x for x in limits if not formulas.is_exact(x.outcome))
         self.constraints = self.as_constraints(x for x in limits if x not in self.limits)
@@ -148,6 +145,13 @@ class Outcomes:
             self.check_name(name)
         except ValueError as error:
             raise ValueError(f"{subject}: {error}") from None
+
+
+def _check_interval_names(names: list[str]) -> None:
+    for name in names:
+        if {f"{name} low", f"{name} high"} & {*names}:
+            ends = f"'{name} low' and '{name} high'"
+            raise ValueError(f"{ends} are the ends of an interval: rename them")
 
 
 def is_value_alone(goals: Sequence[Goal]) -> bool:

@@ -22,6 +22,10 @@ class Telling(NamedTuple):
     added: list[Entry]  # with the numbers that they are to get
     n_repeated: int
 
+    @property
+    def changes(self) -> list[Entry]:
+        return self.new + self.revised + self.added
+
 
 class OpenStudy(Records):
     """A study within one transaction."""
@@ -106,9 +110,9 @@ class OpenStudy(Records):
     def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
         telling = self.check(sheet, correct=correct, as_made=as_made)
         notes = sheet.notes(self.headings, self.results)
-        if changes := telling.new + telling.revised + telling.added:
+        if telling.changes:
             self._store(telling)
-            self._enter(changes, sheet.name, notes)
+            self._enter(telling.changes, sheet.name, notes)
         if rows := sheet.table.row_numbers[sheet.unfinished].tolist():
             more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
             warn(

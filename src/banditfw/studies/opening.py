@@ -46,8 +46,7 @@ def protect(path: Path, study: OpenStudy) -> None:
     spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
     try:
         telling = study.check(sheet, correct=False)
-        untold = telling.new + telling.revised + telling.added
-        spare = spare and not sheet.unfinished
+        untold, spare = telling.changes, spare and not sheet.unfinished
     except ValueError:  # another study's, perhaps
         untold, spare = [], False
     if untold:

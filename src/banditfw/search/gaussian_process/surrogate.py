@@ -33,6 +33,10 @@ class Surrogate:
     def expecting(self, points: Array) -> Self:
         return replace(self, process=self.process.expecting(self.stretch(points)))
 
+    def unexplained(self) -> float:
+        """Return the share of the trusted readings' variance that the others do not predict."""
+        return float(np.mean(self.process.left_out()[0][~self.wild] ** 2))
+
     def at_mean_baseline(self) -> Self:
         """Predict for comparing settings, with no doubt about where the baseline now stands."""
         return replace(self, process=self.process.at_mean_baseline())

@@ -86,7 +86,7 @@ class BatchChooser:
                 )
 
     def _best_of(self, prospect: Prospect, stance: Stance) -> Array | None:
-        """Care would keep returning to the front's own settings, which extends it nowhere."""
+        """Careful trials would repeat the front's own settings, and so never extend it."""
         ranked = prospect.ranked(self._pending, stance)
         if stance is CAREFUL and len(self._beliefs.known_goals) > 1:
             new = next((point for point in ranked if not self._tried.count(point)), None)
@@ -138,8 +138,7 @@ class BatchChooser:
         The model's doubt is then largest at the edges, and would lure every trial there.
         """
         models = [self._beliefs.model(goal.outcome).likeliest for goal in self._goals]
-        errors = [np.mean(model.process.left_out()[0][~model.wild] ** 2) for model in models]
-        return bool(min(errors, default=0) > 1)
+        return min((model.unexplained() for model in models), default=0) > 1
 
     @cached_property
     def _hopes(self) -> dict[str, Indices]:

@@ -30,7 +30,7 @@ from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
 _VARIED = 0.9  # of the settings have a value of their own, where readings are not coarse
-_FORETOLD = 0.6  # of the variance of gaps is left at most, where they depend on the setting
+_FORETOLD = 0.6  # gaps depend on the setting if it leaves under this share unexplained
 _BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
 
 
@@ -211,8 +211,9 @@ class Beliefs:
     @cached_property
     def success(self) -> list[Hurdle]:
         """Failure is an outcome of 0 or 1 with a limit, so the search follows its edge."""
-        failed = np.where(self.told, 0.0, 1.0)
-        return [*([self._avoiding(failed, None)] if failed.any() else []), *self.obtainable]
+        if self.told.all():
+            return self.obtainable
+        return [self._avoiding(np.where(self.told, 0.0, 1.0), None), *self.obtainable]
 
     @cached_property
     def obtainable(self) -> list[Hurdle]:
@@ -222,7 +223,7 @@ class Beliefs:
             gaps = gaps_of(np.isfinite(self.readings(name)), self._is_trial, self.times.batch)
             if np.nansum(gaps) >= MIN_ROWS:
                 hurdles.append(self._avoiding(gaps, (name, "gaps")))
-        return [x for x in hurdles if np.mean(x.model.process.left_out()[0] ** 2) < _FORETOLD]
+        return [x for x in hurdles if x.model.unexplained() < _FORETOLD]
 
     @cached_property
     def incomplete(self) -> Mask:

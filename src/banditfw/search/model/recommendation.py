@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import moocore
 import numpy as np
 
 from banditfw._core.messages import quoted
@@ -20,8 +19,8 @@ from banditfw.search.model.candidates import (
     count_among,
     seldom_failed,
 )
-from banditfw.search.model.front import differs_along, front_among, in_order, shortfalls
-from banditfw.search.model.prediction import expected_losses, gains
+from banditfw.search.model.front import front_among, joined, shortfalls
+from banditfw.search.model.prediction import gains
 from banditfw.search.problem import Problem
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
@@ -98,7 +97,7 @@ class _Chooser:
 
     def balanced(self, points: Array, weights: Array | None) -> _Choice:
         """The current setting is the whole front until another is likely to win in some goal."""
-        front, losses = self._trade_offs(points)
+        front, losses = front_among(self._beliefs, points, CONFIDENCE)
         short, current = shortfalls(losses, weights), self._current
         if self._tested is not None:
             short -= _AS_BALANCED * (front == self._tested).all(axis=1)
@@ -110,15 +109,7 @@ class _Chooser:
             return _Choice(ranked[0], challenger, front)
         if not any(self._beats(x, current) for x in front[losses.argmin(axis=0)]):
             return _Choice(current, challenger)
-        return _Choice(current, challenger, in_order(self._beliefs, np.vstack([front, current])))
-
-    def _trade_offs(self, points: Array) -> tuple[Array, Array]:
-        """Return the front and its losses. Nothing is given up for what may be mere noise."""
-        front = front_among(self._beliefs, points)
-        differs = differs_along(self._beliefs, front, CONFIDENCE)
-        losses = expected_losses(self._beliefs, front) * (differs if differs.any() else 1)
-        kept = moocore.is_nondominated(losses)
-        return front[kept], losses[kept]
+        return _Choice(current, challenger, joined(self._beliefs, front, current))
 
     def _beats(self, new: Array, old: Array) -> bool:
         """Several goals share the risk of a false win."""

@@ -116,7 +116,7 @@ class SearchStudy(SettingRecords, OpenStudy):
             campaign.tell(rows[entry.id], outcomes, made, date)
         added = [(entry.result, entry.batch) for entry in telling.added]
         campaign.add([PastResult(x.made, x.outcomes, batch, x.date) for x, batch in added])
-        self._write(rows[entry.id] for entry in telling.new + telling.revised + telling.added)
+        self._write(rows[entry.id] for entry in telling.changes)
 
     def _discard(self, tickets: list[int]) -> None:
         rows = [self.campaign.trials.rows[ticket] for ticket in tickets]

@@ -113,10 +113,16 @@ def test_a_round_may_bound_a_formula(painted):
     assert set(front.oven) == {100}
 
 
-@pytest.mark.parametrize("n_goals", [1, 2, 3, 5])
-def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(n_goals, monkeypatch):
-    if n_goals > 3:  # the search's own sample of columns can miss a small gain by a third
-        monkeypatch.setattr("banditfw.search.model.hypervolume._N_COLUMNS", 2**16)
+# With five goals, the search's own sample of columns misses a small gain by a third on some seeds.
+@pytest.mark.parametrize(
+    ("n_goals", "columns"),
+    [(1, 0), (2, 0), (3, 0), pytest.param(5, 0, marks=pytest.mark.fixed_seeds), (5, 2**16)],
+)
+def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
+    n_goals, columns, monkeypatch
+):
+    if columns:
+        monkeypatch.setattr("banditfw.search.model.hypervolume._N_COLUMNS", columns)
     rng, names = np.random.default_rng(n_goals), list("vwxyz")[:n_goals]
     goals = [f"{names[0]} near 0.3", *(f"minimize {name}" for name in names[1:])]
     optimizer, points = bfw.Optimizer(SQUARE, goals=goals), rng.random((14, 2))

@@ -168,14 +168,13 @@ def test_the_oracle_agrees_with_cvxpy(constraints):
     assert system.contains(found).all()
 
 
-ROUNDING = 2e-7  # a sum may miss by 1e-9 of its terms' ranges
 SIGNS = {
-    "==": lambda excess: abs(excess) < ROUNDING,
-    "!=": lambda excess: abs(excess) >= ROUNDING,
-    "<=": lambda excess: excess < ROUNDING,
-    ">": lambda excess: excess >= ROUNDING,
-    ">=": lambda excess: excess > -ROUNDING,
-    "<": lambda excess: excess <= -ROUNDING,
+    "==": lambda excess: abs(excess) < 1e-8,
+    "!=": lambda excess: abs(excess) >= 1e-8,
+    "<=": lambda excess: excess < 1e-8,
+    ">": lambda excess: excess >= 1e-8,
+    ">=": lambda excess: excess > -1e-8,
+    "<": lambda excess: excess <= -1e-8,
 }
 
 
@@ -298,6 +297,7 @@ def asked_points_are_feasible(seed):
 
 
 @given(st.integers(0, 10**6))
+@example(513)  # a sum that is only just within the tolerance must still be mended
 @example(264)  # its rows leave one point, which rounding can shut out
 def test_no_asked_point_breaks_a_constraint(seed):
     asked_points_are_feasible(seed)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import keyword, misspelt, nearest, quoted, warn
+from banditfw._core.messages import ALIKE, keyword, misspelt, nearest, quoted, warn
 from banditfw._core.types import Array
 from banditfw.search.formulas import Formulas
 from banditfw.search.goals import VALUE, Goal, read_goals
@@ -136,7 +136,7 @@ class Outcomes:
             self._check_named_in(f"limit {quoted(text)}", name)
             if least > most or (least == most and not self.formulas.is_exact(name)):
                 raise ValueError(f"limit {quoted(text)}: it leaves no range for a measured value")
-            if name not in known and misspelt(name, known[1:]):
+            if name not in known and misspelt(name, known[1:], ALIKE):
                 hint = nearest(name, known[1:])
                 warn(f"{quoted(name)} has a limit, but is not among {keyword('outcomes')}: {hint}")
 

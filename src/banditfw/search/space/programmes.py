@@ -10,6 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from banditfw._core.types import Array, Mask
 from banditfw.search.space.system import System
 
+_NEATLY = 0.01  # of the slack: a sum that misses by more is mended
 _SECONDS = 20.0  # a patient search stops here, since HiGHS cannot tell how long it would take
 _SUPPORTS = 50  # sets of nonzero variables that a patient search tries
 _INFEASIBLE = 2  # milp's status
@@ -77,7 +78,7 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
         if not (levels := system.levels(j)).size:
             return None
         target[j] = levels[abs(levels - target[j]).argmin()]
-    if system.contains_but_for_cuts(rounded := system.snapped(target[None]))[0]:
+    if _is_neat(system, rounded := system.snapped(target[None])):
         return rounded[0]
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
@@ -105,9 +106,13 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
     return None
 
 
+def _is_neat(system: System, point: Array) -> bool:
+    return bool(system.contains_but_for_cuts(point)[0] and system.meets_rows(point, _NEATLY)[0])
+
+
 def _mended(system: System, x: Array, target: Array, zero: Mask, box: tuple[Array, Array]) -> Array:
     """HiGHS may err by 1e-6 of a range, so move the continuous variables a little if need be."""
-    if system.contains_but_for_cuts(point := system.snapped(x[None]))[0]:
+    if _is_neat(system, point := system.snapped(x[None])):
         return point
     give = np.where((system.step > 0) | zero, 0, 1e-5 * system.width)
     near = np.maximum(point - give, box[0]), np.minimum(point + give, box[1])

@@ -170,9 +170,10 @@ class System:
             slopes = (ahead - behind).reshape(shape) / (2 * _NUDGE * self.width)
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
-    def meets_rows(self, points: Array) -> Mask:
+    def meets_rows(self, points: Array, share: float = 1.0) -> Mask:
+        """A sum may miss by this share of its slack."""
         rows, least, most = self.linear
-        sums, slack = points @ rows.T, abs(rows) @ self.slack
+        sums, slack = points @ rows.T, share * abs(rows) @ self.slack
         return np.all((sums >= least - slack) & (sums <= most + slack), axis=1)
 
     def on_levels(self, points: Array) -> Mask:

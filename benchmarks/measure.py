@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
@@ -16,6 +17,13 @@ def side_by_side(*jobs, repeats=5):
             if attempt:
                 best[i] = min(best[i], time.perf_counter() - began)
     return best
+
+
+def in_parallel(job, inputs):
+    """Return the job's result for each input. It is not for timing."""
+    inputs = list(inputs)
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(job, inputs, chunksize=len(inputs) // 100 + 1))
 
 
 def peak_megabytes():

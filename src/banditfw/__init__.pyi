@@ -38,6 +38,8 @@ from .sampling.fixed import stratify as stratify
 from .sampling.monetary import MonetaryUnitSampler as MonetaryUnitSampler
 from .sampling.optimal_allocation import optimal_allocation as optimal_allocation
 from .sampling.sampler import StratifiedSampler as StratifiedSampler
+from .sampling.sizes import audit_size as audit_size
+from .sampling.sizes import sample_size as sample_size
 from .search.gain import Gain as Gain
 from .search.minimize import minimize as minimize
 from .search.optimizer import Optimizer as Optimizer

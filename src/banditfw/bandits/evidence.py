@@ -74,6 +74,7 @@ class Evidence(NamedTuple):
     sums: Array
     means: Array  # from the sums, so that arms with the same values in any order tie exactly
     moments: Moments
+    cubes: Array  # about the average
     noise_scale: float
     exponent: float
 
@@ -86,15 +87,20 @@ class Evidence(NamedTuple):
         self.narrowing[arm] = 1 / _power(max(self.counts[arm], 1.0), self.exponent)
 
     def include(self, arm: int, value: float) -> None:
+        n = self.moments.n[arm]
+        step = (value - self.moments.average[arm]) / (n + 1)
+        self.cubes[arm] += step * (
+            step * step * (n + 1) * n * (n - 1) - 3 * self.moments.squares[arm]
+        )
         self.moments.include(arm, value)
         self.sums[arm] += value
         self.means[arm] = self.sums[arm] / self.moments.n[arm]
 
 
 def make_evidence(n_arms: int, noise_scale: float, exponent: float) -> Evidence:
-    counts, narrowing, sums, means = (np.zeros(n_arms) for _ in range(4))
-    moments = make_moments(n_arms)
-    return Evidence(np.zeros(1), counts, narrowing, sums, means, moments, noise_scale, exponent)
+    counts, narrowing, sums, means, cubes = (np.zeros(n_arms) for _ in range(5))
+    tallies = counts, narrowing, sums, means, make_moments(n_arms), cubes
+    return Evidence(np.zeros(1), *tallies, noise_scale, exponent)
 
 
 @shared

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import astuple
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import least_index
 from banditfw.bandits.evidence import Draw, Evidence, check_value, make_evidence
 from banditfw.bandits.objectives.objective import GradientBounds, Objective, ObjectiveView, goal_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -56,6 +59,17 @@ class Allocator(Configured, WaveAsker[Draw]):
         draw = self._ledger.find(ticket)
         self._policy.evidence.add_draws(draw.arm, -1.0)
         self._ledger.close(draw)
+
+    def estimate(self, level: float = 0.95) -> "pd.DataFrame":
+        """Return each arm's `mean`, `low`, `high` and `could_be_best`, as the one of least mean.
+
+        All the intervals hold together, and whenever one looks. They are endless for an arm with
+        under some ten values, and while no arm's values vary. The means themselves are a little
+        biased, as plain means of adaptive draws are.
+        """
+        from banditfw.bandits.sequences import arm_table  # it loads pandas
+
+        return arm_table(self._policy.evidence, checks.probability("level", level))
 
     def _snapshot(self) -> dict[str, Any]:
         tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}

@@ -71,8 +71,14 @@ Show = Annotated[
     list[str] | None, typer.Option(help="A column of the frame to put on the sheet. Repeatable.")
 ]
 Bounds = Annotated[
-    str | None,
-    typer.Option("--bounds", help="The least and the greatest possible value, such as 0,1."),
+    list[str] | None,
+    typer.Option(
+        "--bounds",
+        help="The least and the greatest possible value, as in 0,1 or exporter=0,1. Repeatable.",
+    ),
+]
+Tolerable = Annotated[
+    str | None, typer.Option(help="An audit's tolerable misstatement, such as 50000 or 2%.")
 ]
 StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
@@ -146,13 +152,20 @@ def formulas_in(texts: list[str] | None) -> dict[str, str] | None:
     return formulas or None
 
 
-def bounds_in(text: str | None) -> tuple[float, float] | None:
-    if text is None:
+def bounds_in(texts: list[str] | None) -> Any:
+    """Return one pair, or a pair for each outcome that is named."""
+    if not texts:
         return None
     from banditfw.sampling.quantity import check_pair
 
-    try:
-        return check_pair([float(x) for x in text.split(",")])
-    except ValueError:
-        wanted = "the least and the most, such as 0,1"
-        raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None
+    pairs = {}
+    for text in texts:
+        name, _, ends = text.rpartition("=")
+        try:
+            pairs[name.strip()] = check_pair([float(x) for x in ends.split(",")])
+        except ValueError:
+            wanted = "the least and the most, such as 0,1 or exporter=0,1"
+            raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None
+    if len(pairs) < len(texts) or ("" in pairs and len(pairs) > 1):
+        raise ValueError("where --bounds is repeated, each must name another outcome")
+    return pairs.get("", pairs)

@@ -29,16 +29,25 @@ def sample(
     size: Annotated[
         str | None, Option(help="A column that the outcome is about proportional to.")
     ] = None,
-    budget: Annotated[
-        int | None, Option(min=2, help="The most draws. --size and --audit need it.")
-    ] = None,
+    budget: Annotated[int | None, Option(min=2, help="The most draws. --size needs it.")] = None,
     outcomes: Annotated[
         list[str] | None, Option(help="Columns to fill in, in place of value, with commas between.")
     ] = None,
     bounds: flag.Bounds = None,
     audit: Annotated[
-        str | None, Option(help="The column of book values, to bound a ledger's overstatement.")
+        str | None, Option(help="The column of book values, to bound a ledger's misstatement.")
     ] = None,
+    tolerable: flag.Tolerable = None,
+    expected: Annotated[
+        str | None, Option(help="Its expected misstatement. These two choose the budget.")
+    ] = None,
+    data: Annotated[
+        Path | None,
+        Option(help="Results that you have already: ids, and a column for each outcome."),
+    ] = None,
+    random: Annotated[
+        bool, Option("--random", help="They are a simple random sample of the frame.")
+    ] = False,
     stratify_by: Annotated[
         str | None, Option(help="Or a column with a measure of size, to cut into strata.")
     ] = None,
@@ -56,7 +65,8 @@ def sample(
 
     design = given(id=id_column, strata=strata, predict=predict, size=size, budget=budget)
     design |= given(outcomes=names_in(outcomes), bounds=bounds_in(bounds), audit=audit)
-    design |= given(stratify_by=stratify_by, n_strata=n_strata)
+    design |= given(stratify_by=stratify_by, n_strata=n_strata, data=data, random=random)
+    design |= given(tolerable=tolerable, expected=expected)
     reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=column)
     for sentence in start_sample(study, frame, reading, seed=seed, **design):
         say(sentence)

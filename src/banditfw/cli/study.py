@@ -128,10 +128,23 @@ def report(
     outcome: Annotated[str | None, Option(help="Which outcome. Default: the first.")] = None,
     difference: Annotated[str | None, Option(help="Two outcomes a,b, for a less b.")] = None,
     ratio: Annotated[str | None, Option(help="Two outcomes a,b, for a over b.")] = None,
-    bounds: flag.Bounds = None,
-    tolerable: Annotated[
-        str | None, Option(help="An audit's tolerable overstatement, such as 50000 or 2%.")
+    quantile: Annotated[
+        float | None, Option(help="In place of the mean; 0.5 is the median.")
     ] = None,
+    adjust: Annotated[
+        list[str] | None, Option(help="A column that non-response goes with. Repeatable.")
+    ] = None,
+    anytime: Annotated[
+        bool, Option("--anytime", help="Give intervals that hold however often you look.")
+    ] = False,
+    rank: Annotated[bool, Option("--rank", help="Say which outcomes could be the best.")] = False,
+    maximize: flag.Maximize = None,
+    classifier: Annotated[
+        str | None, Option(help="A column of 0/1 verdicts, for its precision, recall and F1.")
+    ] = None,
+    bounds: flag.Bounds = None,
+    decimal: flag.Decimal = None,
+    tolerable: flag.Tolerable = None,
     out: Annotated[Path | None, Option(help="Also write it in full, to one .html file.")] = None,
     half_width: Annotated[
         float | None, Option(help="A precision for which that file estimates the draws needed.")
@@ -148,6 +161,8 @@ def report(
     question = given(level=level, where=where, total=total, max_change=max_change, by=by)
     question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
     question |= given(bounds=bounds_in(bounds), context=context, weights=weight)
+    question |= given(quantile=quantile, adjust=adjust, anytime=anytime or None, decimal=decimal)
+    question |= given(rank=rank or None, maximize=maximize, classifier=classifier)
     opened = Study.open(study)
     found = findings_of(opened, question, out, half_width)
     if plot is not None:

@@ -22,7 +22,7 @@ _FLAGS = {  # where a flag is not its keyword
     "formulas": "formula",
     "weights": "weight",
 }
-_OPPOSITES = {"day-first": "month-first"}
+_OPPOSITES = {"day-first": "month-first", "maximize": "minimize"}
 
 
 def plain(text: object) -> str:

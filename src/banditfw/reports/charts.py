@@ -144,14 +144,13 @@ def intervals(groups: Sequence[GroupAnswer], what: str) -> str:
     return _address(ax)
 
 
-def bound(likely: float | None, upper: float, tolerable: float | None) -> str:
-    ax = _axes((_LARGE[0], 1.7), "overstatement", "")
-    bars = {"most likely": likely, "upper bound": upper, "tolerable": tolerable}
-    for name, amount in reversed(bars.items()):
+def bounds(amounts: dict[str, float | None], tolerable: float | None) -> str:
+    ax = _axes((_LARGE[0], 2.1), "", "")
+    for name, amount in reversed((amounts | {"tolerable": tolerable}).items()):
         if amount is not None:
             ax.barh(name, amount, 0.6, color=ORANGE if name == "tolerable" else BLUE)
     ax.xaxis.set_major_formatter("{x:,.10g}")
-    ax.locator_params("x", nbins=4)
+    ax.locator_params("x", nbins=3)
     return _address(ax)
 
 

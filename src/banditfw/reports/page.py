@@ -28,7 +28,6 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         figure=lambda value, near=(): _grouped(figure(value, *(near or ()), digits=DIGITS)),
         figures=figures,
-        money=lambda value: f"{value:,.2f}",
         span=lambda ends: _grouped(span(ends, digits=DIGITS)) if ends else "",
     )
     return environment

@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from banditfw._core import checks
 from banditfw._core.messages import keyword
 from banditfw.reports import charts
+from banditfw.reports.audit import AuditFindings, Item
 from banditfw.reports.drawing import MAX_BARS
-from banditfw.reports.sample import AuditFindings, SampleFindings
-from banditfw.sampling.audit import Audit
+from banditfw.reports.sample import SampleFindings
+from banditfw.reports.summary import Listing
+from banditfw.sampling.audit import LABELS, Audit
 
 _SHARES = (0.75, 0.5, 0.25)  # of the present margin
-
-
-class Misstated(NamedTuple):
-    id: str
-    book: float
-    error: float | None  # None for an item that could not be examined
 
 
 def sample_details(
@@ -28,7 +24,9 @@ def sample_details(
     half_width: float | None,
 ) -> dict[str, Any]:
     wanted = [] if half_width is None else [checks.positive(keyword("half_width"), half_width)]
-    groups = [group for group in found.groups or () if group.interval]
+    groups = [x for x in found.groups or () if x.interval and math.isfinite(sum(x.interval))]
+    if found.ranking or found.scores:  # the rest is of one estimate
+        return {"budget": budget, "groups_chart": None, "narrowing": None, "needed": None}
     return {
         "budget": budget,
         "by": by,
@@ -39,18 +37,74 @@ def sample_details(
 
 
 def audit_details(
-    found: AuditFindings, audit: Audit, items: list[Misstated], columns: tuple[str, str]
+    found: AuditFindings, audit: Audit, items: list[Item], columns: tuple[str, str]
 ) -> dict[str, Any]:
-    n_sampled = found.budget - audit.n_whole
+    amounts = {
+        "likely overstatement": found.total,
+        "bound on it": found.upper_bound,
+        "likely understatement": None if found.total is None else found.understatement,
+        "bound on that": found.understatement_bound,
+    }
+    design = {
+        "total of the positive items": _money(found.book_total),
+        "tolerable misstatement": _money(found.tolerable),
+        "expected misstatement": _money(found.expected),
+        "items booked at 0 or less, left out": found.excluded,
+        "large items, taken whole": audit.n_whole,
+        "other items, drawn by book value": found.budget - audit.n_whole,
+        "sampling interval": _money(audit.interval),
+        "seed": found.seed,
+    }
+    wrong = sorted((x for x in items if abs(x.error) > 0), key=lambda x: -x.error / x.book)
+    errors = [
+        [
+            x.id,
+            _money(x.book),
+            _finding(x),
+            f"{x.error / x.book:.1%}",
+            _selection(x),
+            _money(x.added),
+        ]
+        for x in wrong
+    ]
+    lines = [
+        [
+            x.id,
+            x.ticket,
+            _selection(x),
+            _money(x.book),
+            _audited(x),
+            _finding(x),
+            "; ".join(x.notes),
+        ]
+        for x in items
+    ]
+    of_errors = [*columns, "overstatement", "share", "selection", "adds to its bound"]
+    of_lines = [columns[0], "ticket", "selection", columns[1], "audited", "overstatement", "notes"]
     return {
-        "chart_address": charts.bound(found.total, found.upper_bound, found.tolerable),
-        "misstated": sorted(items, key=lambda item: -abs(item.error or item.book)),
+        "chart_address": charts.bounds(amounts, found.tolerable),
+        "errors": Listing("Errors found", of_errors, errors),
+        "items": Listing("Every item", of_lines, lines),
+        "design": [row for row in design.items() if row[1] != ""],
         "id_column": columns[0],
         "book_column": columns[1],
-        "n_whole": audit.n_whole,
-        "n_sampled": n_sampled,
-        "sampling_interval": audit.rest_book / n_sampled if n_sampled else None,
     }
+
+
+def _money(amount: float | None) -> str:
+    return "" if amount is None else f"{amount:,.2f}"
+
+
+def _selection(item: Item) -> str:
+    return LABELS[not item.is_whole]
+
+
+def _audited(item: Item) -> str:
+    return _money(item.book - item.error if item.status == "told" else None)
+
+
+def _finding(item: Item) -> str:
+    return {"missing": "not examined", "pending": "open"}.get(item.status) or _money(item.error)
 
 
 def _needed(found: SampleFindings, wanted: list[float]) -> Iterator[tuple[float, int | None]]:
@@ -61,7 +115,7 @@ def _needed(found: SampleFindings, wanted: list[float]) -> Iterator[tuple[float,
     unfinished = [stratum for stratum in found.strata if stratum["told"] < stratum["size"]]
     n, size, lost = (sum(x[name] for x in unfinished) for name in ("told", "size", "missing"))
     margin = 0 if found.interval is None else (found.interval[1] - found.interval[0]) / 2
-    if not (margin and n):
+    if not (0 < margin < math.inf and n):
         return
     for target in [*wanted, *(share * margin for share in _SHARES)]:
         values = 1 / ((target / margin) ** 2 * (1 / n - 1 / size) + 1 / size)

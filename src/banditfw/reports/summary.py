@@ -62,7 +62,8 @@ class Findings(ABC):
     def summary(self) -> Summary: ...
 
     def as_json(self) -> dict[str, Any]:
-        return json.loads(json.dumps(asdict(self)))
+        """JSON has no infinity and no NaN, so those become null."""
+        return json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
 
     @property
     def confidence(self) -> str:

@@ -1,19 +1,14 @@
-"""Monetary-unit sampling: its draws, and Stringer's bound on the total overstatement."""
+"""Monetary-unit sampling: which items are examined."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy.special import betaincinv
 
 from banditfw._core import checks
-from banditfw._core.display import figure, span
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.sampling.draws import Draws
-from banditfw.sampling.estimate import Estimate
 from banditfw.sampling.plan import WHOLE, certain
-from banditfw.sampling.sample import TooFewValues
 
 LABELS = (WHOLE, "sampled")
 
@@ -28,139 +23,91 @@ class Audit(NamedTuple):
     n_rest: int
     excluded_book: float  # of the items that are 0 or negative
     n_excluded: int
+    n_extensions: int = 0  # changes of the budget after results were seen
 
     @property
     def strata(self) -> Indices:
         return (np.arange(self.units.size) >= self.n_whole).astype(np.int64)
 
+    @property
+    def book_total(self) -> float:
+        """That of the positive items."""
+        return self.rest_book + math.fsum(self.books[: self.n_whole])
 
-class Projection(Estimate):
-    def __str__(self) -> str:
-        low, high = self.total_interval or self.interval
-        total = figure(self.total, low, high, digits=9)
-        return f"an overstatement of {total} (interval {span((low, high), 9)})"
+    @property
+    def interval(self) -> float | None:
+        """The money that each sampled item stands for."""
+        n_sampled = self.units.size - self.n_whole
+        return self.rest_book / n_sampled if n_sampled else None
+
+
+def book_total(books: Array) -> float:
+    """Return that of the positive items, and refuse a ledger that cannot be audited."""
+    checks.require("book_values", books, abs(books) <= checks.MAX_VALUE, "be at most 1e100 in size")
+    if not (total := math.fsum(books[books > 0])):
+        raise ValueError("no item has a positive book value, so none can be drawn")
+    return total
 
 
 def plan_audit(books: Array, budget: int, seed: Seed) -> Audit:
-    """Select every so many units of money from the shuffled ledger, so no item comes twice."""
-    checks.require("book_values", books, abs(books) <= checks.MAX_VALUE, "be at most 1e100 in size")
-    positive, rng = np.flatnonzero(books > 0), np.random.default_rng(seed)
-    if not positive.size:
-        raise ValueError("no item has a positive book value, so none can be drawn")
-    large = certain(books[positive], budget)
-    whole, rest = positive[large], rng.permutation(np.delete(positive, large))
-    reach, n = books[rest].cumsum(), budget - whole.size
-    hits = rest[:0]
-    if rest.size:
-        hits = rest[np.searchsorted(reach[:-1], (rng.random() + np.arange(n)) * reach[-1] / n)]
-    units, excluded = np.append(whole, rng.permutation(np.unique(hits))), books[books <= 0]
-    sums = math.fsum(books[rest]), rest.size, math.fsum(excluded), excluded.size
-    return Audit(units, books[units], whole.size, *sums)
+    book_total(books)
+    chosen = _select(np.flatnonzero(books > 0), books, budget, np.random.default_rng(seed))
+    return _audit(books, *chosen)
 
 
-def stringer(taints: Array, n: int, level: float) -> float:
-    """Return the upper limit of the mean taint of n draws, given those that are positive."""
-    errors = np.arange(taints.size + 1)
-    limits = np.where(errors < n, betaincinv(errors + 1, np.maximum(n - errors, 1), level), 1.0)
-    return float(limits[0] + np.diff(limits) @ np.sort(taints)[::-1])
+def amend_audit(audit: Audit, books: Array, budget: int, draws: Draws) -> Audit:
+    """Keep the items that were chosen, and add others so that all have the new budget's chances.
 
-
-def _lower_limit(taints: Array, n: int, level: float) -> float:
-    errors = np.arange(1, taints.size + 1)
-    limits = betaincinv(errors, n - errors + 1, 1 - level)
-    return float(np.diff(limits, prepend=0) @ np.sort(taints)[::-1])
-
-
-class Examination:
-    """An item that could not be examined counts as wholly overstated, as auditors treat it.
-
-    So does, in the upper bound, an item taken whole that has no result yet.
+    An item that was passed over gets the chance that it still lacks, as in Keyfitz's method.
     """
-
-    def __init__(self, audit: Audit, draws: Draws) -> None:
-        self._audit, self._draws = audit, draws
-        found = {row.unit: row.values[0] for row in draws.having("told")}
-        missing = [row.unit for row in draws.having("missing")]
-        self._lost = np.isin(audit.units, missing)
-        errors = np.array([found.get(unit, math.nan) for unit in audit.units.tolist()])
-        self._errors = np.where(self._lost, audit.books, errors)
-        self._whole, self._seen = audit.strata == 0, ~np.isnan(self._errors)
-        self._taints = (self._errors / audit.books)[self._seen & ~self._whole]
-
-    def upper_bound(self, level: float) -> float:
-        audit, taints = self._audit, self._taints
-        whole = np.where(self._seen, np.maximum(self._errors, 0), audit.books)[self._whole].sum()
-        level = checks.probability("level", level)
-        return float(whole + audit.rest_book * stringer(taints[taints > 0], taints.size, level))
-
-    def weights(self) -> Array:
-        """Return how many items each one that has a result stands for."""
-        interval = self._audit.rest_book / max(self._taints.size, 1)
-        return np.where(self._whole, 1.0, interval / self._audit.books) * self._seen
-
-    def projected(self, sign: int) -> float:
-        """Return the most likely total of overstatements (1) or understatements (-1)."""
-        return float(self.weights() @ np.fmax(sign * self._errors, 0))
-
-    @property
-    def n_errors(self) -> int:
-        return int(np.sum(self._errors > 0))
-
-    def estimate(self, level: float) -> Estimate:
-        audit, side = self._audit, (1 + checks.probability("level", level)) / 2
-        taints, size = np.maximum(self._taints, 0), audit.n_whole + audit.n_rest + audit.n_excluded
-        if audit.n_rest and taints.size < 2:
-            raise TooFewValues(f"an estimate needs two sampled items, but there are {taints.size}")
-        # A missing item may be sound, so it does not raise the lower end.
-        proved = np.fmax(self._errors, 0) * ~self._lost
-        shares = (proved / audit.books)[~self._whole]
-        least_taint = _lower_limit(shares[shares > 0], taints.size, side)
-        low = proved[self._whole].sum() + audit.rest_book * least_taint
-        total, ends = self.projected(1), (float(max(low, proved.sum())), self.upper_bound(side))
-        error = audit.rest_book * taints.std(ddof=1) / math.sqrt(taints.size) if audit.n_rest else 0
-        interval = ends[0] / size, ends[1] / size
-        return Projection(
-            total / size, float(error / size), interval, self.strata(), total, ends, self.warnings()
+    positive, before = np.flatnonzero(books > 0), audit.units.size
+    if (budget := min(budget, positive.size)) == before:
+        return audit
+    rng = np.random.default_rng(audit.units)  # they were drawn at random, so they serve as a seed
+    if not draws.rows:
+        return _audit(books, *_select(positive, books, budget, rng))
+    if budget < before:
+        raise ValueError(
+            f"the audit's {before} items are chosen, and its bound rests on their number: "
+            "once one is asked, the budget can only be raised"
         )
-
-    def strata(self) -> Any:
-        audit = self._audit
-        counts = {status: self._draws.count(status, 2) for status in ("told", "pending", "missing")}
-        errors = pd.Series(np.where(self._lost, np.nan, self._errors)).groupby(audit.strata)
-        spread = {"mean": errors.mean(), "sd": errors.std()}
-        table = pd.DataFrame({"size": [audit.n_whole, audit.n_rest]} | counts | spread, range(2))
-        return table.set_axis(pd.Index(LABELS, name="stratum"))
-
-    def warnings(self) -> tuple[str, ...]:
-        audit, under = self._audit, self.projected(-1)
-        waiting = sum(row.stratum == 1 for row in self._draws.having("pending"))
-        excluded = f"they add up to {audit.excluded_book:.12g}, and the bound does not cover them"
-        wholly = "they count as wholly overstated"
-        entire = np.sum((self._errors == audit.books) & ~self._lost)
-        mistaken = entire * (2 * entire > np.sum(self._seen) > 2)
-        counted = (
-            (
-                "items told as wholly overstated",
-                mistaken,
-                "tell book less audited amount, not either",
-            ),
-            ("items with a book value of 0 or less", audit.n_excluded, excluded),
-            ("items that could not be examined", np.sum(self._lost), wholly),
-            ("large items without a result yet", np.sum(self._whole & ~self._seen), wholly),
-            (
-                "sampled items still open",
-                waiting,
-                "if wrong ones take longer, the bound is too low",
-            ),
-            (
-                "understated items",
-                np.sum(self._errors < 0),
-                f"they project to {figure(under)}, which is not set off",
-            ),
-            (
-                "items overstated by more than their book value",
-                np.sum(self._errors > audit.books),
-                "the bound assumes that there are none",
-            ),
+    whole = positive[certain(books[positive], budget)]
+    whole = np.append(
+        audit.units[: audit.n_whole], whole[~np.isin(whole, audit.units[: audit.n_whole])]
+    )
+    kept = audit.units[~np.isin(audit.units, whole)]
+    rest = np.setdiff1d(positive, whole)
+    fresh, lacking = np.setdiff1d(rest, kept), np.zeros(books.size)
+    if (n_fresh := budget - whole.size - kept.size) > 0:
+        assert audit.interval is not None
+        then, now = (
+            books[fresh] / audit.interval,
+            books[fresh] * (budget - whole.size) / books[rest].sum(),
         )
-        return tuple(f"{what}: {n}; {why}" for what, n, why in counted if n)
+        lacking[fresh] = np.maximum(now - then, 1e-300) / (1 - then)
+        kept = np.append(kept, rng.permutation(np.append(*_select(fresh, lacking, n_fresh, rng))))
+    was_seen = bool(draws.having("told") or draws.having("missing"))
+    return _audit(books, whole, kept, audit.n_extensions + was_seen)
+
+
+def _select(
+    items: Indices, measures: Array, n: int, rng: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """Return the items that are certain, and those drawn from the rest in proportion to a measure.
+
+    One is taken at every so much of the measure from the shuffled list, so none comes twice.
+    """
+    large = certain(measures[items], n)
+    rest = rng.permutation(np.delete(items, large))
+    if not rest.size:
+        return items[large], rest
+    reach, n = measures[rest].cumsum(), n - large.size
+    hits = rest[np.searchsorted(reach[:-1], (rng.random() + np.arange(n)) * reach[-1] / n)]
+    return items[large], rng.permutation(np.unique(hits))
+
+
+def _audit(books: Array, whole: Indices, sampled: Indices, n_extensions: int = 0) -> Audit:
+    others, units = np.delete(books, whole), np.append(whole, sampled)
+    rest, excluded = others[others > 0], others[others <= 0]
+    sums = math.fsum(rest), rest.size, math.fsum(excluded), excluded.size
+    return Audit(units, books[units], whole.size, *sums, n_extensions)

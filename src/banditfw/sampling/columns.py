@@ -8,8 +8,9 @@ import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.labels import Labels, encode
-from banditfw._core.messages import nearest, quoted, warn
-from banditfw._core.types import Array
+from banditfw._core.messages import counted, listing, nearest, quoted, warn
+from banditfw._core.types import Array, Mask
+from banditfw.sampling.outliers import missing_codes
 
 MAX_VERDICTS = 12  # the distinct texts of a predictor that is not a number
 MAX_PREDICTORS = 30
@@ -67,22 +68,43 @@ def sizes(values: pd.Series) -> Array:
     return found
 
 
-def predictors(columns: list[pd.Series]) -> tuple[list[Array], list[pd.Series]]:
+def marks(values: pd.Series) -> Mask:
+    """Return a column of 0 and 1, in which none may be blank."""
+    found = numbers(values)
+    if (stray := ~np.isin(found, (0, 1))).any():
+        shown = "blank" if np.isnan(x := found[stray][0]) else f"{x:g}"
+        raise ValueError(f"{quoted(values.name)} must be 0 or 1 for every unit, but one is {shown}")
+    return found == 1
+
+
+def predictors(columns: list[pd.Series]) -> tuple[dict[Hashable, Array], list[pd.Series]]:
     """Split predictors into scores, and verdicts in words, which serve as strata."""
     if len(columns) > MAX_PREDICTORS:
         raise ValueError(f"there may be up to {MAX_PREDICTORS} predictors, not {len(columns)}")
-    scores, verdicts = [], []
+    scores, verdicts = {}, []
     for values in columns:
         try:
-            scores.append(numbers(values))
+            found = numbers(values)
         except ValueError:
             some_numbers = pd.to_numeric(values, errors="coerce").notna().any()
             if some_numbers or not 1 < values.nunique() <= MAX_VERDICTS:
                 raise
-            verdicts.append(values.astype(object).mask(_blank(values), "blank"))
-        else:
-            _doubt_probability(values.name, scores[-1])
+            verdicts.append(labels(values))
+            continue
+        if (coded := missing_codes(found)).any():
+            codes = listing(f"{code:.15g}" for code in np.unique(found[coded]))
+            warn(
+                f"{quoted(values.name)} has {codes} in {counted(coded.sum(), 'row')}, apart from "
+                "all its other values. That is taken for a code of a missing value, as a blank is"
+            )
+        scores[values.name] = np.where(coded, np.nan, found)
+        _doubt_probability(values.name, scores[values.name])
     return scores, verdicts
+
+
+def labels(values: pd.Series) -> pd.Series:
+    """Return a column of groups in which blanks are a group too."""
+    return values.astype(object).mask(_blank(values), "blank")
 
 
 def _doubt_probability(name: Any, scores: Array) -> None:
@@ -92,7 +114,7 @@ def _doubt_probability(name: Any, scores: Array) -> None:
     if 0 < stray.size <= max(0.01 * scores.size, 1) and min(halves) > 0.05:
         warn(
             f"{quoted(name)} looks like a probability, but is {scores[stray[0]]:g} in row "
-            f"{stray[0]}, outside 0 to 1. It is used as a plain score"
+            f"{stray[0]}, outside 0 to 1"
         )
 
 

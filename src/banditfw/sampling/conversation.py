@@ -1,5 +1,6 @@
 """Ask, tell and discard, as every sampler does them."""
 
+from abc import abstractmethod
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,6 +16,19 @@ class Sampler(WaveAsker[Draw]):
 
     def __init__(self) -> None:
         self._draws, self._ledger = Draws(), Ledger(Draw)
+
+    @property
+    def budget(self) -> int | None:
+        """The most draws to make. `amend` changes it."""
+        return self._budget
+
+    @budget.setter
+    def budget(self, budget: int) -> None:
+        raise AttributeError(f"a budget cannot be assigned: call amend(budget={budget!r})")
+
+    @property
+    @abstractmethod
+    def _budget(self) -> int | None: ...
 
     @property
     def done(self) -> bool:
@@ -55,3 +69,8 @@ class Sampler(WaveAsker[Draw]):
         for row in self._draws.having("pending"):
             self._issue(row)
         self._ledger.next_id = state["next_id"]
+
+
+def budget_change(before: int | None, after: int | None) -> list[str]:
+    was = f"; it was {before}" if before else ""
+    return [] if before == after else [f"The budget is now {after}{was}."]

@@ -1,13 +1,15 @@
 """The table of draws, of which every estimate is a function."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.types import Array, Indices
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.bandits.evidence import check_value
 
 VALUE = "value"  # the name of an outcome that is told as a bare number
@@ -19,19 +21,25 @@ _TAKEN_NAMES = ("ticket", "status", "stratum", "stratum size", "weight")
 class DrawRecord:
     id: int
     stratum: int
-    weight: float  # fixed when it was asked
+    weight: float  # fixed when it was asked; 0 for a unit that was not chosen at random
     unit: int
     status: str = "pending"  # or told, missing or discarded
-    values: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()  # NaN for an outcome that was not answered
 
 
-class ToldDraws(NamedTuple):
-    """The told rows, by columns."""
+class DrawColumns(NamedTuple):
+    """The rows of one status, in the order in which they were asked or added."""
 
     strata: Indices
     weights: Array
     units: Indices
     values: Array  # a column for each outcome
+
+    def take(self, rows: Mask) -> "DrawColumns":
+        return DrawColumns._make(column[rows] for column in self)
+
+    def joined(self, other: "DrawColumns") -> "DrawColumns":
+        return DrawColumns._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 @dataclass
@@ -42,18 +50,15 @@ class Draws:
     def having(self, status: str) -> list[DrawRecord]:
         return [row for row in self.rows.values() if row.status == status]
 
-    def count(self, status: str, n_strata: int) -> Indices:
-        strata = np.array([row.stratum for row in self.having(status)], np.int64)
-        return np.bincount(strata, minlength=n_strata)
-
-    def told(self) -> ToldDraws:
-        rows = self.having("told")
-        values = np.array([row.values for row in rows], float)
-        return ToldDraws(
+    def columns(self, status: str = "told") -> DrawColumns:
+        rows = self.having(status)
+        width = len(self.outcomes) or 1
+        values = np.array([row.values or [math.nan] * width for row in rows], float)
+        return DrawColumns(
             np.array([row.stratum for row in rows], np.int64),
             np.array([row.weight for row in rows], float),
             np.array([row.unit for row in rows], np.int64),
-            values.reshape(len(rows), len(self.outcomes) or 1),
+            values.reshape(len(rows), width),
         )
 
     def read(self, given: Any) -> dict[str, float]:
@@ -61,13 +66,16 @@ class Draws:
         if not hasattr(given, "keys") or (hasattr(given, "iloc") and given.index.dtype.kind == "i"):
             values = {VALUE: check_value(given)}
         else:
-            values = {check_name(k): check_value(x, quoted(k)) for k, x in dict(given).items()}
+            values = {check_name(k): _answer(k, x) for k, x in dict(given).items()}
+            if values and all(map(math.isnan, values.values())):
+                raise ValueError("no outcome has a value: discard the draw with missing=True")
         outcomes = self.outcomes or tuple(values) or (VALUE,)
         if VALUE not in values and (new := [name for name in values if name not in outcomes]):
             raise ValueError(f"earlier draws have no {quoted(new[0])}: {nearest(new[0], outcomes)}")
         if values.keys() != set(outcomes):
             name = next(x for x in (*outcomes, *values) if (x in values) != (x in outcomes))
-            raise ValueError(f"{quoted(name)} must be told for every draw, or for none")
+            rule = "must be told for every draw, or for none; give None where it was not answered"
+            raise ValueError(f"{quoted(name)} {rule}")
         return {name: values[name] for name in outcomes}
 
     def snapshot(self) -> dict[str, Any]:
@@ -79,7 +87,7 @@ class Draws:
             "weights": np.array([row.weight for row in rows], float),
             "units": np.array([row.unit for row in rows], np.int64),
             "statuses": [row.status for row in rows],
-            "values": self.told().values,
+            "values": self.columns().values,
         }
 
     def resume(self, state: dict[str, Any]) -> None:
@@ -88,6 +96,12 @@ class Draws:
         for id, stratum, weight, unit, status in zip(*numbers, state["statuses"], strict=True):
             told = next(values) if status == "told" else ()
             self.rows[id] = DrawRecord(id, stratum, weight, unit, status, told)
+
+
+def _answer(name: str, given: Any) -> float:
+    if pd.api.types.is_scalar(given) and pd.isna(given):
+        return math.nan
+    return check_value(given, quoted(name))
 
 
 def check_name(name: Any) -> str:

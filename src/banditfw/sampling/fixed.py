@@ -9,11 +9,12 @@ from banditfw._core import checks
 from banditfw._core.alignment import matched_rows
 from banditfw._core.labels import encode
 from banditfw._core.types import Array, Indices
-from banditfw.sampling.draws import VALUE, Draws, ToldDraws
+from banditfw.sampling.draws import VALUE, DrawColumns, Draws
 from banditfw.sampling.estimate import Estimate, announced
 from banditfw.sampling.plan import lined_up, plain_plan, split_mapping
+from banditfw.sampling.population import FramePopulation
 from banditfw.sampling.quantity import check_bounds, require_within
-from banditfw.sampling.questions import Results
+from banditfw.sampling.questions import Inquiry, Results
 
 _BINS = 2000
 
@@ -65,6 +66,7 @@ def stratified_estimate(
     *,
     level: float = 0.95,
     bounds: tuple[float, float] | None = None,
+    quantile: float | None = None,
 ) -> Estimate:
     """Estimate a mean from a fixed design: a simple random sample within each stratum.
 
@@ -76,6 +78,7 @@ def stratified_estimate(
         sizes: A mapping from each stratum's label to its number of units in the population.
         level: The confidence level of the interval.
         bounds: The least and the greatest value that a unit can have, if they are known.
+        quantile: Estimate this quantile in place of the mean, such as 0.5 for the median.
 
     Examples:
         >>> bfw.stratified_estimate([0, 1, 1, 1], list("aabb"), {"a": 500, "b": 500}).mean
@@ -94,7 +97,7 @@ def stratified_estimate(
         problem = f"has {drawn[k]} values, but a size of {counts[k]:g}"
         raise ValueError(f"the stratum {names[k]!r} {problem}")
     require_within(declared := check_bounds(bounds), {VALUE: numbers})
-    told = ToldDraws(codes, np.ones(codes.size), np.arange(codes.size), numbers[:, None])
+    told = DrawColumns(codes, np.ones(codes.size), np.arange(codes.size), numbers[:, None])
     plan = plain_plan(names, counts, True, np.ones(counts.size))
-    results = Results(plan, Draws(), told, np.empty((codes.size, 0)), declared, lone=True)
-    return announced(results.estimate(level))
+    results = Results(plan, Draws(), FramePopulation(), declared, fixed=told)
+    return announced(results.estimate(level, Inquiry(quantile=quantile)))

@@ -1,17 +1,19 @@
 """A sampling plan, and the numbers that users give for each stratum."""
 
 import contextlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.labels import plain_label
+from banditfw._core.messages import counted
 from banditfw._core.types import Array
 
 USUAL_BUDGET = 300  # a plan assumes this many draws where no budget is given
 WHOLE = "taken whole"  # the label of the units that are drawn with certainty
+KNOWN = "already known"  # that of the units whose results were added, and not at random
 
 
 class Plan(NamedTuple):
@@ -24,11 +26,43 @@ class Plan(NamedTuple):
     whole: int | None = None  # the stratum that is taken whole
     by_size: bool = False
     budget: int | None = None
+    earlier_budgets: Sequence[int | None] = ()  # those under which results were seen
+    n_random: int = 0  # random results that were added, and so use up no budget
+    n_known: int = 0  # other results that were added
+
+    def with_budget(self, budget: int, n_closed: int, n_pending: int) -> "Plan":
+        """The strata stay as they were planned, so the draws so far keep their chances.
+
+        The counts include the results that were added.
+        """
+        if budget == self.budget:
+            return self
+        if budget < (n_made := n_closed - self.n_random - self.n_known) + n_pending:
+            spent = f"{counted(n_made, 'draw')} made and {n_pending} pending"
+            raise ValueError(f"a budget of {budget} is below what is spent: {spent}")
+        was_seen = n_closed > self.n_known
+        earlier = [*self.earlier_budgets, self.budget] if was_seen else self.earlier_budgets
+        return self._replace(budget=budget, earlier_budgets=earlier).checked()
+
+    def checked(self) -> "Plan":
+        is_whole = np.arange(self.sizes.size) == self.whole
+        needed = np.where(is_whole, self.sizes, np.minimum(self.sizes, 2)).sum()
+        if self.budget is not None and self.budget + self.n_random < needed:
+            strata = f"{self.sizes.size} strata, which need {needed:.0f} draws"
+            raise ValueError(f"a budget of {self.budget} is too small for {strata}")
+        return self
 
 
 def plain_plan(labels: list[Hashable], sizes: Array, finite: bool, costs: Array) -> Plan:
     """Strata alone, whose spreads are learnt from the values."""
     return Plan(labels, sizes, finite, costs, np.empty((sizes.size, 0)), np.empty((0, sizes.size)))
+
+
+def probabilities(predictors: Array) -> Array | None:
+    """Return each unit's mean prediction, if all are probabilities, and not mere verdicts."""
+    is_within = predictors.size and predictors.min() >= 0 and predictors.max() <= 1
+    is_graded = is_within and np.mean(predictors * (1 - predictors) > 0) > 0.5
+    return predictors.mean(axis=1) if is_graded else None
 
 
 def certain(measure: Array, budget: int, floor: float = 0.0) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
+from banditfw._core.display import figure, span
 from banditfw._core.labels import Labels
-from banditfw._core.messages import warn
-from banditfw._core.types import Array, Indices
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.sampling import columns
+from banditfw.sampling.outliers import few_far_out
 from banditfw.sampling.plan import (
     USUAL_BUDGET,
     WHOLE,
@@ -19,6 +20,7 @@ from banditfw.sampling.plan import (
     certain,
     in_order,
     plain_plan,
+    probabilities,
 )
 
 MAX_STRATA = 5000
@@ -29,6 +31,8 @@ _VARIANCE_POWERS = (0.5, 0, 0.25)
 _SKEWED = 3.0  # the skewness past which a predictor is taken for a size
 _CUTS = 12  # a group is cut into at most this many strata
 _DRAWS_PER_CUT = 15
+_LEAST_CUTS, _LEAST_DRAWS = 3, 4  # by size, a group gets so many strata if each then has so many
+_DRAWS_PER_STRAY = 20  # one draw in so many may go to the units with a far-out prediction
 
 
 class Planned(NamedTuple):
@@ -59,64 +63,52 @@ def plan_frame(
         raise ValueError("size needs a budget, to tell which units to take with certainty")
     by, guides = ([columns.column(frame, x) for x in columns.listed(y)] for y in (strata, predict))
     scores, verdicts = columns.predictors(guides)
-    measure = None if size is None else columns.sizes(columns.column(frame, size))
-    if measure is None:
-        measure, scores = _size_among(scores, budget)
+    if size is not None:
+        scores[size] = columns.sizes(columns.column(frame, size))
     groups = columns.crossed(by + verdicts, len(frame))
     if len(groups.names) > MAX_STRATA:
         too_many = f"there are {len(groups.names)} strata, over the limit of {MAX_STRATA}"
         raise ValueError(f"{too_many}: give a column of numbers as a size or a predictor")
-    if scores or measure is not None:
-        plan, codes, known = _guided(groups, scores, measure, budget)
+    if scores:
+        plan, codes, known = _guided(groups, scores, size, budget or USUAL_BUDGET)
     else:
         codes, known = groups.codes, np.empty((len(frame), 0))
         labels, sizes = _distinct(list(map(_label, groups.names))), np.bincount(codes).astype(float)
         plan = plain_plan(labels, sizes, True, np.ones(sizes.size))
     mean_costs = np.bincount(codes, _unit_costs(frame, costs, by)) / plan.sizes
-    plan = plan._replace(budget=budget, costs=mean_costs)
-    require_budget(plan)
-    return Planned(plan, codes, known)
+    return Planned(plan._replace(budget=budget, costs=mean_costs).checked(), codes, known)
 
 
-def require_budget(plan: Plan) -> None:
-    is_whole = np.arange(plan.sizes.size) == plan.whole
-    needed = np.where(is_whole, plan.sizes, np.minimum(plan.sizes, 2)).sum()
-    if plan.budget is not None and plan.budget < needed:
-        strata = f"{plan.sizes.size} strata, which need {needed:.0f} draws"
-        raise ValueError(f"a budget of {plan.budget} is too small for {strata}")
+def _size_among(scores: dict[Hashable, Array], strays: dict[Hashable, Mask]) -> Hashable:
+    """Name the most skewed amount. A regression would hide the giants that the draws miss."""
+    usual = {name: pd.Series(x[~strays[name]]) for name, x in scores.items()}
+    skews: Any = {name: x.skew() for name, x in usual.items() if x.min() >= 0 and x.max() > 1}
+    return max((name for name in skews if skews[name] > _SKEWED), key=skews.get, default=None)
 
 
-def _size_among(scores: list[Array], budget: int | None) -> tuple[Array | None, list[Array]]:
-    """Split off the most skewed amount. A regression would hide the giants that the draws miss."""
-    amounts = [k for k, x in enumerate(scores) if np.nanmin(x) >= 0 and np.nanmax(x) > 1]
-    skews = {k: pd.Series(scores[k]).skew() for k in amounts}
-    if skewed := [k for k in amounts if skews[k] > _SKEWED]:
-        k = max(skewed, key=skews.__getitem__)
-        if budget is not None:
-            return scores[k], scores[:k] + scores[k + 1 :]
-        warn(
-            "a few huge units stand out in a predictor, and the interval may well miss unless they "
-            "are all taken. Give a budget, so that they can be"
-        )
-    return None, scores
-
-
-def _guided(
-    groups: Labels, scores: list[Array], measure: Array | None, budget: int | None
-) -> Planned:
-    by_size = measure is not None
-    raw = np.column_stack(scores if measure is None else [measure, *scores])
+def _guided(groups: Labels, scores: dict[Hashable, Array], size: Hashable, budget: int) -> Planned:
+    strays = {name: few_far_out(x, budget // _DRAWS_PER_STRAY) for name, x in scores.items()}
+    size = _size_among(scores, strays) if size is None else size
+    by_size, names = size is not None, sorted(scores, key=lambda name: name != size)
+    raw = np.column_stack([scores[name] for name in names])
+    is_stray = np.logical_or.reduce(list(strays.values()))
     known = np.where(np.isnan(raw), np.nanmean(raw, axis=0), raw)
     parts = _Parts(groups, np.isnan(raw[:, :1] if by_size else raw).all(axis=1))
-    base, powers = _spread_model(known, by_size=by_size)
-    sampled, spread = np.ones(len(raw), bool), base ** powers[0]
-    if by_size and budget is not None:
-        room = budget if budget >= len(raw) else budget - 2 * (np.unique(parts.keys).size + 1)
-        sampled[certain(spread, budget, _EVEN)[: max(room, 0)]] = False
+    tamed = np.clip(known, known[~is_stray].min(axis=0), known[~is_stray].max(axis=0))
+    base, powers = _spread_model(known if by_size else tamed, by_size=by_size)
 
-    order = known[:, 0] if by_size or len(scores) == 1 else _common_factor(known)
-    n_draws = (budget or USUAL_BUDGET) - int(np.sum(~sampled))
-    codes, labels = _cut(parts, order, _chances(spread, sampled), n_draws)
+    spread, sampled = base ** powers[0], np.ones(len(raw), bool)
+    wanted = np.flatnonzero(is_stray)[: budget // _DRAWS_PER_STRAY]
+    if by_size:
+        wanted = pd.unique(np.append(certain(spread, budget, _EVEN), wanted))
+    room = budget if budget >= len(raw) else budget - 2 * (np.unique(parts.keys).size + 1)
+    sampled[wanted[: max(room, 0)]] = False
+
+    order = pd.Series(known[:, 0], name=names[0])
+    if not by_size and len(names) > 1:
+        order = pd.Series(_common_factor(tamed))
+    n_draws = budget - int(np.sum(~sampled))
+    codes, labels = _cut(parts, order, _chances(spread, sampled), n_draws, by_size=by_size)
     _fill_blanks(known, np.isnan(raw), codes)
     sizes = np.bincount(codes).astype(float)
     centres = np.column_stack([np.bincount(codes, column) / sizes for column in known.T])
@@ -127,7 +119,7 @@ def _guided(
 
 
 def _cut(
-    parts: _Parts, order: Array, chance: Array, n_draws: int
+    parts: _Parts, order: pd.Series, chance: Array, n_draws: int, *, by_size: bool
 ) -> tuple[Indices, list[Hashable]]:
     """Cut each part, in order, into strata of equal chances. Units without one are taken whole."""
     n_cuts = min(max(n_draws // _DRAWS_PER_CUT, 2), _CUTS * len(parts.groups.names))
@@ -136,12 +128,22 @@ def _cut(
     keys = pd.Series(parts.keys)[chance > 0]
     for key, members in keys.groupby(keys).groups.items():
         rows, name, is_blank = np.asarray(members), parts.groups.names[key // 2], key % 2
-        wanted = 1 if is_blank else int(np.clip(round(n_cuts * chance[rows].sum()), 1, _CUTS))
-        cut, ranges = _equal_parts(order[rows], chance[rows], wanted)
+        share = chance[rows].sum()
+        # However small a group, its large units must not be left to the chance of its small ones.
+        least = min(int(n_draws * share) // _LEAST_DRAWS, _LEAST_CUTS) if by_size else 1
+        wanted = 1 if is_blank else int(np.clip(round(n_cuts * share), max(least, 1), _CUTS))
+        cut, ends = _equal_parts(order.to_numpy()[rows], chance[rows], wanted)
         codes[rows] = len(labels) + cut
-        prefix = "" if name == () else f"{_label(name)}: "
-        labels += [prefix + ("blank" if is_blank else text) for text in ranges]
+        texts = [f"no {order.name or 'prediction'}"] if is_blank else _ranges(order.name, ends)
+        labels += [text if name == () else f"{_label(name)}: {text}" for text in texts]
     return codes, _distinct(labels)
+
+
+def _ranges(name: Hashable, ends: list[tuple[float, float]]) -> list[str]:
+    """Without a name the order is a blend of predictors, whose numbers would say nothing."""
+    if name is None:
+        return [f"predictions, band {k + 1} of {len(ends)}" for k in range(len(ends))]
+    return [f"{name} {figure(low) if low == high else span((low, high))}" for low, high in ends]
 
 
 def _fill_blanks(known: Array, blanks: Any, codes: Indices) -> None:
@@ -155,9 +157,8 @@ def _fill_blanks(known: Array, blanks: Any, codes: Indices) -> None:
 def _spread_model(known: Array, *, by_size: bool) -> tuple[Array, tuple[float, ...]]:
     """Return a number for each unit, and the powers of it that its spread may follow."""
     if by_size:
-        return known[:, 0] / known[:, 0].max(), _SIZE_POWERS
-    if known.min() >= 0 and known.max() <= 1 and np.mean(known * (1 - known) > 0) > 0.5:
-        probability = known.mean(axis=1)
+        return np.maximum(known[:, 0], 0) / known[:, 0].max(), _SIZE_POWERS
+    if (probability := probabilities(known)) is not None:
         return probability * (1 - probability), _VARIANCE_POWERS
     return np.ones(len(known)), (0,)
 
@@ -175,7 +176,7 @@ def _common_factor(known: Array) -> Array:
     return (standard @ axis * np.copysign(1, axis.sum())).round(9)
 
 
-def _equal_parts(order: Array, chance: Array, wanted: int) -> tuple[Indices, list[str]]:
+def _equal_parts(order: Array, chance: Array, wanted: int) -> tuple[Indices, list[Any]]:
     """Return each unit's part, and each part's range. Equal values stay together."""
     values, place = np.unique(order, return_inverse=True)
     mass = np.bincount(place, chance)
@@ -183,7 +184,7 @@ def _equal_parts(order: Array, chance: Array, wanted: int) -> tuple[Indices, lis
     part = np.arange(values.size) if values.size <= wanted else np.minimum(part, wanted - 1)
     _, first, part = np.unique(part, return_index=True, return_inverse=True)
     ends = zip(values[first], values[np.append(first[1:], 0) - 1], strict=True)
-    return part[place], [f"{a:.6g}" if a == b else f"{a:.6g} to {b:.6g}" for a, b in ends]
+    return part[place], list(ends)
 
 
 def _unit_costs(frame: pd.DataFrame, costs: Any, by: list[pd.Series]) -> Array:

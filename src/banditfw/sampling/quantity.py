@@ -1,6 +1,6 @@
 """What a question asks for, as the ratio of two sums over the population."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,10 +8,9 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array, Mask
-from banditfw.sampling.intervals import Linearised
+from banditfw.sampling.linearised import Linearised, Pair
 from banditfw.sampling.sample import Sample, TooFewValues
 
-Pair: TypeAlias = tuple[float, float]
 Bounds: TypeAlias = Pair | Mapping[str, Pair] | None  # one pair stands for every outcome
 
 
@@ -40,8 +39,16 @@ def require_within(bounds: Bounds, values: Mapping[str, Iterable[float]]) -> Non
         if (pair := bounds_of(bounds, name)) is None:
             continue
         least, most = pair
-        if outside := [x for x in numbers if not least <= x <= most]:
+        if outside := [x for x in numbers if x < least or x > most]:
             raise ValueError(f"{name} {outside[0]:g} is outside the bounds {least:g} to {most:g}")
+
+
+class Model(NamedTuple):
+    """What the strata and the predictors say of a sub-group, all of whose units they know."""
+
+    fitted: Array  # for each draw
+    mean: float  # of the same over the sub-group's units
+    size: int | None  # their number, if sub-groups' totals are to add up
 
 
 class Quantity(NamedTuple):
@@ -50,35 +57,55 @@ class Quantity(NamedTuple):
     limits: Pair | None  # declared bounds imply these, and the interval is clipped to them
     extremes: Pair | None  # the interval allows for values out to these; None takes those seen
     undeclared: dict[str, Array]  # the outcomes in `over` that have no bounds
+    may_count: Mask | None = None  # the rows in which `over` could be other than 0, if not all
 
-    def evidence(self, sample: Sample, members: Mask | None = None) -> Linearised:
+    @property
+    def is_firm(self) -> bool:
+        """Whether its extremes are declared, or are all that an outcome has been seen to take."""
+        return all(np.unique(column).size <= 2 for column in self.undeclared.values())
+
+    def evidence(
+        self, sample: Sample, members: Mask | None = None, model: Model | None = None
+    ) -> Linearised:
         """Linearise it, for the whole population or for some members."""
-        weights, sizes = sample.unit_weights, sample.plan.sizes
-        if self.under is None and members is None:
+        inside = np.ones(self.over.size, bool) if members is None else members
+        if self.under is not None:
+            return self._ratio(sample, inside, self.under * inside)
+        weights, sizes = sample.unit_weights * inside, sample.plan.sizes
+        if members is None:
             mean = float(sizes / sizes.sum() @ sample.means(self.over, weights))
-            mean = mean if np.ptp(self.over) else float(self.over[0])
-            residuals, extremes = sample.residuals(self.over), self._extremes(self.over)
-            return Linearised(mean, residuals, self.over, weights / weights.sum(), extremes, False)
-        inside = np.ones(weights.size) if members is None else members
-        over, under = self.over * inside, (1.0 if self.under is None else self.under) * inside
+            residuals, influence = sample.residuals(self.over), weights / weights.sum()
+        else:
+            fitted, offset, size = model or Model(0 * weights, 0.0, None)
+            influence, left = weights / (size or weights.sum()), self.over - fitted
+            mean = float(offset + influence @ left)
+            errors = inside * (left if size else left - influence @ left)
+            residuals = sample.residuals(errors) * sizes.sum() / (size or weights.sum())
+        if not np.ptp(self.over if model else self.over[inside]):
+            mean = float(self.over[inside][0])
+        extremes, reach = self._extremes(self.over[inside]), np.array([influence, influence])
+        kind = self.is_firm, members is not None and not (model and model.size)
+        found = Linearised(mean, residuals, self.over, influence, reach, extremes, *kind)
+        return found._replace(is_assisted=model is not None)
+
+    def _ratio(self, sample: Sample, inside: Mask, under: Array) -> Linearised:
+        weights, over, counted = sample.unit_weights, self.over * inside, under != 0
         if not (total := weights @ under):
             raise TooFewValues("the ratio divides by an outcome whose total is 0")
-        mean, counted = float(weights @ over / total), under != 0
-        values, influence = over / np.where(counted, under, 1), weights * under / total
+        mean = float(weights @ over / total)
         if over[~counted].any():  # then the estimate is not a weighted mean of the rows' ratios
-            influence = weights * inside / (weights @ inside)
+            influence = reach = weights * inside / (weights @ inside)
             values = mean + (over - mean * under) * (weights @ inside) / total
-        elif not np.ptp(values[counted]):
-            mean = float(values[counted][0])
-        residuals = sample.residuals(over - mean * under) * sizes.sum() / total
+        else:
+            values, influence = over / np.where(counted, under, 1), weights * under / total
+            mean = mean if np.ptp(values[counted]) else float(values[counted][0])
+            values[~counted] = mean
+            vacant = inside & ~counted
+            reach = np.where(vacant, weights * np.median(under[counted]) / total, influence)
+        residuals = sample.residuals(over - mean * under) * sample.plan.sizes.sum() / total
+        sides = np.array([reach, reach * (True if self.may_count is None else self.may_count)])
         extremes = self._extremes(values[influence != 0])
-        return Linearised(mean, residuals, values, influence, extremes, True)
-
-    def zero_outside(self, members: Mask) -> "Quantity":
-        """Return the quantity whose total is that of these members."""
-        ends = self._extremes(self.over[members])
-        extremes = ends and (min(ends[0], 0.0), max(ends[1], 0.0))
-        return self._replace(over=self.over * members, extremes=extremes)
+        return Linearised(mean, residuals, values, influence, sides, extremes, self.is_firm, True)
 
     def _extremes(self, values: Array) -> Pair | None:
         """Values that are all alike have no range of their own, so they borrow one."""
@@ -88,26 +115,32 @@ class Quantity(NamedTuple):
         return (least, most) if least < most else None
 
 
-def read_quantity(
-    columns: dict[str, Array],
-    bounds: Bounds,
-    outcome: Any = None,
-    difference: Any = None,
-    ratio: Any = None,
-) -> Quantity:
+def names_in(
+    outcomes: Sequence[str], outcome: Any = None, difference: Any = None, ratio: Any = None
+) -> list[str]:
+    """Return the outcomes that a question is about."""
     if sum(question is not None for question in (outcome, difference, ratio)) > 1:
         raise ValueError("give only one of outcome, difference and ratio")
     names = _pair("ratio", ratio) or _pair("difference", difference) or [outcome]
-    names = [next(iter(columns)) if name is None else name for name in names]
+    names = [outcomes[0] if name is None else name for name in names]
     for name in names:
-        if not isinstance(name, str) or name not in columns:
-            raise ValueError(f"there is no outcome {quoted(name)}: {nearest(name, columns)}")
+        if not isinstance(name, str) or name not in outcomes:
+            raise ValueError(f"there is no outcome {quoted(name)}: {nearest(name, outcomes)}")
+    return names
+
+
+def quantity_of(
+    columns: dict[str, Array], names: Sequence[str], bounds: Bounds, *, is_ratio: bool
+) -> Quantity:
+    """One name asks for its mean, and two for their difference or their ratio."""
     first, last = names[0], names[-1]
-    summed = names if ratio is None else [first]
+    summed = [first] if is_ratio else names
     undeclared = {name: columns[name] for name in summed if not bounds_of(bounds, name)}
-    if ratio is not None:
-        return Quantity(columns[first], columns[last], None, None, undeclared)
-    if difference is None:
+    if is_ratio:
+        over, under = columns[first], columns[last]
+        is_share = np.isin([over, under], (0, 1)).all() and (over <= under).all()
+        return Quantity(over, under, None, (0.0, 1.0) if is_share else None, undeclared)
+    if len(names) == 1:
         declared = bounds_of(bounds, first)
         return Quantity(columns[first], None, declared, declared, undeclared)
     (a, b), (c, d) = (bounds_of(bounds, name) or _range(columns[name]) for name in names)

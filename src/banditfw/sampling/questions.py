@@ -1,156 +1,157 @@
-"""Answer a question from the table of draws: a mean, a difference or a ratio, perhaps in part."""
+"""Answer a question from the table of draws: a mean, a difference, a ratio or a quantile."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from banditfw._core import checks
-from banditfw._core.messages import quoted
-from banditfw._core.types import Array, Mask
-from banditfw.sampling.draws import VALUE, Draws, ToldDraws
+from banditfw._core.messages import keyword
+from banditfw._core.types import Array
+from banditfw.sampling import cautions, columns
+from banditfw.sampling.basis import Basis
+from banditfw.sampling.draws import VALUE, DrawColumns, Draws
 from banditfw.sampling.estimate import Estimate
-from banditfw.sampling.intervals import FEW, Interval, interval, n_unusual
+from banditfw.sampling.intervals import Interval, interval
+from banditfw.sampling.looks import safe_level
 from banditfw.sampling.plan import Plan
-from banditfw.sampling.quantity import Bounds, Pair, Quantity, read_quantity
-from banditfw.sampling.sample import Sample, TooFewValues, pooled
-
-_HEAVY = (
-    "rare huge values within a stratum make this interval unsafe: it may well miss. "
-    "Give a measure of size that goes with them, or cut the strata more finely"
-)
-_NO_WIDTH = "no stratum's values vary, so the interval has no width. Unseen units may differ"
+from banditfw.sampling.population import Population, SubGroup
+from banditfw.sampling.quantiles import quantile_of
+from banditfw.sampling.quantity import Bounds, Quantity, names_in, quantity_of
+from banditfw.sampling.sample import TooFewValues
 
 
-class SubGroup(NamedTuple):
-    name: str
-    members: Mask  # among the told draws
-    size: int  # in the frame
+class Inquiry(NamedTuple):
+    """The arguments of `StratifiedSampler.estimate`, which describes them."""
+
+    outcome: Any = None
+    difference: Any = None
+    ratio: Any = None
+    quantile: Any = None
+    adjust: Any = None
+    anytime: bool = False
+    group: SubGroup | None = None
+    n_verdicts: int = 1  # that are given side by side, and share the risk of a false one
 
 
 class Results:
-    """The told draws of a plan. `predictors` has a row for each.
+    """The draws of a plan.
 
-    With `lone`, no more will come, so a stratum with one value has to do.
-
-    Attributes:
-        drawn: The draws in the plan's own strata.
-        sample: The same, in the strata that estimates use.
+    `fixed` are values from elsewhere. No more will come, so a stratum with one has to do.
     """
 
     def __init__(
         self,
         plan: Plan,
         draws: Draws,
-        told: ToldDraws,
-        predictors: Array,
+        population: Population,
         bounds: Bounds,
         *,
-        lone: bool = False,
+        fixed: DrawColumns | None = None,
     ) -> None:
-        self._columns = dict(zip(draws.outcomes or (VALUE,), told.values.T, strict=True))
-        self._least = 1 if lone and told.strata.size > 1 else 2  # values in a stratum
-        self._pending = draws.count("pending", plan.sizes.size)
-        self._missing = draws.count("missing", plan.sizes.size)
-        self._bounds, self.drawn = bounds, Sample(plan, told.strata, told.weights, predictors)
-        self._emptied = (self.drawn.n < 2) & (self._missing > 0) & (self._pending == 0)
-        self.sample = pooled(self.drawn, self._emptied)
+        self.plan, self.population, self.bounds = plan, population, bounds
+        self.outcomes, self._told = draws.outcomes or (VALUE,), fixed or draws.columns()
+        self._missing, self._pending = draws.columns("missing"), draws.columns("pending")
+        self._least = 1 if fixed and fixed.strata.size > 1 else 2  # values in a stratum
+        self._bases: dict[Any, Basis] = {}
 
-    def strata(self, outcome: Any = None, difference: Any = None, ratio: Any = None) -> Any:
+    def basis(self, names: Sequence[str] = (), adjust: Any = None) -> Basis:
+        """Weigh the draws that have a value for each of these outcomes."""
+        told, adjust = self._told, tuple(columns.listed(adjust))
+        gaps: Any = np.isnan(told.values[:, [self.outcomes.index(name) for name in names]]).any(
+            axis=1
+        )
+        if (key := (gaps.tobytes(), adjust)) not in self._bases:
+            lost = self._missing.joined(told.take(gaps & (told.weights > 0)))
+            draws = told.take(~gaps), lost, self._pending
+            self._bases[key] = Basis(self.plan, self.population, *draws, adjust)
+        return self._bases[key]
+
+    def values(self, basis: Basis) -> dict[str, Array]:
+        return dict(zip(self.outcomes, basis.told.values.T, strict=True))
+
+    def strata(self, inquiry: Inquiry) -> pd.DataFrame:
         """Describe the values in each stratum; of a ratio, its first outcome."""
-        values = read_quantity(self._columns, self._bounds, outcome, difference, ratio).over
-        return self.drawn.describe(values, self._pending, self._missing)
+        basis, quantity = self.read(inquiry._replace(adjust=None))
+        return basis.describe(quantity.over)
 
-    def estimate(self, level: float, group: SubGroup | None = None, **question: Any) -> Estimate:
-        """`question` has one of `outcome`, `difference` and `ratio`, or none."""
-        level, sample = checks.probability("level", level), self.sample
-        sample.require_enough(self._least)
-        quantity = read_quantity(self._columns, self._bounds, **question)
-        overall = self._interval(quantity, None, level)
-        found = overall if group is None else self._of_group(quantity, group, level)
-        doubtful = sample.taken[sample.codes] < 1
+    def estimate(self, level: float, inquiry: Inquiry) -> Estimate:
+        level, (basis, quantity) = checks.probability("level", level), self.read(inquiry)
+        found, group = self.interval(basis, quantity, level, inquiry), inquiry.group
+        adjusted = tuple(map(str, columns.listed(inquiry.adjust)))
+        warnings = cautions.of_the_draws(basis, is_adjusted=bool(adjusted))
+        doubtful, size = basis.sample.doubt > 0, self.plan.sizes.sum()
         if group is not None:
-            doubtful &= group.members & (group.members.sum() < group.size)
-        warnings = self._of_the_plan()
-        if doubtful.any():
-            if overall.heavy_tailed:  # not the sub-group's own tail: few draws always look skewed
-                warnings.append(_HEAVY)
-            warnings += _doubts(quantity, doubtful, found)
-        totals = self._totals(quantity, found, group, level)
-        strata, ends = self.strata(**question), (found.low, found.high)
-        return Estimate(found.mean, found.std_error, ends, strata, *totals, tuple(warnings))
+            members, size = basis.members_of(group.members), group.members.sum()
+            doubtful &= members & (members.sum() < size)
+        if inquiry.quantile is not None:
+            warnings += cautions.of_a_quantile(found)
+        elif doubtful.any():
+            warnings += cautions.of_the_values(quantity, doubtful, found)
+        total = ends = verdict = None
+        if self.plan.finite and inquiry.ratio is None and inquiry.quantile is None:
+            total, ends = (
+                float(found.mean * size),
+                (float(found.low * size), float(found.high * size)),
+            )
+        if inquiry.difference is not None and inquiry.quantile is None:
+            verdict = self.verdict(level, inquiry)
+        figures = found.mean, found.std_error, (found.low, found.high), self.strata(inquiry)
+        return Estimate(*figures, total, ends, tuple(warnings), verdict, adjusted)
 
-    def _interval(self, quantity: Quantity, members: Mask | None, level: float) -> Interval:
-        found = interval(self.sample, quantity.evidence(self.sample, members), level)
+    def verdict(self, level: float, inquiry: Inquiry) -> str:
+        shared = 1 - (1 - level) / inquiry.n_verdicts
+        safe = self.interval(*self.read(inquiry), shared, inquiry._replace(anytime=True))
+        return "higher" if safe.low > 0 else "lower" if safe.high < 0 else "undecided"
+
+    def interval(
+        self, basis: Basis, quantity: Quantity, level: float, inquiry: Inquiry
+    ) -> Interval:
+        """Of the inquiry, only `quantile`, `anytime` and `group` are read."""
+        sample, group, members, model = basis.sample, inquiry.group, None, None
+        sample.require_enough(self._least)
+        if inquiry.anytime:
+            n_closed = int(np.count_nonzero(self._told.weights)) + self._missing.units.size
+            level = safe_level(level, self.plan, n_closed)
+        if group is not None:
+            members = basis.members_of(group.members)
+            if not members.any():
+                raise TooFewValues(f"the sub-group {group.name} has no draws")
+            if members.sum() == group.members.sum():
+                return _exactly(quantity, members, inquiry.quantile)
+            if np.sum(members & (sample.doubt > 0)) < 2:
+                needs = "needs two draws besides those taken whole"
+                raise TooFewValues(f"the sub-group {group.name} {needs}")
+        if inquiry.quantile is not None:
+            found = quantile_of(sample, quantity.over, members, inquiry.quantile, level)
+            return found.clipped(*quantity.limits) if quantity.limits else found
+        if group is not None and quantity.under is None:
+            # Where units differ in size, their count is too weak a guide to scale an amount by.
+            additive = self.plan.by_size and not quantity.is_firm
+            model = basis.model(quantity.over, group.members, additive=additive)
+        found = interval(sample, quantity.evidence(sample, members, model), level)
+        if group is not None and quantity.under is None and quantity.extremes is None:
+            found = found.clipped(0 if quantity.over.min() >= 0 else -np.inf, np.inf)
         return found.clipped(*quantity.limits) if quantity.limits else found
 
-    def _of_group(self, quantity: Quantity, group: SubGroup, level: float) -> Interval:
-        members, sample = group.members, self.sample
-        if not members.any():
-            raise TooFewValues(f"the sub-group {group.name} has no draws")
-        if members.sum() == group.size:
-            under = np.ones(members.size) if quantity.under is None else quantity.under
-            if under[members].sum():
-                exact = float(quantity.over[members].sum() / under[members].sum())
-                return Interval(exact, exact, exact, 0.0, False)
-        elif np.sum(members & (sample.taken[sample.codes] < 1)) < 2:
-            raise TooFewValues(
-                f"the sub-group {group.name} needs two draws besides those taken whole"
-            )
-        found = self._interval(quantity, members, level)
-        positive = quantity.under is None and quantity.extremes is None and quantity.over.min() >= 0
-        return found.clipped(0, np.inf) if positive else found
-
-    def _totals(
-        self, quantity: Quantity, found: Interval, group: SubGroup | None, level: float
-    ) -> tuple[float | None, Pair | None]:
-        plan = self.sample.plan
-        if not plan.finite or quantity.under is not None:
-            return None, None
-        size = float(plan.sizes.sum() if group is None else group.size)
-        if group is not None and plan.by_size and group.members.sum() < group.size:
-            # Where units differ in size, their count is too weak a guide to scale by.
-            size, part = float(plan.sizes.sum()), quantity.zero_outside(group.members)
-            seen = part.over.sum() / size if found.low >= 0 <= quantity.over.min() else -np.inf
-            found = self._interval(part._replace(limits=None), None, level).clipped(seen, np.inf)
-        return found.mean * size, (found.low * size, found.high * size)
-
-    def _of_the_plan(self) -> list[str]:
-        plan, warnings = self.drawn.plan, []
-        unseen = 0 if plan.whole is None else plan.sizes[plan.whole] - self.drawn.n[plan.whole]
-        if unseen:
-            warnings.append(
-                f"{unseen:.0f} of the largest units, which were to be taken whole, have no value. "
-                "The interval assumes that they are like the other large ones"
-            )
-        if lone := [quoted(self.sample.plan.labels[k]) for k in np.flatnonzero(self.sample.lone)]:
-            warnings.append(
-                f"one value cannot show the spread of {_some(lone)}. It is taken to be the widest "
-                "that the sample shows, which is no guarantee"
-            )
-        if emptied := [quoted(plan.labels[k]) for k in np.flatnonzero(self._emptied)]:
-            warnings.append(
-                f"non-response left {_some(emptied)} with under two values. "
-                "Each is pooled with a like stratum, which may bias the estimate"
-            )
-        return warnings
+    def read(self, inquiry: Inquiry) -> tuple[Basis, Quantity]:
+        names = names_in(self.outcomes, inquiry.outcome, inquiry.difference, inquiry.ratio)
+        if inquiry.quantile is not None:
+            checks.probability(keyword("quantile"), inquiry.quantile)
+            if inquiry.ratio is not None:
+                raise ValueError("a ratio of totals has no quantile: tell each unit's own ratio")
+        basis, is_ratio = self.basis(names, inquiry.adjust), inquiry.ratio is not None
+        return basis, quantity_of(self.values(basis), names, self.bounds, is_ratio=is_ratio)
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (" and more" if len(names) > 5 else "")
-
-
-def _doubts(quantity: Quantity, rows: Mask, found: Interval) -> list[str]:
-    if found.low == found.high:
-        return [_NO_WIDTH]
-    doubts = []
-    for name, column in quantity.undeclared.items():
-        values = column[rows]
-        if (unusual := n_unusual(values)) is not None and unusual < FEW:
-            least, most = (column.min(), column.max()) if np.ptp(column) else (0, 1)
-            share = f"all but {unusual} of the" if unusual else "all"
-            doubts.append(
-                f"{quoted(name)} is {np.median(values):g} in {share} {values.size} draws, so the "
-                f"interval cannot be trusted if other units lie outside {least:g} to {most:g}. "
-                "Declare its bounds, such as 0 and 1, or for errors in amounts take an audit sample"
-            )
-    return doubts
+def _exactly(quantity: Quantity, members: Any, quantile: float | None) -> Interval:
+    """Answer for a sub-group all of whose units have a value."""
+    over = quantity.over[members]
+    if quantile is not None:
+        exact = float(np.quantile(over, quantile, method="inverted_cdf"))
+    elif under := over.size if quantity.under is None else quantity.under[members].sum():
+        exact = float(over.sum() / under)
+    else:
+        raise TooFewValues("the ratio divides by an outcome whose total is 0")
+    return Interval(exact, exact, exact, 0.0)

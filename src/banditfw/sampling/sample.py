@@ -5,13 +5,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.sampling.plan import Plan, in_order
+from banditfw.sampling.plan import Plan
 
 # A slope needs this many rows beyond one in each stratum, or it adds more error than it removes.
 _ROWS_PER_SLOPE = 5
+# If the draws miss a predictor's known total by more standard errors than this, some units lie far
+# beyond those drawn, and a slope says nothing of them.
+_MAX_IMBALANCE = 6.0
+_LEAST_WEIGHT = 0.1  # calibration leaves a value at least this share of its weight
+_LEAST_SIZE = 0.1  # of the average one
+_POWERS = np.linspace(0, 1.2, 13)  # of the size, which residuals may follow
 
 
 class TooFewValues(ValueError):
@@ -21,7 +26,8 @@ class TooFewValues(ValueError):
 class _Regression(NamedTuple):
     """The regression of a value on the predictors within strata, weighted by w^2 (1 - f)."""
 
-    centred: Array  # the predictors
+    used: Mask  # among the predictors
+    centred: Array  # those
     slopes: Array  # times the values, it gives the slopes
     shift: Array  # what it adds to each value's weight
 
@@ -32,6 +38,8 @@ class Sample:
     codes: Indices  # each value's stratum
     weights: Array  # that its draw got
     predictors: Array
+    n_adjusting: int = 0  # so many of the last predictors are to correct for non-response
+    known: int | None = None  # a stratum that was not drawn, and whose weights are final
 
     def total(self, terms: Any) -> Array:
         return np.bincount(self.codes, terms, minlength=len(self.plan.labels)).astype(float)
@@ -43,7 +51,13 @@ class Sample:
     @cached_property
     def taken(self) -> Array:
         """f: the share of each stratum that is known."""
-        return self.n / self.plan.sizes if self.plan.finite else np.zeros(self.n.size)
+        shares = np.minimum(self.n / self.plan.sizes, 1) * self.plan.finite
+        return np.where(np.arange(shares.size) == self.known, 1.0, shares)
+
+    @cached_property
+    def doubt(self) -> Array:
+        """The root of 1 - f, for each value."""
+        return np.sqrt(1 - self.taken[self.codes])
 
     @cached_property
     def within(self) -> Array:
@@ -54,7 +68,8 @@ class Sample:
     def design_weights(self) -> Array:
         """w: how many units each value stands for."""
         taken, sizes = self.taken[self.codes], self.plan.sizes[self.codes]
-        return sizes * (taken / self.n[self.codes] + (1 - taken) * self.within)
+        drawn = sizes * (taken / self.n[self.codes] + (1 - taken) * self.within)
+        return np.where(self.codes == self.known, self.weights, drawn)
 
     @cached_property
     def unit_weights(self) -> Array:
@@ -85,20 +100,43 @@ class Sample:
         weights = np.ones(values.size) if weights is None else weights
         return values - self.means(values, weights)[self.codes]
 
+    @property
+    def regressors(self) -> Array:
+        """The predictors that the weights are calibrated on."""
+        return self.predictors[:, self._regression.used]
+
+    def slopes(self, values: Array) -> Array:
+        """Return one for each predictor, which is 0 for one that is not used."""
+        used, _, slopes, _ = self._regression
+        found = np.zeros(used.size)
+        found[used] = slopes @ self.centred(values, self.within)
+        return found
+
     def residuals(self, values: Array) -> Array:
-        """Return what strata and predictors leave, scaled for the calibration and for leverage."""
-        centred, slopes, _ = self._regression
+        """Return what strata and predictors leave, scaled for the calibration."""
+        _, centred, slopes, _ = self._regression
         left = self.centred(values, self.within)
-        left = left - centred @ (slopes @ left)
-        free = 1 - 1 / np.maximum(self.n[self.codes], 2)
-        kept = np.maximum(free - np.einsum("ij,ji->i", centred, slopes), 0.05)
-        scaled = left * self.unit_weights / self.design_weights * np.sqrt(free / kept)
+        left = self.centred(left - centred @ (slopes @ left), self.within)
+        scaled = left * self.unit_weights / self.design_weights
         if self.lone.any():
             within = (self.total(left**2) / np.maximum(self.n - 1, 1)).max()
             aloof = (values - np.average(values, weights=self.design_weights)) ** 2
             widest = np.sqrt(np.maximum(aloof, max(within, values.var(ddof=1))))
             return np.where(self.lone[self.codes], widest, scaled)
         return scaled
+
+    @cached_property
+    def shrinkage(self) -> Array:
+        """The share of each residual that is left after its own pull on the slopes."""
+        _, centred, slopes, _ = self._regression
+        free = 1 - 1 / np.maximum(self.n[self.codes], 2)
+        return np.sqrt(np.maximum(free - np.einsum("ij,ji->i", centred, slopes), 0.05) / free)
+
+    def std_error(self, residuals: Array) -> float:
+        about_zero = np.where(
+            self.lone[self.codes], residuals, self.centred(residuals, self.within)
+        )
+        return float(np.sqrt(self.variances(about_zero).sum()))
 
     def variances(self, residuals: Array) -> Array:
         """Return what each stratum adds to the variance of the mean."""
@@ -108,51 +146,58 @@ class Sample:
         scatter = n / np.maximum(n - 1, 1) * self.total((self.within * residuals) ** 2)
         return shares**2 * scatter * unseen / concentration
 
-    def describe(self, values: Array, pending: Any = 0, missing: Any = 0) -> pd.DataFrame:
-        plan, spare = self.plan, np.where(self.n > 1, self.n - 1, np.nan)
-        size = {"size": plan.sizes.astype(np.int64)} if plan.finite else {"weight": plan.sizes}
-        counts = {"told": self.n.astype(np.int64), "pending": pending, "missing": missing}
-        sd = np.sqrt(self.total(self.centred(values) ** 2) / spare)
-        spread = {"mean": self.means(values, self.unit_weights), "sd": sd}
-        index = pd.Index(plan.labels, name="stratum", tupleize_cols=False)
-        table = pd.DataFrame(size | counts | spread, index)
-        if not plan.finite or len(plan.allocations):
-            return table
-        position = {label: k for k, label in enumerate(plan.labels)}
-        return table.iloc[[position[label] for label in in_order(plan.labels)]]
+    def expected_residuals(self, residuals: Array) -> Array:
+        """Return the residual to expect of each row, if they follow a power of its size."""
+        if not np.ptp(self._sizes) or not residuals.any():
+            return np.zeros(residuals.size)
+        calibration = self.unit_weights / self.design_weights
+        shapes = self._sizes ** _POWERS[:, None]
+        large = self._sizes >= np.median(self._sizes)  # the others' are mostly the line's own error
+        own = residuals / calibration / self.shrinkage  # as if the line were fitted without each
+        scales = np.sqrt(np.mean((own / shapes)[:, large] ** 2, axis=1))
+        likeliest = np.argmin(np.log(scales + 1e-300) + np.log(shapes[:, large]).mean(axis=1))
+        return scales[likeliest] * shapes[likeliest] * calibration
+
+    @cached_property
+    def _sizes(self) -> Array:
+        traits = self.predictors[:, self.predictors.shape[1] - self.n_adjusting :]
+        return _sizes_in(traits, self.design_weights)
 
     @cached_property
     def _regression(self) -> _Regression:
         x, weights = self.predictors, self.design_weights
-        unknown, size = 1 - self.taken[self.codes], self.codes.size
         spare = np.sum((self.n - 1) * (self.taken < 1))
         if not 0 < x.shape[1] * _ROWS_PER_SLOPE <= spare or not self.n.all():
-            return _Regression(x[:, :0], np.empty((0, size)), np.zeros(size))
+            if self.n_adjusting and spare:
+                raise TooFewValues(
+                    "there are too few values to adjust for so many columns or groups"
+                )
+            return _Regression(np.zeros(x.shape[1], bool), x[:, :0], x[:, :0].T, 0 * weights)
         means = np.column_stack([self.means(column, weights) for column in x.T])
-        centred = np.column_stack([self.centred(column, weights**2) for column in x.T])
-        root = weights * np.sqrt(unknown)
-        scale = np.linalg.norm(centred * root[:, None], axis=0)
-        scale = np.where(scale > 1e-10 * np.linalg.norm(x * root[:, None], axis=0), scale, np.inf)
+        gaps = self.plan.sizes @ (self.plan.centres - means)
+        is_adjusting = np.arange(x.shape[1])[::-1] < self.n_adjusting
+        root = weights / np.sqrt(self._sizes)  # as the ratio estimator weighs
+        centred = np.column_stack([self.centred(column, root**2) for column in x.T])
+        root = root * self.doubt
+        scale = np.linalg.norm(centred * root[:, None], axis=0)  # about a gap's standard error
+        used = scale > 1e-10 * np.linalg.norm(x * root[:, None], axis=0)
+        used &= (abs(gaps) <= _MAX_IMBALANCE * scale) | is_adjusting
+        centred, scale = centred[:, used], scale[used]
         slopes = np.linalg.pinv(centred * root[:, None] / scale, rcond=1e-6) * root / scale[:, None]
-        return _Regression(centred, slopes, self.plan.sizes @ (self.plan.centres - means) @ slopes)
+        shift = gaps[used] @ slopes
+        damping = 1 / max(np.max(-shift / weights) / (1 - _LEAST_WEIGHT), 1)
+        return _Regression(used, centred, damping * slopes, damping * shift)
 
 
-def pooled(sample: Sample, emptied: Mask) -> Sample:
-    """Join each such stratum to the one with the nearest predictors, or else the nearest size.
+def _sizes_in(traits: Array, weights: Array) -> Array:
+    """Return each row's size by the skewed traits, about 1 on average. Without any, it is 1.
 
-    Its value, if it has one, keeps the weight of its own stratum.
+    No plan has cut such a trait into strata, so a few large units carry much of the estimate.
     """
-    plan, hosts = sample.plan, np.flatnonzero(~emptied & (sample.n >= 2) & (sample.taken < 1))
-    if not emptied.any() or not hosts.size:
-        return sample
-    traits = plan.centres if plan.centres.size else plan.sizes[:, None]
-    traits, joined = traits / (traits.std(axis=0) + 1e-300), np.arange(emptied.size)
-    for k in np.flatnonzero(emptied):
-        joined[k] = hosts[np.linalg.norm(traits[hosts] - traits[k], axis=1).argmin()]
-    kept, place = np.unique(joined, return_inverse=True)
-    sizes = np.bincount(place, plan.sizes).astype(float)
-    centres = np.zeros((kept.size, plan.centres.shape[1]))
-    np.add.at(centres, place, plan.centres * (plan.sizes / sizes[place])[:, None])
-    fewer = plan._replace(labels=[plan.labels[k] for k in kept], sizes=sizes, centres=centres)
-    weights = sample.within * plan.sizes[sample.codes]
-    return Sample(fewer, place[sample.codes], weights, sample.predictors)
+    if not traits.size:
+        return np.ones(weights.size)
+    heights = traits - traits.min(axis=0)
+    means, medians = np.average(heights, axis=0, weights=weights), np.median(heights, axis=0)
+    if not (is_skewed := (means > 1.3 * medians) & (medians > 0)).any():
+        return np.ones(weights.size)
+    return _LEAST_SIZE + (heights[:, is_skewed] / means[is_skewed]).mean(axis=1)

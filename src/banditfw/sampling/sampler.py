@@ -1,6 +1,7 @@
 """Adaptive stratified sampling with an honest interval."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -8,23 +9,32 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.alignment import joined_rows
 from banditfw._core.jit.marks import arrays_in, refill
 from banditfw._core.labels import encode, storable
-from banditfw._core.messages import beside, quoted
+from banditfw._core.messages import beside, warn
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.bandits.evidence import Draw
+from banditfw.sampling import comparisons
 from banditfw.sampling.allocation import make_allocation
+from banditfw.sampling.arguments import read_added, read_sub_group
 from banditfw.sampling.betting import ConfidenceSequence
-from banditfw.sampling.conversation import Sampler
-from banditfw.sampling.draws import VALUE, ToldDraws, require_units
+from banditfw.sampling.comparisons import Compared
+from banditfw.sampling.conversation import Sampler, budget_change
+from banditfw.sampling.draws import VALUE, DrawColumns, DrawRecord, require_units
 from banditfw.sampling.estimate import Estimate, announced
+from banditfw.sampling.export import design_columns
 from banditfw.sampling.plan import Plan, align_costs, in_order, plain_plan, split_mapping
 from banditfw.sampling.planning import plan_frame
+from banditfw.sampling.population import FramePopulation, SubGroup
 from banditfw.sampling.quantity import Bounds, check_bounds, require_within
-from banditfw.sampling.questions import Results, SubGroup
-from banditfw.sampling.sample import Sample
-from banditfw.sampling.selection import BettingSelector, StratumSelector, Undrawn, all_undrawn
+from banditfw.sampling.questions import Inquiry, Results
+from banditfw.sampling.selection import (
+    BettingSelector,
+    StratumSelector,
+    Undrawn,
+    all_undrawn,
+    take_in,
+)
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike
 
@@ -161,17 +171,19 @@ class StratifiedSampler(Sampler):
         """Whether the interval is as narrow as was asked, or the budget or frame is used up."""
         return super().done if self._sequence is None else self._sequence.done
 
-    def tell(self, ticket: Draw | int, value: float | Mapping[str, float]) -> None:
+    def tell(self, ticket: Draw | int, value: float | Mapping[str, float | None]) -> None:
         """Close a draw, or the draw with this id.
 
         Args:
             ticket: The draw.
-            value: Its value, or a mapping from outcomes to values. Every draw must give the same
-                outcomes, and the first one steers the draws.
+            value: Its value, or a mapping from outcomes to values. Every draw must name the same
+                outcomes, and the first one steers the draws. None or NaN stands for no answer.
         """
         draw, values = self._ledger.find(ticket), self._draws.read(value)
         if self._bounds:
             require_within(self._bounds, {name: [x] for name, x in values.items()})
+        if self._sequence is not None and np.isnan(next(iter(values.values()))):
+            raise ValueError("a sampler with a half_width needs the first outcome of every draw")
         self._close(draw, "told", values)
 
     def discard(self, ticket: Draw | int, *, missing: bool = False) -> None:
@@ -185,6 +197,52 @@ class StratifiedSampler(Sampler):
         """
         self._close(self._ledger.find(ticket), "missing" if missing else "discarded")
 
+    def add(self, units: ArrayLike, values: Any, *, random: bool = False) -> None:
+        """Enter results that were never asked for. They use up no budget, and are not drawn again.
+
+        Args:
+            units: Their positions in the frame. None may have been drawn.
+            values: One for each, or a DataFrame or a mapping with a column for each outcome.
+            random: True if they are a simple random sample of the frame: they then count as draws.
+                Otherwise each stands only for itself, so it does not matter how they were picked.
+                Add those first, since they help only the draws that come after them.
+        """
+        if self._undrawn is None or self._sequence is not None:
+            raise ValueError("add needs a frame, and a sampler without a half_width")
+        places, rows = read_added(
+            self._draws, units, values, len(self._undrawn.slots), random=random
+        )
+        if not rows:
+            return
+        require_within(self._bounds, {name: [row[name] for row in rows] for name in rows[0]})
+        strata = self._population.strata[places]
+        plan, weights = take_in(
+            self._plan, self._allocation, self._undrawn, strata, places, random=random
+        )
+        self._follow(plan, self._undrawn)
+        for stratum, weight, unit, row in zip(
+            strata.tolist(), weights.tolist(), places.tolist(), rows, strict=True
+        ):
+            record = DrawRecord(self._ledger.next_id, stratum, weight, unit)
+            self._draws.rows[record.id] = record
+            self._close(self._issue(record), "told", row)
+
+    def amend(self, *, budget: int | None = None) -> list[str]:
+        """Change the budget, and return what changed. Every result and open draw stays.
+
+        Estimates stay valid. A verdict needs more evidence at each later end than at the first.
+        """
+        if budget is None:
+            return []
+        if self._sequence is not None:
+            raise ValueError("a sampler with a half_width has no budget: it ends when it is done")
+        before, budget = self._plan.budget, checks.count("budget", budget, least=2)
+        n_closed = sum(len(self._draws.having(status)) for status in ("told", "missing"))
+        self._follow(
+            self._plan.with_budget(budget, n_closed, len(self._ledger.open)), self._undrawn
+        )
+        return budget_change(before, budget)
+
     def estimate(
         self,
         level: float | None = None,
@@ -192,52 +250,104 @@ class StratifiedSampler(Sampler):
         outcome: str | None = None,
         difference: tuple[str, str] | None = None,
         ratio: tuple[str, str] | None = None,
+        quantile: float | None = None,
         where: ArrayLike | None = None,
+        adjust: str | Sequence[str] | None = None,
+        anytime: bool = False,
     ) -> Estimate:
         """Estimate a mean and a total from the values told so far.
 
-        It warns when the interval is unsafe. Unless the sampler has a `half_width`, do not stop
-        because the interval looks narrow: it would miss too often.
+        The ordinary interval is for one look. To act on whichever look pleases you, read the
+        `verdict` of a difference, or pass `anytime=True`.
 
         Args:
             level: The confidence level; by default the sampler's, which is 0.95 unless it was set.
             outcome: Which one; by default the first.
             difference: Two outcomes, for the first less the second.
             ratio: Two outcomes, for the first's total over the second's.
+            quantile: Estimate this quantile in place of the mean, such as 0.5 for the median.
             where: True or False for each unit of the frame, to estimate for a sub-group.
+            adjust: Columns of the frame that non-response goes with, to correct for it.
+            anytime: Give a wider interval, which holds however often one has looked.
         """
-        told, level = self._draws.told(), self._level if level is None else level
+        level = self._level if level is None else level
         if self._sequence is not None:
-            first = (None, *self._draws.outcomes[:1])
-            asks_more = outcome not in first or difference or ratio or where is not None
-            if level != self._level or asks_more:
-                keeps = f"keeps its level, {self._level}, and estimates its first outcome alone"
-                raise ValueError(f"a sampler with a half_width {keeps}")
-            return self._sequential_estimate(self._sequence, told)
-        group = None if where is None else self._sub_group(where, told.units)
-        question = {"outcome": outcome, "difference": difference, "ratio": ratio}
-        return announced(self._results(told).estimate(level, group, **question))
+            asks_more = [x for x in (difference, ratio, quantile, where, adjust) if x is not None]
+            if (
+                level != self._level
+                or asks_more
+                or outcome not in (None, *self._draws.outcomes[:1])
+            ):
+                raise ValueError(self._keeps)
+            return self._sequential_estimate(self._sequence)
+        inquiry = Inquiry(outcome, difference, ratio, quantile, adjust, anytime, self._group(where))
+        return announced(self._results.estimate(level, inquiry))
 
-    def to_frame(self) -> pd.DataFrame:
+    def rank(
+        self,
+        outcomes: Sequence[str] | None = None,
+        *,
+        maximize: bool = True,
+        level: float | None = None,
+        where: ArrayLike | None = None,
+        adjust: str | Sequence[str] | None = None,
+        anytime: bool = False,
+    ) -> pd.DataFrame:
+        """Return the outcomes, the best first, with `mean`, `low`, `high` and `could_be_best`.
+
+        An outcome stops being a possible best once another has beaten it. That holds for all of
+        them together, and however often one has looked.
+
+        Args:
+            outcomes: Those to compare; by default all.
+            maximize: Whether the highest mean is the best.
+            level: As for `estimate`, and so are the others.
+        """
+        names = self._draws.outcomes if outcomes is None else checks.names("outcomes", outcomes)
+        inquiry = Inquiry(adjust=adjust, anytime=anytime, group=self._group(where))
+        ranked = partial(comparisons.rank, maximize=bool(maximize))
+        return self._compared(ranked, list(dict.fromkeys(names)), level, inquiry)
+
+    def scores(
+        self,
+        predicted: str,
+        *,
+        outcome: str | None = None,
+        level: float | None = None,
+        where: ArrayLike | None = None,
+        adjust: str | Sequence[str] | None = None,
+        anytime: bool = False,
+    ) -> pd.DataFrame:
+        """Return a classifier's precision, recall, F1 and accuracy, with `mean`, `low` and `high`.
+
+        Args:
+            predicted: The frame's column of its verdicts, which are 0 or 1.
+            outcome: The one that holds the true labels; by default the first.
+            level: As for `estimate`, and so are the others.
+        """
+        inquiry = Inquiry(outcome, adjust=adjust, anytime=anytime, group=self._group(where))
+        return self._compared(comparisons.scores, predicted, level, inquiry)
+
+    def to_frame(self, *, adjust: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return the frame's told rows, with outcomes, `stratum`, `stratum size` and `weight`.
 
         A weight is the number of units that a row stands for, so weighted sums are the estimates.
-        A column of the frame with one of these names gets " (frame)" after it.
+        An outcome with gaps has its own, as in `weight for sales`. What the weights are calibrated
+        on follows as `regressor 1` and so on. A column of the frame with one of these names gets
+        " (frame)" after it.
+
+        Args:
+            adjust: As for `estimate`.
         """
-        told, plan = self._draws.told(), self._plan
-        sample = self._results(told).sample
+        told = self._draws.columns()
         rows = pd.DataFrame(index=range(told.units.size))
         if self._frame is not None:
             rows = self._frame.iloc[told.units]
         elif self._undrawn is not None:
             rows.index = pd.Index(require_units(told.units), name="unit")
-        design = {
-            "stratum": [plan.labels[k] for k in told.strata],
-            "stratum size": plan.sizes[told.strata],
-            "weight": sample.unit_weights,
-        }
         outcomes = zip(self._draws.outcomes or [VALUE], told.values.T, strict=True)
-        return with_results(rows, dict(outcomes) | design)
+        added = dict(outcomes) | design_columns(self._results, adjust)
+        return rows.rename(columns=lambda name: beside(name, added)).assign(**added)
 
     def __repr__(self) -> str:
         counts = f"told={len(self._draws.having('told'))}, pending={len(self._ledger.open)}"
@@ -250,37 +360,60 @@ class StratifiedSampler(Sampler):
         else:
             self._selector = BettingSelector(self._sequence, self._allocation, undrawn)
 
-    def _results(self, told: ToldDraws) -> Results:
-        plan, known = self._plan, np.empty((told.units.size, 0))
+    @property
+    def _budget(self) -> int | None:
+        return self._plan.budget
+
+    @property
+    def _keeps(self) -> str:
+        keeps = f"keeps its level, {self._level}, and estimates its first outcome alone"
+        return f"a sampler with a half_width {keeps}"
+
+    @property
+    def _population(self) -> FramePopulation:
+        return FramePopulation(self._frame, self._predictors, self._strata_of_units)
+
+    @property
+    def _results(self) -> Results:
+        plan = self._plan
         if not plan.finite:
             plan = plan._replace(sizes=self._allocation.shares)
-        if self._predictors is not None:
-            known = self._predictors[told.units]
-        return Results(plan, self._draws, told, known, self._bounds)
+        return Results(plan, self._draws, self._population, self._bounds)
 
-    def _seen(self) -> tuple[Sample, Array]:
-        told = self._draws.told()
-        return self._results(told).drawn, told.values[:, 0]
+    def _strata_of_units(self) -> Indices:
+        assert self._undrawn is not None
+        told, missing, pending = map(self._draws.columns, ("told", "missing", "pending"))
+        left = self._allocation.capacity.astype(np.int64) - self._allocation.issued
+        return self._undrawn.strata(left, told.joined(missing).joined(pending))
 
-    def _sequential_estimate(self, sequence: ConfidenceSequence, told: ToldDraws) -> Estimate:
+    def _seen(self) -> tuple[DrawColumns, Array]:
+        told = self._draws.columns()
+        return told, self._population.predictors_of(told.units)
+
+    def _compared(
+        self, compare: Callable[..., Compared], what: Any, level: float | None, inquiry: Inquiry
+    ) -> pd.DataFrame:
+        if self._sequence is not None:
+            raise ValueError(self._keeps)
+        table, warnings = compare(
+            self._results, what, self._level if level is None else level, inquiry
+        )
+        for warning in warnings:
+            warn(warning)
+        return table
+
+    def _sequential_estimate(self, sequence: ConfidenceSequence) -> Estimate:
         (mean, error), (low, high) = sequence.mean_and_error(), sequence.interval
         size = float(self._plan.sizes.sum())
         totals = (None, None) if self._undrawn is None else (mean * size, (low * size, high * size))
-        return Estimate(mean, error, (low, high), self._results(told).strata(), *totals)
+        return Estimate(mean, error, (low, high), self._results.strata(Inquiry()), *totals)
 
-    def _sub_group(self, where: Any, units: Indices) -> SubGroup:
+    def _group(self, where: Any) -> SubGroup | None:
+        if where is None:
+            return None
         if self._undrawn is None:
             raise ValueError("where needs a frame, and these sources are endless")
-        name, size = getattr(where, "name", None), len(self._undrawn.slots)
-        if isinstance(where, pd.Series) and self._frame is not None:
-            wider = where[where.index.isin(self._frame.index)]  # it may come from a larger table
-            where = joined_rows("where", wider, self._frame, "the frame")
-        mask = np.asarray(where)
-        if mask.dtype != bool or mask.shape != (size,):
-            raise ValueError(f"where must be True or False for each of the frame's {size} units")
-        marked = "that where marks" if name is None else f"by {quoted(name)}"
-        described = f"{marked} ({mask.sum()} units)"
-        return SubGroup(described, mask[require_units(units)], int(mask.sum()))
+        return read_sub_group(where, self._frame, len(self._undrawn.slots))
 
     @property
     def _settings(self) -> dict[str, Any]:
@@ -293,11 +426,10 @@ class StratifiedSampler(Sampler):
         }
 
     def _snapshot(self) -> dict[str, Any]:
-        plan = self._plan
         return super()._snapshot() | {
             "memory": arrays_in(self._allocation),
             "undrawn": self._undrawn,
-            "plan": (plan.centres, plan.allocations, plan.whole, plan.by_size, plan.budget),
+            "plan": self._plan[Plan._fields.index("centres") :],
             "frame": self._frame,
             "predictors": self._predictors,
             "sequence": self._sequence and self._sequence.snapshot(),
@@ -312,7 +444,3 @@ class StratifiedSampler(Sampler):
         self._follow(Plan(plan.labels, plan.sizes, finite, plan.costs, *state["plan"]), undrawn)
         if self._sequence is not None:
             self._sequence.resume(state["sequence"])
-
-
-def with_results(rows: pd.DataFrame, results: dict[str, Any]) -> pd.DataFrame:
-    return rows.rename(columns=lambda name: beside(name, results)).assign(**results)

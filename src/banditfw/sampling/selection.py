@@ -1,21 +1,23 @@
 """Which unit is drawn next. The library and studies share these, and differ only in storage."""
 
 import heapq
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
 from banditfw._core.jit.marks import Kernel, compiled
 from banditfw._core.types import Array, Indices
 from banditfw.bandits.evidence import Moments
 from banditfw.sampling.allocation import Allocation
 from banditfw.sampling.betting import ConfidenceSequence
-from banditfw.sampling.draws import UNKNOWN, DrawRecord, Draws
+from banditfw.sampling.draws import UNKNOWN, DrawColumns, DrawRecord, Draws, require_units
 from banditfw.sampling.plan import USUAL_BUDGET, Plan
 from banditfw.sampling.sample import Sample
 
-Seen = Callable[[], tuple[Sample, Array]]  # gives the told draws, and their first outcome
+Seen = Callable[[], tuple[DrawColumns, Array]]  # gives the told draws, and their predictors
 
 
 class Undrawn(NamedTuple):
@@ -37,6 +39,23 @@ class Undrawn(NamedTuple):
     def take_unit(self, stratum: int, left: int, unit: int) -> None:
         first = int(self.starts[stratum])
         self.slots[self.slots.index(unit, first, first + left)] = self.look(stratum, left, 0.0)
+
+    def remove(self, stratum: int, left: int, units: Indices) -> None:
+        """Take several out, and move as few others as can be. The slots must be an array."""
+        own = self.slots[self.starts[stratum] :][:left]
+        is_gone, n_kept = np.isin(own, units), left - units.size
+        own[:n_kept][is_gone[:n_kept]] = own[n_kept:][~is_gone[n_kept:]]
+
+    def strata(self, left: Indices, drawn: DrawColumns) -> Indices:
+        """Return every unit's stratum. The slots must be an array."""
+        codes = np.repeat(np.arange(left.size), self.sizes)
+        is_left = np.arange(codes.size) < (self.starts + left)[codes]
+        strata = np.empty(codes.size, np.int64)
+        strata[self.slots[is_left]], strata[require_units(drawn.units)] = (
+            codes[is_left],
+            drawn.strata,
+        )
+        return strata
 
     def put_back(self, stratum: int, left: int, unit: int) -> None:
         self.slots[int(self.starts[stratum]) + left] = unit
@@ -84,9 +103,10 @@ class StratumSelector:
         self, plan: Plan, allocation: Allocation, undrawn: Undrawn | None, seen: Seen
     ) -> None:
         self._plan, self._allocation, self._undrawn, self._seen = plan, allocation, undrawn, seen
-        if undrawn is not None:
-            allocation.capacity[:] = undrawn.sizes
-        self._left = min(plan.budget or np.inf, allocation.capacity.sum()) - allocation.issued.sum()
+        if undrawn is not None:  # units that are known without a draw have lowered it
+            allocation.capacity[:] = np.minimum(allocation.capacity, undrawn.sizes)
+        allowed = (plan.budget or np.inf) + plan.n_random
+        self._left = min(allowed, allocation.capacity.sum()) - allocation.issued.sum()
         self._is_planned = self._stale = bool(len(plan.allocations))
         choose = Allocation.next_as_planned if self._is_planned else Allocation.next_stratum
         self._next_stratum = Kernel(choose, allocation)
@@ -98,7 +118,9 @@ class StratumSelector:
 
     def select(self, id: int) -> DrawRecord:
         if self._stale:
-            self._allocation.rates[:], self._stale = _planned_rates(self._plan, self._seen), False
+            unknown = _unknown_shares(self._plan, self._allocation)
+            self._allocation.rates[:] = _planned_rates(self._plan, self._seen) * unknown
+            self._stale = False
         (stratum, weight, uniform), unit = self._next_stratum(), UNKNOWN
         if self._undrawn is not None:
             unit = self._undrawn.take(stratum, self._n_undrawn(stratum) + 1, uniform)
@@ -107,7 +129,8 @@ class StratumSelector:
 
     def close(self, row: DrawRecord) -> None:
         if row.status == "told":
-            self._include(row.stratum, row.values[0])
+            if row.weight and not math.isnan(row.values[0]):
+                self._include(row.stratum, row.values[0])
             self._stale = self._is_planned
         elif row.status == "discarded":
             if self._undrawn is not None:
@@ -132,6 +155,41 @@ class StratumSelector:
         return int(self._allocation.capacity[stratum]) - int(self._allocation.issued[stratum])
 
 
+def take_in(
+    plan: Plan,
+    allocation: Allocation,
+    undrawn: Undrawn,
+    strata: Indices,
+    units: Indices,
+    *,
+    random: bool,
+) -> tuple[Plan, Array]:
+    """Take undrawn units out of the draws. Return the plan, and the weight of each unit.
+
+    Random ones count as draws at the rates of a simple random sample. Others only make their
+    strata smaller.
+    """
+    allocation.capacity[:] = np.minimum(allocation.capacity, undrawn.sizes)
+    left = (allocation.capacity - allocation.issued).astype(np.int64)
+    for k, own in pd.Series(units).groupby(strata):
+        undrawn.remove(k, left[k], own.to_numpy())
+    counts = np.bincount(strata, minlength=left.size)
+    if random:
+        weights = np.ones(left.size) if len(plan.allocations) else 1 / allocation.shares
+        allocation.issued[:] += counts
+        allocation.credit[:] += counts * weights
+        return plan._replace(n_random=plan.n_random + units.size), weights[strata]
+    allocation.capacity[:] -= counts
+    unknown = plan.sizes * _unknown_shares(plan, allocation)
+    allocation.shares[:] = unknown / unknown.sum()
+    return plan._replace(n_known=plan.n_known + units.size), np.zeros(units.size)
+
+
+def _unknown_shares(plan: Plan, allocation: Allocation) -> Array:
+    """Return the share of each stratum that was not known without a draw. Rates need it above 0."""
+    return np.maximum(allocation.capacity, 0.5) / plan.sizes
+
+
 def _planned_rates(plan: Plan, seen: Seen) -> Array:
     """After a third of the draws, take the planned allocation that the residuals favour.
 
@@ -140,10 +198,14 @@ def _planned_rates(plan: Plan, seen: Seen) -> Array:
     sampled = np.arange(plan.sizes.size) != plan.whole
     shares, chosen = plan.allocations[:, sampled], 0
     if len(shares) > 1:
-        sample, values = seen()
+        told, predictors = seen()
+        rows = (told.weights > 0) & ~np.isnan(told.values[:, 0])
+        sample = Sample(plan, told.strata[rows], told.weights[rows], predictors[rows])
+        values = told.values[rows, 0]
         is_due = values.size >= (plan.budget or USUAL_BUDGET) / 3
         if is_due and (sample.n >= np.minimum(plan.sizes, 2)).all():
-            spreads = sample.total(sample.residuals(values) ** 2) / np.maximum(sample.n - 1, 1)
+            residuals = sample.residuals(values) / sample.shrinkage
+            spreads = sample.total(residuals**2) / np.maximum(sample.n - 1, 1)
             chosen = int(np.argmin(((plan.sizes**2 * spreads)[sampled] / shares).sum(axis=1)))
     rates = np.full(sampled.size, np.inf)
     rates[sampled] = shares[chosen] / np.sqrt(plan.costs[sampled] / plan.costs.min())

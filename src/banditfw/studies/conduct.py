@@ -35,6 +35,11 @@ class OpenStudy(Records):
     def headings(self) -> list[str]:
         """Every column that a sheet or an export of this study may have."""
 
+    @property
+    def _sheet_results(self) -> list[str]:
+        """The headings under which a sheet may give results."""
+        return self.results
+
     @abstractmethod
     def open_tickets(self, n: int, round: Round) -> None: ...
 
@@ -109,7 +114,7 @@ class OpenStudy(Records):
 
     def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
         telling = self.check(sheet, correct=correct, as_made=as_made)
-        notes = sheet.notes(self.headings, self.results)
+        notes = sheet.notes(self.headings, self._sheet_results)
         if telling.changes:
             self._store(telling)
             self._enter(telling.changes, sheet.name, notes)

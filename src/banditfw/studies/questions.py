@@ -54,7 +54,14 @@ class Question:
     outcome: str | None = None
     difference: str | Sequence[str] | None = None
     ratio: str | Sequence[str] | None = None
-    bounds: tuple[float, float] | None = None
+    quantile: float | None = None
+    adjust: str | Sequence[str] | None = None
+    anytime: bool | None = None
+    rank: bool | None = None
+    maximize: bool | None = None
+    classifier: str | None = None
+    bounds: Any = None
+    decimal: str | None = None
     tolerable: str | float | None = None
 
     @property
@@ -88,3 +95,7 @@ class Design:
     audit: str | None = None
     stratify_by: str | None = None
     n_strata: int | None = None
+    data: Any = None
+    random: bool = False
+    tolerable: str | float | None = None
+    expected: str | float | None = None

@@ -137,7 +137,10 @@ class Study:
                 without it they are numbered from 1, under `row`. `strata`, `predict`, `size`,
                 `budget` and `bounds` are as for `StratifiedSampler.from_frame`. `stratify_by` is a
                 measure of size to cut into `n_strata`. `outcomes` are the columns to fill in, in
-                place of `value`. `audit` is the column of book values.
+                place of `value`. `data` is a table of ids and results that you have already, and
+                `random` is as for `StratifiedSampler.add`. `audit` is the column of book values.
+                Its `tolerable` and `expected` misstatement, as amounts or as texts such as "2%",
+                choose the budget, and with `outcomes="audited"` sheets ask for audited amounts.
         """
         from banditfw.studies.samples.start import start_sample
 
@@ -284,9 +287,12 @@ class Study:
         Args:
             **question: `level` is that of the intervals. A search takes `where`, `total`,
                 `max_change`, `context` and `weights`, as in `ask`, and the `outcome` of the goal
-                that its `gain` is to be of. A sample takes an `outcome`, or two as a `difference`
-                or a `ratio`, a column to go `by`, and `bounds`. An audit takes the `tolerable`
-                overstatement, as an amount or as a text such as "2%".
+                that its `gain` is to be of. A sample takes `outcome`, `difference`, `ratio`,
+                `quantile`, `adjust` and `anytime` as `StratifiedSampler.estimate` does, a column
+                to go `by`, and `bounds` for the outcomes that are asked about. `rank=True` ranks
+                its outcomes, the least first with `maximize=False`, and `classifier` scores a
+                column of verdicts. `decimal` settles how a column to adjust for is read. An audit
+                takes the `tolerable` misstatement, as an amount or as a text such as "2%".
         """
         return findings_of(self, question).as_json()
 

@@ -14,6 +14,7 @@ from banditfw.storage.checkpoint.version_1 import as_version_2
 Stored = dict[str, Any]
 
 _OPTIMIZER = "banditfw.Optimizer"
+UNAMENDED_PLAN = {"earlier budgets": [], "added at random": 0, "added otherwise": 0}
 
 
 def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[Stored, Stored]:
@@ -29,7 +30,25 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = state if is_forgetful or "slow tracker" in state else _two_trackers(state)
     if version < 6 and name == _OPTIMIZER:
         state = _with_roles(state)
+    if version < 8:
+        state = _amendable(state)
     return settings, state
+
+
+def _amendable(state: Stored) -> Stored:
+    """Samples gain a history of budgets and added results, and allocators their third moments.
+
+    Those are known where all values were 0 or 1, and are otherwise taken to be 0.
+    """
+    if "plan" in state:
+        return state | {"plan": state["plan"] | UNAMENDED_PLAN}
+    if "audit" in state:
+        return state | {"audit": state["audit"] | {"extensions": 0}}
+    if "values by arm" not in state:
+        return state
+    mean, squares = state["running means"], state["sums of squares"]
+    is_binary = np.allclose(squares, state["values by arm"] * mean * (1 - mean))
+    return state | {"sums of cubes": squares * (1 - 2 * mean) * is_binary}
 
 
 def _table_of_draws(state: Stored) -> Stored:

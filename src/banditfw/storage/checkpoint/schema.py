@@ -8,7 +8,7 @@ the names of the constructors' arguments, so a change of those needs a migration
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 7
+VERSION = 8
 
 
 class Record(NamedTuple):
@@ -73,6 +73,7 @@ ALLOCATOR: Fields = {
     "running means": "memory/evidence.moments.average",
     "sums of squares": "memory/evidence.moments.squares",
     "standard deviations": "memory/evidence.moments.sd",
+    "sums of cubes": "memory/evidence.cubes",
     "scores": "memory/scores",
     "arms short of values": "memory/n_short",
     "covariance": "memory/bounds.covariance",
@@ -106,6 +107,9 @@ PLAN = {  # studies store these two as well
     "stratum taken whole": "whole",
     "by size": "by_size",
     "budget": "budget",
+    "earlier budgets": "earlier_budgets",
+    "added at random": "n_random",
+    "added otherwise": "n_known",
 }
 AUDIT = {
     "units": "units",
@@ -115,6 +119,7 @@ AUDIT = {
     "rest": "n_rest",
     "excluded book": "excluded_book",
     "excluded": "n_excluded",
+    "extensions": "n_extensions",
 }
 
 _DRAWS: Fields = {

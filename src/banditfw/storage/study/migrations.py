@@ -5,12 +5,14 @@ has to change.
 """
 
 import json
+import math
+import re
 import sqlite3
 from typing import Any
 
 import numpy as np
 
-from banditfw.storage.checkpoint.migrations import roles_of, whole_if_counted
+from banditfw.storage.checkpoint.migrations import UNAMENDED_PLAN, roles_of, whole_if_counted
 from banditfw.storage.study.schema import read_setup, write_setup
 
 _RULE_NAMES = {
@@ -33,6 +35,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         _from_version_4,
         _from_version_5,
         _from_version_6,
+        _from_version_7,
     )
     for step in steps[version - 1 :]:
         step(db)
@@ -144,6 +147,44 @@ def _from_version_6(db: sqlite3.Connection) -> None:
     if setup["kind"] != "sample":
         options = setup["problem"]["options"] | {"goals": [], "formulas": {}}
         write_setup(db, {"problem": setup["problem"] | {"options": options}})
+
+
+def _from_version_7(db: sqlite3.Connection) -> None:
+    """A sample gains its history of budgets, and an audit its whole ledger as numbers."""
+    setup = read_setup(db)
+    if setup["kind"] != "sample":
+        return
+    added: dict[str, Any] = dict.fromkeys(("tolerable", "expected"))
+    added |= {"strata_by": ["size"] if setup["cuts"] else [], "notation": [",", None]}
+    if setup["plan"]:
+        revised = db.execute("SELECT problem FROM revisions WHERE last_entry > 0 ORDER BY revision")
+        earlier = [json.loads(problem)["budget"] for (problem,) in revised]
+        added["plan"] = setup["plan"] | UNAMENDED_PLAN | {"earlier budgets": earlier}
+    if setup["audit"]:
+        added["audit"] = setup["audit"] | {"extensions": 0}
+        _store_books(db, setup["columns"].index(setup["book_column"]), setup["audit"])
+    write_setup(db, added)
+
+
+def _store_books(db: sqlite3.Connection, column: int, audit: dict[str, Any]) -> None:
+    """Amounts were kept as typed. Their decimal mark is the one that gives the stored total."""
+    query = f"SELECT json_extract(cells, '$[{column}]') FROM frame ORDER BY place"
+    texts = [text for (text,) in db.execute(query)]
+    total = audit["rest's book"] + math.fsum(audit["books"][: audit["whole"]])
+    for mark in ".,":
+        books = [_amount(text, mark) for text in texts]
+        if math.isclose(math.fsum(x for x in books if x > 0), total, rel_tol=1e-12):
+            rows = ((json.dumps([book]), place) for place, book in enumerate(books))
+            db.executemany("UPDATE frame SET predictors = ? WHERE place = ?", rows)
+            return
+
+
+def _amount(text: str, mark: str) -> float:
+    digits = re.sub(rf"[^\d{mark}eE+-]", "", re.sub("[(\u2212]", "-", text)).replace(",", ".")
+    try:
+        return float(digits)
+    except ValueError:  # an accountant's dash, or the wrong mark
+        return 0.0
 
 
 def _problem(setup: dict[str, Any]) -> dict[str, Any]:

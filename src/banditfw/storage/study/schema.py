@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 7
+VERSION = 8
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -34,16 +34,16 @@ CREATE TABLE tickets (
     status TEXT NOT NULL DEFAULT 'pending',  -- or told, missing or discarded
     value REAL,
     place INTEGER NOT NULL,  -- of its unit in `frame`
-    weight REAL,  -- of a draw, fixed when it was asked
+    weight REAL,  -- of a draw, fixed when it was asked; 0 if it was not chosen at random
     asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
     details TEXT,  -- JSON: further "outcomes", by name
-    wave INTEGER  -- which `ask` it came from, from 1
+    wave INTEGER  -- which `ask` it came from, from 1; 0 for a result that was there before
 );
 CREATE TABLE strata (stratum INTEGER PRIMARY KEY, label NOT NULL, size INTEGER NOT NULL);
 CREATE TABLE frame (  -- grouped by stratum; unit is the row in the user's file, from 0
     place INTEGER PRIMARY KEY, unit INTEGER NOT NULL, id TEXT NOT NULL, stratum INTEGER NOT NULL,
     cells TEXT NOT NULL DEFAULT '[]',  -- JSON: its texts under the set-up's columns
-    predictors TEXT NOT NULL DEFAULT '[]'  -- JSON: as numbers, with blanks filled in
+    predictors TEXT NOT NULL DEFAULT '[]'  -- JSON: as numbers without blanks, or its book value
 );
 -- The last two tables are the rule's working memory, under the names that checkpoints use.
 CREATE TABLE urn (slot INTEGER PRIMARY KEY, place INTEGER NOT NULL);  -- where the two differ
@@ -75,6 +75,10 @@ SETUP = {
         "plan",  # this and the next have the fields that checkpoints give them
         "audit",
         "book_column",
+        "tolerable",  # this and the next are amounts, as planned
+        "expected",
+        "strata_by",  # the columns whose values the strata's labels are
+        "notation",  # the separator of the frame's file, and its decimal mark if that was given
     ),
     "optimize": ("seed", "problem"),  # as `Problem.stored` gives it
 }

@@ -18,7 +18,7 @@ from banditfw.storage.study.schema import SETUP
 from banditfw.studies.samples.sums import refuse_sums
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.tables.frames import type_of, type_of_texts
-from banditfw.tables.headings import name_for, require_headings_found
+from banditfw.tables.headings import name_for
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import MAX_TEXT_BYTES, table_from
 from banditfw.tables.spelling import NO_VALUE, is_number
@@ -39,7 +39,6 @@ class Frame:
             _require_memory(path)
         names = others if id_column is None else [id_column, *others]
         self.table = table = table_from(given, "frame", options, names)
-        require_headings_found(options)
         self._ids = _row_numbers(table) if id_column is None else self.column(id_column)
         self.id_name = self._ids.name
         refuse_own_name(self.id_name, table.source)
@@ -106,6 +105,7 @@ class Frame:
             "columns": [column.name for column in self._others],
         }
         names["types"] = [self._type(column) for column in (self._ids, *self._others)]
+        names["notation"] = self.table.notation.separator, self.table.notation.options.decimal
         return dict.fromkeys(SETUP["sample"]) | {"kind": "sample"} | names | given
 
     def _type(self, column: Column) -> str | None:

@@ -5,6 +5,7 @@ study, unless a plan by sizes or probabilities has to look at the values.
 """
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,57 +15,60 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.jit.marks import arrays_in, refill
-from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.types import Array
-from banditfw.reports.sample import Answer, GroupAnswer, SampleFindings, figures_of
+from banditfw.reports.sample import SampleFindings
 from banditfw.sampling.allocation import Allocation, make_allocation
-from banditfw.sampling.draws import Draws
+from banditfw.sampling.conversation import budget_change
+from banditfw.sampling.draws import DrawColumns, Draws
+from banditfw.sampling.export import design_columns
 from banditfw.sampling.plan import Plan, plain_plan
-from banditfw.sampling.planning import require_budget
-from banditfw.sampling.quantity import Bounds, check_bounds, require_within
-from banditfw.sampling.questions import Results, SubGroup
-from banditfw.sampling.sample import Sample, TooFewValues
-from banditfw.sampling.selection import StratumSelector, Undrawn, first_slots
+from banditfw.sampling.quantity import names_in, require_within
+from banditfw.sampling.questions import Inquiry, Results
+from banditfw.sampling.sample import TooFewValues
+from banditfw.sampling.selection import StratumSelector, Undrawn, first_slots, take_in
 from banditfw.storage.checkpoint.schema import PLAN, STRATUM_ALLOCATION, to_stored
+from banditfw.storage.study.schema import write_setup
 from banditfw.studies.conduct import Telling
 from banditfw.studies.questions import Question
+from banditfw.studies.samples.answers import Answers, bounds_for, groups_of, inquiry_of
+from banditfw.studies.samples.existing import read_existing
+from banditfw.studies.samples.population import StoredPopulation
 from banditfw.studies.samples.units import UnitStudy, refuse_round
-from banditfw.tables.spelling import fold, is_number, parse_number
+from banditfw.studies.sheet import Sheet
+from banditfw.tables.options import read_options
+from banditfw.tables.spelling import Notation
 
-MAX_GROUPS = 500  # of a report
+_ASKED = "outcome", "difference", "ratio", "quantile", "adjust", "anytime"
+_ALLOWED = *_ASKED, "by", "rank", "maximize", "classifier", "bounds", "decimal"
 
 
 class SampleStudy(UnitStudy):
     def findings(self, question: Question) -> SampleFindings:
         refuse_round(question.round)
-        allowed = "by", "outcome", "difference", "ratio", "bounds"
-        question.allow_only(*allowed, kind="a sample that is no audit")
-        draws, bounds, warnings = self._draws(), self._bounds(question), list[str]()
-        require_within(bounds, dict(zip(self.results, draws.told().values.T, strict=True)))
-        results, asked = self._estimator(draws, bounds), self._quantity(question)
-
-        def answer(**options: Any) -> dict[str, Any]:
-            try:
-                estimate = results.estimate(question.level, **options)
-            except TooFewValues as reason:
-                warnings.append(str(reason))
-                return figures_of(None)
-            where = f"for {options['group'].name}: " if "group" in options else ""
-            warnings.extend(where + text for text in estimate.warnings if text not in warnings)
-            return figures_of(estimate)
-
-        overall, groups = answer(**asked), None
-        outcomes = {name: Answer(**answer(outcome=name)) for name in self.results}
+        question.allow_only(*_ALLOWED, kind="a sample that is no audit")
+        inquiry, population = self._inquiry(question), self._population(question.decimal)
+        results = self._estimator(self._draws(), population, question)
+        require_within(results.bounds, results.values(results.basis()))
+        answers, groups = Answers(results, question, inquiry), None
+        overall, outcomes = answers.figures(inquiry) | answers.tables(inquiry), answers.outcomes()
         if question.by is not None:
-            groups = []
-            for label, part in self._groups(question.by, draws):
-                figures, n_told = answer(**asked, group=part), int(part.members.sum())
-                groups.append(GroupAnswer(group=label, size=part.size, told=n_told, **figures))
-        strata = results.strata(**asked).reset_index()
+            labels = population.texts(question.by)
+            n_groups = len(set(labels))
+            groups = [answers.group(*x, n_groups) for x in groups_of(question.by, labels)]
+        strata = results.strata(inquiry).reset_index()
         if self.setup["cuts"] is not None:
             strata.insert(1, "from", self.setup["cuts"])
-        common = overall | self._common_findings(question, strata, warnings)
-        return SampleFindings(**common, question=asked, outcomes=outcomes, groups=groups)
+        contrasts = results.basis(names_in(self.results, *inquiry[:3])).contrasts
+        return SampleFindings(
+            **overall,
+            **self._common_findings(question, strata, answers.warnings),
+            question={name: x for name in _ASKED if (x := getattr(inquiry, name))},
+            outcomes=outcomes,
+            shares=answers.shares(),
+            groups=groups,
+            non_response=[contrast._asdict() for contrast in contrasts],
+            strata_by=self.setup["strata_by"],
+        )
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.sample_page import sample_details  # it loads matplotlib
@@ -72,57 +76,58 @@ class SampleStudy(UnitStudy):
         widths = self._widths_by_wave(question)
         return sample_details(found, question.by, widths, self._plan.budget, half_width)
 
+    def add_existing(self, sheet: Sheet, *, random: bool) -> int:
+        """Enter results before the first draw, as wave 0, and return their number."""
+        (places, entries), sizes = read_existing(self, sheet, random=random), np.array(self._sizes)
+        undrawn, strata = (
+            Undrawn(np.arange(sizes.sum()), sizes, first_slots(sizes)),
+            self._population().strata,
+        )
+        with self._allocating() as allocation:
+            self._plan, weights = take_in(
+                self._plan, allocation, undrawn, strata[places], places, random=random
+            )
+        write_setup(self.db, {"plan": stored_plan(self._plan)})
+        moved = np.flatnonzero(undrawn.slots != np.arange(undrawn.slots.size))
+        self.db.executemany(
+            "INSERT INTO urn VALUES (?, ?)", np.column_stack([moved, undrawn.slots[moved]]).tolist()
+        )
+        rows = zip(places.tolist(), weights.tolist(), strict=True)
+        self.db.executemany("INSERT INTO tickets (place, weight, wave) VALUES (?, ?, 0)", rows)
+        entries = [entry._replace(ticket=id) for id, entry in enumerate(entries, 1)]
+        self._store(Telling(entries, [], [], 0))
+        self._enter(entries, sheet.name, sheet.notes(self.headings, self.results))
+        return len(entries)
+
     def _set_budget(self, budget: int) -> list[str]:
-        """The strata stay as they were planned, so the draws so far keep their chances."""
-        before, plan, counts = self._plan.budget, self._plan._replace(budget=budget), self.counts()
-        if budget == before:
-            return []
-        if budget < (n_closed := counts["told"] + counts["missing"]) + counts["pending"]:
-            spent = f"{counted(n_closed, 'draw')} made and {counts['pending']} pending"
-            raise ValueError(f"a budget of {budget} is below what is spent: {spent}")
-        require_budget(plan)
-        sentences = [f"The budget is now {budget}{f'; it was {before}' if before else ''}."]
-        self._revise({"budget": before}, sentences, plan=stored_plan(plan))
+        before, counts = self._plan.budget, self.counts()
+        plan = self._plan.with_budget(budget, counts["told"] + counts["missing"], counts["pending"])
+        if sentences := budget_change(before, budget):
+            self._revise({"budget": before}, sentences, plan=stored_plan(plan))
         return sentences
 
-    def _bounds(self, question: Question) -> Bounds:
-        return check_bounds(question.bounds) or self.setup["bounds"]
+    def _inquiry(self, question: Question) -> Inquiry:
+        return inquiry_of(question, self.results, self.setup["columns"])
 
-    def _quantity(self, question: Question) -> dict[str, Any]:
-        """Return the arguments of `estimate`."""
-        known, asked = {fold(name): name for name in self.results}, dict[str, Any]()
-        for field, n_names in (("outcome", 1), ("difference", 2), ("ratio", 2)):
-            if (typed := getattr(question, field)) is None:
-                continue
-            if isinstance(typed, str):
-                typed = [typed] if n_names == 1 and fold(typed) in known else typed.split(",")
-            if len(typed) != n_names:
-                wanted = "two outcomes, such as a,b" if n_names > 1 else "one outcome"
-                raise ValueError(f"{keyword(field)} takes {wanted}")
-            for name in typed:
-                if fold(name) not in known:
-                    hint = nearest(name, self.results)
-                    raise ValueError(f"there is no outcome {quoted(name)}: {hint}")
-            names = [known[fold(name)] for name in typed]
-            asked[field] = names if n_names > 1 else names[0]
-        return asked
+    def _population(self, decimal: str | None = None) -> StoredPopulation:
+        separator, mark = self.setup["notation"]
+        options = read_options(decimal=decimal, percent="marked")
+        notation = Notation(
+            separator, options._replace(decimal=options.decimal or mark), frozenset(), {}
+        )
+        return StoredPopulation(self.db, self.setup["columns"], self._column, notation)
 
-    def _groups(self, name: str, draws: Draws) -> Iterator[tuple[str, SubGroup]]:
-        j = self._column(name)
-        query = "SELECT json_extract(cells, ?), count(*) FROM frame GROUP BY 1 ORDER BY 1"
-        sizes = self.db.execute(query, [f"$[{j}]"]).fetchall()
-        if len(sizes) > MAX_GROUPS:
-            most = f"{keyword('by')} takes up to {MAX_GROUPS}"
-            raise ValueError(f"{quoted(name)} has {len(sizes)} values, and {most}")
-        labels = np.array([self._unit(row.unit)[1][j] for row in draws.having("told")], object)
-        if all(is_number(label) for label, _ in sizes):
-            sizes.sort(key=lambda group: parse_number(group[0], "."))
-        for label, size in sizes:
-            yield label, SubGroup(f"{name} {quoted(label)}", labels == label, size)
+    def _estimator(self, draws: Draws, population: StoredPopulation, question: Question) -> Results:
+        bounds = bounds_for(
+            question.bounds, self.setup["bounds"], self.results, self._inquiry(question)
+        )
+        return Results(self._plan, draws, population, bounds)
 
-    def _weights(self, draws: Draws) -> dict[int, float]:
-        weights = self._estimator(draws, None).sample.unit_weights.tolist()
-        return {row.id: weight for row, weight in zip(draws.having("told"), weights, strict=True)}
+    def _design(self, draws: Draws) -> dict[int, dict[str, Any]]:
+        columns = design_columns(self._estimator(self._draws(), self._population(), Question()))
+        rows = zip(*(np.array(x, object).tolist() for x in columns.values()), strict=True)
+        tickets = (row.id for row in draws.having("told"))
+        return {id: dict(zip(columns, x, strict=True)) for id, x in zip(tickets, rows, strict=True)}
 
     def _store(self, telling: Telling) -> None:
         super()._store(telling)
@@ -148,13 +153,14 @@ class SampleStudy(UnitStudy):
         closed, widths = "status IN ('told', 'missing')", []
         query = f"SELECT DISTINCT wave FROM tickets WHERE {closed} ORDER BY wave DESC"
         waves = [wave for (wave,) in self.db.execute(query)]
+        inquiry, population = self._inquiry(question), self._population(question.decimal)
         for last in reversed(waves[:: len(waves) // 20 + 1]):
             draws = self._draws(f"{closed} AND wave <= ?", last)
             with suppress(TooFewValues):
-                results = self._estimator(draws, self._bounds(question))
-                low, high = results.estimate(question.level, **self._quantity(question)).interval
+                results = self._estimator(draws, population, question)
+                _, low, high, _ = results.interval(*results.read(inquiry), question.level, inquiry)
                 widths.append((len(draws.having("told")), high - low))
-        return widths
+        return [(n, width) for n, width in widths if math.isfinite(width)]
 
     @cached_property
     def _plan(self) -> Plan:
@@ -166,25 +172,24 @@ class SampleStudy(UnitStudy):
         allocations = np.reshape(plan.allocations, (-1, sizes.size))
         return plan._replace(centres=np.array(plan.centres), allocations=allocations)
 
-    def _estimator(self, draws: Draws, bounds: Bounds) -> Results:
-        told = draws.told()
-        rows = [json.loads(self._look_up("predictors", place)[0]) for place in told.units.tolist()]
-        known = np.array(rows, float).reshape(len(rows), self._plan.centres.shape[1])
-        return Results(self._plan, draws, told, known, bounds)
+    def _seen(self) -> tuple[DrawColumns, Array]:
+        told = self._draws().columns()
+        return told, self._population().predictors_of(told.units)
 
-    def _seen(self) -> tuple[Sample, Array]:
-        draws = self._draws()
-        return self._estimator(draws, None).drawn, draws.told().values[:, 0]
+    @contextmanager
+    def _allocating(self) -> Iterator[Allocation]:
+        allocation = make_allocation(self._plan.sizes, self._plan.costs, 0)
+        arrays, stored = _stored_arrays(allocation), self.db.execute("SELECT name, json FROM rule")
+        refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
+        yield allocation
+        store_allocation(self.db, allocation)
 
     @contextmanager
     def _selecting(self) -> Iterator[StratumSelector]:
-        plan, sizes = self._plan, np.array(self._sizes)
-        allocation = make_allocation(plan.sizes, plan.costs, 0)
-        arrays, stored = _stored_arrays(allocation), self.db.execute("SELECT name, json FROM rule")
-        refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
+        sizes = np.array(self._sizes)
         undrawn = Undrawn(_StoredSlots(self.db), sizes, first_slots(sizes))
-        yield StratumSelector(plan, allocation, undrawn, self._seen)
-        store_allocation(self.db, allocation)
+        with self._allocating() as allocation:
+            yield StratumSelector(self._plan, allocation, undrawn, self._seen)
 
 
 class _StoredSlots:

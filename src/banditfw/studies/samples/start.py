@@ -14,19 +14,25 @@ from banditfw._core.randomness import whole_seed
 from banditfw._core.settings import require_fields
 from banditfw._core.types import Seed
 from banditfw.sampling.allocation import make_allocation
-from banditfw.sampling.audit import LABELS, plan_audit
+from banditfw.sampling.audit import LABELS, book_total, plan_audit
 from banditfw.sampling.draws import VALUE, check_name
 from banditfw.sampling.fixed import stratify
 from banditfw.sampling.planning import plan_frame
 from banditfw.sampling.quantity import check_bounds
+from banditfw.sampling.questions import Inquiry
 from banditfw.sampling.selection import all_undrawn
-from banditfw.storage.checkpoint.schema import AUDIT
+from banditfw.sampling.sizes import audit_size
 from banditfw.storage.study.database import creating, refuse_existing
+from banditfw.storage.study.schema import read_setup
 from banditfw.studies.questions import Design
+from banditfw.studies.samples.answers import bounds_for
+from banditfw.studies.samples.audit import AUDITED, read_amount, stored_audit
 from banditfw.studies.samples.frame import Frame
-from banditfw.studies.samples.sample import store_allocation, stored_plan
-from banditfw.studies.sheet import require_distinct_headings
+from banditfw.studies.samples.sample import SampleStudy, store_allocation, stored_plan
+from banditfw.studies.sheet import Sheet, require_distinct_headings
+from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
+from banditfw.tables.spelling import fold
 
 DEFAULT_N_STRATA = 6
 
@@ -40,6 +46,14 @@ def start_sample(
     named = [*design.strata, *design.predict, design.size, design.stratify_by, design.audit]
     id_column = None if design.id is None else str(design.id)
     frame = Frame(given, id_column, [name for name in named if name], reading)
+    outcomes = _check_outcomes(design.outcomes or [VALUE], frame.id_name)
+    data = (
+        None
+        if design.data is None
+        else Sheet(design.data, reading, past=True, results=[frame.id_name, *outcomes])
+    )
+    require_headings_found(reading)
+    design = replace(design, outcomes=outcomes, data=data)
     sentences = (_start_audit if design.audit else _start_draws)(path, frame, design, seed)
     if id_column is None:
         numbering = f"Units are numbered by their rows, from 1, under {quoted(frame.id_name)}"
@@ -58,13 +72,24 @@ def _checked(fields: dict[str, Any]) -> Design:
         raise ValueError(f"{keyword('stratify_by')} goes alone: {advice}")
     if design.n_strata and not design.stratify_by:
         raise ValueError(f"{keyword('n_strata')} goes with {keyword('stratify_by')}")
-    if design.audit and (is_guided or design.stratify_by or design.outcomes or design.bounds):
-        rule = "draws by book value alone, and takes one value for each item"
+    for name, needed in (("random", "data"), ("tolerable", "audit"), ("expected", "tolerable")):
+        if fields.get(name) not in (None, False) and getattr(design, needed) is None:
+            raise ValueError(f"{keyword(name)} goes with {keyword(needed)}")
+    if design.budget is None and design.size:
+        raise ValueError(f"{keyword('size')} needs {keyword('budget')}, the number of draws")
+    if not design.audit:
+        return design
+    outcomes = [fold(name) for name in design.outcomes]
+    has_more = is_guided or design.stratify_by or design.bounds or design.data is not None
+    if has_more or outcomes not in ([], [VALUE], [AUDITED]):
+        rule = (
+            f"draws by book value alone, and takes one result for each item: {VALUE} or {AUDITED}"
+        )
         raise ValueError(f"{keyword('audit')} {rule}")
-    if design.budget is None and (design.audit or design.size):
-        needy = keyword("audit" if design.audit else "size")
-        raise ValueError(f"{needy} needs {keyword('budget')}, the number of draws")
-    return design
+    if design.budget is None and design.tolerable is None:
+        either = f"{keyword('budget')}, the number of draws, or {keyword('tolerable')} to choose it"
+        raise ValueError(f"{keyword('audit')} needs {either}")
+    return replace(design, outcomes=outcomes)
 
 
 def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[str]:
@@ -86,33 +111,65 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
         size=size.name if size else None,
         costs=None,
     )
-    setup = frame.setup(seed=seed, cuts=cuts, plan=stored_plan(plan), bounds=design.bounds)
-    setup["outcomes"] = _check_outcomes(design.outcomes or [VALUE], setup["id_column"])
-    sizes = plan.sizes.astype(np.int64)
+    bounds = bounds_for(design.bounds, None, design.outcomes, Inquiry())
+    setup = frame.setup(
+        seed=seed, cuts=cuts, plan=stored_plan(plan), bounds=bounds, outcomes=design.outcomes
+    )
+    # Strata that are cut by a predictor have its name in their labels.
+    verdicts = [column for column in guesses if data[column.name].dtype == object]
+    made_from = [frame.column(design.stratify_by)] if design.stratify_by else groups + verdicts
+    setup["strata_by"] = [] if known.size else [column.name for column in made_from]
+    sizes, units = plan.sizes.astype(np.int64), counted(len(frame.table), "unit")
+    sentences = [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
     with creating(path, setup) as db:
         labelled = zip(plan.labels, sizes.tolist(), strict=True)
         frame.store(db, labelled, all_undrawn(codes, sizes).slots, codes, known)
         store_allocation(db, make_allocation(plan.sizes, plan.costs, seed))
-    units = counted(len(frame.table), "unit")
-    return [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
+        if design.data is not None:
+            n_added = SampleStudy(db, read_setup(db)).add_existing(
+                design.data, random=design.random
+            )
+            again = f"start again with {keyword('random', True)}"
+            alone = f"Each stands only for its own unit; if they were drawn at random, {again}."
+            role = "They count as a simple random sample." if design.random else alone
+            sentences.append(f"Took {counted(n_added, 'result')} from {design.data.name}. {role}")
+    return sentences
 
 
 def _start_audit(path: Path, frame: Frame, design: Design, seed: int) -> list[str]:
     column, n = frame.column(str(design.audit)), len(frame.table)
-    budget = checks.count(keyword("budget"), design.budget, least=2)
-    audit = plan_audit(frame.table.numbers([column])[:, 0], budget, seed)
-    stored = {name: getattr(audit, field) for name, field in AUDIT.items()}
+    books = frame.table.numbers([column])[:, 0]
+    total = book_total(books)
+    planned = {x: read_amount(x, getattr(design, x), total) for x in ("tolerable", "expected")}
+    tolerable, needed = planned["tolerable"], None
+    if tolerable is not None:
+        if tolerable >= total:
+            raise ValueError(f"{keyword('tolerable')} must be below the book total, {total:,.2f}")
+        needed = audit_size(tolerable / total, expected=(planned["expected"] or 0) / total)
+    budget = checks.count(
+        keyword("budget"), needed if design.budget is None else design.budget, least=2
+    )
+    audit = plan_audit(books, budget, seed)
     codes = np.ones(n, np.int64)
     codes[audit.units] = audit.strata
-    setup = frame.setup(seed=seed, audit=stored, book_column=column.name, outcomes=[VALUE])
+    setup = frame.setup(
+        seed=seed,
+        audit=stored_audit(audit),
+        book_column=column.name,
+        outcomes=design.outcomes,
+        **planned,
+    )
     with creating(path, setup) as db:
         strata = zip(LABELS, (audit.n_whole, audit.n_rest), strict=True)
-        frame.store(db, strata, np.arange(n), codes, np.empty((n, 0)))
+        frame.store(db, strata, np.arange(n), codes, books[:, None])
     draws = f"{audit.units.size} to examine, {audit.n_whole} of them taken whole"
-    sentences = [
-        f"Created {path}: {counted(n, 'item')}, {draws}.",
-        "Under value, enter the overstatement: book less audited amount, or 0.",
-    ]
+    sentences = [f"Created {path}: {counted(n, 'item')}, {draws}."]
+    if design.outcomes == [AUDITED]:
+        sentences.append(f"Under {AUDITED}, enter each item's audited amount.")
+    else:
+        sentences.append("Under value, enter the overstatement: book less audited amount, or 0.")
+    if needed and budget < needed and audit.n_rest:
+        sentences.append(f"That may be too few: the tolerable misstatement takes {needed} at 95%.")
     if audit.n_excluded:
         excluded = counted(audit.n_excluded, "item")
         sentences.append(f"{excluded} booked at 0 or less cannot be drawn.")

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
+import numpy as np
+
 from banditfw._core import checks
-from banditfw._core.messages import keyword
+from banditfw._core.messages import beside, keyword
 from banditfw.sampling.draws import DrawRecord, Draws
 from banditfw.sampling.quantity import require_within
 from banditfw.sampling.selection import Selector
@@ -21,6 +23,7 @@ from banditfw.tables.options import ReadOptions
 from banditfw.tables.write import as_text
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
+_ADDED = "SELECT count(*) FROM tickets WHERE wave = 0 AND status = 'told'"
 _MAX_TICKET = 2**63 - 1  # that SQLite can hold
 
 
@@ -54,21 +57,60 @@ class UnitStudy(UnitRecords, OpenStudy):
     def _set_budget(self, budget: int) -> list[str]: ...
 
     def export(self) -> tuple[Rows, Any]:
-        draws, (first, *others) = self._draws(), self.results
-        design, weights = ["stratum", "status", first, "weight"], self._weights(draws)
-        header = ["ticket", self.setup["id_column"], *design, *others, "stratum size"]
-        rows: Rows = [[*header, *self._headings]]
+        draws, (first, *others) = self._draws("status IN ('told', 'missing')"), self.results
+        design = self._design(draws)
+        own = [
+            "ticket",
+            self.setup["id_column"],
+            "stratum",
+            "status",
+            first,
+            "weight",
+            *others,
+            "stratum size",
+        ]
+        more = [name for name in next(iter(design.values()), {}) if name not in own]
+        rows: Rows = [[*own, *(beside(name, more) for name in self._headings), *more]]
         for row in draws.rows.values():
-            if row.status in ("told", "missing"):
-                id, cells = self._unit(row.unit)
-                value, *more = row.values or [None] * len(self.results)
-                own = self._labels[row.stratum], row.status, value, weights.get(row.id)
-                rows.append([row.id, id, *own, *more, self._sizes[row.stratum], *cells])
+            (id, cells), stratum = self._unit(row.unit), row.stratum
+            named = {"ticket": row.id, "stratum": self._labels[stratum], "status": row.status}
+            named |= (
+                {"stratum size": self._sizes[stratum]}
+                | self._outcomes_of(row)
+                | design.get(row.id, {})
+            )
+            rows.append([row.id, id, *map(named.get, own[2:]), *cells, *map(named.get, more)])
         return rows, typed_frame(rows, self.types).astype(dict.fromkeys(self.results, float))
 
+    def read_outcomes(self, sheet: Sheet) -> list[Entry]:
+        """A row with any number is told. Its empty cells keep what the study has, if anything."""
+        first, table = self.results[0], sheet.table
+        entries = {entry.row: entry for entry in sheet.entries(self.no_value, first)}
+        columns = [sheet.column(name) for name in self.results]
+        numbers, cells = sheet.numbers(columns, ("", self.no_value)), [x.cells() for x in columns]
+        for row in np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist():
+            ticket, given = (
+                sheet.tickets[row],
+                zip(self.results, numbers[row].tolist(), strict=True),
+            )
+            values = {name: x for name, x in given if not math.isnan(x)}
+            try:
+                require_within(
+                    self.setup["bounds"], {x: [values.get(x, math.nan)] for x in self.results}
+                )
+            except ValueError as error:
+                raise table.error(row, str(error)) from None
+            empty = [
+                name for name, texts in zip(self.results, cells, strict=True) if not texts[row]
+            ]
+            if empty and ticket and (known := self._result_of(ticket)):
+                values |= {name: known.outcomes[name] for name in empty if name in known.outcomes}
+            entries[row] = Entry(ticket, row, cells[0][row], Result("told", values))
+        return [entries[row] for row in sorted(entries)]
+
     @abstractmethod
-    def _weights(self, draws: Draws) -> dict[int, float]:
-        """Return the number of units that each ticket stands for."""
+    def _design(self, draws: Draws) -> dict[int, dict[str, Any]]:
+        """Return each ticket's `weight`, the units that it stands for, and more to export."""
 
     @abstractmethod
     def _selecting(self) -> AbstractContextManager[Selector]:
@@ -77,7 +119,10 @@ class UnitStudy(UnitRecords, OpenStudy):
     def _common_findings(
         self, question: Question, strata: Any, warnings: Iterable[str]
     ) -> dict[str, Any]:
-        return self.counts() | {
+        counts, (n_added,) = self.counts(), self.db.execute(_ADDED).fetchone()
+        return counts | {
+            "told": counts["told"] - n_added,
+            "added": n_added,
             "seed": self.setup["seed"],
             "level": question.level,
             "amendments": self.amendments(),
@@ -92,10 +137,15 @@ class UnitStudy(UnitRecords, OpenStudy):
         records = []
         for *fields, value, details in self.db.execute(query, parameters):
             records.append(record := DrawRecord(*fields))
-            if value is not None:
+            if record.status == "told":
                 further = json.loads(details)["outcomes"] if details else {}
-                record.values = (value, *(further[name] for name in self.results[1:]))
+                given = [value, *map(further.get, self.results[1:])]
+                record.values = tuple(math.nan if x is None else x for x in given)
         return records
+
+    def _outcomes_of(self, record: DrawRecord) -> dict[str, float]:
+        pairs = zip(self.results, record.values, strict=False)
+        return {name: x for name, x in pairs if not math.isnan(x)}
 
     def _having(self, tickets: list[int]) -> list[DrawRecord]:
         return self._records("ticket IN (SELECT value FROM json_each(?))", json.dumps(tickets))
@@ -107,7 +157,7 @@ class UnitStudy(UnitRecords, OpenStudy):
     def _result_of(self, ticket: int) -> Result | None:
         if abs(ticket) > _MAX_TICKET or not (found := self._records("ticket = ?", ticket)):
             return None
-        return Result(found[0].status, dict(zip(self.results, found[0].values, strict=False)))
+        return Result(found[0].status, self._outcomes_of(found[0]))
 
     def _store(self, telling: Telling) -> None:
         rows = []
@@ -141,25 +191,9 @@ class UnitStudy(UnitRecords, OpenStudy):
             given = keyword("as_made" if as_made else "date")
             raise ValueError(f"{given} is for an optimisation, and this study is a sample")
         sheet.require_tickets()
-        if not sheet.is_bare([self.setup["id_column"]], self.results):
+        if not sheet.is_bare([self.setup["id_column"]], self._sheet_results):
             self._check_ids(sheet)
-        table, (first, *others) = sheet.table, self.results
-        entries = {entry.row: entry for entry in sheet.entries(self.no_value, first)}
-        numbers = sheet.numbers([table.column(x, as_text(x)) for x in others], ("", self.no_value))
-        for row, more in enumerate(numbers.tolist()):
-            values = entries[row].result.outcomes if row in entries else {}
-            further = zip(others, more, strict=True)
-            values.update((name, x) for name, x in further if not math.isnan(x))
-            if not values:
-                continue
-            if absent := [name for name in self.results if name not in values]:
-                rule = "a unit gives every outcome or none"
-                raise table.error(row, f"{absent[0]} has no value: {rule}")
-            try:
-                require_within(self.setup["bounds"], {name: [x] for name, x in values.items()})
-            except ValueError as error:
-                raise table.error(row, str(error)) from None
-        return list(entries.values())
+        return self.read_outcomes(sheet)
 
     def _check_ids(self, sheet: Sheet) -> None:
         """Allow for what spreadsheets do to an id, unless that makes it another unit's."""
@@ -172,7 +206,7 @@ class UnitStudy(UnitRecords, OpenStudy):
                 hint = _ROUNDED_ID if "E+" in shown else ""
                 problem = f"ticket {ticket} is for {column.name} {own!r}, not {shown!r}{hint}"
                 altered[shown] = sheet.table.error(row, problem)
-                if not shown or _bare(shown) != _bare(own):
+                if not shown or bare_id(shown) != bare_id(own):
                     raise altered[shown]
         query = "SELECT id FROM frame WHERE id IN (SELECT value FROM json_each(?))"
         if altered and (taken := self.db.execute(query, [json.dumps(list(altered))]).fetchone()):
@@ -187,5 +221,6 @@ def refuse_round(round: Round) -> None:
         raise ValueError("constraints are for an optimisation, and this study is a sample")
 
 
-def _bare(text: str) -> str:
+def bare_id(text: str) -> str:
+    """Return what a spreadsheet leaves of an id."""
     return text.casefold().removesuffix(".0").lstrip("'+0")

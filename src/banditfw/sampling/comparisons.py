@@ -1,0 +1,85 @@
+"""The evaluator's two tables: which outcomes could be best, and a classifier's scores."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from banditfw._core import checks
+from banditfw._core.messages import quoted
+from banditfw.sampling import cautions, columns
+from banditfw.sampling.population import SubGroup
+from banditfw.sampling.quantity import Quantity, names_in
+from banditfw.sampling.questions import Inquiry, Results
+from banditfw.sampling.sample import TooFewValues
+
+_SHARE = (0.0, 1.0)
+
+
+class Compared(NamedTuple):
+    table: pd.DataFrame
+    warnings: list[str]
+
+
+def rank(
+    results: Results, names: Sequence[str], level: float, inquiry: Inquiry, *, maximize: bool
+) -> Compared:
+    """An outcome is out once another beats it. All pairs share the risk, as Bonferroni has it."""
+    if len(names) < 2:
+        raise ValueError("a ranking needs two outcomes or more")
+    found = {name: results.estimate(level, inquiry._replace(outcome=name)) for name in names}
+    pairs, beaten = list(itertools.combinations(names, 2)), set()
+    for pair in pairs:
+        verdict = results.verdict(
+            level, inquiry._replace(difference=pair, n_verdicts=inquiry.n_verdicts * len(pairs))
+        )
+        if verdict != "undecided":
+            beaten.add(pair[(verdict == "higher") == maximize])
+    # Outcomes that were answered by different units can beat each other in a ring.
+    beaten = beaten if len(beaten) < len(names) else set()
+    rows = {name: [x.mean, *x.interval, name not in beaten] for name, x in found.items()}
+    table = _table(rows, "outcome", "could_be_best")
+    warnings = [text for x in found.values() for text in x.warnings]
+    ordered = table.sort_values("mean", ascending=not maximize, kind="stable")
+    return Compared(ordered, list(dict.fromkeys(warnings)))
+
+
+def scores(results: Results, predicted: Any, level: float, inquiry: Inquiry) -> Compared:
+    """A score that has nothing to go on yet is NaN, with an interval from 0 to 1."""
+    level, (name,) = checks.probability("level", level), names_in(results.outcomes, inquiry.outcome)
+    is_flagged = columns.marks(results.population.column(predicted))
+    basis = results.basis([name], inquiry.adjust)
+    basis.sample.require_enough(2)
+    truth, flagged = results.values(basis)[name], basis.members_of(is_flagged)
+    if (stray := truth[~np.isin(truth, _SHARE)]).size:
+        raise ValueError(
+            f"a classifier is scored against 0 or 1, but {quoted(name)} is {stray[0]:g}"
+        )
+    group, found = inquiry.group, truth * flagged
+    among = is_flagged if group is None else is_flagged & group.members
+    warnings = cautions.of_the_draws(basis, is_adjusted=bool(inquiry.adjust))
+
+    def share(score: str, over: Any, under: Any, part: SubGroup | None) -> list[float]:
+        quantity = Quantity(over, under, _SHARE, _SHARE, {}, flagged)
+        try:
+            return list(results.interval(basis, quantity, level, inquiry._replace(group=part))[:3])
+        except TooFewValues:
+            warnings.append(f"too few of the draws are positive to estimate the {score}")
+            return [np.nan, *_SHARE]
+
+    # F1 grows with Jaccard's index, which unlike F1 is the share of some units.
+    jaccard = share("F1", found, np.maximum(truth, flagged), group)
+    rows = {
+        "precision": share("precision", truth, None, SubGroup("that is flagged", among)),
+        "recall": share("recall", found, truth, group),
+        "F1": [2 * x / (1 + x) for x in jaccard],
+        "accuracy": share("accuracy", (truth == flagged) * 1.0, None, group),
+    }
+    return Compared(_table(rows, "score"), warnings)
+
+
+def _table(rows: dict[str, Any], index: str, *more: str) -> pd.DataFrame:
+    table = pd.DataFrame.from_dict(rows, "index", columns=["mean", "low", "high", *more])
+    return table.rename_axis(index)

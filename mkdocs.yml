@@ -50,6 +50,7 @@ nav:
       - learners.md
       - sets.md
       - spaces.md
+      - intervals.md
       - integration.md
       - files.md
       - storage.md

@@ -1,8 +1,8 @@
 """Intervals for the arms' means, which hold at all times and however the draws were spread.
 
-Each is Wang and Ramdas's confidence sequence for a normal mean of unknown variance, which is proved
-for normal values. For others it is a heuristic. Rare large values raise the variance along with the
-mean, so on their side the interval allows for that, as Wilson's does for a share.
+Each is Waudby-Smith and others' asymptotic confidence sequence, with two heuristics for arms that
+have few values. It is widened as Student's t is. And since rare large values raise the variance along
+with the mean, their side allows for that, as Wilson's interval does for a share.
 """
 
 import numpy as np
@@ -10,26 +10,31 @@ import pandas as pd
 
 from banditfw.bandits.evidence import Evidence
 
-_PRIOR_DRAWS = 4.0  # more would narrow the late intervals a little, and delay the first
+_LEAST_VALUES = 8
+_PRIOR_DRAWS = 3.0  # more would narrow the late intervals a little, and widen the early ones
+_PRIOR_FREEDOM = 10  # the early looks use little of the risk, so they need less than Student's
+_CHANCE = 1.5  # so many standard errors of an arm's skewness are put down to chance
 
 
 def arm_table(evidence: Evidence, level: float) -> pd.DataFrame:
     """The arms share the risk, so all the intervals hold together."""
-    told, mean, squares, _ = evidence.moments
+    told, mean, squares, sd = evidence.moments
     n, risk = np.maximum(told, 1), (1 - level) / told.size
-    growth = 1 + n / _PRIOR_DRAWS
-    share = -np.expm1(np.log(risk**2 / growth) / n) * (n + _PRIOR_DRAWS) / n
-    is_known = (share < 1) & (squares.sum() > 0)
-    odds = np.divide(share, 1 - share, out=np.zeros(n.size), where=is_known)
+    freedom, surprise = n + _PRIOR_FREEDOM, np.log((1 + n / _PRIOR_DRAWS) / risk**2)
+    z_squared = (1 + _PRIOR_DRAWS / n) * freedom * np.expm1(surprise / freedom)
 
     # The slope of the variance against the mean is the third cumulant over the second.
-    pooled = evidence.cubes.sum() / (squares.sum() or 1)
+    pooled, pooled_sd = (
+        evidence.cubes.sum() / (squares.sum() or 1),
+        np.sqrt(squares.sum() / n.sum()),
+    )
     own = evidence.cubes / np.where(squares > 0, squares, 1)
-    unvaried = 2 * np.sqrt(squares.sum() / n.sum()) * (squares == 0)
-    ends = []
+    unvaried = 2 * max(pooled_sd, abs(pooled)) * (squares == 0)
+    is_known, ends = (told >= _LEAST_VALUES) & (pooled_sd > 0), []
     for sign in (-1, 1):
-        half = odds * np.maximum(np.maximum(sign * own, sign * pooled), unvaried) / 2
-        arm = half + np.hypot(half, np.sqrt(odds * squares / n))
+        slopes = sign * own - _CHANCE * sd * np.sqrt(6 / n), sign * pooled + 0 * n, unvaried
+        half = z_squared / n * np.max(slopes, axis=0) / 2
+        arm = half + np.hypot(half, sd * np.sqrt(z_squared / n))
         ends.append(mean + sign * np.where(is_known, arm, np.inf))
     low, high = ends
     columns = {"mean": np.where(told > 0, mean, np.nan), "low": low, "high": high}

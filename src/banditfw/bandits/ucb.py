@@ -64,7 +64,7 @@ class Allocator(Configured, WaveAsker[Draw]):
         """Return each arm's `mean`, `low`, `high` and `could_be_best`, as the one of least mean.
 
         All the intervals hold together, and whenever one looks. They are endless for an arm with
-        under some ten values, and while no arm's values vary. The means themselves are a little
+        under 8 values, and while no arm's values vary. The means themselves are a little
         biased, as plain means of adaptive draws are.
         """
         from banditfw.bandits.sequences import arm_table  # it loads pandas

@@ -41,8 +41,7 @@ def interval(sample: Sample, evidence: Linearised, level: float) -> Interval:
     arms = spread.arms if binary == 1 else _with_giants(sample, evidence, spread)
     if binary:
         arms = arms + binary * (_clopper_pearson(evidence, spread, ends) - arms)
-    is_firm = evidence.is_firm or binary == 1
-    extra = np.maximum(_for_exceptions(sample, evidence, spread, ends, is_firm=is_firm) - arms, 0)
+    extra = np.maximum(_for_exceptions(sample, evidence, spread, ends) - arms, 0)
     if binary == 1 and evidence.is_assisted:
         # Predictors do not leave a sub-group less certain than its labels would alone.
         alone = _exact_arms(np.mean(seen == ends[1]), seen.size, tail).sum() * np.ptp(ends)
@@ -101,15 +100,13 @@ def _with_giants(sample: Sample, evidence: Linearised, spread: _Spread) -> Array
     return np.array(arms)
 
 
-def _for_exceptions(
-    sample: Sample, evidence: Linearised, spread: _Spread, ends: Pair, *, is_firm: bool
-) -> Array:
+def _for_exceptions(sample: Sample, evidence: Linearised, spread: _Spread, ends: Pair) -> Array:
     """Unless the ends are firm, an exception moves the estimate no more than some row has."""
     reach = abs(evidence.reach) * sample.doubt
     rows = reach.any(axis=0)
     values, strata = evidence.values[rows], sample.codes[rows]
     usual, calm = unseen.usual_values(strata, values)
-    largest = np.inf if is_firm or not spread.error else abs(spread.terms).max()
+    largest = np.inf if evidence.is_firm or not spread.error else abs(spread.terms).max()
     arms, plausible = [], np.ones(usual.size)
     is_predicted = ends == (0, 1) and np.isin(values, ends).all() and not evidence.is_ratio
     if is_predicted and (chances := probabilities(sample.predictors[rows])) is not None:

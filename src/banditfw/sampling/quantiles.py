@@ -32,7 +32,9 @@ def quantile_of(
     @cache
     def share_up_to(k: int) -> Interval:
         below = Quantity((values <= candidates[k]).astype(float), None, _SHARE, _SHARE, {})
-        return interval(sample, below.evidence(sample, members), level)
+        # A stratum whose varied values all lie on one side is unlikely to hide some on the other.
+        evidence = below.evidence(sample, members)._replace(is_firm=distinct.size <= 2)
+        return interval(sample, evidence, level)
 
     at, places = place_of(p), range(len(candidates))
     low = bisect.bisect_left(places, True, 0, at, key=lambda k: share_up_to(k).high >= p)

@@ -72,6 +72,23 @@ def with_goals():
     return optimizer
 
 
+def with_added():
+    """A sampler with added results of both kinds, and a budget that was raised."""
+    sampler = bfw.StratifiedSampler.from_frame(REGISTER, size="size", budget=30, seed=0)
+    sampler.add([0, 1, 2, 3], [0.5, 0.1, 0.9, 0.2])
+    sampler.add(range(10, 120, 20), np.linspace(0, 1, 6), random=True)
+    sampler.amend(budget=70)
+    return sampler
+
+
+def extended():
+    sampler = bfw.MonetaryUnitSampler(REGISTER["size"] + 40, budget=9, seed=0)
+    for draw in sampler.ask_many(9):
+        sampler.tell(draw, draw.id % 3 - 1)
+    sampler.amend(budget=70)
+    return sampler
+
+
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
     **{name: partial(build, "adaptive", SIMPLEX, 0, feedback=x) for name, x in FEEDBACK.items()},
@@ -98,6 +115,8 @@ MAKERS = {
         bfw.StratifiedSampler.from_frame, REGISTER, size="size", predict="guess", budget=70, seed=0
     ),
     "audit": partial(bfw.MonetaryUnitSampler, [-1, *REGISTER["size"] + 40], budget=70, seed=0),
+    "with added": with_added,
+    "extended": extended,
     "completer": partial(bfw.MatrixCompleter, max_rank=3),
 }
 

@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.stats import norm
 
 import banditfw as bfw
@@ -15,6 +16,7 @@ from banditfw import objectives
 from banditfw.baselines import ThreePhaseAllocator
 from banditfw.research.reproduce.slides import INSTANCES, errors_by_seed
 from banditfw.research.trace import fitted_slope
+from benchmarks import looks
 
 COVARIANCE = np.array([[1.0, 0.3, 0.0], [0.3, 2.0, -0.4], [0.0, -0.4, 1.5]])
 MEANS = np.array([0.5, 0.3, 0.2])
@@ -219,3 +221,33 @@ def test_published_designs(data):
 def test_bad_input_is_refused_with_the_cause(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("name", ["normal, all equal", "clicks at 1 to 3%"])
+def test_the_arms_intervals_hold_at_every_look(name):
+    assert np.mean([looks.arms_covered(name, seed)[0] for seed in range(40)]) >= 0.85
+
+
+def test_an_allocator_rules_out_the_arms_that_are_clearly_worse():
+    allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(3), noise_scale=3)
+    assert allocator.estimate().could_be_best.all()
+    bfw.simulate_allocation(allocator, [stats.norm(x) for x in (1, 0, 0)], horizon=20_000, seed=0)
+    arms = allocator.estimate(0.9999)
+    assert arms.could_be_best.tolist() == [False, True, True]
+    assert ((arms.low < [1, 0, 0]) & (arms.high > [1, 0, 0])).all()
+
+
+def test_arms_whose_values_never_vary_are_not_certain():
+    allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2))
+    for draw in allocator.ask_many(200):
+        allocator.tell(draw, 0)
+    assert allocator.estimate().high.tolist() == [np.inf, np.inf]
+    allocator.tell(allocator.ask(), 1)
+    assert (allocator.estimate().high > stats.binomtest(0, 100).proportion_ci().high).all()
+
+
+def test_the_third_moment_is_scipys():
+    allocator, values = bfw.UCBFrankWolfe(bfw.objectives.Linear(1)), np.exp(np.sin(np.arange(50)))
+    for value in values:
+        allocator.tell(allocator.ask(), 1e4 + value)
+    assert allocator._policy.evidence.cubes[0] == pytest.approx(50 * stats.moment(values, 3))

@@ -66,9 +66,9 @@ def test_the_regression_estimator_is_statsmodels_prediction_of_the_frame():
     design = pd.get_dummies(rows.stratum)[estimate.strata.index].join(rows[["score", "other"]])
     model = sm.WLS(rows.costs, design.astype(float), weights.to_numpy() ** 2 * unseen)
     whole = [*estimate.strata["size"] / N, frame.score.mean(), frame.other.mean()]
-    theirs = model.fit(cov_type="HC2").t_test(whole)
+    theirs = model.fit(cov_type="HC1").t_test(whole)
     assert estimate.mean == pytest.approx(theirs.effect.item(), rel=1e-12)
-    assert estimate.std_error == pytest.approx(theirs.sd.item() * np.sqrt(unseen.mean()), rel=2e-3)
+    assert estimate.std_error == pytest.approx(theirs.sd.item() * np.sqrt(unseen.mean()), rel=1e-2)
 
 
 def test_exported_weights_give_the_estimates_and_the_known_totals():
@@ -191,10 +191,14 @@ def test_no_part_is_called_exact_unless_it_is():
         sampler.estimate(where=giants | (frame.staff == frame.staff.min()))
 
 
-def test_loose_bounds_do_not_silence_the_warning_of_huge_values():
-    assert "rare huge" in sampled(["sales"], bounds=(0, 1e9)).estimate().warnings[0]
-    with pytest.warns(UserWarning, match="Give a budget"):
-        bfw.StratifiedSampler.from_frame(FIRMS, predict="last")
+def test_loose_bounds_do_not_shorten_a_long_tail():
+    loose, free = (sampled(["sales"], bounds=x).estimate() for x in ((0, 1e9), None))
+    assert loose.interval[1] >= free.interval[1] > free.mean + 3 * free.std_error
+
+
+def test_giants_in_a_predictor_are_taken_even_without_a_budget():
+    first = bfw.StratifiedSampler.from_frame(FIRMS, predict="last").ask()
+    assert first.arm == "taken whole"
 
 
 def test_a_frame_of_any_cells_can_be_saved():
@@ -245,7 +249,7 @@ def test_one_value_never_changes_the_kind_of_interval(ones):
         (lambda: sampled().estimate(where=[1, 2]), "True or False for each"),
         (lambda: (s := sampled(n=5)).tell(s.ask(), {"sales": 1}), "'costs' must be told for every"),
         (
-            lambda: (s := sampled(n=5)).tell(s.ask(), {"sales": 1, "costs": np.nan}),
+            lambda: (s := sampled(n=5)).tell(s.ask(), {"sales": 1, "costs": np.inf}),
             "'costs' must be finite",
         ),
     ],

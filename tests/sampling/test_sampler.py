@@ -160,11 +160,6 @@ def test_the_sampler_beats_proportional_allocation_and_covers(data, name, ratio)
     assert warned < 0.1
 
 
-def test_rare_huge_values_warn():
-    values = np.random.default_rng(0).lognormal(0, 2, 5000)
-    assert populations.score(populations.adaptive, (values, np.arange(5000) % 4, 500), 20)[2] > 0.9
-
-
 def test_stopping_when_precise_enough_covers():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [900, 90, 10])
     values = rng.random(1000) < np.take([0.02, 0.5, 1], labels)

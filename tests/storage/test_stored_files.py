@@ -3,18 +3,21 @@
 import io
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from catalogue import answer
-from resumable import MAKERS, drive, numbers, own_parts, view
-from studying import Desk
+from resumable import MAKERS, SAMPLERS, drive, numbers, own_parts, view
+from studying import REGISTER, Desk
 
 import banditfw as bfw
 from banditfw.storage.checkpoint import schema as checkpoint
 from banditfw.storage.study import schema as study
+from banditfw.storage.study.migrations import migrate
 
 pytestmark = pytest.mark.fixed_seeds
 
@@ -35,10 +38,20 @@ def pinned(path, what):
     return json.loads(path.with_name(f"{what}.json").read_text())[path.stem.replace("-", " ")]
 
 
+def assert_no_narrower(ends, then):
+    """An interval is worked out anew, and may allow for more than it did."""
+    slack = 0.02 * (then[1] - then[0])
+    assert ends[0] <= then[0] + slack < then[1] - slack <= ends[1]
+
+
 @stored("bfw")
 def test_a_stored_checkpoint_opens_and_goes_on(path):
     obj = bfw.load(path, **own_parts(MAKERS[path.stem.replace("-", " ")]()))
-    assert view(obj) == pytest.approx(pinned(path, "expected"))
+    found, wanted = view(obj), pinned(path, "expected")
+    if isinstance(obj, SAMPLERS):
+        assert_no_narrower(found[1:3], wanted[1:3])
+        del found[1:3], wanted[1:3]
+    assert found == pytest.approx(wanted)
     if isinstance(obj, bfw.Optimizer):
         if obj.result().method != "model":  # which is not stored, and may now prefer another trial
             assert numbers(obj.recommend()) == pytest.approx(pinned(path, "recommended"), abs=1e-9)
@@ -63,6 +76,10 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
     if report.get("method") == "model" and (then := wanted.pop("recommended", None)):
         trials = pd.read_csv(io.StringIO(desk("export")))[list(then)].to_dict("records")
         assert pytest.approx(then) in trials
+    if "interval" in wanted:
+        assert_no_narrower(report["interval"], wanted.pop("interval"))
+    if "upper_bound" in wanted:
+        assert_no_narrower([0, report["upper_bound"]], [0, wanted.pop("upper_bound")])
     assert {key: report[key] for key in wanted} == {k: pytest.approx(x) for k, x in wanted.items()}
     assert Path(path.name).read_bytes() == path.read_bytes()
 
@@ -116,6 +133,32 @@ def test_stored_goals_formulas_conditions_and_shared_settings_are_whole():
     assert batch["a"].max() <= 0.5
     report = bfw.Study.open(STORED / "study-7/goals.study").report()
     assert [goal["outcome"] for goal in report["goals"]] == ["gloss", "cost", "viscosity"]
+
+
+def test_an_old_audit_has_its_ledger_as_numbers_and_takes_a_second_stage():
+    old = bfw.Study.open(shutil.copy(STORED / "study-3/audit.study", "."))
+    new = bfw.Study.sample("new", REGISTER[:90].rename_axis("id"), id="id", audit="value", budget=9)
+    assert old.report()["fingerprint"] == new.report()["fingerprint"]
+    old.amend(budget=70)
+    assert len(old.ask(999)) == 70 - 31
+
+
+def test_an_old_study_knows_that_its_budget_was_raised():
+    with closing(sqlite3.connect(shutil.copy(STORED / "study-5/numbered.study", "."))) as db:
+        (before,) = db.execute("SELECT json_extract(problem, '$.budget') FROM revisions").fetchone()
+        db.execute("UPDATE revisions SET last_entry = 1")
+        migrate(db, 5)
+        assert study.read_setup(db)["plan"]["earlier budgets"] == [before]
+
+
+def test_stored_added_results_gaps_and_budgets_are_whole():
+    sampler = bfw.load(STORED / "checkpoint-8/with-added.bfw")
+    assert sampler._plan[-4:] == (70, [30], 6, 4)
+    assert sampler.to_frame().weight[:4].tolist() == [1] * 4
+    report = bfw.Study.open(STORED / "study-8/added.study").report(outcome="b")
+    assert (report["added"], sum(x["missing"] for x in report["strata"])) == (12, 2)
+    report = bfw.Study.open(STORED / "study-8/extended.study").report()
+    assert (report["extensions"], report["within_tolerable"]) == (1, False)
 
 
 def test_an_old_sampler_says_that_it_kept_no_units():

@@ -195,8 +195,3 @@ def test_an_old_sample_without_a_budget_gets_one(cli):
     desk("amend", "--budget", before["told"] + before["missing"] + before["pending"] + 3)
     assert desk.report()["interval"] == before["interval"]
     assert len(frame(desk("ask", "-n", 9))) == 3
-
-
-def test_an_audit_says_why_its_budget_is_fixed(cli, refused):
-    Desk(cli).register("--audit", "value", "--budget", 30)
-    assert "its bound rests on that number" in refused("amend", "study", "--budget", 40)

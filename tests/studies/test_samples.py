@@ -106,8 +106,7 @@ def test_a_sub_group_without_draws_is_named(cli):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda s: s.assign(a=1, b=[0, None]), "row 3: b has no value"),
-        (lambda s: s.assign(a=[None, 1], b=1), "row 2: a has no value"),
+        (lambda s: s.assign(a=[None, 1], b=[2, 1]), "row 2: b 2 is outside the bounds 0 to 1"),
         (lambda s: s.assign(a=1).drop(columns="b"), "no column 'b'"),
         (lambda s: s.assign(a=1, b=[1, 2]), "row 3: b 2 is outside the bounds 0 to 1"),
     ],
@@ -132,6 +131,15 @@ def test_a_bad_sheet_changes_nothing(cli, refused, change, cause):
         (("ask", "--total", 5), "for an optimisation"),
         (("report", "--difference", "value"), "two outcomes"),
         (("report", "--tolerable", 5), "no audit"),
+        (("new", "--random"), "--random goes with --data"),
+        (("new", "--audit", "value"), "or --tolerable to choose it"),
+        (("new", "--audit", "value", "--tolerable", "2%", "--expected", "3%"), "no audit can pass"),
+        (("new", "--outcomes", "a,b", "--bounds", "c=0,1"), "no outcome 'c'"),
+        (("report", "--quantile", 50), "between 0 and 1"),
+        (("report", "--rank"), "two outcomes or more"),
+        (("report", "--minimize"), "goes with --rank"),
+        (("report", "--adjust", "regoin"), "did you mean 'region'"),
+        (("report", "--classifier", "guess"), "must be 0 or 1"),
     ],
 )
 def test_a_bad_flag_is_named(cli, refused, words, cause):

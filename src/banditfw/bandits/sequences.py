@@ -1,8 +1,8 @@
 """Intervals for the arms' means, which hold at all times and however the draws were spread.
 
 Each is Waudby-Smith and others' asymptotic confidence sequence, with two heuristics for arms that
-have few values. It is widened as Student's t is. And since rare large values raise the variance along
-with the mean, their side allows for that, as Wilson's interval does for a share.
+have few values. It is widened as Student's t is. And since rare large values raise the variance
+along with the mean, their side allows for that, as Wilson's interval does for a share.
 """
 
 import numpy as np

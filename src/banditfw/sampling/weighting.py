@@ -48,11 +48,14 @@ def _with_known(sample: Sample) -> Sample:
         return sample
     weights = np.where((sample.n == plan.sizes)[codes], 1.0, sample.weights)  # nothing is unknown
     is_known = weights == 0
-    so_far = pd.DataFrame({"weight": weights, "known": is_known * 1}).groupby(codes).cumsum()
-    drawn = sample.total(weights)[codes]
+    rows = pd.DataFrame({"weight": weights, "known": is_known * 1, "drawn": ~is_known * 1})
+    so_far, drawn = rows.groupby(codes).cumsum(), sample.total(weights)[codes]
     later = 1 - so_far["weight"].to_numpy() / np.where(drawn > 0, drawn, 1)
     counts = np.maximum(later, _NEXT_TO_NOTHING) * is_known
-    weights = np.where(is_known, counts, weights * (plan.sizes[codes] - so_far["known"].to_numpy()))
+    # Earlier draws are known to later ones too. Between two additions, order does not count.
+    turn = so_far["drawn"].mask(is_known).groupby([codes, so_far["known"]]).transform("mean")
+    undrawn = (plan.sizes[codes] - so_far["known"] - 2 * turn + 1).to_numpy()
+    weights = np.where(is_known, counts, weights * np.maximum(undrawn, _NEXT_TO_NOTHING))
     if not is_known.any():
         return Sample(plan, codes, weights, sample.predictors, sample.n_adjusting)
     sizes = np.append(plan.sizes - sample.total(counts), counts.sum())

@@ -11,7 +11,7 @@ import banditfw as bfw
 from benchmarks.guided import judged
 from benchmarks.measure import in_parallel, row, table
 
-REPEATS, DRAWS, LOOKS = 2000, 300, 12
+REPEATS, DRAWS, LOOKS = 1000, 300, 12
 
 
 def models(gain=0.0, disagreement=0.2, n_models=2, n=20_000):
@@ -125,9 +125,9 @@ def quietly(run, seed):
 
 
 def main(repeats=REPEATS):
-    def mean(run, *arguments, **keywords):
+    def mean(run, *arguments, times=1, **keywords):
         job = partial(quietly, partial(run, *arguments, **keywords))
-        return np.mean(in_parallel(job, range(repeats)), axis=0)
+        return np.mean(in_parallel(job, range(times * repeats)), axis=0)
 
     judge = {"predict": "chance"}
     table("No true difference", "A verdict in 12 looks", "In 24, the budget doubled")
@@ -170,7 +170,10 @@ def main(repeats=REPEATS):
         name = f"{tolerable:.0%}, {expected:.0%} expected, {'whole' if taint else 'partial'} errors"
         row(
             name,
-            *(f"{x:.1%}" for x in mean(passed, *ledger(tolerable, taint), tolerable, expected)),
+            *(
+                f"{x:.1%}"
+                for x in mean(passed, *ledger(tolerable, taint), tolerable, expected, times=4)
+            ),
         )
 
     table("Arms", "All cover at all 12 looks", "Could be best after 6,000 draws")

@@ -227,5 +227,34 @@ def judges():
     }
 
 
+def hidden():
+    """Trouble in a small part of the frame, which the draws may not meet."""
+    rng, register, n = np.random.default_rng(2), firms(), 8000
+    last, is_new = register.y * rng.lognormal(0, 0.1, n), rng.random(n) < 0.05
+    passed = rng.random(n) < 0.77
+    sharp = np.clip(np.where(passed, 0.97, 0.05) + rng.normal(0, 0.02, n), 0, 1)
+    judged = pd.DataFrame({"y": passed & (rng.random(n) > 0.007), "score": sharp})
+    graded = pd.DataFrame(
+        {"y": rng.beta(34, 6, n) * (rng.random(n) > 0.01), "old": rng.beta(34, 6, n)}
+    )
+    age = rng.integers(18, 90, n)
+    people = pd.DataFrame({"age": age, "y": 0.03 * (age - 50) ** 2 + rng.normal(50, 8, n)})
+    people["answers"] = 0.85 - 0.65 * ((age - 54) / 36) ** 2
+    guide, shares = {"predict": "last"}, {"bounds": (0, 1)}
+    closed = register.assign(last=last * (n * [1, 0])[:n], y=register.y * (n * [1, 0.002])[:n])
+    return {
+        "new firms with a blank for last year": Job(
+            MISLEADING, register.assign(last=last.mask(is_new)), guide, {}
+        ),
+        "new firms with a 0": Job(MISLEADING, register.assign(last=last * ~is_new), guide, {}),
+        "dormant firms with a 0": Job(LIGHT, closed, guide, {}),
+        "a sure judge, wrong on 0.7%": Job(MISLEADING, judged, shares | {"predict": "score"}, {}),
+        "graded scores, 1% of them 0": Job(
+            MISLEADING, graded, shares, {"difference": ("y", "old")}, 150
+        ),
+        "the young and the old answer less": Job(NEW, people, {}, {"adjust": "age"}, 500, 2),
+    }
+
+
 def all_jobs(folder):
-    return tails() | cases() | (tables(folder) if folder else {}) | judges()
+    return tails() | cases() | (tables(folder) if folder else {}) | judges() | hidden()

@@ -246,6 +246,16 @@ def test_arms_whose_values_never_vary_are_not_certain():
     assert (allocator.estimate().high > stats.binomtest(0, 100).proportion_ci().high).all()
 
 
+def test_bounds_allow_for_large_values_that_no_arm_has_shown():
+    allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2), noise_scale=1000)
+    for draw in allocator.ask_many(200):
+        allocator.tell(draw, 100 + 30 * draw.arm + np.sin(draw.id))
+    assert allocator.estimate().could_be_best.tolist() == [True, False]
+    assert allocator.estimate(bounds=(0, 3000)).could_be_best.all()
+    with pytest.raises(ValueError, match="arm 1 has a mean of .*, outside"):
+        allocator.estimate(bounds=(0, 110))
+
+
 def test_the_third_moment_is_scipys():
     allocator, values = bfw.UCBFrankWolfe(bfw.objectives.Linear(1)), np.exp(np.sin(np.arange(50)))
     for value in values:

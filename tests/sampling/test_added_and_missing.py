@@ -60,6 +60,23 @@ def test_a_random_sample_that_is_added_counts_as_draws():
     assert len(sampler.ask_many(99)) == 6
 
 
+def test_labelled_values_are_matched_with_their_units():
+    frame, units = FRAME.set_axis(np.arange(N) + 1000), pd.Series([5, 3, 9], list("abc"))
+    truth = pd.Series(Y, frame.index)
+    by_units = pd.Series(Y[units], units.index)[::-1]
+    for values in (truth.iloc[[3, 5, 9]], {"value": by_units}, pd.Series(Y[units])):
+        sampler = bfw.StratifiedSampler.from_frame(frame)
+        sampler.add(units, values, random=True)
+        assert sampler.to_frame().value.to_dict() == truth.iloc[units].to_dict()
+
+
+def test_a_few_random_results_give_an_estimate_though_a_stratum_is_short():
+    sampler = bfw.StratifiedSampler.from_frame(FRAME, predict="guess", budget=300)
+    units = np.argsort(FRAME.guess.to_numpy())[60::12]
+    sampler.add(units, Y[units], random=True)
+    assert sampler.estimate().strata.told.min() == 0
+
+
 @pytest.mark.parametrize(
     ("units", "values", "cause"),
     [
@@ -124,6 +141,7 @@ def test_a_difference_among_those_who_answered_is_named_and_adjusted_for():
     assert "adjust='staff'" in warning
     adjusted, rows = sampler.estimate(adjust="staff"), sampler.to_frame(adjust="staff")
     assert (adjusted.warnings, rows.weight.min() > 0) == ((), True)
+    assert "adjust=['region', 'staff']" in sampler.estimate(adjust="region").warnings[0]
     totals = rows.weight.sum(), rows.weight @ rows.staff, rows.weight @ rows.y
     assert totals == pytest.approx((len(frame), frame.staff.sum(), adjusted.total))
 

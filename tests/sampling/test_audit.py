@@ -126,6 +126,11 @@ def test_open_items_count_as_wholly_wrong_in_both_directions():
     assert sampler.understatement_bound() == pytest.approx(1e6 * (limit(0) + limit(4)) / 2)
 
 
+def test_an_understatement_beyond_the_book_value_raises_the_basic_precision():
+    bound = audited({9: -900}).understatement_bound()
+    assert bound == pytest.approx(9e6 * limit(1))
+
+
 def test_an_audited_amount_is_subtracted_as_on_paper():
     sampler = bfw.MonetaryUnitSampler([100.1, 7], budget=2)
     for draw in sampler.ask_many(2):

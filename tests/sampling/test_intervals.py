@@ -10,7 +10,7 @@ from benchmarks import sample_jobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-JOBS = sample_jobs.tails() | sample_jobs.cases() | sample_jobs.judges()
+JOBS = sample_jobs.tails() | sample_jobs.cases() | sample_jobs.judges() | sample_jobs.hidden()
 
 
 def covers(job, repeats=120):
@@ -32,6 +32,8 @@ def last_sampler(job):
         "five codes of -999999",
         "a region of 5% of the firms",
         "non-response, adjusted",
+        "the young and the old answer less",
+        "new firms with a 0",
         "median, by size",
         "by size, 150 draws raised to 400",
     ],
@@ -77,6 +79,28 @@ def test_a_stratum_that_is_all_alike_is_not_taken_for_certain():
     assert found.total_interval[1] > 120 + 0.025 * 9800
 
 
+@pytest.mark.parametrize("design", [{}, {"predict": "sure"}])
+@pytest.mark.parametrize("grades", [1.0, 0.9 + np.sin(np.arange(5000)) / 20])
+def test_neither_a_sure_judge_nor_steady_grades_rule_out_rare_zeros(design, grades):
+    frame = pd.DataFrame({"sure": np.linspace(0.999, 0.9999, 5000), "y": grades})
+    found = last_sampler(sample_jobs.Job("", frame, design | {"bounds": (0, 1)}, {})).estimate()
+    assert found.interval[0] < found.mean * (1 - 2.5 / 300)
+
+
+def test_a_sub_group_whose_labels_all_agree_may_be_flawless():
+    frame = sample_jobs.classified(0.3, 0.8, 1.0)
+    sampler = last_sampler(sample_jobs.Job("", frame, {"predict": "score"}, {}))
+    assert sampler.estimate(where=frame.verdict == 1).interval[1] == 1
+    assert sampler.scores("verdict").loc["precision", ["mean", "high"]].tolist() == [1, 1]
+
+
+def test_a_code_in_a_size_does_not_attract_the_draws():
+    frame = pd.DataFrame({"staff": sample_jobs.firms().staff.mask(np.arange(8000) < 400, 999_999)})
+    with pytest.warns(UserWarning, match="999999 in 400 rows"):
+        sampler = bfw.StratifiedSampler.from_frame(frame, size="staff", budget=300)
+    assert sum(draw.unit < 400 for draw in sampler.ask_many(300)) < 100
+
+
 @pytest.mark.parametrize("code", [-999999, -1, 0, 9999, 99998])
 def test_a_code_in_a_predictor_is_a_blank(code):
     with pytest.warns(UserWarning, match=f"'last' has {code} in 5 rows"):
@@ -93,6 +117,7 @@ def test_a_code_in_a_predictor_is_a_blank(code):
         np.take([1, 5, 20, 100, 1000], np.arange(3000) % 5),
         np.where(np.arange(3000) % 3, np.linspace(500, 900, 3000), 0),
         np.arange(3000) % 40 - 5,
+        np.take([0.1, 0.8, 0.85, 0.9, 0.95, 1], np.arange(3000) % 6),
     ],
 )
 def test_real_values_are_not_taken_for_codes(values, recwarn):

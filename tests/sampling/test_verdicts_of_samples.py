@@ -113,9 +113,7 @@ def test_a_score_without_positives_is_left_open():
     sampler = bfw.StratifiedSampler.from_frame(frame, strata="flag")
     for draw in sampler.ask_many(60):
         sampler.tell(draw, 0)
-    with pytest.warns(
-        UserWarning, match="too few of the draws are positive to estimate the recall"
-    ):
+    with pytest.warns(UserWarning, match="too few draws .* to estimate the recall"):
         assert sampler.scores("flag").loc["recall"].fillna(-1).tolist() == [-1, 0, 1]
     with pytest.raises(ValueError, match=r"must be 0 or 1 for every unit, but one is 0\.5"):
         sampler.scores("chance")

@@ -101,6 +101,7 @@ def test_an_outcome_may_go_unanswered_and_come_later(cli):
     found = report(desk, "--outcome", "exporter", "--bounds", "0,1")
     assert found["mean"] == pytest.approx(sheet.exporter.drop(2).mean())
     assert found["outcomes"]["sales"]["mean"] == pytest.approx(sheet.sales[2:].mean())
+    assert "2 that answered left out sales" in desk("report")
     assert "40 already told" in tell(desk, gappy)
     assert "2 completed" in tell(desk, sheet[:2].assign(exporter=None))
     assert report(desk)["mean"] == pytest.approx(sheet.sales.mean())

@@ -143,6 +143,13 @@ def require(name: str, array: Array, holds: Any, requirement: str) -> None:
         raise ValueError(f"{name} must {requirement}, but {entry(name, index)} is {array[index]:g}")
 
 
+def bounds(given: Any) -> tuple[float, float]:
+    low, high = map(float, finite_array("bounds", given, (2,)))
+    if low >= high:
+        raise ValueError(f"bounds must be (low, high) with low below high, not {given}")
+    return low, high
+
+
 def entry(name: str, index: Any) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
 

@@ -5,9 +5,12 @@ have few values. It is widened as Student's t is. And since rare large values ra
 along with the mean, their side allows for that, as Wilson's interval does for a share.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from banditfw._core import checks
 from banditfw.bandits.evidence import Evidence
 
 _LEAST_VALUES = 8
@@ -16,7 +19,7 @@ _PRIOR_FREEDOM = 10  # the early looks use little of the risk, so they need less
 _CHANCE = 1.5  # so many standard errors of an arm's skewness are put down to chance
 
 
-def arm_table(evidence: Evidence, level: float) -> pd.DataFrame:
+def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
     """The arms share the risk, so all the intervals hold together."""
     told, mean, squares, sd = evidence.moments
     n, risk = np.maximum(told, 1), (1 - level) / told.size
@@ -24,18 +27,32 @@ def arm_table(evidence: Evidence, level: float) -> pd.DataFrame:
     z_squared = (1 + _PRIOR_DRAWS / n) * freedom * np.expm1(surprise / freedom)
 
     # The slope of the variance against the mean is the third cumulant over the second.
-    pooled, pooled_sd = (
-        evidence.cubes.sum() / (squares.sum() or 1),
-        np.sqrt(squares.sum() / n.sum()),
-    )
-    own = evidence.cubes / np.where(squares > 0, squares, 1)
-    unvaried = 2 * max(pooled_sd, abs(pooled)) * (squares == 0)
-    is_known, ends = (told >= _LEAST_VALUES) & (pooled_sd > 0), []
-    for sign in (-1, 1):
-        slopes = sign * own - _CHANCE * sd * np.sqrt(6 / n), sign * pooled + 0 * n, unvaried
-        half = z_squared / n * np.max(slopes, axis=0) / 2
+    pooled = evidence.cubes.sum() / (squares.sum() or 1)
+    own, ends = evidence.cubes / np.where(squares > 0, squares, 1), []
+    limits = _limits(evidence, bounds)
+    for sign, limit in zip((-1, 1), limits, strict=True):
+        slope = np.maximum(np.maximum(sign * own - _CHANCE * sd * np.sqrt(6 / n), sign * pooled), 0)
+        half = z_squared / n * slope / 2
         arm = half + np.hypot(half, sd * np.sqrt(z_squared / n))
-        ends.append(mean + sign * np.where(is_known, arm, np.inf))
+        if np.isfinite(limit):  # values at the limit may all have been missed so far
+            arm = np.maximum(arm, -np.expm1(-z_squared / 2 / n) * sign * (limit - mean))
+        is_known = (told >= _LEAST_VALUES) & ((squares > 0) | np.isfinite(limit))
+        ends.append(np.clip(mean + sign * np.where(is_known, arm, np.inf), *limits))
     low, high = ends
     columns = {"mean": np.where(told > 0, mean, np.nan), "low": low, "high": high}
     return pd.DataFrame(columns | {"could_be_best": low <= high.min()}).rename_axis("arm")
+
+
+def _limits(evidence: Evidence, bounds: Any) -> tuple[float, float]:
+    """Without bounds, values that have all been 0 or 1, or 0 or -1, are taken to stay so."""
+    n, mean, squares, _ = evidence.moments
+    if bounds is not None:
+        least, most = checks.bounds(bounds)
+        if (outside := (n > 0) & ((mean < least) | (mean > most))).any():
+            arm = outside.argmax()
+            raise ValueError(f"arm {arm} has a mean of {mean[arm]:g}, outside the bounds")
+        return least, most
+    for side in (1.0, -1.0):
+        if squares.any() and np.allclose(squares, n * mean * (side - mean), rtol=1e-9, atol=0):
+            return min(side, 0), max(side, 0)
+    return -np.inf, np.inf

@@ -60,16 +60,23 @@ class Allocator(Configured, WaveAsker[Draw]):
         self._policy.evidence.add_draws(draw.arm, -1.0)
         self._ledger.close(draw)
 
-    def estimate(self, level: float = 0.95) -> "pd.DataFrame":
+    def estimate(
+        self, level: float = 0.95, *, bounds: tuple[float, float] | None = None
+    ) -> "pd.DataFrame":
         """Return each arm's `mean`, `low`, `high` and `could_be_best`, as the one of least mean.
 
-        All the intervals hold together, and whenever one looks. They are endless for an arm with
-        under 8 values, and while no arm's values vary. The means themselves are a little
+        All the intervals hold together, and whenever one looks. The means themselves are a little
         biased, as plain means of adaptive draws are.
+
+        Args:
+            level: The confidence level.
+            bounds: The least and the greatest possible value. Without them, no interval can allow
+                for rare large values that no arm has shown yet, and an arm whose values are all
+                alike has an endless one.
         """
         from banditfw.bandits.sequences import arm_table  # it loads pandas
 
-        return arm_table(self._policy.evidence, checks.probability("level", level))
+        return arm_table(self._policy.evidence, checks.probability("level", level), bounds)
 
     def _snapshot(self) -> dict[str, Any]:
         tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}

@@ -156,13 +156,13 @@ def bounds_in(texts: list[str] | None) -> Any:
     """Return one pair, or a pair for each outcome that is named."""
     if not texts:
         return None
-    from banditfw.sampling.quantity import check_pair
+    from banditfw._core import checks
 
     pairs = {}
     for text in texts:
         name, _, ends = text.rpartition("=")
         try:
-            pairs[name.strip()] = check_pair([float(x) for x in ends.split(",")])
+            pairs[name.strip()] = checks.bounds([float(x) for x in ends.split(",")])
         except ValueError:
             wanted = "the least and the most, such as 0,1 or exporter=0,1"
             raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None

@@ -43,6 +43,8 @@ def as_flag(name: str, value: Any) -> str:
     flag = _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, dict):
         return " ".join(f"--{flag} {shlex.quote(f'{key}={x}')}" for key, x in value.items())
+    if isinstance(value, list):
+        return " ".join(f"--{flag} {shlex.quote(str(x))}" for x in value)
     if isinstance(value, bool):
         return f"--{flag}" if value else f"--{_OPPOSITES.get(flag, f'no-{flag}')}"
     return f"--{flag}" if value is None else f"--{flag} {value}"

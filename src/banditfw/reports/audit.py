@@ -61,13 +61,18 @@ class AuditFindings(FrameFindings):
         ]
         if left:
             lead.append(f"Items still to examine: {left}. The bounds allow for them.")
-        notes = [f"Overstated items found: {self.errors}"]
+        lost = f", with {self.missing} that could not be examined" if self.missing else ""
+        notes = [f"Overstated items found: {self.errors}{lost}"]
         if self.total is not None:
             notes.append(f"Most likely overstatement: {self.total:,.2f}")
             notes.append(f"Most likely understatement: {self.understatement:,.2f}")
         share = f"{self.upper_bound / self.book_total:.2%} of the positive book total"
         total = f"{self.book_total:,.2f}"
         notes.append(f"Upper bound at {self.confidence} confidence: {bound} ({share}, {total})")
+        notes.append(
+            "The bounds assume that no unseen item is wrong by more than its book value. "
+            "Items that are left out, or booked far too low, need a test from their sources."
+        )
         if self.extensions:
             times = counted(self.extensions, "time")
             notes.append(

@@ -78,6 +78,7 @@ class SampleFindings(FrameFindings):
     groups: list[GroupAnswer] | None
     ranking: Records | None
     scores: Records | None
+    unanswered: dict[str, int]  # by outcome, among the units that gave some value
     non_response: Records  # how those who answered differ from the others
     strata_by: list[str]  # the columns that the strata were made from
 
@@ -169,9 +170,9 @@ class SampleFindings(FrameFindings):
         tables = [Listing("Ranking" if self.ranking else "Scores", header, [*map(_cells, own)])]
         if self.groups:
             parts = [
-                [x.group or "(blank)", x.told, *_cells(row)]
+                [x.group or "(blank)", x.told, *cells]
                 for x in self.groups
-                for row in x.ranking or x.scores or ()
+                for cells in [*map(_cells, x.ranking or x.scores or ())] or [[""] * len(header)]
             ]
             tables.append(Listing("Sub-groups", ["group", "told", *header], parts))
         return tables
@@ -198,28 +199,31 @@ class SampleFindings(FrameFindings):
 
     def _notes(self) -> list[str]:
         notes = ["The intervals hold however often you have looked."] * ("anytime" in self.question)
-        if not self.missing:
-            return notes
-        tried = self.told + self.missing
-        share = f"{self.missing / tried:.0%}"
-        lost = f"{self.missing} of the {tried} units that were tried gave no value ({share})."
-        if columns := self.question.get("adjust"):
-            assumed = f"That is adjusted for {listing(columns)}. If they differ in other ways"
-        else:
-            assumed = (
-                "They are taken to be missing at random within their stratum, unless you name what "
-                f"they differ in with {keyword('adjust')}. If they do differ"
+        tried, lost = self.told + self.missing, []
+        if self.missing:
+            share = f"{self.missing / tried:.0%}"
+            lost.append(
+                f"{self.missing} of the {tried} units that were tried gave no value ({share})."
             )
-        return [
-            *notes,
-            f"{lost} {assumed}, the estimate is biased, and its interval does not show that.",
-        ]
+        lost += [f"{n} that answered left out {name}." for name, n in self.unanswered.items() if n]
+        bias = "the estimate is biased, and its interval does not show that."
+        if columns := self.question.get("adjust"):
+            lost.append(f"Non-response is adjusted for {listing(columns)}.")
+            lost.append(f"If those who gave no value differ in other ways, {bias}")
+        elif lost:
+            lost.append("They are taken to be missing at random within their stratum.")
+            lost.append(
+                f"If they differ, {bias} Name what they differ in with {keyword('adjust')}."
+            )
+        return [*notes, " ".join(lost)] if lost else notes
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    name, mean, low, high, *could_be_best = row.values()
+    mean, low, high = row["mean"], row["low"], row["high"]
     shown = "" if math.isnan(mean) else figure(mean, low, high, digits=3)
-    return [name, shown, span((low, high), 3), *map(_yes, could_be_best)]
+    if "score" in row:
+        return [row["score"], shown, span((low, high), 3)]
+    return [row["outcome"], shown, span((low, high), 3), _yes(row["could_be_best"])]
 
 
 def _yes(truth: bool) -> str:

@@ -27,10 +27,10 @@ def read_sub_group(where: Any, frame: pd.DataFrame | None, size: int) -> SubGrou
 
 
 def read_added(
-    draws: Draws, units: Any, values: Any, size: int, *, random: bool
+    draws: Draws, units: Any, values: Any, labels: pd.Index, *, random: bool
 ) -> tuple[Indices, list[dict[str, float]]]:
-    """Return the units' positions, and the outcomes of each."""
-    places = np.asarray(units)
+    """Return the units' positions, and the outcomes of each. `labels` are those of all units."""
+    places, size = np.asarray(units), labels.size
     if places.ndim != 1 or (places.size and places.dtype.kind not in "iu"):
         raise ValueError("units must be a list of positions in the frame, counted from 0")
     places = places.astype(np.int64)
@@ -41,6 +41,9 @@ def read_added(
     drawn = np.array([row.unit for row in draws.rows.values() if row.status != "discarded"])
     if (taken := places[np.isin(places, require_units(drawn))]).size:
         raise ValueError(f"unit {taken[0]} has been drawn or added already: leave it out")
+    if isinstance(values, Mapping):
+        values = {name: _in_order(x, units, labels[places]) for name, x in values.items()}
+    values = _in_order(values, units, labels[places])
     if isinstance(values, Mapping | pd.DataFrame):
         values = pd.DataFrame({name: list(x) for name, x in values.items()}).to_dict("records")
     if len(values) != places.size:
@@ -54,6 +57,17 @@ def read_added(
             raise type(error)(f"unit {unit}: {error}") from None
         checker.outcomes = tuple(row)
     return places, rows
+
+
+def _in_order(values: Any, units: Any, labels: pd.Index) -> Any:
+    """Values go by label if they have those of `units`, or of the frame, and otherwise by place."""
+    if not hasattr(values, "iloc"):
+        return values
+    for own in [units.index, labels] if isinstance(units, pd.Series) else [labels]:
+        is_meant = own.is_unique and not isinstance(values.index, pd.RangeIndex)
+        if is_meant and len(values) == len(own) and own.isin(values.index).all():
+            return values.loc[own]
+    return values
 
 
 def require_complete(values: Mapping[str, float], *, random: bool) -> None:

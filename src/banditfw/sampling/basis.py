@@ -23,7 +23,7 @@ class Basis:
 
     Attributes:
         sample: The values' weights, in the strata that estimates use.
-        emptied: The plan's strata that non-response left with under two values.
+        emptied: The plan's strata with under two values, which are pooled with others.
     """
 
     def __init__(
@@ -37,14 +37,14 @@ class Basis:
     ) -> None:
         self.plan, self.told, self._population, self._lost = plan, told, population, lost
         self.missing, self.pending = (self._counts(x) for x in (lost, pending))
-        self._traits = np.empty((0, 0))
+        self.adjust, self._traits, self._chances = adjust, np.empty((0, 0)), np.zeros(1)
         weighed, predictors = told, population.predictors_of(told.units)
         if adjust:
             response, self._traits = nonresponse.traits_of([*map(population.column, adjust)])
             tried, is_drawn = self._tried, told.weights > 0
             chances = np.ones(is_drawn.size)
-            fitted = fitted_chances(response[tried.units], self._answered)
-            chances[is_drawn] = fitted[self._answered]
+            self._chances = fitted_chances(response[tried.units], self._answered)
+            chances[is_drawn] = self._chances[self._answered]
             weighed = told._replace(weights=told.weights / chances)
             predictors = np.column_stack([predictors, self._traits[told.units]])
             sums = [np.bincount(population.strata, trait) / plan.sizes for trait in self._traits.T]
@@ -67,14 +67,21 @@ class Basis:
         levels = sample.means(values - explained, sample.design_weights)[self._hosts]
         counts = np.bincount(population.strata[among_all], minlength=levels.size)
         mean = (counts @ levels + np.concatenate(sums) @ slopes) / size
-        return Model(levels[self.told.strata] + explained, float(mean), size if additive else None)
+        variances = sample.variances(sample.residuals(values) / sample.shrinkage)
+        shares = counts / sample.plan.sizes[self._hosts]
+        error = np.sqrt(shares @ variances[self._hosts]) * sample.plan.sizes.sum() / size
+        fitted = levels[self.told.strata] + explained
+        return Model(fitted, float(mean), float(error), size if additive else None)
 
     @cached_property
     def contrasts(self) -> list[nonresponse.Contrast]:
         if not self._lost.units.size:
             return []
         rows = self._population.rows_of(self._tried.units)
-        return nonresponse.contrasts(rows, self._tried.strata, self._answered)
+        rows = rows.drop(
+            columns=[self._population.column(name).name for name in self.adjust], errors="ignore"
+        )
+        return nonresponse.contrasts(rows, self._tried.strata, self._answered, self._chances)
 
     def describe(self, values: Array) -> pd.DataFrame:
         """Return a row for each of the plan's strata."""

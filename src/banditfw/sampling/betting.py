@@ -16,7 +16,6 @@ from banditfw._core.jit.marks import heavy
 from banditfw._core.types import Array
 from banditfw.bandits.evidence import Moments, make_moments
 from banditfw.sampling.allocation import Allocation
-from banditfw.sampling.quantity import check_pair
 
 _STEPS_IN_HALF_WIDTH = 25
 _LEAST_HALF_WIDTH = 1e-4  # as a share of the range; reaching even this would take some 1e8 draws
@@ -41,7 +40,7 @@ class ConfidenceSequence:
     def __init__(self, bounds: Any, half_width: Any, level: float) -> None:
         if bounds is None:
             raise ValueError("stopping when precise enough needs both bounds= and half_width=")
-        self.low, self.high = check_pair(bounds)
+        self.low, self.high = checks.bounds(bounds)
         self.half_width, self.level = checks.positive("half_width", half_width), level
         self.target = min(self.half_width / (self.high - self.low), 1.0)
         if self.target < _LEAST_HALF_WIDTH:

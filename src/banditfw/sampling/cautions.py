@@ -10,14 +10,14 @@ from banditfw._core.types import Mask
 from banditfw.sampling.basis import Basis
 from banditfw.sampling.intervals import Interval
 from banditfw.sampling.quantity import Quantity
-from banditfw.sampling.unseen import FEW
+from banditfw.sampling.rare import FEW
 
 _NO_WIDTH = "no stratum's values vary, so the interval has no width. Unseen units may differ"
 _OPEN_END = "there are too few values to put an end to the interval of so extreme a quantile"
 _MOST_NAMED = 5
 
 
-def of_the_draws(basis: Basis, *, is_adjusted: bool) -> list[str]:
+def of_the_draws(basis: Basis) -> list[str]:
     plan, sample, warnings = basis.plan, basis.sample, []
     n_whole = np.sum(basis.told.strata == plan.whole)
     if plan.whole is not None and (unseen := plan.sizes[plan.whole] - n_whole):
@@ -30,18 +30,21 @@ def of_the_draws(basis: Basis, *, is_adjusted: bool) -> list[str]:
             f"one value cannot show the spread of {listing(lone, _MOST_NAMED)}. It is taken to be "
             "the widest that the sample shows, which is no guarantee"
         )
-    if emptied := [quoted(plan.labels[k]) for k in np.flatnonzero(basis.emptied)]:
+    if emptied := [
+        quoted(plan.labels[k]) for k in np.flatnonzero(basis.emptied & (basis.missing > 0))
+    ]:
         warnings.append(
             f"non-response left {listing(emptied, _MOST_NAMED)} with under two values. "
             "Each is pooled with a like stratum, which may bias the estimate"
         )
-    if not is_adjusted and (differing := [x for x in basis.contrasts if x.differs]):
+    if differing := [x for x in basis.contrasts if x.differs]:
         name, measure, answered, missing, _ = differing[0]
+        wanted = [*basis.adjust, name] if basis.adjust else name
         warnings.append(
             f"those who answered differ in {listing(quoted(x.column) for x in differing)}: the "
             f"{measure} is {figure(answered, missing, digits=3)}, and "
             f"{figure(missing, answered, digits=3)} among the others. That may bias the estimate, "
-            f"which {keyword('adjust', name)} corrects"
+            f"which {keyword('adjust', wanted)} corrects"
         )
     return warnings
 

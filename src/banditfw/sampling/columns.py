@@ -14,6 +14,7 @@ from banditfw.sampling.outliers import missing_codes
 
 MAX_VERDICTS = 12  # the distinct texts of a predictor that is not a number
 MAX_PREDICTORS = 30
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def listed(names: Any) -> list[Hashable]:
@@ -65,11 +66,13 @@ def sizes(values: pd.Series) -> Array:
         raise ValueError(f"the size {quoted(values.name)} is negative in row {row}: {found[row]:g}")
     if not (found > 0).any():
         raise ValueError(f"the size {quoted(values.name)} is 0 in every row")
-    return found
+    return _without_codes(values.name, found)
 
 
 def marks(values: pd.Series) -> Mask:
     """Return a column of 0 and 1, in which none may be blank."""
+    if values.dtype.kind == "O":
+        values = values.map(lambda x: TRUTHS.get(str(x).strip().casefold(), x))
     found = numbers(values)
     if (stray := ~np.isin(found, (0, 1))).any():
         shown = "blank" if np.isnan(x := found[stray][0]) else f"{x:g}"
@@ -91,15 +94,19 @@ def predictors(columns: list[pd.Series]) -> tuple[dict[Hashable, Array], list[pd
                 raise
             verdicts.append(labels(values))
             continue
-        if (coded := missing_codes(found)).any():
-            codes = listing(f"{code:.15g}" for code in np.unique(found[coded]))
-            warn(
-                f"{quoted(values.name)} has {codes} in {counted(coded.sum(), 'row')}, apart from "
-                "all its other values. That is taken for a code of a missing value, as a blank is"
-            )
-        scores[values.name] = np.where(coded, np.nan, found)
+        scores[values.name] = _without_codes(values.name, found)
         _doubt_probability(values.name, scores[values.name])
     return scores, verdicts
+
+
+def _without_codes(name: Any, values: Array) -> Array:
+    if (coded := missing_codes(values)).any():
+        codes = listing(f"{code:.15g}" for code in np.unique(values[coded]))
+        warn(
+            f"{quoted(name)} has {codes} in {counted(coded.sum(), 'row')}, apart from all its "
+            "other values. That is taken for a code of a missing value, as a blank is"
+        )
+    return np.where(coded, np.nan, values)
 
 
 def labels(values: pd.Series) -> pd.Series:

@@ -10,12 +10,11 @@ import pandas as pd
 from banditfw._core import checks
 from banditfw._core.messages import quoted
 from banditfw.sampling import cautions, columns
+from banditfw.sampling.linearised import SHARE
 from banditfw.sampling.population import SubGroup
-from banditfw.sampling.quantity import Quantity, names_in
+from banditfw.sampling.quantity import Quantity
 from banditfw.sampling.questions import Inquiry, Results
 from banditfw.sampling.sample import TooFewValues
-
-_SHARE = (0.0, 1.0)
 
 
 class Compared(NamedTuple):
@@ -36,7 +35,8 @@ def rank(
             level, inquiry._replace(difference=pair, n_verdicts=inquiry.n_verdicts * len(pairs))
         )
         if verdict != "undecided":
-            beaten.add(pair[(verdict == "higher") == maximize])
+            higher, lower = pair if verdict == "higher" else pair[::-1]
+            beaten.add(lower if maximize else higher)
     # Outcomes that were answered by different units can beat each other in a ring.
     beaten = beaten if len(beaten) < len(names) else set()
     rows = {name: [x.mean, *x.interval, name not in beaten] for name, x in found.items()}
@@ -48,31 +48,32 @@ def rank(
 
 def scores(results: Results, predicted: Any, level: float, inquiry: Inquiry) -> Compared:
     """A score that has nothing to go on yet is NaN, with an interval from 0 to 1."""
-    level, (name,) = checks.probability("level", level), names_in(results.outcomes, inquiry.outcome)
+    level, (name,) = checks.probability("level", level), inquiry.names(results.outcomes)
     is_flagged = columns.marks(results.population.column(predicted))
     basis = results.basis([name], inquiry.adjust)
     basis.sample.require_enough(2)
     truth, flagged = results.values(basis)[name], basis.members_of(is_flagged)
-    if (stray := truth[~np.isin(truth, _SHARE)]).size:
+    if (stray := truth[~np.isin(truth, SHARE)]).size:
         raise ValueError(
             f"a classifier is scored against 0 or 1, but {quoted(name)} is {stray[0]:g}"
         )
     group, found = inquiry.group, truth * flagged
     among = is_flagged if group is None else is_flagged & group.members
-    warnings = cautions.of_the_draws(basis, is_adjusted=bool(inquiry.adjust))
+    warnings = cautions.of_the_draws(basis)
 
     def share(score: str, over: Any, under: Any, part: SubGroup | None) -> list[float]:
-        quantity = Quantity(over, under, _SHARE, _SHARE, {}, flagged)
+        quantity = Quantity(over, under, SHARE, SHARE, {}, flagged)
         try:
             return list(results.interval(basis, quantity, level, inquiry._replace(group=part))[:3])
         except TooFewValues:
-            warnings.append(f"too few of the draws are positive to estimate the {score}")
-            return [np.nan, *_SHARE]
+            which = "" if score == "accuracy" else " that are flagged or positive"
+            warnings.append(f"there are too few draws{which} to estimate the {score}")
+            return [np.nan, *SHARE]
 
     # F1 grows with Jaccard's index, which unlike F1 is the share of some units.
     jaccard = share("F1", found, np.maximum(truth, flagged), group)
     rows = {
-        "precision": share("precision", truth, None, SubGroup("that is flagged", among)),
+        "precision": share("precision", found, flagged * 1.0, SubGroup("that is flagged", among)),
         "recall": share("recall", found, truth, group),
         "F1": [2 * x / (1 + x) for x in jaccard],
         "accuracy": share("accuracy", (truth == flagged) * 1.0, None, group),

@@ -118,6 +118,10 @@ class Examination:
         found = np.fmax(sign * self.errors, 0)
         worst, added = np.where(self._seen, found, audit.books), found * self._whole
         least, shares = _stringer((found / audit.books)[sampled], level)
+        if (
+            sign == UNDER
+        ):  # nothing caps an understatement, so an unseen one is as large as any seen
+            least *= (found / audit.books)[sampled].max(initial=1)
         added[sampled] = audit.rest_book * shares
         most = audit.rest_book * _stringer((worst / audit.books)[sampled], level)[1].sum()
         projected = audit.rest_book * (found / audit.books)[sampled].sum() / max(n, 1)

@@ -6,6 +6,8 @@ from banditfw._core.types import Array
 
 Pair: TypeAlias = tuple[float, float]
 
+SHARE = (0.0, 1.0)  # the bounds of one
+
 
 class Linearised(NamedTuple):
     """An estimate, as a weighted mean of some of a sample's values.
@@ -21,11 +23,11 @@ class Linearised(NamedTuple):
     reach: Array  # the same on the low side and on the high side, with the vacant rows
     bounds: Pair | None  # declared or implied; None to take the values' own range
     is_firm: bool  # whether any unit could well have a value at those bounds
-    is_ratio: bool  # whether the weights' sum is itself estimated
-    is_assisted: bool = (
-        False  # whether predictors speak for a sub-group's units that were not drawn
-    )
+    divides_by_weights: bool  # whether their sum is itself estimated, as in a ratio
+    is_assisted: bool = False  # whether predictors speak for the sub-group's other units
+    least_error: float = 0.0  # the standard error that they lead one to expect
 
-
-def ramp(x: float, zero: float, one: float) -> float:
-    return float(min(max((x - zero) / (one - zero), 0), 1))
+    @property
+    def seen(self) -> Array:
+        """The values that the estimate is of."""
+        return self.values[self.influence != 0]

@@ -27,7 +27,7 @@ def traits_of(given: list[pd.Series]) -> Traits:
 
 
 def _traits(values: pd.Series) -> Traits:
-    """An outcome may follow an amount itself, or only its rank, so both are calibrated."""
+    """An outcome may follow an amount itself, its rank, or its distance from the middle rank."""
     if (amounts := _amounts(values)) is None:
         codes, names = pd.factorize(columns.labels(values))
         if names.size > MAX_LEVELS:
@@ -37,12 +37,16 @@ def _traits(values: pd.Series) -> Traits:
             )
         marks = np.eye(names.size)[codes]
         return Traits(marks, marks[:, 1:])
-    ranks = ((amounts.rank() - 0.5) / amounts.count()).fillna(0.5).to_numpy()
+    ranks = _ranks(amounts)
     blanks = [amounts.isna().to_numpy(float)] if amounts.hasnans else []
-    filled = amounts.fillna(amounts.mean()).to_numpy()
-    return Traits(
-        np.column_stack([ndtri(ranks), *blanks]), np.column_stack([filled, ranks, *blanks])
-    )
+    filled, edges = amounts.fillna(amounts.mean()).to_numpy(), 4 * (ranks - 0.5) ** 2
+    of_response = np.column_stack([ndtri(ranks), 4 * edges, *blanks])
+    return Traits(of_response, np.column_stack([filled, ranks, edges, *blanks]))
+
+
+def _ranks(amounts: pd.Series) -> Array:
+    """Return them between 0 and 1, with a blank in the middle."""
+    return ((amounts.rank() - 0.5) / amounts.count()).fillna(0.5).to_numpy()
 
 
 def _amounts(values: pd.Series) -> pd.Series | None:
@@ -61,46 +65,53 @@ class Contrast(NamedTuple):
     """One column, among the units that were tried."""
 
     column: str
-    measure: str  # "median", or the group whose share differs most
+    measure: str  # the median, the interquartile range, or a group's share: whichever differs most
     answered: float
     missing: float
-    differs: bool  # beyond chance, and beyond what the strata account for
+    differs: bool = False  # beyond chance, and beyond what the strata account for
 
 
-def contrasts(rows: pd.DataFrame, strata: Indices, answered: Mask) -> list[Contrast]:
-    """Compare each column that is an amount or has a few groups, the clearest difference first."""
+def contrasts(rows: pd.DataFrame, strata: Indices, answered: Mask, chances: Any) -> list[Contrast]:
+    """Compare each column that is an amount or has a few groups, the clearest difference first.
+
+    What the `chances` to answer explain is adjusted for, and does not count as a difference.
+    """
     if answered.all() or not answered.any():
         return []
-    found: list[Any] = []
+    found: list[tuple[float, Contrast]] = []
     for name, values in rows.items():
-        if (compared := _compared(values.reset_index(drop=True), answered)) is not None:
-            scores, *figures = compared
-            found.append((_p_value(scores, strata, answered), str(name), *figures))
-    found.sort(key=lambda row: row[0])
-    return [Contrast._make([*row, p < _FALSE_ALARMS / len(found)]) for p, *row in found]
+        if compared := _compared(str(name), values.reset_index(drop=True), answered):
+            found.append((_p_value(compared[0], strata, answered, chances), compared[1]))
+    found.sort(key=lambda pair: pair[0])
+    return [x._replace(differs=p < _FALSE_ALARMS / len(found)) for p, x in found]
 
 
-def _compared(values: pd.Series, answered: Mask) -> tuple[Array, Any, Any, Any] | None:
+def _compared(name: str, values: pd.Series, answered: Mask) -> tuple[Array, Contrast] | None:
+    """Return scores to test, with a row for each unit, and the figures to show."""
     if values.dtype.kind == "M":
         return None
     if values.dtype == object:  # its cells may be lists, which cannot be counted
         values = values.map(str, na_action="ignore")
     if (amounts := _amounts(values)) is not None:
-        medians = amounts[answered].dropna(), amounts[~answered].dropna()
-        if any(side.empty for side in medians):
+        sides = amounts[answered].dropna(), amounts[~answered].dropna()
+        if any(side.empty for side in sides):
             return None
-        ranks = amounts.rank(pct=True).fillna(0.5).to_numpy()
-        return ranks[:, None], "median", float(medians[0].median()), float(medians[1].median())
+        scores = np.column_stack([ranks := _ranks(amounts), 2 * abs(ranks - 0.5)])
+        shift, spread = abs(scores[answered].mean(axis=0) - scores[~answered].mean(axis=0))
+        if spread > 2 * shift:
+            ranges = [float(np.ptp(side.quantile([0.25, 0.75]))) for side in sides]
+            return scores, Contrast(name, "interquartile range", ranges[0], ranges[1])
+        return scores, Contrast(name, "median", float(sides[0].median()), float(sides[1].median()))
     codes, names = pd.factorize(columns.labels(values))
     if not 1 < names.size <= min(MAX_LEVELS, codes.size / 4):
         return None
     marks = np.eye(names.size)[codes]
-    shares = marks[answered].mean(axis=0), marks[~answered].mean(axis=0)
-    k = abs(shares[0] - shares[1]).argmax()
-    return marks, f"share of {names[k]}", float(shares[0][k]), float(shares[1][k])
+    own, others = marks[answered].mean(axis=0), marks[~answered].mean(axis=0)
+    k = abs(own - others).argmax()
+    return marks, Contrast(name, f"share of {names[k]}", float(own[k]), float(others[k]))
 
 
-def _p_value(scores: Array, strata: Indices, answered: Mask) -> float:
+def _p_value(scores: Array, strata: Indices, answered: Mask, chances: Any) -> float:
     """Cochran, Mantel and Haenszel's test, which compares units within their strata."""
     table = pd.DataFrame(np.column_stack([answered, scores])).groupby(strata)
     means, n = table.transform("mean").to_numpy(), np.bincount(strata)[strata]
@@ -108,5 +119,5 @@ def _p_value(scores: Array, strata: Indices, answered: Mask) -> float:
     covariance = centred.T * (rate * (1 - rate) * n / np.maximum(n - 1, 1)) @ centred
     if not (freedom := np.linalg.matrix_rank(covariance, tol=1e-9)):
         return 1.0
-    gaps = answered @ centred
+    gaps = (answered - chances) @ centred
     return float(chdtrc(freedom, gaps @ np.linalg.pinv(covariance, rcond=1e-9) @ gaps))

@@ -13,18 +13,24 @@ _MANY_VALUES = 12  # a column with more distinct values than this is an amount, 
 def missing_codes(values: Array) -> Mask:
     """Mark the codes.
 
-    Below the others, that is a far-out value that repeats, or an amount's only negative one. Above
-    them it must be written in nines, since giants are real.
+    Below the others, that is a far-out negative number or a rare 0 that repeats, or an amount's
+    only negative number. Above them it must be written in nines, since giants are real.
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     low, high = _fences(distinct)
-    is_common_zero = (distinct == 0) & (counts > 0.1 * values.size)
-    below = (distinct < low) & (counts > 1) & ~is_common_zero
+    is_rare_zero = (distinct == 0) & (counts <= 0.1 * values.size) & (distinct.size > _MANY_VALUES)
+    below = (distinct < low) & (counts > 1) & ((distinct < 0) | (is_rare_zero & (distinct[-1] > 1)))
     negative = (distinct < 0) & (distinct >= low)
     if negative.sum() == 1 and distinct.size > _MANY_VALUES:
         below |= negative & (distinct % 1 == 0)
     above = [x for x in distinct[distinct > high] if _NINES.fullmatch(f"{x:.15g}")]
     return np.isin(values, [*distinct[below], *above])
+
+
+def heaped_zeros(sizes: Array) -> Mask:
+    """Mark sizes of 0, if they are far commoner than any other. Such units may just be new."""
+    others = np.unique(sizes[sizes > 0], return_counts=True)[1]
+    return (sizes == 0) & (np.sum(sizes == 0) > 3 * others.max(initial=0))
 
 
 def few_far_out(values: Array, most: int) -> Mask:

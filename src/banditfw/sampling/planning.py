@@ -1,6 +1,7 @@
 """Turn a frame's groups, predictions and sizes into strata and planned shares of the draws."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from banditfw._core.display import figure, span
 from banditfw._core.labels import Labels
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.sampling import columns
-from banditfw.sampling.outliers import few_far_out
+from banditfw.sampling.outliers import few_far_out, heaped_zeros
 from banditfw.sampling.plan import (
     USUAL_BUDGET,
     WHOLE,
@@ -32,6 +33,10 @@ _SKEWED = 3.0  # the skewness past which a predictor is taken for a size
 _CUTS = 12  # a group is cut into at most this many strata
 _DRAWS_PER_CUT = 15
 _LEAST_CUTS, _LEAST_DRAWS = 3, 4  # by size, a group gets so many strata if each then has so many
+_BLANK, _ZERO = 1, 2
+# A unit without a size may be any of the others, so its spread starts at some times their root mean
+# square. Together such units get at most this share of the draws.
+_UNSIZED, _MOST_UNSIZED = 3.0, 0.3
 _DRAWS_PER_STRAY = 20  # one draw in so many may go to the units with a far-out prediction
 
 
@@ -42,14 +47,14 @@ class Planned(NamedTuple):
 
 
 class _Parts(NamedTuple):
-    """Each group's units with a prediction, and those without."""
+    """Each group's units with a prediction, those without, and those with a doubtful size of 0."""
 
     groups: Labels
-    blank: Any
+    kinds: Indices
 
     @property
     def keys(self) -> Indices:
-        return 2 * self.groups.codes + self.blank
+        return 3 * self.groups.codes + self.kinds
 
 
 def plan_frame(
@@ -93,14 +98,15 @@ def _guided(groups: Labels, scores: dict[Hashable, Array], size: Hashable, budge
     raw = np.column_stack([scores[name] for name in names])
     is_stray = np.logical_or.reduce(list(strays.values()))
     known = np.where(np.isnan(raw), np.nanmean(raw, axis=0), raw)
-    parts = _Parts(groups, np.isnan(raw[:, :1] if by_size else raw).all(axis=1))
+    kinds = _BLANK * np.isnan(raw[:, :1] if by_size else raw).all(axis=1)
+    parts = _Parts(groups, kinds + _ZERO * (heaped_zeros(raw[:, 0]) & by_size))
     tamed = np.clip(known, known[~is_stray].min(axis=0), known[~is_stray].max(axis=0))
     base, powers = _spread_model(known if by_size else tamed, by_size=by_size)
 
-    spread, sampled = base ** powers[0], np.ones(len(raw), bool)
+    sampled = np.ones(len(raw), bool)
     wanted = np.flatnonzero(is_stray)[: budget // _DRAWS_PER_STRAY]
     if by_size:
-        wanted = pd.unique(np.append(certain(spread, budget, _EVEN), wanted))
+        wanted = pd.unique(np.append(certain(base ** powers[0], budget, _EVEN), wanted))
     room = budget if budget >= len(raw) else budget - 2 * (np.unique(parts.keys).size + 1)
     sampled[wanted[: max(room, 0)]] = False
 
@@ -108,11 +114,12 @@ def _guided(groups: Labels, scores: dict[Hashable, Array], size: Hashable, budge
     if not by_size and len(names) > 1:
         order = pd.Series(_common_factor(tamed))
     n_draws = budget - int(np.sum(~sampled))
-    codes, labels = _cut(parts, order, _chances(spread, sampled), n_draws, by_size=by_size)
+    chances = partial(_chances, base, powers, sampled, (parts.kinds > 0) & by_size)
+    codes, labels = _cut(parts, order, next(chances()), n_draws, by_size=by_size)
     _fill_blanks(known, np.isnan(raw), codes)
     sizes = np.bincount(codes).astype(float)
     centres = np.column_stack([np.bincount(codes, column) / sizes for column in known.T])
-    shares = [np.bincount(codes, _chances(base**power, sampled)) for power in powers]
+    shares = [np.bincount(codes, x) for x in chances()]
     whole, costs = None if sampled.all() else 0, np.ones(sizes.size)
     plan = Plan(labels, sizes, True, costs, centres, np.array(shares, float), whole, by_size)
     return Planned(plan, codes, known)
@@ -127,7 +134,7 @@ def _cut(
     labels: list[Hashable] = [] if chance.all() else [WHOLE]
     keys = pd.Series(parts.keys)[chance > 0]
     for key, members in keys.groupby(keys).groups.items():
-        rows, name, is_blank = np.asarray(members), parts.groups.names[key // 2], key % 2
+        rows, name, is_blank = np.asarray(members), parts.groups.names[key // 3], key % 3 == _BLANK
         share = chance[rows].sum()
         # However small a group, its large units must not be left to the chance of its small ones.
         least = min(int(n_draws * share) // _LEAST_DRAWS, _LEAST_CUTS) if by_size else 1
@@ -163,9 +170,19 @@ def _spread_model(known: Array, *, by_size: bool) -> tuple[Array, tuple[float, .
     return np.ones(len(known)), (0,)
 
 
-def _chances(spread: Array, sampled: Any) -> Array:
-    even, guided = sampled / max(sampled.sum(), 1), spread * sampled
-    return _EVEN * even + (1 - _EVEN) * (guided / guided.sum() if guided.any() else even)
+def _chances(
+    base: Array, powers: tuple[float, ...], sampled: Mask, is_unsized: Mask
+) -> Iterator[Array]:
+    """Yield each unit's share of the draws under each plan that the results may choose from."""
+    even, is_unsized = sampled / max(sampled.sum(), 1), is_unsized & sampled
+    for is_wary in (True, False) if is_unsized.any() else (False,):
+        for power in powers:
+            spread = base**power * sampled
+            if is_wary and (others := spread[~is_unsized].sum()):
+                most = others * _MOST_UNSIZED / (1 - _MOST_UNSIZED) / is_unsized.sum()
+                wary = min(_UNSIZED * np.mean(base[~is_unsized] ** 2) ** (power / 2), most)
+                spread = np.where(is_unsized, np.maximum(spread, wary), spread)
+            yield _EVEN * even + (1 - _EVEN) * (spread / spread.sum() if spread.any() else even)
 
 
 def _common_factor(known: Array) -> Array:

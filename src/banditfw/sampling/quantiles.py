@@ -9,10 +9,9 @@ from scipy.special import stdtrit
 
 from banditfw._core.types import Array, Mask
 from banditfw.sampling.intervals import Interval, interval
+from banditfw.sampling.linearised import SHARE
 from banditfw.sampling.quantity import Quantity
 from banditfw.sampling.sample import Sample
-
-_SHARE = (0.0, 1.0)
 
 
 def quantile_of(
@@ -31,7 +30,7 @@ def quantile_of(
 
     @cache
     def share_up_to(k: int) -> Interval:
-        below = Quantity((values <= candidates[k]).astype(float), None, _SHARE, _SHARE, {})
+        below = Quantity((values <= candidates[k]).astype(float), None, SHARE, SHARE, {})
         # A stratum whose varied values all lie on one side is unlikely to hide some on the other.
         evidence = below.evidence(sample, members)._replace(is_firm=distinct.size <= 2)
         return interval(sample, evidence, level)

@@ -8,7 +8,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array, Mask
-from banditfw.sampling.linearised import Linearised, Pair
+from banditfw.sampling.linearised import SHARE, Linearised, Pair
 from banditfw.sampling.sample import Sample, TooFewValues
 
 Bounds: TypeAlias = Pair | Mapping[str, Pair] | None  # one pair stands for every outcome
@@ -16,15 +16,8 @@ Bounds: TypeAlias = Pair | Mapping[str, Pair] | None  # one pair stands for ever
 
 def check_bounds(bounds: Any) -> Bounds:
     if isinstance(bounds, Mapping):
-        return {name: check_pair(pair) for name, pair in bounds.items()}
-    return None if bounds is None else check_pair(bounds)
-
-
-def check_pair(bounds: Any) -> Pair:
-    low, high = map(float, checks.finite_array("bounds", bounds, (2,)))
-    if low >= high:
-        raise ValueError(f"bounds must be (low, high) with low below high, not {bounds}")
-    return low, high
+        return {name: checks.bounds(pair) for name, pair in bounds.items()}
+    return None if bounds is None else checks.bounds(bounds)
 
 
 def bounds_of(bounds: Bounds, outcome: str) -> Pair | None:
@@ -48,6 +41,7 @@ class Model(NamedTuple):
 
     fitted: Array  # for each draw
     mean: float  # of the same over the sub-group's units
+    error: float  # its standard error, if its units vary as all others of their strata do
     size: int | None  # their number, if sub-groups' totals are to add up
 
 
@@ -76,7 +70,7 @@ class Quantity(NamedTuple):
             mean = float(sizes / sizes.sum() @ sample.means(self.over, weights))
             residuals, influence = sample.residuals(self.over), weights / weights.sum()
         else:
-            fitted, offset, size = model or Model(0 * weights, 0.0, None)
+            fitted, offset, _, size = model or Model(0 * weights, 0.0, 0.0, None)
             influence, left = weights / (size or weights.sum()), self.over - fitted
             mean = float(offset + influence @ left)
             errors = inside * (left if size else left - influence @ left)
@@ -84,9 +78,14 @@ class Quantity(NamedTuple):
         if not np.ptp(self.over if model else self.over[inside]):
             mean = float(self.over[inside][0])
         extremes, reach = self._extremes(self.over[inside]), np.array([influence, influence])
-        kind = self.is_firm, members is not None and not (model and model.size)
-        found = Linearised(mean, residuals, self.over, influence, reach, extremes, *kind)
-        return found._replace(is_assisted=model is not None)
+        figures = mean, residuals, self.over, influence, reach, extremes
+        return Linearised(
+            *figures,
+            self.is_firm,
+            divides_by_weights=members is not None and not (model and model.size),
+            is_assisted=model is not None,
+            least_error=model.error if model else 0.0,
+        )
 
     def _ratio(self, sample: Sample, inside: Mask, under: Array) -> Linearised:
         weights, over, counted = sample.unit_weights, self.over * inside, under != 0
@@ -105,7 +104,8 @@ class Quantity(NamedTuple):
         residuals = sample.residuals(over - mean * under) * sample.plan.sizes.sum() / total
         sides = np.array([reach, reach * (True if self.may_count is None else self.may_count)])
         extremes = self._extremes(values[influence != 0])
-        return Linearised(mean, residuals, values, influence, sides, extremes, self.is_firm, True)
+        figures = mean, residuals, values, influence, sides, extremes
+        return Linearised(*figures, self.is_firm, divides_by_weights=True)
 
     def _extremes(self, values: Array) -> Pair | None:
         """Values that are all alike have no range of their own, so they borrow one."""
@@ -139,7 +139,7 @@ def quantity_of(
     if is_ratio:
         over, under = columns[first], columns[last]
         is_share = np.isin([over, under], (0, 1)).all() and (over <= under).all()
-        return Quantity(over, under, None, (0.0, 1.0) if is_share else None, undeclared)
+        return Quantity(over, under, None, SHARE if is_share else None, undeclared)
     if len(names) == 1:
         declared = bounds_of(bounds, first)
         return Quantity(columns[first], None, declared, declared, undeclared)
@@ -152,7 +152,7 @@ def quantity_of(
 def _range(values: Array) -> Pair:
     """Values that are all 0, or all 1, are given the range of a share. A warning says so."""
     least, most = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
-    return (0.0, 1.0) if least == most and least in (0, 1) else (least, most)
+    return SHARE if least == most and least in (0, 1) else (least, most)
 
 
 def _pair(name: str, given: Any) -> Any:

@@ -34,6 +34,10 @@ class Inquiry(NamedTuple):
     group: SubGroup | None = None
     n_verdicts: int = 1  # that are given side by side, and share the risk of a false one
 
+    def names(self, outcomes: Sequence[str]) -> list[str]:
+        """Return the outcomes that it is about."""
+        return names_in(outcomes, self.outcome, self.difference, self.ratio)
+
 
 class Results:
     """The draws of a plan.
@@ -80,7 +84,7 @@ class Results:
         level, (basis, quantity) = checks.probability("level", level), self.read(inquiry)
         found, group = self.interval(basis, quantity, level, inquiry), inquiry.group
         adjusted = tuple(map(str, columns.listed(inquiry.adjust)))
-        warnings = cautions.of_the_draws(basis, is_adjusted=bool(adjusted))
+        warnings = cautions.of_the_draws(basis)
         doubtful, size = basis.sample.doubt > 0, self.plan.sizes.sum()
         if group is not None:
             members, size = basis.members_of(group.members), group.members.sum()
@@ -136,7 +140,7 @@ class Results:
         return found.clipped(*quantity.limits) if quantity.limits else found
 
     def read(self, inquiry: Inquiry) -> tuple[Basis, Quantity]:
-        names = names_in(self.outcomes, inquiry.outcome, inquiry.difference, inquiry.ratio)
+        names = inquiry.names(self.outcomes)
         if inquiry.quantile is not None:
             checks.probability(keyword("quantile"), inquiry.quantile)
             if inquiry.ratio is not None:

@@ -16,7 +16,7 @@ _ROWS_PER_SLOPE = 5
 _MAX_IMBALANCE = 6.0
 _LEAST_WEIGHT = 0.1  # calibration leaves a value at least this share of its weight
 _LEAST_SIZE = 0.1  # of the average one
-_POWERS = np.linspace(0, 1.2, 13)  # of the size, which residuals may follow
+_LOPSIDED = 1.5  # a mean over the median; unlike the skewness, it shows without the giants
 
 
 class TooFewValues(ValueError):
@@ -146,22 +146,20 @@ class Sample:
         scatter = n / np.maximum(n - 1, 1) * self.total((self.within * residuals) ** 2)
         return shares**2 * scatter * unseen / concentration
 
-    def expected_residuals(self, residuals: Array) -> Array:
-        """Return the residual to expect of each row, if they follow a power of its size."""
-        if not np.ptp(self._sizes) or not residuals.any():
-            return np.zeros(residuals.size)
-        calibration = self.unit_weights / self.design_weights
-        shapes = self._sizes ** _POWERS[:, None]
-        large = self._sizes >= np.median(self._sizes)  # the others' are mostly the line's own error
-        own = residuals / calibration / self.shrinkage  # as if the line were fitted without each
-        scales = np.sqrt(np.mean((own / shapes)[:, large] ** 2, axis=1))
-        likeliest = np.argmin(np.log(scales + 1e-300) + np.log(shapes[:, large]).mean(axis=1))
-        return scales[likeliest] * shapes[likeliest] * calibration
-
     @cached_property
-    def _sizes(self) -> Array:
+    def relative_sizes(self) -> Array:
+        """Each row's size by the skewed columns that are adjusted for, about 1 on average.
+
+        No plan has cut such a column into strata, so a few large units carry much of the estimate.
+        """
         traits = self.predictors[:, self.predictors.shape[1] - self.n_adjusting :]
-        return _sizes_in(traits, self.design_weights)
+        if traits.size:
+            heights = traits - traits.min(axis=0)
+            means = np.average(heights, axis=0, weights=self.design_weights)
+            medians = np.median(heights, axis=0)
+            if (is_skewed := (means > _LOPSIDED * medians) & (medians > 0)).any():
+                return _LEAST_SIZE + (heights[:, is_skewed] / means[is_skewed]).mean(axis=1)
+        return np.ones(self.codes.size)
 
     @cached_property
     def _regression(self) -> _Regression:
@@ -176,7 +174,7 @@ class Sample:
         means = np.column_stack([self.means(column, weights) for column in x.T])
         gaps = self.plan.sizes @ (self.plan.centres - means)
         is_adjusting = np.arange(x.shape[1])[::-1] < self.n_adjusting
-        root = weights / np.sqrt(self._sizes)  # as the ratio estimator weighs
+        root = weights / np.sqrt(self.relative_sizes)  # as the ratio estimator weighs
         centred = np.column_stack([self.centred(column, root**2) for column in x.T])
         root = root * self.doubt
         scale = np.linalg.norm(centred * root[:, None], axis=0)  # about a gap's standard error
@@ -187,17 +185,3 @@ class Sample:
         shift = gaps[used] @ slopes
         damping = 1 / max(np.max(-shift / weights) / (1 - _LEAST_WEIGHT), 1)
         return _Regression(used, centred, damping * slopes, damping * shift)
-
-
-def _sizes_in(traits: Array, weights: Array) -> Array:
-    """Return each row's size by the skewed traits, about 1 on average. Without any, it is 1.
-
-    No plan has cut such a trait into strata, so a few large units carry much of the estimate.
-    """
-    if not traits.size:
-        return np.ones(weights.size)
-    heights = traits - traits.min(axis=0)
-    means, medians = np.average(heights, axis=0, weights=weights), np.median(heights, axis=0)
-    if not (is_skewed := (means > 1.3 * medians) & (medians > 0)).any():
-        return np.ones(weights.size)
-    return _LEAST_SIZE + (heights[:, is_skewed] / means[is_skewed]).mean(axis=1)

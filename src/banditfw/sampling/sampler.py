@@ -209,9 +209,10 @@ class StratifiedSampler(Sampler):
         """
         if self._undrawn is None or self._sequence is not None:
             raise ValueError("add needs a frame, and a sampler without a half_width")
-        places, rows = read_added(
-            self._draws, units, values, len(self._undrawn.slots), random=random
+        labels = (
+            pd.RangeIndex(len(self._undrawn.slots)) if self._frame is None else self._frame.index
         )
+        places, rows = read_added(self._draws, units, values, labels, random=random)
         if not rows:
             return
         require_within(self._bounds, {name: [row[name] for row in rows] for name in rows[0]})

@@ -16,7 +16,7 @@ _NEXT_TO_NOTHING = 1e-12
 class Weighting(NamedTuple):
     sample: Sample
     hosts: Indices  # for each of the plan's strata, the sample's one that stands for it
-    emptied: Mask  # the plan's strata that non-response left with under two values
+    emptied: Mask  # the plan's strata that were left with under two values
 
 
 def weigh(
@@ -30,7 +30,10 @@ def weigh(
     """`missing` and `pending` count the other draws of each stratum."""
     sample = _with_known(Sample(plan, told.strata, told.weights, predictors, n_adjusting))
     n_strata = plan.sizes.size
-    emptied = (sample.n[:n_strata] < 2) & (missing > 0) & (pending == 0)
+    # A random sample that was added may leave a stratum short by chance, as non-response does.
+    by_chance = (np.arange(n_strata) != plan.whole) & (plan.n_random >= 2 * n_strata)
+    is_short = (sample.n < 2) & (sample.taken < 1)
+    emptied = is_short[:n_strata] & ((missing > 0) | by_chance) & (pending == 0)
     sample, hosts = _pooled(sample, np.flatnonzero(emptied))
     return Weighting(sample, hosts[:n_strata], emptied)
 

@@ -11,7 +11,7 @@ from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.reports.sample import Answer, GroupAnswer, figures_of
 from banditfw.sampling import comparisons
 from banditfw.sampling.population import SubGroup
-from banditfw.sampling.quantity import Bounds, bounds_of, check_bounds, names_in
+from banditfw.sampling.quantity import Bounds, bounds_of, check_bounds
 from banditfw.sampling.questions import Inquiry, Results
 from banditfw.sampling.sample import TooFewValues
 from banditfw.studies.questions import Question
@@ -67,7 +67,7 @@ def bounds_for(given: Any, standing: Bounds, outcomes: Sequence[str], inquiry: I
         bounds = dict(zip(spelt(list(bounds), outcomes), bounds.values(), strict=True))
     elif bounds is not None:
         is_about = inquiry.outcome or inquiry.difference or inquiry.ratio
-        bounds = dict.fromkeys(names_in(outcomes, *inquiry[:3]) if is_about else outcomes, bounds)
+        bounds = dict.fromkeys(inquiry.names(outcomes) if is_about else outcomes, bounds)
     merged = {name: bounds_of(bounds, name) or bounds_of(standing, name) for name in outcomes}
     return {name: pair for name, pair in merged.items() if pair} or None
 
@@ -107,7 +107,7 @@ class Answers:
 
     def group(self, label: str, group: SubGroup, n_groups: int) -> GroupAnswer:
         inquiry = self._inquiry._replace(group=group, n_verdicts=n_groups)
-        basis = self._results.basis(names_in(self._results.outcomes, *inquiry[:3]))
+        basis = self._results.basis(inquiry.names(self._results.outcomes))
         counts: dict[str, Any] = {
             "size": int(group.members.sum()),
             "told": int(basis.members_of(group.members).sum()),

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core.types import Array, Indices
+from banditfw.sampling.columns import TRUTHS
 from banditfw.tables.spelling import NO_VALUE, Notation, is_number
 from banditfw.tables.table import Table, make_column
-
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 class StoredPopulation:
@@ -73,8 +72,8 @@ class StoredPopulation:
         column = make_column(name, np.array(texts, object))
         folded = pd.Series([text.casefold() for text in column.texts])
         is_blank = folded.isin(NO_VALUE).to_numpy()
-        if folded[~is_blank].isin(_TRUTHS).all():
-            return pd.Series(folded.map(_TRUTHS).to_numpy(float)[column.codes], name=name)
+        if folded[~is_blank].isin(TRUTHS).all():
+            return pd.Series(folded.map(TRUTHS).to_numpy(float)[column.codes], name=name)
         is_word = ~np.array([is_number(text) for text in column.texts])
         if np.sum((is_word & ~is_blank)[column.codes]) > 0.1 * len(texts):
             return pd.Series(column.cells(), name=name)

@@ -22,7 +22,7 @@ from banditfw.sampling.conversation import budget_change
 from banditfw.sampling.draws import DrawColumns, Draws
 from banditfw.sampling.export import design_columns
 from banditfw.sampling.plan import Plan, plain_plan
-from banditfw.sampling.quantity import names_in, require_within
+from banditfw.sampling.quantity import require_within
 from banditfw.sampling.questions import Inquiry, Results
 from banditfw.sampling.sample import TooFewValues
 from banditfw.sampling.selection import StratumSelector, Undrawn, first_slots, take_in
@@ -58,7 +58,7 @@ class SampleStudy(UnitStudy):
         strata = results.strata(inquiry).reset_index()
         if self.setup["cuts"] is not None:
             strata.insert(1, "from", self.setup["cuts"])
-        contrasts = results.basis(names_in(self.results, *inquiry[:3])).contrasts
+        contrasts = results.basis(inquiry.names(self.results)).contrasts
         return SampleFindings(
             **overall,
             **self._common_findings(question, strata, answers.warnings),
@@ -66,6 +66,9 @@ class SampleStudy(UnitStudy):
             outcomes=outcomes,
             shares=answers.shares(),
             groups=groups,
+            unanswered={
+                x: int(np.isnan(y).sum()) for x, y in results.values(results.basis()).items()
+            },
             non_response=[contrast._asdict() for contrast in contrasts],
             strata_by=self.setup["strata_by"],
         )

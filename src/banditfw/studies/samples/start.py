@@ -121,6 +121,8 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     setup["strata_by"] = [] if known.size else [column.name for column in made_from]
     sizes, units = plan.sizes.astype(np.int64), counted(len(frame.table), "unit")
     sentences = [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
+    if plan.by_size and not size:
+        sentences.append("A predictor is a skewed amount, so it also serves as the size.")
     with creating(path, setup) as db:
         labelled = zip(plan.labels, sizes.tolist(), strict=True)
         frame.store(db, labelled, all_undrawn(codes, sizes).slots, codes, known)

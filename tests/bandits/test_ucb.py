@@ -252,7 +252,7 @@ def test_bounds_allow_for_large_values_that_no_arm_has_shown():
         allocator.tell(draw, 100 + 30 * draw.arm + np.sin(draw.id))
     assert allocator.estimate().could_be_best.tolist() == [True, False]
     assert allocator.estimate(bounds=(0, 3000)).could_be_best.all()
-    with pytest.raises(ValueError, match="arm 1 has a mean of .*, outside"):
+    with pytest.raises(ValueError, match=r"arm 1 has a mean of .*, outside"):
         allocator.estimate(bounds=(0, 110))
 
 

@@ -80,7 +80,7 @@ class SampleFindings(FrameFindings):
     scores: Records | None
     unanswered: dict[str, int]  # by outcome, among the units that gave some value
     non_response: Records  # how those who answered differ from the others
-    strata_by: list[str]  # the columns that the strata were made from
+    strata_by: list[str]  # the columns whose values the strata's labels begin with
 
     @property
     def what(self) -> str:
@@ -195,7 +195,8 @@ class SampleFindings(FrameFindings):
         if "from" in header:  # cut from a column of numbers
             named = ([f"{self.strata_by[0]} from {figure(x)}", *cells] for _, x, *cells in rows)
             return Listing(title, [header[0], *header[2:]], list(named))
-        return Listing(title, [", ".join(self.strata_by) or header[0], *header[1:]], rows)
+        by = f" ({', '.join(self.strata_by)})" if self.strata_by else ""
+        return Listing(title, [header[0] + by, *header[1:]], rows)
 
     def _notes(self) -> list[str]:
         notes = ["The intervals hold however often you have looked."] * ("anytime" in self.question)

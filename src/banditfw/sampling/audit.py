@@ -30,6 +30,11 @@ class Audit(NamedTuple):
         return (np.arange(self.units.size) >= self.n_whole).astype(np.int64)
 
     @property
+    def turns(self) -> dict[int, int]:
+        """Each unit's place in the order."""
+        return {unit: k for k, unit in enumerate(self.units.tolist())}
+
+    @property
     def book_total(self) -> float:
         """That of the positive items."""
         return self.rest_book + math.fsum(self.books[: self.n_whole])
@@ -71,19 +76,15 @@ def amend_audit(audit: Audit, books: Array, budget: int, draws: Draws) -> Audit:
             f"the audit's {before} items are chosen, and its bound rests on their number: "
             "once one is asked, the budget can only be raised"
         )
-    whole = positive[certain(books[positive], budget)]
-    whole = np.append(
-        audit.units[: audit.n_whole], whole[~np.isin(whole, audit.units[: audit.n_whole])]
-    )
+    whole, large = audit.units[: audit.n_whole], positive[certain(books[positive], budget)]
+    whole = np.append(whole, large[~np.isin(large, whole)])
     kept = audit.units[~np.isin(audit.units, whole)]
     rest = np.setdiff1d(positive, whole)
     fresh, lacking = np.setdiff1d(rest, kept), np.zeros(books.size)
     if (n_fresh := budget - whole.size - kept.size) > 0:
         assert audit.interval is not None
-        then, now = (
-            books[fresh] / audit.interval,
-            books[fresh] * (budget - whole.size) / books[rest].sum(),
-        )
+        then = books[fresh] / audit.interval
+        now = books[fresh] * (budget - whole.size) / books[rest].sum()
         lacking[fresh] = np.maximum(now - then, 1e-300) / (1 - then)
         kept = np.append(kept, rng.permutation(np.append(*_select(fresh, lacking, n_fresh, rng))))
     was_seen = bool(draws.having("told") or draws.having("missing"))

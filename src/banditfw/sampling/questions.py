@@ -14,6 +14,7 @@ from banditfw.sampling.basis import Basis
 from banditfw.sampling.draws import VALUE, DrawColumns, Draws
 from banditfw.sampling.estimate import Estimate
 from banditfw.sampling.intervals import Interval, interval
+from banditfw.sampling.linearised import SHARE
 from banditfw.sampling.looks import safe_level
 from banditfw.sampling.plan import Plan
 from banditfw.sampling.population import Population, SubGroup
@@ -63,9 +64,8 @@ class Results:
     def basis(self, names: Sequence[str] = (), adjust: Any = None) -> Basis:
         """Weigh the draws that have a value for each of these outcomes."""
         told, adjust = self._told, tuple(columns.listed(adjust))
-        gaps: Any = np.isnan(told.values[:, [self.outcomes.index(name) for name in names]]).any(
-            axis=1
-        )
+        asked = told.values[:, [self.outcomes.index(name) for name in names]]
+        gaps: Any = np.isnan(asked).any(axis=1)
         if (key := (gaps.tobytes(), adjust)) not in self._bases:
             lost = self._missing.joined(told.take(gaps & (told.weights > 0)))
             draws = told.take(~gaps), lost, self._pending
@@ -85,9 +85,9 @@ class Results:
         found, group = self.interval(basis, quantity, level, inquiry), inquiry.group
         adjusted = tuple(map(str, columns.listed(inquiry.adjust)))
         warnings = cautions.of_the_draws(basis)
-        doubtful, size = basis.sample.doubt > 0, self.plan.sizes.sum()
+        doubtful, size = basis.sample.doubt > 0, float(self.plan.sizes.sum())
         if group is not None:
-            members, size = basis.members_of(group.members), group.members.sum()
+            members, size = basis.members_of(group.members), float(group.members.sum())
             doubtful &= members & (members.sum() < size)
         if inquiry.quantile is not None:
             warnings += cautions.of_a_quantile(found)
@@ -95,10 +95,7 @@ class Results:
             warnings += cautions.of_the_values(quantity, doubtful, found)
         total = ends = verdict = None
         if self.plan.finite and inquiry.ratio is None and inquiry.quantile is None:
-            total, ends = (
-                float(found.mean * size),
-                (float(found.low * size), float(found.high * size)),
-            )
+            total, ends = found.mean * size, (found.low * size, found.high * size)
         if inquiry.difference is not None and inquiry.quantile is None:
             verdict = self.verdict(level, inquiry)
         figures = found.mean, found.std_error, (found.low, found.high), self.strata(inquiry)
@@ -132,8 +129,10 @@ class Results:
             return found.clipped(*quantity.limits) if quantity.limits else found
         if group is not None and quantity.under is None:
             # Where units differ in size, their count is too weak a guide to scale an amount by.
-            additive = self.plan.by_size and not quantity.is_firm
-            model = basis.model(quantity.over, group.members, additive=additive)
+            is_amount = quantity.extremes != SHARE and np.unique(quantity.over).size > 3
+            model = basis.model(
+                quantity.over, group.members, additive=self.plan.by_size and is_amount
+            )
         found = interval(sample, quantity.evidence(sample, members, model), level)
         if group is not None and quantity.under is None and quantity.extremes is None:
             found = found.clipped(0 if quantity.over.min() >= 0 else -np.inf, np.inf)

@@ -71,7 +71,9 @@ class Question:
     def allow_only(self, *allowed: str, kind: str) -> None:
         """Refuse the fields that are for another kind of study. A round is checked by itself."""
         for name in (field.name for field in fields(self)):
-            if name not in ("level", *Round._fields, *allowed) and getattr(self, name) is not None:
+            is_off = name in ("anytime", "rank") and not getattr(self, name)
+            is_given = getattr(self, name) is not None and not is_off
+            if is_given and name not in ("level", *Round._fields, *allowed):
                 raise ValueError(f"{keyword(name)} does not apply to {kind}")
 
 

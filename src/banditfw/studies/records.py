@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from banditfw._core.messages import beside, keyword, nearest, quoted
 from banditfw.reports.summary import Amended
-from banditfw.tables.spelling import fold
+from banditfw.tables.spelling import fold, split_names
 
 Rows = list[Sequence[Any]]
 
@@ -127,8 +127,7 @@ class UnitRecords(Records):
         return {name: kind for name, kind in zip(names, self.setup["types"], strict=False) if kind}
 
     def show(self, names: list[str]) -> None:
-        known = set(map(fold, self.setup["columns"]))
-        names = [x for text in names for x in ([text] if fold(text) in known else text.split(","))]
+        names = split_names(names, self.setup["columns"])
         others = (name for name in names if fold(name) != fold(self.setup["id_column"]))
         self._shown = list(dict.fromkeys([*self._shown, *map(self._column, others)]))
 

@@ -78,3 +78,10 @@ def is_number(text: str) -> bool:
 def fold(name: str) -> str:
     """Reduce a column's name to what does not depend on letter case and spacing."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def split_names(typed: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Take each text for one known name, or else for several with commas between."""
+    folded = set(map(fold, known))
+    lists = ([text] if fold(text) in folded else text.split(",") for text in typed)
+    return [name.strip() for names in lists for name in names]

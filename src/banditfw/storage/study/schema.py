@@ -77,7 +77,7 @@ SETUP = {
         "book_column",
         "tolerable",  # this and the next are amounts, as planned
         "expected",
-        "strata_by",  # the columns whose values the strata's labels are
+        "strata_by",  # the columns whose values the strata's labels begin with
         "notation",  # the separator of the frame's file, and its decimal mark if that was given
     ),
     "optimize": ("seed", "problem"),  # as `Problem.stored` gives it

@@ -15,7 +15,7 @@ from banditfw.sampling.quantity import Bounds, bounds_of, check_bounds
 from banditfw.sampling.questions import Inquiry, Results
 from banditfw.sampling.sample import TooFewValues
 from banditfw.studies.questions import Question
-from banditfw.tables.spelling import fold, is_number, parse_number
+from banditfw.tables.spelling import fold, is_number, parse_number, split_names
 
 MAX_GROUPS = 500  # of a report
 
@@ -25,7 +25,8 @@ def inquiry_of(question: Question, outcomes: Sequence[str], columns: Sequence[st
     for field, n_names in (("outcome", 1), ("difference", 2), ("ratio", 2)):
         if (typed := getattr(question, field)) is None:
             continue
-        if len(names := spelt(_split(field, typed, outcomes), outcomes)) != n_names:
+        names = spelt(split_names(checks.names(keyword(field), typed), outcomes), outcomes)
+        if len(names) != n_names:
             wanted = "two outcomes, such as a,b" if n_names > 1 else "one outcome"
             raise ValueError(f"{keyword(field)} takes {wanted}")
         asked[field] = names if n_names > 1 else names[0]
@@ -37,7 +38,7 @@ def inquiry_of(question: Question, outcomes: Sequence[str], columns: Sequence[st
         others = "difference", "ratio", "quantile", "outcome" if table == "rank" else "rank"
         if getattr(question, table) and (clash := [x for x in others if getattr(question, x)]):
             raise ValueError(f"{keyword(table)} does not go with {keyword(clash[0])}")
-    adjust = _split("adjust", question.adjust, columns)
+    adjust = split_names(checks.names(keyword("adjust"), question.adjust), columns)
     return Inquiry(
         **asked, quantile=question.quantile, adjust=adjust, anytime=bool(question.anytime)
     )
@@ -51,14 +52,6 @@ def spelt(typed: Sequence[str], outcomes: Sequence[str]) -> list[str]:
             f"there is no outcome {quoted(unknown[0])}: {nearest(unknown[0], outcomes)}"
         )
     return [known[fold(name)] for name in typed]
-
-
-def _split(field: str, typed: Any, known: Sequence[str]) -> list[str]:
-    """Take each text for one name, or else for several with commas between."""
-    folded, texts = set(map(fold, known)), checks.names(keyword(field), typed)
-    return [
-        x.strip() for text in texts for x in ([text] if fold(text) in folded else text.split(","))
-    ]
 
 
 def bounds_for(given: Any, standing: Bounds, outcomes: Sequence[str], inquiry: Inquiry) -> Bounds:

@@ -40,7 +40,7 @@ class AuditStudy(UnitStudy):
         super().__init__(db, setup)
         audit = Audit(**{field: setup["audit"][name] for name, field in AUDIT.items()})
         self._audit = audit._replace(units=np.array(audit.units), books=np.array(audit.books))
-        self._books = dict(zip(audit.units, audit.books, strict=True))
+        self._turns = self._audit.turns
         self._other = VALUE if self.results == [AUDITED] else AUDITED
 
     @property
@@ -54,12 +54,12 @@ class AuditStudy(UnitStudy):
         with contextlib.suppress(TooFewValues):
             estimate = examined.estimate(question.level)
         over, under = (examined.bound(sign, question.level).parts for sign in (OVER, UNDER))
-        tolerable = (
-            read_amount("tolerable", question.tolerable, audit.book_total)
-            or self.setup["tolerable"]
-        )
-        is_within = tolerable and max(over.total, under.total) <= tolerable
-        is_refused = tolerable and not is_within and not examined.n_unexamined
+        asked = read_amount("tolerable", question.tolerable, audit.book_total)
+        tolerable, is_within, to_pass = asked or self.setup["tolerable"], None, None
+        if tolerable is not None:
+            is_within = max(over.total, under.total) <= tolerable
+            if not is_within and not examined.n_unexamined:
+                to_pass = examined.budget_to_pass(tolerable, question.level)
         return AuditFindings(
             **figures_of(estimate),
             **self._common_findings(question, examined.strata().reset_index(), examined.warnings()),
@@ -69,9 +69,7 @@ class AuditStudy(UnitStudy):
             tolerable=tolerable,
             expected=self.setup["expected"],
             within_tolerable=is_within,
-            budget_to_pass=examined.budget_to_pass(tolerable, question.level)
-            if is_refused
-            else None,
+            budget_to_pass=to_pass,
             book_total=audit.book_total,
             errors=examined.n_errors,
             understatement=examined.projected(UNDER),
@@ -86,9 +84,8 @@ class AuditStudy(UnitStudy):
 
         audit, examined, notes, items = self._audit, self._examined(), self._notes(), []
         added = np.add(*(examined.bound(sign, question.level).added for sign in (OVER, UNDER)))
-        order = {unit: k for k, unit in enumerate(audit.units.tolist())}
         for row in self._records("status != 'discarded'"):
-            k, about = order[row.unit], (row.id, self._unit(row.unit)[0], row.status)
+            k, about = self._turns[row.unit], (row.id, self._unit(row.unit)[0], row.status)
             book, error, adds = (float(x[k]) for x in (audit.books, examined.errors, added))
             items.append(Item(*about, k < audit.n_whole, book, error, adds, notes.get(row.id, [])))
         columns = self.setup["id_column"], self.setup["book_column"]
@@ -101,7 +98,7 @@ class AuditStudy(UnitStudy):
         entries = {x.row: x for x in super().read_outcomes(sheet)} if sheet.table.find(name) else {}
         places = {x.id: x.unit for x in self._having([ticket or 0 for ticket in sheet.tickets])}
         for entry in sheet.entries(self.no_value, self._other):
-            result, book = entry.result, self._books[places[entry.id]]
+            result, book = entry.result, self._book(places[entry.id])
             if result.outcomes:
                 result = Result("told", {name: difference(book, result.outcomes[self._other])})
             typed = f"{entry.typed} ({self._other})"
@@ -136,12 +133,11 @@ class AuditStudy(UnitStudy):
 
     def _design(self, draws: Draws) -> dict[int, dict[str, Any]]:
         examined, design = self._examined(), {}
-        order = {unit: k for k, unit in enumerate(self._audit.units.tolist())}
         weights, errors = examined.weights().tolist(), examined.errors.tolist()
         for row in draws.rows.values():
-            design[row.id] = {"weight": weights[order[row.unit]]}
+            design[row.id] = {"weight": weights[self._turns[row.unit]]}
             if self.results == [AUDITED]:
-                design[row.id]["overstatement"] = errors[order[row.unit]]
+                design[row.id]["overstatement"] = errors[self._turns[row.unit]]
         return design
 
     def _selecting(self) -> contextlib.nullcontext[QueueSelector]:
@@ -152,8 +148,11 @@ class AuditStudy(UnitStudy):
         draws = self._draws()
         if self.results == [AUDITED]:
             for row in draws.having("told"):
-                row.values = (difference(self._books[row.unit], row.values[0]),)
+                row.values = (difference(self._book(row.unit), row.values[0]),)
         return Examination(self._audit, draws)
+
+    def _book(self, unit: int) -> float:
+        return float(self._audit.books[self._turns[unit]])
 
     def _ledger(self) -> Array:
         query = "SELECT json_extract(predictors, '$[0]') FROM frame ORDER BY place"

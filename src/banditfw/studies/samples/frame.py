@@ -21,7 +21,7 @@ from banditfw.tables.frames import type_of, type_of_texts
 from banditfw.tables.headings import name_for
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import MAX_TEXT_BYTES, table_from
-from banditfw.tables.spelling import NO_VALUE, is_number
+from banditfw.tables.spelling import NO_VALUE, is_number, split_names
 from banditfw.tables.table import Column, Table
 from banditfw.tables.workbook import is_workbook
 
@@ -65,9 +65,8 @@ class Frame:
         return found
 
     def columns(self, typed: Sequence[str]) -> list[Column]:
-        """Take each text for one name, or else for several with commas between."""
-        lists = ([text] if self.table.find(text) else text.split(",") for text in typed)
-        return [self.column(name.strip()) for names in lists for name in names]
+        names = split_names(typed, [column.name for column in self.table.columns])
+        return [self.column(name) for name in names]
 
     def labels(self, column: Column) -> Any:
         if column.texts.size > MAX_NUMERIC_STRATA and all(map(is_number, column.texts[:1000])):

@@ -47,11 +47,8 @@ def start_sample(
     id_column = None if design.id is None else str(design.id)
     frame = Frame(given, id_column, [name for name in named if name], reading)
     outcomes = _check_outcomes(design.outcomes or [VALUE], frame.id_name)
-    data = (
-        None
-        if design.data is None
-        else Sheet(design.data, reading, past=True, results=[frame.id_name, *outcomes])
-    )
+    headings = [frame.id_name, *outcomes]
+    data = None if design.data is None else Sheet(design.data, reading, past=True, results=headings)
     require_headings_found(reading)
     design = replace(design, outcomes=outcomes, data=data)
     sentences = (_start_audit if design.audit else _start_draws)(path, frame, design, seed)
@@ -115,10 +112,9 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     setup = frame.setup(
         seed=seed, cuts=cuts, plan=stored_plan(plan), bounds=bounds, outcomes=design.outcomes
     )
-    # Strata that are cut by a predictor have its name in their labels.
     verdicts = [column for column in guesses if data[column.name].dtype == object]
     made_from = [frame.column(design.stratify_by)] if design.stratify_by else groups + verdicts
-    setup["strata_by"] = [] if known.size else [column.name for column in made_from]
+    setup["strata_by"] = [column.name for column in made_from]
     sizes, units = plan.sizes.astype(np.int64), counted(len(frame.table), "unit")
     sentences = [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
     if plan.by_size and not size:

@@ -11,12 +11,12 @@ REPEATS = 2000
 def main():
     folder = data_folder()
     populations = p.synthetic() | (p.published(folder) if folder else {})
-    table("Population", "Ours", "Simple random", "Proportional", "Pilot", "Oracle", "Ours warns")
+    table("Population", "Ours", "Simple random", "Proportional", "Pilot", "Oracle")
     for name, population in populations.items():
         designs = p.adaptive, p.simple_random, p.proportional, p.pilot_then_neyman, p.oracle
         scores = [p.score(design, population, REPEATS) for design in designs]
         cells = (f"{error / scores[2][0]:.3g} ({covered:.1%})" for error, covered, _ in scores)
-        row(name, *cells, f"{scores[0][2]:.1%}")
+        row(name, *cells)
 
     table("Population", "Coverage with costs of 1, 4 and 25", "With a fifth missing")
     for name in ("audit", "apipop")[: 2 if folder else 1]:

@@ -39,22 +39,16 @@ def largest_magnitude(x: Array) -> float:
     return np.int64(top).view(np.float64)
 
 
-@compiled
-def _rescaled_norm(x: Array) -> float:
-    top = largest_magnitude(x)
-    if top == 0:
-        return 0.0
-    total = 0.0
-    for i in range(x.size):
-        total += (x[i] / top) * (x[i] / top)
-    return top * math.sqrt(total)
-
-
 @inlined
 def norm(x: Array) -> float:
     """Return the Euclidean norm, also where its square would overflow or vanish."""
     square = dot(x, x)
-    return math.sqrt(square) if 1e-280 < square < 1e280 else _rescaled_norm(x)
+    if 1e-280 < square < 1e280:
+        return math.sqrt(square)
+    factor, square = 2.0**600 if square < 1 else 2.0**-600, 0.0
+    for i in range(x.size):
+        square += (factor * x[i]) * (factor * x[i])
+    return math.sqrt(square) / factor
 
 
 @inlined

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import labels_of
-from banditfw._core.jit.marks import compiled, part
-from banditfw._core.types import Array
+from banditfw._core.jit.marks import compiled, inlined, part, shared
+from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import assign, least_index
 from banditfw.sets.domain import (
     Constraints,
@@ -140,10 +140,34 @@ class SimplexOracle(NamedTuple):
 
 @compiled
 def _fill_cheapest_first(x: Array, price: Array, upper: Array, spare: float) -> None:
-    for i in np.argsort(price, kind="mergesort"):
+    """Take the shares from a heap: few are needed as a rule, and a sort is slow to compile."""
+    heap = np.empty(x.size, np.int64)
+    for top in range(x.size - 1, -1, -1):
+        _sift_down(heap, price, top, x.size, top)
+    for last in range(x.size - 1, -1, -1):
+        i = heap[0]
         room = upper[i] - x[i]
         if room >= spare:
             x[i] = min(x[i] + spare, upper[i])
             return
         x[i] = upper[i]
         spare -= room
+        _sift_down(heap, price, np.int64(0), last, heap[last])
+
+
+@inlined
+def _sift_down(heap: Indices, price: Array, place: int, size: int, share: int) -> None:
+    """Put a share at this place of the heap, or below. Of equal prices the first share leads."""
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and _is_cheaper(price, heap[child + 1], heap[child]):
+            child += 1
+        if _is_cheaper(price, share, heap[child]):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = share
+
+
+@shared
+def _is_cheaper(price: Array, i: int, j: int) -> bool:
+    return price[i] < price[j] or (price[i] == price[j] and i < j)

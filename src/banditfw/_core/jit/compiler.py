@@ -1,10 +1,12 @@
 """Machine code through numba. Nothing loads this module until something is worth compiling."""
 
+import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -16,11 +18,7 @@ from banditfw._core.jit import internals
 from banditfw._core.jit.lanes import lane_sum
 from banditfw._core.jit.tiers import Routine
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": False}
-_OPTIONS |= internals.runtime_option(counts_references=True)
-# Passing a tuple of arrays counts a reference to each, which takes most of a small round's time.
-# Inlined code therefore runs without numba's runtime: it may neither allocate nor return an array.
-_INLINE = _OPTIONS | {"forceinline": True} | internals.runtime_option(counts_references=False)
+_CALLEE = internals.callee_options()
 _MARKED = re.compile(
     rb"^@(part|compiled|heavy|inlined|reduction|summed|shared|generic)\b", re.MULTILINE
 )
@@ -38,8 +36,21 @@ def _source_hash() -> bytes:
     return hashlib.sha256(b"".join(kernel_sources().values())).digest()
 
 
+def _options(*, inline: bool, is_callee: bool, reassociate: bool = False) -> dict[str, Any]:
+    # Passing a tuple of arrays counts a reference to each, which takes most of a small round's
+    # time. So inlined code runs without numba's runtime, and may neither allocate nor return arrays.
+    return {
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"} if reassociate else False,
+        "forceinline": inline and is_callee,
+        "no_cfunc_wrapper": True,
+        **internals.runtime_option(counts_references=not inline),
+        **(_CALLEE if is_callee else {}),
+    }
+
+
 @functools.cache
-def _dispatcher(routine: Routine) -> Any:
+def _dispatcher(routine: Routine, *, is_callee: bool = False) -> Any:
     # numba names its cache files after the function and watches only that function's file. A name
     # from all marked code cannot go stale, and one name for each variant keeps processes that
     # compile at once from overwriting each other's files.
@@ -47,16 +58,16 @@ def _dispatcher(routine: Routine) -> Any:
     digest = hashlib.sha256(_source_hash() + routine.variant.encode()).hexdigest()[:16]
     twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
-    options = _INLINE if routine.inline else _OPTIONS
-    fastmath = {"reassoc", "contract"} if routine.reassociate else False
-    dispatcher = numba.njit(fastmath=fastmath, **options)(twin)
-    internals.keep_on_disk(dispatcher)
+    options = _options(inline=routine.inline, is_callee=is_callee, reassociate=routine.reassociate)
+    dispatcher = numba.njit(**options)(twin)
+    if not is_callee:
+        internals.keep_on_disk(dispatcher)
     return dispatcher
 
 
 @typeof_impl.register(Routine)  # type: ignore[untyped-decorator]
 def _as_callee(routine: Routine, context: Any) -> Any:
-    return numba.typeof(_dispatcher(routine))
+    return numba.typeof(_dispatcher(routine, is_callee=True))
 
 
 def is_cached(routine: Routine) -> bool:
@@ -67,12 +78,25 @@ def machine_code(routine: Routine, arguments: tuple[Any, ...]) -> Any:
     if numba.config.DISABLE_JIT:
         return None
     dispatcher = _dispatcher(routine)
-    entry_point = internals.entry_point(dispatcher, arguments)
+    with _without_collection():
+        entry_point = internals.entry_point(dispatcher, arguments)
     return entry_point if routine.variant else dispatcher
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and searching them for garbage takes a tenth of it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def declare_function(function: Callable[..., Any], *, inline: bool) -> None:
-    register_jitable(**(_INLINE if inline else _OPTIONS))(function)
+    register_jitable(**_options(inline=inline, is_callee=True))(function)
 
 
 def declare_method(name: str, method: Callable[..., Any]) -> None:
@@ -80,7 +104,8 @@ def declare_method(name: str, method: Callable[..., Any]) -> None:
         return getattr(internals.tuple_class(self), name, None)
 
     look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=_INLINE)(look_up)
+    options = _options(inline=True, is_callee=True)
+    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(look_up)
 
 
 def declare_sum(name: Callable[..., Any], term: Callable[..., Any], lanes: int, fold: Any) -> None:
@@ -89,4 +114,4 @@ def declare_sum(name: Callable[..., Any], term: Callable[..., Any], lanes: int, 
     def implement(*arrays: Any) -> Any:
         return lambda *arrays: total(arrays)
 
-    overload(name, strict=False, jit_options=_INLINE)(implement)
+    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)

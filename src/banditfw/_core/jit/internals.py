@@ -5,6 +5,7 @@ Each buys speed alone. Where one is gone, either this file does without it, or c
 """
 
 import contextlib
+import copy
 import importlib
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,42 @@ def runtime_option(*, counts_references: bool) -> dict[str, bool]:
     """Return the option that switches numba's reference counting on or off."""
     is_known = hasattr(_find("cpu", "CPUTargetOptions"), "_nrt")
     return {"_nrt": counts_references} if is_known else {}
+
+
+def callee_options() -> dict[str, Any]:
+    """Return the options for code that only compiled code calls.
+
+    numba optimises each function and emits machine code for it, and then does both again in every
+    caller up the chain. With these options a function stays LLVM's plain intermediate code, and
+    only the outermost caller is optimised, once.
+    """
+    library, pipeline = _find("codegen", "JITCodeLibrary"), _find("compiler", "Compiler")
+    steps = "_optimize_functions", "_optimize_final_module", "_finalize_final_module"
+    if pipeline is None or not all(hasattr(library, step) for step in steps):
+        return {}
+
+    class IntermediateCode(library):  # type: ignore[misc, valid-type]
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._final_module.data_layout
+
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+        def get_pointer_to_function(self, name: str) -> int:
+            return 0
+
+    class CalleePipeline(pipeline):  # type: ignore[misc, valid-type]
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            # Without machine code there is no address at which to store a Python environment.
+            codegen = copy.copy(self.state.targetctx.codegen())
+            codegen.set_env = lambda name, environment: None
+            self.state.library = IntermediateCode(codegen, "callee")
+
+    return {"pipeline_class": CalleePipeline, "no_cpython_wrapper": True}
 
 
 def keep_on_disk(dispatcher: Any) -> None:

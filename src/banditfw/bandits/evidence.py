@@ -9,6 +9,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.jit.marks import part, shared
 from banditfw._core.types import Array
+from banditfw._core.vectors import norm
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,10 @@ def make_moments(n_arms: int) -> Moments:
 
 @part
 class Evidence(NamedTuple):
-    """Arm k's confidence width C' (2 log t / n_k)^beta is `common_width() * narrowing[k]`."""
+    """Arm k's confidence width C' (2 log t / n_k)^beta is `common_width() * narrowing[k]`.
+
+    Where C' comes from the data it differs by arm, and is part of `narrowing`.
+    """
 
     draws: Array  # t, in one entry; open draws count, here and below
     counts: Array  # n_k
@@ -77,6 +81,30 @@ class Evidence(NamedTuple):
     cubes: Array  # about the average
     noise_scale: float
     exponent: float
+    measures_noise: bool
+
+    def measure_noise(self) -> bool:
+        """Take each arm's C' from the values, if none was given. Tell whether they show any yet.
+
+        It is the arm's own standard deviation, but no less than that of a typical arm: a few equal
+        values prove little. If no arm has varied, it is the range of their values.
+        """
+        if not self.measures_noise:
+            return True
+        sd, n = self.moments.sd, self.moments.n
+        n_seen, low, high = 0, math.inf, -math.inf
+        for k in range(n.size):
+            if n[k] > 0:
+                n_seen, low, high = n_seen + 1, min(low, self.means[k]), max(high, self.means[k])
+        pooled = norm(sd) / math.sqrt(max(n_seen, 1))
+        floor = pooled if pooled > 0 else high - low
+        for k in range(n.size):
+            self.narrowing[k] = max(sd[k], floor) / _power(max(self.counts[k], 1.0), self.exponent)
+        return floor > 0
+
+    def is_neglected(self, count: float) -> bool:
+        """Tell whether an arm with so few draws is due one, since its noise may not have shown."""
+        return self.measures_noise and count * count * self.counts.size < self.draws[0]
 
     def common_width(self) -> float:
         return self.noise_scale * _power(2 * math.log(self.draws[0]), self.exponent)
@@ -97,10 +125,11 @@ class Evidence(NamedTuple):
         self.means[arm] = self.sums[arm] / self.moments.n[arm]
 
 
-def make_evidence(n_arms: int, noise_scale: float, exponent: float) -> Evidence:
+def make_evidence(n_arms: int, noise_scale: float | None, exponent: float) -> Evidence:
     counts, narrowing, sums, means, cubes = (np.zeros(n_arms) for _ in range(5))
     tallies = counts, narrowing, sums, means, make_moments(n_arms), cubes
-    return Evidence(np.zeros(1), *tallies, noise_scale, exponent)
+    factor = 1.0 if noise_scale is None else noise_scale
+    return Evidence(np.zeros(1), *tallies, factor, exponent, noise_scale is None)
 
 
 @shared

@@ -18,6 +18,8 @@ from banditfw.bandits.objectives.objective import GradientBounds, Objective, Obj
 if TYPE_CHECKING:
     import pandas as pd
 
+_VALUES_FOR_A_SCALE = 4  # from each arm, before their spread stands in for `noise_scale`
+
 
 class Allocator(Configured, WaveAsker[Draw]):
     """Chooses arms so that their proportions minimise an objective."""
@@ -120,12 +122,13 @@ class UCBFrankWolfe(Allocator):
 
     Args:
         objective: One of `banditfw.objectives`.
-        noise_scale: C' in the width C' (2 log t / n_k)^beta; about the noise's standard deviation.
-            `EstimationError` and `MeanVariance` bring their own units, so leave it at 1 for them.
+        noise_scale: C' in the width C' (2 log t / n_k)^beta. A number gives the rule that is proved.
+            By default it is the standard deviation that the values show, which is a heuristic.
+            `EstimationError` and `MeanVariance` bring their own units, so for them it is 1.
         width_exponent: beta. Lower it for estimates that converge more slowly than a mean.
 
     Examples:
-        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(3), noise_scale=0.1)
+        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(3))
         >>> rng = np.random.default_rng(0)
         >>> for _ in range(300):
         ...     draw = allocator.ask()
@@ -135,13 +138,17 @@ class UCBFrankWolfe(Allocator):
     """
 
     def __init__(
-        self, objective: Objective, *, noise_scale: float = 1.0, width_exponent: float = 0.5
+        self, objective: Objective, *, noise_scale: float | None = None, width_exponent: float = 0.5
     ) -> None:
         checks.instance("objective", objective, Objective, "one of banditfw.objectives")
-        scale = checks.non_negative("noise_scale", noise_scale)
+        scale = None if noise_scale is None else checks.non_negative("noise_scale", noise_scale)
         exponent = checks.positive("width_exponent", width_exponent)
         self._settings = {"objective": objective, "noise_scale": scale, "width_exponent": exponent}
         goal = goal_of(objective)
+        if scale is None and goal.has_own_units:
+            scale = 1.0
+        elif scale is None:
+            goal = goal._replace(values_needed=_VALUES_FOR_A_SCALE)
         super().__init__(goal, make_evidence(goal.n_arms, scale, exponent))
 
 
@@ -154,12 +161,14 @@ class OptimisticVertex(NamedTuple):
     values_needed: int
 
     def choose(self) -> int:
-        if self.n_short[0] > 0:
-            arm = least_index(self.evidence.counts)
-        else:
-            self.bounds.score(self.evidence, self.scores)
+        evidence = self.evidence
+        arm, takes_turns = 0, self.n_short[0] > 0
+        if takes_turns or evidence.measures_noise:
+            arm = least_index(evidence.counts)
+        if not (takes_turns or evidence.is_neglected(evidence.counts[arm])) and evidence.measure_noise():
+            self.bounds.score(evidence, self.scores)
             arm = least_index(self.scores)
-        self.evidence.add_draws(arm, 1.0)
+        evidence.add_draws(arm, 1.0)
         return arm
 
     def learn(self, arm: int, value: float) -> None:

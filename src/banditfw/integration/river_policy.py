@@ -8,7 +8,7 @@ from banditfw._core import checks
 from banditfw._core.jit.marks import Kernel, arrays_in
 from banditfw._core.messages import quoted
 from banditfw._core.types import Indices
-from banditfw.bandits.evidence import check_value
+from banditfw.bandits.evidence import Evidence, check_value
 from banditfw.bandits.objectives.objective import Objective
 from banditfw.bandits.objectives.of_means import Linear
 from banditfw.bandits.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
@@ -25,6 +25,7 @@ class _Rule:
         self._counts = np.ones(policy.scores.size)
         evidence = policy.evidence._replace(counts=self._counts)
         self._learn = Kernel(OptimisticVertex.learn, policy)
+        self._measure_noise = Kernel(Evidence.measure_noise, policy.evidence)
         self._score = Kernel(type(policy.bounds).score, policy.bounds, evidence, policy.scores)
 
     def learn(self, arm: int, value: float, mean: float) -> None:
@@ -34,8 +35,10 @@ class _Rule:
 
     def best_of(self, arms: Indices) -> int:
         """Return a place among the arms. Those that are never offered hold nothing up."""
-        counts = self.policy.evidence.counts
-        if counts[arms].min() < max(self.policy.values_needed, 1):
+        evidence, counts = self.policy.evidence, self.policy.evidence.counts
+        least = counts[arms].min()
+        takes_turns = least < max(self.policy.values_needed, 1) or evidence.is_neglected(least)
+        if takes_turns or not self._measure_noise():
             return int(counts[arms].argmin())
         np.maximum(counts, 1, out=self._counts)  # objectives divide by them
         self._score()
@@ -49,12 +52,12 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         objective: By default, the highest mean reward, over arms that may come and go. Any other
             of `banditfw.objectives` takes the rewards as its values. Its arms are the ids 0, 1,
             ..., or else other ids in the order in which they first appear.
-        noise_scale: As for `UCBFrankWolfe`: about the standard deviation of a reward.
+        noise_scale: As for `UCBFrankWolfe`: by default the standard deviation of the rewards.
         width_exponent: As for `UCBFrankWolfe`.
         burn_in: The draws that each arm gets first.
 
     Examples:
-        >>> policy = bfw.integration.RiverPolicy(noise_scale=0.1)
+        >>> policy = bfw.integration.RiverPolicy()
         >>> for _ in range(50):
         ...     arm = policy.pull(["red", "blue"])
         ...     policy.update(arm, 0.7 if arm == "blue" else 0.2)
@@ -65,7 +68,7 @@ class RiverPolicy(Policy):  # type: ignore[misc]
     def __init__(
         self,
         objective: Objective | None = None,
-        noise_scale: float = 1.0,
+        noise_scale: float | None = None,
         width_exponent: float = 0.5,
         burn_in: int = 0,
     ) -> None:

@@ -49,6 +49,8 @@ class AdaptiveFrankWolfe(OnlineLearner):
         array([0.5, 0.3, 0.2])
     """
 
+    _guards_gradients = True
+
     def __init__(
         self,
         domain: ConvexSet,

@@ -11,6 +11,7 @@ from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Seed
 from banditfw.online.centred_set import make_region
+from banditfw.online.feedback.guard import make_guard
 from banditfw.online.feedback.kind import Feedback, probing_of
 from banditfw.online.feedback.monitor import make_monitor
 from banditfw.online.feedback.prober import Prober
@@ -29,6 +30,7 @@ class OnlineLearner(Configured, Asker[Query]):
     """The feasible set."""
 
     _default_feedback: ClassVar[type[Feedback]] = TwoPoint
+    _guards_gradients: ClassVar[bool] = False
     _horizon: int | None = None
 
     def __init__(
@@ -52,7 +54,8 @@ class OnlineLearner(Configured, Asker[Query]):
         estimator = self._probing.estimator(geometry, centred=self._horizon is None)
         monitor = make_monitor(active=estimator.n_points > 1 and not self._probing.noisy)
         self._stream = make_stream(seed)
-        prober = Prober(estimator, geometry, monitor, self._stream, shrink)
+        guard = make_guard(active=self._guards_gradients)
+        prober = Prober(estimator, geometry, monitor, guard, self._stream, shrink)
         region = make_region(self._choose_oracle(), geometry, shrink)
         gradients, repeats = self._probing.gradients, self._repeats_points()
         terms = Terms(domain.shape, self._set.labels, gradients, self._horizon, repeats)

@@ -33,7 +33,7 @@ class AllocationTrace:
     """What `simulate_allocation` returns.
 
     Examples:
-        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2))
+        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2), noise_scale=1)
         >>> trace = bfw.simulate_allocation(allocator, [[0.0], [1.0]], horizon=4)
         >>> trace.arms, trace.errors.round(2)
         (array([0, 1, 0, 0]), array([0.  , 0.5 , 0.33, 0.25]))

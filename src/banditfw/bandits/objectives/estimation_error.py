@@ -32,6 +32,7 @@ class EstimationError(Objective):
     """
 
     _values_needed = 2
+    _has_own_units = True
 
     def __init__(
         self, n_arms: int, *, weights: ArrayLike | None = None, costs: ArrayLike | None = None

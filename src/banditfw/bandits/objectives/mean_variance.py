@@ -28,6 +28,8 @@ class MeanVariance(SmoothObjective):
         array([80, 20])
     """
 
+    _has_own_units = True
+
     def __init__(self, covariance: ArrayLike, *, risk_tolerance: float = 1.0) -> None:
         rows = labels_of(covariance)
         ordered = matched("the covariance's header", covariance, rows, "its index", axis="columns")

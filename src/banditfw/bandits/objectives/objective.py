@@ -29,6 +29,7 @@ class Objective(Configured, ABC):
     _n_arms: int
     _bounds: GradientBounds
     _values_needed = 1  # from each arm, before it can be scored
+    _has_own_units = False  # whether its bounds already scale the confidence width
 
     @abstractmethod
     def _loss(self, truth: Truth, p: Array) -> Array:
@@ -38,9 +39,8 @@ class Objective(Configured, ABC):
     def _optimum(self, truth: Truth) -> Array: ...
 
     def _goal(self) -> "ObjectiveView":
-        return ObjectiveView(
-            self._n_arms, self._bounds, self._values_needed, self._loss, self._optimum
-        )
+        needs = self._values_needed, self._has_own_units
+        return ObjectiveView(self._n_arms, self._bounds, *needs, self._loss, self._optimum)
 
 
 class SmoothObjective(Objective):
@@ -62,6 +62,7 @@ class ObjectiveView(NamedTuple):
     n_arms: int
     bounds: GradientBounds
     values_needed: int
+    has_own_units: bool
     loss: Callable[[Truth, Array], Array]
     optimum: Callable[[Truth], Array]
 

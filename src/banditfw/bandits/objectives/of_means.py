@@ -17,7 +17,7 @@ class Linear(Objective):
     """L(p) = mu'p, where arm k returns the loss mu_k plus noise. This gives UCB1.
 
     Examples:
-        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2))
+        >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2), noise_scale=1)
         >>> bfw.simulate_allocation(allocator, [[0.0], [1.0]], horizon=1000).counts
         array([988,  12])
     """

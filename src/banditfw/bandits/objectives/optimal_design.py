@@ -30,6 +30,7 @@ class OptimalDesign(SmoothObjective):
     """
 
     _values_needed = 0
+    _has_own_units = True
 
     def __init__(self, points: ArrayLike, *, criterion: str = "D") -> None:
         model = checks.finite_array("points", points)

@@ -34,12 +34,13 @@ class OnePoint(Feedback):
         self._settings = {"probe_radius": self._probe_share}
 
     def _estimator(self, geometry: Geometry, *, centred: bool) -> Estimator:
-        return OnePointEstimator(np.array([math.nan if centred else 0.0]), centred)
+        return OnePointEstimator(np.array([math.nan if centred else 0.0]), np.full(2, math.nan), centred)
 
 
 @part
 class OnePointEstimator(NamedTuple):
-    level: Array  # a running mean of the earlier values; NaN before the first
+    level: Array  # a running mean of the earlier values; NaN until there are three
+    recent: Array  # the last two values
     centred: bool
     n_points: int = 1
     n_directions: int = 1
@@ -54,8 +55,17 @@ class OnePointEstimator(NamedTuple):
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
     ) -> None:
-        level = readings[0] if math.isnan(self.level[0]) else self.level[0]
-        slope = geometry.dim / radius * (readings[0] - level)
+        value, level = readings[0], self.level[0]
+        slope = 0.0 * value if math.isnan(level) else geometry.dim / radius * (value - level)
         assign(out, slope, directions[0])
         if self.centred and math.isfinite(slope):
-            self.level[0] = level + (1 - LEVEL_DECAY) * (readings[0] - level)
+            self.follow_level(value)
+
+    def follow_level(self, value: float) -> None:
+        """Average medians of three, so that a wild value spoils no round but its own."""
+        first, second, level = self.recent[0], self.recent[1], self.level[0]
+        self.recent[0], self.recent[1] = second, value
+        if not math.isnan(first):
+            median = max(min(first, second), min(max(first, second), value))
+            level = median if math.isnan(level) else level
+            self.level[0] = level + (1 - LEVEL_DECAY) * (median - level)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from banditfw._core.jit.marks import part
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw._core.vectors import assign, norm
+from banditfw._core.vectors import assign, norm, scale
+from banditfw.online.feedback.guard import GradientGuard
 from banditfw.online.feedback.kind import Estimator, Probing
 from banditfw.online.feedback.monitor import ReadingMonitor
 from banditfw.sets.geometry import Geometry
@@ -19,6 +20,7 @@ class Prober(NamedTuple):
     estimator: Estimator
     geometry: Geometry
     monitor: ReadingMonitor
+    guard: GradientGuard
     stream: RandomStream
     shrink: float  # the decision already lies in the set scaled by this
 
@@ -34,10 +36,16 @@ class Prober(NamedTuple):
         """Write the gradient estimate, and tell whether it is finite."""
         radius = share * self.geometry.inner_radius
         self.estimator.estimate(self.geometry, radius, directions, readings, gradient)
-        usable = math.isfinite(readings[0]) and math.isfinite(norm(gradient))
-        if usable:
-            self.monitor.record(readings)
-        return usable
+        length = norm(gradient)
+        if not (math.isfinite(readings[0]) and math.isfinite(length)):
+            return False
+        self.monitor.record(readings)
+        if self.guard.active:
+            is_credible = self.estimator.n_points == 1 or self.guard.is_credible(readings, share)
+            factor = self.guard.admit(length, is_credible)
+            if factor != 1:
+                scale(gradient, factor)
+        return True
 
 
 @part

@@ -12,7 +12,7 @@ from .online.feedback.forward_difference import ForwardDifference as ForwardDiff
 from .online.feedback.kind import Gradient as Gradient
 from .online.feedback.one_point import OnePoint as OnePoint
 from .online.feedback.two_point import TwoPoint as TwoPoint
-from .online.linear_bandit import LinearBandit as LinearBandit
+from .online.linear.bandit import LinearBandit as LinearBandit
 from .online.online_frank_wolfe import OnlineFrankWolfe as OnlineFrankWolfe
 from .online.perturbed_leader import PerturbedLeader as PerturbedLeader
 from .online.query import Query as Query

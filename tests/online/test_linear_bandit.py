@@ -6,7 +6,7 @@ from catalogue import SETS, violation
 from numpy.testing import assert_allclose, assert_array_equal
 
 import banditfw as bfw
-from banditfw.online.regression import BayesianRegression
+from banditfw.online.linear.regression import BayesianRegression
 from benchmarks.routes import RouteUCB, all_routes, excess, grid, sioux_falls
 
 

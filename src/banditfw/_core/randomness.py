@@ -42,6 +42,12 @@ class RandomStream(NamedTuple):
     def fill_normal(self, out: Array) -> None:
         _fill_normal(self.counter, out)
 
+    def normals(self, size: int) -> Array:
+        """For callers in Python alone, since it allocates."""
+        out = np.empty(size)
+        _fill_normal(self.counter, out)
+        return out
+
     def uniform(self) -> float:
         return _uniform(self.counter)
 

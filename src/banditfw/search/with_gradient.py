@@ -26,6 +26,7 @@ class GradientSearch:
         if jac is not True:
             checks.function("jac", jac)
         self._fun, self._jac, self._shape = fun, jac, view.domain.shape
+        view.require_dense("minimize")
         self._view = view
         self._sign = -1.0 if options.maximize else 1.0
         tol = 1e-8 if options.tol is None else options.tol
@@ -35,7 +36,8 @@ class GradientSearch:
         self._budget = checks.count("budget", options.budget or default, least=3)
         self._n_gradients = self._n_values = self._n_steps = self._n_calls = 0
         self._known: tuple[Array, float] = np.empty(0), math.nan
-        kind = QuasiNewton if start.size <= MAX_SIZE else BlendedPairwise
+        # The quasi-Newton model has gradients of its own, which may be negative.
+        kind = QuasiNewton if start.size <= MAX_SIZE and view.takes_negative_costs else BlendedPairwise
         self._solver = kind(self._gradient, view.lmo, start)
         self._convergence = Convergence(self._solver, self._value, tol)
         self._ending = "the callback stopped the run"

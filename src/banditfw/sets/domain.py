@@ -54,7 +54,9 @@ class ConvexSet(Configured, ABC):
     _projector: Projector | None = None
     _constraints: Constraints | None = None  # where the set was given by linear ones
     _has_only_bounds = False  # whether bounds on coordinates are its only inequalities
+    _takes_negative_costs = True  # whether the oracle takes directions of any sign
     _may_be_curved = False  # matters only where the oracle measures the set
+    _factored: Any = None
     _labels: Axis = None  # of the coordinates, where its bounds had any
     _strong_convexity = 0.0  # in the Euclidean norm
 
@@ -86,7 +88,10 @@ class ConvexSet(Configured, ABC):
             raise ValueError(f"x lies outside the {type(self).__name__}: {violation}")
         flat = point.ravel()
         if self._has_only_bounds:
-            vertices, weights = decomposition.peel(self._flat_lmo, flat, chart.low, chart.high)
+            least = -math.inf if self._takes_negative_costs else 0.0
+            vertices, weights = decomposition.peel(
+                lambda direction: self._flat_lmo(direction.clip(least)), flat, chart.low, chart.high
+            )
         else:
             vertices, weights = decomposition.nearest_in_hull(self._flat_lmo, flat, chart)
         miss = abs(weights @ vertices - flat)

@@ -1,6 +1,7 @@
 """A user's list of edges, checked and numbered."""
 
 from collections.abc import Hashable, Iterable, Sized
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ class Graph:
 
     def __init__(self, edges: Iterable[Any], *, directed: bool) -> None:
         rows = np.asarray(edges).tolist() if hasattr(edges, "ndim") else list(edges)
-        if not rows or any(not isinstance(edge, Sized) or len(edge) != 2 for edge in rows):
+        kinds = set(map(type, rows))
+        if not all(issubclass(kind, Sized) for kind in kinds) or set(map(len, rows)) != {2}:
             raise ValueError("edges must be one or more pairs of nodes")
-        self.edges = [tuple(np.asarray(e).tolist() if hasattr(e, "ndim") else e) for e in rows]
+        if any(hasattr(kind, "ndim") for kind in kinds):
+            rows = [np.asarray(edge).tolist() if hasattr(edge, "ndim") else edge for edge in rows]
+        self.edges: list[tuple[Any, ...]] = list(map(tuple, rows))
         self.nodes: dict[Hashable, int] = {}
-        ends = [[self.nodes.setdefault(node, len(self.nodes)) for node in e] for e in self.edges]
-        self.tails, self.heads = (np.array(ends) if directed else np.sort(ends, axis=1)).T
+        number, nodes = self.nodes.setdefault, self.nodes
+        ends = np.array([number(x, len(nodes)) for x in chain.from_iterable(rows)]).reshape(-1, 2)
+        self.tails, self.heads = (ends if directed else np.sort(ends, axis=1)).T.copy()

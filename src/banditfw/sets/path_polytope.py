@@ -1,24 +1,29 @@
-"""Mixtures of routes through an acyclic graph."""
+"""Mixtures of routes through a graph."""
 
-import graphlib
+import math
 from collections.abc import Hashable, Iterable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from banditfw._core.jit.marks import compiled, part
-from banditfw._core.types import Array, Indices
-from banditfw._core.vectors import fill
-from banditfw.sets.constrained import ConstrainedDomain
-from banditfw.sets.domain import Constraints
+from banditfw._core.types import Array
+from banditfw.sets.domain import Constraints, ExplicitDomain, bound_violation
+from banditfw.sets.flows import flow_geometry
+from banditfw.sets.geometry import Geometry, make_chart, make_geometry
 from banditfw.sets.graph import Graph
+from banditfw.sets.hulls import WholeSpace
+from banditfw.sets.shortest_paths import AcyclicRoutes, Network
 
 
-class PathPolytope(ConstrainedDomain):
+class PathPolytope(ExplicitDomain):
     """The unit flows from a source to a target. A point has an entry for each edge, in order.
 
+    On a graph with cycles, such as a town with two-way streets, the oracle takes no negative cost.
+    That suits `LinearBandit`, and `minimize` with a gradient. The other learners refuse it.
+
     Args:
-        edges: (from, to) pairs of any hashable nodes, with no cycle.
+        edges: (from, to) pairs of any hashable nodes. A two-way street is two edges.
         source: Where routes start.
         target: Where they end.
 
@@ -37,56 +42,47 @@ class PathPolytope(ConstrainedDomain):
                 raise ValueError(f"the {name} {node!r} is on no edge")
         if source == target:
             raise ValueError("the source and the target must differ")
-        size, start, end = len(graph.edges), graph.nodes[source], graph.nodes[target]
-        self.shape = (size,)
+        self.shape, self._nodes = (len(graph.edges),), list(graph.nodes)
         self._settings = {"edges": graph.edges, "source": source, "target": target}
-        order, n = _in_travel_order(graph), len(graph.nodes)
-        self._oracle = ShortestPath(graph.tails.copy(), graph.heads.copy(), order, n, start, end)
-        nodes = np.arange(n)[:, None]
-        outflow = (nodes == graph.tails).astype(float) - (nodes == graph.heads)
-        supply = (nodes[:, 0] == start).astype(float) - (nodes[:, 0] == end)
-        none = np.empty((0, size)), np.empty(0)
-        self._constraints = Constraints(*none, outflow, supply, np.zeros(size), np.ones(size))
-        if not self.lmo(np.ones(size)).any():
+        ends = len(graph.nodes), graph.nodes[source], graph.nodes[target]
+        self._network = self._oracle = network = Network(graph.tails, graph.heads, *ends)
+        if not (is_passable := network.passable()).any():
             raise ValueError("the set is empty: no route leads from the source to the target")
+        order = network.travel_order()
+        self._takes_negative_costs = order is not None
+        if order is not None:
+            self._oracle = AcyclicRoutes(graph.tails, graph.heads, order[is_passable[order]], *ends)
 
+    def _measure(self, *, rescaled: bool) -> Geometry:
+        return self._geometry  # all ranges are alike
 
-def _in_travel_order(graph: Graph) -> Indices:
-    """Order the edges so that each comes after all that lead to its tail."""
-    sorter = graphlib.TopologicalSorter[Any]()
-    for tail, head in graph.edges:
-        sorter.add(head, tail)
-    try:
-        depths = np.argsort([graph.nodes[node] for node in sorter.static_order()])
-    except graphlib.CycleError as error:
-        raise ValueError(f"the graph must be acyclic, but has the cycle {error.args[1]}") from None
-    return np.argsort(depths[graph.tails], kind="stable")
+    @cached_property
+    def _geometry(self) -> Geometry:
+        if isinstance(self._oracle, AcyclicRoutes):
+            return flow_geometry(self._oracle)
+        # Nothing probes a graph with cycles, so any route serves as its centre.
+        size, ones = self.shape[0], np.ones(self.shape)
+        chart = make_chart(self.lmo(ones), 0 * ones, ones, rescaled=False)
+        return make_geometry(chart, WholeSpace(size), size, 0.0, math.sqrt(size))
 
+    @cached_property
+    def _constraints(self) -> Constraints:  # type: ignore[override]
+        network, size = self._network, self.shape[0]
+        nodes = np.arange(network.n_nodes)[:, None]
+        outflow = (nodes == network.tails).astype(float) - (nodes == network.heads)
+        none = np.empty((0, size)), np.empty(0)
+        return Constraints(*none, outflow, self._supply(), np.zeros(size), np.ones(size))
 
-@part
-class ShortestPath(NamedTuple):
-    tails: Indices
-    heads: Indices
-    order: Indices
-    n_nodes: int
-    source: int
-    sink: int
+    def _supply(self) -> Array:
+        supply = np.zeros(self._network.n_nodes)
+        supply[[self._network.source, self._network.sink]] = 1, -1
+        return supply
 
-    def vertex(self, direction: Array, out: Array) -> None:
-        _mark_route(self, direction, out)
-
-
-@compiled
-def _mark_route(graph: ShortestPath, costs: Array, out: Array) -> None:
-    """Relax each edge once, so costs may be negative. Mark nothing if there is no route."""
-    distance, last_edge = np.full(graph.n_nodes, np.inf), np.full(graph.n_nodes, -1)
-    distance[graph.source] = 0.0
-    for edge in graph.order:
-        through, head = distance[graph.tails[edge]] + costs[edge], graph.heads[edge]
-        if through < distance[head]:
-            distance[head], last_edge[head] = through, edge
-    fill(out, 0.0)
-    edge = last_edge[graph.sink]
-    while edge >= 0:
-        out[edge] = 1.0
-        edge = last_edge[graph.tails[edge]]
+    def _violation(self, x: Array, tol: float) -> str | None:
+        network, slack = self._network, max(tol, 1e-15) + 1e-15
+        ends = np.concatenate([network.tails, network.heads])
+        excess = np.bincount(ends, np.concatenate([x, -x])) - self._supply()
+        if (broken := abs(excess) > slack * np.bincount(ends)).any():
+            node = broken.argmax()
+            return f"the flow through {self._nodes[node]!r} is off by {abs(excess[node]):.3g}"
+        return bound_violation(x, np.zeros(x.size), np.ones(x.size), slack)

@@ -52,6 +52,24 @@ class SetView:
         return self.domain._strong_convexity
 
     @property
+    def takes_negative_costs(self) -> bool:
+        return self.domain._takes_negative_costs
+
+    def require_any_direction(self, user: str) -> None:
+        if not self.takes_negative_costs:
+            raise ValueError(
+                f"{user} needs routes at negative costs too, which a graph with cycles cannot give: "
+                "use LinearBandit, or minimize with jac=, or keep only edges that form no cycle"
+            )
+
+    def require_dense(self, user: str) -> None:
+        if self.domain._factored is not None:
+            raise ValueError(
+                f"{user} needs a set whose points are arrays, so drop factored=True; or else use "
+                "AdaptiveFrankWolfe, OnlineFrankWolfe or StronglyConvexFrankWolfe"
+            )
+
+    @property
     def is_l1_ball(self) -> bool:
         return isinstance(self.domain, LpBall) and self.domain._settings["p"] == 1
 
@@ -77,7 +95,7 @@ class SetView:
         """Return the centre, or `x0` once it is checked. If off by rounding, it is moved in."""
         name = "center" if x0 is None else "x0"
         point = self.point(name, self.domain.center if x0 is None else x0)
-        if self.violation(point):
+        if self.takes_negative_costs and self.violation(point):
             chart, near = self.rescaled.chart, self._nearest(point)
             rounding = checks.rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
             if (abs(near - point) <= rounding).all():

@@ -25,6 +25,8 @@ class SetLayout(Layout):
 
     def __init__(self, domain: ConvexSet) -> None:
         self._view, self._shape = SetView(domain), domain.shape
+        self._view.require_dense("a search")
+        self._view.require_any_direction("a search without gradients")
         self._given = self._view.constraints
         names = tuple(checks.entry("x", index) for index in np.ndindex(self._shape))
         self.variables = self.recorded = dict.fromkeys(names, 0.0)

@@ -1,0 +1,135 @@
+"""Beliefs about each coordinate's cost, where those costs are seen one by one."""
+
+import math
+
+import numpy as np
+
+from banditfw._core.randomness import RandomStream
+from banditfw._core.types import Array, Indices
+from banditfw.online.linear.outliers import split
+from banditfw.sets.view import SetView
+
+_POOL = 2000  # the prior is taken from at most this many coordinates
+_BORROWED = 3.0  # a coordinate's noise borrows this many degrees of freedom from all the others
+_FAR = 6.0  # first values this many prior standard deviations away must be seen again
+_FIRST_VALUES = 3
+_CAUTION = 2.0  # draws vary this much more than the posterior, whose noise is itself uncertain
+_SPREADING = 4.0  # if all that were played have changed, the others gain this many prior variances
+# Page's cumulative sums, of standardised errors up to a limit, less a slack, against a threshold.
+_LIMIT, _SLACK, _ALARM = 2.0, 1.25, 5.0
+
+
+class PartCosts:
+    """Each coordinate has a Gaussian posterior, from a prior that is like the coordinates seen."""
+
+    def __init__(self, view: SetView) -> None:
+        size, self._is_positive = math.prod(view.domain.shape), not view.takes_negative_costs
+        self._counts, self._means, self._squares, self._excesses = np.zeros((4, size))
+        self._tally = np.zeros(2)  # of all costs that were split, and of their squared excesses
+        self._drifts = np.zeros((2, size))  # the cumulative sums, upwards and downwards
+        self._was_doubted = np.zeros(size, bool)
+        self._pool = np.ones(3)  # the prior's mean and variance, and the noise's variance
+        self._pool[0] = self._is_positive
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = ("counts", "means", "squares", "excesses", "tally", "drifts", "was_doubted", "pool")
+        return {f"parts.{name}": getattr(self, f"_{name}") for name in names}
+
+    def expected(self, *, with_excess: bool) -> Array:
+        mean = self._posterior(slice(None))[0] + with_excess * self._excesses
+        return mean.clip(0) if self._is_positive else mean
+
+    def draw(self, stream: RandomStream, *, with_excess: bool) -> Array:
+        mean, variance, _ = self._posterior(slice(None))
+        variance *= _CAUTION
+        if with_excess:
+            mean += self._excesses
+        if self._is_positive:
+            return lognormal(mean, variance, stream.normals(mean.size))
+        return mean + np.sqrt(variance) * stream.normals(mean.size)
+
+    def evidence(self, vertex: Array, other: Array) -> float:
+        differ = np.flatnonzero(vertex != other)
+        (mean, variance, _), weights = self._posterior(differ), (vertex - other)[differ]
+        variance += self._excess_sd**2 / np.maximum(self._counts[differ], 1)
+        sd = math.sqrt(weights**2 @ variance)
+        return float(weights @ (mean + self._excesses[differ]) / sd) if sd else 0.0
+
+    def learn(self, played: Indices, costs: Array) -> None:
+        mean, variance, noise = self._posterior(played)
+        sd, is_known = np.sqrt(variance + noise), self._counts[played] >= 1
+        self._notice_changes(played[is_known], ((costs - mean) / sd)[is_known])
+        counts = self._counts[played]
+        ordinary, excess = split(costs - mean, sd, self._excess_sd, counts)
+        costs, excess = np.where(counts > 1, [mean + ordinary, excess], [costs, 0 * costs])
+        self._split_pairs(played, costs, np.sqrt(2 * noise))
+        errors = costs - self._means[played]
+        self._counts[played] += 1
+        self._means[played] += errors / (counts + 1)
+        self._squares[played] += errors * (costs - self._means[played])
+        self._excesses[played] += (excess - self._excesses[played]) / (counts + 1)
+        self._tally += played.size, excess @ excess
+        self._fit_pool()
+
+    def _split_pairs(self, played: Indices, costs: Array, sd: Array) -> None:
+        """Of a coordinate's first two costs, keep the ordinary part of the higher one."""
+        is_second = self._counts[played] == 1
+        pairs = np.sort([self._means[played], costs], axis=0)[:, is_second]
+        self._means[played[is_second]] = pairs[0]
+        costs[is_second] = pairs[0] + split(pairs[1] - pairs[0], sd[is_second], 0.0, 1)[0]
+
+    @property
+    def _excess_sd(self) -> float:
+        return math.sqrt(self._tally[1] / max(self._tally[0], 1))
+
+    def _posterior(self, which: Indices | slice) -> tuple[Array, Array, Array]:
+        """Return the mean and the variance of the mean cost, and the variance of one cost."""
+        (prior_mean, prior, pooled), counts = self._pool, self._counts[which]
+        noise = (self._squares[which] + _BORROWED * pooled) / (np.maximum(counts, 1) - 1 + _BORROWED)
+        # A lone value could not be split, so it may hold an excess.
+        of_mean = noise + (counts == 1) * self._excess_sd**2
+        doubt = of_mean / (of_mean + counts * prior)
+        mean = self._means[which] + doubt * (prior_mean - self._means[which])
+        return mean, doubt * prior, noise
+
+    def _notice_changes(self, played: Indices, errors: Array) -> None:
+        """Forget the coordinates that have changed, and trust the others less by their share."""
+        steps = np.outer([1, -1], errors.clip(-_LIMIT, _LIMIT)) - _SLACK
+        self._drifts[:, played] = drifts = (self._drifts[:, played] + steps).clip(0)
+        changed = played[(drifts > _ALARM).any(axis=0)]
+        if changed.size:
+            counts, noise = self._counts.copy(), self._posterior(slice(None))[2]
+            added = _SPREADING * changed.size / played.size * self._pool[1]
+            self._counts /= 1 + counts * added / noise
+            self._squares *= (self._counts - 1).clip(0) / np.maximum(counts - 1, 1)
+            self._forget(changed)
+
+    def _fit_pool(self) -> None:
+        """Take the prior from the means, and the noise from the squares, despite a wild few."""
+        seen = np.flatnonzero(self._counts)
+        if not seen.size:
+            return
+        some = seen[:: 1 + seen.size // _POOL]
+        middle = np.median(self._means[some])
+        squares = (self._means[some] - middle) ** 2
+        capped = squares.clip(None, np.quantile(squares, 0.9, method="lower"))
+        prior = capped.mean() or squares.mean() or middle**2 or 1.0
+        freedom = (self._counts[some] - 1).clip(0).sum()
+        self._pool[:] = middle, prior, (self._squares[some].sum() + prior) / (freedom + 1)
+        # A wild first value would keep its coordinate from ever being played again.
+        fresh = seen[(self._counts[seen] <= _FIRST_VALUES) & ~self._was_doubted[seen]]
+        far = fresh[abs(self._means[fresh] - middle) > _FAR * math.sqrt(prior)]
+        self._was_doubted[far] = True
+        self._forget(far)
+
+    def _forget(self, which: Indices) -> None:
+        self._counts[which] = self._means[which] = self._squares[which] = 0
+        self._excesses[which] = 0
+        self._drifts[:, which] = 0
+
+
+def lognormal(mean: Array, variance: Array, normal: Array) -> Array:
+    """Turn standard Gaussian numbers into positive ones with about this mean and variance."""
+    mean = np.maximum(mean, 0.1 * np.sqrt(variance))
+    spread = np.log1p(variance / (mean * mean + 1e-300))
+    return mean * np.exp(np.sqrt(spread) * normal - spread / 2)

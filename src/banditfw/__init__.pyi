@@ -2,6 +2,7 @@ from . import baselines as baselines
 from . import extend as extend
 from . import integration as integration
 from . import objectives as objectives
+from ._core.low_rank import LowRank as LowRank
 from ._core.tickets import Finished as Finished
 from ._core.tickets import Waiting as Waiting
 from .bandits.evidence import Draw as Draw

@@ -97,6 +97,8 @@ def numbers(name: str, values: Any, shape: Shape | None = None) -> Array:
     except ValueError:
         raise ValueError(f"{name} must be a regular array, but its rows differ in length") from None
     if array.dtype.kind not in "fiub":
+        if hasattr(values, "toarray"):  # a sparse array of SciPy's
+            return numbers(name, values.toarray(), shape)
         for item in array.ravel().tolist():
             if not isinstance(item, _NUMBERS):
                 raise TypeError(f"{name} must be numeric, but got {reprlib.repr(item)}")

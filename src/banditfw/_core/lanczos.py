@@ -16,6 +16,7 @@ from banditfw._core.vectors import add, dot, fill, normalise
 RESIDUAL = 1e-6
 # At an optimum of rank above 1 those values tie, and a solver gets no closer than its oracle.
 FINE_RESIDUAL = 1e-12
+SEED_ENTRIES = 61
 
 
 @generic
@@ -45,9 +46,9 @@ def seed_of(entries: Array) -> int:
     Among tied values the answer lies along the start. With one start for all, the rest of the tie
     would be orthogonal to it, and so invisible, in a matrix that is built from that answer.
     """
-    total, size = 0.0, 1e-300
-    for k in range(min(entries.size, 61)):
-        entry = entries[k * entries.size // min(entries.size, 61)]
+    total, size, count = 0.0, 1e-300, min(entries.size, SEED_ENTRIES)
+    for k in range(count):
+        entry = entries[k * entries.size // count]
         total, size = total + (k + 1.618) * entry, size + abs(entry)
     return int(1e6 * abs(total) / size)
 

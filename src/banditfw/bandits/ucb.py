@@ -165,7 +165,10 @@ class OptimisticVertex(NamedTuple):
         arm, takes_turns = 0, self.n_short[0] > 0
         if takes_turns or evidence.measures_noise:
             arm = least_index(evidence.counts)
-        if not (takes_turns or evidence.is_neglected(evidence.counts[arm])) and evidence.measure_noise():
+        if (
+            not (takes_turns or evidence.is_neglected(evidence.counts[arm]))
+            and evidence.measure_noise()
+        ):
             self.bounds.score(evidence, self.scores)
             arm = least_index(self.scores)
         evidence.add_draws(arm, 1.0)

@@ -7,15 +7,19 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.jit.marks import inlined, part
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine, dot, dot_with_difference, norm
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
+from banditfw.online.factored.player import FactoredRule
+from banditfw.online.factored.steps import FaceSteps
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.online.learner import OnlineLearner
-from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
 
 LEASH = 0.03  # how far the fast target may lie outside the set, as a share of its radius
@@ -29,6 +33,9 @@ class AdaptiveFrankWolfe(OnlineLearner):
     steady and the other follows a moving optimum, and the learner learns how to mix them. The
     regulariser's weight is 2 sqrt(sum |g|^2) / R, so the scale of the loss does not matter. Nor do
     units: each coordinate is measured by its range over the set, so set realistic bounds.
+
+    A gradient is cut back to three times the longest so far, and a lone slip in a reading is ignored.
+    On a factored set the learner takes steps within a face instead, whose rank it finds by itself.
 
     With `TwoPoint(noisy=False)`, tickets 16, 64, 256, ... hold one point twice. They teach
     nothing, but a warning follows if the two readings reveal noise.
@@ -49,7 +56,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
         array([0.5, 0.3, 0.2])
     """
 
-    _guards_gradients = True
+    _guards_gradients = _can_factor = True
 
     def __init__(
         self,
@@ -80,10 +87,19 @@ class AdaptiveFrankWolfe(OnlineLearner):
             schedule=make_schedule(self._probing, self._half_life),
         )
 
+    def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
+        schedule = make_schedule(self._probing, self._half_life)
+        return FaceSteps(region, start, self._stream, schedule, kept_share(self._half_life))
+
+
+def kept_share(half_life: float | None) -> float:
+    """Return k, by which all earlier gradients are multiplied each round."""
+    return 1.0 if half_life is None else float(0.5 ** (1 / half_life))
+
 
 @part
 class Regulariser(NamedTuple):
-    """The scalars of the rule, which hold however its vectors are stored."""
+    """The scalars that both dense rules share."""
 
     root_sum_squares: Array  # sqrt(S)
     weight: Array  # beta
@@ -98,8 +114,7 @@ class Regulariser(NamedTuple):
 
 
 def make_regulariser(half_life: float | None = None) -> Regulariser:
-    keep = 1.0 if half_life is None else 0.5 ** (1 / half_life)
-    return Regulariser(np.zeros(1), np.zeros(1), keep)
+    return Regulariser(np.zeros(1), np.zeros(1), kept_share(half_life))
 
 
 @part

@@ -11,10 +11,10 @@ from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.feedback.one_point import OnePoint
 from banditfw.online.learner import FixedHorizonLearner
-from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from banditfw._core.jit.marks import inlined, part
 from banditfw._core.randomness import RandomStream
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import (
     add,
     combine,
@@ -24,6 +24,7 @@ class CentredSet(NamedTuple):
     oracle: Any  # an Oracle; for projected gradient, a Projector
     geometry: Geometry
     shrink: float  # 1 - delta/r for the paper's K_delta
+    calls: Indices  # of the oracle, in one entry
     # Scratch space.
     target: Array
     direction: Array
@@ -31,6 +32,7 @@ class CentredSet(NamedTuple):
     corner: Array
 
     def lmo(self, direction: Array, out: Array) -> None:
+        self.calls[0] += 1
         chart = self.geometry.chart
         if not chart.identity:
             _multiply(self.outside, direction, chart.per_unit)
@@ -67,6 +69,7 @@ class CentredSet(NamedTuple):
     def project(self, x: Array) -> None:
         """Move x to the nearest point. The chart must be Euclidean, and the set whole."""
         chart = self.geometry.chart
+        self.calls[0] += 1
         add(x, 1.0, chart.center)
         self.oracle.project(x)
         _enter(x, chart.center, chart.per_unit, 1.0)
@@ -74,7 +77,8 @@ class CentredSet(NamedTuple):
 
 def make_region(oracle: Any, geometry: Geometry, shrink: float) -> CentredSet:
     size = geometry.chart.center.size
-    return CentredSet(oracle, geometry, shrink, *(np.zeros(size) for _ in range(4)))
+    scratch = (np.zeros(size) for _ in range(4))
+    return CentredSet(oracle, geometry, shrink, np.zeros(1, np.int64), *scratch)
 
 
 @inlined

@@ -6,19 +6,24 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.low_rank import LowRank
 from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Seed
 from banditfw.online.centred_set import make_region
+from banditfw.online.dense_player import DensePlayer, Rule
+from banditfw.online.factored.player import FactoredPlayer, FactoredRule, probing_geometry
+from banditfw.online.factored.region import drawn_in
 from banditfw.online.feedback.guard import make_guard
 from banditfw.online.feedback.kind import Feedback, probing_of
 from banditfw.online.feedback.monitor import make_monitor
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.feedback.two_point import TwoPoint
-from banditfw.online.player import Player, Rule, Terms
+from banditfw.online.player import Player, Terms
 from banditfw.online.query import Query
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.view import SetView
 
@@ -31,6 +36,7 @@ class OnlineLearner(Configured, Asker[Query]):
 
     _default_feedback: ClassVar[type[Feedback]] = TwoPoint
     _guards_gradients: ClassVar[bool] = False
+    _can_factor: ClassVar[bool] = False  # whether it has `_make_factored_rule`
     _horizon: int | None = None
 
     def __init__(
@@ -47,24 +53,50 @@ class OnlineLearner(Configured, Asker[Query]):
         checks.instance("feedback", feedback, Feedback, "a kind of feedback such as TwoPoint()")
         self._feedback, self._probing = feedback, probing_of(feedback)
         self._settings = {"domain": domain, **settings, "feedback": feedback}
-        self._geometry = geometry = self._choose_geometry()
-
-        shrink = self._shrink()
-        start = shrink * geometry.chart.coordinates(self._set.start(x0))
-        estimator = self._probing.estimator(geometry, centred=self._horizon is None)
-        monitor = make_monitor(active=estimator.n_points > 1 and not self._probing.noisy)
+        self._set.require_any_direction(type(self).__name__)
         self._stream = make_stream(seed)
-        guard = make_guard(active=self._guards_gradients)
-        prober = Prober(estimator, geometry, monitor, guard, self._stream, shrink)
-        region = make_region(self._choose_oracle(), geometry, shrink)
-        gradients, repeats = self._probing.gradients, self._repeats_points()
-        terms = Terms(domain.shape, self._set.labels, gradients, self._horizon, repeats)
-        self._player = Player(self._make_rule(start), region, prober, terms)
+        factored = self._set.factored
+        self._player = (
+            self._dense_player(x0) if factored is None else self._factored_player(factored, x0)
+        )
         self._ledger = self._player.ledger
 
+    def _dense_player(self, x0: Any) -> Player:
+        self._geometry = geometry = self._choose_geometry()
+        prober = self._prober()
+        rule = self._make_rule(prober.shrink * geometry.chart.coordinates(self._set.start(x0)))
+        region = make_region(self._choose_oracle(), geometry, prober.shrink)
+        return DensePlayer(rule, region, prober, self._terms())
+
+    def _factored_player(self, region: FactoredSet, x0: Any) -> Player:
+        if not self._can_factor:
+            self._set.require_dense(type(self).__name__)
+        if self._probing.n_directions is None:
+            raise ValueError(
+                f"{self._feedback!r} reads a value for each entry, which a factored set has too "
+                "many of: use Gradient() or TwoPoint()"
+            )
+        self._geometry = probing_geometry(region, self._probing.n_directions)
+        prober = self._prober()
+        start = drawn_in(region, self._set.factored_start(x0), prober.shrink)
+        return FactoredPlayer(
+            self._make_factored_rule(region, start), region, prober, self._terms()
+        )
+
+    def _prober(self) -> Prober:
+        shrink, geometry = self._shrink(), self._geometry
+        estimator = self._probing.estimator(geometry, centred=self._horizon is None)
+        monitor = make_monitor(active=estimator.n_points > 1 and not self._probing.noisy)
+        guard = make_guard(active=self._guards_gradients)
+        return Prober(estimator, geometry, monitor, guard, self._stream, shrink)
+
+    def _terms(self) -> Terms:
+        gradients, repeats = self._probing.gradients, self._repeats_points()
+        return Terms(self.domain.shape, self._set.labels, gradients, self._horizon, repeats)
+
     @property
-    def x(self) -> Array:
-        """The current decision, as a copy.
+    def x(self) -> Any:
+        """The current decision: an array of your own, or on a factored set a `LowRank`.
 
         Probes are centred on it only after it is drawn in by the probe radius. With wide probes,
         as for noisy feedback, their midpoint is the better estimate of an interior optimum.
@@ -80,12 +112,13 @@ class OnlineLearner(Configured, Asker[Query]):
         """
         return self._player.ask()
 
-    def tell(self, ticket: Query | int, value: ArrayLike) -> None:
+    def tell(self, ticket: Query | int, value: Any) -> None:
         """Close a ticket with its readings, and learn from them.
 
         Args:
             ticket: An open ticket, or its id.
             value: The loss at each of its points; with `Gradient()`, the gradient at its point.
+                That may be an array, a `scipy.sparse` array or a `LowRank`.
 
         Raises:
             ValueError: The ticket is not open, or a reading is not finite, or their number is
@@ -107,6 +140,9 @@ class OnlineLearner(Configured, Asker[Query]):
 
     @abstractmethod
     def _make_rule(self, start: Array) -> Rule: ...
+
+    def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
+        raise NotImplementedError
 
     def _choose_geometry(self) -> Geometry:
         return self._set.euclidean

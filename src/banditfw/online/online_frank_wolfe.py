@@ -1,19 +1,25 @@
 """Ding and Lavaei's Algorithm 1."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.factors import Matrix, Sum
 from banditfw._core.jit.marks import part
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
+from banditfw.online.factored.player import FactoredRule
+from banditfw.online.factored.region import accumulated, step
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.learner import FixedHorizonLearner
-from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.factored.base import FactoredSet
 
 
 class OnlineFrankWolfe(FixedHorizonLearner):
@@ -39,6 +45,8 @@ class OnlineFrankWolfe(FixedHorizonLearner):
         True
     """
 
+    _can_factor = True
+
     def __init__(
         self,
         domain: ConvexSet,
@@ -56,11 +64,17 @@ class OnlineFrankWolfe(FixedHorizonLearner):
         constants = {"lipschitz": self._lipschitz, "step_size": self._step_size}
         super().__init__(domain, feedback, x0, seed, horizon=self._horizon, **constants)
 
-    def _make_rule(self, start: Array) -> Rule:
+    @property
+    def _eta(self) -> float:
         estimate_bound = self._lipschitz * (1 if self._probing.gradients else self._dim)
         theorem = self._geometry.outer_radius / (estimate_bound * (self._horizon + 2) ** (2 / 3))
-        step_size = self._step_size or theorem
-        return RegularisedLeader(start.copy(), start, np.zeros(start.size), step_size, self._share)
+        return float(self._step_size or theorem)
+
+    def _make_rule(self, start: Array) -> Rule:
+        return RegularisedLeader(start.copy(), start, np.zeros(start.size), self._eta, self._share)
+
+    def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
+        return FactoredLeader(start, start, Sum.empty(region.shape), self._eta, self._share)
 
 
 @part
@@ -78,3 +92,22 @@ class RegularisedLeader(NamedTuple):
         add(self.gradient_sum, 1.0, gradient)
         combine(region.target, 1.0, self.start, -self.step_size / 2, self.gradient_sum)
         region.step(self.x, region.target)
+
+
+@dataclass
+class FactoredLeader:
+    x: LowRank
+    start: LowRank
+    gradient_sum: Sum
+    step_size: float
+    share: float
+
+    stored = ("x", "start", "gradient_sum")
+
+    def probe_share(self, t: int) -> float:
+        return self.share
+
+    def update(self, region: FactoredSet, t: int, anchor: LowRank, gradient: Matrix) -> None:
+        self.gradient_sum = accumulated(region, self.gradient_sum, gradient)
+        target = self.gradient_sum * (-self.step_size / 2) + self.start
+        self.x = step(region, 1 - self.share, self.x, target)

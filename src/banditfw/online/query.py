@@ -1,9 +1,12 @@
 """The ticket of an online learner."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.low_rank import have_same_factors
 from banditfw._core.types import Array, Shape
 
 
@@ -18,9 +21,11 @@ class Query:
 
     __slots__ = ("_id", "_points")
 
-    def __init__(self, id: int, points: Array, shape: Shape) -> None:
+    def __init__(self, id: int, points: Any, shape: Shape) -> None:
         self._id = id
-        self._points = points if len(shape) == 1 else points.reshape(-1, *shape)
+        self._points = (
+            points if len(shape) == 1 or isinstance(points, list) else points.reshape(-1, *shape)
+        )
 
     @property
     def id(self) -> int:
@@ -28,14 +33,25 @@ class Query:
         return self._id
 
     @property
-    def points(self) -> Array:
-        """The feasible points, along the first axis. Each access gives a copy to keep or change."""
+    def points(self) -> Any:
+        """The feasible points, along the first axis; on a factored set, a list of `LowRank`.
+
+        Each access gives a copy to keep or change.
+        """
         return self._points.copy()
+
+    def __len__(self) -> int:
+        return len(self._points)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Query):
             return NotImplemented
-        return self._id == other.id and np.array_equal(self._points, other.points)
+        mine, theirs = self._points, other.points
+        if self._id != other.id or len(mine) != len(theirs) or type(mine) is not type(theirs):
+            return False
+        if isinstance(mine, list):
+            return all(map(have_same_factors, mine, theirs))
+        return np.array_equal(mine, theirs)
 
     def __hash__(self) -> int:
         return hash(self._id)

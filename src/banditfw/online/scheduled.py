@@ -11,9 +11,9 @@ from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.learner import FixedHorizonLearner
-from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
 
 

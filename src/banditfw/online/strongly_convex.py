@@ -1,19 +1,25 @@
 """Ding and Lavaei's Algorithm 2."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.factors import Matrix, Sum
 from banditfw._core.jit.marks import part
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, combine
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
+from banditfw.online.factored.player import FactoredRule
+from banditfw.online.factored.region import accumulated, step
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.learner import FixedHorizonLearner
-from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.factored.base import FactoredSet
 
 
 class StronglyConvexFrankWolfe(FixedHorizonLearner):
@@ -37,6 +43,8 @@ class StronglyConvexFrankWolfe(FixedHorizonLearner):
         array([0.3, 0.4])
     """
 
+    _can_factor = True
+
     def __init__(
         self,
         domain: ConvexSet,
@@ -57,6 +65,10 @@ class StronglyConvexFrankWolfe(FixedHorizonLearner):
         anchor_sum, gradient_sum = np.zeros(start.size), np.zeros(start.size)
         return ApproximateLeader(start, anchor_sum, gradient_sum, self._curvature, self._share)
 
+    def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
+        none = Sum.empty(region.shape)
+        return FactoredApproximateLeader(start, none, none, self._curvature, self._share)
+
 
 @part
 class ApproximateLeader(NamedTuple):
@@ -74,3 +86,23 @@ class ApproximateLeader(NamedTuple):
         add(self.gradient_sum, 1.0, gradient)
         combine(region.target, 1 / t, self.anchor_sum, -1 / (self.curvature * t), self.gradient_sum)
         region.step(self.x, region.target)
+
+
+@dataclass
+class FactoredApproximateLeader:
+    x: LowRank
+    anchor_sum: Sum
+    gradient_sum: Sum
+    curvature: float
+    share: float
+
+    stored = ("x", "anchor_sum", "gradient_sum")
+
+    def probe_share(self, t: int) -> float:
+        return self.share
+
+    def update(self, region: FactoredSet, t: int, anchor: LowRank, gradient: Matrix) -> None:
+        self.anchor_sum = accumulated(region, self.anchor_sum, anchor)
+        self.gradient_sum = accumulated(region, self.gradient_sum, gradient)
+        target = self.gradient_sum * (-1 / (self.curvature * t)) + self.anchor_sum.low_rank / t
+        self.x = step(region, 1 - self.share, self.x, target)

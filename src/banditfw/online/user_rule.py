@@ -1,20 +1,23 @@
 """A learner whose update rule is a user's NumPy."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import norm
-from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
+from banditfw.online.factored.player import FactoredRule
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.learner import OnlineLearner, player_of
-from banditfw.online.player import Rule
+from banditfw.online.query import Query, check_values
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.view import SetView
 
 
@@ -29,7 +32,10 @@ class Learner(OnlineLearner):
     """Subclass it, and write `start` and `update`. Tickets, probes and estimates are done for you.
 
     A decision outside `self.domain` is refused, so it is never played. For constants of your own,
-    add an `__init__` that passes the other arguments on.
+    add an `__init__` that passes the other arguments on. On a factored set, decisions are `LowRank`,
+    and a gradient comes in the form in which it was told.
+
+    To see the losses, write `observe_values` too. To probe where you like, write `choose_probes`.
 
     Args:
         domain: The feasible set.
@@ -55,6 +61,8 @@ class Learner(OnlineLearner):
     rng: np.random.Generator
     """For a rule that needs random numbers."""
 
+    _can_factor = True
+
     def __init__(
         self,
         domain: ConvexSet,
@@ -67,46 +75,111 @@ class Learner(OnlineLearner):
         super().__init__(domain, feedback, x0, self.rng)
 
     @abstractmethod
-    def start(self, x0: Array) -> ArrayLike:
+    def start(self, x0: Any) -> Any:
         """Set up your state, and return the first decision. It is called on first use."""
 
     @abstractmethod
-    def update(self, gradient: Array) -> ArrayLike:
+    def update(self, gradient: Any) -> Any:
         """Take a gradient or its estimate, in the shape of a point; return the next decision."""
 
-    def _make_rule(self, start: Array) -> Rule:
-        return UserRule(self, self._set, start, make_schedule(self._probing))
+    def choose_probes(self) -> Any:
+        """Return a list of feasible points for the next ticket, or None for the feedback's own.
+
+        No gradient is estimated from points of your own, so `update` gets None unless
+        `observe_values` returns one. With `Gradient()` a ticket has one point.
+        """
+        return None
+
+    def observe_values(self, points: Any, values: Array) -> Any:
+        """See a ticket's points and their losses, just before `update`.
+
+        Return a gradient for `update` to get in place of the library's estimate, or else None.
+        """
+        return None
+
+    def ask(self) -> Query:
+        """Open a ticket with the points to evaluate. Several tickets may be open at once."""
+        self._user_rule.begin()
+        chosen = self.choose_probes()
+        return self._player.ask(None if chosen is None else self._checked_probes(chosen))
+
+    def tell(self, ticket: Query | int, value: Any) -> None:
+        """Close a ticket with its readings, and call `update`."""
+        query = self._ledger.find(ticket)
+        if not self._probing.gradients:
+            self._user_rule.told = query.points, check_values(value, len(query)).copy()
+        super().tell(query, value)
+
+    def _checked_probes(self, chosen: Any) -> Any:
+        name = f"each point from {type(self).__name__}.choose_probes"
+        points = [self._user_rule.checked(name, point) for point in chosen]
+        if not points or (self._probing.gradients and len(points) > 1):
+            wanted = "one point" if self._probing.gradients else "one or more points"
+            raise ValueError(f"choose_probes must return {wanted}, not {len(points)}")
+        return points if self._set.factored else np.array(points)
+
+    def _make_rule(self, start: Any) -> Rule:
+        self._user_rule = UserRule(self, self._set, start, make_schedule(self._probing))
+        return self._user_rule
+
+    def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
+        return cast(FactoredRule, self._make_rule(start))
 
 
 class UserRule:
-    def __init__(self, owner: Learner, view: SetView, x0: Array, schedule: ProbeSchedule) -> None:
+    """Translates between a user's points and a player's, which on a dense set are flat and centred."""
+
+    def __init__(self, owner: Learner, view: SetView, x0: Any, schedule: ProbeSchedule) -> None:
         self._owner, self._set, self._schedule = owner, view, schedule
         self._x, self._started = x0, False
-        self._gradient_sum, self._root_sum_squares = np.zeros(x0.size), 0.0
+        self._gradient_sum, self._root_sum_squares = np.zeros(0 if view.factored else x0.size), 0.0
+        self.told: tuple[Any, Array] | None = None  # the points and the values that are being told
 
     @property
-    def x(self) -> Array:
-        if not self._started:  # not before, since a subclass's __init__ may still be running
-            x0 = self._set.euclidean.chart.point(self._x).reshape(self._set.domain.shape)
-            self._started = True
-            try:
-                self._x = self._checked("start", self._owner.start(x0))
-            except BaseException:
-                self._started = False
-                raise
+    def x(self) -> Any:
+        self.begin()
         return self._x
+
+    def begin(self) -> None:
+        """Call `start` on first use, and not before: a subclass's __init__ may still be running."""
+        if self._started:
+            return
+        view, self._started = self._set, True
+        x0 = (
+            self._x
+            if view.factored
+            else view.euclidean.chart.point(self._x).reshape(view.domain.shape)
+        )
+        try:
+            self._decide("start", self._owner.start(x0))
+        except BaseException:
+            self._started = False
+            raise
 
     def probe_share(self, t: int) -> float:
         return self._schedule.share_at(t, self._gradient_sum, self._root_sum_squares)
 
-    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
-        shaped = gradient.reshape(self._set.domain.shape).copy()
-        self._x = self._checked("update", self._owner.update(shaped))
-        self._gradient_sum += gradient
-        self._root_sum_squares = np.hypot(self._root_sum_squares, norm(gradient))
+    def update(self, region: Any, t: int, anchor: Any, gradient: Any) -> None:
+        is_flat = gradient is not None and not self._set.factored
+        given = None if self.told is None else self._owner.observe_values(*self.told)
+        if given is None:
+            given = gradient.reshape(self._set.domain.shape).copy() if is_flat else gradient
+        self._decide("update", self._owner.update(given))
+        if is_flat:
+            self._gradient_sum += gradient
+            self._root_sum_squares = np.hypot(self._root_sum_squares, norm(gradient))
 
-    def _checked(self, method: str, decision: ArrayLike) -> Array:
-        name = f"the decision from {type(self._owner).__name__}.{method}"
-        point = checks.finite_array(name, decision, self._set.domain.shape)
-        self._set.require_inside(name, point)
-        return self._set.euclidean.chart.coordinates(point.ravel())
+    def checked(self, name: str, given: Any) -> Any:
+        view = self._set
+        point: Any
+        if view.factored:
+            point = view.factored_point(name, given)
+        else:
+            point = checks.finite_array(name, given, view.domain.shape)
+        view.require_inside(name, point, quickly=True)
+        return point
+
+    def _decide(self, method: str, decision: Any) -> None:
+        view = self._set
+        point = self.checked(f"the decision from {type(self._owner).__name__}.{method}", decision)
+        self._x = point if view.factored else view.euclidean.chart.coordinates(point.ravel())

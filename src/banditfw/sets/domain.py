@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,9 @@ from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import dot
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.spanning import SpanningSimplex, spanning_simplex
+
+if TYPE_CHECKING:
+    from banditfw.sets.factored.base import FactoredSet
 
 TOLERANCE = 1e-9
 
@@ -56,7 +59,8 @@ class ConvexSet(Configured, ABC):
     _has_only_bounds = False  # whether bounds on coordinates are its only inequalities
     _takes_negative_costs = True  # whether the oracle takes directions of any sign
     _may_be_curved = False  # matters only where the oracle measures the set
-    _factored: Any = None
+    _factored: "FactoredSet | None" = None  # where its points are thin factors
+    _n_calls = 0  # of the oracle, from Python
     _labels: Axis = None  # of the coordinates, where its bounds had any
     _strong_convexity = 0.0  # in the Euclidean norm
 
@@ -110,6 +114,7 @@ class ConvexSet(Configured, ABC):
     def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
         array = checks.numbers("direction", self._in_order("direction", direction), self.shape)
         flat, out = array.ravel(), np.empty(array.size)
+        self._n_calls += 1
         if not oracle.call(flat, False, out):
             checks.require_finite("direction", array)
             oracle.call(flat / (abs(flat).max() or 1.0), True, out)
@@ -122,6 +127,10 @@ class ConvexSet(Configured, ABC):
     @abstractmethod
     def _violation(self, x: Array, tol: float) -> str | None:
         """Say which constraint a point of the right shape is known to break."""
+
+    def _evident_violation(self, x: Array) -> str | None:
+        """Say the same as far as a test can tell that is quick enough for every round."""
+        return self._violation(x, TOLERANCE)
 
     @cached_property
     def _euclidean(self) -> Geometry:

@@ -99,7 +99,13 @@ def _covering_flow(routes: AcyclicRoutes) -> Array:
 
 @compiled
 def _pass_on(
-    edges: Indices, starts: Indices, ends: Indices, degrees: Indices, own: float, arrived: Array, flow: Array
+    edges: Indices,
+    starts: Indices,
+    ends: Indices,
+    degrees: Indices,
+    own: float,
+    arrived: Array,
+    flow: Array,
 ) -> None:
     """Split what arrives at each node evenly among the edges that leave it."""
     for edge in edges:

@@ -9,12 +9,16 @@ from banditfw._core.jit.marks import compiled, heavy, inlined, part, reduction
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
+from banditfw.sets.factored.nuclear import FactoredNuclearBall
+from banditfw.sets.geometry import Geometry
+from banditfw.sets.matrix_sets import LEARNER_COPIES, MatrixSet
 from banditfw.sets.norm_balls import SchattenBall
 
 _LARGE = 10_000  # from this many entries on, single precision is faster
+_SKETCH = 24  # the rank up to which a quick test of a point is exact
 
 
-class NuclearBall(SchattenBall):
+class NuclearBall(MatrixSet, SchattenBall):
     """The matrices whose singular values add up to at most `radius`: a low-rank model.
 
     The oracle finds one singular pair by Lanczos, where a projection needs a full SVD.
@@ -22,19 +26,54 @@ class NuclearBall(SchattenBall):
     Args:
         shape: Rows and columns.
         radius: The largest nuclear norm.
+        factored: Keep points as `LowRank`, so that no matrix is ever formed.
+        max_rank: The rank to which factored points are cut. Without it the paper's algorithms cut
+            nothing, and `AdaptiveFrankWolfe` chooses a rank of up to 100.
 
     Examples:
         >>> bfw.NuclearBall((1, 3)).lmo([[3, 0, 4]]).round(9) + 0.0
         array([[-0.6,  0. , -0.8]])
     """
 
-    def __init__(self, shape: Sequence[int], *, radius: float = 1.0) -> None:
+    def __init__(
+        self,
+        shape: Sequence[int],
+        *,
+        radius: float = 1.0,
+        factored: bool = False,
+        max_rank: int | None = None,
+    ) -> None:
         super().__init__(shape, p=1.0, radius=radius)
         del self._settings["p"]
         self._oracle, self._fine_oracle = (
             NuclearOracle(self.shape[0], self.shape[1], self._radius, residual)
             for residual in (RESIDUAL, FINE_RESIDUAL)
         )
+        max_rank = self._read_form(factored, max_rank)
+        if factored:
+            self._factored = FactoredNuclearBall(self.shape, self._radius, max_rank)
+
+    def _measure(self, *, rescaled: bool) -> Geometry:
+        self._require_memory(LEARNER_COPIES)
+        return super()._measure(rescaled=rescaled)
+
+    def _evident_violation(self, x: Array) -> str | None:
+        least = _least_nuclear_norm(x / self._radius) * self._radius
+        if least > self._radius * (1 + 1e-7):
+            return f"its norm is at least {least:.9g}, above the radius {self._radius:.9g}"
+        return None
+
+
+def _least_nuclear_norm(x: Array) -> float:
+    """Bound the norm from below without an SVD. It is exact if the matrix or its rank is small."""
+    x = x.T if len(x) > x.shape[1] else x
+    whole = np.vdot(x, x)
+    if len(x) > _SKETCH:
+        # Any rotation of the rows has the same norm, and some of its rows have no more.
+        mixed = x @ np.random.default_rng(0).standard_normal((x.shape[1], _SKETCH))
+        x = np.linalg.qr(mixed)[0].T @ x
+    squares = np.linalg.eigvalsh(x @ x.T)
+    return float(max(np.sqrt(squares[squares > 1e-14 * whole]).sum(), np.sqrt(whole)))
 
 
 @part

@@ -15,7 +15,9 @@ from banditfw._core.vectors import fill
 class Network:
     """A directed graph between two of its nodes. As an oracle, it takes no negative cost."""
 
-    def __init__(self, tails: Indices, heads: Indices, n_nodes: int, source: int, sink: int) -> None:
+    def __init__(
+        self, tails: Indices, heads: Indices, n_nodes: int, source: int, sink: int
+    ) -> None:
         self.tails, self.heads, self.n_nodes = tails, heads, n_nodes
         self.source, self.sink = source, sink
         self._by_tail = np.argsort(tails, kind="stable")

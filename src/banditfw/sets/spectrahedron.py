@@ -11,18 +11,21 @@ from banditfw._core.jit.marks import compiled, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
-from banditfw.sets.domain import ExplicitDomain
+from banditfw.sets.factored.symmetric import FactoredSpectrahedron, broken_condition
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry
 from banditfw.sets.hulls import zero_sum_basis
+from banditfw.sets.matrix_sets import LEARNER_COPIES, MatrixSet
 from banditfw.sets.projections import project_to_total
 
 
-class Spectrahedron(ExplicitDomain):
+class Spectrahedron(MatrixSet):
     """The symmetric positive semidefinite n x n matrices with a given trace.
 
     Args:
         n: The number of rows and of columns.
         trace: The sum of the diagonal.
+        factored: Keep points as `LowRank`, each with a `shift`, so that no matrix is ever formed.
+        max_rank: As for `NuclearBall`.
 
     Examples:
         >>> bfw.Spectrahedron(2).lmo([[0, -1], [-1, 0]]).round(9)
@@ -30,15 +33,21 @@ class Spectrahedron(ExplicitDomain):
                [0.5, 0.5]])
     """
 
-    def __init__(self, n: int, *, trace: float = 1.0) -> None:
+    def __init__(
+        self, n: int, *, trace: float = 1.0, factored: bool = False, max_rank: int | None = None
+    ) -> None:
         n, self._trace = checks.count("n", n), checks.positive("trace", trace)
         self.shape = (n, n)
         self._settings = {"n": n, "trace": self._trace}
         self._oracle = SpectrahedronOracle(n, self._trace, RESIDUAL)
         self._fine_oracle = SpectrahedronOracle(n, self._trace, FINE_RESIDUAL)
         self._projector = EigenvalueProjector(n, self._trace)
+        max_rank = self._read_form(factored, max_rank)
+        if factored:
+            self._factored = FactoredSpectrahedron(n, self._trace, max_rank)
 
     def _measure(self, *, rescaled: bool) -> Geometry:
+        self._require_memory(LEARNER_COPIES)
         n, trace = self.shape[0], self._trace
         identity = np.eye(n).ravel()
         low = trace * (identity - 1) / 2
@@ -47,13 +56,12 @@ class Spectrahedron(ExplicitDomain):
         return make_geometry(chart, TracelessSymmetric(n), n * (n + 1) // 2 - 1, inner, outer)
 
     def _violation(self, x: Array, tol: float) -> str | None:
-        slack = tol * self._trace
-        if abs(x - x.T).max() > slack:
-            return "it is not symmetric"
-        if abs(x.trace() - self._trace) > slack:
-            return f"its trace is {x.trace():.12g}, not {self._trace:.12g}"
-        least = np.linalg.eigvalsh(x)[0]
-        return f"it has the negative eigenvalue {least:.3g}" if least < -slack else None
+        try:  # Cholesky settles the usual case in a tenth of the time
+            np.linalg.cholesky(x + tol * self._trace * np.eye(len(x)))
+            least = 0.0
+        except np.linalg.LinAlgError:
+            least = np.linalg.eigvalsh(x)[0]
+        return broken_condition(abs(x - x.T).max(), x.trace(), least, self._trace, tol)
 
 
 @part

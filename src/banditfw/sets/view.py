@@ -1,15 +1,26 @@
 """What other packages know of a set. On `ConvexSet` itself, these names would be public."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, matched
+from banditfw._core.low_rank import LowRank, from_array
 from banditfw._core.types import Array
-from banditfw.sets.domain import TOLERANCE, Constraints, ConvexSet, Oracle, Projector
+from banditfw.sets.domain import (
+    TOLERANCE,
+    Constraints,
+    ConvexSet,
+    ExplicitDomain,
+    Oracle,
+    Projector,
+)
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.norm_balls import LpBall
+
+if TYPE_CHECKING:
+    from banditfw.sets.factored.base import FactoredSet
 
 
 class SetView:
@@ -50,6 +61,15 @@ class SetView:
     @property
     def strong_convexity(self) -> float:
         return self.domain._strong_convexity
+
+    @property
+    def factored(self) -> "FactoredSet | None":
+        return self.domain._factored
+
+    @property
+    def oracle_calls(self) -> int:
+        """How often Python has called the oracle."""
+        return self.domain._n_calls
 
     @property
     def takes_negative_costs(self) -> bool:
@@ -93,15 +113,36 @@ class SetView:
 
     def start(self, x0: Any) -> Array:
         """Return the centre, or `x0` once it is checked. If off by rounding, it is moved in."""
+        if x0 is None and isinstance(self.domain, ExplicitDomain):
+            return self.domain.center.ravel()
         name = "center" if x0 is None else "x0"
         point = self.point(name, self.domain.center if x0 is None else x0)
-        if self.takes_negative_costs and self.violation(point):
+        if not self.violation(point):
+            return point
+        if self.takes_negative_costs:
             chart, near = self.rescaled.chart, self._nearest(point)
             rounding = checks.rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
             if (abs(near - point) <= rounding).all():
                 point = near
         self.require_inside(name, point)
         return point
+
+    def factored_start(self, x0: Any) -> LowRank:
+        """Return a factored set's centre, or `x0` once it is checked."""
+        if x0 is None:
+            return cast(LowRank, self.domain.center)
+        point = self.factored_point("x0", x0)
+        self.require_inside("x0", point)
+        return point
+
+    def factored_point(self, name: str, given: Any) -> LowRank:
+        """Read a point of a factored set, feasible or not."""
+        if not isinstance(given, LowRank):
+            return from_array(checks.finite_array(name, given, self.domain.shape))
+        if given.shape != self.domain.shape:
+            raise ValueError(f"{name} must have shape {self.domain.shape}, not {given.shape}")
+        checks.require_finite(f"the values of {name}", given.values)
+        return given
 
     def _nearest(self, point: Array) -> Array:
         if self.projector is None:
@@ -114,12 +155,17 @@ class SetView:
         self.projector.project(near)
         return near
 
-    def violation(self, point: Array) -> str | None:
-        """Say which constraint a point is known to break."""
-        return self.domain._violation(point.reshape(self.domain.shape), TOLERANCE)
+    def violation(self, point: Any, *, quickly: bool = False) -> str | None:
+        """Say which constraint a point is known to break. A quick test may miss a slight breach."""
+        if self.factored is not None:
+            return self.factored.violation(point, TOLERANCE)
+        shaped = point.reshape(self.domain.shape)
+        if quickly:
+            return self.domain._evident_violation(shaped)
+        return self.domain._violation(shaped, TOLERANCE)
 
-    def require_inside(self, name: str, point: Array) -> None:
-        if violation := self.violation(point):
+    def require_inside(self, name: str, point: Any, *, quickly: bool = False) -> None:
+        if violation := self.violation(point, quickly=quickly):
             raise ValueError(f"{name} lies outside the {type(self.domain).__name__}: {violation}")
 
     def contains(self, point: Array) -> bool | None:
@@ -129,6 +175,8 @@ class SetView:
 
     def fingerprint(self) -> Array:
         """Return what fixes the learners' coordinates, for a stored file to know the set by."""
+        if (region := self.factored) is not None:
+            return np.array([*region.shape, region.outer_radius])
         chart = self.rescaled.chart
         return np.array([chart.center, chart.low, chart.high])
 

@@ -27,6 +27,8 @@ class ForwardDifference(Feedback):
         (4, 3)
     """
 
+    _directions = None
+
     def __init__(self, noisy: bool = False, *, probe_radius: float | None = None) -> None:
         self._configure(noisy=noisy, probe_radius=probe_radius)
         self._settings = {"noisy": self._noisy, "probe_radius": self._probe_share}

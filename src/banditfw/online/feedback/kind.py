@@ -38,6 +38,7 @@ class Probing(NamedTuple):
     gradients: bool
     noisy: bool
     share: float | None
+    n_directions: int | None  # that a round draws; None if it takes all of the set's
     estimator: Callable[..., Estimator]  # the feedback's `_estimator`
 
 
@@ -46,6 +47,7 @@ class Feedback(Configured, ABC):
 
     _gradients = False
     _noisy = False
+    _directions: int | None = 0
     _probe_share: float | None = None  # of the inner radius; None leaves it to the learner
 
     def _configure(self, *, noisy: bool, probe_radius: float | None) -> None:
@@ -60,7 +62,9 @@ class Feedback(Configured, ABC):
         """Build the estimator; `centred` lets it subtract the level of earlier values."""
 
     def _probing(self) -> Probing:
-        return Probing(self._gradients, self._noisy, self._probe_share, self._estimator)
+        return Probing(
+            self._gradients, self._noisy, self._probe_share, self._directions, self._estimator
+        )
 
 
 def probing_of(feedback: Feedback) -> Probing:

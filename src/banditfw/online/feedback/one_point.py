@@ -29,12 +29,16 @@ class OnePoint(Feedback):
         (1, 3)
     """
 
+    _directions = 1
+
     def __init__(self, *, probe_radius: float | None = None) -> None:
         self._configure(noisy=True, probe_radius=probe_radius)
         self._settings = {"probe_radius": self._probe_share}
 
     def _estimator(self, geometry: Geometry, *, centred: bool) -> Estimator:
-        return OnePointEstimator(np.array([math.nan if centred else 0.0]), np.full(2, math.nan), centred)
+        return OnePointEstimator(
+            np.array([math.nan if centred else 0.0]), np.full(2, math.nan), centred
+        )
 
 
 @part

@@ -24,6 +24,8 @@ class TwoPoint(Feedback):
         (4, 5)
     """
 
+    _directions: int
+
     def __init__(
         self, directions: int = 1, noisy: bool = False, *, probe_radius: float | None = None
     ) -> None:

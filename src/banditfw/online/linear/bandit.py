@@ -21,7 +21,9 @@ from banditfw.sets.view import SetView
 
 _TOTALS_PER_PARTS = 10  # a round with its parts teaches about as much as this many without
 _REVIEW = 32  # rounds between reviews of the excesses
-_SIGNIFICANT = 1.0  # standard errors. A mistake mends itself, since the other vertex is then played.
+_SIGNIFICANT = (
+    1.0  # standard errors. A mistake mends itself, since the other vertex is then played.
+)
 
 
 class LinearBandit(Configured, Asker[Query]):
@@ -76,7 +78,9 @@ class LinearBandit(Configured, Asker[Query]):
         vertex = self._cheapest(costs)
         return self._ledger.issue(Query(self._ledger.next_id, vertex[None], self.domain.shape))
 
-    def tell(self, ticket: Query | int, value: ArrayLike, *, parts: ArrayLike | None = None) -> None:
+    def tell(
+        self, ticket: Query | int, value: ArrayLike, *, parts: ArrayLike | None = None
+    ) -> None:
         """Close a ticket with the cost of its vertex.
 
         Args:

@@ -85,7 +85,9 @@ class PartCosts:
     def _posterior(self, which: Indices | slice) -> tuple[Array, Array, Array]:
         """Return the mean and the variance of the mean cost, and the variance of one cost."""
         (prior_mean, prior, pooled), counts = self._pool, self._counts[which]
-        noise = (self._squares[which] + _BORROWED * pooled) / (np.maximum(counts, 1) - 1 + _BORROWED)
+        noise = (self._squares[which] + _BORROWED * pooled) / (
+            np.maximum(counts, 1) - 1 + _BORROWED
+        )
         # A lone value could not be split, so it may hold an excess.
         of_mean = noise + (counts == 1) * self._excess_sd**2
         doubt = of_mean / (of_mean + counts * prior)

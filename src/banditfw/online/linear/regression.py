@@ -33,7 +33,9 @@ class Regression(ABC):
         self._mean = np.zeros(n_features + 1)  # the intercept, and then the slopes
         self._units = np.zeros(2)  # the first value, and its first difference from another
         self._fit = np.zeros(2)  # the noise's sd, and a count of rows
-        self._excess = np.zeros(n_features + 1)  # what each kind of regression keeps of the excesses
+        self._excess = np.zeros(
+            n_features + 1
+        )  # what each kind of regression keeps of the excesses
         self._excess_squares = np.zeros(1)
 
     def arrays(self) -> dict[str, Array]:

@@ -32,7 +32,41 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = _with_roles(state)
     if version < 8:
         state = _amendable(state)
+    if version < 9:
+        state = _robust(name, state)
     return settings, state
+
+
+def _robust(name: str, state: Stored) -> Stored:
+    """Learners gain what they need to tell wild readings and changes. It starts empty."""
+    if name == "banditfw.AdaptiveFrankWolfe":
+        state = state | {"guard of the gradients": np.array([0, 0, 0, 1.0, 0, 0])}
+    if "level of the losses" in state:
+        return state | {"last two losses": np.full(2, state["level of the losses"][0])}
+    if name == "banditfw.LinearBandit":
+        size, n_rows = state["posterior mean"].size, int(state["moments"][0, 0])
+        return state | {
+            "excesses": np.zeros(size),
+            "excesses' squares": np.zeros(1),
+            "excesses are heeded": np.zeros(1, bool),
+            "rounds without and with parts": np.array([n_rows, 0]),
+            "first rows": np.zeros((16, size)),
+            "first rows kept": np.array([16 if n_rows else 0]),
+            "change detector": np.zeros((3, 3)),
+        }
+    return _with_a_face(state) if "core" in state else state
+
+
+def _with_a_face(state: Stored) -> Stored:
+    """A completer keeps its matrix, in diagonal form, and takes steps as short as its last ones.
+
+    The sums that its earlier rule kept were only its way to that matrix.
+    """
+    left, core, right = (state.pop(name) for name in ("left factor", "core", "right factor"))
+    p, values, q = np.linalg.svd(core, full_matrices=False)
+    for name in ("sum of gradients", "overlap", "regulariser's norm and weight", "companion core"):
+        del state[name]
+    return state | {"factors": [left @ p, values, right @ q.T], "steps": None}
 
 
 def _amendable(state: Stored) -> Stored:

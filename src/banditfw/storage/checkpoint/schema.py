@@ -8,7 +8,7 @@ the names of the constructors' arguments, so a change of those needs a migration
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 8
+VERSION = 9
 
 
 class Record(NamedTuple):
@@ -42,7 +42,12 @@ LEARNER: Fields = {
     "fast tracker": "memory/fast.iterate",
     "fast tracker's target": "memory/fast.goal",
     "fast tracker's share and its gradients' norm": "memory/mixture",
+    "face's target": "memory/target",
+    "factors wanted": "memory/n_wanted",
+    "farthest distance": "memory/reach",
+    "guard of the gradients": "memory/guard",
     "level of the losses": "memory/level",
+    "last two losses": "memory/recent",
     "tally of readings": "memory/monitor",
     "probes' generator": "memory/random",
     "perturbations' generator": "memory/stream.counter",
@@ -59,6 +64,22 @@ LINEAR_BANDIT: Fields = {
     "posterior root": "memory/root",
     "values' origin and unit": "memory/units",
     "noise and next fit": "memory/fit",
+    "posterior variances": "memory/variances",
+    "excesses": "memory/excess",
+    "excesses' squares": "memory/excess_squares",
+    "excesses are heeded": "memory/heeds",
+    "rounds without and with parts": "memory/rounds",
+    "first rows": "memory/opening",
+    "first rows kept": "memory/n_kept",
+    "change detector": "memory/detector",
+    "parts' counts": "memory/parts.counts",
+    "parts' means": "memory/parts.means",
+    "parts' squares": "memory/parts.squares",
+    "parts' excesses": "memory/parts.excesses",
+    "parts' tally of excesses": "memory/parts.tally",
+    "parts' cumulative sums": "memory/parts.drifts",
+    "parts doubted": "memory/parts.was_doubted",
+    "parts' prior and noise": "memory/parts.pool",
 }
 
 ALLOCATOR: Fields = {

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from banditfw._core.low_rank import LowRank
 from banditfw._core.settings import Configured, settings_of
 
 _PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
@@ -65,6 +66,9 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"array": len(arrays) - 1}
     if scipy.sparse.issparse(value):
         return {"sparse": pack([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if isinstance(value, LowRank):
+        right = None if value.right is value.left else value.right
+        return {"low rank": pack([value.left, value.values, right, value.shift], arrays)}
     if isinstance(value, pd.DataFrame):
         return {"frame": pack(frame_parts(value), arrays)}
     if isinstance(value, Configured):
@@ -99,6 +103,8 @@ def unpack(packed: Any, arrays: list[np.ndarray]) -> Any:
             matrix = scipy.sparse.csr_array(tuple(parts), shape=shape)
             matrix.check_format()  # compiled loops trust its indices
             return matrix
+        case "low rank", [left, values, right, shift]:
+            return LowRank(left, values, left if right is None else right, shift=shift)
         case "frame", parts:
             return frame_from_parts(*parts)
         case "object", [name, settings]:

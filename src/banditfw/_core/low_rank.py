@@ -1,0 +1,204 @@
+"""A matrix that is kept as thin factors."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditfw._core import checks
+from banditfw._core.types import Array
+
+_NUMBERS_AT_ONCE = 2**15  # of gathered rows, which then stay in the processor's cache
+
+
+class LowRank:
+    """The matrix `left @ np.diag(values) @ right.T + shift * I`, which is never formed.
+
+    It is a point of a factored set, and may be a gradient too. `x[rows, columns]` reads entries
+    pair by pair, as in NumPy. `x @ v`, `v @ x`, `x.T`, `x + y`, `x - y` and `2 * x` work on the
+    factors. `np.asarray(x)` forms the matrix, and so does arithmetic with an array.
+
+    Args:
+        left: A column for each term. The columns need not be orthonormal.
+        values: The weight of each term.
+        right: A column for each term, as in `left`. So pass `vh.T` from `np.linalg.svd`.
+        shift: The multiple of the identity, in a square matrix. The spectrahedron needs it.
+
+    Examples:
+        >>> x = bfw.LowRank([[1], [2]], [10], [[1], [0], [3]])
+        >>> x.shape, x.rank, x[[0, 1], [2, 2]]
+        ((2, 3), 1, array([30., 60.]))
+        >>> x @ [1, 1, 1]
+        array([40., 80.])
+    """
+
+    __slots__ = ("left", "right", "shift", "values")
+    __array_priority__ = 100  # so that `array @ x` is left to x
+    ndim = 2
+
+    left: Array
+    """The left factor, which is read-only, as the others are."""
+    values: Array
+    """The weights of the terms."""
+    right: Array
+    """The right factor."""
+    shift: float
+    """The multiple of the identity."""
+
+    def __init__(
+        self, left: ArrayLike, values: ArrayLike, right: ArrayLike, *, shift: float = 0.0
+    ) -> None:
+        given = {"left": left, "values": values, "right": right}
+        u, s, v = (checks.finite_array(name, x) for name, x in given.items())
+        if not (s.ndim == 1 and u.shape[1:] == s.shape == v.shape[1:]):
+            raise ValueError(
+                "left and right must each have a column for each of the values, but their shapes "
+                f"are {u.shape}, {s.shape} and {v.shape}"
+            )
+        if (shift := checks.finite("shift", shift)) and len(u) != len(v):
+            raise ValueError("only a square matrix can have a shift")
+        _fill(self, u, s, u if np.array_equal(u, v) else v, shift)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.left), len(self.right)
+
+    @property
+    def rank(self) -> int:
+        """The number of terms, without the shift."""
+        return self.values.size
+
+    @property
+    def T(self) -> "LowRank":
+        """The transpose."""
+        return assembled(self.right, self.values, self.left, self.shift)
+
+    def trace(self) -> float:
+        """Return the sum of the diagonal."""
+        n = min(self.shape)
+        return float(
+            np.vecdot(self.left[:n], self.right[:n], axis=0) @ self.values + n * self.shift
+        )
+
+    def __getitem__(self, key: Any) -> Any:
+        key = key if isinstance(key, tuple) else np.nonzero(key) if np.ndim(key) == 2 else (key,)
+        if not 1 <= len(key) <= 2:
+            raise IndexError(f"a matrix takes two indices, not {len(key)}")
+        key = (*key, slice(None))[:2]
+        rows, columns = map(_positions, key, self.shape)
+        if any(isinstance(index, slice) for index in key):
+            block = np.inner(self.left[rows] * self.values, self.right[columns])
+            return block + self.shift * np.equal.outer(rows, columns)
+        rows, columns = np.broadcast_arrays(rows, columns)
+        return self._at(rows.ravel(), columns.ravel()).reshape(rows.shape)[()]
+
+    def _at(self, rows: Any, columns: Any) -> Array:
+        is_many = rows.size > len(self.left)
+        left = self.left * self.values if is_many else self.left
+        entries, size = np.empty(rows.size), 1 + _NUMBERS_AT_ONCE // (self.rank + 1)
+        for some in (slice(start, start + size) for start in range(0, rows.size, size)):
+            gathered = left.take(rows[some], axis=0)
+            if not is_many:
+                gathered *= self.values
+            np.einsum("ij,ij->i", gathered, self.right.take(columns[some], 0), out=entries[some])
+        return entries + self.shift * (rows == columns) if self.shift else entries
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        matrix = self.left * self.values @ self.right.T
+        if self.shift:
+            matrix[np.diag_indices(len(matrix))] += self.shift
+        return matrix.astype(dtype or float, copy=False)
+
+    def __matmul__(self, other: Any) -> Array:
+        other = other if hasattr(other, "nnz") else np.asarray(other)
+        if other.ndim > 2 or other.shape[:1] != self.shape[1:]:
+            raise ValueError(f"a matrix of shape {self.shape} cannot multiply shape {other.shape}")
+        product = self.left @ ((other.T @ self.right) * self.values).T
+        return product + self.shift * other if self.shift else product
+
+    def __rmatmul__(self, other: Any) -> Array:
+        return (self.T @ np.transpose(other)).T
+
+    def __mul__(self, other: Any) -> Any:
+        if not isinstance(other, Real):
+            return np.asarray(self) * other
+        factor = float(other)
+        return assembled(self.left, factor * self.values, self.right, factor * self.shift)
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, LowRank):
+            return np.asarray(self) + other
+        if other.shape != self.shape:
+            raise ValueError(f"matrices of shapes {self.shape} and {other.shape} cannot be added")
+        left = right = np.hstack([self.left, other.left])
+        if self.left is not self.right or other.left is not other.right:
+            right = np.hstack([self.right, other.right])
+        return assembled(
+            left, np.append(self.values, other.values), right, self.shift + other.shift
+        )
+
+    __rmul__, __radd__ = __mul__, __add__
+
+    def __neg__(self) -> "LowRank":
+        return -1 * self
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other if isinstance(other, LowRank) else np.asarray(self) - other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Any:
+        return self * (1 / other)
+
+    def __repr__(self) -> str:
+        shift = f", shift={self.shift:.6g}" if self.shift else ""
+        return f"LowRank(shape={self.shape}, rank={self.rank}{shift})"
+
+
+def assembled(left: Array, values: Array, right: Array, shift: float = 0.0) -> LowRank:
+    """Take over arrays without checks or copies. A symmetric matrix has one array for both sides."""
+    x = LowRank.__new__(LowRank)
+    _fill(x, left, values, right, shift)
+    return x
+
+
+def zero(shape: tuple[int, ...]) -> LowRank:
+    left = np.zeros((shape[0], 0))
+    return assembled(left, np.zeros(0), left if shape[0] == shape[1] else np.zeros((shape[1], 0)))
+
+
+def from_array(matrix: Array) -> LowRank:
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    return assembled(left, np.asarray(values, float), right.T)
+
+
+def have_same_factors(x: LowRank, y: LowRank) -> bool:
+    return all(np.array_equal(getattr(x, name), getattr(y, name)) for name in LowRank.__slots__)
+
+
+def _fill(x: LowRank, left: Array, values: Array, right: Array, shift: float) -> None:
+    x.left = np.ascontiguousarray(left)
+    x.right = x.left if right is left else np.ascontiguousarray(right)
+    x.values, x.shift = values, float(shift)
+    for array in (x.left, x.values, x.right):  # points share them with the learner
+        array.flags.writeable = False
+
+
+def _positions(index: Any, size: int) -> Any:
+    if isinstance(index, slice):
+        return np.arange(*index.indices(size))
+    given = np.asarray(index)
+    if given.dtype == bool:
+        return np.arange(size)[given]
+    if not given.size:
+        return given.astype(int)
+    if given.dtype.kind not in "iu":
+        raise IndexError(f"indices must be integers, not {given.dtype}")
+    least, greatest = given.min(), given.max()
+    if least < 0 and -least > size or greatest >= size:
+        wrong = greatest if greatest >= size else least
+        raise IndexError(f"index {wrong} is out of bounds for an axis of size {size}")
+    return (given % size if least < 0 else given).astype(np.intp, copy=False)

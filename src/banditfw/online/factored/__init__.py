@@ -1,0 +1,1 @@
+"""Rounds on a factored set, in which no matrix is formed."""

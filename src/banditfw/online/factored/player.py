@@ -1,0 +1,113 @@
+"""Probes of low rank, about a point of low rank."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from banditfw._core.factors import Matrix, Sum, frobenius, read_matrix
+from banditfw._core.jit.marks import refill
+from banditfw._core.jit.tiers import interpreting
+from banditfw._core.low_rank import LowRank, zero
+from banditfw.online.factored.region import drawn_in
+from banditfw.online.feedback.prober import Prober
+from banditfw.online.player import Player, Terms, unusable
+from banditfw.sets.factored.base import FactoredSet
+from banditfw.sets.geometry import Geometry, make_chart, make_geometry
+from banditfw.sets.hulls import WholeSpace
+
+
+class FactoredRule(Protocol):
+    """As a `Rule`, but its state is replaced and never changed in place."""
+
+    @property
+    def stored(self) -> tuple[str, ...]:
+        """The attributes that hold it."""
+
+    @property
+    def x(self) -> LowRank: ...
+
+    def probe_share(self, t: int) -> float: ...
+
+    def update(self, region: FactoredSet, t: int, anchor: LowRank, gradient: Matrix) -> None: ...
+
+
+def probing_geometry(region: FactoredSet, n_directions: int) -> Geometry:
+    """Return the set as an estimator sees it: only through a round's directions, as its axes."""
+    ends = np.ones(n_directions)
+    chart = make_chart(0 * ends, -ends, ends, rescaled=False)._replace(identity=True)
+    radii = region.inner_radius, region.outer_radius
+    return make_geometry(chart, WholeSpace(n_directions), region.dim, *radii)
+
+
+class FactoredPlayer(Player):
+    rule: FactoredRule
+    region: FactoredSet
+
+    def __init__(
+        self, rule: FactoredRule, region: FactoredSet, prober: Prober, terms: Terms
+    ) -> None:
+        super().__init__(rule, region, prober, terms)
+        self._n_directions = prober.estimator.n_directions
+        self._n_updates = 0
+
+    @property
+    def decision(self) -> LowRank:
+        return self.rule.x
+
+    @property
+    def oracle_calls(self) -> int:
+        return self._n_updates
+
+    def _probe(self, share: float) -> tuple[list[LowRank], list[LowRank]]:
+        prober, geometry = self.prober, self.prober.geometry
+        anchor = drawn_in(self.region, self.rule.x, (1 - share) / prober.shrink)
+        if self.terms.takes_gradients:
+            return [anchor], [anchor]
+        directions = [self.region.direction(prober.stream) for _ in range(self._n_directions)]
+        offsets = np.empty((prober.estimator.n_points, self._n_directions))
+        with interpreting():
+            axes, origin = np.eye(self._n_directions), np.zeros(self._n_directions)
+            prober.estimator.probe(geometry, origin, share * geometry.inner_radius, axes, offsets)
+        return [anchor, *directions], [_combined(anchor, row, directions) for row in offsets]
+
+    def _frame(self, anchor: LowRank, directions: list[LowRank]) -> list[LowRank]:
+        return [anchor, *directions]
+
+    def _gradient_from(self, value: Any) -> Matrix:
+        return read_matrix("the gradient", value, self.terms.shape)
+
+    def _learn(self, share: float, frame: list[LowRank], readings: Any) -> None:
+        if self.terms.takes_gradients:
+            gradient = self._guarded(readings)
+        else:
+            slopes = np.empty(self._n_directions)
+            with interpreting():
+                if not self.prober.read(share, np.eye(slopes.size), readings, slopes):
+                    raise unusable(readings)
+            gradient = _combined(zero(self.terms.shape), slopes, frame[1:])
+        self.rule.update(self.region, self.rounds + 1, frame[0], gradient)
+        self._n_updates += 1
+
+    def _guarded(self, gradient: Matrix) -> Matrix:
+        guard, length = self.prober.guard, frobenius(gradient)
+        if not np.isfinite(length):
+            raise ValueError("the gradient is so large that its norm overflows")
+        factor = guard.admit(length, True) if guard.active else 1.0
+        return gradient if factor == 1 else gradient * factor
+
+    def _memory(self) -> dict[str, Any]:
+        own = {name: getattr(self.rule, name) for name in self.rule.stored}
+        sums = {name: tuple(vars(x).values()) for name, x in own.items() if isinstance(x, Sum)}
+        return own | sums | self._probers_memory()
+
+    def _recall(self, memory: dict[str, Any]) -> None:
+        refill(self._probers_memory(), memory)
+        for name in self.rule.stored:
+            saved = memory[name]
+            setattr(self.rule, name, Sum(*saved) if isinstance(saved, tuple) else saved)
+
+
+def _combined(start: LowRank, weights: Any, terms: list[LowRank]) -> LowRank:
+    return sum(
+        (weight * term for weight, term in zip(weights, terms, strict=True) if weight), start
+    )

@@ -1,0 +1,63 @@
+"""The default learner's rule on a factored set."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.factors import Matrix, frobenius
+from banditfw._core.low_rank import LowRank
+from banditfw._core.randomness import RandomStream
+from banditfw.online.feedback.prober import ProbeSchedule
+from banditfw.sets.factored.base import FactoredSet
+from banditfw.sets.factored.face import Face, face_of, moved
+
+_FIRST_REACH = 0.05  # of the radius
+_LAST_REACH = 0.5
+
+
+class FaceSteps:
+    """One step a round within the face, of a length that needs no constants.
+
+    The length is that of Khaled, Mishchenko and Jin's DoWG: D^2 |g| / sqrt(sum D^2 |g|^2), where D is
+    the farthest that the learner has come from its start. So a radius that is too large does little
+    harm. Only the part of g that moves the face counts, since the rest of a sparse gradient is noise.
+    """
+
+    stored = ("x", "start", "target", "n_wanted", "reach", "root_sum_squares")
+
+    def __init__(
+        self,
+        region: FactoredSet,
+        start: LowRank,
+        stream: RandomStream,
+        schedule: ProbeSchedule,
+        keep: float = 1.0,
+    ) -> None:
+        self._stream, self._schedule, self._keep = stream, schedule, keep
+        self.target, self.n_wanted = face_of(region, start)
+        self.x = self.start = start
+        self.reach = 0.0  # D
+        self.root_sum_squares = 0.0  # over D
+
+    def probe_share(self, t: int) -> float:
+        return self._schedule.share_at(t, np.zeros(0), 0.0)
+
+    def update(self, region: FactoredSet, t: int, anchor: Any, gradient: Matrix) -> None:
+        if (size := frobenius(gradient)) < 1e-300:
+            return
+        target = Face(self.target, self.n_wanted).widened(region, self._stream)
+        slope = region.slope(target.left, target.right, gradient * (1 / size))
+        if not (length := size * float(np.linalg.norm(slope.core))):
+            return
+        radius = region.outer_radius
+        distance = min(
+            max(frobenius(self.x - self.start), _FIRST_REACH * radius), _LAST_REACH * radius
+        )
+        reach = max(self.reach, distance)
+        kept = self._keep * self.root_sum_squares * (self.reach / reach)
+        self.reach, self.root_sum_squares = reach, math.hypot(kept, length)
+        # Noise wanders further as the steps shrink: by the fourth root of the rounds that it is worth.
+        doubt = math.sqrt(self.root_sum_squares / length)
+        face = moved(region, target, slope, reach * (size / self.root_sum_squares), doubt)
+        (self.target, self.n_wanted), self.x = face, face.point(region)

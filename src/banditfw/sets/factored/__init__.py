@@ -1,0 +1,1 @@
+"""The nuclear ball and the spectrahedron, on points that are thin factors."""

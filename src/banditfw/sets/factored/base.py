@@ -1,0 +1,87 @@
+"""What both factored sets offer.
+
+Both depend only on a matrix's spectrum: its singular values, or its eigenvalues. So all that they do
+to a point is to write it in orthonormal bases, diagonalise the small core, and change the values.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.factors import Matrix, Sum
+from banditfw._core.lanczos import SEED_ENTRIES
+from banditfw._core.low_rank import LowRank
+from banditfw._core.randomness import RandomStream
+from banditfw._core.types import Array, Indices, Shape
+
+MAX_STEPS = 200  # of Lanczos, which keeps a vector for each
+ROUNDING = 1e-14  # a value below this share of the largest is dropped
+
+
+class Slope(NamedTuple):
+    """The part of a gradient that turns or stretches some factors: left core right'.
+
+    The bases begin with those factors, and go on with the directions in which they turn.
+    """
+
+    left: Array
+    core: Array
+    right: Array
+
+
+class FactoredSet(ABC):
+    shape: Shape
+    center: LowRank
+    dim: int
+    inner_radius: float  # how far it reaches from the centre along a `direction`
+    outer_radius: float
+    max_rank: int | None
+    is_symmetric = False
+
+    @abstractmethod
+    def vertex(self, direction: Sum, max_steps: int = MAX_STEPS) -> LowRank:
+        """Return the point with the least inner product, from the dense oracle's Lanczos steps."""
+
+    @abstractmethod
+    def direction(self, stream: RandomStream) -> LowRank:
+        """Draw a unit tangent of low rank, with the covariance of a uniform one."""
+
+    @abstractmethod
+    def diagonal(self, x: LowRank, max_rank: int | None = None) -> LowRank:
+        """Write x in orthonormal factors, and cut it to a rank. A point of the set stays one."""
+
+    @abstractmethod
+    def violation(self, x: LowRank, tol: float) -> str | None: ...
+
+    @abstractmethod
+    def slope(self, left: Array, right: Array, gradient: Matrix) -> Slope: ...
+
+    @abstractmethod
+    def spectrum(self, core: Array) -> tuple[Array, Array, Array]:
+        """Return p, values and q, with core = p diag(values) q'."""
+
+    @abstractmethod
+    def nearest(self, values: Array) -> tuple[Array, float]:
+        """Return the values and the shift of the set's point that is nearest to these values."""
+
+    def seed_places(self) -> tuple[Indices, Indices]:
+        """Return the entries from which the dense oracle takes the start of Lanczos."""
+        size = self.shape[0] * self.shape[1]
+        count = min(size, SEED_ENTRIES)
+        return np.divmod(np.arange(count) * size // count, self.shape[1])
+
+
+def water_level(values: Array, total: float, n_zeros: int = 0) -> float:
+    """Return the level above which these values, and so many zeros, hold the total."""
+    counts = np.append(np.ones(values.size), n_zeros)
+    values = np.append(values, 0.0)
+    order = np.argsort(-values)
+    order = order[counts[order] > 0]
+    return float((((counts * values)[order].cumsum() - total) / counts[order].cumsum()).max())
+
+
+def largest(values: Array, max_rank: int | None) -> Indices:
+    """Return the places of the values to keep, largest in size first."""
+    order = np.argsort(-abs(values), kind="stable")
+    return order[abs(values[order]) > ROUNDING * abs(values).max(initial=0)][:max_rank]

@@ -48,6 +48,14 @@ def accuracy():
         row(name, *(f"{x:.3f}" for x in figures))
 
 
+def recommendations():
+    if folder := data_folder():
+        table("Precision at 10", "`recommend`", "Rank-20 SVD", "Most popular")
+        real = ("MovieLens small", ratings.movielens, 4), ("FilmTrust", ratings.filmtrust, 3.5)
+        for name, load, liked in real:
+            row(name, *ratings.precisions(*load(folder), liked).values())
+
+
 def our_steps(pairs, values, radius):
     """Return the time of a whole fit over its 100 steps, so with the offsets and the set-up."""
     bfw.MatrixCompleter(radius=1).fit(pairs[:99], values[:99])
@@ -86,6 +94,7 @@ def in_a_fresh_process(steps, size):
 
 def main():
     accuracy()
+    recommendations()
     runs = (our_steps, SMALL), (copt_steps, SMALL), (our_steps, LARGE)
     ours, theirs, large = (in_a_fresh_process(*run) for run in runs)
     speed_table()

@@ -15,7 +15,7 @@ from scipy import stats
 from benchmarks import sample_jobs
 from benchmarks.measure import data_folder, in_parallel, row, table
 
-REPEATS, RELEASE, ROOT = 2000, "40955c6", Path(__file__).parents[1]
+REPEATS, RELEASE, ROOT = 1000, "40955c6", Path(__file__).parents[1]
 
 
 @cache

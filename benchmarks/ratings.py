@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import scipy.sparse.linalg
 
 import banditfw as bfw
 
@@ -50,3 +51,27 @@ def streamed(pairs, values, **settings):
 
 def rmse(model, pairs, values):
     return float(np.sqrt(np.mean((model.predict(pairs) - values) ** 2)))
+
+
+def precisions(pairs, values, liked):
+    """Return the share of each user's ten recommendations that they liked in the held-out fifth."""
+    (pairs, values), (held, held_values) = split(pairs, values)
+    model = bfw.MatrixCompleter(seed=0).fit(pairs, values)
+    shape = np.vstack([pairs, held]).max(axis=0) + 1
+    table = scipy.sparse.csr_array((values, pairs.T), shape=shape)
+    left, sizes, right = scipy.sparse.linalg.svds(table, 20, random_state=0)
+    counts = np.bincount(pairs[:, 1], minlength=shape[1])
+
+    def top(scores, user):
+        return np.argpartition(np.where(table[[user]].toarray()[0], np.inf, -scores), 10)[:10]
+
+    rankers = {
+        "ours": model.recommend,
+        "rank-20 SVD": lambda user: top(left[user] * sizes @ right, user),
+        "most popular": lambda user: top(counts, user),
+    }
+    likes = pd.DataFrame(held[held_values >= liked]).groupby(0)[1]
+    return {
+        name: np.mean([np.isin(ranker(user), items).mean() for user, items in likes])
+        for name, ranker in rankers.items()
+    }

@@ -11,11 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import banditfw as bfw
-from banditfw._core.lanczos import FINE_RESIDUAL
-from banditfw.completion.factors import Factors
+from banditfw._core.low_rank import zero
 from banditfw.completion.offline import LeastSquares
 from banditfw.completion.ratings import Ratings
-from banditfw.completion.streaming import FactoredLeader
+from banditfw.completion.streaming import Interactions
 from benchmarks import ratings
 from benchmarks.ratings import rmse, split, streamed
 
@@ -23,42 +22,39 @@ PAIRS, VALUES = ratings.planted((30, 20), 400, rank=2, offsets=1)
 SHAPE = 7, 5
 
 
-def dense(x):
-    return x.left @ x.core @ x.right.T
-
-
 def batch(rng, n):
     users, items = rng.integers(SHAPE, size=(n, 2)).T  # with repeated pairs
     return Ratings(users, items, np.sin(users) * items + rng.normal(0, 0.3, n))
 
 
-def test_the_factored_iterate_is_the_dense_learners(monkeypatch):
-    # The two oracles start Lanczos from different vectors, and so agree only as far as it
-    # converges. With its fine stop on both sides, nothing but rounding is left between them.
-    ball = bfw.NuclearBall(SHAPE, radius=9)
-    monkeypatch.setattr(ball, "_oracle", ball._fine_oracle)
-    monkeypatch.setattr("banditfw.completion.factors.RESIDUAL", FINE_RESIDUAL)
-    rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
-    learner = bfw.AdaptiveFrankWolfe(ball, half_life=1e300, feedback=bfw.Gradient())
+def test_a_stream_takes_the_default_learners_steps():
+    rng, model = np.random.default_rng(0), Interactions(zero(SHAPE))
+    ball = bfw.NuclearBall(SHAPE, radius=9, factored=True)
+    learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
     for _ in range(25):
         users, items, values = seen = batch(rng, 12)
-        gradient = np.zeros(SHAPE)
-        np.add.at(gradient, (users, items), learner.x[users, items] - values)
-        learner.tell(learner.ask(), gradient)
-        leader.update(seen, 9, max_rank=5)
-        assert_allclose(dense(leader.x), learner.x, atol=1e-8, rtol=0)
-    assert leader.x.dropped == 0
+        learner.tell(learner.ask(), seen.summed(learner.x[users, items] - values, SHAPE))
+        model.learn(seen, 9, max_rank=5)
+    assert_allclose(model.snapshot()["x"], learner.x, atol=1e-8, rtol=0)
 
 
-def test_a_cut_stays_feasible_and_keeps_the_books():
-    rng, leader = np.random.default_rng(0), FactoredLeader(Factors(SHAPE))
-    for _ in range(25):
-        leader.update(batch(rng, 12), 9, max_rank=2)
-    x = dense(leader.x)
-    assert np.linalg.matrix_rank(x) <= 2
-    assert np.linalg.norm(x, "nuc") <= 9
-    assert leader.x.dropped > 0
-    assert leader.overlap == pytest.approx(np.vdot(leader.gradient_sum.toarray(), x))
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_cut_stays_feasible_and_is_counted(method):
+    model = bfw.MatrixCompleter(radius=9, max_rank=1)
+    for _ in range(9):
+        getattr(model, method)(PAIRS, VALUES)
+    x = model._model.interactions.at(slice(None), slice(None))
+    assert np.linalg.matrix_rank(x) == model.rank_ == 1
+    assert np.linalg.norm(x, "nuc") <= 9 + 1e-9
+    assert model.dropped_mass_ > 0
+
+
+def test_a_stream_of_noise_does_no_harm_and_one_row_does_not_undo_a_fit():
+    train, held = split(*ratings.pure_noise())
+    assert rmse(streamed(*train), *held) < 1.001 * rmse(streamed(*train, radius=0), *held)
+    model = bfw.MatrixCompleter(seed=0).fit(PAIRS, VALUES)
+    before = rmse(model, PAIRS, VALUES)
+    assert rmse(model.partial_fit(PAIRS[:1], VALUES[:1]), PAIRS, VALUES) < 1.02 * before
 
 
 def test_a_long_fit_approaches_cvxpy():
@@ -66,8 +62,8 @@ def test_a_long_fit_approaches_cvxpy():
     x = cp.Variable(SHAPE)
     errors = cp.Minimize(cp.sum_squares(x[users, items] - values))
     least = cp.Problem(errors, [cp.normNuc(x) <= 6]).solve(solver="CLARABEL")
-    short, long = (LeastSquares(seen, SHAPE).solve(6, n, 5, float) for n in (5, 3000))
-    excess = [np.sum((fit.at(users, items) - values) ** 2) / least - 1 for fit in (short, long)]
+    short, long = (LeastSquares(seen, SHAPE).solve(6, n, 5, float)[0] for n in (5, 3000))
+    excess = [np.sum((fit[users, items] - values) ** 2) / least - 1 for fit in (short, long)]
     assert -1e-6 < excess[1] < min(1e-3, excess[0])
 
 
@@ -116,7 +112,22 @@ def test_ids_are_any_hashable_values():
         assert_array_equal(other, numbered)
 
 
-def test_recommendations_are_the_best_unrated_items():
+def test_recommendations_beat_the_svd_and_the_most_popular(data):
+    found = ratings.precisions(*ratings.movielens(data), liked=4)
+    assert found["ours"] > 1.03 * max(found["rank-20 SVD"], found["most popular"])
+
+
+@pytest.mark.parametrize("n_users", [12, 300])
+def test_clicks_are_ranked_by_what_such_users_clicked(n_users):
+    rng = np.random.default_rng(0)
+    is_alike = np.equal.outer(np.arange(n_users) % 2, np.arange(20) % 2)
+    clicks = np.argwhere(rng.random(is_alike.shape) < np.where(is_alike, 0.6, 0.02))
+    model = bfw.MatrixCompleter().fit(clicks, np.ones(len(clicks)))
+    assert np.mean([is_alike[u, model.recommend(u, 1)] for u in range(n_users)]) > 0.9
+    assert model.recommend("stranger", 1)[0] in np.argsort(np.bincount(clicks[:, 1]))[-3:]
+
+
+def test_where_who_rated_what_is_random_the_best_rated_items_are_recommended():
     model = bfw.MatrixCompleter(seed=0).fit(PAIRS, VALUES)
     unrated = sorted(set(range(20)) - set(PAIRS[PAIRS[:, 0] == 3, 1]))
     best_first = np.array(unrated)[np.argsort(-model.predict([(3, i) for i in unrated]))].tolist()

@@ -13,7 +13,7 @@ from banditfw._core.low_rank import LowRank, zero
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import fill
 
-# A LowRank, a scipy.sparse array or a NumPy array. All have `@`, `T`, `trace` and a product by a number.
+# A LowRank, a sparse array or a NumPy array. All have `@`, `T`, `trace` and a product by a number.
 Matrix: TypeAlias = Any
 
 _DEPENDENT = 1e-6  # a new direction this much shorter than its block is taken for rounding
@@ -43,7 +43,7 @@ def read_matrix(name: str, given: Any, shape: Shape) -> Matrix:
 
 def inner(matrix: Matrix, x: LowRank) -> float:
     """Return the sum of the products of their entries."""
-    product = np.vecdot(x.left, matrix @ x.right, axis=0) @ x.values
+    product = np.einsum("ij,ij->j", x.left, matrix @ x.right) @ x.values
     return float(product + x.shift * matrix.trace() if x.shift else product)
 
 

@@ -78,9 +78,8 @@ class LowRank:
     def trace(self) -> float:
         """Return the sum of the diagonal."""
         n = min(self.shape)
-        return float(
-            np.vecdot(self.left[:n], self.right[:n], axis=0) @ self.values + n * self.shift
-        )
+        products = np.einsum("ij,ij->j", self.left[:n], self.right[:n])
+        return float(products @ self.values + n * self.shift)
 
     def __getitem__(self, key: Any) -> Any:
         key = key if isinstance(key, tuple) else np.nonzero(key) if np.ndim(key) == 2 else (key,)
@@ -159,7 +158,7 @@ class LowRank:
 
 
 def assembled(left: Array, values: Array, right: Array, shift: float = 0.0) -> LowRank:
-    """Take over arrays without checks or copies. A symmetric matrix has one array for both sides."""
+    """Take over arrays without checks or copies. A symmetric matrix has one for both sides."""
     x = LowRank.__new__(LowRank)
     _fill(x, left, values, right, shift)
     return x
@@ -168,6 +167,15 @@ def assembled(left: Array, values: Array, right: Array, shift: float = 0.0) -> L
 def zero(shape: tuple[int, ...]) -> LowRank:
     left = np.zeros((shape[0], 0))
     return assembled(left, np.zeros(0), left if shape[0] == shape[1] else np.zeros((shape[1], 0)))
+
+
+def padded(x: LowRank, shape: tuple[int, ...]) -> LowRank:
+    """Add rows and columns of zeros."""
+    if x.shape == shape:
+        return x
+    sides = zip((x.left, x.right), shape, strict=True)
+    left, right = (np.pad(factor, [(0, size - len(factor)), (0, 0)]) for factor, size in sides)
+    return assembled(left, x.values, right)
 
 
 def from_array(matrix: Array) -> LowRank:
@@ -198,7 +206,7 @@ def _positions(index: Any, size: int) -> Any:
     if given.dtype.kind not in "iu":
         raise IndexError(f"indices must be integers, not {given.dtype}")
     least, greatest = given.min(), given.max()
-    if least < 0 and -least > size or greatest >= size:
+    if -int(least) > size or greatest >= size:
         wrong = greatest if greatest >= size else least
         raise IndexError(f"index {wrong} is out of bounds for an axis of size {size}")
     return (given % size if least < 0 else given).astype(np.intp, copy=False)

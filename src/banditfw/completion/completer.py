@@ -13,14 +13,13 @@ from banditfw._core import checks
 from banditfw._core.alignment import matched_rows
 from banditfw._core.display import progress_bar
 from banditfw._core.labels import Labels, plain_label
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
-from banditfw.completion.factors import Factors
 from banditfw.completion.model import Model
 from banditfw.completion.offline import LeastSquares, choose_multiple
 from banditfw.completion.ratings import Ratings, read_values, split_pairs
-from banditfw.completion.streaming import FactoredLeader
-
-DEFAULT_MAX_RANK = 100
+from banditfw.completion.streaming import Interactions
+from banditfw.sets.factored.face import DEFAULT_MAX_RANK
 
 
 class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -66,16 +65,17 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         model = Model(_headings(X))
         batch, residuals = model.take_in(*_read(X, y))
 
-        def solve(problem: LeastSquares, radius: float, verb: str = "Trying") -> Factors:
+        def solve(
+            problem: LeastSquares, radius: float, verb: str = "Trying"
+        ) -> tuple[LowRank, float]:
             with progress_bar(f"{verb} radius {radius:.4g}", shown=self.progress) as show:
                 return problem.solve(radius, n_steps, max_rank, show)
 
         if radius is None:
             rng = np.random.default_rng(self.seed)
             radius = choose_multiple(batch, model.shape, rng, solve) * model.residual_norm
-        x = solve(LeastSquares(residuals, model.shape), radius, "Fitting")
-        model.leader, model.radius = FactoredLeader(x), radius
-        model.leader.anchor(model.residual_norm, self._streaming_radius(model))
+        x, dropped = solve(LeastSquares(residuals, model.shape), radius, "Fitting")
+        model.interactions, model.radius = Interactions(x, dropped), radius
         self._model = model
         return self
 
@@ -89,7 +89,7 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         _, residuals = model.take_in(*_read(X, y))
         model.radius = self._streaming_radius(model)
         if model.radius > 0:
-            model.leader.update(residuals, model.radius, max_rank)
+            model.interactions.learn(residuals, model.radius, max_rank)
         self._model = model
         return self
 
@@ -109,7 +109,12 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return float(super().score(X, matched_rows("y", y, X, "X"), weights))
 
     def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
-        """Return the n best items that the user has not rated. A new user gets the best overall."""
+        """Return the n unrated items that the user is most likely to take up and to like.
+
+        That weighs the predicted rating by the chance that such a user rates the item at all. So
+        on clicks, where every rating is 1, it goes by what users with the same clicks chose. To
+        rank by the predicted rating alone, sort the result of `predict`.
+        """
         model, user = self._fitted, plain_label(user)
         model.refuse_other_types([user], [])
         return [model.items.names[item] for item in model.best_unrated(user, checks.count("n", n))]
@@ -122,12 +127,12 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def rank_(self) -> int:
         """The number of factors that are kept."""
-        return min(self._fitted.leader.x.core.shape)
+        return self._fitted.interactions.rank
 
     @property
     def dropped_mass_(self) -> float:
         """The nuclear norm that cuts to `max_rank` have taken off, in all."""
-        return self._fitted.leader.x.dropped
+        return self._fitted.interactions.dropped
 
     @property
     def n_features_in_(self) -> int:

@@ -8,12 +8,13 @@ import numpy as np
 import scipy.sparse
 
 from banditfw._core.labels import Labels, storable
+from banditfw._core.low_rank import zero
 from banditfw._core.types import Array, Indices, Shape
 from banditfw._core.vectors import norm
-from banditfw.completion.factors import Factors
+from banditfw.completion.affinity import Affinity, items_of
 from banditfw.completion.offsets import Offsets
 from banditfw.completion.ratings import Ids, Ratings
-from banditfw.completion.streaming import FactoredLeader
+from banditfw.completion.streaming import Interactions
 
 
 class Model:
@@ -22,9 +23,10 @@ class Model:
         self.users, self.items = Ids(), Ids()
         self.rated: Any = scipy.sparse.csr_array((0, 0), dtype=bool)
         self.offsets = Offsets()
-        self.leader = FactoredLeader(Factors())
+        self.interactions = Interactions(zero((0, 0)))
         self.lowest, self.highest = math.inf, -math.inf
         self.residual_norm = self.radius = 0.0
+        self._affinity: Affinity | None = None  # made when first needed
 
     @property
     def shape(self) -> Shape:
@@ -42,9 +44,10 @@ class Model:
         """Number a batch and update the offsets. Return it, and what the offsets leave of it."""
         self.refuse_other_types(users.names, items.names)
         batch = Ratings(self.users.add(users), self.items.add(items), values)
-        for matrix in (self.rated, self.leader.gradient_sum, self.leader.x):
-            matrix.resize(self.shape)
+        self.rated.resize(self.shape)
+        self.interactions.resize(self.shape)
         self.rated += batch.summed(np.ones(values.size, bool), self.shape)
+        self._affinity = None
         self.lowest = min(self.lowest, float(values.min()))
         self.highest = max(self.highest, float(values.max()))
         self.offsets.learn(batch, self.shape)
@@ -53,17 +56,23 @@ class Model:
         return batch, residuals
 
     def predict(self, users: Indices, items: Indices) -> Array:
-        scores = self.offsets.at(users, items) + self.leader.x.at(users, items)
+        """An unknown id is numbered -1."""
+        scores, known = self.offsets.at(users, items), (users >= 0) & (items >= 0)
+        scores[known] += self.interactions.at(users[known], items[known])
         return scores.clip(self.lowest, self.highest)
 
     def best_unrated(self, user: Hashable, n: int) -> Indices:
         """Return the numbers of up to n items, best first; ties go to the item seen first."""
-        row, x, items = self.users.numbers.get(user), self.leader.x, np.arange(self.shape[1])
-        scores = self.offsets.items.at(items)
+        row, items = self.users.numbers.get(user), np.arange(self.shape[1])
+        ratings, own = self.offsets.at(np.array([-1 if row is None else row]), items), items[:0]
         if row is not None:
-            scores += x.right @ (x.left[row] @ x.core)
-            start, stop = self.rated.indptr[row : row + 2]
-            items = np.delete(items, self.rated.indices[start:stop])
+            ratings += self.interactions.at(row, slice(None))
+            own = items_of(self.rated, row)
+        self._affinity = self._affinity or Affinity(self.rated)
+        scores, items = self._affinity.chances(own), np.delete(items, own)
+        if self.highest > self.lowest:
+            liking = (ratings - self.lowest) / (self.highest - self.lowest)
+            scores *= liking * abs(liking)
         if n < items.size:
             items = items[scores[items] >= np.partition(scores[items], -n)[-n]]
         return items[np.argsort(-scores[items], kind="stable")[:n]]
@@ -77,7 +86,7 @@ class Model:
         return state | {
             "users": storable("user", self.users.names),
             "items": storable("item", self.items.names),
-            "regulariser": np.concatenate(self.leader.regulariser[:2]),
+            "interactions": self.interactions.snapshot(),
         }
 
     def resume(self, state: dict[str, Any]) -> None:
@@ -85,8 +94,7 @@ class Model:
             for field in fields:
                 setattr(owner, field, state[f"{name}.{field}"])
         self.users, self.items = Ids(state["users"]), Ids(state["items"])
-        regulariser = self.leader.regulariser
-        regulariser.root_sum_squares[0], regulariser.weight[0] = state["regulariser"]
+        self.interactions.resume(state["interactions"])
 
     @property
     def _stored(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
@@ -95,6 +103,4 @@ class Model:
             "offsets": (self.offsets, ("mean",)),
             "user_offsets": (self.offsets.users, ("sums", "counts")),
             "item_offsets": (self.offsets.items, ("sums", "counts")),
-            "leader": (self.leader, ("gradient_sum", "overlap")),
-            "x": (self.leader.x, ("left", "right", "core", "companion", "dropped")),
         }

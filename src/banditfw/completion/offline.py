@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from banditfw._core.factors import Sum, compressed_rows
 from banditfw._core.jit.marks import reduction
+from banditfw._core.low_rank import LowRank, assembled, zero
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.factors import Direction, Factors, compressed_rows
 from banditfw.completion.offsets import Offsets
 from banditfw.completion.ratings import Ratings
+from banditfw.sets.factored.nuclear import FactoredNuclearBall
+
+# Lanczos is slow only where the leading values are close, and any of them then serves a step.
+_MAX_STEPS = 24
 
 Entries = tuple[Any, Any, Array, Array]  # the errors in compressed rows, and then the targets
 
@@ -29,30 +34,38 @@ class LeastSquares:
 
     def solve(
         self, radius: float, n_steps: int, max_rank: int, show: Callable[[float], None]
-    ) -> Factors:
-        x = Factors(self._errors.shape)
+    ) -> tuple[LowRank, float]:
+        """Return the matrix, and the mass that cuts to `max_rank` took off it."""
+        shape, dropped = self._errors.shape, 0.0
+        ball, x = FactoredNuclearBall(shape, radius, max_rank), zero(shape)
         np.negative(self._targets, out=self._errors.data)
-        entries = (*compressed_rows(self._errors), self._targets)
-        if radius == 0 or self.size == 0:
-            return x
-        for done in range(n_steps):
-            vertex, _ = Direction(self._errors, 1 / self.size, x, None).vertex(radius)
-            step_size = exact_step(*_along_edge(entries, *vertex))
+        entries, gradient = (*compressed_rows(self._errors), self._targets), Sum(self._errors, x)
+        for done in range(n_steps if radius and self.size else 0):
+            vertex = ball.vertex(gradient, _MAX_STEPS)
+            step_size = exact_step(*_along_edge(entries, *_term(vertex, 0)))
             if step_size == 0:
                 break
-            x.move(step_size, vertex)
-            _blend(entries, 1 - step_size, step_size * vertex.weight, vertex.u, vertex.v)
-            for term in x.cut(max_rank):
-                _blend(entries, 1.0, -term.weight, term.u, term.v)
+            x = (1 - step_size) * x + step_size * vertex
+            _blend(entries, 1 - step_size, *_term(step_size * vertex, 0))
+            if x.rank > max_rank:
+                x = ball.diagonal(x)
+                for k in range(max_rank, x.rank):
+                    _blend(entries, 1.0, *_term(-x, k))
+                dropped += float(x.values[max_rank:].sum())
+                x = assembled(x.left[:, :max_rank], x.values[:max_rank], x.right[:, :max_rank])
             show((done + 1) / n_steps)
-        return x
+        return x, dropped
+
+
+def _term(x: LowRank, k: int) -> tuple[float, Array, Array]:
+    return float(x.values[k]), x.left[:, k].copy(), x.right[:, k].copy()
 
 
 def choose_multiple(
     ratings: Ratings,
     shape: Shape,
     rng: np.random.Generator,
-    solve: Callable[[LeastSquares, float], Factors],
+    solve: Callable[[LeastSquares, float], tuple[LowRank, float]],
 ) -> float:
     """Return the radius as a multiple of the residuals' norm: 0, 1, 2, 4 and so on.
 
@@ -69,7 +82,7 @@ def choose_multiple(
     multiple, errors = 0.0, wanted**2
     while True:
         larger = max(2 * multiple, 1.0)
-        new_errors = (solve(problem, larger * problem.size).at(users, items) - wanted) ** 2
+        new_errors = (solve(problem, larger * problem.size)[0][users, items] - wanted) ** 2
         gains = errors - new_errors
         if gains.mean() <= norm(gains - gains.mean()) / math.sqrt(gains.size * (gains.size - 1)):
             return multiple

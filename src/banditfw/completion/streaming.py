@@ -1,52 +1,66 @@
-"""The round of `AdaptiveFrankWolfe`, on thin factors and a sparse sum of gradients."""
+"""The low-rank term of a completer: what `fit` found, and what batches have added since."""
 
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.factors import Direction, Factors, RankOne
+from banditfw._core.low_rank import LowRank, padded
+from banditfw._core.randomness import make_stream
+from banditfw._core.types import Array, Shape
+from banditfw._core.vectors import norm
 from banditfw.completion.ratings import Ratings
-from banditfw.online.adaptive import make_regulariser
+from banditfw.online.factored.steps import FaceDescent
+from banditfw.sets.factored.nuclear import FactoredNuclearBall
 
 
-class FactoredLeader:
-    """The sum of centres, A, is the companion of the iterate x."""
+class Interactions:
+    """A fitted matrix, from which the default learner's descent goes on.
 
-    def __init__(self, x: Factors) -> None:
-        self.x = x
-        self.gradient_sum: Any = scipy.sparse.csr_array((len(x.left), len(x.right)))  # G
-        self.overlap = 0.0  # <G, x>, kept up to date because it costs a pass for each factor
-        self.regulariser = make_regulariser()
+    Each batch tests the descent before it teaches it. Predictions take only the share of the
+    descent's move that did best in those tests, so steps that followed noise do no harm.
+    """
 
-    def anchor(self, gradient_norm: float, radius: float) -> None:
-        """Centre on x as gradients of this size would, so a small batch cannot undo a large fit."""
-        if radius > 0:
-            self.x.companion += self.regulariser.absorb(gradient_norm, radius) * self.x.core
+    def __init__(self, fitted: LowRank, dropped: float = 0.0) -> None:
+        ball = FactoredNuclearBall(fitted.shape, 1.0, fitted.rank)  # only to diagonalise it
+        self._descent = FaceDescent(ball, fitted, make_stream(0))
+        self.dropped = dropped
+        self._move_norm = 0.0  # over all the tests
+        self._best_share = 0.0
 
-    def update(self, targets: Ratings, radius: float, max_rank: int) -> None:
-        """Learn from half the squared errors on these entries."""
-        x, entries = self.x, self.x.at(targets.users, targets.items)
-        errors = entries - targets.values
-        gradient = targets.summed(errors, self.gradient_sum.shape)
-        self.gradient_sum += gradient
-        self.overlap += float(errors @ entries)
-        self.anchor(norm(gradient.data), radius)
-        weight = self.regulariser.weight[0]
-        if weight == 0:
-            return
+    @property
+    def rank(self) -> int:
+        return min(self._descent.x.rank, *self._descent.x.shape)
 
-        # The direction is x - (A - G) / weight. It and x are measured in radii here.
-        core, per_gradient = (x.core - x.companion / weight) / radius, 1 / (weight * radius)
-        vertex, least = Direction(self.gradient_sum, per_gradient, x, core).vertex(radius)
-        gap = float(np.vdot(core, x.core)) + per_gradient * self.overlap - least
-        distance = float(np.vdot(x.core, x.core)) - 2 * x.inner(vertex) + radius**2
-        step_size = exact_step(gap * radius, distance)
-        if step_size > 0:
-            x.move(step_size, vertex)
-            self.overlap += step_size * (self._overlap_with(vertex) - self.overlap)
-        self.overlap -= sum(map(self._overlap_with, x.cut(max_rank)))
+    def at(self, rows: Any, columns: Any) -> Array:
+        share, start = min(max(self._best_share, 0.0), 1.0), self._descent.start[rows, columns]
+        return start + share * (self._descent.x[rows, columns] - start) if share else start
 
-    def _overlap_with(self, term: RankOne) -> float:
-        return term.weight * float(term.u @ (self.gradient_sum @ term.v))
+    def resize(self, shape: Shape) -> None:
+        for name in ("x", "start", "target"):
+            setattr(self._descent, name, padded(getattr(self._descent, name), shape))
+
+    def learn(self, residuals: Ratings, radius: float, max_rank: int) -> None:
+        """Take a step on half the squared errors of a batch."""
+        descent, (users, items, wanted) = self._descent, residuals
+        start, now, shape = descent.start[users, items], descent.x[users, items], descent.x.shape
+        self._test(now - start, wanted - start)
+        ball = FactoredNuclearBall(shape, radius, max_rank)
+        self.dropped += descent.descend(ball, residuals.summed(now - wanted, shape))
+
+    def _test(self, move: Array, wanted: Array) -> None:
+        """Update the slope of the least-squares line of what was wanted on the move."""
+        self._move_norm = size = float(np.hypot(self._move_norm, norm(move)))
+        if size:
+            self._best_share += float((move / size) @ (wanted - self._best_share * move)) / size
+
+    def snapshot(self) -> dict[str, Any]:
+        state = {name: getattr(self._descent, name) for name in FaceDescent.stored}
+        tests = [self._move_norm, self._best_share]
+        random = self._descent.stream.counter
+        return state | {"dropped": self.dropped, "tests": tests, "random": random}
+
+    def resume(self, state: dict[str, Any]) -> None:
+        for name in FaceDescent.stored:
+            setattr(self._descent, name, state[name])
+        self._descent.stream.counter[:] = state["random"]
+        self.dropped, (self._move_norm, self._best_share) = state["dropped"], state["tests"]

@@ -89,7 +89,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
         schedule = make_schedule(self._probing, self._half_life)
-        return FaceSteps(region, start, self._stream, schedule, kept_share(self._half_life))
+        return FaceSteps(schedule, region, start, self._stream, kept_share(self._half_life))
 
 
 def kept_share(half_life: float | None) -> float:

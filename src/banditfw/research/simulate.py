@@ -14,10 +14,10 @@ from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices, Seed, Shape
 from banditfw._core.vectors import add
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.dense_player import Rule
 from banditfw.online.feedback.monitor import next_check
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.learner import OnlineLearner, player_of
-from banditfw.online.player import Rule
 from banditfw.research.comparator import Comparator
 from banditfw.research.streams.stream import Rounds, Stream, game_of
 from banditfw.research.trace import Trace

@@ -16,48 +16,53 @@ _FIRST_REACH = 0.05  # of the radius
 _LAST_REACH = 0.5
 
 
-class FaceSteps:
+class FaceDescent:
     """One step a round within the face, of a length that needs no constants.
 
-    The length is that of Khaled, Mishchenko and Jin's DoWG: D^2 |g| / sqrt(sum D^2 |g|^2), where D is
-    the farthest that the learner has come from its start. So a radius that is too large does little
-    harm. Only the part of g that moves the face counts, since the rest of a sparse gradient is noise.
+    The length is that of Khaled, Mishchenko and Jin's DoWG: D^2 |g| / sqrt(sum D^2 |g|^2), where D
+    is the farthest that the learner has come from its start. So a radius that is too large does
+    little harm. Only the part of g that moves the face counts: the rest of a sparse one is noise.
     """
 
     stored = ("x", "start", "target", "n_wanted", "reach", "root_sum_squares")
 
     def __init__(
-        self,
-        region: FactoredSet,
-        start: LowRank,
-        stream: RandomStream,
-        schedule: ProbeSchedule,
-        keep: float = 1.0,
+        self, region: FactoredSet, start: LowRank, stream: RandomStream, keep: float = 1.0
     ) -> None:
-        self._stream, self._schedule, self._keep = stream, schedule, keep
-        self.target, self.n_wanted = face_of(region, start)
+        self.stream, self._keep = stream, keep
+        self.target, self.n_wanted, _ = face_of(region, start)
         self.x = self.start = start
         self.reach = 0.0  # D
         self.root_sum_squares = 0.0  # over D
+
+    def descend(self, region: FactoredSet, gradient: Matrix) -> float:
+        """Take a step, and return the mass that `max_rank` cut off."""
+        if (size := frobenius(gradient)) < 1e-300:
+            return 0.0
+        target = Face(self.target, self.n_wanted).widened(region, self.stream)
+        slope = region.slope(target.left, target.right, gradient * (1 / size))
+        if not (length := size * float(np.linalg.norm(slope.core))):
+            return 0.0
+        radius, distance = region.outer_radius, frobenius(self.x - self.start)
+        reach = max(self.reach, min(max(distance, _FIRST_REACH * radius), _LAST_REACH * radius))
+        kept = self._keep * self.root_sum_squares * (self.reach / reach)
+        self.reach, self.root_sum_squares = reach, math.hypot(kept, length)
+        # Noise wanders further as steps shrink: by the fourth root of the rounds that it is worth.
+        doubt = math.sqrt(self.root_sum_squares / length)
+        face = moved(region, target, slope, reach * (size / self.root_sum_squares), doubt)
+        self.target, self.n_wanted, self.x = face.target, face.n_wanted, face.point(region)
+        return face.cut
+
+
+class FaceSteps(FaceDescent):
+    """The descent as a learner's rule."""
+
+    def __init__(self, schedule: ProbeSchedule, *others: Any) -> None:
+        super().__init__(*others)
+        self._schedule = schedule
 
     def probe_share(self, t: int) -> float:
         return self._schedule.share_at(t, np.zeros(0), 0.0)
 
     def update(self, region: FactoredSet, t: int, anchor: Any, gradient: Matrix) -> None:
-        if (size := frobenius(gradient)) < 1e-300:
-            return
-        target = Face(self.target, self.n_wanted).widened(region, self._stream)
-        slope = region.slope(target.left, target.right, gradient * (1 / size))
-        if not (length := size * float(np.linalg.norm(slope.core))):
-            return
-        radius = region.outer_radius
-        distance = min(
-            max(frobenius(self.x - self.start), _FIRST_REACH * radius), _LAST_REACH * radius
-        )
-        reach = max(self.reach, distance)
-        kept = self._keep * self.root_sum_squares * (self.reach / reach)
-        self.reach, self.root_sum_squares = reach, math.hypot(kept, length)
-        # Noise wanders further as the steps shrink: by the fourth root of the rounds that it is worth.
-        doubt = math.sqrt(self.root_sum_squares / length)
-        face = moved(region, target, slope, reach * (size / self.root_sum_squares), doubt)
-        (self.target, self.n_wanted), self.x = face, face.point(region)
+        self.descend(region, gradient)

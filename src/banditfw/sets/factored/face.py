@@ -14,7 +14,7 @@ import numpy as np
 from banditfw._core.factors import extension
 from banditfw._core.low_rank import LowRank, assembled
 from banditfw._core.randomness import RandomStream
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Indices
 from banditfw.sets.factored.base import FactoredSet, Slope
 
 DEFAULT_MAX_RANK = 100
@@ -29,6 +29,7 @@ class Face(NamedTuple):
 
     target: LowRank
     n_wanted: int = _SPARE  # factors in the next step
+    cut: float = 0.0  # the sum of the values that the last step found no room for
 
     def point(self, region: FactoredSet) -> LowRank:
         values, shift = region.nearest(self.target.values)
@@ -68,16 +69,18 @@ def moved(region: FactoredSet, target: LowRank, slope: Slope, step: float, doubt
     # A spare factor needs some rounds to find its direction, so they are given up one at a time.
     n_wanted = max(n_real + max(_SPARE, int(_SPARE_SHARE * n_real)), rank - 1)
     kept = np.lexsort((-values, -played))[: min(rank, n_wanted)]
+    cut = float(np.delete(played, kept).sum()) if rank == region.max_rank else 0.0
     values, nearest = values[kept], region.nearest(values[kept])[0]
     # What lies outside the set is remembered for a while, so that weak directions can add up there.
     outside = values - nearest
     leash = _LEASH * region.outer_radius
     values = nearest + outside * (leash / max(abs(outside).max(), leash))
     left = slope.left @ p[:, kept]
-    return Face(assembled(left, values, left if q is p else slope.right @ q[:, kept]), n_wanted)
+    right = left if q is p else slope.right @ q[:, kept]
+    return Face(assembled(left, values, right), n_wanted, cut)
 
 
-def _columns(x: LowRank, values: Array, which: Array, shift: float) -> LowRank:
+def _columns(x: LowRank, values: Array, which: Indices, shift: float) -> LowRank:
     if which.size == x.rank:
         return assembled(x.left, values, x.right, shift)
     left = x.left.take(which, axis=1)

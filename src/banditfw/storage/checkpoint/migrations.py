@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from banditfw._core.low_rank import LowRank
 from banditfw.storage.checkpoint.version_1 import as_version_2
 
 Stored = dict[str, Any]
@@ -58,7 +59,7 @@ def _robust(name: str, state: Stored) -> Stored:
 
 
 def _with_a_face(state: Stored) -> Stored:
-    """A completer keeps its matrix, in diagonal form, and takes steps as short as its last ones.
+    """A completer keeps its matrix, as if it had just been fitted.
 
     The sums that its earlier rule kept were only its way to that matrix.
     """
@@ -66,7 +67,17 @@ def _with_a_face(state: Stored) -> Stored:
     p, values, q = np.linalg.svd(core, full_matrices=False)
     for name in ("sum of gradients", "overlap", "regulariser's norm and weight", "companion core"):
         del state[name]
-    return state | {"factors": [left @ p, values, right @ q.T], "steps": None}
+    x = LowRank(left @ p, values, right @ q.T)
+    return state | {
+        "fitted matrix": x,
+        "descent's matrix": x,
+        "face's target": x,
+        "factors wanted": x.rank + 8,
+        "farthest distance": 0.0,
+        "gradients' norm": 0.0,
+        "factors' generator": np.zeros(1, np.uint64),
+        "move's norm and best share": [0.0, 0.0],
+    }
 
 
 def _amendable(state: Stored) -> Stored:

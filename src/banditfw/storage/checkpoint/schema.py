@@ -195,14 +195,15 @@ COMPLETER: Fields = {
     "users' counts": "user_offsets.counts",
     "items' sums": "item_offsets.sums",
     "items' counts": "item_offsets.counts",
-    "sum of gradients": "leader.gradient_sum",
-    "overlap": "leader.overlap",
-    "regulariser's norm and weight": "regulariser",
-    "left factor": "x.left",
-    "right factor": "x.right",
-    "core": "x.core",
-    "companion core": "x.companion",
-    "norm dropped": "x.dropped",
+    "fitted matrix": "interactions/start",
+    "descent's matrix": "interactions/x",
+    "face's target": "interactions/target",
+    "factors wanted": "interactions/n_wanted",
+    "farthest distance": "interactions/reach",
+    "gradients' norm": "interactions/root_sum_squares",
+    "factors' generator": "interactions/random",
+    "move's norm and best share": "interactions/tests",
+    "norm dropped": "interactions/dropped",
 }
 
 _BY_CLASS = {

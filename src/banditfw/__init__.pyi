@@ -27,9 +27,9 @@ from .research.plots import plot_trace as plot_trace
 from .research.simulate import simulate as simulate
 from .research.simulate_allocation import AllocationTrace as AllocationTrace
 from .research.simulate_allocation import simulate_allocation as simulate_allocation
+from .research.streams.completion import MatrixCompletionLosses as MatrixCompletionLosses
 from .research.streams.portfolio import PortfolioLosses as PortfolioLosses
 from .research.streams.tabular import LinearLosses as LinearLosses
-from .research.streams.tabular import MatrixCompletionLosses as MatrixCompletionLosses
 from .research.streams.tabular import QuadraticLosses as QuadraticLosses
 from .research.streams.user import FunctionLosses as FunctionLosses
 from .research.trace import Trace as Trace

@@ -55,7 +55,8 @@ def progress_bar(label: str, *, shown: bool = True) -> Iterator[Callable[[float]
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+    console = Console(stderr=True)
+    with Progress(console=console, redirect_stdout=False, transient=console.is_terminal) as bar:
         task = bar.add_task(label, total=1.0)
         try:
             yield lambda share: bar.update(task, completed=share)

@@ -1,5 +1,6 @@
 """Arithmetic on matrices that are too large to form: thin factors, sparse ones, and their sums."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from banditfw._core.vectors import fill
 # A LowRank, a sparse array or a NumPy array. All have `@`, `T`, `trace` and a product by a number.
 Matrix: TypeAlias = Any
 
+_ENTRIES_AT_ONCE = 10**7
 _DEPENDENT = 1e-6  # a new direction this much shorter than its block is taken for rounding
 
 
@@ -86,6 +88,23 @@ class Sum:
     def empty(cls, shape: Shape) -> "Sum":
         return cls(scipy.sparse.csr_array(shape), zero(shape))
 
+    @classmethod
+    def of(cls, terms: Iterable[Matrix], shape: Shape) -> "Sum":
+        """Add many terms. Those that have entries go in at once, which is far quicker."""
+        total, entries = cls.empty(shape), []
+        for term in terms:
+            if isinstance(term, LowRank):
+                total += term
+            else:
+                entries.append(scipy.sparse.coo_array(term))
+            if entries and entries[-1].nnz * len(entries) > _ENTRIES_AT_ONCE:
+                total, entries = total + _stacked(entries), []
+        return total + _stacked(entries) if entries else total
+
+    @property
+    def T(self) -> "Sum":
+        return Sum(self.sparse.T, self.low_rank.T, self.weight)
+
     def __add__(self, other: Matrix) -> "Sum":
         if isinstance(other, LowRank):
             return replace(self, low_rank=self.low_rank + other)
@@ -107,6 +126,12 @@ class Sum:
         """Bring it to a size near 1, since Lanczos takes its fourth power."""
         size = abs(self.weight) * frobenius(self.sparse) + frobenius(self.low_rank)
         return self * (1 / size) if size > 1e-300 else self
+
+
+def _stacked(terms: list[Any]) -> Any:
+    parts = zip(*((x.data, x.row, x.col) for x in terms), strict=True)
+    values, rows, columns = map(np.concatenate, parts)
+    return scipy.sparse.csr_array((values, (rows, columns)), shape=terms[0].shape)
 
 
 class Gram:

@@ -122,7 +122,7 @@ class UCBFrankWolfe(Allocator):
 
     Args:
         objective: One of `banditfw.objectives`.
-        noise_scale: C' in the width C' (2 log t / n_k)^beta. A number gives the rule that is proved.
+        noise_scale: C' in the width C' (2 log t / n_k)^beta. A number gives the proved rule.
             By default it is the standard deviation that the values show, which is a heuristic.
             `EstimationError` and `MeanVariance` bring their own units, so for them it is 1.
         width_exponent: beta. Lower it for estimates that converge more slowly than a mean.

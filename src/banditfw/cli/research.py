@@ -1,6 +1,6 @@
 """The commands compare and reproduce."""
 
-import statistics
+import sys
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -148,10 +148,13 @@ def _report(title: str, frame: Any, out: Path) -> None:
     from banditfw.reports.drawing import figure_file, literal
 
     last = frame[frame["round"] == frame["round"].max()].groupby("learner", sort=False).median()
-    last["seconds"] = [statistics.median(frame.attrs["seconds"][name]) for name in last.index]
     rows = last.itertuples()
-    shown = ((x.Index, x.loss, x.regret, f"{x.seconds:.3f}", int(x.evaluations)) for x in rows)
-    print_table(["learner", "total loss", "regret", "time (s)", "evaluations"], shown)
+    shown = (
+        (x.Index, x.loss, x.regret, f"{x.seconds:.3f}", int(x.evaluations), int(x.oracle_calls))
+        for x in rows
+    )
+    headings = ["learner", "total loss", "regret", "time (s)", "evaluations", "oracle calls"]
+    print_table(headings, shown)
     with replacing(out / "regret.csv") as draft:
         frame.to_csv(draft, index=False)
     with figure_file(out / "regret.png") as (ax,):
@@ -163,8 +166,8 @@ def reproduce(
     names: Annotated[
         list[str] | None,
         Argument(
-            help="figure1, figure1-regret, well-posed, regret-rates, quantiles, ucb-rates or "
-            "three-phases. Default: all."
+            help="figure1, figure1-regret, well-posed, large-matrix, regret-rates, quantiles, "
+            "ucb-rates or three-phases. Default: all."
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Few seeds and short horizons.")] = False,
@@ -181,11 +184,13 @@ def reproduce(
             known = ", ".join(EXPERIMENTS)
             raise ValueError(f"there is no experiment {name!r}; choose from {known}")
     out.mkdir(parents=True, exist_ok=True)
-    effort, found = Effort(quick, workers), {}
+    effort, found = Effort(quick, workers, progress=sys.stderr.isatty()), {}
     for number, name in enumerate(chosen, 1):
         note(f"Running {name} ({number} of {len(chosen)}; a first run compiles)")
         found[name] = run_experiment(name, effort, out)
         write_summary(found, effort, out / "summary.md")
         for claim in found[name].claims:
-            say(f"  {'yes' if claim.holds else 'NO '}  {claim.statement}: {claim.measured}")
+            say(
+                f"  {'tie' if claim.is_tie else 'yes' if claim.holds else 'NO '}  {claim.statement}: {claim.measured}"
+            )
     say(f"Wrote {out / 'summary.md'}, and a PNG and a CSV for each experiment.")

@@ -34,7 +34,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
     regulariser's weight is 2 sqrt(sum |g|^2) / R, so the scale of the loss does not matter. Nor do
     units: each coordinate is measured by its range over the set, so set realistic bounds.
 
-    A gradient is cut back to three times the longest so far, and a lone slip in a reading is ignored.
+    A gradient is cut back to three times the longest so far, and a lone wild reading is ignored.
     On a factored set the learner takes steps within a face instead, whose rank it finds by itself.
 
     With `TwoPoint(noisy=False)`, tickets 16, 64, 256, ... hold one point twice. They teach

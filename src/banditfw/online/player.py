@@ -116,7 +116,7 @@ class Player(ABC):
 
     def _probers_memory(self) -> dict[str, Array]:
         prober = self.prober
-        arrays = {"monitor": prober.monitor.tally, "random": prober.stream.counter}
+        arrays: dict[str, Any] = {"monitor": prober.monitor.tally, "random": prober.stream.counter}
         if prober.guard.active:
             arrays["guard"] = prober.guard.state
         if hasattr(prober.estimator, "level"):

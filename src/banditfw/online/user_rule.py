@@ -32,8 +32,8 @@ class Learner(OnlineLearner):
     """Subclass it, and write `start` and `update`. Tickets, probes and estimates are done for you.
 
     A decision outside `self.domain` is refused, so it is never played. For constants of your own,
-    add an `__init__` that passes the other arguments on. On a factored set, decisions are `LowRank`,
-    and a gradient comes in the form in which it was told.
+    add an `__init__` that passes the other arguments on. On a factored set, decisions are
+    `LowRank`, and a gradient comes in the form in which it was told.
 
     To see the losses, write `observe_values` too. To probe where you like, write `choose_probes`.
 
@@ -127,7 +127,7 @@ class Learner(OnlineLearner):
 
 
 class UserRule:
-    """Translates between a user's points and a player's, which on a dense set are flat and centred."""
+    """Translates between a user's points and a player's, which are flat and centred if dense."""
 
     def __init__(self, owner: Learner, view: SetView, x0: Any, schedule: ProbeSchedule) -> None:
         self._owner, self._set, self._schedule = owner, view, schedule

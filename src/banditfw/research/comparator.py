@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from banditfw._core.messages import warn
 from banditfw._core.types import Array, FlatMap
-from banditfw.research.streams.stream import Game
+from banditfw.research.factored_comparator import LOOSE, FactoredComparator, warn_of_gap
+from banditfw.research.streams.stream import FactoredGame, Game
 from banditfw.sets.view import SetView
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
 _TOLERANCE = 1e-10  # the search ends when the duality gap is this share of the gap at the centre
 _KINK_TOLERANCE = 1e-6  # cutting planes stop sooner, since their linear programmes are no finer
-_LOOSE = 1e-3  # a final gap above this share draws a warning
 _FIRST_STEPS = 30
 _MAX_STEPS = 2000
 _PATIENCE = 200  # the gap must halve within this many passes over a user's stream
@@ -26,12 +26,26 @@ class _Stalled(Exception):
     pass
 
 
+def comparator_of(game: Game | FactoredGame, view: SetView) -> "Comparator | FactoredComparator":
+    """Search on factors wherever both the set and the losses allow it."""
+    factored, region = game if isinstance(game, FactoredGame) else game.factored, view.on_factors
+    if factored is not None and region is not None:
+        return FactoredComparator(factored, region, 0, game.horizon)
+    return Comparator(cast(Game, game), view, 0, game.horizon)
+
+
 class Comparator:
     """The best point for rounds first to stop - 1, found on first use and certified by its gap."""
 
-    def __init__(self, game: Game, view: SetView, first: int = 0, stop: int | None = None) -> None:
-        self.game, self.view = game, view
-        self._rounds = first, game.horizon if stop is None else stop
+    def __init__(self, game: Game, view: SetView, first: int, stop: int) -> None:
+        self.game, self.view, self._rounds = game, view, (first, stop)
+
+    def between(self, first: int, stop: int) -> "Comparator":
+        return Comparator(self.game, self.view, first, stop)
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.game.total_gradient is None else self.solution[1]
 
     @cached_property
     def solution(self) -> tuple[Array, float | None]:
@@ -43,12 +57,8 @@ class Comparator:
         gradient = self.game.total_gradient(*self._rounds)
         solver = BlendedPairwise(gradient, self.view.lmo, self.view.domain.center.ravel())
         x, gap = self._smooth(solver) if self.game.is_smooth else self._any_convex(solver)
-        if gap > _LOOSE * self._scale(solver, x) and not solver.converged(0):
-            warn(
-                f"the best fixed point is certified only to within {gap:.3g}, so the regret may "
-                "be understated by that much: its search is slow where losses have kinks or many "
-                "coordinates. If you know a better point, use regret_against"
-            )
+        if gap > LOOSE * self._scale(solver, x) and not solver.converged(0):
+            warn_of_gap(gap, "losses have kinks or many coordinates")
         return x, gap
 
     @cached_property

@@ -17,15 +17,17 @@ from banditfw._core.messages import warn
 from banditfw._core.settings import settings_of
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices
-from banditfw.research.comparator import Comparator
+from banditfw.research.comparator import comparator_of
 from banditfw.research.parallel import Failure, attempt, run_all
 from banditfw.research.simulate import start_run
-from banditfw.research.streams.stream import Stream, game_of, require_stream
+from banditfw.research.streams.stream import Stream, game_on, require_stream
 from banditfw.research.trace import spaced
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
 
 MAX_ROWS = 200  # for each run
+
+COSTS = "evaluations", "seconds", "oracle_calls"
 
 Builder = Callable[[int], Any]
 
@@ -35,7 +37,9 @@ class Outcome(NamedTuple):
     domain: ConvexSet
     fingerprint: str
     evaluations: Indices
-    seconds: float
+    seconds: Array
+    oracle_calls: Indices
+    total_seconds: float
     warnings: list[str]
 
 
@@ -51,7 +55,7 @@ def compare(
     rounds: str | Sequence[int] = "even",
     domain: ConvexSet | None = None,
 ) -> pd.DataFrame:
-    """Run every learner with every seed on a stream. The numbers do not depend on where.
+    """Run every learner with every seed on a stream. Only the seconds depend on where.
 
     A run that fails is named in a warning, and the others are kept. If all fail, it raises
     `ValueError`.
@@ -70,8 +74,10 @@ def compare(
         domain: The set of the learners that have no attribute `domain`; by default the others'.
 
     Returns:
-        A row for each `learner`, `seed` and `round`, with running totals of `loss`, `regret` and
-        `evaluations`. `attrs["seconds"]` has each learner's running times, and
+        A row for each `learner`, `seed` and `round`, with running totals of `loss`, `regret`,
+        `evaluations`, `seconds` and `oracle_calls`. The seconds include reading the losses, but no
+        compiling. A projection counts as an oracle call, and so does a step within a face.
+        `attrs["seconds"]` has each learner's whole running times, and
         `attrs["failures"]` the `learner`, `seed` and `error` of each run that failed.
 
     Examples:
@@ -116,8 +122,8 @@ def compare(
             warn(f"{name}, seed {seed}: {message}")
         labels = {"learner": [name] * kept[seed].size, "seed": seed, "round": kept[seed]}
         frame = pd.DataFrame(labels | {"loss": outcome.totals, "regret": outcome.totals - least})
-        frames.append(frame.assign(evaluations=outcome.evaluations))
-        seconds.setdefault(name, []).append(outcome.seconds)
+        frames.append(frame.assign(**{name: getattr(outcome, name) for name in COSTS}))
+        seconds.setdefault(name, []).append(outcome.total_seconds)
     if not frames:
         raise ValueError("every run failed; {learner}, seed {seed}: {error}".format(**failures[0]))
     for failure in failures:
@@ -161,11 +167,13 @@ def _play(
         if domain is None and not isinstance(getattr(learner, "domain", None), ConvexSet):
             domain = _common_domain(build(seed) for build in learners[1:])
         run = start_run(learner, losses, domain, noise, seed, keep_points=False)
-        run.finish()
+        seconds, calls = run.finish(rounds.tolist())
     messages = [str(w.message) for w in caught if w.category is UserWarning]
     totals, evaluations = (x.cumsum()[rounds - 1] for x in (run.losses, run.evaluations))
     domain = run.view.domain
-    return Outcome(totals, domain, _fingerprint(domain), evaluations, run.seconds, messages)
+    return Outcome(
+        totals, domain, _fingerprint(domain), evaluations, seconds, calls, run.seconds, messages
+    )
 
 
 def _common_domain(learners: Iterable[Any]) -> ConvexSet | None:
@@ -176,7 +184,7 @@ def _common_domain(learners: Iterable[Any]) -> ConvexSet | None:
 
 def _best_totals(losses: Stream, domain: ConvexSet, rounds: Indices) -> Array:
     view = SetView(domain)
-    return Comparator(game_of(losses, domain), view).losses.cumsum()[rounds - 1]
+    return comparator_of(game_on(losses, view), view).losses.cumsum()[rounds - 1]
 
 
 def _fingerprint(domain: ConvexSet) -> str:

@@ -20,6 +20,7 @@ from banditfw.research.streams.stream import Stream, game_of, natural_shape
 from banditfw.research.streams.tabular import LinearLosses
 from banditfw.sets.box import Box
 from banditfw.sets.domain import ConvexSet
+from banditfw.sets.matrix_sets import MatrixSet
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
 from banditfw.sets.simplex import Simplex
@@ -47,6 +48,7 @@ def check_domain(domain: ConvexSet) -> None:
         ...     print("must minimise" in str(breach))
         True
     """
+    _require_dense(domain)
     with as_breach(type(domain).__name__):
         view, rng = SetView(domain), np.random.default_rng(0)
         directions = rng.standard_normal((_DIRECTIONS, int(np.prod(domain.shape))))
@@ -167,6 +169,7 @@ def check_learner(
     )
     chooses = takes_feedback and "feedback" not in constants
     kinds = [{"feedback": x} for x in (Gradient(), TwoPoint())] if chooses else [{}]
+    _require_dense(domain)
     for where in usual if domain is None else [domain]:
         for feedback in kinds:
             arguments = constants | feedback
@@ -235,6 +238,7 @@ def check_losses(losses: Stream, domain: ConvexSet | None = None) -> None:
         >>> hinge = bfw.FunctionLosses(lambda t, x: max(0, x[0]), horizon=9)
         >>> bfw.extend.check_losses(hinge, bfw.LpBall(2))
     """
+    _require_dense(domain)
     if domain is None:
         domain = Box(np.zeros(natural_shape(losses)), 1)
     view, game, rng = SetView(domain), game_of(losses, domain), np.random.default_rng(0)
@@ -258,6 +262,11 @@ def check_losses(losses: Stream, domain: ConvexSet | None = None) -> None:
                 slack = 1e-4 * abs(slope) + rounding / _STEP
                 complaint = f"the gradient gives the slope {slope:.6g}, but the values {high:.6g}"
                 require(low - slack <= slope <= high + slack, complaint)
+
+
+def _require_dense(domain: ConvexSet | None) -> None:
+    if isinstance(domain, MatrixSet) and SetView(domain).factored:
+        raise ValueError("the checks need points that are arrays: pass a small set that is dense")
 
 
 def require(holds: Any, complaint: str) -> None:

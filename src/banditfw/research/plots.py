@@ -34,12 +34,23 @@ def plot_trace(
 
 
 def plot_comparison(
-    comparison: pd.DataFrame, ax: Axes | None = None, *, band: str = "quantiles"
+    comparison: pd.DataFrame,
+    ax: Axes | None = None,
+    *,
+    band: str = "quantiles",
+    x: str = "round",
+    y: str = "regret",
 ) -> Axes:
     """Plot what `compare` returns: each learner's regret, in a band over the seeds.
 
-    With `band="quantiles"` the line is the median, and the band reaches from the 10th to the 90th
-    percentile. With `band="se"` they are the mean, and one standard error on either side.
+    Args:
+        comparison: The result of `compare`.
+        ax: Where to draw.
+        band: With "quantiles" the line is the median, and the band reaches from the 10th to the
+            90th percentile. With "se" they are the mean, and one standard error on either side.
+        x: "round", "seconds", "oracle_calls" or "evaluations". Each round is drawn at the median
+            of its seeds.
+        y: The column to draw, such as "loss".
 
     Examples:
         >>> learners = {"default": lambda seed: bfw.AdaptiveFrankWolfe(bfw.Simplex(2), seed=seed)}
@@ -48,13 +59,15 @@ def plot_comparison(
         'round'
     """
     checks.instance("comparison", comparison, pd.DataFrame, "what compare returns")
-    if absent := [name for name in ("learner", "round", "regret") if name not in comparison]:
+    if absent := [name for name in ("learner", "round", x, y) if name not in comparison]:
         raise ValueError(
             f"comparison must be what compare returns, but has no column {absent[0]!r}"
         )
     if band not in ("quantiles", "se"):
         raise ValueError(f"band must be 'quantiles' or 'se', not {band!r}")
-    return draw_bands(ax, comparison, "learner", "round", "regret", band)
+    rounds = comparison.groupby(["learner", "round"], sort=False)
+    placed = comparison.assign(**{x: rounds[x].transform("median")})
+    return draw_bands(ax, placed, "learner", x, y, band)
 
 
 def plot_allocation(

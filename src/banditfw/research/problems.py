@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Mask
 from banditfw.online.adaptive import AdaptiveFrankWolfe
 from banditfw.online.blocked import BlockedFrankWolfe
@@ -17,9 +19,10 @@ from banditfw.online.perturbed_leader import PerturbedLeader
 from banditfw.online.projected import ProjectedGradient
 from banditfw.online.scheduled import ScheduledFrankWolfe
 from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
+from banditfw.research.streams.completion import MatrixCompletionLosses
 from banditfw.research.streams.portfolio import PortfolioLosses, sign_of_prices
 from banditfw.research.streams.stream import Stream
-from banditfw.research.streams.tabular import LinearLosses, MatrixCompletionLosses, QuadraticLosses
+from banditfw.research.streams.tabular import LinearLosses, QuadraticLosses
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
@@ -125,6 +128,19 @@ def from_matrices(domain: ConvexSet, matrices: Array, rng: np.random.Generator) 
     seen = np.where(masks, matrices - domain.center, 0).reshape(len(matrices), -1)
     distance = _longest(seen) + SetView(domain).euclidean.outer_radius
     return RaceProblem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
+
+
+def planted_completion(
+    n: int, rank: int, n_seen: int, horizon: int, seed: int
+) -> tuple[MatrixCompletionLosses, float]:
+    """Show fresh entries of one large random matrix each round. Return its nuclear norm too."""
+    rng = np.random.default_rng(seed)
+    left, right = rng.standard_normal((2, n, rank))
+    places = (rng.integers(n, size=(2, n_seen)) for _ in range(horizon))
+    masks = [scipy.sparse.coo_array((np.ones(n_seen), tuple(x)), shape=(n, n)) for x in places]
+    core = np.linalg.qr(left).R @ np.linalg.qr(right).R.T
+    losses = MatrixCompletionLosses(LowRank(left, np.ones(rank), right), masks)
+    return losses, float(np.linalg.norm(core, "nuc"))
 
 
 def digits(horizon: int, rng: np.random.Generator) -> RaceProblem:

@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Indices
 from banditfw.research.comparator import Comparator
+from banditfw.research.factored_comparator import FactoredComparator
+from banditfw.sets.view import SetView
 
 SLOPE_MARGIN = 0.1  # a fit over a few decades may miss an asymptotic exponent by this much
 
@@ -30,27 +33,37 @@ class Trace:
     losses: Array
     """For each round, the mean loss of the points played, without reading noise."""
 
-    def __init__(self, losses: Array, comparator: Comparator, points: Array | None) -> None:
-        self.losses = losses
-        self._comparator, self._points = comparator, points
-        self._game, self._shape = comparator.game, comparator.view.domain.shape
+    def __init__(
+        self,
+        losses: Array,
+        game: Any,
+        view: SetView,
+        comparator: Comparator | FactoredComparator,
+        points: Any,
+    ) -> None:
+        self.losses, self._game, self._view = losses, game, view
+        self._comparator, self._points, self._shape = comparator, points, view.domain.shape
 
     @property
-    def points(self) -> Array:
-        """The decision of each round, before its loss was seen. It needs `keep_points=True`."""
+    def points(self) -> Any:
+        """The decision of each round, before its loss was seen. It needs `keep_points=True`.
+
+        They come in one array, or on a factored set in a list.
+        """
         if self._points is None:
             raise AttributeError("the points were not kept: pass keep_points=True to simulate")
-        return self._points.reshape(-1, *self._shape)
+        return self._points if self._view.factored else self._points.reshape(-1, *self._shape)
 
     @property
-    def best_point(self) -> Array:
+    def best_point(self) -> Any:
         """The fixed point of the set with the least total loss."""
-        return self._comparator.solution[0].reshape(self._shape).copy()
+        best = self._comparator.solution[0]
+        return best if self._view.factored else np.array(best).reshape(self._shape)
 
     @property
     def gap(self) -> float | None:
         """No fixed point beats `best_point` by more than this; None without gradients."""
-        return None if self._game.total_gradient is None else self._comparator.solution[1]
+        return self._comparator.gap
 
     @cached_property
     def regret_curve(self) -> Array:
@@ -67,8 +80,7 @@ class Trace:
         a, b = checks.count("a", a, least=0), checks.count("b", b, least=0)
         if not a < b <= self.losses.size:
             raise ValueError(f"an interval needs a < b <= {self.losses.size}, not {a} and {b}")
-        best = Comparator(self._game, self._comparator.view, a, b)
-        return float((self.losses[a:b] - best.losses).sum())
+        return float((self.losses[a:b] - self._comparator.between(a, b).losses).sum())
 
     def dynamic_regret(self, breaks: Iterable[int]) -> float:
         """Return the regret against the best point of each segment.
@@ -87,15 +99,26 @@ class Trace:
 
     def regret_against(self, point: ArrayLike) -> float:
         """Return the total loss minus that of a point, or of a point for each round."""
-        axis = "columns" if hasattr(point, "columns") else "index"
-        point = self._comparator.view.in_order("point", point, axis=axis)
-        given, horizon = checks.finite_array("point", point), self.losses.size
-        if given.shape == (horizon, *self._shape):
-            theirs = np.array([self._game.value(t, x.ravel()) for t, x in enumerate(given)])
+        horizon = self.losses.size
+        points = self._factored_points(point) if self._view.factored else self._flat_points(point)
+        if len(points) == 1:
+            theirs = self._game.values(points[0], 0, horizon)
         else:
-            fixed = checks.numbers("point", given, self._shape).ravel()
-            theirs = self._game.values(fixed, 0, horizon)
+            theirs = np.array([self._game.value(t, x) for t, x in enumerate(points)])
         return float((self.losses - theirs).sum())
+
+    def _flat_points(self, point: Any) -> Array:
+        axis = "columns" if hasattr(point, "columns") else "index"
+        given = checks.finite_array("point", self._view.in_order("point", point, axis=axis))
+        if given.shape == (self.losses.size, *self._shape):
+            return given.reshape(self.losses.size, -1)
+        return checks.numbers("point", given, self._shape).reshape(1, -1)
+
+    def _factored_points(self, point: Any) -> list[LowRank]:
+        is_many = isinstance(point, list | np.ndarray) and np.ndim(point[0]) == 2
+        if is_many and len(point) != self.losses.size:
+            raise ValueError(f"there are {self.losses.size} rounds, but {len(point)} points")
+        return [self._view.factored_point("point", x) for x in (point if is_many else [point])]
 
     def __repr__(self) -> str:
         return f"Trace(rounds={self.losses.size}, total_loss={self.losses.sum():.6g})"

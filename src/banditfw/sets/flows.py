@@ -28,7 +28,7 @@ def flow_geometry(routes: AcyclicRoutes) -> Geometry:
     loops = Circulations(routes, is_free)
     if loops.dim and size <= _MAX_CENTRED:
         center[is_free] = _analytic_center(loops, center[is_free])
-    chart = make_chart(center, is_forced * 1.0, (center > 0) * 1.0, rescaled=False)
+    chart = make_chart(center, is_forced.astype(float), (center > 0).astype(float), rescaled=False)
     slack = np.minimum(center, 1 - center)[is_free]
     hull: Hull = loops
     if size <= _MAX_BASIS:
@@ -87,7 +87,7 @@ def _factorised(laplacian: Any) -> Any:
 
 
 def _covering_flow(routes: AcyclicRoutes) -> Array:
-    """Return the mean, over the edges, of a random walk from the source to the sink through each."""
+    """Return the mean, over the edges, of a random route that passes through each."""
     flow, order = np.zeros(routes.tails.size), routes.order
     flow[order] = own = 1 / order.size
     onward = order, routes.tails, routes.heads

@@ -1,6 +1,7 @@
 """What the sets that can be factored share."""
 
 import math
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from banditfw._core.factors import Sum, read_matrix
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array
 from banditfw.sets.domain import TOLERANCE, ExplicitDomain
+from banditfw.sets.factored.base import FactoredSet
 
 ORACLE_COPIES, LEARNER_COPIES = 3, 25  # dense matrices that each holds
 
@@ -41,30 +43,33 @@ class MatrixSet(ExplicitDomain):
         return self._factored.violation(x, checks.non_negative("tol", tol)) is None
 
     def decompose(self, x: Any) -> tuple[Array, Array]:
-        """Return points of the oracle, and weights that mix them into `x`. The set must be dense."""
+        """Return points of the oracle, and weights that mix them into `x`, on a dense set."""
         if self._factored is not None:
             raise ValueError(
                 "a factored point is its own mixture: see x.left, x.values and x.right"
             )
         return super().decompose(x)
 
-    def _read_form(self, factored: bool, max_rank: int | None) -> int | None:
-        """Record the two arguments, and return the checked rank."""
+    @abstractmethod
+    def _on_factors(self, max_rank: int | None = None) -> FactoredSet: ...
+
+    def _take_form(self, factored: bool, max_rank: int | None) -> None:
         if factored not in (True, False):
             raise TypeError(f"factored must be True or False, not {factored!r}")
-        if not factored:
-            if max_rank is not None:
-                raise ValueError("max_rank needs factored=True")
+        if factored:
+            max_rank = None if max_rank is None else checks.count("max_rank", max_rank)
+            self._settings |= {"factored": True, "max_rank": max_rank}
+            self._factored = self._on_factors(max_rank)
+        elif max_rank is not None:
+            raise ValueError("max_rank needs factored=True")
+        else:
             self._require_memory(ORACLE_COPIES)
-            return None
-        max_rank = None if max_rank is None else checks.count("max_rank", max_rank)
-        self._settings |= {"factored": True, "max_rank": max_rank}
-        return max_rank
 
     def _require_memory(self, copies: int) -> None:
         needed = copies * math.prod(self.shape) * np.dtype(float).itemsize
         if needed > 1e8 and needed > (available := checks.available_bytes()):
             raise ValueError(
-                f"a dense {type(self).__name__} of shape {self.shape} needs {needed / 1e9:,.1f} GB, "
-                f"but {available / 1e9:,.1f} GB are free: pass factored=True, which forms no matrix"
+                f"a dense {type(self).__name__} of shape {self.shape} needs "
+                f"{needed / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are free: "
+                "pass factored=True, which forms no matrix"
             )

@@ -49,9 +49,10 @@ class NuclearBall(MatrixSet, SchattenBall):
             NuclearOracle(self.shape[0], self.shape[1], self._radius, residual)
             for residual in (RESIDUAL, FINE_RESIDUAL)
         )
-        max_rank = self._read_form(factored, max_rank)
-        if factored:
-            self._factored = FactoredNuclearBall(self.shape, self._radius, max_rank)
+        self._take_form(factored, max_rank)
+
+    def _on_factors(self, max_rank: int | None = None) -> FactoredNuclearBall:
+        return FactoredNuclearBall(self.shape, self._radius, max_rank)
 
     def _measure(self, *, rescaled: bool) -> Geometry:
         self._require_memory(LEARNER_COPIES)

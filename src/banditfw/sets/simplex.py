@@ -1,7 +1,7 @@
 """Shares of a total, with optional bounds on each."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -156,7 +156,7 @@ def _fill_cheapest_first(x: Array, price: Array, upper: Array, spare: float) -> 
 
 
 @inlined
-def _sift_down(heap: Indices, price: Array, place: int, size: int, share: int) -> None:
+def _sift_down(heap: Indices, price: Array, place: Any, size: int, share: int) -> None:
     """Put a share at this place of the heap, or below. Of equal prices the first share leads."""
     while 2 * place + 1 < size:
         child = 2 * place + 1

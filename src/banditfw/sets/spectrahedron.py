@@ -42,9 +42,10 @@ class Spectrahedron(MatrixSet):
         self._oracle = SpectrahedronOracle(n, self._trace, RESIDUAL)
         self._fine_oracle = SpectrahedronOracle(n, self._trace, FINE_RESIDUAL)
         self._projector = EigenvalueProjector(n, self._trace)
-        max_rank = self._read_form(factored, max_rank)
-        if factored:
-            self._factored = FactoredSpectrahedron(n, self._trace, max_rank)
+        self._take_form(factored, max_rank)
+
+    def _on_factors(self, max_rank: int | None = None) -> FactoredSpectrahedron:
+        return FactoredSpectrahedron(self.shape[0], self._trace, max_rank)
 
     def _measure(self, *, rescaled: bool) -> Geometry:
         self._require_memory(LEARNER_COPIES)

@@ -17,6 +17,7 @@ from banditfw.sets.domain import (
     Projector,
 )
 from banditfw.sets.geometry import Geometry
+from banditfw.sets.matrix_sets import MatrixSet
 from banditfw.sets.norm_balls import LpBall
 
 if TYPE_CHECKING:
@@ -67,6 +68,12 @@ class SetView:
         return self.domain._factored
 
     @property
+    def on_factors(self) -> "FactoredSet | None":
+        """The set's factored form, if it has one, whether or not its own points are factored."""
+        domain = self.domain
+        return domain._on_factors() if isinstance(domain, MatrixSet) else None
+
+    @property
     def oracle_calls(self) -> int:
         """How often Python has called the oracle."""
         return self.domain._n_calls
@@ -78,7 +85,7 @@ class SetView:
     def require_any_direction(self, user: str) -> None:
         if not self.takes_negative_costs:
             raise ValueError(
-                f"{user} needs routes at negative costs too, which a graph with cycles cannot give: "
+                f"{user} needs routes at negative costs, which a graph with cycles cannot give: "
                 "use LinearBandit, or minimize with jac=, or keep only edges that form no cycle"
             )
 

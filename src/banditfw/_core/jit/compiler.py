@@ -5,7 +5,9 @@ import functools
 import gc
 import hashlib
 import inspect
+import multiprocessing
 import re
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
@@ -38,7 +40,7 @@ def _source_hash() -> bytes:
 
 def _options(*, inline: bool, is_callee: bool, reassociate: bool = False) -> dict[str, Any]:
     # Passing a tuple of arrays counts a reference to each, which takes most of a small round's
-    # time. So inlined code runs without numba's runtime, and may neither allocate nor return arrays.
+    # time. So inlined code runs without numba's runtime, and may not allocate or return arrays.
     return {
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract"} if reassociate else False,
@@ -78,14 +80,22 @@ def machine_code(routine: Routine, arguments: tuple[Any, ...]) -> Any:
     if numba.config.DISABLE_JIT:
         return None
     dispatcher = _dispatcher(routine)
+    if sys.stderr and sys.stderr.isatty() and not internals.is_on_disk(dispatcher):
+        _announce()
     with _without_collection():
         entry_point = internals.entry_point(dispatcher, arguments)
     return entry_point if routine.variant else dispatcher
 
 
+@functools.cache
+def _announce() -> None:
+    if multiprocessing.current_process().name == "MainProcess":
+        sys.stderr.write("banditfw is compiling for a few seconds. Later runs reuse the result.\n")
+
+
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """The compiler makes millions of objects, and searching them for garbage takes a tenth of it."""
+    """The compiler makes millions of objects, and searching them takes a tenth of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -155,6 +155,11 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         return self.call(*arguments)
 
+    def expect(self, seconds: float, share: float) -> None:
+        """Hear that this share of some work took so long, to compile at once if the rest will."""
+        if self._routine is not None and share > 0:
+            self._routine.expect(seconds, seconds / share)
+
     def _warm_up(self, *arguments: Any) -> Any:
         given = self._state + arguments
         if self._routine is None:

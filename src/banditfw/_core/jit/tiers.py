@@ -84,6 +84,11 @@ class Routine:
             return self._interpret(arguments)
         return self.machine_code(*arguments)
 
+    def expect(self, spent: float, whole: float) -> None:
+        # The margin is for first calls, which are slower than the rest.
+        if spent > _LOAD_AFTER and whole > 1.5 * PATIENCE:
+            self._seconds = max(self._seconds, PATIENCE)
+
     def _compile_if_due(self, arguments: tuple[Any, ...]) -> None:
         try:
             if self._is_due(arguments):

@@ -72,7 +72,7 @@ class LinearBandit(Configured, Asker[Query]):
 
     def ask(self) -> Query:
         """Open a ticket with one vertex. Several tickets may be open at once."""
-        # Now and then the excesses get their way unproved, which brings the evidence that they need.
+        # Now and then the excesses get their way unproved, which brings the evidence for them.
         is_trial = self._stream.uniform() < 1 / math.sqrt(self._ledger.next_id)
         costs = self._beliefs.draw(self._stream, with_excess=is_trial or self._heeds_excess[0])
         vertex = self._cheapest(costs)

@@ -28,7 +28,7 @@ class Beliefs(Protocol):
 
 
 def split(error: Any, sd: Any, excess_sd: float, count: Any) -> tuple[Any, Any]:
-    """Return the two parts of a reading's error. Low ones stay whole: they may show the best vertex.
+    """Return the two parts of a reading's error. Low ones stay whole, as they may show a gain.
 
     The outer cut keeps one wild reading from counting for much. It widens with the count, so costs
     that recur count in full in the end.

@@ -10,9 +10,9 @@ import pandas as pd
 from banditfw.online.feedback.kind import Gradient
 from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.reports.drawing import draw_bands
-from banditfw.research.compare import compare
+from banditfw.research.compare import COSTS
 from banditfw.research.problems import RaceProblem, completion, enter, from_matrices
-from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction
+from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction, are_tied
 from banditfw.research.streams.stream import game_of
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.nuclear_ball import NuclearBall
@@ -51,7 +51,7 @@ def as_printed(effort: Effort) -> Reproduction:
         "Each of 1,000 rounds shows half of a fresh 20 x 20 Gram matrix; the radius is 18. Curves "
         f"overlap if they end within {_APART:.0%} of the spread of all five."
     )
-    claims = [c for name, last in _last(table, "average loss") for c in _printed_claims(name, last)]
+    claims = [c for ends in _last(table, "average loss") for c in _printed_claims(*ends)]
     return _explained(Reproduction(setting, table, _drawing("average loss"), claims))
 
 
@@ -90,12 +90,12 @@ def _race(pose: Callable[[ConvexSet], RaceProblem], effort: Effort) -> pd.DataFr
     for panel, domain in _SETS.items():
         problem = pose(domain)
         learners = {name: partial(enter, kind, problem, f) for name, (kind, f) in _ENTRIES.items()}
-        race = compare(learners, problem.losses, seeds=effort.pick(2, 20), workers=effort.workers)
+        race = effort.race(learners, problem.losses, effort.pick(2, 20))
         run = race[(race["learner"] == A1) & (race["seed"] == 0)]
         game = game_of(problem.losses, domain)
         idle = game.values(domain.center.ravel(), 0, game.horizon).cumsum()[run["round"] - 1]
         still = run.assign(learner=STILL, loss=idle, regret=idle - (run["loss"] - run["regret"]))
-        panels += [race.assign(panel=panel), still.assign(panel=panel, evaluations=0)]
+        panels += [race.assign(panel=panel), still.assign(panel=panel, **dict.fromkeys(COSTS, 0))]
     table = pd.concat(panels, ignore_index=True)
     table["average loss"] = table["loss"] / table["round"]
     table["regret a round"] = table["regret"] / table["round"]
@@ -107,28 +107,30 @@ def _drawing(y: str) -> Any:
     return lambda ax, rows: draw_bands(ax, rows[rows["round"] >= 50], "learner", "round", y)
 
 
-def _last(table: pd.DataFrame, column: str) -> Iterator[tuple[str, Any]]:
+def _last(table: pd.DataFrame, column: str) -> Iterator[tuple[str, Any, dict[Any, Any]]]:
+    """Yield each panel, its learners' medians in the last round, and their values by seed."""
     for panel, rows in table[table["round"] == table["round"].max()].groupby("panel", sort=False):
-        yield panel, rows.groupby("learner", sort=False)[column].median()
+        groups = rows.groupby("learner", sort=False)[column]
+        yield panel, groups.median(), dict(iter(groups))
 
 
-def _printed_claims(panel: str, last: Any) -> Iterator[Claim]:
+def _printed_claims(panel: str, last: Any, seeds: dict[str, Any]) -> Iterator[Claim]:
     margin = _APART * np.ptp(last)
     for first, second in ((A1, OFW), (A3, OSPF), (A1, A3)):
         measured = f"{last[first]:.0f} and {last[second]:.0f}"
         why = _TOO_SLOW if first == A1 else "Forward differences differ from gradients here."
-        holds = abs(last[first] - last[second]) <= margin
+        holds = abs(last[first] - last[second]) <= margin or are_tied(seeds[first], seeds[second])
         yield Claim(f"{first} overlaps {second} on the {panel}", measured, holds, why)
     for ours in (A1, A3):
         measured = f"{last[ours]:.0f} against {last[PFBCO]:.0f}"
         why = _TOO_SLOW if ours == A1 else "It has hardly moved by the end."
-        holds = last[ours] < last[PFBCO] - margin
-        yield Claim(f"{ours} beats {PFBCO} on the {panel}", measured, holds, why)
+        holds, is_tie = last[ours] < last[PFBCO] - margin, are_tied(seeds[ours], seeds[PFBCO])
+        yield Claim(f"{ours} beats {PFBCO} on the {panel}", measured, holds, why, is_tie)
 
 
 def _regret_findings(setting: str, table: pd.DataFrame) -> Reproduction:
     claims = []
-    for panel, last in _last(table, "regret a round"):
+    for panel, last, seeds in _last(table, "regret a round"):
         figures = "; ".join(f"{name} {regret:.3g}" for name, regret in last.items())
         setting += f"\n\nRegret a round on the {panel}: {figures}."
         for name, why in (
@@ -138,5 +140,6 @@ def _regret_findings(setting: str, table: pd.DataFrame) -> Reproduction:
         ):
             statement = f"{name} learns on the {panel}: a tenth less regret than never moving"
             measured = f"{last[name]:.3g} against {last[STILL]:.3g}"
-            claims.append(Claim(statement, measured, last[name] < 0.9 * last[STILL], why))
+            holds, is_tie = last[name] < 0.9 * last[STILL], are_tied(seeds[name], seeds[STILL])
+            claims.append(Claim(statement, measured, holds, why, is_tie))
     return Reproduction(setting, table, _drawing("regret a round"), claims)

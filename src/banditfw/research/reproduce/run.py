@@ -5,13 +5,14 @@ from pathlib import Path
 
 from banditfw._core.files import replacing
 from banditfw.reports.drawing import figure_file
-from banditfw.research.reproduce import figure1, slides, theorems
+from banditfw.research.reproduce import figure1, large_matrix, slides, theorems
 from banditfw.research.reproduce.experiment import Effort, Reproduction
 
 EXPERIMENTS: dict[str, Callable[[Effort], Reproduction]] = {
     "figure1": figure1.as_printed,
     "figure1-regret": figure1.as_regret,
     "well-posed": figure1.well_posed,
+    "large-matrix": large_matrix.against_time,
     "regret-rates": theorems.regret_rates,
     "quantiles": theorems.quantiles,
     "ucb-rates": slides.ucb_rates,
@@ -44,7 +45,9 @@ def write_summary(found: dict[str, Reproduction], effort: Effort, path: Path) ->
 def _section(name: str, findings: Reproduction) -> Iterator[str]:
     yield from (f"## {name}", "", findings.setting, "", f"![{name}]({name}.png)", "")
     yield from ("| Claim | Measured | Verdict |", "|---|---|---|")
-    for statement, measured, holds, why_not in findings.claims:
+    for statement, measured, holds, why_not, is_tie in findings.claims:
         verdict = "reproduced" if holds else f"**not reproduced.** {why_not}"
+        if is_tie:
+            verdict = "**a tie.** The difference lies within the seeds' spread."
         yield f"| {statement} | {measured} | {verdict} |"
     yield ""

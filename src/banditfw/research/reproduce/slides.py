@@ -16,7 +16,7 @@ from banditfw.bandits.objectives.of_means import CobbDouglas, Linear, SquaredDis
 from banditfw.bandits.three_phase import ThreePhaseAllocator
 from banditfw.bandits.ucb import Allocator, UCBFrankWolfe
 from banditfw.reports.drawing import draw_bands
-from banditfw.research.reproduce.experiment import FEW_RUNS, Claim, Effort, Reproduction
+from banditfw.research.reproduce.experiment import FEW_RUNS, Claim, Effort, Reproduction, are_tied
 from banditfw.research.simulate_allocation import errors_at, simulate_allocation
 from banditfw.research.trace import SLOPE_MARGIN, fitted_slope, spaced
 
@@ -64,7 +64,7 @@ def errors_by_seed(
 def ucb_rates(effort: Effort) -> Reproduction:
     draws, seeds = _draws(effort, 4), effort.pick(10, 100)
     frames, claims = [], []
-    for instance, exponent, rate in _CASES:
+    for instance, exponent, rate in effort.counted("Drawing", _CASES):
         objective, sources = INSTANCES[instance]()
         make = partial(UCBFrankWolfe, objective, noise_scale=1, width_exponent=exponent)
         errors, curve = errors_by_seed(make, sources, draws, seeds), _RATES[rate](draws)
@@ -97,7 +97,8 @@ def _draw_rate(ax: Axes, rows: pd.DataFrame) -> None:
 def three_phases(effort: Effort) -> Reproduction:
     draws, seeds = _draws(effort, 2), effort.pick(10, 100)
     frames, claims = [], []
-    for panel, instance in (("1, 2, 4", "estimation error"), ("0.1, 1, 10", "unequal spreads")):
+    panels = ("1, 2, 4", "estimation error"), ("0.1, 1, 10", "unequal spreads")
+    for panel, instance in effort.counted("Drawing", panels):
         objective, sources = INSTANCES[instance]()
         truth = Truth(np.zeros(3), np.array([source.std() for source in sources]))
         goal = goal_of(objective)
@@ -113,7 +114,7 @@ def three_phases(effort: Effort) -> Reproduction:
         for name, errors in excess.items():
             rows = _tidy(draws, 1 + errors / least, "loss over the oracle's")
             frames.append(rows.assign(panel=f"standard deviations {panel}", allocator=name))
-        relative = {name: errors.mean(axis=0) / least for name, errors in excess.items()}
+        relative = {name: errors / least for name, errors in excess.items()}
         claims += _three_phase_claims(panel, draws, relative)
     setting = (
         f"Three Gaussian arms, the mean of {seeds} seeds, and N from 1,000 to {draws[-1]:,}. "
@@ -123,7 +124,8 @@ def three_phases(effort: Effort) -> Reproduction:
 
 
 def _three_phase_claims(panel: str, draws: Indices, excess: dict[str, Array]) -> list[Claim]:
-    ours, plain, even, _ = excess.values()
+    ours, plain, even, _ = (errors.mean(axis=0) for errors in excess.values())
+    our_ends, plain_ends, even_ends, _ = (errors[:, -1] for errors in excess.values())
     found, claimed = fitted_slope(draws, ours), fitted_slope(draws, _RATES[_FAST](draws))
     return [
         Claim(
@@ -137,6 +139,7 @@ def _three_phase_claims(panel: str, draws: Indices, excess: dict[str, Array]) ->
             f"{100 * ours[-1]:.2g}% over the oracle, against {even[-1]:.0%}",
             ours[-1] < even[-1],
             FEW_RUNS,
+            are_tied(our_ends, even_ends),
         ),
         Claim(
             f"sd {panel}: the first two phases gain a tenth on plain UCB Frank-Wolfe",
@@ -144,6 +147,7 @@ def _three_phase_claims(panel: str, draws: Indices, excess: dict[str, Array]) ->
             ours[-1] < 0.9 * plain[-1],
             "The phases serve the proof, and the slides claim no gain. Our bound on each standard "
             "deviation already keeps the plain rule off the boundary.",
+            are_tied(our_ends, plain_ends),
         ),
     ]
 

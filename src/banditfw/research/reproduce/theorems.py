@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from banditfw._core.types import Array
 from banditfw.reports.drawing import COLOURS, draw_bands, labelled
 from banditfw.research.bounds import regret_bound
-from banditfw.research.compare import compare
 from banditfw.research.problems import BUILT_IN, enter
 from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction
 from banditfw.research.trace import SLOPE_MARGIN, fitted_slope, spaced
@@ -29,7 +28,7 @@ class Case(NamedTuple):
         """Return each seed's regret, and the bound as a function of the confidence."""
         problem = BUILT_IN[self.problem](horizon, np.random.default_rng(0))
         build = partial(enter, f"algorithm{self.number}", problem, None)
-        race = compare({self.panel: build}, problem.losses, seeds=seeds, workers=effort.workers)
+        race = effort.race({self.panel: build}, problem.losses, seeds)
         constants = {"lipschitz": problem.lipschitz, "smoothness": problem.strong_convexity or 0}
         regrets = race.loc[race["round"] == horizon, "regret"].to_numpy()
         return regrets, partial(regret_bound, build(0), **constants)

@@ -3,14 +3,16 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, reordering
+from banditfw._core.factors import Matrix
 from banditfw._core.jit.marks import Kernel, is_numeric, shared
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.view import SetView
@@ -33,6 +35,15 @@ class Stream(ABC):
     def _on(self, domain: ConvexSet) -> "Game":
         """Bind the stream to a set, or say why they do not fit."""
 
+    def _on_factors(self, domain: ConvexSet) -> "FactoredGame":
+        """Bind it to a factored set. A stream that holds dense matrices may as well form one."""
+        game = self._on(domain)
+        return FactoredGame(
+            self.horizon,
+            lambda t, x: game.value(t, np.asarray(x).ravel()),
+            lambda t, x: game.gradient(t, np.asarray(x).ravel()).reshape(domain.shape),
+        )
+
     def _natural_shape(self) -> Shape:
         if not hasattr(self, "shape"):
             raise ValueError(f"{type(self).__name__} has no shape, so pass the domain too")
@@ -50,6 +61,7 @@ class Game:
     ) -> None:
         self.rounds, self.horizon, self.total_gradient = rounds, horizon, total_gradient
         self.is_smooth = is_numeric(rounds)  # the built-in streams are, and a user's may not be
+        self.factored: FactoredGame | None = None  # the same losses, if they are quicker so
         self.value = Kernel(_value, rounds)
         self._derivative, self._values = Kernel(_derivative, rounds), Kernel(_values, rounds)
 
@@ -63,6 +75,18 @@ class Game:
         out = np.empty(stop - first)
         self._values(x, first, out)
         return out
+
+
+class FactoredGame(NamedTuple):
+    """A stream on `LowRank` points. A gradient may be sparse, dense or a `LowRank`."""
+
+    horizon: int
+    value: Callable[[int, LowRank], float]
+    gradient: Callable[[int, LowRank], Matrix]
+    has_gradient: bool = True
+
+    def values(self, x: LowRank, first: int, stop: int) -> Array:
+        return np.array([self.value(t, x) for t in range(first, stop)])
 
 
 class TabulatedLosses(Stream):
@@ -106,6 +130,16 @@ def require_stream(losses: Any) -> None:
 def game_of(losses: Stream, domain: ConvexSet) -> Game:
     require_stream(losses)
     return losses._on(domain)  # noqa: SLF001, kept off the public classes
+
+
+def factored_game_of(losses: Stream, domain: ConvexSet) -> FactoredGame:
+    require_stream(losses)
+    return losses._on_factors(domain)  # noqa: SLF001
+
+
+def game_on(losses: Stream, view: SetView) -> Game | FactoredGame:
+    """Bind a stream to a set, for points in the set's own form."""
+    return (factored_game_of if view.factored else game_of)(losses, view.domain)
 
 
 def natural_shape(losses: Stream) -> Shape:

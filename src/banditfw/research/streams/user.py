@@ -4,18 +4,32 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.factors import Matrix, read_matrix
+from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, FlatMap, Shape
-from banditfw.research.streams.stream import Game, Stream, game_of, require_shape
+from banditfw.research.streams.stream import (
+    FactoredGame,
+    Game,
+    Stream,
+    factored_game_of,
+    game_of,
+    require_shape,
+)
 from banditfw.sets.domain import ConvexSet
+
+_NO_GRADIENT = "Gradient() feedback needs FunctionLosses with gradient="
 
 
 class FunctionLosses(Stream):
     """Any losses, as a Python function of the round and the point.
+
+    On a factored set the point is a `LowRank`, and a gradient may be sparse or a `LowRank` too.
 
     Args:
         value: `value(t, x)` is the loss of round t, from 0 to `horizon - 1`. Finding the regret
@@ -33,10 +47,10 @@ class FunctionLosses(Stream):
 
     def __init__(
         self,
-        value: Callable[[int, Array], float],
+        value: Callable[[int, Any], float],
         *,
         horizon: int,
-        gradient: Callable[[int, Array], ArrayLike] | None = None,
+        gradient: Callable[[int, Any], Any] | None = None,
     ) -> None:
         checks.function("value", value)
         if gradient is not None:
@@ -47,6 +61,17 @@ class FunctionLosses(Stream):
     def _on(self, domain: ConvexSet) -> Game:
         rounds = FunctionRounds(self._value, self._gradient, domain.shape)
         return Game(rounds, self.horizon, None if self._gradient is None else rounds.total_gradient)
+
+    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
+        def value(t: int, x: LowRank) -> float:
+            return checks.real("the loss", self._value(t, x))
+
+        def gradient(t: int, x: LowRank) -> Matrix:
+            if self._gradient is None:
+                raise ValueError(_NO_GRADIENT)
+            return read_matrix("the gradient", self._gradient(t, x), domain.shape)
+
+        return FactoredGame(self.horizon, value, gradient, self._gradient is not None)
 
 
 @dataclass(frozen=True)
@@ -60,7 +85,7 @@ class FunctionRounds:
 
     def derivative(self, t: int, x: Array, out: Array) -> None:
         if self.gradient is None:
-            raise ValueError("Gradient() feedback needs FunctionLosses with gradient=")
+            raise ValueError(_NO_GRADIENT)
         answer = self.gradient(t, x.reshape(self.shape).copy())
         out[:] = checks.numbers("the gradient", answer, self.shape).ravel()
 
@@ -91,14 +116,20 @@ class Losses(Stream):
     """
 
     @abstractmethod
-    def value(self, t: int, x: Array) -> float:
+    def value(self, t: int, x: Any) -> float:
         """Return the loss of round t, from 0. It must give the same answer each time."""
 
     def _on(self, domain: ConvexSet) -> Game:
+        return game_of(self._as_functions(domain), domain)
+
+    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
+        return factored_game_of(self._as_functions(domain), domain)
+
+    def _as_functions(self, domain: ConvexSet) -> FunctionLosses:
         if not hasattr(self, "horizon"):
             raise TypeError(
                 f"{type(self).__name__} needs an attribute horizon, its number of rounds"
             )
         require_shape(self, getattr(self, "shape", domain.shape), domain)
         gradient = getattr(self, "gradient", None)
-        return game_of(FunctionLosses(self.value, horizon=self.horizon, gradient=gradient), domain)
+        return FunctionLosses(self.value, horizon=self.horizon, gradient=gradient)

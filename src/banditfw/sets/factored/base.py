@@ -1,7 +1,7 @@
 """What both factored sets offer.
 
-Both depend only on a matrix's spectrum: its singular values, or its eigenvalues. So all that they do
-to a point is to write it in orthonormal bases, diagonalise the small core, and change the values.
+Both depend only on a matrix's singular values, or its eigenvalues. So all that they do to a point
+is to write it in orthonormal bases, diagonalise the small core, and change the values.
 """
 
 from abc import ABC, abstractmethod

@@ -36,7 +36,7 @@ class Face(NamedTuple):
         return _columns(self.target, values, np.flatnonzero(values), shift)
 
     def widened(self, region: FactoredSet, stream: RandomStream) -> LowRank:
-        """Return the target with as many factors as are wanted. New ones are random, and weigh 0."""
+        """Return the target with the factors that are wanted. New ones are random, and weigh 0."""
         x = self.target
         missing = min(self.n_wanted, region.max_rank or DEFAULT_MAX_RANK, *x.shape) - x.rank
         if missing <= 0:

@@ -9,7 +9,9 @@ import sys
 
 SUITES = (
     "online",
+    "scale",
     "drift",
+    "robustness",
     "routes",
     "waiting",
     "allocation",

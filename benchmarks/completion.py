@@ -1,6 +1,5 @@
 """`MatrixCompleter` beside Surprise and copt."""
 
-import multiprocessing
 import time
 
 import numpy as np
@@ -11,6 +10,7 @@ from benchmarks import ratings
 from benchmarks.measure import (
     data_folder,
     duration,
+    in_a_fresh_process,
     peak_megabytes,
     row,
     speed_row,
@@ -87,16 +87,11 @@ def _measured(steps, size):
     return seconds, f"{peak_megabytes():.0f} MB"
 
 
-def in_a_fresh_process(steps, size):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_measured, (steps, size))
-
-
 def main():
     accuracy()
     recommendations()
     runs = (our_steps, SMALL), (copt_steps, SMALL), (our_steps, LARGE)
-    ours, theirs, large = (in_a_fresh_process(*run) for run in runs)
+    ours, theirs, large = (in_a_fresh_process(_measured, *run) for run in runs)
     speed_table()
     speed_row("a step at 6,000 x 4,000, 1e6 ratings", "copt", ours[0], theirs[0])
     table("Run", "A step, for each rating", "Peak memory of the process")

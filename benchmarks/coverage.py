@@ -1,10 +1,6 @@
 """How often the intervals cover, and their width and error beside those of the latest release."""
 
-import json
 import os
-import subprocess
-import sys
-import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
@@ -13,9 +9,16 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import sample_jobs
-from benchmarks.measure import data_folder, in_parallel, row, table
+from benchmarks.measure import (
+    data_folder,
+    in_parallel,
+    of_the_release,
+    print_for_the_release,
+    row,
+    table,
+)
 
-REPEATS, RELEASE, ROOT = 1000, "40955c6", Path(__file__).parents[1]
+REPEATS = 1000
 
 
 @cache
@@ -33,16 +36,6 @@ def run_all(names):
     return dict(zip(names, in_parallel(run, names), strict=True))
 
 
-def of_the_release():
-    """Run the jobs that it knows, with its sources from the repository's history."""
-    with tempfile.TemporaryDirectory() as folder:
-        sources = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", folder], input=sources, check=True)
-        environment = os.environ | {"PYTHONPATH": str(Path(folder, "src"))}
-        command = [sys.executable, "-m", "benchmarks.coverage"]
-        return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
-
-
 def beside_its_labels(name):
     """Return a sub-group's mean width over that of SciPy's Clopper-Pearson on the same labels."""
     job, rng, widths = jobs()[name], np.random.default_rng(0), []
@@ -58,7 +51,7 @@ def beside_its_labels(name):
 
 def main():
     data_folder()
-    ours, theirs = run_all(list(jobs())), of_the_release()
+    ours, theirs = run_all(list(jobs())), of_the_release("coverage")
     for kind in sample_jobs.KINDS:
         is_new = kind == sample_jobs.NEW
         table(
@@ -77,6 +70,5 @@ def main():
 
 
 if __name__ == "__main__":
-    print(
-        json.dumps(run_all([name for name, job in jobs().items() if job.kind != sample_jobs.NEW]))
-    )
+    known = [name for name, job in jobs().items() if job.kind != sample_jobs.NEW]
+    print_for_the_release(run_all(known))

@@ -1,10 +1,38 @@
 """Timing and reporting."""
 
+import contextlib
+import json
+import multiprocessing
 import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+RELEASE, ROOT = "40955c6", Path(__file__).parents[1]
+
+
+@contextlib.contextmanager
+def the_release():
+    """Yield the environment in which Python imports the latest release, from git's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", folder], input=sources, check=True)
+        yield {"PYTHONPATH": str(Path(folder, "src"))}
+
+
+def of_the_release(suite):
+    """Run a suite's module on the latest release, and return what it prints for it."""
+    with the_release() as environment:
+        command = [sys.executable, "-m", f"benchmarks.{suite}"]
+        return json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | environment))
+
+
+def print_for_the_release(figures):
+    print(json.dumps(figures))
 
 
 def side_by_side(*jobs, repeats=5):
@@ -24,6 +52,11 @@ def in_parallel(job, inputs):
     inputs = list(inputs)
     with ProcessPoolExecutor() as pool:
         return list(pool.map(job, inputs, chunksize=len(inputs) // 100 + 1))
+
+
+def in_a_fresh_process(job, *arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(job, arguments)
 
 
 def peak_megabytes():

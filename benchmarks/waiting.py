@@ -4,10 +4,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import duration, row, side_by_side, table
+from benchmarks.measure import duration, row, side_by_side, table, the_release
 
 RUNS = {
     "the default on a simplex, 1,000 rounds": ("AdaptiveFrankWolfe(b.Simplex(10))", (1000, 10)),
@@ -30,9 +31,24 @@ def python(*arguments, **environment):
     subprocess.check_output([sys.executable, *map(str, arguments)], env=os.environ | environment)
 
 
-def cold(code):
+def cold(*arguments, **environment):
+    """Return the seconds that it takes with an empty compile cache."""
     with tempfile.TemporaryDirectory() as cache:
-        python("-c", code, NUMBA_CACHE_DIR=cache)
+        began = time.perf_counter()
+        python(*arguments, NUMBA_CACHE_DIR=cache, **environment)
+        return time.perf_counter() - began
+
+
+def beside_the_release(long_run):
+    table("From an empty cache", "Now", "The release", "Ratio")
+    with the_release() as release, tempfile.TemporaryDirectory() as out:
+        python("-c", "import banditfw.cli.app", **release)
+        for name, arguments in (
+            ("the first long run", ["-c", long_run]),
+            ("`reproduce --quick`", ["-m", "banditfw", "reproduce", "--quick", "--out", out]),
+        ):
+            ours, theirs = cold(*arguments), cold(*arguments, **release)
+            row(name, duration(ours), duration(theirs), ours / theirs)
 
 
 def main():
@@ -42,8 +58,9 @@ def main():
             f"import numpy as np, banditfw as b; z = np.random.default_rng(0).normal(size={shape});"
             f"b.simulate(b.{learner}, b.QuadraticLosses(z)).regret"
         )
-        times = side_by_side(partial(cold, code), partial(python, "-c", code), repeats=1)
-        row(name, *map(duration, times))
+        (warm,) = side_by_side(partial(python, "-c", code), repeats=1)
+        row(name, duration(cold("-c", code)), duration(warm))
+    beside_the_release(code)
 
     table("Command", "Time", "To `import pandas`")
     with tempfile.TemporaryDirectory() as folder:

@@ -8,6 +8,7 @@ from catalogue import FEEDBACK, LEARNERS, SETS, answer, build
 
 import banditfw as bfw
 from banditfw import objectives
+from benchmarks.routes import grid
 
 SAMPLERS = bfw.StratifiedSampler | bfw.MonetaryUnitSampler
 LABELS = ["a", 2, "=c"] * 30
@@ -96,6 +97,12 @@ MAKERS = {
     **{name: partial(bfw.UCBFrankWolfe, x, noise_scale=0.2) for name, x in OBJECTIVES.items()},
     "learner on an oracle": partial(build, "adaptive", SETS["bare oracle"][0], 0, half_life=9),
     "linear bandit": partial(bfw.LinearBandit, SETS["paths"][0], seed=0),
+    "two way": partial(bfw.LinearBandit, grid(3, two_way=True), seed=0),
+    "factored": partial(build, "adaptive", bfw.NuclearBall((3, 2), factored=True), 0),
+    "factored sums": partial(
+        build, "algorithm 1", bfw.Spectrahedron(3, factored=True), 100, feedback=bfw.Gradient()
+    ),
+    "measured noise": partial(bfw.UCBFrankWolfe, OBJECTIVES["linear"]),
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
     "amended": amended,
@@ -138,7 +145,7 @@ def drive(obj, rounds):
     for t in rounds:
         ticket = (obj.pending or [obj.ask()])[0]
         if isinstance(ticket, bfw.Query):
-            obj.tell(ticket, answer(obj, ticket, np.sin(t + np.arange(obj.x.size))))
+            close_query(obj, ticket, t)
             obj.ask(), len(obj.pending) > 1 or obj.ask()
             continue
         if isinstance(ticket, bfw.Trial):
@@ -157,6 +164,14 @@ def numbers(x):
     if isinstance(x, np.ndarray):
         return x.ravel()
     return np.array([x[name] if name != "kind" else len(str(x[name])) for name in x], float)
+
+
+def close_query(learner, query, t):
+    target = np.sin(t + np.arange(np.prod(learner.domain.shape))).reshape(learner.domain.shape)
+    if isinstance(learner, bfw.LinearBandit) and t % 2:
+        learner.tell(query, query.points[0] @ (2 + target), parts=2 + target)
+    else:
+        learner.tell(query, answer(learner, query, target))
 
 
 def close_trial(optimizer, trial, t):
@@ -189,5 +204,5 @@ def view(obj):
             *(x for t in obj.pending for x in numbers(t.x)),
         ]
     else:
-        seen = obj.counts if hasattr(obj, "counts") else obj.x
+        seen = obj.counts if hasattr(obj, "counts") else np.ravel(obj.x)
     return [*map(float, seen), *(ticket.id for ticket in obj.pending)]

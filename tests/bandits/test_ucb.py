@@ -3,6 +3,7 @@ import itertools
 import json
 import math
 import pickle
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -16,7 +17,7 @@ from banditfw import objectives
 from banditfw.baselines import ThreePhaseAllocator
 from banditfw.research.reproduce.slides import INSTANCES, errors_by_seed
 from banditfw.research.trace import fitted_slope
-from benchmarks import looks
+from benchmarks import looks, robustness
 
 COVARIANCE = np.array([[1.0, 0.3, 0.0], [0.3, 2.0, -0.4], [0.0, -0.4, 1.5]])
 MEANS = np.array([0.5, 0.3, 0.2])
@@ -97,7 +98,8 @@ def test_tickets_keep_the_contract(make):
 def test_the_linear_objective_is_ucb1(kind):
     rng, means = np.random.default_rng(0), np.array([0.5, 0.45, 0.6, 0.45, 0.9])
     table = rng.normal(means, 1, (3000, 5)) if kind == "gaussian" else rng.random((3000, 5)) < means
-    allocator, rewards, pulls = bfw.UCBFrankWolfe(objectives.Linear(5)), np.zeros(5), np.zeros(5)
+    allocator = bfw.UCBFrankWolfe(objectives.Linear(5), noise_scale=1)
+    rewards, pulls = np.zeros((2, 5))
     for t, losses in enumerate(table.astype(float)):
         arm = t if t < 5 else np.argmax(rewards / pulls + np.sqrt(2 * np.log(t) / pulls))
         rewards[arm] -= losses[arm]
@@ -143,7 +145,8 @@ def test_the_loop_agrees_with_ask_and_tell():
 def test_error_bands_and_slopes(name, band, published_slope):
     draws = np.array([1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6], int)
     objective, sources = INSTANCES[name]()
-    errors = errors_by_seed(lambda: bfw.UCBFrankWolfe(objective), sources, draws, seeds=50).mean(0)
+    make = partial(bfw.UCBFrankWolfe, objective, noise_scale=1)
+    errors = errors_by_seed(make, sources, draws, seeds=50).mean(0)
     assert band is None or band[0] < errors[3] < band[1]
     assert fitted_slope(draws, errors) == pytest.approx(published_slope, abs=0.12)
 
@@ -261,3 +264,19 @@ def test_the_third_moment_is_scipys():
     for value in values:
         allocator.tell(allocator.ask(), 1e4 + value)
     assert allocator._policy.evidence.cubes[0] == pytest.approx(50 * stats.moment(values, 3))
+
+
+@pytest.mark.parametrize(("case", "share"), [("revenues", 0.95), ("clicks", 0.68)])
+def test_the_default_takes_its_scale_from_the_data(case, share):
+    shares = robustness.best_arms_shares(case, seeds=60)
+    assert shares.mean() > share
+    assert shares.min() > 0.05
+
+
+def test_the_default_is_the_same_in_any_unit():
+    def arms(unit):
+        sources = [unit * np.random.default_rng(k).normal(k / 2, 1, 99) for k in range(3)]
+        allocator = bfw.UCBFrankWolfe(objectives.Linear(3))
+        return bfw.simulate_allocation(allocator, sources, horizon=500, seed=0).arms.tolist()
+
+    assert arms(2.0**-40) == arms(1) == arms(2.0**40)

@@ -315,7 +315,7 @@ def test_an_arm_that_is_never_offered_holds_nothing_up():
 
 
 def test_a_weight_counts_as_in_rivers_ucb():
-    for policy in (RiverPolicy(), bandit.UCB(delta=1)):
+    for policy in (RiverPolicy(noise_scale=1), bandit.UCB(delta=1)):
         for arm, reward, weight in [("a", 0, 1), ("a", 9, 9), ("b", 6, 1), ("b", 6, 1)]:
             policy.update(arm, reward, weight)
         assert policy.pull(["b", "a"]) == "a"

@@ -7,7 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import banditfw as bfw
 from banditfw.online.linear.regression import BayesianRegression
-from benchmarks.routes import RouteUCB, all_routes, excess, grid, sioux_falls
+from benchmarks.routes import (
+    MESSES,
+    RouteUCB,
+    all_routes,
+    excess,
+    grid,
+    regrets_in_a_mess,
+    sioux_falls,
+)
 
 
 def played(domain, costs, change=lambda cost: cost, seed=0):
@@ -79,10 +87,11 @@ def test_rank_one_updates_give_the_ridge_posterior():
     values = rows @ [5, 1, -2, 0.5] + rng.normal(size=47)
     for row, value in zip(rows, values, strict=True):
         model.learn(row[1:], value)
-    mean, root, (origin, unit) = (model.arrays()[name] for name in ("mean", "root", "units"))
+    root, (origin, unit) = (model.arrays()[name] for name in ("root", "units"))
     precision = np.linalg.inv(root @ root.T)
     ridge = precision - rows.T @ rows
     assert_allclose(ridge, np.diag([0, 1, 1, 1]) * ridge[1, 1], atol=1e-9)
+    mean = model.coefficients(with_excess=True)
     assert_allclose(precision @ mean, rows.T @ (values - origin) / unit)
     assert model.arrays()["fit"][0] * unit == pytest.approx(1, rel=0.3)
 
@@ -105,4 +114,48 @@ def test_the_conversation():
     for one in (learner, twin):
         assert one.pending == [last]
         one.tell(last, 1)
+    assert learner.ask() == twin.ask()
+
+
+@pytest.mark.parametrize("with_parts", [False, True])
+@pytest.mark.parametrize(
+    ("mess", "limit"), [("99999 for the fourth trip", 2), ("costs that change once", 5)]
+)
+def test_a_mess_costs_little_more_than_clean_trips(mess, limit, with_parts):
+    clean, messy = (
+        np.median([regrets_in_a_mess(MESSES[name], with_parts, seed, 800) for seed in range(5)])
+        for name in ("clean", mess)
+    )
+    assert messy < limit * clean
+
+
+def test_parts_teach_faster_than_totals():
+    totals, parts = (
+        np.median([regrets_in_a_mess(MESSES["clean"], x, seed, 400) for seed in range(7)])
+        for x in (False, True)
+    )
+    assert parts < 0.85 * totals
+
+
+@pytest.mark.parametrize("with_parts", [False, True])
+def test_it_finds_a_quick_route_among_two_way_streets(with_parts):
+    town, rng, excesses = grid(4, two_way=True), np.random.default_rng(0), []
+    for seed in range(3):
+        means, learner = rng.uniform(2, 9, town.shape), bfw.LinearBandit(town, seed=seed)
+        for costs in rng.gamma(50, means / 50, (400, means.size)):
+            route = (query := learner.ask()).points[0]
+            parts = np.where(route, costs, np.nan) if with_parts else None
+            learner.tell(query, route @ costs, parts=parts)
+        assert town.contains(learner.x)
+        excesses.append(learner.x @ means / (town.lmo(means) @ means))
+    assert np.median(excesses) < 1.02
+
+
+@pytest.mark.parametrize("parts", [np.ones(11), np.full(12, np.nan), np.full(12, np.inf)])
+def test_bad_parts_change_nothing(parts):
+    learner = bfw.LinearBandit(grid(3), seed=0)
+    query, twin = learner.ask(), copy.deepcopy(learner)
+    with pytest.raises(ValueError, match="parts"):
+        learner.tell(query, 4, parts=parts)
+    assert learner.pending == [query]
     assert learner.ask() == twin.ask()

@@ -170,10 +170,52 @@ def test_own_parts_cross_processes_and_files():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as for a script's classes
     racers = {"mine": lambda seed: Averaging(Ball(), seed=seed)}
     here, there = (bfw.compare(racers, Distances(), seeds=2, workers=n) for n in (1, 2))
-    assert here.equals(there)
+    assert here.drop(columns="seconds").equals(there.drop(columns="seconds"))
+    assert here["oracle_calls"].equals(here["round"])
     learner, mine = bfw.AdaptiveFrankWolfe(Ball(), seed=0), racers["mine"](0)
     bfw.save(learner, "a.bfw")
     assert bfw.load("a.bfw", domain=Ball()).ask() == learner.ask()
     assert pickle.loads(pickle.dumps(mine)).ask() == mine.ask()
     with pytest.raises(TypeError, match="cannot be saved"):
         bfw.save(mine, "b.bfw")
+
+
+def test_a_rule_sees_the_values_of_probes_of_its_own():
+    class Compass(extend.Learner):
+        def start(self, x0):
+            self.best = x0
+            return x0
+
+        def choose_probes(self):
+            return [self.best, (self.best + self.rng.normal(0, 0.1, 2)).clip(0, 1)]
+
+        def observe_values(self, points, values):
+            self.best = points[values.argmin()]
+
+        def update(self, gradient):
+            assert gradient is None
+            return self.best
+
+    rule = Compass(bfw.Box([0, 0], [1, 1]), seed=0)
+    bfw.simulate(rule, bfw.QuadraticLosses([[0.9, 0.2]] * 300))
+    assert np.allclose(rule.x, [0.9, 0.2], atol=0.03)
+    rule.choose_probes = lambda: [[2, 0]]
+    with pytest.raises(ValueError, match=r"choose_probes.*outside"):
+        rule.ask()
+    assert rule.pending == []
+
+
+def test_a_rule_on_a_nuclear_ball_meets_no_svd_that_it_did_not_ask_for(monkeypatch):
+    class Scaled(extend.Learner):
+        def start(self, x0):
+            return x0
+
+        def update(self, gradient):
+            return gradient[0, 0] * self.domain.lmo(gradient)
+
+    for name in ("numpy.linalg.svd", "numpy.linalg._linalg.svd", "numpy.linalg.svdvals"):
+        monkeypatch.setattr(name, None)
+    rule = Scaled(bfw.NuclearBall((60, 50)), feedback=bfw.Gradient())
+    rule.tell(rule.ask(), np.ones((60, 50)))
+    with pytest.raises(ValueError, match="outside"):
+        rule.tell(rule.ask(), np.full((60, 50), 1.01))

@@ -9,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import banditfw as bfw
+from banditfw.research.reproduce.experiment import are_tied
 from banditfw.research.reproduce.run import EXPERIMENTS
 
 LOSSES = bfw.LinearLosses(np.random.default_rng(0).normal(0.1, 1, (3000, 60)))  # over 1 MB
@@ -24,6 +25,40 @@ def race():
     return bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], workers=1)
 
 
+def are_alike(one, other):
+    return one.drop(columns="seconds").equals(other.drop(columns="seconds"))
+
+
+def test_a_race_counts_seconds_and_oracle_calls_and_plots_against_them():
+    asked = []
+
+    def oracle(direction):
+        asked.append(direction)
+        return -direction / np.linalg.norm(direction)
+
+    ball = bfw.OracleSet(oracle, 60, center=np.zeros(60), inner_radius=1, outer_radius=1)
+    losses = bfw.LinearLosses(np.random.default_rng(0).normal(size=(40, 60)))
+    learners = {
+        "default": lambda seed: bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient()),
+        "blocks": lambda seed: bfw.PerturbedLeader(ball, horizon=40, lipschitz=1, seed=seed),
+    }
+    race = bfw.compare(learners, losses, seeds=3, workers=1)
+    for name, build in learners.items():
+        learner, rows = build(0), race[(race["learner"] == name) & (race["seed"] == 0)]
+        asked.clear()
+        bfw.simulate(learner, losses)
+        assert rows["oracle_calls"].iloc[-1] == len(asked) > 0
+        assert (np.diff(rows["seconds"], prepend=0) > 0).all()
+    line = bfw.plot_comparison(race, x="seconds", y="loss").lines[0]
+    medians = race[race["learner"] == "default"].groupby("round")[["seconds", "loss"]].median()
+    assert np.allclose(line.get_xydata(), medians)
+
+
+def test_a_difference_within_the_seeds_spread_is_a_tie():
+    assert are_tied([1, 2, 3], [2, 3, 4])
+    assert not are_tied([1, 2, 3], [5])
+
+
 def test_each_run_is_that_of_simulate(race):
     for (name, seed), rows in race.groupby(["learner", "seed"]):
         trace = bfw.simulate(LEARNERS[name](seed), LOSSES)
@@ -33,7 +68,7 @@ def test_each_run_is_that_of_simulate(race):
 
 @pytest.mark.fixed_seeds
 def test_processes_give_identical_numbers(race):
-    assert bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], workers=2).equals(race)
+    assert are_alike(bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], workers=2), race)
 
 
 @pytest.mark.fixed_seeds
@@ -43,7 +78,7 @@ def test_a_dask_cluster_gives_identical_numbers(race, cli):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         address = cluster.scheduler_address
-        assert bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], scheduler=address).equals(race)
+        assert are_alike(bfw.compare(LEARNERS, LOSSES, seeds=[4, 7], scheduler=address), race)
         command = "compare --problem linear --horizon 50 --learner adaptive --scheduler"
         assert cli(*command.split(), address)[0] == 0
 
@@ -57,7 +92,7 @@ def test_a_run_that_fails_is_named_and_the_rest_are_kept(race, fail, workers):
     learners = {"default": default, "shaky": lambda seed: fail() if seed == 7 else default(seed)}
     with pytest.warns(UserWarning, match="shaky, seed 7 failed"):
         partial = bfw.compare(learners, LOSSES, seeds=[4, 7], workers=workers)
-    assert partial[:400].equals(race[:400])
+    assert are_alike(partial[:400], race[:400])
     assert set(partial[400:]["seed"]) == {4}
     assert [failure["learner"] for failure in partial.attrs["failures"]] == ["shaky"]
 

@@ -237,7 +237,7 @@ def test_every_kind_of_array_gives_the_same_vertex():
         (lambda: bfw.Polytope(A_eq=[[1, 1]], b_eq=[1], bounds=(None, None)), "unbounded"),
         (lambda: bfw.Polytope(A_ub=[[1, 1]], b_ub=[-1]), "empty"),
         (lambda: bfw.Polytope(A_ub=[[1, 1]]), "together"),
-        (lambda: bfw.PathPolytope([(0, 1), (1, 0)], source=0, target=1), "cycle"),
+        (lambda: bfw.PathPolytope([(0, 1), (1, 0)], source=0, target=1).lmo([1, -2]), "cycle"),
         (lambda: bfw.PathPolytope([(0, 1)], source=1, target=0), "no route"),
         (lambda: bfw.SpanningTreePolytope([(0, 1), (2, 3)]), "not connected"),
         (lambda: bfw.Simplex(0), "at least 1"),

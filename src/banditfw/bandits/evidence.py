@@ -103,8 +103,18 @@ class Evidence(NamedTuple):
         return floor > 0
 
     def is_neglected(self, count: float) -> bool:
-        """Tell whether an arm with so few draws is due one, since its noise may not have shown."""
-        return self.measures_noise and count * count * self.counts.size < self.draws[0]
+        """Tell whether an arm with so few draws is due one, since its noise may not have shown.
+
+        Where values are skewed or all alike, rare ones may matter, so each arm is owed far more.
+        """
+        t, n, sd = self.draws[0], self.moments.n, self.moments.sd
+        if not (self.measures_noise and count * count * n.size < t):
+            return False
+        for k in range(n.size):
+            chance = 1 + 2 * math.sqrt(6 / max(n[k], 1.0))  # beyond a Gaussian sample's skewness
+            if abs(self.cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]:
+                return True
+        return count < 2 * math.log(t)
 
     def common_width(self) -> float:
         return self.noise_scale * _power(2 * math.log(self.draws[0]), self.exponent)

@@ -190,7 +190,6 @@ def reproduce(
         found[name] = run_experiment(name, effort, out)
         write_summary(found, effort, out / "summary.md")
         for claim in found[name].claims:
-            say(
-                f"  {'tie' if claim.is_tie else 'yes' if claim.holds else 'NO '}  {claim.statement}: {claim.measured}"
-            )
+            verdict = "tie" if claim.is_tie else "yes" if claim.holds else "NO "
+            say(f"  {verdict}  {claim.statement}: {claim.measured}")
     say(f"Wrote {out / 'summary.md'}, and a PNG and a CSV for each experiment.")

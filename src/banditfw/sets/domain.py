@@ -61,6 +61,7 @@ class ConvexSet(Configured, ABC):
     _may_be_curved = False  # matters only where the oracle measures the set
     _factored: "FactoredSet | None" = None  # where its points are thin factors
     _n_calls = 0  # of the oracle, from Python
+    _counts_in_lmo = False  # whether all those calls end in a public `lmo` that counts them
     _labels: Axis = None  # of the coordinates, where its bounds had any
     _strong_convexity = 0.0  # in the Euclidean norm
 
@@ -114,7 +115,7 @@ class ConvexSet(Configured, ABC):
     def _consult(self, oracle: Kernel, direction: ArrayLike) -> Array:
         array = checks.numbers("direction", self._in_order("direction", direction), self.shape)
         flat, out = array.ravel(), np.empty(array.size)
-        self._n_calls += 1
+        self._n_calls += not self._counts_in_lmo
         if not oracle.call(flat, False, out):
             checks.require_finite("direction", array)
             oracle.call(flat / (abs(flat).max() or 1.0), True, out)

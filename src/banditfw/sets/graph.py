@@ -1,7 +1,7 @@
 """A user's list of edges, checked and numbered."""
 
 from collections.abc import Hashable, Iterable, Sized
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,9 @@ class Graph:
         if any(hasattr(kind, "ndim") for kind in kinds):
             rows = [np.asarray(edge).tolist() if hasattr(edge, "ndim") else edge for edge in rows]
         self.edges: list[tuple[Any, ...]] = list(map(tuple, rows))
-        self.nodes: dict[Hashable, int] = {}
-        number, nodes = self.nodes.setdefault, self.nodes
-        ends = np.array([number(x, len(nodes)) for x in chain.from_iterable(rows)]).reshape(-1, 2)
+        # One pass without Python code finds where each node first appears.
+        firsts: dict[Hashable, int] = {}
+        places = np.fromiter(map(firsts.setdefault, chain.from_iterable(rows), count()), np.intp)
+        self.nodes = dict(zip(firsts, count()))
+        ends = (np.cumsum(places == np.arange(places.size)) - 1)[places].reshape(-1, 2)
         self.tails, self.heads = (ends if directed else np.sort(ends, axis=1)).T.copy()

@@ -1,8 +1,10 @@
 """Sets that a user declares, by a function or a class: an oracle, and whatever else is known."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -184,6 +186,20 @@ class Domain(DeclaredDomain):
 
     center = _Center()
     """A point well inside the set, where learners start."""
+
+    _counts_in_lmo = True
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Count the calls of a subclass's `lmo`, which a user's rule makes directly."""
+        super().__init_subclass__(**keywords)
+        if isinstance(lmo := vars(cls).get("lmo"), FunctionType):
+
+            @functools.wraps(lmo)
+            def counted(self: Domain, *arguments: Any, **others: Any) -> Any:
+                self._n_calls += 1
+                return lmo(self, *arguments, **others)
+
+            cls.lmo = counted  # type: ignore[method-assign]
 
     @abstractmethod
     def lmo(self, direction: ArrayLike) -> Array:

@@ -21,9 +21,8 @@ from banditfw.sets.view import SetView
 
 _TOTALS_PER_PARTS = 10  # a round with its parts teaches about as much as this many without
 _REVIEW = 32  # rounds between reviews of the excesses
-_SIGNIFICANT = (
-    1.0  # standard errors. A mistake mends itself, since the other vertex is then played.
-)
+# In standard errors. A mistake mends itself, since the other vertex is then played.
+_SIGNIFICANT = 1.0
 
 
 class LinearBandit(Configured, Asker[Query]):

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-_RATES = np.array(
-    [1 / 8, 1 / 32, 1 / 128]
-)  # of the moving averages: sudden changes, and small ones
+_RATES = 1 / np.array([8, 32, 128])  # of the moving averages: for sudden changes, and small ones
 _LIMIT = 2.5  # no one error counts for more standard deviations
 _ALARM = 5.5  # in standard deviations of a moving average
 _SETTLING = 30  # errors that pass before any alarm, since a young model's are unlike its later ones

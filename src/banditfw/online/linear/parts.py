@@ -1,6 +1,7 @@
 """Beliefs about each coordinate's cost, where those costs are seen one by one."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,13 +41,19 @@ class PartCosts:
         return mean.clip(0) if self._is_positive else mean
 
     def draw(self, stream: RandomStream, *, with_excess: bool) -> Array:
-        mean, variance, _ = self._posterior(slice(None))
-        variance *= _CAUTION
+        # In a large graph most coordinates still have the prior, which takes less arithmetic.
+        normals, seen = stream.normals(self._counts.size), np.flatnonzero(self._counts > 0)
+        mean, variance, _ = self._posterior(seen)
         if with_excess:
-            mean += self._excesses
+            mean += self._excesses[seen]
+        drawn = self._shaped(self._pool[0], self._pool[1], normals)
+        drawn[seen] = self._shaped(mean, variance, normals[seen])
+        return drawn
+
+    def _shaped(self, mean: Any, variance: Any, normals: Array) -> Array:
         if self._is_positive:
-            return lognormal(mean, variance, stream.normals(mean.size))
-        return mean + np.sqrt(variance) * stream.normals(mean.size)
+            return lognormal(mean, _CAUTION * variance, normals)
+        return mean + np.sqrt(_CAUTION * variance) * normals
 
     def evidence(self, vertex: Array, other: Array) -> float:
         differ = np.flatnonzero(vertex != other)
@@ -108,7 +115,7 @@ class PartCosts:
 
     def _fit_pool(self) -> None:
         """Take the prior from the means, and the noise from the squares, despite a wild few."""
-        seen = np.flatnonzero(self._counts)
+        seen = np.flatnonzero(self._counts > 0)
         if not seen.size:
             return
         some = seen[:: 1 + seen.size // _POOL]

@@ -41,6 +41,7 @@ nav:
       - reports.md
   - Learn online:
       - online.md
+      - matrices.md
       - routes.md
       - allocation.md
       - completion.md

@@ -32,7 +32,7 @@ def test_a_stream_takes_the_default_learners_steps():
     ball = bfw.NuclearBall(SHAPE, radius=9, factored=True)
     learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
     for _ in range(25):
-        users, items, values = seen = batch(rng, 12)
+        users, items, values = seen = batch(rng, 40)
         learner.tell(learner.ask(), seen.summed(learner.x[users, items] - values, SHAPE))
         model.learn(seen, 9, max_rank=5)
     assert_allclose(model.snapshot()["x"], learner.x, atol=1e-8, rtol=0)

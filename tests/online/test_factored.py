@@ -95,6 +95,24 @@ def test_the_default_completes_a_matrix_without_being_told_its_rank(rank, slack)
     assert learner.x.rank <= 2 * rank + 10
 
 
+@pytest.mark.parametrize(
+    ("n", "n_seen", "skew", "wild", "limit"),
+    [(3000, 12_000, 0, 0, 3e-3), (600, 6000, 0.8, 0, 3e-3), (600, 6000, 0, 1e-4, 0.05)],
+    ids=["few entries in a row", "busy rows", "wild entries"],
+)
+def test_a_loose_radius_does_not_let_a_few_rows_run_away(n, n_seen, skew, wild, limit):
+    rng, chances = np.random.default_rng(0), np.arange(1.0, n + 1) ** -skew
+    truth = bfw.LowRank(rng.normal(size=(n, 2)), [1, 1], rng.normal(size=(n, 2)))
+    ball = bfw.NuclearBall((n, n), radius=6 * n, factored=True)
+    learner, played = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0), []
+    for _ in range(150):
+        seen = rng.choice(n, n_seen, p=chances / chances.sum()), rng.integers(n, size=n_seen)
+        played.append(np.mean((errors := learner.x[seen] - truth[seen]) ** 2))
+        errors += 999 * (rng.random(n_seen) < wild)
+        learner.tell(learner.ask(), scipy.sparse.coo_array((errors, seen), shape=(n, n)))
+    assert np.median(played[-20:]) < limit * played[0]
+
+
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("feedback", [bfw.Gradient(), bfw.TwoPoint()], ids=repr)
 def test_no_matrix_is_formed(rule, feedback):

@@ -21,6 +21,7 @@ DEFAULT_MAX_RANK = 100
 _SPARE = 8  # factors beyond those that stand out from the noise, at the least
 _SPARE_SHARE = 0.5  # and as a share of those
 _STANDS_OUT = 3.0  # times the length by which a step pushes one factor out of the face
+_GATHERED = 6.0  # the kurtosis of such a factor, where a Gaussian one has 3
 _LEASH = 0.03  # how far a value of the target may lie outside the set, as a share of its radius
 
 
@@ -30,10 +31,20 @@ class Face(NamedTuple):
     target: LowRank
     n_wanted: int = _SPARE  # factors in the next step
     cut: float = 0.0  # the sum of the values that the last step found no room for
+    n_real: int = 0  # of the factors that stood out from the noise in that step, which come first
 
     def point(self, region: FactoredSet) -> LowRank:
         values, shift = region.nearest(self.target.values)
         return _columns(self.target, values, np.flatnonzero(values), shift)
+
+    def calmed(self) -> "Face":
+        """Halve the spare factors that have gathered on a few rows, as noise does and then grows."""
+        x = self.target
+        squares = (side[:, self.n_real :] ** 2 for side in (x.left, x.right))
+        kurtosis = sum(len(side) * np.einsum("ij,ij->j", side, side) for side in squares) / 2
+        values = x.values.copy()
+        values[self.n_real :] *= np.where(kurtosis > _GATHERED, 0.5, 1)
+        return self._replace(target=assembled(x.left, values, x.right))
 
     def widened(self, region: FactoredSet, stream: RandomStream) -> LowRank:
         """Return the target with the factors that are wanted. New ones are random, and weigh 0."""
@@ -77,7 +88,7 @@ def moved(region: FactoredSet, target: LowRank, slope: Slope, step: float, doubt
     values = nearest + outside * (leash / max(abs(outside).max(), leash))
     left = slope.left @ p[:, kept]
     right = left if q is p else slope.right @ q[:, kept]
-    return Face(assembled(left, values, right), n_wanted, cut)
+    return Face(assembled(left, values, right), n_wanted, cut, n_real)
 
 
 def _columns(x: LowRank, values: Array, which: Indices, shift: float) -> LowRank:

@@ -74,6 +74,7 @@ def _with_a_face(state: Stored) -> Stored:
         "face's target": x,
         "factors wanted": x.rank + 8,
         "farthest distance": 0.0,
+        "size of the gradients' entries": 0.0,
         "gradients' norm": 0.0,
         "factors' generator": np.zeros(1, np.uint64),
         "move's norm and best share": [0.0, 0.0],

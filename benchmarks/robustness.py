@@ -16,9 +16,13 @@ WILD = {
     "a 0 in round 500": lambda t: t == 500,
     "a 0 in the first round": lambda t: t == 0,
     "a 0 in every 100th round": lambda t: t % 100 == 37,
+    "a 0 in ten rounds in a row": lambda t: 100 <= t < 110,
 }
 ARMS = {
     "revenues": [stats.norm(-mean, 50) for mean in (100, 110, 120)],
+    "rare large orders": [
+        -size * (np.arange(100) < percent) for size, percent in ((10.0, 30), (10.0, 20), (400.0, 2))
+    ],
     "clicks": [-1.0 * (np.arange(1000) < clicks) for clicks in (10, 15, 20)],
 }
 

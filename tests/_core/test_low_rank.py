@@ -50,3 +50,22 @@ def test_bad_factors_and_indices_are_refused(pair):
         bfw.LowRank([[np.nan]], [1], [[1]])
     with pytest.raises(IndexError, match="out of bounds"):
         pair[0][[0], [4]]
+
+
+def test_mixing_in_a_vertex_adds_one_term_and_truncation_keeps_the_largest():
+    rng = np.random.default_rng(0)
+    x, whole = bfw.LowRank(np.ones((9, 1)), [1], np.ones((8, 1))), np.ones((9, 8))
+    for _ in range(6):
+        vertex = bfw.LowRank(rng.normal(size=(9, 1)), [1], rng.normal(size=(8, 1)))
+        x, whole = x + 0.3 * (vertex - x), 0.7 * whole + 0.3 * np.asarray(vertex)
+    assert x.rank == 7
+    left, values, right = np.linalg.svd(whole)
+    assert_allclose(x.truncated(2), left[:, :2] * values[:2] @ right[:2], atol=1e-12)
+
+
+def test_a_sparse_array_makes_nothing_dense(pair):
+    x, whole = pair
+    mask = scipy.sparse.eye_array(*x.shape)
+    assert_allclose((x * mask).toarray(), whole * mask.toarray())
+    with pytest.raises(TypeError, match="dense"):
+        x - mask

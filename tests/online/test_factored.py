@@ -113,6 +113,21 @@ def test_a_loose_radius_does_not_let_a_few_rows_run_away(n, n_seen, skew, wild, 
     assert np.median(played[-20:]) < limit * played[0]
 
 
+def test_late_gradients_do_not_make_it_overshoot():
+    n, rng = 300, np.random.default_rng(0)
+    truth = bfw.LowRank(rng.normal(size=(n, 2)), [1, 1], rng.normal(size=(n, 2)))
+    ball = bfw.NuclearBall((n, n), radius=4 * n, factored=True)
+    learner, played = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0), []
+    for _ in range(150):
+        while len(learner.pending) < 10:
+            learner.ask()
+        query, seen = learner.pending[0], tuple(rng.integers(n, size=(2, 4000)))
+        played.append(np.mean((errors := query.points[0][seen] - truth[seen]) ** 2))
+        learner.tell(query, scipy.sparse.coo_array((errors, seen), shape=(n, n)))
+    assert max(played) < 1.5 * played[0]
+    assert played[-1] < 0.02 * played[0]
+
+
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("feedback", [bfw.Gradient(), bfw.TwoPoint()], ids=repr)
 def test_no_matrix_is_formed(rule, feedback):

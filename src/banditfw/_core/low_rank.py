@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Indices
 
+_ROUNDING = 1e-14  # a value below this share of the largest is dropped
 _NUMBERS_AT_ONCE = 2**15  # of gathered rows, which then stay in the processor's cache
 
 
@@ -81,6 +82,13 @@ class LowRank:
         products = np.einsum("ij,ij->j", self.left[:n], self.right[:n])
         return float(products @ self.values + n * self.shift)
 
+    def truncated(self, rank: int | None = None) -> "LowRank":
+        """Return it as an SVD, with at most so many of its largest terms. The shift stays."""
+        (left, p), (right, q) = np.linalg.qr(self.left), np.linalg.qr(self.right)
+        p, values, q = np.linalg.svd(p * self.values @ q.T, full_matrices=False)
+        kept = largest(values, None if rank is None else checks.count("rank", rank, least=0))
+        return assembled(left @ p[:, kept], values[kept], right @ q[kept].T, self.shift)
+
     def __getitem__(self, key: Any) -> Any:
         key = key if isinstance(key, tuple) else np.nonzero(key) if np.ndim(key) == 2 else (key,)
         if not 1 <= len(key) <= 2:
@@ -121,21 +129,35 @@ class LowRank:
         return (self.T @ np.transpose(other)).T
 
     def __mul__(self, other: Any) -> Any:
+        if hasattr(other, "nnz"):
+            entries = other.tocoo(copy=True)
+            entries.data = entries.data * self[entries.row, entries.col]
+            return entries
         if not isinstance(other, Real):
             return np.asarray(self) * other
         factor = float(other)
         return assembled(self.left, factor * self.values, self.right, factor * self.shift)
 
     def __add__(self, other: Any) -> Any:
+        if hasattr(other, "nnz"):
+            raise TypeError(
+                "a LowRank plus a sparse array would be dense: for the errors at the stored "
+                "entries of a COO array m, take x[m.row, m.col] - m.data"
+            )
         if not isinstance(other, LowRank):
             return np.asarray(self) + other
         if other.shape != self.shape:
             raise ValueError(f"matrices of shapes {self.shape} and {other.shape} cannot be added")
-        left = right = np.hstack([self.left, other.left])
+        # Terms that both have are merged, or x + a * (y - x) would double the rank each time.
+        twins = _twins(self, other)
+        values, is_new = self.values.copy(), twins < 0
+        np.add.at(values, twins[~is_new], other.values[~is_new])
+        new = slice(None) if is_new.all() else is_new
+        left = right = np.hstack([self.left, other.left[:, new]])
         if self.left is not self.right or other.left is not other.right:
-            right = np.hstack([self.right, other.right])
+            right = np.hstack([self.right, other.right[:, new]])
         return assembled(
-            left, np.append(self.values, other.values), right, self.shift + other.shift
+            left, np.append(values, other.values[new]), right, self.shift + other.shift
         )
 
     __rmul__, __radd__ = __mul__, __add__
@@ -144,7 +166,7 @@ class LowRank:
         return -1 * self
 
     def __sub__(self, other: Any) -> Any:
-        return self + -other if isinstance(other, LowRank) else np.asarray(self) - other
+        return self + -1.0 * (other if hasattr(other, "shape") else np.asarray(other))
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
@@ -183,6 +205,12 @@ def from_array(matrix: Array) -> LowRank:
     return assembled(left, np.asarray(values, float), right.T)
 
 
+def largest(values: Any, max_rank: int | None) -> Indices:
+    """Return the places of the values to keep, largest in size first."""
+    order = np.argsort(-abs(values), kind="stable")
+    return order[abs(values[order]) > _ROUNDING * abs(values).max(initial=0)][:max_rank]
+
+
 def have_same_factors(x: LowRank, y: LowRank) -> bool:
     return all(np.array_equal(getattr(x, name), getattr(y, name)) for name in LowRank.__slots__)
 
@@ -193,6 +221,18 @@ def _fill(x: LowRank, left: Array, values: Array, right: Array, shift: float) ->
     x.values, x.shift = values, float(shift)
     for array in (x.left, x.values, x.right):  # points share them with the learner
         array.flags.writeable = False
+
+
+def _twins(x: LowRank, y: LowRank) -> Any:
+    """Return for each of y's terms the place of x's term with the same factors, or -1."""
+    twins = np.full(y.rank, -1)
+    if x.rank and y.rank:
+        step = 1 + len(x.left) // 4  # a few rows rule out nearly all pairs
+        may_be_same = (x.left[::step, :, None] == y.left[::step, None]).all(axis=0)
+        for i, j in np.argwhere(may_be_same):
+            if (x.left[:, i] == y.left[:, j]).all() and (x.right[:, i] == y.right[:, j]).all():
+                twins[j] = i
+    return twins
 
 
 def _positions(index: Any, size: int) -> Any:

@@ -102,19 +102,28 @@ class Evidence(NamedTuple):
             self.narrowing[k] = max(sd[k], floor) / _power(max(self.counts[k], 1.0), self.exponent)
         return floor > 0
 
-    def is_neglected(self, count: float) -> bool:
-        """Tell whether an arm with so few draws is due one, since its noise may not have shown.
+    def mark_neglected(self, out: Array) -> bool:
+        """Tell whether any arm is due a draw, since its noise may not have shown yet.
 
-        Where values are skewed or all alike, rare ones may matter, so each arm is owed far more.
+        If so, `out` has the counts of such arms, and is infinite for the others. Where values are
+        skewed or all alike, rare ones may matter, so each arm is owed more.
         """
-        t, n, sd = self.draws[0], self.moments.n, self.moments.sd
-        if not (self.measures_noise and count * count * n.size < t):
+        if not self.measures_noise:
             return False
+        t, n, sd = self.draws[0], self.moments.n, self.moments.sd
+        is_skewed = has_varied = False
         for k in range(n.size):
             chance = 1 + 2 * math.sqrt(6 / max(n[k], 1.0))  # beyond a Gaussian sample's skewness
-            if abs(self.cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]:
-                return True
-        return count < 2 * math.log(t)
+            is_skewed |= n[k] > 0 and abs(self.cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]
+            has_varied |= sd[k] > 0
+        share, is_any_due = t / n.size, False
+        owed = math.sqrt(share) if is_skewed else min(math.sqrt(share), math.log(t))
+        for k in range(n.size):
+            count = self.counts[k]
+            is_blank = has_varied and sd[k] == 0 and count * count * count < share * share
+            out[k] = count if count < owed or is_blank else math.inf
+            is_any_due |= out[k] < math.inf
+        return is_any_due
 
     def common_width(self) -> float:
         return self.noise_scale * _power(2 * math.log(self.draws[0]), self.exponent)

@@ -162,15 +162,13 @@ class OptimisticVertex(NamedTuple):
 
     def choose(self) -> int:
         evidence = self.evidence
-        arm, takes_turns = 0, self.n_short[0] > 0
-        if takes_turns or evidence.measures_noise:
-            arm = least_index(evidence.counts)
-        if (
-            not (takes_turns or evidence.is_neglected(evidence.counts[arm]))
-            and evidence.measure_noise()
-        ):
+        if self.n_short[0] == 0 and evidence.mark_neglected(self.scores):
+            arm = least_index(self.scores)
+        elif self.n_short[0] == 0 and evidence.measure_noise():
             self.bounds.score(evidence, self.scores)
             arm = least_index(self.scores)
+        else:
+            arm = least_index(evidence.counts)
         evidence.add_draws(arm, 1.0)
         return arm
 

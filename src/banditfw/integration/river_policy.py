@@ -26,6 +26,7 @@ class _Rule:
         evidence = policy.evidence._replace(counts=self._counts)
         self._learn = Kernel(OptimisticVertex.learn, policy)
         self._measure_noise = Kernel(Evidence.measure_noise, policy.evidence)
+        self._mark_neglected = Kernel(Evidence.mark_neglected, policy.evidence, policy.scores)
         self._score = Kernel(type(policy.bounds).score, policy.bounds, evidence, policy.scores)
 
     def learn(self, arm: int, value: float, mean: float) -> None:
@@ -35,14 +36,14 @@ class _Rule:
 
     def best_of(self, arms: Indices) -> int:
         """Return a place among the arms. Those that are never offered hold nothing up."""
-        evidence, counts = self.policy.evidence, self.policy.evidence.counts
-        least = counts[arms].min()
-        takes_turns = least < max(self.policy.values_needed, 1) or evidence.is_neglected(least)
-        if takes_turns or not self._measure_noise():
+        counts, scores = self.policy.evidence.counts, self.policy.scores
+        if counts[arms].min() < max(self.policy.values_needed, 1) or not self._measure_noise():
             return int(counts[arms].argmin())
+        if self._mark_neglected() and np.isfinite(scores[arms]).any():
+            return int(scores[arms].argmin())
         np.maximum(counts, 1, out=self._counts)  # objectives divide by them
         self._score()
-        return int(self.policy.scores[arms].argmin())
+        return int(scores[arms].argmin())
 
 
 class RiverPolicy(Policy):  # type: ignore[misc]

@@ -62,6 +62,13 @@ class Query:
 
 def check_values(value: ArrayLike, n_points: int) -> Array:
     """Return one reading for each point of a ticket."""
+    if (
+        len(shape := getattr(value, "shape", ())) == 2 and min(shape) > 1
+    ):  # it may be too large to form
+        raise ValueError(
+            f"value must hold a loss for each of the ticket's points, not have shape {shape}: "
+            "to tell a gradient, pass feedback=Gradient()"
+        )
     readings = checks.numbers("value", value)
     if readings.size != n_points or (readings.ndim > 1 and len(readings) != n_points):
         raise ValueError(

@@ -111,7 +111,7 @@ class Learner(OnlineLearner):
         super().tell(query, value)
 
     def _checked_probes(self, chosen: Any) -> Any:
-        name = f"each point from {type(self).__name__}.choose_probes"
+        name = f"each point in the list from {type(self).__name__}.choose_probes"
         points = [self._user_rule.checked(name, point) for point in chosen]
         if not points or (self._probing.gradients and len(points) > 1):
             wanted = "one point" if self._probing.gradients else "one or more points"

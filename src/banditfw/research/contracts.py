@@ -15,6 +15,7 @@ from banditfw._core.types import Array
 from banditfw.online.feedback.kind import Gradient
 from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.online.learner import OnlineLearner, player_of
+from banditfw.online.user_rule import Learner
 from banditfw.research.simulate import simulate
 from banditfw.research.streams.stream import Stream, game_of, natural_shape
 from banditfw.research.streams.tabular import LinearLosses
@@ -169,6 +170,8 @@ def check_learner(
     )
     chooses = takes_feedback and "feedback" not in constants
     kinds = [{"feedback": x} for x in (Gradient(), TwoPoint())] if chooses else [{}]
+    if chooses and getattr(cls, "observe_values", Learner.observe_values) != Learner.observe_values:
+        kinds = kinds[1:]  # a rule that works from values sees none with gradients
     _require_dense(domain)
     for where in usual if domain is None else [domain]:
         for feedback in kinds:

@@ -9,6 +9,7 @@ from banditfw._core.jit.marks import refill
 from banditfw._core.jit.tiers import interpreting
 from banditfw._core.low_rank import LowRank, zero
 from banditfw.online.factored.region import drawn_in
+from banditfw.online.factored.steps import FaceSteps
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.player import Player, Terms, unusable
 from banditfw.sets.factored.base import FactoredSet
@@ -85,6 +86,8 @@ class FactoredPlayer(Player):
                 if not self.prober.read(share, np.eye(slopes.size), readings, slopes):
                     raise unusable(readings)
             gradient = _combined(zero(self.terms.shape), slopes, frame[1:])
+        if isinstance(self.rule, FaceSteps):
+            self.rule.delay = len(self.ledger.open) - 1
         self.rule.update(self.region, self.rounds + 1, frame[0], gradient)
         self._n_updates += 1
 

@@ -35,6 +35,7 @@ class FaceDescent:
         self.stream, self._keep = stream, keep
         self.target, self.n_wanted, *_ = face_of(region, start)
         self.x = self.start = start
+        self.delay = 0  # rounds by which a gradient is late, as far as open tickets show
         self.reach = 0.0  # D
         self.root_sum_squares = 0.0  # over D
         self.entry_size = 0.0  # the largest mean size of a sparse gradient's entries
@@ -51,7 +52,10 @@ class FaceDescent:
         radius, distance = region.outer_radius, frobenius(self.x - self.start)
         reach = max(self.reach, min(max(distance, _FIRST_REACH * radius), _LAST_REACH * radius))
         kept = self._keep * self.root_sum_squares * (self.reach / reach)
-        self.reach, self.root_sum_squares = reach, math.hypot(kept, length)
+        self.reach, self.root_sum_squares = (
+            reach,
+            math.hypot(kept, length * math.sqrt(1 + self.delay)),
+        )
         # Noise wanders further as steps shrink: by the fourth root of the rounds that it is worth.
         doubt = math.sqrt(self.root_sum_squares / length)
         face = moved(region, target, slope, reach * (size / self.root_sum_squares), doubt)

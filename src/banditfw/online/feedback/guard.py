@@ -46,9 +46,11 @@ class GradientGuard(NamedTuple):
         state[_WAS_CUT] = 0
         if state[_COUNT] > _OPENING and length > _RISE * state[_LONGEST]:
             state[_WAS_CUT] = 1
-            if not (is_credible or was_cut):  # two in a row mean that the scale has risen
-                return 0.0
             kept = _RISE * state[_LONGEST]
+            if not is_credible:
+                # Several in a row may be true, so they count. They may also be an outage, so they
+                # do not raise the scale.
+                return state[_GAIN] * (kept / length) if was_cut else 0.0
         state[_SECOND] = max(state[_SECOND], min(state[_LONGEST], kept))
         state[_LONGEST] = max(state[_LONGEST], kept)
         # The rule has taken in a wild gradient of the opening whole. Since it ignores the scale,

@@ -16,7 +16,6 @@ from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices, Shape
 
 MAX_STEPS = 200  # of Lanczos, which keeps a vector for each
-ROUNDING = 1e-14  # a value below this share of the largest is dropped
 
 
 class Slope(NamedTuple):
@@ -79,9 +78,3 @@ def water_level(values: Array, total: float, n_zeros: int = 0) -> float:
     order = np.argsort(-values)
     order = order[counts[order] > 0]
     return float((((counts * values)[order].cumsum() - total) / counts[order].cumsum()).max())
-
-
-def largest(values: Array, max_rank: int | None) -> Indices:
-    """Return the places of the values to keep, largest in size first."""
-    order = np.argsort(-abs(values), kind="stable")
-    return order[abs(values[order]) > ROUNDING * abs(values).max(initial=0)][:max_rank]

@@ -38,7 +38,7 @@ class Face(NamedTuple):
         return _columns(self.target, values, np.flatnonzero(values), shift)
 
     def calmed(self) -> "Face":
-        """Halve the spare factors that have gathered on a few rows, as noise does and then grows."""
+        """Halve the spare factors that have gathered on a few rows, which noise then feeds."""
         x = self.target
         squares = (side[:, self.n_real :] ** 2 for side in (x.left, x.right))
         kurtosis = sum(len(side) * np.einsum("ij,ij->j", side, side) for side in squares) / 2

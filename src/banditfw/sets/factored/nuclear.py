@@ -7,7 +7,7 @@ from banditfw._core.lanczos import RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.low_rank import LowRank, assembled, zero
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Shape
-from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, largest, water_level
+from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, water_level
 
 
 class FactoredNuclearBall(FactoredSet):
@@ -27,10 +27,7 @@ class FactoredNuclearBall(FactoredSet):
         return _rank_one(stream.normals(self.shape[0]), 1.0, stream.normals(self.shape[1]))
 
     def diagonal(self, x: LowRank, max_rank: int | None = None) -> LowRank:
-        (left, p), (right, q) = np.linalg.qr(x.left), np.linalg.qr(x.right)
-        p, values, q = self.spectrum(p * x.values @ q.T)
-        kept = largest(values, max_rank)
-        return assembled(left @ p[:, kept], values[kept], right @ q[:, kept], x.shift)
+        return x.truncated(max_rank)
 
     def violation(self, x: LowRank, tol: float) -> str | None:
         if x.shift:

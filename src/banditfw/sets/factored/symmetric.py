@@ -7,10 +7,10 @@ import numpy as np
 
 from banditfw._core.factors import Matrix, Sum, extension
 from banditfw._core.lanczos import RESIDUAL, leading_eigenvector, seed_of
-from banditfw._core.low_rank import LowRank, assembled
+from banditfw._core.low_rank import LowRank, assembled, largest
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, largest, water_level
+from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, water_level
 
 
 class FactoredSpectrahedron(FactoredSet):

@@ -52,10 +52,8 @@ class FaceDescent:
         radius, distance = region.outer_radius, frobenius(self.x - self.start)
         reach = max(self.reach, min(max(distance, _FIRST_REACH * radius), _LAST_REACH * radius))
         kept = self._keep * self.root_sum_squares * (self.reach / reach)
-        self.reach, self.root_sum_squares = (
-            reach,
-            math.hypot(kept, length * math.sqrt(1 + self.delay)),
-        )
+        self.root_sum_squares = math.hypot(kept, length * math.sqrt(1 + self.delay))
+        self.reach = reach
         # Noise wanders further as steps shrink: by the fourth root of the rounds that it is worth.
         doubt = math.sqrt(self.root_sum_squares / length)
         face = moved(region, target, slope, reach * (size / self.root_sum_squares), doubt)

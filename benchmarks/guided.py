@@ -1,4 +1,4 @@
-"""Sampling with predictions and sizes beside peers, the further questions, and audits."""
+"""Sampling with predictions and sizes beside peers, and audits."""
 
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -137,20 +137,6 @@ def questions(folder):
     }
 
 
-def covered(frame, guides, question, repeats):
-    outcomes = list(question.get("difference") or question.get("ratio") or [question["outcome"]])
-    means, rng = (
-        frame[outcomes][question.get("where", slice(None))].mean(),
-        np.random.default_rng(0),
-    )
-    truth = means.iloc[0] - ("difference" in question) * means.iloc[-1]
-    truth = truth / means.iloc[-1] if "ratio" in question else truth
-    ends = [
-        sampled(frame, outcomes, guides, rng).estimate(**question).interval for _ in range(repeats)
-    ]
-    return np.mean([low <= truth <= high for low, high in ends])
-
-
 def audited(rate, repeats):
     """Return the bound's coverage, and its median over the truth and over Stringer's by SciPy."""
     rng = np.random.default_rng(0)
@@ -211,6 +197,3 @@ def main(repeats=REPEATS):
             designs = ours, partial(ours, waves=2), regression, ppi
             scores = (score(design, population, repeats) for design in designs)
             row(name, *(f"{error:.3g} ({share:.1%})" for error, share in scores))
-        table("Question", "Coverage")
-        for name, question in questions(folder).items():
-            row(name, f"{covered(*question, repeats):.1%}")

@@ -9,6 +9,7 @@ from scipy import stats
 
 import banditfw as bfw
 from benchmarks import guided
+from benchmarks.sample_jobs import RARE, Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -128,8 +129,8 @@ def test_a_size_that_says_nothing_is_given_up():
 
 
 def test_a_rare_difference_is_covered():
-    question = {"difference": ("new", "worse")}
-    assert guided.covered(guided.judged(4000), {}, question, 100) > 0.95
+    job = Job(RARE, guided.judged(4000), {}, {"difference": ("new", "worse")})
+    assert job.run(100)[0] > 0.95
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,11 @@ def run_all(
     results: dict[int, Any] = {}
 
     def collect(numbers: Sequence[int]) -> None:
-        # Large arrays are shared through files, which a worker may write to without effect.
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", mmap_mode="c")
+        # Large arrays are shared through files, which a worker may write to without effect. joblib
+        # waits up to a second to delete those, so arrays of a middling size are sent instead.
+        parallel = joblib.Parallel(
+            n_jobs, return_as="generator_unordered", mmap_mode="c", max_nbytes="16M"
+        )
         for number, result in parallel(joblib.delayed(_try)(function, n, jobs[n]) for n in numbers):
             results[number] = result
             show(len(results) / len(jobs))

@@ -20,7 +20,7 @@ from banditfw._core.jit import internals
 from banditfw._core.jit.lanes import lane_sum
 from banditfw._core.jit.tiers import Routine
 
-_CALLEE = internals.callee_options()
+_OUTERMOST, _CALLEE = internals.pipeline_options()
 _MARKED = re.compile(
     rb"^@(part|compiled|heavy|inlined|reduction|summed|shared|generic)\b", re.MULTILINE
 )
@@ -47,7 +47,7 @@ def _options(*, inline: bool, is_callee: bool, reassociate: bool = False) -> dic
         "forceinline": inline and is_callee,
         "no_cfunc_wrapper": True,
         **internals.runtime_option(counts_references=not inline),
-        **(_CALLEE if is_callee else {}),
+        **(_CALLEE if is_callee else _OUTERMOST),
     }
 
 

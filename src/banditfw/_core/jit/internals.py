@@ -6,12 +6,14 @@ Each buys speed alone. Where one is gone, either this file does without it, or c
 
 import contextlib
 import copy
+import graphlib
 import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding as llvm
 
 
 def _find(module: str, name: str) -> Any:
@@ -27,22 +29,39 @@ def runtime_option(*, counts_references: bool) -> dict[str, bool]:
     return {"_nrt": counts_references} if is_known else {}
 
 
-def callee_options() -> dict[str, Any]:
-    """Return the options for code that only compiled code calls.
+def pipeline_options() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the options for code that Python calls, and for code that only compiled code calls.
 
-    numba optimises each function and emits machine code for it, and then does both again in every
-    caller up the chain. With these options a function stays LLVM's plain intermediate code, and
-    only the outermost caller is optimised, once.
+    numba links, optimises and emits machine code for each function, and then does it all again in
+    every caller up the chain. With these options a callee stays LLVM's plain intermediate code, and
+    the outermost caller does the work, once.
     """
     library, pipeline = _find("codegen", "JITCodeLibrary"), _find("compiler", "Compiler")
     steps = "_optimize_functions", "_optimize_final_module", "_finalize_final_module"
     if pipeline is None or not all(hasattr(library, step) for step in steps):
-        return {}
+        return {}, {}
 
-    class IntermediateCode(library):  # type: ignore[misc, valid-type]
+    class Code(library):  # type: ignore[misc, valid-type]
+        def __init__(self, codegen: Any) -> None:
+            super().__init__(codegen, "banditfw")
+            self.callees: list[Any] = []
+
+        def add_linking_library(self, callee: Any) -> None:
+            self.callees.append(callee)
+
         def _optimize_functions(self, module: Any) -> None:
             module.data_layout = self._final_module.data_layout
 
+    class OutermostCode(Code):
+        def finalize(self) -> None:
+            for callee in _callers_first(self)[1:]:
+                library.add_linking_library(self, callee)
+            super().finalize()
+
+        def _optimize_final_module(self) -> None:
+            _optimise(self._final_module, self._codegen._tm)  # noqa: SLF001
+
+    class IntermediateCode(Code):
         def _optimize_final_module(self) -> None:
             pass
 
@@ -52,15 +71,42 @@ def callee_options() -> dict[str, Any]:
         def get_pointer_to_function(self, name: str) -> int:
             return 0
 
+    class OutermostPipeline(pipeline):  # type: ignore[misc, valid-type]
+        def __init__(self, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            self.state.library = OutermostCode(self.state.targetctx.codegen())
+            self.state.library.enable_object_caching()
+
     class CalleePipeline(pipeline):  # type: ignore[misc, valid-type]
         def __init__(self, *arguments: Any) -> None:
             super().__init__(*arguments)
             # Without machine code there is no address at which to store a Python environment.
             codegen = copy.copy(self.state.targetctx.codegen())
             codegen.set_env = lambda name, environment: None
-            self.state.library = IntermediateCode(codegen, "callee")
+            self.state.library = IntermediateCode(codegen)
 
-    return {"pipeline_class": CalleePipeline, "no_cpython_wrapper": True}
+    for_callees = {"pipeline_class": CalleePipeline, "no_cpython_wrapper": True}
+    return {"pipeline_class": OutermostPipeline}, for_callees
+
+
+def _callers_first(outermost: Any) -> list[Any]:
+    """LLVM links a function only if what it has linked so far calls it."""
+    graph, unseen = {}, [outermost]
+    while unseen:
+        if (code := unseen.pop()) not in graph:
+            graph[code] = getattr(code, "callees", [])
+            unseen += graph[code]
+    return list(graphlib.TopologicalSorter(graph).static_order())[::-1]
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    # Level 3 and unrolled loops take half as long again to compile, and run no faster.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, False
+    builder = llvm.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager()
+    passes.add_refprune_pass()
+    passes.run(module, builder)
 
 
 def keep_on_disk(dispatcher: Any) -> None:

@@ -100,9 +100,11 @@ def _callers_first(outermost: Any) -> list[Any]:
 
 
 def _optimise(module: Any, machine: Any) -> None:
-    # Level 3 and unrolled loops take half as long again to compile, and run no faster.
+    # Level 3, and loops that are unrolled or interleaved, take far longer to compile and run no
+    # faster.
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = True, False, False
+    tuning.loop_vectorization = True
+    tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager()
     passes.add_refprune_pass()

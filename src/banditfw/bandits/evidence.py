@@ -69,12 +69,13 @@ def make_moments(n_arms: int) -> Moments:
 class Evidence(NamedTuple):
     """Arm k's confidence width C' (2 log t / n_k)^beta is `common_width() * narrowing[k]`.
 
-    Where C' comes from the data it differs by arm, and is part of `narrowing`.
+    Where C' comes from the data it differs by arm, and `narrowing` has it from `noise`.
     """
 
     draws: Array  # t, in one entry; open draws count, here and below
     counts: Array  # n_k
     narrowing: Array
+    noise: Array  # each arm's measured C', or ones
     sums: Array
     means: Array  # from the sums, so that arms with the same values in any order tie exactly
     moments: Moments
@@ -99,7 +100,8 @@ class Evidence(NamedTuple):
         pooled = norm(sd) / math.sqrt(max(n_seen, 1))
         floor = pooled if pooled > 0 else high - low
         for k in range(n.size):
-            self.narrowing[k] = max(sd[k], floor) / _power(max(self.counts[k], 1.0), self.exponent)
+            self.noise[k] = max(sd[k], floor)
+            self.narrow(k)
         return floor > 0
 
     def mark_neglected(self, out: Array) -> bool:
@@ -131,7 +133,10 @@ class Evidence(NamedTuple):
     def add_draws(self, arm: int, change: float) -> None:
         self.draws[0] += change
         self.counts[arm] += change
-        self.narrowing[arm] = 1 / _power(max(self.counts[arm], 1.0), self.exponent)
+        self.narrow(arm)
+
+    def narrow(self, arm: int) -> None:
+        self.narrowing[arm] = self.noise[arm] / _power(max(self.counts[arm], 1.0), self.exponent)
 
     def include(self, arm: int, value: float) -> None:
         n = self.moments.n[arm]
@@ -146,7 +151,7 @@ class Evidence(NamedTuple):
 
 def make_evidence(n_arms: int, noise_scale: float | None, exponent: float) -> Evidence:
     counts, narrowing, sums, means, cubes = (np.zeros(n_arms) for _ in range(5))
-    tallies = counts, narrowing, sums, means, make_moments(n_arms), cubes
+    tallies = counts, narrowing, np.ones(n_arms), sums, means, make_moments(n_arms), cubes
     factor = 1.0 if noise_scale is None else noise_scale
     return Evidence(np.zeros(1), *tallies, factor, exponent, noise_scale is None)
 

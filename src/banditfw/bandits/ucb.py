@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _VALUES_FOR_A_SCALE = 4  # from each arm, before their spread stands in for `noise_scale`
+_REVIEW_GROWTH = 1 + 1 / 64  # of t between reviews of the noise, which cost as much as many draws
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -30,7 +31,10 @@ class Allocator(Configured, WaveAsker[Draw]):
         self._goal = goal
         n_arms, bounds, values_needed, *_ = goal
         n_short = np.array([n_arms if values_needed else 0])
-        self._policy = OptimisticVertex(evidence, bounds, np.zeros(n_arms), n_short, values_needed)
+        scores, next_review = np.zeros(n_arms), np.zeros(1)
+        self._policy = OptimisticVertex(
+            evidence, bounds, scores, n_short, next_review, values_needed
+        )
         self._ledger = Ledger(Draw)
         self._choose = Kernel(OptimisticVertex.choose, self._policy)
         self._learn = Kernel(OptimisticVertex.learn, self._policy)
@@ -158,19 +162,29 @@ class OptimisticVertex(NamedTuple):
     bounds: GradientBounds
     scores: Array
     n_short: Indices  # arms with too few values, in one entry
+    next_review: Array  # the t at which the noise is next measured, likewise
     values_needed: int
 
     def choose(self) -> int:
         evidence = self.evidence
-        if self.n_short[0] == 0 and evidence.mark_neglected(self.scores):
+        is_settled = evidence.draws[0] < self.next_review[0]
+        if self.n_short[0] > 0:
+            arm = least_index(evidence.counts)
+        elif not is_settled and evidence.mark_neglected(self.scores):
             arm = least_index(self.scores)
-        elif self.n_short[0] == 0 and evidence.measure_noise():
+        elif is_settled or self.review_noise():
             self.bounds.score(evidence, self.scores)
             arm = least_index(self.scores)
         else:
             arm = least_index(evidence.counts)
         evidence.add_draws(arm, 1.0)
         return arm
+
+    def review_noise(self) -> bool:
+        has_shown = self.evidence.measure_noise()
+        if has_shown:
+            self.next_review[0] = _REVIEW_GROWTH * self.evidence.draws[0]
+        return has_shown
 
     def learn(self, arm: int, value: float) -> None:
         self.evidence.include(arm, value)

@@ -89,6 +89,8 @@ ALLOCATOR: Fields = {
     "draws": "memory/evidence.draws",
     "draws by arm": "memory/evidence.counts",
     "narrowing": "memory/evidence.narrowing",
+    "measured noise": "memory/evidence.noise",
+    "next review of the noise": "memory/next_review",
     "sums": "memory/evidence.sums",
     "means": "memory/evidence.means",
     "values by arm": "memory/evidence.moments.n",

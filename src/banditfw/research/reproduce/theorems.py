@@ -43,7 +43,8 @@ def regret_rates(effort: Effort) -> Reproduction:
     horizons = spaced(longest, effort.pick(5, 7), log=True, first=1000).tolist()
     frames, claims = [], []
     for case in _CASES:
-        runs = [case.run(horizon, seeds, effort) for horizon in horizons]
+        # The longest goes first. It compiles at once, so the short ones are not interpreted.
+        runs = [case.run(horizon, seeds, effort) for horizon in reversed(horizons)][::-1]
         means, bounds = np.array([(regrets.mean(), bound()) for regrets, bound in runs]).T
         for horizon, (regrets, _), bound in zip(horizons, runs, bounds, strict=True):
             row = {"panel": case.panel, "horizon": horizon, "seed": range(seeds)}

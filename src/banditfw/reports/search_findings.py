@@ -35,7 +35,7 @@ from banditfw.search.strategy import Recommendation
 from banditfw.search.trials import TrialRecord, column_of
 
 
-class Inquiry(NamedTuple):
+class SearchInquiry(NamedTuple):
     level: float
     where: Sequence[Constraint]
     context: Any
@@ -44,7 +44,7 @@ class Inquiry(NamedTuple):
 
 
 def search_findings(
-    campaign: Campaign, asked: Inquiry, seed: int, amendments: list[Amended]
+    campaign: Campaign, asked: SearchInquiry, seed: int, amendments: list[Amended]
 ) -> SearchFindings:
     problem, trials, outcome = campaign.problem, campaign.trials, asked.goal.outcome
     found = campaign.recommend(asked.where, asked.context, asked.weights)
@@ -119,7 +119,7 @@ def _of_readings(beliefs: Beliefs) -> dict[str, Any]:
 
 
 def _of_best(
-    campaign: Campaign, beliefs: Beliefs, found: Recommendation, asked: Inquiry
+    campaign: Campaign, beliefs: Beliefs, found: Recommendation, asked: SearchInquiry
 ) -> dict[str, Any]:
     goals, level, front = campaign.problem.outcomes.goals, asked.level, found.trade_offs
     expected = {
@@ -141,7 +141,7 @@ def _bare(beliefs: Beliefs, goal: Goal) -> GoalFindings:
 
 
 def _of_goal(
-    campaign: Campaign, beliefs: Beliefs, goal: Goal, found: Recommendation, asked: Inquiry
+    campaign: Campaign, beliefs: Beliefs, goal: Goal, found: Recommendation, asked: SearchInquiry
 ) -> GoalFindings:
     problem, bare, (level, where, *_) = campaign.problem, _bare(beliefs, goal), asked
     if not beliefs.can_predict(goal.outcome):

@@ -13,7 +13,7 @@ from banditfw.sampling.draws import DrawColumns, require_units
 from banditfw.sampling.logistic import fitted_chances
 from banditfw.sampling.plan import Plan, in_order
 from banditfw.sampling.population import Population
-from banditfw.sampling.quantity import Model
+from banditfw.sampling.quantity import GroupModel
 from banditfw.sampling.sample import Sample
 from banditfw.sampling.weighting import weigh
 
@@ -56,7 +56,7 @@ class Basis:
     def members_of(self, among_all: Mask) -> Mask:
         return among_all[require_units(self.told.units)]
 
-    def model(self, values: Array, among_all: Mask, *, additive: bool) -> Model | None:
+    def model(self, values: Array, among_all: Mask, *, additive: bool) -> GroupModel | None:
         """Return what predictors say of a sub-group. Strata alone leave it to its own draws."""
         sample, population = self.sample, self._population
         if not sample.predictors.shape[1]:
@@ -71,7 +71,7 @@ class Basis:
         shares = counts / sample.plan.sizes[self._hosts]
         error = np.sqrt(shares @ variances[self._hosts]) * sample.plan.sizes.sum() / size
         fitted = levels[self.told.strata] + explained
-        return Model(fitted, float(mean), float(error), size if additive else None)
+        return GroupModel(fitted, float(mean), float(error), size if additive else None)
 
     @cached_property
     def contrasts(self) -> list[nonresponse.Contrast]:

@@ -48,7 +48,7 @@ class BuildUp:
         return self.taken_whole + sampled + self.unexamined
 
 
-class Bound(NamedTuple):
+class AuditBound(NamedTuple):
     parts: BuildUp
     added: Array  # by each item that has a result, beyond the basic precision
 
@@ -100,7 +100,7 @@ class Examination:
     def n_unexamined(self) -> int:
         return int(np.sum(~self._seen))
 
-    def bound(self, sign: int, level: float) -> Bound:
+    def bound(self, sign: int, level: float) -> AuditBound:
         """Bound the overstatement or the understatement, however often one has looked.
 
         An item without a result counts as wholly wrong, so looks on the way add no risk. Items that
@@ -113,7 +113,7 @@ class Examination:
         planned = self._bound_from(~self._whole, sign, 1 - risk)
         return min(planned, early, key=lambda bound: bound.parts.total)
 
-    def _bound_from(self, sampled: Mask, sign: int, level: float) -> Bound:
+    def _bound_from(self, sampled: Mask, sign: int, level: float) -> AuditBound:
         audit, n = self._audit, int(sampled.sum())
         found = np.fmax(sign * self.errors, 0)
         worst, added = np.where(self._seen, found, audit.books), found * self._whole
@@ -132,7 +132,7 @@ class Examination:
             added[sampled].sum() - projected,
             worst[self._whole & ~self._seen].sum() + most - added[sampled].sum(),
         )
-        return Bound(BuildUp(level, n, *map(float, parts)), added)
+        return AuditBound(BuildUp(level, n, *map(float, parts)), added)
 
     def budget_to_pass(self, tolerable: float, level: float) -> int | None:
         """Return a budget that an extension would pass with, if errors went on at the same rate."""

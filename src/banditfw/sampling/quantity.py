@@ -36,7 +36,7 @@ def require_within(bounds: Bounds, values: Mapping[str, Iterable[float]]) -> Non
             raise ValueError(f"{name} {outside[0]:g} is outside the bounds {least:g} to {most:g}")
 
 
-class Model(NamedTuple):
+class GroupModel(NamedTuple):
     """What the strata and the predictors say of a sub-group, all of whose units they know."""
 
     fitted: Array  # for each draw
@@ -59,7 +59,7 @@ class Quantity(NamedTuple):
         return all(np.unique(column).size <= 2 for column in self.undeclared.values())
 
     def evidence(
-        self, sample: Sample, members: Mask | None = None, model: Model | None = None
+        self, sample: Sample, members: Mask | None = None, model: GroupModel | None = None
     ) -> Linearised:
         """Linearise it, for the whole population or for some members."""
         inside = np.ones(self.over.size, bool) if members is None else members
@@ -70,7 +70,7 @@ class Quantity(NamedTuple):
             mean = float(sizes / sizes.sum() @ sample.means(self.over, weights))
             residuals, influence = sample.residuals(self.over), weights / weights.sum()
         else:
-            fitted, offset, _, size = model or Model(0 * weights, 0.0, 0.0, None)
+            fitted, offset, _, size = model or GroupModel(0 * weights, 0.0, 0.0, None)
             influence, left = weights / (size or weights.sum()), self.over - fitted
             mean = float(offset + influence @ left)
             errors = inside * (left if size else left - influence @ left)

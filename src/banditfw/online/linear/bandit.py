@@ -12,7 +12,7 @@ from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
 from banditfw._core.types import Array, Seed
-from banditfw.online.linear.outliers import Beliefs
+from banditfw.online.linear.outliers import CostBeliefs
 from banditfw.online.linear.parts import PartCosts
 from banditfw.online.linear.totals import TotalCosts
 from banditfw.online.query import Query, check_values
@@ -107,7 +107,7 @@ class LinearBandit(Configured, Asker[Query]):
         self._ledger.close(self._ledger.find(ticket))
 
     @property
-    def _beliefs(self) -> Beliefs:
+    def _beliefs(self) -> CostBeliefs:
         without, with_parts = self._rounds
         is_mostly_totals = without > _TOTALS_PER_PARTS * with_parts
         return self._totals if self._totals and is_mostly_totals else self._parts

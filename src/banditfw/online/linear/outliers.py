@@ -16,7 +16,7 @@ _ORDINARY = 1.5  # predictive standard deviations above the mean, as in Huber's 
 _FARTHEST = 2.0  # no reading counts for more standard deviations times the root of the count
 
 
-class Beliefs(Protocol):
+class CostBeliefs(Protocol):
     """Costs are given for each coordinate, in units of the beliefs' own."""
 
     def expected(self, *, with_excess: bool) -> Array: ...

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from banditfw.reports.search import SearchFindings
-from banditfw.reports.search_findings import Inquiry, search_findings
+from banditfw.reports.search_findings import SearchInquiry, search_findings
 from banditfw.search.amendment import amended
 from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.problem import Problem
@@ -62,7 +62,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         campaign, round = self.campaign, question.round
         where, context = constraints_of(round, campaign), context_of(round, campaign)
         goals = weights_of(round, campaign), goal_typed(question.outcome, campaign)
-        asked = Inquiry(question.level, where, context, *goals)
+        asked = SearchInquiry(question.level, where, context, *goals)
         return search_findings(campaign, asked, self.setup["seed"], self.amendments())
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:

@@ -231,6 +231,16 @@ def test_the_arms_intervals_hold_at_every_look(name):
     assert np.mean([looks.arms_covered(name, seed)[0] for seed in range(40)]) >= 0.85
 
 
+def test_early_intervals_allow_for_a_long_tail_that_few_values_hide():
+    law, rng, n_missed = stats.lognorm(1.5), np.random.default_rng(0), 0
+    for values in law.rvs((2000, 32), random_state=rng):
+        allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(3), noise_scale=8)
+        for value in values:
+            allocator.tell(allocator.ask(), value)
+        n_missed += (allocator.estimate().high < law.mean()).any()
+    assert n_missed < 18, n_missed
+
+
 def test_an_allocator_rules_out_the_arms_that_are_clearly_worse():
     allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(3), noise_scale=3)
     assert allocator.estimate().could_be_best.all()

@@ -56,6 +56,13 @@ def test_a_light_tail_gets_students_interval(law):
     assert np.ptp(found.interval) == pytest.approx(np.ptp(student), rel=0.04)
 
 
+def test_two_draws_that_happen_to_agree_do_not_hide_a_wild_stratum():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], [500, 2])
+    samples = rng.normal(size=(1000, labels.size)) * np.array([1, 150])[labels]
+    ends = np.array([bfw.stratified_estimate(x, labels, [99_700, 300]).interval for x in samples])
+    assert np.mean((ends[:, 0] <= 0) & (ends[:, 1] >= 0)) > 0.915
+
+
 def test_a_long_tail_is_allowed_for_on_its_own_side():
     values = stats.lognorm(1.5).ppf((np.arange(200) + 0.5) / 200)
     gains, losses = (bfw.stratified_estimate(x, [0] * 200, {0: 1e9}) for x in (values, -values))

@@ -17,6 +17,7 @@ _LEAST_VALUES = 8
 _PRIOR_DRAWS = 3.0  # more would narrow the late intervals a little, and widen the early ones
 _PRIOR_FREEDOM = 10  # the early looks use little of the risk, so they need less than Student's
 _CHANCE = 1.5  # so many standard errors of an arm's skewness are put down to chance
+_UNSEEN_TAIL = 200  # few values hide most of a long tail, so at this many the skew is doubled
 
 
 def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
@@ -27,7 +28,7 @@ def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
     z_squared = (1 + _PRIOR_DRAWS / n) * freedom * np.expm1(surprise / freedom)
 
     # The slope of the variance against the mean is the third cumulant over the second.
-    pooled = evidence.cubes.sum() / (squares.sum() or 1)
+    pooled = evidence.cubes.sum() / (squares.sum() or 1) * (1 + _UNSEEN_TAIL / n.sum())
     own, ends = evidence.cubes / np.where(squares > 0, squares, 1), []
     limits = _limits(evidence, bounds)
     for sign, limit in zip((-1, 1), limits, strict=True):

@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from banditfw._core.types import Array
 from banditfw.sampling.linearised import Linearised
 from banditfw.sampling.sample import Sample
 
 _POWERS = np.linspace(0, 1.2, 13)  # of a unit's size, which its residual may follow
+_WILD = 15, 30  # a stratum's draws count as wild in part, and in full, at so many times the variance
 
 
 class Spread(NamedTuple):
@@ -38,10 +39,8 @@ def spread_of(sample: Sample, evidence: Linearised, tail: float) -> Spread:
         freedom = min(freedom, _freedom_of_tails(sample, terms) / max(_variety(seen), 1e-9))
 
     # A few draws may all happen to lie near the line, which the many others would belie.
-    t, expected = (
-        float(-stdtrit(freedom, tail)),
-        max(_error_by_size(sample, residuals), evidence.least_error),
-    )
+    expected = max(_error_by_size(sample, residuals), evidence.least_error)
+    t = max(float(-stdtrit(freedom, tail)), _t_for_a_wild_stratum(sample, variances, tail))
     error = max(math.sqrt(variances.sum()) * inflation, expected)
     lean = _skew(sample, residuals, variances.sum(), t)
     arms = error * np.array([t - min(lean, 0), t + max(lean, 0)])
@@ -53,6 +52,21 @@ def spread_of(sample: Sample, evidence: Linearised, tail: float) -> Spread:
     if evidence.divides_by_weights and not evidence.is_assisted and n > 1:
         excess = max(t / -stdtrit(n - 1, tail) * inflation * (1 - 1 / n), 1) ** 2
     return Spread(tail, terms, variances, error, arms, excess)
+
+
+def _t_for_a_wild_stratum(sample: Sample, variances: Array, tail: float) -> float:
+    """Return Banerjee's multiplier if one stratum varies far more than the rest, or else 0.
+
+    When its few draws happen to agree, Satterthwaite's rule takes it for a minor one.
+    """
+    each = variances / np.maximum(sample.n, 1)
+    wild = each.argmax()
+    rest, n = variances.sum() - variances[wild], sample.n[wild]
+    if n < 2 or rest <= 0:
+        return 0.0
+    weight = np.interp(each[wild] * (sample.n.sum() - n) / rest, _WILD, (0, 1))
+    share = weight * variances[wild] / variances.sum()
+    return math.sqrt(share * stdtrit(n - 1, tail) ** 2 + (1 - share) * ndtri(tail) ** 2)
 
 
 def _freedom_of_tails(sample: Sample, terms: Array) -> float:

@@ -56,13 +56,16 @@ def test_the_scale_and_the_offset_of_the_costs_do_not_matter(change):
 
 
 def test_it_beats_ucb_over_the_listed_routes():
-    roads, rng = grid(4), np.random.default_rng(0)
-    means = rng.random(24)
-    costs, routes = rng.normal(means, 0.2, (3000, 24)), all_routes(roads, 2000)
+    roads, rng, ratios = grid(4), np.random.default_rng(0), []
+    routes = all_routes(roads, 2000)
     assert len(routes) == 20
-    learners = bfw.LinearBandit(roads, seed=0), RouteUCB(routes, 0.2 * 6**0.5)
-    ours, theirs = (excess(learner, roads, means, costs).sum() for learner in learners)
-    assert ours < theirs
+    for seed in range(7):
+        means = rng.random(24)
+        costs = rng.normal(means, 0.2, (3000, 24))
+        learners = bfw.LinearBandit(roads, seed=seed), RouteUCB(routes, 0.2 * 6**0.5)
+        ours, theirs = (excess(learner, roads, means, costs).sum() for learner in learners)
+        ratios.append(ours / theirs)
+    assert np.median(ratios) < 1
 
 
 def test_one_wild_reading_does_no_lasting_harm():

@@ -28,7 +28,8 @@ def sample(values=VALUES, labels=LABELS, waves=8, **options):
 def test_the_rule_and_the_interval_follow_their_formulas():
     """A direct transcription, one stratum at a time."""
     share, size = np.array([0.6, 0.3, 0.1]), np.array([600, 300, 100])
-    values = np.exp(VALUES / np.repeat([3, 5, 25], size))
+    # Skewed, but with no tail that calls for a giant.
+    values = np.random.default_rng(0).random(1000) ** 2 * np.repeat([1, 1.5, 2], size)
     sampler = bfw.StratifiedSampler.from_labels(LABELS, seed=0)
     seen, weights, credit = [[], [], []], [[], [], []], np.zeros(3)
     for t in range(150):

@@ -299,6 +299,7 @@ def asked_points_are_feasible(seed):
 @given(st.integers(0, 10**6))
 @example(513)  # a sum that is only just within the tolerance must still be mended
 @example(264)  # its rows leave one point, which rounding can shut out
+@example(38429)  # a shared value leaves very little within a curved limit
 def test_no_asked_point_breaks_a_constraint(seed):
     asked_points_are_feasible(seed)
 

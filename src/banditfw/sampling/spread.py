@@ -11,7 +11,10 @@ from banditfw.sampling.linearised import Linearised
 from banditfw.sampling.sample import Sample
 
 _POWERS = np.linspace(0, 1.2, 13)  # of a unit's size, which its residual may follow
-_WILD = 15, 30  # a stratum's draws count as wild in part, and in full, at so many times the variance
+_WILD = (
+    15,
+    30,
+)  # a stratum's draws count as wild in part, and in full, at so many times the variance
 
 
 class Spread(NamedTuple):

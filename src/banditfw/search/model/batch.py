@@ -18,6 +18,7 @@ from banditfw.search.model.shares import MAX_SETTINGS, shared_out
 from banditfw.search.model.tried import Tried
 from banditfw.search.problem import Problem
 from banditfw.search.space.constraints import Constraint, pinned_at
+from banditfw.search.space.regions.constrained import ConstrainedRegion
 from banditfw.search.space.regions.region import Region
 from banditfw.search.trials import MAX_ROWS, Trials
 
@@ -104,7 +105,13 @@ class BatchChooser:
             return
         names, shared = self._problem.layout.names, np.flatnonzero(self._problem.per_batch)
         pins = [pinned_at(f"one {quoted(names[j])} in a batch", names[j], point[j]) for j in shared]
-        self._region, self._is_pinned = self._regions(pins), True
+        try:
+            self._region = self._regions(pins)
+        except ValueError:  # a search can miss the little that a curved limit leaves
+            if not isinstance(self._whole, ConstrainedRegion):
+                raise
+            self._region = self._whole.cut(pins, point)
+        self._is_pinned = True
 
     def _covering(self) -> Array | None:
         taken = np.vstack([self._beliefs.points, self._discarded, *self._pending])[-MAX_ROWS:]

@@ -1,6 +1,7 @@
 """A region that is known by its constraints and is too large to list, and random moves in it."""
 
 import itertools
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from banditfw._core.types import Array, Mask
 from banditfw.search.space import programmes
 from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.pieces import pieces_at
 from banditfw.search.space.regions.region import Region, mixtures
 from banditfw.search.space.system import System
@@ -121,6 +123,11 @@ class ConstrainedRegion(Region):
         self._system, self._inside = system, inside
         self.convex = not (system.step.any() or system.grouped.any() or system.cuts)
         self.slides = bool((~system.unordered & (system.upper > system.lower)).any())
+
+    def cut(self, further: Sequence[Constraint], inside: Array) -> "ConstrainedRegion":
+        """Return the part that meets further constraints, given a point in that part."""
+        system = self._system.with_constraints([*self._system.constraints, *further])
+        return ConstrainedRegion(system.tightened(), inside)
 
     def contains(self, points: Array, asked: Mask | bool = False) -> Mask:
         return self._system.contains(points)

@@ -69,7 +69,7 @@ def make_moments(n_arms: int) -> Moments:
 class Evidence(NamedTuple):
     """Arm k's confidence width C' (2 log t / n_k)^beta is `common_width() * narrowing[k]`.
 
-    Where C' comes from the data it differs by arm, and `narrowing` has it from `noise`.
+    Where C' comes from the data it differs by arm: `noise` holds it, and `narrowing` includes it.
     """
 
     draws: Array  # t, in one entry; open draws count, here and below

@@ -17,7 +17,8 @@ _LEAST_VALUES = 8
 _PRIOR_DRAWS = 3.0  # more would narrow the late intervals a little, and widen the early ones
 _PRIOR_FREEDOM = 10  # the early looks use little of the risk, so they need less than Student's
 _CHANCE = 1.5  # so many standard errors of an arm's skewness are put down to chance
-_UNSEEN_TAIL = 200  # few values hide most of a long tail, so at this many the skew is doubled
+# Few values hide most of a long tail, so the skew of n values is scaled by 1 + this / n.
+_UNSEEN_TAIL = 200
 
 
 def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _VALUES_FOR_A_SCALE = 4  # from each arm, before their spread stands in for `noise_scale`
-_REVIEW_GROWTH = 1 + 1 / 64  # of t between reviews of the noise, which cost as much as many draws
+# Measuring the noise costs as much as many draws, so it waits until t has grown by this factor.
+_REVIEW_GROWTH = 1 + 1 / 64
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -162,7 +163,7 @@ class OptimisticVertex(NamedTuple):
     bounds: GradientBounds
     scores: Array
     n_short: Indices  # arms with too few values, in one entry
-    next_review: Array  # the t at which the noise is next measured, likewise
+    next_review: Array  # the t at which the noise is next measured, in one entry
     values_needed: int
 
     def choose(self) -> int:
@@ -181,6 +182,7 @@ class OptimisticVertex(NamedTuple):
         return arm
 
     def review_noise(self) -> bool:
+        """Measure the noise, and tell whether any has shown. Until it has, try at every draw."""
         has_shown = self.evidence.measure_noise()
         if has_shown:
             self.next_review[0] = _REVIEW_GROWTH * self.evidence.draws[0]

@@ -11,10 +11,8 @@ from banditfw.sampling.linearised import Linearised
 from banditfw.sampling.sample import Sample
 
 _POWERS = np.linspace(0, 1.2, 13)  # of a unit's size, which its residual may follow
-_WILD = (
-    15,
-    30,
-)  # a stratum's draws count as wild in part, and in full, at so many times the variance
+# A stratum counts as wild in part, and in full, from so many times the others' variance a draw.
+_WILD = 15, 30
 
 
 class Spread(NamedTuple):
@@ -41,9 +39,9 @@ def spread_of(sample: Sample, evidence: Linearised, tail: float) -> Spread:
         # A regression's residuals are often large in a few rows, so their variance is less certain.
         freedom = min(freedom, _freedom_of_tails(sample, terms) / max(_variety(seen), 1e-9))
 
+    t = max(float(-stdtrit(freedom, tail)), _t_for_a_wild_stratum(sample, variances, tail))
     # A few draws may all happen to lie near the line, which the many others would belie.
     expected = max(_error_by_size(sample, residuals), evidence.least_error)
-    t = max(float(-stdtrit(freedom, tail)), _t_for_a_wild_stratum(sample, variances, tail))
     error = max(math.sqrt(variances.sum()) * inflation, expected)
     lean = _skew(sample, residuals, variances.sum(), t)
     arms = error * np.array([t - min(lean, 0), t + max(lean, 0)])

@@ -35,16 +35,21 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = _amendable(state)
     if version < 9:
         state = _robust(name, state)
+    if version < 10 and "narrowing" in state:
+        state = _with_a_review_due(state)
     return settings, state
 
 
+def _with_a_review_due(state: Stored) -> Stored:
+    """An allocator that measures its noise does so before its next draw."""
+    noise = np.ones_like(state["narrowing"])
+    return {"measured noise": noise, "next review of the noise": np.zeros(1)} | state
+
+
 def _robust(name: str, state: Stored) -> Stored:
-    """Learners gain what they need to tell noise, wild readings and changes. It starts empty."""
+    """Learners gain what they need to tell wild readings and changes. It starts empty."""
     if name == "banditfw.AdaptiveFrankWolfe":
         state = state | {"guard of the gradients": np.array([0, 0, 0, 1.0, 0, 0])}
-    if "narrowing" in state:
-        noise = np.ones_like(state["narrowing"])
-        return state | {"measured noise": noise, "next review of the noise": np.zeros(1)}
     if "level of the losses" in state:
         return state | {"last two losses": np.full(2, state["level of the losses"][0])}
     if name == "banditfw.LinearBandit":

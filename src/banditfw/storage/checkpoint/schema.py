@@ -8,7 +8,7 @@ the names of the constructors' arguments, so a change of those needs a migration
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 9
+VERSION = 10
 
 
 class Record(NamedTuple):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import banditfw as bfw
-from benchmarks import sample_jobs
+from benchmarks import populations, sample_jobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -61,6 +61,11 @@ def test_two_draws_that_happen_to_agree_do_not_hide_a_wild_stratum():
     samples = rng.normal(size=(1000, labels.size)) * np.array([1, 150])[labels]
     ends = np.array([bfw.stratified_estimate(x, labels, [99_700, 300]).interval for x in samples])
     assert np.mean((ends[:, 0] <= 0) & (ends[:, 1] >= 0)) > 0.915
+
+
+def test_the_last_size_class_may_hold_giants_that_its_few_draws_missed(data):
+    towns = populations.published(data)["Swiss, 6 cuts"]
+    assert populations.score(populations.proportional, towns, 400)[1] > 0.93
 
 
 def test_a_long_tail_is_allowed_for_on_its_own_side():

@@ -1,7 +1,15 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
+SCRIPTS := bin
+endif
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(SCRIPTS)
 LOWEST := $(VENV)/lowest
+# The recipes use no more of a shell than Windows has.
+STAMP = $(PYTHON) -c "import pathlib; pathlib.Path('$@').touch()"
 
 .PHONY: demo picture test test-lowest lint docs bench
 
@@ -13,12 +21,15 @@ demo: $(VENV)/.core
 picture: $(VENV)/.test
 	$(BIN)/python examples/tour.py results --picture docs/images/report.png
 
+test test-lowest: export OMP_NUM_THREADS = 1
+test test-lowest: export OPENBLAS_NUM_THREADS = 1
+
 test: $(VENV)/.test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2
 
 # The same tests on the lowest versions that pyproject.toml allows. ONLY narrows them.
 test-lowest: $(LOWEST)/.installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest -n 2 $(ONLY)
+	$(LOWEST)/$(SCRIPTS)/pytest -n 2 $(ONLY)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -36,14 +47,14 @@ bench: $(VENV)/.bench
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
-	touch $@
+	$(STAMP)
 
 $(LOWEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	$(PYTHON) .ci/lowest.py > $(LOWEST)/floors.txt
-	$(LOWEST)/bin/pip install --quiet --no-compile --editable '.[test]' -r $(LOWEST)/floors.txt
-	touch $@
+	$(LOWEST)/$(SCRIPTS)/pip install --quiet --no-compile --editable ".[test]" -r $(LOWEST)/floors.txt
+	$(STAMP)
 
 $(VENV)/.%: $(VENV)/.core
-	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(STAMP)

@@ -17,6 +17,8 @@ import psutil
 from banditfw._core.types import Array, Shape
 
 MAX_VALUE = 1e100  # the third power of a sampled value or a rating must be finite
+# A container's limit on memory, under versions 2 and 1 of Linux's control groups.
+_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 _NUMBERS = (float, int, Real, Decimal, np.bool_)
 _COARSEST = 1e-3  # a number coarser than this share of its range may be meant as it stands
@@ -189,9 +191,9 @@ def available_bytes() -> int:
     with contextlib.suppress(AttributeError):  # not every system has such limits
         if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             limits.append(cap - process.memory_info().vms)
-    with contextlib.suppress(OSError, ValueError):  # there is no container, or its limit is "max"
-        cap = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        limits.append(cap - process.memory_info().rss)
+    for name in _CGROUP_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # there is no such limit, or it is "max"
+            limits.append(int(Path(name).read_text()) - process.memory_info().rss)
     return max(min(limits), 0)
 
 

@@ -1,5 +1,6 @@
 """The `banditfw` program."""
 
+import os
 import sys
 import warnings
 from typing import Annotated, Any
@@ -41,6 +42,7 @@ def run(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
+            warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it cannot read
             warnings.showwarning = _show_warning
             return app(arguments, prog_name="banditfw", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
@@ -66,6 +68,15 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 
 def main() -> None:
-    # A sheet on standard output must be readable again, whatever the locale.
-    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    _reserve_standard_output()
     sys.exit(run(sys.argv[1:]))
+
+
+def _reserve_standard_output() -> None:
+    """Keep it for what Python prints, in UTF-8 whatever the locale, since it may be a sheet.
+
+    HiGHS now and then prints a line from C, whatever it is told. That now goes nowhere.
+    """
+    shared = sys.stdout.fileno()
+    sys.stdout = os.fdopen(os.dup(shared), "w", encoding="utf-8", errors="replace", newline="")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), shared)

@@ -6,14 +6,20 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from banditfw._core.types import Array, Mask
-from banditfw.reports.drawing import COLOURS, draw_readings, draw_target, labelled, shortened
+from banditfw.reports.drawing import (
+    COLOURS,
+    draw_readings,
+    draw_target,
+    labelled,
+    own_style,
+    shortened,
+)
 from banditfw.reports.sample import GroupAnswer
 from banditfw.search.goals import Goal
 from banditfw.search.model.diagnosis import Course, Validation
@@ -23,6 +29,8 @@ BLUE, ORANGE, *_ = COLOURS
 _SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (7.4, 2.8)
 _PANEL, _SQUARE = (3.3, 2.8), (5.4, 4.4)
 _MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
+# Text stays text, so the browser's fonts draw the scripts that matplotlib's font lacks.
+_chart = own_style({"svg.fonttype": "none", "svg.hashsalt": "banditfw"})
 
 
 class GoalView(NamedTuple):
@@ -35,6 +43,7 @@ class GoalView(NamedTuple):
     current: Array | None
 
 
+@_chart
 def trade_off(x: GoalView, y: GoalView, is_alone: bool) -> str:
     ax = _axes(_SQUARE if is_alone else _PANEL, _titled(x.goal), _titled(y.goal))
     many = x.readings.size > _MAX_POINTS
@@ -58,6 +67,7 @@ def _titled(goal: Goal) -> str:
     return f"{shortened(goal.outcome, 16)} (best {wanted})"
 
 
+@_chart
 def response(
     places: Sequence[Any],
     values: Prediction,
@@ -87,6 +97,7 @@ def response(
     return _address(ax)
 
 
+@_chart
 def validation(found: Validation) -> str:
     ax, (mean, low, high) = _axes(_LARGE, "measured", "predicted without it"), found.predicted
     many = mean.size > _MAX_POINTS
@@ -98,6 +109,7 @@ def validation(found: Validation) -> str:
     return _address(ax)
 
 
+@_chart
 def course(found: Course, outcome: str) -> str:
     dates: Any = [row.date for row in found.rows]
     ax = _axes(_WIDE, "" if all(dates) else "result, in the order of time", shortened(outcome))
@@ -112,6 +124,7 @@ def course(found: Course, outcome: str) -> str:
     return _address(ax)
 
 
+@_chart
 def progress(
     goal: Goal, readings: Array, failed: Mask, barred: Mask, suspect: Mask, n_past: int
 ) -> str:
@@ -127,6 +140,7 @@ def progress(
     return _address(ax)
 
 
+@_chart
 def narrowing(widths: list[tuple[int, float]]) -> str:
     ax = _axes(_LARGE, "values told", "width of the interval")
     ax.plot(*zip(*widths, strict=True), "o-", color=BLUE)
@@ -134,6 +148,7 @@ def narrowing(widths: list[tuple[int, float]]) -> str:
     return _address(ax)
 
 
+@_chart
 def intervals(groups: Sequence[GroupAnswer], what: str) -> str:
     names = [group.group for group in groups]
     ax = _axes((_LARGE[0], 0.9 + 0.25 * len(names)), what, "")
@@ -144,6 +159,7 @@ def intervals(groups: Sequence[GroupAnswer], what: str) -> str:
     return _address(ax)
 
 
+@_chart
 def bounds(amounts: dict[str, float | None], tolerable: float | None) -> str:
     ax = _axes((_LARGE[0], 2.1), "", "")
     for name, amount in reversed((amounts | {"tolerable": tolerable}).items()):
@@ -162,11 +178,10 @@ def _axes(size: tuple[float, float], x: str, y: str) -> Axes:
 
 
 def _address(ax: Axes) -> str:
-    """Text stays text, so the browser's fonts draw any script."""
     drawn, figure = io.BytesIO(), ax.figure
     assert isinstance(figure, Figure)
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "banditfw"}
-    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):  # of glyphs
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.tight_layout(pad=0.5)
         figure.savefig(drawn, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"

@@ -2,11 +2,13 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -20,6 +22,17 @@ from banditfw._core.types import Array, Mask
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MAX_BARS = 25
 _DASHES = ("-", "--", "-.", ":")
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def own_style(settings: dict[str, Any] | None = None) -> Iterator[None]:
+    """Draw for a file of ours with matplotlib's defaults, whatever the user has set.
+
+    Its settings belong to the whole process, so one thread at a time swaps them and puts them back.
+    """
+    with _DRAWING, matplotlib.style.context(["default", settings or {}]):
+        yield
 
 
 def styles() -> Iterator[dict[str, Any]]:
@@ -49,9 +62,9 @@ def labelled(ax: Axes | None, x: str, y: str) -> Axes:
 def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
     """Yield axes, three to a row, and save them afterwards. No window system is involved."""
     across, down = min(panels, 3), math.ceil(panels / 3)
-    figure = Figure(figsize=(1.5 + 5 * across, 4.2 * down), layout="constrained")
-    yield [figure.add_subplot(down, across, place + 1) for place in range(panels)]
-    with replacing(path) as draft:
+    with replacing(path) as draft, own_style():
+        figure = Figure(figsize=(1.5 + 5 * across, 4.2 * down), layout="constrained")
+        yield [figure.add_subplot(down, across, place + 1) for place in range(panels)]
         figure.savefig(draft, dpi=130)
 
 

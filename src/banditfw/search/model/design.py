@@ -1,9 +1,7 @@
 """Trials that cover the region evenly, for as long as the results give nothing to go by."""
 
-import warnings
-
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import vq
 from scipy.spatial.distance import cdist
 
 from banditfw._core.types import Array, Mask
@@ -11,6 +9,7 @@ from banditfw.search.space.regions.region import POOL, Region
 from banditfw.search.space.system import System
 
 _N_AIMS = 300
+_K_MEANS_STEPS = 10
 
 
 class InitialDesign:
@@ -30,9 +29,7 @@ class InitialDesign:
         self._sample = self._numbers(self._pool[:POOL])
         self._centres = np.unique(self._sample, axis=0)
         if len(self._centres) > size:
-            with warnings.catch_warnings(action="ignore"):  # a cluster may run empty
-                first = rng.permutation(self._centres)[:size]
-                self._centres, _ = kmeans2(self._sample, first, minit="matrix")
+            self._centres = _k_means(self._sample, rng.permutation(self._centres)[:size])
         self._centres = rng.permutation(self._centres)
 
     def ranked(self, taken: Array) -> Array:
@@ -83,3 +80,13 @@ class InitialDesign:
 
 def _normalised(weights: Array) -> Array:
     return weights / weights.sum()
+
+
+def _k_means(points: Array, centres: Array) -> Array:
+    """SciPy's warns of a cluster that runs empty, and no thread can safely silence a warning."""
+    for _ in range(_K_MEANS_STEPS):
+        nearest, sums = vq(points, centres)[0], np.zeros(centres.shape)
+        np.add.at(sums, nearest, points)
+        counts = np.bincount(nearest, minlength=len(centres))[:, None]
+        centres = np.where(counts > 0, sums / np.maximum(counts, 1), centres)
+    return centres

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-extras = (project["optional-dependencies"][name] for name in ("dask", "optuna", "river"))
+names = "dask", "optuna", "parquet", "river"
+extras = (project["optional-dependencies"][name] for name in names)
 for group in (project["dependencies"], *extras):
     print(*(requirement.replace(">=", "==") for requirement in group), sep="\n")

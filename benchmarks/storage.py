@@ -22,7 +22,9 @@ def command(*words):
 def wave(study, n=100):
     header, *rows = command("ask", study, "-n", n).splitlines()
     sheet = study.with_suffix(".csv")
-    sheet.write_text("\n".join([header, *(f"{line}{i % 17}.5" for i, line in enumerate(rows))]))
+    sheet.write_text(
+        "\n".join([header, *(x.replace(",,", f",{i % 17}.5,") for i, x in enumerate(rows))])
+    )
     command("tell", study, sheet)
 
 

@@ -126,7 +126,9 @@ class Desk:
         return self
 
     def rows(self, command, *arguments):
-        return list(csv.reader(io.StringIO(self(command, *arguments))))
+        """Leave out a sheet's mark, as one that is typed by hand does."""
+        rows = list(csv.reader(io.StringIO(self(command, *arguments))))
+        return [row[:-1] for row in rows] if rows[0][-1] == "study" else rows
 
     def filled(self, n):
         header, *rows = self.rows("ask", "-n", n)

@@ -22,6 +22,11 @@ def git(*arguments):
     return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
 
 
+def words(line):
+    """A sheet's last column differs from study to study, and the release's sheets had none."""
+    return re.sub(r",(study|[\w-]+#[a-z]{8})$", "", line).split()
+
+
 def run_blocks(text, cli):
     namespace = {"__name__": "example"}
     for language, title, code in BLOCK.findall(text):
@@ -34,7 +39,7 @@ def run_blocks(text, cli):
                 status, out, complaint = cli(*shlex.split(command))
                 assert status == 0, complaint
                 for line in shown.splitlines():
-                    assert line.split() in [x.split() for x in (out + complaint).splitlines()]
+                    assert words(line) in map(words, (out + complaint).splitlines())
 
 
 # A page shows what its own seeds give.

@@ -161,6 +161,23 @@ def test_stored_added_results_gaps_and_budgets_are_whole():
     assert (report["extensions"], report["within_tolerable"]) == (1, False)
 
 
+def test_stored_notes_sheets_and_retired_past_options_are_whole():
+    search = bfw.Study.open(shutil.copy(STORED / "study-9/noted.study", "."))
+    assert "on order" in search.history(entries=True)["details"].dropna().sum()
+    assert search.history()["mixer"][1] == "whisk"
+    again = pd.DataFrame({"dose": [100], "mixer": "paddle", "value": 5})
+    assert search.tell(again, new_runs=True).repeated == 1
+    assert len(bfw.Study.open(STORED / "study-9/cased.study").report(by="city")["groups"]) == 3
+
+
+def test_an_old_studys_sheet_has_the_mark_that_the_study_then_takes(cli):
+    desk = Desk(cli, shutil.copy(STORED / "study-8/added.study", "."))
+    sheet = pd.read_csv(io.StringIO(desk("pending")))
+    sheet.fillna(1).to_csv("sheet.csv", index=False)
+    assert "Told 1 result" in desk("tell", "sheet.csv")
+    assert desk("ask").endswith(f",{sheet['study'][0]}\n")
+
+
 def test_an_old_sampler_says_that_it_kept_no_units():
     sampler = bfw.load(STORED / "checkpoint-1/frame.bfw")
     with pytest.raises(ValueError, match="did not keep"):

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import shutil
 import signal
 import sqlite3
@@ -16,6 +15,7 @@ from studying import Desk, write
 
 from banditfw.cli.app import run
 
+resource = pytest.importorskip("resource", reason="Windows has no forks and no such limits")
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
 
 
@@ -89,7 +89,7 @@ def test_eight_processes_share_a_study(desk):
     def work(name):
         for _ in range(5):
             assert run(["ask", "study", "-n", "7", "--out", name]) == 0
-            Path(name).write_text(Path(name).read_text().replace(",\n", f",{name[0]}\n"))
+            Path(name).write_text(Path(name).read_text().replace(",,", f",{name[0]},"))
             assert run(["tell", "study", name]) == 0
 
     children = [fork(lambda k=k: work(f"{k}.csv")) for k in range(8)]

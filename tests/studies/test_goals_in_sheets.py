@@ -20,7 +20,7 @@ def test_the_whole_job_works_with_workbooks(desk):
     for _ in range(4):
         desk("ask", "-n", 6, "--out", "wave.xlsx")
         sheet = pd.read_excel("wave.xlsx")
-        assert list(sheet)[-3:] == ["supplier", "gloss", "viscosity"]
+        assert list(sheet)[-4:] == ["supplier", "gloss", "viscosity", "study"]
         assert sheet.oven.nunique() == 1
         assert (sheet.pigment[sheet.supplier == "south"] <= 20).all()
         paint(sheet).rename(columns=str.title).to_excel("wave.xlsx", index=False)

@@ -38,7 +38,7 @@ def test_a_guided_study_is_the_librarys(cli):
     sampler = bfw.StratifiedSampler.from_frame(REGISTER, budget=120, seed=3, **guides)
     while draws := sampler.ask_many(45):
         sheet = table(desk("ask", "-n", 45, "--show", "Region", "--show", "value"))
-        assert list(sheet) == ["ticket", "id", "region", "value (frame)", "sales", "staff"]
+        assert list(sheet) == ["ticket", "id", "region", "value (frame)", "sales", "staff", "study"]
         assert sheet.id.tolist() == [draw.unit for draw in draws]
         assert sheet["value (frame)"].tolist() == REGISTER.value[sheet.id].tolist()
         tell(desk, sheet.assign(**TRUTH.loc[sheet.id].reset_index(drop=True))[::-1])

@@ -132,7 +132,7 @@ def test_files_as_people_save_them(cli, kind, respell):
     rows = clean.filled(8)
     clean.tell(rows)
     for name in {"frame.csv", "variables.csv"} & {path.name for path in Path().iterdir()}:
-        Path("input.csv").write_text(respell(Path(name).read_text()))
+        Path("input.csv").write_text(respell(Path(name).read_text()).removesuffix("Total,,9\n"))
         flags = ["--frame", "--id", "Unit id", "--stratify-by", "size"]
         words = ["sample", *flags] if name == "frame.csv" else ["optimize", "--variables"]
         assert cli("new", words[0], "third", words[1], "input.csv", *words[2:])[0] == 0

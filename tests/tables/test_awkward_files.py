@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import signal
 import sqlite3
 import subprocess
@@ -188,6 +187,7 @@ def test_strata_are_crossed_but_not_made_of_amounts(refused):
 
 
 def test_a_frame_too_large_for_the_memory_is_refused_at_once():
+    resource = pytest.importorskip("resource", reason="Windows has no such limits")
     Path("frame.csv").write_bytes(b"invoice\n" + b"1\n" * 19_000_000)
     ran = subprocess.run(
         [sys.executable, "-m", "banditfw", *NEW],

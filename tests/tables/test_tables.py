@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from banditfw.research.series import read_series
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
-from banditfw.tables.series import read_series
 from banditfw.tables.spelling import parse_number
 
 CLEAN = "date,a,b\n2024-01-30,1.5,1200.25\n2024-01-31,0.25,-3\n2024-02-01,2,4.5\n"
@@ -92,7 +92,7 @@ def test_dates_that_run_backwards_are_noticed():
         (CLEAN.replace("1.5", "n/a"), "row 2: a is 'n/a'"),
         (CLEAN.replace("0.25", "inf"), "row 3: a is 'inf'"),
         (CLEAN.replace(",0.25", ",0,25"), "row 3: it has more cells"),
-        (CLEAN + "Mean,3.75,1201.75\n", "row 5: date is 'Mean'"),
+        (CLEAN + "Mean,3.75,1201.75\n", "row 5: 'Mean' may sum up"),
         (CLEAN.replace("01-31", "03-31"), "out of order"),
         (EUROPEAN.replace("0,25", "0.25"), "another decimal mark"),
         ("a;b\n1,234;5\n2,500;6\n", "row 2: a is '1,234', which could be 1234 or 1.234.*decimal="),

@@ -53,10 +53,3 @@ def _flush(path: Path, mode: int) -> None:
         os.fsync(handle)
     finally:
         os.close(handle)
-
-
-def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
-    if output is not None and output.exists():
-        for source in inputs:
-            if source is not None and source.exists() and output.samefile(source):
-                raise ValueError(f"{output} is an input, and would be overwritten")

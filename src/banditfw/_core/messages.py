@@ -36,7 +36,7 @@ def listing(texts: Iterable[str], most: int = 8) -> str:
     shown = list(texts)
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def quoted(text: Any) -> str:

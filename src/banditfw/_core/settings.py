@@ -1,6 +1,5 @@
 """Arguments that an object remembers, and keywords that several functions share."""
 
-import dataclasses
 import inspect
 import reprlib
 from collections.abc import Callable, Mapping
@@ -35,8 +34,8 @@ def settings_of(configured: Any) -> dict[str, Any]:
     return configured._settings  # noqa: SLF001, kept off the public classes
 
 
-def takes_fields_of(*declarations: type, unset: bool = False) -> Callable[[F], F]:
-    """Show dataclasses' fields in place of a function's `**keywords`, to `help` and notebooks.
+def takes_fields_of(*declarations: Callable[..., Any], unset: bool = False) -> Callable[[F], F]:
+    """Show the keywords of these in place of a function's `**keywords`, to `help` and notebooks.
 
     With `unset`, each has the default None.
     """
@@ -52,7 +51,7 @@ def takes_fields_of(*declarations: type, unset: bool = False) -> Callable[[F], F
     return decorate
 
 
-def require_fields(keywords: Mapping[str, Any], *declarations: type) -> None:
-    known = [field.name for each in declarations for field in dataclasses.fields(each)]
+def require_fields(keywords: Mapping[str, Any], *declarations: Callable[..., Any]) -> None:
+    known = [name for each in declarations for name in inspect.signature(each).parameters]
     if unknown := [name for name in keywords if name not in known]:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}: {nearest(unknown[0], known)}")

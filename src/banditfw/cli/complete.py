@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from banditfw._core.files import refuse_overwrite
-from banditfw.cli.options import Decimal, Header, Out, Percent, Tab
+from banditfw._core.outputs import Output, refuse_overwrite
+from banditfw.cli.options import Out, reads_files
 from banditfw.cli.terminal import note, say
 from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:
     from banditfw.completion.completer import MatrixCompleter
-    from banditfw.tables.ratings import RatingsFile
+    from banditfw.completion.files import RatingsFile
 
 
+@reads_files(without=("column", "day_first", "keep_totals"))
 def complete(
     ratings: Annotated[Path, Argument(help="A table of users, items and ratings.")],
     pairs: Annotated[
@@ -35,10 +36,8 @@ def complete(
     ] = None,
     max_rank: Annotated[int | None, Option(min=1, help="Default: 100.")] = None,
     seed: Annotated[int, Option(min=0, help="Picks the rows that are held out.")] = 0,
-    header: Header = None,
-    decimal: Decimal = None,
-    percent: Percent = None,
-    tab: Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Fit a table of ratings, and predict or recommend.
 
@@ -46,16 +45,19 @@ def complete(
     --out alone, it lists each user's top 10.
     """
     from banditfw.completion.completer import MatrixCompleter
-    from banditfw.tables.ratings import read_pairs, read_ratings
-    from banditfw.tables.write import drafting
+    from banditfw.completion.files import read_pairs, read_ratings
+    from banditfw.tables.write import drafting, has_columns
 
     if pairs is not None and top is not None:
         raise ValueError("--pairs and --top exclude each other")
     refuse_overwrite(out, ratings, pairs)
-    reading = read_options(header=header, decimal=decimal, percent=percent, tab=tab)
-    with drafting(out or sys.stdout) as write:
-        table = read_ratings(ratings, (user, item, rating), reading)
-        asked = None if pairs is None else read_pairs(pairs, table, reading)
+    options = read_options(**reading)
+    output = Output(
+        "a table of predictions", lambda x: has_columns(x, "user", "item", "prediction")
+    )
+    with drafting(out or sys.stdout, output) as write:
+        table = read_ratings(ratings, (user, item, rating), options)
+        asked = None if pairs is None else read_pairs(pairs, table, options)
         model = MatrixCompleter(radius=radius, max_rank=max_rank, seed=seed, progress=True)
         show = note if out is None and (pairs or top) else say  # the table may be piped on
         for line in _summary(table, model):

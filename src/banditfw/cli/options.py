@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,31 +20,66 @@ class Percentages(StrEnum):
     MARKED = "marked"
 
 
-Percent = Annotated[
-    Percentages | None,
-    typer.Option(help="Which are percentages, in a column where only some numbers have the sign."),
-]
-Tab = Annotated[
-    list[str] | None, typer.Option("--sheet", help="The tab to read, if a workbook has several.")
-]
 Decimal = Annotated[
     Mark | None,
     typer.Option(help="The decimal mark, for numbers such as 1,234.", case_sensitive=False),
 ]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column", help="What a heading stands for, as in 'Gloss (GU)=value'. Repeatable."
-    ),
-]
-DayFirst = Annotated[
-    bool | None,
-    typer.Option("--day-first/--month-first", help="How to read a date such as 03/04/2026."),
-]
-Header = Annotated[
-    bool | None,
-    typer.Option("--header/--no-header", help="Whether the file names its columns, if unclear."),
-]
+_READING = {  # the flags that settle how a file is read
+    "column": Annotated[
+        list[str] | None,
+        typer.Option(help="What a heading stands for, as in 'Gloss (GU)=value'. Repeatable."),
+    ],
+    "decimal": Decimal,
+    "percent": Annotated[
+        Percentages | None,
+        typer.Option(help="Which numbers are percentages, where only some have the sign."),
+    ],
+    "day_first": Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read a date such as 03/04/2026."),
+    ],
+    "header": Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether the file names its columns."),
+    ],
+    "tab": Annotated[
+        list[str] | None, typer.Option("--sheet", help="The tab to read, in a workbook.")
+    ],
+    "encoding": Annotated[
+        str | None, typer.Option(help="The encoding of a text file, such as cp1250 or shift-jis.")
+    ],
+    "keep_totals": Annotated[
+        bool | None, typer.Option("--keep-totals", help="Keep rows that look like sums.")
+    ],
+    "match_case": Annotated[
+        bool | None, typer.Option("--match-case", help="Keep labels such as anna and ANNA apart.")
+    ],
+}
+
+
+def reads_files(*, without: Sequence[str] = ()) -> Callable[[Any], Any]:
+    """Give a command these flags. It gets them as `reading`, the keywords of `read_options`."""
+    names = [name for name in _READING if name not in without]
+
+    def decorate(command: Any) -> Any:
+        @functools.wraps(command)
+        def run(**flags: Any) -> None:
+            typed = {name.replace("column", "columns"): flags.pop(name) for name in names}
+            command(**flags, reading=given(**typed))
+
+        *own, _ = inspect.signature(command).parameters.values()
+        added = (
+            inspect.Parameter(
+                x, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_READING[x]
+            )
+            for x in names
+        )
+        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv or .xlsx file. Default: CSV on standard output.")
 ]

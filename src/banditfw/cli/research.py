@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import banditfw
-from banditfw._core.files import refuse_overwrite
 from banditfw._core.messages import counted
-from banditfw.cli.options import Decimal, Header, Percent, Tab, Workers
+from banditfw._core.outputs import Output, claim, holding, refuse_overwrite, writing
+from banditfw.cli.options import Workers, reads_files
 from banditfw.cli.terminal import note, print_table, say
 from banditfw.tables.options import read_options
 
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 MAX_HORIZON = 1_000_000
 RESULTS = Path("results")
+_RACE = Output("a table of compare", holding(b"oracle_calls"))
 
 Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
 SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])
 
 
+@reads_files(without=("column", "day_first", "match_case"))
 def compare(
     file: Annotated[Path | None, Argument(help="A table with a row for each round.")] = None,
     prices: Annotated[bool, Option("--prices", help="The rows are prices.")] = False,
@@ -64,10 +66,8 @@ def compare(
     scheduler: Annotated[
         str | None, Option(help="Instead of local processes, the address of a Dask scheduler.")
     ] = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    percent: Percent = None,
-    tab: Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Race online learners on a table or a built-in problem.
 
@@ -86,16 +86,15 @@ def compare(
     else:
         from banditfw._core import checks
         from banditfw.research.problems import user_problem
+        from banditfw.research.series import read_series
         from banditfw.tables.read import read_table
-        from banditfw.tables.series import read_series
 
         if horizon is not None:
             raise ValueError("--horizon is for built-in problems: a file has a round in each row")
         radius = None if radius is None else checks.positive("--radius", radius)
         refuse_overwrite(out / "regret.csv", file)
         chosen = [name.strip() for name in columns.split(",")] if columns else []
-        reading = read_options(header=header, decimal=decimal, percent=percent, tab=tab)
-        series = read_series(read_table(file, reading), chosen)
+        series = read_series(read_table(file, read_options(**reading)), chosen)
         title, race = file.name, user_problem(series, kinds[0] if kinds else None, domain, radius)
         if series.labels:
             note(f"Set aside as labels: {', '.join(column.name for column in series.labels)}.")
@@ -103,6 +102,9 @@ def compare(
             note("The dates run backwards, so the last row is played first.")
     names = [name.strip().lower() for given in learner or [] for name in given.split(",")]
     learners = _learners(race, names, _feedback(feedback))
+    from banditfw.reports.drawing import PICTURE
+
+    claim(out / "regret.csv", _RACE), claim(out / "regret.png", PICTURE)
     out.mkdir(parents=True, exist_ok=True)
     options: dict[str, Any] = {"seeds": seeds, "workers": workers, "scheduler": scheduler}
     frame = banditfw.compare(learners, race.losses, progress=True, **options)
@@ -144,7 +146,6 @@ def _learners(
 
 
 def _report(title: str, frame: Any, out: Path) -> None:
-    from banditfw._core.files import replacing
     from banditfw.reports.drawing import figure_file, literal
 
     last = frame[frame["round"] == frame["round"].max()].groupby("learner", sort=False).median()
@@ -155,7 +156,7 @@ def _report(title: str, frame: Any, out: Path) -> None:
     )
     headings = ["learner", "total loss", "regret", "time (s)", "evaluations", "oracle calls"]
     print_table(headings, shown)
-    with replacing(out / "regret.csv") as draft:
+    with writing(out / "regret.csv", _RACE) as draft:
         frame.to_csv(draft, index=False)
     with figure_file(out / "regret.png") as (ax,):
         banditfw.plot_comparison(frame, ax).set_title(literal(title))
@@ -174,22 +175,31 @@ def reproduce(
     out: Annotated[Path, Option(help="The folder for the figures, tables and summary.")] = RESULTS,
     workers: Workers = None,
 ) -> None:
-    """Run the two sources' experiments, and set each claim beside what is measured."""
+    """Run the papers' experiments again.
+
+    It sets each claim beside what is measured.
+    """
     from banditfw.research.reproduce.experiment import Effort
-    from banditfw.research.reproduce.run import EXPERIMENTS, run_experiment, write_summary
+    from banditfw.research.reproduce.run import (
+        EXPERIMENTS,
+        claim_files,
+        run_experiment,
+        write_summary,
+    )
 
     chosen = list(dict.fromkeys(name.lower() for name in names or EXPERIMENTS))
     for name in chosen:
         if name not in EXPERIMENTS:
             known = ", ".join(EXPERIMENTS)
             raise ValueError(f"there is no experiment {name!r}; choose from {known}")
+    claim_files(chosen, out)
     out.mkdir(parents=True, exist_ok=True)
     effort, found = Effort(quick, workers, progress=sys.stderr.isatty()), {}
     for number, name in enumerate(chosen, 1):
         note(f"Running {name} ({number} of {len(chosen)}; a first run compiles)")
         found[name] = run_experiment(name, effort, out)
         write_summary(found, effort, out / "summary.md")
-        for claim in found[name].claims:
-            verdict = "tie" if claim.is_tie else "yes" if claim.holds else "NO "
-            say(f"  {verdict}  {claim.statement}: {claim.measured}")
+        for each in found[name].claims:
+            verdict = "tie" if each.is_tie else "yes" if each.holds else "NO "
+            say(f"  {verdict}  {each.statement}: {each.measured}")
     say(f"Wrote {out / 'summary.md'}, and a PNG and a CSV for each experiment.")

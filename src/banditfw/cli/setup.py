@@ -1,7 +1,7 @@
 """The commands that set a study up, and change how it is set up."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -13,6 +13,7 @@ from banditfw.tables.options import read_options
 Seed = Annotated[int | None, Option(min=0, help="Fixes the random choices. Default: a fresh one.")]
 
 
+@flag.reads_files(without=("header", "day_first"))
 def sample(
     study: flag.StudyFile,
     frame: Annotated[Path, Option(help="A table with a row for each unit of the population.")],
@@ -55,10 +56,8 @@ def sample(
         int | None, Option(min=1, max=1000, help="How many to cut. Default: 6.")
     ] = None,
     seed: Seed = None,
-    column: flag.Columns = None,
-    decimal: flag.Decimal = None,
-    percent: flag.Percent = None,
-    tab: flag.Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Start estimating a population's mean or total from few draws, or start an audit."""
     from banditfw.studies.samples.start import start_sample
@@ -67,11 +66,11 @@ def sample(
     design |= given(outcomes=names_in(outcomes), bounds=bounds_in(bounds), audit=audit)
     design |= given(stratify_by=stratify_by, n_strata=n_strata, data=data, random=random)
     design |= given(tolerable=tolerable, expected=expected)
-    reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=column)
-    for sentence in start_sample(study, frame, reading, seed=seed, **design):
+    for sentence in start_sample(study, frame, read_options(**reading), seed=seed, **design):
         say(sentence)
 
 
+@flag.reads_files(without=("header", "match_case"))
 def optimize(
     study: flag.StudyFile,
     variables: Annotated[
@@ -89,6 +88,9 @@ def optimize(
     date: Annotated[
         str | None, Option(help="The column with their dates. Default: the one column of dates.")
     ] = None,
+    fill: Annotated[
+        list[str] | None, Option(help="What a variable was where they lack it, as in wax=0.")
+    ] = None,
     outcomes: flag.Outcomes = None,
     limit: flag.Limits = None,
     goal: flag.Goals = None,
@@ -100,11 +102,8 @@ def optimize(
     drifting: flag.Drifting = None,
     method: flag.Method = None,
     seed: Seed = None,
-    column: flag.Columns = None,
-    decimal: flag.Decimal = None,
-    percent: flag.Percent = None,
-    day_first: flag.DayFirst = None,
-    tab: flag.Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Start looking for the best setting of some variables.
 
@@ -115,15 +114,13 @@ def optimize(
     options = given(total=total, constraints=constraint, candidates=candidates, data=data)
     options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
     options |= given(max_step=max_step, noise=number_or_word(noise), drifting=drifting)
-    options |= given(method=number_or_word(method), date=date)
+    options |= given(method=number_or_word(method), date=date, fill=fill)
     options |= given(goals=goal, formulas=formulas_in(formula))
-    reading = read_options(
-        decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=column
-    )
-    for sentence in start_search(study, variables, reading, seed=seed, **options):
+    for sentence in start_search(study, variables, read_options(**reading), seed=seed, **options):
         say(sentence)
 
 
+@flag.reads_files(without=("header", "day_first", "match_case"))
 def amend(
     study: flag.StudyFile,
     variables: Annotated[
@@ -156,10 +153,8 @@ def amend(
     noise: flag.Noise = None,
     drifting: flag.Drifting = None,
     method: flag.Method = None,
-    column: flag.Columns = None,
-    decimal: flag.Decimal = None,
-    percent: flag.Percent = None,
-    tab: flag.Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Change a study. Every result and every open ticket stays.
 
@@ -174,6 +169,5 @@ def amend(
     changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
     changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
     changes |= given(add_goals=goal, formulas=formulas_in(formula))
-    reading = given(columns=column, decimal=decimal, percent=percent, tab=tab)
     for sentence in Study.open(study).amend(**reading, **changes) or ["Nothing changed."]:
         say(sentence)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import banditfw
-from banditfw._core.files import refuse_overwrite
 from banditfw._core.messages import counted
+from banditfw._core.outputs import claim, refuse_overwrite
 from banditfw.cli import options as flag
 from banditfw.cli.options import bounds_in, given
 from banditfw.cli.terminal import note, print_summary, say
@@ -48,6 +48,7 @@ def ask(
             note(f"{nothing} is left to ask.")
 
 
+@flag.reads_files(without=("header", "match_case"))
 def tell(
     study: flag.StudyFile,
     file: Annotated[Path, Argument(help="A sheet with its results filled in.")],
@@ -57,28 +58,29 @@ def tell(
     as_made: Annotated[
         bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
     ] = False,
+    new_runs: Annotated[
+        bool, Option("--new-runs", help="Rows without a ticket are new, though they equal others.")
+    ] = False,
     date: Annotated[
         str | None, Option(help="When the trials were run, or the column that says so.")
     ] = None,
-    column: flag.Columns = None,
-    decimal: flag.Decimal = None,
-    percent: flag.Percent = None,
-    day_first: flag.DayFirst = None,
-    tab: flag.Tab = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Enter a sheet's results, all of them or none.
 
     An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
     """
-    reading = given(columns=column, decimal=decimal, percent=percent, day_first=day_first, tab=tab)
-    told = banditfw.Study.open(study).tell(
-        file, correct=correct, as_made=as_made, date=date, **reading
-    )
+    from banditfw.studies.study import Study, tell_sheet
+
+    flags = correct, as_made, new_runs
+    told, n_noted = tell_sheet(Study.open(study), file, flags, date, reading)
     more = {
         "added without a ticket": told.added,
         "corrected" if correct else "completed": told.corrected,
         "already told": told.repeated,
+        "with a new note": n_noted,
     }
     besides = "".join(f", {n} {what}" for what, n in more.items() if n)
     say(f"Told {counted(told.new, 'result')}{besides}; {told.pending} pending.")
@@ -108,7 +110,10 @@ def export(
         bool, Option("--history", help="List every entry as typed, and every amendment.")
     ] = False,
 ) -> None:
-    """Write every result; for a sample, with the number of units that it stands for."""
+    """Write every result as a table.
+
+    In a sample, each comes with the number of units that it stands for.
+    """
     banditfw.Study.open(study).history(entries=history, out=out or sys.stdout)
 
 
@@ -154,6 +159,10 @@ def report(
     refuse_overwrite(plot, study)
     if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"{plot} must end in .png, .pdf or .svg")
+    if plot is not None:
+        from banditfw.reports.drawing import PICTURE
+
+        claim(plot, PICTURE)
     if half_width is not None and out is None:
         raise ValueError("--half-width goes with --out")
     from banditfw.studies.study import Study, findings_of

@@ -40,6 +40,8 @@ def note(line: str) -> None:
 
 def as_flag(name: str, value: Any) -> str:
     """Spell a keyword of the library as the command line does."""
+    if name == "x0":
+        return "the current setting"  # it has no flag
     flag = _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, dict):
         return " ".join(f"--{flag} {shlex.quote(f'{key}={x}')}" for key, x in value.items())

@@ -15,12 +15,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from banditfw._core import checks
-from banditfw._core.files import replacing
+from banditfw._core.outputs import Output, holding, writing
 from banditfw._core.types import Array, Mask
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MAX_BARS = 25
+PICTURE = Output("a picture of ours", holding(b"matplotlib", within=10**7))
 _DASHES = ("-", "--", "-.", ":")
 _DRAWING = threading.RLock()
 
@@ -62,7 +63,7 @@ def labelled(ax: Axes | None, x: str, y: str) -> Axes:
 def figure_file(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
     """Yield axes, three to a row, and save them afterwards. No window system is involved."""
     across, down = min(panels, 3), math.ceil(panels / 3)
-    with replacing(path) as draft, own_style():
+    with writing(path, PICTURE) as draft, own_style():
         figure = Figure(figsize=(1.5 + 5 * across, 4.2 * down), layout="constrained")
         yield [figure.add_subplot(down, across, place + 1) for place in range(panels)]
         figure.savefig(draft, dpi=130)

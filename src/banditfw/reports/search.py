@@ -232,7 +232,7 @@ class SearchFindings(GoalFindings, Findings):
     def _measured(self) -> Iterator[str]:
         before, after = self.value_at_start, self.value_at_recommended
         if before is not None:
-            where = "the current setting" if self.has_current else "the start"
+            where = "the current setting" if self.has_current else "the first setting"
             yield f"Measured at {where}: {figure(before, after)}."
         if after is not None and not self._is_unmoved:
             yield f"Measured at the recommendation: {figure(after, before)}{self._comparison()}."

@@ -19,6 +19,7 @@ from banditfw.online.perturbed_leader import PerturbedLeader
 from banditfw.online.projected import ProjectedGradient
 from banditfw.online.scheduled import ScheduledFrankWolfe
 from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
+from banditfw.research.series import Series
 from banditfw.research.streams.completion import MatrixCompletionLosses
 from banditfw.research.streams.portfolio import PortfolioLosses, sign_of_prices
 from banditfw.research.streams.stream import Stream
@@ -28,7 +29,6 @@ from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
 from banditfw.sets.simplex import Simplex
 from banditfw.sets.view import SetView
-from banditfw.tables.series import Series
 
 _DIM = 10
 _PULL = np.array([(-1) ** i * i for i in range(1, _DIM + 1)]) / math.sqrt(385)  # of length 1
@@ -200,7 +200,8 @@ def _require(series: Series, holds: Mask, requirement: str) -> None:
     if not holds.all():
         row, j = np.argwhere(~holds)[0]
         value = series.values[row, j]
-        raise series.table.error(row, f"{series.columns[j].name} is {value:g}, but {requirement}")
+        problem = f"{series.columns[j].name} is {value:g}, but {requirement}"
+        raise ValueError(f"{series.table.place(row)}: {problem}")
 
 
 def default_entrants(problem: RaceProblem) -> list[str]:

@@ -34,7 +34,7 @@ def like_for_like(problem: Problem, where: Sequence[Constraint]) -> Array | None
 
 def require_current(problem: Problem, where: Sequence[Constraint]) -> Array:
     if (current := like_for_like(problem, where)) is None:
-        advice = f"give it as {keyword('x0')}, in an amendment if need be"
+        advice = f"amend {keyword('x0')}, which is the column current in a table of variables"
         raise ValueError(f"there is no current setting to compare with: {advice}")
     return current
 

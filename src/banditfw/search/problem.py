@@ -175,6 +175,11 @@ class Problem:
         return self.layout.context if isinstance(self.layout, NamedLayout) else {}
 
     @property
+    def recorded(self) -> dict[str, Variable]:
+        """Both kinds, with all that is retired."""
+        return self.layout.recorded if isinstance(self.layout, NamedLayout) else {}
+
+    @property
     def constraints(self) -> tuple[str, ...]:
         """Their texts, without the total."""
         return settings_of(self.domain)["constraints"] if isinstance(self.domain, Space) else ()
@@ -212,8 +217,10 @@ def _read_current(layout: Layout, x0: Any, is_new: bool, by_hand: bool) -> tuple
     try:
         return layout.start(x0), True
     except ValueError as error:
-        if is_new and not (by_hand and layout.system.on_levels(layout.vector("x0", x0)).all()):
+        if is_new and not (
+            by_hand and layout.system.on_levels(layout.vector(keyword("x0"), x0)).all()
+        ):
             raise
         if is_new:
             warn(f"{error}. Gains are counted from it, but it is never asked or recommended")
-        return layout.vector("x0", x0), False
+        return layout.vector(keyword("x0"), x0), False

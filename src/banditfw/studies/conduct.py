@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from banditfw._core.messages import keyword, warn
@@ -10,8 +10,10 @@ from banditfw.reports.summary import Findings
 from banditfw.storage.study.schema import write_setup
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Records, Rows
-from banditfw.studies.sheet import Entry, Result, Sheet
+from banditfw.studies.sheet import Entry, Intent, Result, Sheet
+from banditfw.studies.statuses import OWN_WORDS
 from banditfw.tables.options import ReadOptions
+from banditfw.tables.spelling import fold, may_show
 
 
 class Telling(NamedTuple):
@@ -21,6 +23,8 @@ class Telling(NamedTuple):
     revised: list[Entry]  # told before, and now corrected or given what they lacked
     added: list[Entry]  # with the numbers that they are to get
     n_repeated: int
+    noted: Sequence[Entry] = ()  # rows that bring a note and nothing else
+    notes: Mapping[int, Any] = {}  # by row
 
     @property
     def changes(self) -> list[Entry]:
@@ -34,6 +38,11 @@ class OpenStudy(Records):
     @abstractmethod
     def headings(self) -> list[str]:
         """Every column that a sheet or an export of this study may have."""
+
+    @property
+    def _named(self) -> list[str]:
+        """The headings to which the user has given a meaning."""
+        return self.results
 
     @property
     def _sheet_results(self) -> list[str]:
@@ -63,12 +72,21 @@ class OpenStudy(Records):
         """Return what is known of a ticket, or None if there is no such ticket."""
 
     @abstractmethod
-    def _read(self, sheet: Sheet, as_made: bool) -> list[Entry]:
+    def _read(self, sheet: Sheet, intent: Intent) -> list[Entry]:
         """Return the rows with a value, and refuse one that does not describe its ticket."""
 
-    def _unknown(self, sheet: Sheet, entries: list[Entry], correct: bool) -> list[Entry]:
-        """Of the entries without a ticket, return those that the study does not have yet."""
+    def _identified(self, sheet: Sheet, entries: list[Entry], intent: Intent) -> list[Entry]:
+        """Give each entry without a ticket that the study has already the number that it got."""
         return entries
+
+    @property
+    @abstractmethod
+    def _informing(self) -> list[str]:
+        """The headings of the cells that a sheet shows, and that a result does not change."""
+
+    @abstractmethod
+    def _information(self, ticket: int) -> list[str]:
+        """Return those cells."""
 
     @abstractmethod
     def _store(self, telling: Telling) -> None: ...
@@ -80,50 +98,93 @@ class OpenStudy(Records):
     def _reopen(self, tickets: list[int]) -> None:
         """Undo that, or say why it cannot be undone."""
 
-    def check(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
-        """Return what telling a sheet would change, or refuse it by row."""
-        table, known = sheet.table, dict[int, Result]()
-        for row, ticket in enumerate(sheet.tickets):
-            if ticket is not None:
-                if (result := self._result_of(ticket)) is None:
-                    raise table.error(row, f"ticket {ticket} is unknown in this study")
-                known[ticket] = result
-        entries, seen = self._read(sheet, as_made), dict[int, Entry]()
-        for entry in (entry for entry in entries if entry.ticket is not None):
-            first = seen.setdefault(entry.id, entry)
-            if not first.result.agrees_with(entry.result):
-                above = table.row_numbers[first.row]
-                raise table.error(entry.row, f"ticket {entry.id} has another value in row {above}")
-        new, revised = [], []
-        for ticket, entry in sorted(seen.items()):
-            if known[ticket].status == "pending":
-                new.append(entry)
-            elif known[ticket].status == "discarded":
-                advice = f"clear its value, or call discard with {keyword('undo', True)}"
-                raise table.error(entry.row, f"ticket {ticket} was discarded: {advice}")
-            elif not entry.result.agrees_with(known[ticket]):
-                if not correct and not entry.result.only_adds(known[ticket]):
-                    advice = f"to replace that, pass {keyword('correct', True)}"
-                    raise table.error(entry.row, f"{self._clash(known[ticket], entry)}: {advice}")
-                revised.append(entry)
-        unasked = [entry for entry in entries if entry.ticket is None]
-        unknown = self._unknown(sheet, unasked, correct) if unasked else []
-        added = [entry._replace(ticket=id) for id, entry in enumerate(unknown, self.next_id)]
-        n_repeated = len(seen) + len(unasked) - len(new) - len(revised) - len(added)
-        return Telling(new, revised, added, n_repeated)
+    def check(self, sheet: Sheet, intent: Intent) -> Telling:
+        """Return what telling a sheet would change, or refuse it with all its problems."""
+        with sheet.table.checked():
+            self._refuse_strangers(sheet)
+            entries = self._identified(sheet, self._read(sheet, intent), intent)
+            new, revised, n_repeated = self._sort(sheet, entries, intent)
+            notes = self.notes_on(sheet)
+        unasked = (entry for entry in entries if entry.ticket is None)
+        added = [entry._replace(ticket=id) for id, entry in enumerate(unasked, self.next_id)]
+        changed = {entry.row for entry in (*new, *revised, *added)}
+        tickets = dict(enumerate(sheet.tickets)) | {entry.row: entry.ticket for entry in entries}
+        noting = {row: id for row, id in tickets.items() if id and row in notes.keys() - changed}
+        kept = self._kept_notes(list(noting.values()))
+        noted = [
+            Entry(id, row, "", Result("noted", {}))
+            for row, id in noting.items()
+            if not all((id, *note) in kept for note in notes[row].items())
+        ]
+        return Telling(new, revised, added, n_repeated, noted, notes)
 
-    def tell(self, sheet: Sheet, *, correct: bool, as_made: bool = False) -> Telling:
-        telling = self.check(sheet, correct=correct, as_made=as_made)
-        notes = sheet.notes(self.headings, self._sheet_results)
+    def tell(self, sheet: Sheet, intent: Intent) -> Telling:
+        telling = self.check(sheet, intent)
         if telling.changes:
             self._store(telling)
-            self._enter(telling.changes, sheet.name, notes)
+        declared = [entry.id for entry in telling.added] if intent.new_runs else []
+        self._enter([*telling.changes, *telling.noted], sheet.name, telling.notes, declared)
         if rows := sheet.table.row_numbers[sheet.unfinished].tolist():
             more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-            warn(
-                f"{sheet.table.source}: nothing is kept of row {rows[0]}{more}, for want of a value"
-            )
+            cause = f"no result is kept of row {rows[0]}{more}, for want of a value"
+            warn(f"{sheet.table.source}: {cause}")
         return telling
+
+    def notes_on(self, sheet: Sheet) -> dict[int, Any]:
+        """Return, by row and heading, all that people wrote besides the results."""
+        notes = sheet.notes(self.headings, self._sheet_results)
+        if "status" not in map(fold, self._named) and (column := sheet.table.find("status")):
+            for row, text in enumerate(column.cells()):
+                if text.casefold() not in ("", *OWN_WORDS):
+                    notes.setdefault(row, {})[column.name] = text
+        shown = {j: sheet.column(x).cells() for j, x in enumerate(self._informing) if sheet.has(x)}
+        for row, ticket in enumerate(sheet.tickets if shown else ()):
+            own = self._information(ticket) if ticket else []
+            for j, cells in shown.items():
+                if own and cells[row] and not may_show(cells[row], own[j]):
+                    notes.setdefault(row, {})[self._informing[j]] = cells[row]
+        return notes
+
+    def _refuse_strangers(self, sheet: Sheet) -> None:
+        own, rows = self.setup["mark"], zip(sheet.tickets, sheet.marks, strict=True)
+        if others := [x for ticket, x in rows if ticket and x and x.casefold() != own.casefold()]:
+            whose = f"is a sheet of another study: it says {others[0]}, and this one is {own}"
+            raise ValueError(f"{sheet.table.source} {whose}")
+        for row, ticket in enumerate(sheet.tickets):
+            if ticket is not None and self._result_of(ticket) is None:
+                sheet.table.refuse(row, f"ticket {ticket} is unknown in this study")
+        sheet.narrow(sheet.table.without_refused_rows())
+
+    def _sort(
+        self, sheet: Sheet, entries: list[Entry], intent: Intent
+    ) -> tuple[list[Entry], list[Entry], int]:
+        """Return the tickets' entries that are new and revised, and the number of the others."""
+        table, seen, new, revised = sheet.table, dict[int, Entry](), [], []
+        for entry in sorted((x for x in entries if x.ticket is not None), key=lambda x: x.id):
+            with table.reading_row(entry.row):
+                if (first := seen.setdefault(entry.id, entry)) is not entry:
+                    if not first.result.agrees_with(entry.result):
+                        above = table.row_numbers[first.row]
+                        raise ValueError(f"ticket {entry.id} has another value in row {above}")
+                    continue
+                known = self._result_of(entry.id)
+                assert known is not None
+                if known.status == "pending":
+                    new.append(entry)
+                elif known.status == "discarded":
+                    advice = f"clear its value, or call discard with {keyword('undo', True)}"
+                    raise ValueError(f"ticket {entry.id} was discarded: {advice}")
+                elif not entry.result.agrees_with(known):
+                    if not intent.correct and not entry.result.only_adds(known):
+                        advice = f"to replace that, pass {keyword('correct', True)}"
+                        raise ValueError(f"{self._clash(known, entry)}: {advice}")
+                    revised.append(entry)
+        return new, revised, len(seen) - len(new) - len(revised)
+
+    def _kept_notes(self, tickets: list[int]) -> set[tuple[int, str, str]]:
+        query = """SELECT ticket, note.key, note.value FROM entries, json_each(details, '$.notes')
+            AS note WHERE ticket IN (SELECT value FROM json_each(?))"""
+        return set(self.db.execute(query, [json.dumps(tickets)]) if tickets else ())
 
     def discard(self, numbers: Iterable[int], *, undo: bool) -> int:
         before, after = ("discarded", "pending") if undo else ("pending", "discarded")
@@ -146,18 +207,27 @@ class OpenStudy(Records):
         )
         write_setup(self.db, setup)
 
-    def _enter(self, entries: list[Entry], source: str, notes: Mapping[int, Any]) -> None:
+    def _enter(
+        self,
+        entries: list[Entry],
+        source: str,
+        notes: Mapping[int, Any],
+        new_runs: Collection[int] = (),
+    ) -> None:
         """Add to the log of all that was ever entered."""
-        rows = []
+        rows, (sheet,) = (
+            [],
+            self.db.execute("SELECT ifnull(max(entry), 0) + 1 FROM entries").fetchone(),
+        )
         for ticket, row, typed, (status, outcomes, made, date), _ in entries:
             further = dict(outcomes)
             value = further.pop(self.results[0], None)
             details = {"made": made, "outcomes": further, "date": date, "notes": notes.get(row)}
-            details = {key: x for key, x in details.items() if x}
+            details = {key: x for key, x in (details | {"new": ticket in new_runs}).items() if x}
             noted = json.dumps(details, default=str) if details else None
-            rows.append((ticket, typed, status, value, source, noted))
-        columns = "ticket, typed, status, value, source, details"
-        self.db.executemany(f"INSERT INTO entries ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
+            rows.append((ticket, typed, status, value, source, noted, sheet))
+        columns = "ticket, typed, status, value, source, details, sheet"
+        self.db.executemany(f"INSERT INTO entries ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _clash(self, known: Result, entry: Entry) -> str:
         changed = entry.result.differences(known)

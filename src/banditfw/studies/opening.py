@@ -1,17 +1,17 @@
-"""Open a study of either kind."""
+"""Open a study of either kind, and judge a file that one of its sheets would replace."""
 
-import itertools
-import shutil
 import sqlite3
 from pathlib import Path
 from typing import Any
 
-from banditfw._core.messages import warn
 from banditfw.studies.conduct import OpenStudy
-from banditfw.studies.records import ENTRY_COLUMNS
-from banditfw.studies.sheet import OWN_COLUMNS, Sheet
+from banditfw.studies.marks import HEADING
+from banditfw.studies.records import ENTRY_COLUMNS, Records
+from banditfw.studies.sheet import OWN_COLUMNS, Intent, Sheet
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.write import as_text
+from banditfw.tables.read import format_of
+from banditfw.tables.workbook import holds_more_than_values
+from banditfw.tables.write import as_text, has_columns
 
 
 def conducted(db: sqlite3.Connection, setup: dict[str, Any]) -> OpenStudy:
@@ -29,29 +29,28 @@ def conducted(db: sqlite3.Connection, setup: dict[str, Any]) -> OpenStudy:
     return SampleStudy(db, setup)
 
 
-def protect(path: Path, study: OpenStudy) -> None:
-    """Make sure that nothing is lost when a sheet replaces this file."""
-    if not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        sheet = Sheet(path, ReadOptions())
-        sheet.table.column("ticket")
-        sheet.table.column(study.results[0], as_text(study.results[0]), "value")
-    except ValueError:
-        raise ValueError(f"{path} is not a sheet: remove it, or use another name") from None
+def is_sheet(path: Path, study: Records) -> bool:
+    """An export is one too, since it can be told."""
+    return any(
+        has_columns(path, "ticket", x)
+        for x in (study.results[0], as_text(study.results[0]), "value")
+    )
+
+
+def is_spent(path: Path, study: OpenStudy) -> bool:
+    """Tell whether the study has all that a sheet holds, and refuse one with results to tell."""
+    sheet = Sheet(path, ReadOptions(keep_totals=True))
     columns = {column.name for column in sheet.table.columns}
     if columns | {"details"} == set(ENTRY_COLUMNS):
-        return
-    known = [*OWN_COLUMNS, *study.headings]
-    spare = sheet.table.alone and columns <= {*known, *map(as_text, known)}
+        return False
+    known = [*OWN_COLUMNS, *study.headings, HEADING]
     try:
-        telling = study.check(sheet, correct=False)
-        untold, spare = telling.changes, spare and not sheet.unfinished
+        telling = study.check(sheet, Intent())
     except ValueError:  # another study's, perhaps
-        untold, spare = [], False
-    if untold:
+        return False
+    if telling.changes:
         raise ValueError(f"{path} has values that are not told: tell it, or use another name")
-    if not spare:
-        copies = (path.with_stem(f"{path.stem}.old{n}") for n in itertools.count(1))
-        copy = shutil.copy(path, next(copy for copy in copies if not copy.exists()))
-        warn(f"{path} holds more than this study has, so it is kept as {copy}")
+    is_plain = columns <= {*known, *map(as_text, known)} and "status" not in columns
+    is_alone = sheet.table.row_numbers[:1].tolist() == [2]  # with no title above
+    is_marked = format_of(path) == "workbook" and holds_more_than_values(path)
+    return is_plain and is_alone and not (is_marked or telling.noted or sheet.unfinished)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from banditfw._core.messages import beside, keyword, nearest, quoted
 from banditfw.reports.summary import Amended
+from banditfw.studies.marks import HEADING
 from banditfw.tables.spelling import fold, split_names
 
 Rows = list[Sequence[Any]]
@@ -47,6 +48,13 @@ class Records(ABC):
         """Return the pending tickets from the first on, with empty cells for their results."""
         (columns, rows), empty = self._describe(first), [None] * len(self.results)
         return [["ticket", *columns, *self.results], *([*row, *empty] for row in rows)]
+
+    def marked(self, rows: Rows) -> Rows:
+        """Say on a sheet whose it is, before it goes out of the program."""
+        header, *body = rows
+        is_taken = HEADING in map(fold, header)
+        heading = f"{HEADING} (mark)" if is_taken else HEADING
+        return [[*header, heading], *([*row, self.setup["mark"]] for row in body)]
 
     def entries(self) -> Rows:
         """Return every result as it was typed, and every amendment, in the order of time."""

@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted, warn
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
+from banditfw.studies.marks import HEADING, MARK
 from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, is_number, parse_number
-from banditfw.tables.table import Column, make_column
+from banditfw.tables.summaries import without_last_total
+from banditfw.tables.table import Column, Table, make_column
 from banditfw.tables.write import as_text
 
 OWN_COLUMNS = ("ticket", "value")
@@ -70,14 +72,26 @@ def _same(one: Any, other: Any) -> bool:
     return one == other
 
 
+class Intent(NamedTuple):
+    """What the user has said of a sheet's rows. `Study.tell` describes the first three."""
+
+    correct: bool = False
+    as_made: bool = False
+    new_runs: bool = False
+    fill: Mapping[str, Any] = {}  # what an empty setting was
+
+
 class Sheet:
     """`past` says that its results were never asked for, so that any tickets are not ours.
 
     Attributes:
+        table: Its rows, without the marks. Problems are recorded there.
         tickets: Each row's ticket, or None.
+        marks: The study that each row says it belongs to, or an empty text.
         date: What the user has said of its dates: a heading, or one date for all rows.
         dated_by: The heading of the column that a study has taken the dates from, if any.
         unfinished: The rows that a study has found to hold something but no value.
+        set_aside: By row and heading, cells that a study has not taken as they stand.
     """
 
     def __init__(
@@ -90,24 +104,50 @@ class Sheet:
         results: Sequence[str] = (),
     ) -> None:
         headings = list(dict.fromkeys([*OWN_COLUMNS, *results]))  # by which its header is known
-        self.table = table = table_from(given, "data" if past else "sheet", options, headings)
+        table = table_from(given, "data" if past else "sheet", options, headings)
         require_headings_found(options)
         self.name, self.is_past = Path(table.source).name.encode(errors="replace").decode(), past
         self.date, self.dated_by = date, list[str]()
         self._is_file = not hasattr(given, "columns")
-        self._tickets = table.find("ticket")
-        texts = [""] * len(table) if past or not self._tickets else self._tickets.cells()
+        if not past and (tickets := table.find("ticket")) and len(table):
+            table = table if is_number(tickets.cells()[-1]) else without_last_total(table)
+        self.table, self.marks = _without_marks(table)
+        tickets = None if past else table.find("ticket")
+        texts = tickets.cells() if tickets else [""] * len(table)
         self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
         self.unfinished: list[int] = []
+        self.set_aside: dict[int, dict[str, str]] = {}
+
+    def narrow(self, table: Table) -> None:
+        """Go on with only some of its rows."""
+        rows = np.flatnonzero(np.isin(self.table.row_numbers, table.row_numbers))
+        self.tickets, self.marks = [self.tickets[row] for row in rows], self.marks[rows]
+        self.table = table
+
+    def overrule(self, column: Column, rows: Mask, word: str) -> None:
+        """Read a word in place of some cells. What they held becomes a note."""
+        cells = column.cells()
+        for row in np.flatnonzero(rows & (cells != "")).tolist():
+            if cells[row].casefold() != word:
+                self.set_aside.setdefault(row, {})[column.name] = cells[row]
+        new = make_column(column.name, np.where(rows, word, cells))
+        self.table = self.table.with_column(column, new._replace(is_typed=column.is_typed))
+
+    def has(self, name: str) -> bool:
+        return self.table.find(name, as_text(name)) is not None
+
+    def require_columns(self, names: Sequence[str]) -> None:
+        if absent := [name for name in names if not self.has(name)]:
+            advice = f"If one of them is {quoted(absent[0])}, say which with {keyword('columns')}"
+            raise ValueError(f"{self.table.lacks(*absent)}. {advice}")
 
     def column(self, name: str) -> Column:
-        if (found := self.table.find(name, as_text(name))) is None:
-            advice = f"If one of them is {quoted(name)}, say which with {keyword('columns')}"
-            raise ValueError(f"{self.table.lacks(name)}. {advice}")
-        return found
+        self.require_columns([name])
+        return self.table.column(name, as_text(name))
 
     def require_tickets(self) -> None:
         self.table.text(self.table.column("ticket"))
+        self.narrow(self.table.without_refused_rows())
 
     def is_bare(self, names: Sequence[str], results: Sequence[str]) -> bool:
         """Tell whether it has only tickets, results and then notes, and none of these names."""
@@ -116,7 +156,7 @@ class Sheet:
 
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
         """Return each row's cells under other names, and warn of those that may be results."""
-        table, notes = self.table, dict[int, Any]()
+        table, notes = self.table, {row: dict(cells) for row, cells in self.set_aside.items()}
         taken, filled_in = (
             self._places([*OWN_COLUMNS, *known, *self.dated_by]),
             self._places(results),
@@ -126,7 +166,8 @@ class Sheet:
                 continue
             if place - 1 in filled_in:
                 self._refuse_split_number(table.columns[place - 1], column)
-            if not self.is_past and all(is_number(text) for text in column.texts if text):
+            is_numeric = all(is_number(text) for text in column.texts if text)
+            if is_numeric and not (self.is_past or table.problems):
                 problem = f"{quoted(column.name)} is no outcome of this study"
                 warn(f"{table.source}: {problem}, so it is kept only as a note among the entries")
             for row, text in enumerate(column.cells()):
@@ -148,7 +189,7 @@ class Sheet:
                 either = f"{values.name} is {value} and {notes.name} is {note}"
                 other = f"they are the one number {value},{note}"
                 advice = f"put that in quotation marks, or pass {keyword('decimal', 'point')}"
-                raise self.table.error(row, f"{either}, or {other}: {advice}")
+                self.table.refuse(row, f"{either}, or {other}: {advice}")
 
     def _places(self, names: Sequence[str]) -> list[int]:
         folded = {fold(spelt) for name in names for spelt in (name, as_text(name))}
@@ -156,19 +197,14 @@ class Sheet:
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
         numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)
-        if too_large := np.argwhere(abs(numbers) > checks.MAX_VALUE).tolist():
-            row, j = too_large[0]
-            typed = f"{columns[j].name} is {columns[j].cells()[row]}"
-            raise self.table.error(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
+        for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
+            typed = f"{columns[j].name} is {columns[j].texts[columns[j].codes[row]]}"
+            self.table.refuse(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
     def entries(self, no_value: str, name: str, skip: Sequence[str] = ()) -> list[Entry]:
         """Return one for each row with something under this name, its only outcome so far."""
         values = self.column(name)
-        if statuses := self.table.find("status"):  # as an export marks a run without a value
-            lost = (values.cells() == "") & (statuses.cells() == no_value)
-            if lost.any():
-                values = make_column(values.name, np.where(lost, no_value, values.cells()))
         numbers = self.numbers([values], ("", no_value, *skip))[:, 0].tolist()
         results = (
             Result(no_value, {}) if math.isnan(x) else Result("told", {name: x}) for x in numbers
@@ -176,12 +212,31 @@ class Sheet:
         rows = zip(self.tickets, range(len(numbers)), values.cells(), results, strict=True)
         return [Entry(ticket, row, typed, result) for ticket, row, typed, result in rows if typed]
 
-    def _whole(self, row: int, text: str) -> int:
+    def _whole(self, row: int, text: str) -> int | None:
         """No ticket has a fraction, so 1,234 and 1.234 can be read in one way only."""
         whole = [x for x in (parse_number(text, mark) for mark in MARKS) if x.is_integer()]
         if not whole:
-            raise self.table.error(row, f"ticket is {text!r}, which is not a ticket's number")
-        return int(max(whole))
+            self.table.refuse(row, f"ticket is {text!r}, which is not a ticket's number")
+        return int(max(whole)) if whole else None
+
+
+def _without_marks(table: Table) -> tuple[Table, Any]:
+    """Anything else in their column, such as a note that was typed over one, stays."""
+    marks = np.full(len(table), "", object)
+    for column in table.columns:
+        if fold(column.name).startswith(HEADING):
+            is_mark = np.array([bool(MARK.fullmatch(text)) for text in column.texts], bool)
+            joined = [
+                k for k, text in enumerate(column.texts) if MARK.match(text) and text[-1].isdigit()
+            ]
+            table.refuse_cells(
+                column, joined, "which runs into a number: put that in its own column"
+            )
+            if (rows := is_mark[column.codes]).any():
+                marks[rows] = column.cells()[rows]
+                rest = make_column(column.name, np.where(rows, "", column.cells()))
+                table = table.with_column(column, rest if any(rest.texts) else None)
+    return table, marks
 
 
 def _without_booleans(column: Column) -> Column:

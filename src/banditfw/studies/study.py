@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from banditfw._core import checks
-from banditfw._core.files import refuse_overwrite, replacing
 from banditfw._core.messages import keyword
-from banditfw._core.settings import takes_fields_of
+from banditfw._core.outputs import Output, holding, refuse_overwrite, writing
+from banditfw._core.settings import require_fields, takes_fields_of
 from banditfw._core.types import Seed
 from banditfw.reports.summary import Findings
 from banditfw.search.options import Options
@@ -17,7 +17,7 @@ from banditfw.storage.study.database import transaction
 from banditfw.storage.study.schema import read_setup
 from banditfw.studies.questions import Design, Question, make_question, make_round
 from banditfw.studies.records import Records, Rows, records_of
-from banditfw.tables.options import read_options
+from banditfw.tables.options import read_options, take_read_options
 from banditfw.tables.write import drafting
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 File = str | os.PathLike[str]
 Names = str | Sequence[str]
 MAX_WAVE = 1_000_000
+_REPORT = Output("a report", holding(b"banditfw", within=10**7))
 
 
 class Told(NamedTuple):
@@ -47,9 +48,9 @@ class Study:
 
     Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
     commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
-    so may the path of a file; `decimal`, `percent`, `day_first` and `tab` then settle what it
-    leaves in doubt. `columns` maps a table's headings to the study's names, as in
-    `{"Gloss (GU)": "value"}`.
+    so may the path of a file. The keywords `decimal`, `percent`, `day_first`, `tab`, `header`,
+    `encoding`, `keep_totals` and `match_case` settle what a table leaves in doubt. `columns` maps
+    its headings to the study's names, as in `{"Gloss (GU)": "value"}`.
 
     Examples:
         >>> space = bfw.Space({"sugar": bfw.Range(0, 50, step=5)})
@@ -73,7 +74,7 @@ class Study:
         return cls(path)
 
     @classmethod
-    @takes_fields_of(Options)
+    @takes_fields_of(Options, read_options)
     def optimize(
         cls,
         path: File,
@@ -84,11 +85,7 @@ class Study:
         constraints: Names = (),
         candidates: Any = None,
         date: Any = None,
-        columns: Any = None,
-        decimal: str | None = None,
-        percent: str | None = None,
-        day_first: bool | None = None,
-        tab: Names = (),
+        fill: Any = None,
         **options: Any,
     ) -> Self:
         """Start looking for the best setting.
@@ -101,32 +98,20 @@ class Study:
             constraints: With a table of variables, as for `Space`.
             candidates: With a table of variables, the only settings to try.
             date: The column with the dates of `data`; by default its one column of dates.
+            fill: What a variable was in the rows of `data` that lack it, such as `{"wax": 0}`.
             **options: Those of `Optimizer`, such as `budget` and `goals`. Sheets have a column
                 for each outcome that is measured.
         """
         from banditfw.studies.searches.start import start_search
 
-        reading = read_options(
-            decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
-        )
-        options |= {"constraints": constraints, "candidates": candidates}
+        reading = take_read_options(options)
+        options |= {"constraints": constraints, "candidates": candidates, "fill": fill}
         start_search(Path(path), space, reading, seed=seed, data=data, date=date, **options)
         return cls(path)
 
     @classmethod
-    @takes_fields_of(Design)
-    def sample(
-        cls,
-        path: File,
-        frame: Any,
-        *,
-        seed: Seed = None,
-        columns: Any = None,
-        decimal: str | None = None,
-        percent: str | None = None,
-        tab: Names = (),
-        **design: Any,
-    ) -> Self:
+    @takes_fields_of(Design, read_options)
+    def sample(cls, path: File, frame: Any, *, seed: Seed = None, **design: Any) -> Self:
         """Start a sample or an audit.
 
         Args:
@@ -144,7 +129,7 @@ class Study:
         """
         from banditfw.studies.samples.start import start_sample
 
-        reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=columns)
+        reading = take_read_options(design)
         start_sample(Path(path), frame, reading, seed=seed, **design)
         return cls(path)
 
@@ -179,30 +164,37 @@ class Study:
         round = make_round(where, total, max_change, context, weights)._replace(
             confirm=bool(confirm)
         )
-        with self._drafting(out) as write, self._conducted(writing=True) as study:
-            self._protect(out, study)
-            study.show(checks.names("show", show))
-            first = study.next_id
-            study.open_tickets(n, round)
-            write(rows := study.sheet(first))
-            return _blank_sheet(rows, study)
+        sheet = None
+        try:
+            with self._drafting(out, "a sheet") as write:
+                with self._conducted(writing=True) as study:
+                    study.show(checks.names("show", show))
+                    first = study.next_id
+                    study.open_tickets(n, round)
+                    write(study.marked(rows := study.sheet(first)))
+                    drafted = _blank_sheet(rows, study)
+                sheet = drafted
+        except OSError as error:
+            if sheet is None or isinstance(error, BrokenPipeError):
+                raise
+            advice = "The tickets are open: close the file or choose another, and call pending"
+            raise OSError(error.errno, f"{error.strerror}. {advice}", error.filename) from None
+        return sheet
 
     def pending(self, *, show: Names = (), out: File | TextIO | None = None) -> "pd.DataFrame":
         """Return the sheet of the open tickets."""
         return _blank_sheet(*self._pending(show, out))
 
+    @takes_fields_of(read_options)
     def tell(
         self,
         sheet: Any,
         *,
         correct: bool = False,
         as_made: bool = False,
+        new_runs: bool = False,
         date: Any = None,
-        columns: Any = None,
-        decimal: str | None = None,
-        percent: str | None = None,
-        day_first: bool | None = None,
-        tab: Names = (),
+        **reading: Any,
     ) -> Told:
         """Enter a sheet's results, all of them or none. An empty cell or NaN stays pending.
 
@@ -213,41 +205,25 @@ class Study:
                 result that was never asked for.
             correct: Replace told values. The old ones stay among the entries.
             as_made: Take the sheet's settings as what was really run.
+            new_runs: Take rows without a ticket for new runs, though they equal earlier ones.
             date: When the trials were run, or the column that says so; by default `date`.
 
         Returns:
             The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
             tickets that are still `pending`. One that was given what it lacked counts as corrected.
         """
-        from banditfw.studies.sheet import Sheet
+        return tell_sheet(self, sheet, (correct, as_made, new_runs), date, reading)[0]
 
-        reading = read_options(
-            decimal=decimal, percent=percent, tab=tab, day_first=day_first, columns=columns
-        )
-        with self._records() as records:
-            results = records.results
-        read = Sheet(sheet, reading, date=date, results=results)
-        with self._conducted(writing=True) as study:
-            new, revised, added, n_repeated = study.tell(read, correct=correct, as_made=as_made)
-            return Told(len(new), len(added), len(revised), n_repeated, study.n_pending)
-
-    def amend(
-        self,
-        *,
-        columns: Any = None,
-        decimal: str | None = None,
-        percent: str | None = None,
-        tab: Names = (),
-        **changes: Any,
-    ) -> list[str]:
+    def amend(self, **changes: Any) -> list[str]:
         """Change the study, and return what changed. Every result and every open ticket stays.
 
         Args:
             **changes: The keywords of `Optimizer.amend`, such as `domain`, `budget`, `limits` and
                 `fill`. `domain` may also be a table of all the variables, which keeps the
-                constraints. A sample takes `budget` alone.
+                constraints, and is read with keywords such as `decimal`. A sample takes `budget`
+                alone.
         """
-        reading = read_options(decimal=decimal, percent=percent, tab=tab, columns=columns)
+        reading = take_read_options(changes)
         with self._conducted(writing=True) as study:
             return study.amend(changes, reading)
 
@@ -270,8 +246,8 @@ class Study:
         """
         from banditfw.tables.frames import typed_frame
 
-        with self._drafting(out) as write, self._conducted() as study:
-            self._protect(out, study)
+        kind = "a list of entries" if entries else "an export"
+        with self._drafting(out, kind) as write, self._conducted() as study:
             if entries:
                 rows = study.entries()
                 frame = typed_frame(rows, {}).astype({"ticket": "Int64", "value": float})
@@ -316,12 +292,11 @@ class Study:
             raise ValueError(f"{path} must end in .html")
         refuse_overwrite(Path(path), self._file)
         asked = make_question(question)
-        with self._conducted(copy=True) as study:
+        with writing(Path(path), _REPORT) as draft, self._conducted(copy=True) as study:
             found = study.findings(asked)
             if half_width is not None and found.template != "sample":
                 raise ValueError(f"{keyword('half_width')} is for a sample that is no audit")
             page = render(self._path.name, found, study.details(found, asked, half_width))
-        with replacing(Path(path)) as draft:
             draft.write_text(page, encoding="utf-8", errors="replace")
         return found
 
@@ -349,24 +324,28 @@ class Study:
             yield conducted(db, read_setup(db))
 
     def _pending(self, show: Names, out: File | TextIO | None) -> tuple[Rows, Records]:
-        with self._drafting(out) as write, self._records() as records:
-            self._protect(out, records)
+        with self._drafting(out, "a sheet") as write, self._records() as records:
             records.show(checks.names("show", show))
-            write(rows := records.sheet())
+            write(records.marked(rows := records.sheet()))
             return rows, records
 
-    def _drafting(self, out: File | TextIO | None) -> Any:
+    def _drafting(self, out: File | TextIO | None, kind: str) -> Any:
         """A sheet is drafted before the study is committed, and appears only after."""
-        if not isinstance(out, str | os.PathLike):
-            return drafting(out)
-        refuse_overwrite(Path(out), self._file)
-        return drafting(Path(out))
+        if isinstance(out, str | os.PathLike):
+            refuse_overwrite(out := Path(out), self._file)
+        return drafting(out, Output(kind, self._is_sheet, self._is_spent))
 
-    def _protect(self, out: File | TextIO | None, records: Records) -> None:
-        if isinstance(out, str | os.PathLike) and Path(out).is_file():
-            from banditfw.studies.opening import conducted, protect
+    def _is_sheet(self, path: Path) -> bool:
+        from banditfw.studies.opening import is_sheet
 
-            protect(Path(out), conducted(records.db, records.setup))
+        with self._records() as records:
+            return is_sheet(path, records)
+
+    def _is_spent(self, path: Path) -> bool:
+        from banditfw.studies.opening import is_spent
+
+        with self._conducted() as study:
+            return is_spent(path, study)
 
 
 def findings_of(
@@ -380,6 +359,21 @@ def findings_of(
         return study._write_report(page, half_width, question)  # noqa: SLF001
     with study._conducted() as opened:  # noqa: SLF001, kept off the public class
         return opened.findings(make_question(question))
+
+
+def tell_sheet(
+    study: Study, given: Any, flags: Sequence[Any], date: Any, reading: dict[str, Any]
+) -> tuple[Told, int]:
+    """As `tell`, with its three flags in order. Also count the rows that brought only a note."""
+    from banditfw.studies.sheet import Intent, Sheet
+
+    require_fields(reading, read_options)
+    with study._records() as records:  # noqa: SLF001
+        results = records.results
+    sheet = Sheet(given, read_options(**reading), date=date, results=results)
+    with study._conducted(writing=True) as opened:  # noqa: SLF001
+        new, revised, added, n_repeated, noted, _ = opened.tell(sheet, Intent(*flags))
+        return Told(len(new), len(added), len(revised), n_repeated, opened.n_pending), len(noted)
 
 
 def write_pending(study: Study, show: Names, out: File | TextIO) -> None:

@@ -1,1 +1,1 @@
-"""Tables as people save them: CSV, TSV and xlsx, in and out."""
+"""Tables as people save them, in and out."""

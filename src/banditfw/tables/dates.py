@@ -2,9 +2,9 @@
 
 import datetime
 import re
-import warnings
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from banditfw._core.messages import keyword
@@ -36,15 +36,14 @@ def holds_dates(column: Column, *, named: bool = False) -> bool:
 def read_dates(table: Table, column: Column) -> list[datetime.datetime | None]:
     """Return None for an empty cell. One cell that shows the order settles it for all."""
     readings = [_readings(text) for text in column.texts]
-    for code, text in enumerate(column.texts):
-        if not any(readings[code]) and text.casefold() not in NO_VALUE:
-            raise _refusal(table, column, code, "which is not a date such as 2026-03-31")
+    pairs = zip(readings, column.texts, strict=True)
+    unread = [not any(x) and text.casefold() not in NO_VALUE for x, text in pairs]
+    table.refuse_cells(column, np.flatnonzero(unread), "which is not a date such as 2026-03-31")
     is_day_first = _is_day_first(table, column, readings)
     dates = [x.day_first if is_day_first else x.month_first for x in readings]
-    for code, reading in enumerate(readings):
-        if any(reading) and dates[code] is None:
-            first = "day" if is_day_first else "month"
-            raise _refusal(table, column, code, f"which is not a date with the {first} first")
+    odd = [code for code, reading in enumerate(readings) if any(reading) and not dates[code]]
+    first = "day" if is_day_first else "month"
+    table.refuse_cells(column, odd, f"which is not a date with the {first} first")
     return [dates[code] for code in column.codes]
 
 
@@ -59,13 +58,10 @@ def _is_day_first(table: Table, column: Column, readings: list[_Readings]) -> bo
         if one and other and one != other and written and written[2] != ".":
             advice = f"pass {keyword('day_first', True)} or {keyword('day_first', False)}"
             either = f"{other.date()} or {one.date()}"
-            raise _refusal(table, column, code, f"which could be {either}: {advice}")
+            problem = f"{column.name} is {column.texts[code]!r}, which could be {either}: {advice}"
+            table.refuse((column.codes == code).argmax(), problem)
+            break
     return True
-
-
-def _refusal(table: Table, column: Column, code: int, why: str) -> ValueError:
-    row = (column.codes == code).argmax()
-    return table.error(row, f"{column.name} is {column.texts[code]!r}, {why}")
 
 
 def _readings(text: str) -> _Readings:
@@ -88,8 +84,7 @@ def _parsed(text: str) -> datetime.datetime | None:
         is_plain = _YEAR_FIRST.match(text) or re.search(r"[^\W\d]{3}", text)
         if is_number(text) or not (is_plain and _WITH_YEAR.search(text)):
             return None
-        with warnings.catch_warnings(action="ignore"):  # about guessing the format
-            if pd.isna(stamp := pd.to_datetime(text, errors="coerce")):
-                return None
+        if pd.isna(stamp := pd.to_datetime(text, errors="coerce", format="mixed")):
+            return None
         date = stamp.to_pydatetime(warn=False)
     return date.replace(tzinfo=None) if date.year in _YEARS else None

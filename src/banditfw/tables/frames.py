@@ -17,10 +17,7 @@ def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
     """Messages name a row by its label if that is a number, and otherwise by its place."""
     columns = [_column(str(name).strip(), cells) for name, cells in frame.items()]
     rows = frame.index.to_numpy() if frame.index.dtype.kind in "iu" else np.arange(len(frame))
-    floats = (c for c, kind in zip(columns, frame.dtypes, strict=True) if kind.kind == "f")
-    fractions = frozenset(text for column in floats for text in column.texts if options.decimal)
-    notation = Notation(",", options, fractions, {})
-    table = Table(source, columns, rows, True, notation, alone=True)
+    table = Table(source, columns, rows, True, Notation(",", options, frozenset(), {}))
     filled = frame.notna().any(axis=1).to_numpy()
     return table if filled.all() else table.take(filled)
 
@@ -79,10 +76,11 @@ def _restored(texts: pd.Series, kind: str) -> pd.Series:
 
 
 def _column(name: str, cells: pd.Series) -> Column:
-    if cells.dtype == np.float32:
-        cells = cells.astype(str).astype(float)  # the digits that it shows
+    is_typed = type_of(cells) in ("int", "float")
+    if str(cells.dtype).lower() == "float32":
+        cells = cells.astype(np.float32).astype(str).astype(float)  # the digits that it shows
     if cells.dtype == object:
         cells = cells.map(as_cell, na_action="ignore")
     codes, distinct = pd.factorize(cells)
     texts = np.array([*map(as_cell, distinct.tolist()), ""], object)
-    return make_column(name, texts[codes])
+    return make_column(name, texts[codes])._replace(is_typed=is_typed)

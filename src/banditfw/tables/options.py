@@ -1,6 +1,7 @@
 """What a user says about a file, where the file itself leaves doubt."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from banditfw._core.messages import keyword, quoted
@@ -22,17 +23,29 @@ class ReadOptions(NamedTuple):
     tabs: tuple[str, ...] = ()
     day_first: bool | None = None
     headings: Headings | None = None
+    encoding: str | None = None
+    keep_totals: bool = False
+    match_case: bool = False
 
 
 def read_options(
     *,
-    header: bool | None = None,
-    decimal: Any = None,
-    percent: Any = None,
-    tab: Any = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    decimal: str | None = None,
+    percent: str | None = None,
     day_first: bool | None = None,
-    columns: Any = None,
+    tab: str | Sequence[str] = (),
+    header: bool | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    match_case: bool = False,
 ) -> ReadOptions:
+    """Check the keywords that every call takes which reads a table."""
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        problem = f"{quoted(encoding)} is unknown"
+        raise ValueError(f"{keyword('encoding')} takes a name such as cp1252: {problem}") from None
     marks = {None: None, "point": ".", "comma": ","}
     if decimal not in marks:
         raise ValueError(f"decimal must be 'point' or 'comma', not {quoted(decimal)}")
@@ -40,7 +53,23 @@ def read_options(
         raise ValueError(f"percent must be 'all' or 'marked', not {quoted(percent)}")
     tabs = (tab,) if isinstance(tab, str) else tuple(tab or ())
     headings = Headings(columns) if columns else None
-    return ReadOptions(header, marks[decimal], percent, tabs, day_first, headings)
+    return ReadOptions(
+        header,
+        marks[decimal],
+        percent,
+        tabs,
+        day_first,
+        headings,
+        encoding,
+        keep_totals,
+        match_case,
+    )
+
+
+def take_read_options(keywords: dict[str, Any]) -> ReadOptions:
+    """Remove those of `read_options` from a call's keywords."""
+    own = keywords.keys() & inspect.signature(read_options).parameters.keys()
+    return read_options(**{name: keywords.pop(name) for name in own})
 
 
 def pairs_in(name: str, given: Any, example: str) -> dict[str, Any]:

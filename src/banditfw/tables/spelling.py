@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from banditfw.tables.options import ReadOptions
@@ -12,10 +12,17 @@ MARKS = (".", ",")
 DATE_NAMES = frozenset({"date", "datetime", "timestamp", "time", "day", "week", "month", "year"})
 NO_VALUE = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "?"})
 
-CURRENCY = re.compile(r"\s*[$\u00a3-\u00a5\u0e3f\u20a0-\u20c0]\s*")  # Unicode's currency signs
+_CODES = (
+    "EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|BRL|MXN|ZAR|"
+    "KRW|SGD|HKD|THB|IDR|MYR|AED|SAR|ILS|NGN|KES|kr|Fr|Rs|z\u0142|K\u010d"
+)
+_SIGNS = r"(?:US|[ACR])?[$\u00a3-\u00a5\u0e3f\u20a0-\u20c0]"  # Unicode's currency signs
+_CURRENCY = re.compile(rf"\s*({_SIGNS}|(?<![^\W\d])(?i:{_CODES})(?![^\W\d])\.?)\s*")
+_SIGN_OF = {"eur": "\u20ac", "usd": "$", "us$": "$", "gbp": "\u00a3", "fr": "chf"}
+_NO_CENTS = re.compile(r"(?<=\d)[.,][-\u2013]+\Z")  # 100,- is 100
+_NEGATIVE = re.compile(r"\((.*)\)|(.*\d)\s*(?:-|CR)|CR\s*(\d.*)", re.IGNORECASE)
+_DEBIT = re.compile(r"(?<=\d)\s*DR\Z|\ADR\s+(?=\d)", re.IGNORECASE)
 _SPACING = "[ \u00a0\u202f'\u2019]"
-TOTAL_WORDS = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt(summe)?|somme|suma)"
-_TOTAL = re.compile(rf"{TOTAL_WORDS}\s*(:|\(.*\):?)?", re.IGNORECASE)
 
 
 class Notation(NamedTuple):
@@ -26,22 +33,15 @@ class Notation(NamedTuple):
     fractions: frozenset[str]  # texts that were numbers in a workbook
     unsaved: Mapping[str, str]  # a workbook's formulas that have no value, each with its cell
 
-    @property
-    def points_are_decimal(self) -> bool:
-        """False for what spreadsheets save in lands where 1.234 is a whole number."""
-        return self.separator not in (";", "\t", "")
+
+def currencies(text: str) -> set[str]:
+    found = (sign.lower().rstrip(".") for sign in set(_CURRENCY.findall(text)))
+    return {_SIGN_OF.get(sign, sign).upper() for sign in found}
 
 
-def is_total(label: str) -> bool:
-    return bool(_TOTAL.fullmatch(label))
-
-
-def looks_grouped(texts: Sequence[str]) -> bool:
-    """Tell 950 beside 1.250, which no program prints for fractions: it pads both, or neither."""
-    if any(CURRENCY.search(text) and re.search(r"\.\d{3}\b", text) for text in texts):
-        return True  # money seldom has three decimals
-    padded = (re.fullmatch(r"\D*[1-9]\d{0,2}\.\d\d0\D*", text) for text in texts)
-    return any(padded) and any(re.fullmatch(r"\D*[1-9]\d{0,2}\D*", text) for text in texts)
+def may_be_grouped(texts: Iterable[str]) -> bool:
+    """Tell whether 1.234 among these may be a whole number: it is money, or stands beside 950."""
+    return any(_CURRENCY.search(x) or re.fullmatch(r"\D*[1-9]\d{0,2}\D*", x) for x in texts)
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -57,12 +57,7 @@ _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parse_number(text: str, mark: str) -> float:
     """Read a finite number with this decimal mark, or return NaN."""
-    text, is_money = CURRENCY.subn("", text.replace("\u2212", "-"))
-    if is_money and text == "-":  # an accountant's zero
-        return 0.0
-    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-        text = "-" + text[1:-1]
-    match = _NUMBER[mark].fullmatch(text)
+    match = _NUMBER[mark].fullmatch(text) or _NUMBER[mark].fullmatch(_from_ledger(text))
     if match is None:
         return math.nan
     sign, whole, fraction, exponent, percent = match.groups("")
@@ -71,8 +66,28 @@ def parse_number(text: str, mark: str) -> float:
     return number if math.isfinite(number) else math.nan
 
 
+def _from_ledger(text: str) -> str:
+    """Take off the currency, and put an accountant's minus in front."""
+    text, is_money = _CURRENCY.subn("", text.replace("\u2212", "-"))
+    if is_money and text == "-":
+        return "0"
+    text = _DEBIT.sub("", _NO_CENTS.sub("", text))
+    credit = _NEGATIVE.fullmatch(text)
+    return "-" + "".join(credit.groups("")) if credit else text
+
+
 def is_number(text: str) -> bool:
     return not text.endswith(",") and any(not math.isnan(parse_number(text, m)) for m in MARKS)
+
+
+def may_show(cell: str, own: str) -> bool:
+    """Tell whether a spreadsheet may have made this cell of a text that we wrote."""
+    if cell.lstrip("'").casefold().split() == own.lstrip("'").casefold().split():
+        return True
+    pairs = (
+        (parse_number(cell, one), parse_number(own, other)) for one in MARKS for other in MARKS
+    )
+    return any(math.isclose(*pair, rel_tol=1e-9) for pair in pairs)
 
 
 def fold(name: str) -> str:

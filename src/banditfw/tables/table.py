@@ -1,18 +1,27 @@
-"""A table's cells, as text until a column is asked for as numbers."""
+"""A table's cells, as text until a column is asked for as numbers.
+
+A problem with a row is recorded, and reading goes on, so that one message can name them all.
+Whoever reads a table does so within `checked`, which raises that message.
+"""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from banditfw._core.messages import keyword
+from banditfw._core.messages import keyword, listing, quoted
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.tables.spelling import CURRENCY, MARKS, Notation, fold, looks_grouped, parse_number
+from banditfw.tables.problems import Problems
+from banditfw.tables.spelling import MARKS, Notation, currencies, fold, may_be_grouped, parse_number
+
+_PLAIN_FRACTION = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|(0?|\d{4,})\.\d+)")
+_FIRST = 1000  # texts of a column that show its notation
 
 
 class Column(NamedTuple):
@@ -21,13 +30,14 @@ class Column(NamedTuple):
     name: str
     codes: Indices
     texts: NDArray[np.object_]
+    is_typed: bool = False  # whether it came as numbers, to which no decimal mark applies
 
     def cells(self) -> NDArray[np.object_]:
         return self.texts[self.codes]
 
-    def take(self, rows: Any) -> "Column":
+    def take(self, rows: Any) -> Self:
         codes, used = pd.factorize(self.codes[rows])
-        return Column(self.name, codes, self.texts[used])
+        return self._replace(codes=codes, texts=self.texts[used])
 
 
 def make_column(name: str, cells: NDArray[np.object_]) -> Column:
@@ -46,14 +56,19 @@ class Table:
     row_numbers: Indices  # as a spreadsheet shows them
     has_header: bool
     notation: Notation
-    alone: bool  # false if a workbook has more tabs
+    problems: Problems = field(default_factory=Problems)  # shared with the tables taken from it
 
     def __len__(self) -> int:
         return self.row_numbers.size
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> Self:
         columns = [column.take(rows) for column in self.columns]
         return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def with_column(self, old: Column, new: Column | None) -> Self:
+        """Replace a column, or take it out."""
+        columns = (new if column is old else column for column in self.columns)
+        return replace(self, columns=[column for column in columns if column is not None])
 
     def find(self, *names: str) -> Column | None:
         """Return the column with the first of these names that the table has."""
@@ -67,22 +82,57 @@ class Table:
         return None
 
     def column(self, *names: str) -> Column:
-        column = self.find(*names)
-        if column is None:
+        if (column := self.find(*names)) is None:
             raise self.lacks(names[0])
         return column
 
-    def lacks(self, name: str) -> ValueError:
+    def lacks(self, *names: str) -> ValueError:
         present = ", ".join(column.name for column in self.columns[:20])
-        return ValueError(f"{self.source} has no column {name!r}; it has {present}")
+        absent = listing(f"no column {quoted(name)}" for name in names)
+        return ValueError(f"{self.source} has {absent}; it has {present}")
 
-    def error(self, row: int | np.integer, message: str) -> ValueError:
-        return ValueError(f"{self.source}, row {self.row_numbers[row]}: {message}")
+    def place(self, row: int | np.integer) -> str:
+        return f"{self.source}, row {self.row_numbers[row]}"
+
+    def refuse(self, rows: Any, problem: str) -> None:
+        """Record a problem of one row, of several, or of those in a mask."""
+        self.problems.add(problem, np.ravel(self.row_numbers[rows]).tolist())
+
+    def refuse_cells(self, column: Column, codes: Any, why: str) -> None:
+        """Record a problem of the cells that hold certain texts."""
+        for row in np.flatnonzero(np.isin(column.codes, codes))[:_FIRST]:
+            text = column.texts[column.codes[row]]
+            self.refuse(row, f"{column.name} is {f'{quoted(text)}, {why}' if text else 'empty'}")
+
+    def without_refused_rows(self) -> Self:
+        """Leave out rows that are no records at all, whose cells would only add to the message."""
+        refused = self.problems.row_numbers()
+        return self.take(~np.isin(self.row_numbers, refused)) if refused else self
+
+    @contextmanager
+    def reading_row(self, row: int) -> Iterator[None]:
+        """Record an error as this row's problem, unless it may follow from an earlier one."""
+        try:
+            yield
+        except ValueError as error:
+            if not self.problems.has(self.row_numbers[row]):
+                self.refuse(row, str(error))
+
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """At the end, raise all that was recorded, with any error that cut the reading short."""
+        try:
+            yield
+        except ValueError as error:
+            if not self.problems or str(self.problems) in str(error):
+                raise
+            raise ValueError(f"{self.source}, {self.problems}. Also, {error}") from None
+        if self.problems:
+            raise ValueError(f"{self.source}, {self.problems}")
 
     def text(self, column: Column) -> NDArray[np.object_]:
         """Return a column in which no cell may be empty."""
-        if (column.texts == "").any():
-            raise self._empty(column)
+        self.refuse((column.texts == "")[column.codes], f"{column.name} is empty")
         self._refuse_unsaved(column)
         return column.cells()
 
@@ -93,107 +143,108 @@ class Table:
     def require_distinct(self, column: Column, key: Callable[[str], str] | None = None) -> None:
         cells = pd.Series(self.text(column), dtype=object)
         keys = cells if key is None else cells.map(key)
-        if (repeats := keys.duplicated()).any():
-            row = repeats.argmax()
-            first = self.row_numbers[(keys == keys[row]).argmax()]
-            raise self.error(row, f"{column.name} {cells[row]!r} is also in row {first}")
+        for row in np.flatnonzero(keys.duplicated() & (cells != ""))[:_FIRST]:
+            first = self.row_numbers[(keys[:row] == keys[row]).argmax()]
+            self.refuse(row, f"{column.name} {quoted(cells[row])} is also in row {first}")
 
-    def numbers(self, columns: Sequence[Column], *, skip: Any = ()) -> Array:
+    def numbers(
+        self, columns: Sequence[Column], *, skip: Collection[str] = (), is_money: bool = False
+    ) -> Array:
         """Read columns as finite numbers, one column of the result for each.
 
-        Cells that hold one of the words in `skip` become NaN. A column that can be read with
-        either decimal mark takes the mark of the others.
+        Cells that are refused, or that hold one of the words in `skip`, become NaN. A column that
+        can be read with either decimal mark takes the mark that the others show.
         """
         readings = [self._readings(column, skip) for column in columns]
-        settled = {next(iter(reading)) for reading in readings if len(reading) == 1}
+        pairs = list(zip(columns, readings, strict=True))
+        shown = {next(iter(x)) for column, x in pairs if len(x) == 1 and not column.is_typed}
         result = np.empty((len(self), len(columns)))
-        for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
-            distinct = self._scaled(column, self._choose(column, reading, settled))
-            result[:, j] = distinct[column.codes]
+        for j, (column, reading) in enumerate(pairs):
+            result[:, j] = self._scaled(column, self._choose(column, reading, shown, is_money))[
+                column.codes
+            ]
         return result
 
-    def _refuse_unsaved(self, column: Column) -> None:
-        unsaved = self.notation.unsaved
-        if unsaved and (text := next((x for x in column.texts if x in unsaved), None)):
-            problem = f"the cell {unsaved[text]} holds the formula {text}, but not its value"
-            advice = "open the file in a spreadsheet, and save it"
-            raise ValueError(f"{self.source}: {problem}: {advice}")
+    def _refuse_unsaved(self, column: Column) -> Mask:
+        unsaved, advice = self.notation.unsaved, "open the file in a spreadsheet, and save it"
+        is_unsaved = pd.Index(column.texts).isin(unsaved.keys())
+        for code in np.flatnonzero(is_unsaved)[:1]:
+            cell, formula = unsaved[column.texts[code]], column.texts[code]
+            problem = f"the cell {cell} holds the formula {formula}, but not its value: {advice}"
+            self.refuse(column.codes == code, problem)
+        return is_unsaved
+
+    def _readings(self, column: Column, skip: Collection[str]) -> dict[str, Array]:
+        """Return the distinct texts' values under each decimal mark that reads them all."""
+        decimal = "." if column.is_typed else self.notation.options.decimal
+        joined = "\n".join(column.texts)
+        if "." not in joined or decimal == "." or (decimal is None and _shows_point(column)):
+            try:  # NumPy is a hundred times quicker, where nothing is in doubt
+                if np.isfinite(plain := column.texts.astype(float)).all():
+                    return dict.fromkeys("." if "." in joined else MARKS, plain)
+            except ValueError:
+                pass
+        if len(signs := currencies(joined)) > 1:
+            raise ValueError(f"{self.source}: {column.name} mixes {listing(sorted(signs))}")
+        skipped = np.array([text.casefold() in skip for text in column.texts], bool)
+        skipped |= self._refuse_unsaved(column)
+        fractions = self.notation.fractions
+        values = {
+            mark: np.array([parse_number(t, "." if t in fractions else mark) for t in column.texts])
+            for mark in decimal or MARKS
+        }
+        unread = {mark: np.isnan(values[mark]) & ~skipped for mark in values}
+        hopeless = np.logical_and.reduce(list(unread.values()))
+        mark = f" with the decimal mark {decimal!r}" if decimal and not column.is_typed else ""
+        words = "".join(f" or {word!r}" for word in skip if word and len(skip) < 4)
+        self.refuse_cells(column, np.flatnonzero(hopeless), f"which is not a number{mark}{words}")
+        if valid := {x: values[x] for x in values if (unread[x] == hopeless).all()}:
+            return valid
+        usual = min(unread, key=lambda mark: unread[mark][column.codes].sum())
+        odd = np.flatnonzero(unread[usual] & ~hopeless)
+        self.refuse_cells(column, odd, "but other rows use another decimal mark")
+        return {usual: values[usual]}
+
+    def _choose(
+        self, column: Column, reading: dict[str, Array], shown: set[str], is_money: bool
+    ) -> Array:
+        first, *others = reading.values()
+        differ = (first != others[0]) & ~np.isnan(first) if others else np.zeros(first.size, bool)
+        if not differ.any():
+            return first
+        if len(shown) == 1:
+            return reading[next(iter(shown))]
+        if not self._points_are_decimal(column, is_money):
+            row = int(differ[column.codes].argmax())
+            code = column.codes[row]
+            either = f"which could be {first[code]:.12g} or {others[0][code]:.12g}"
+            advice = f"pass {keyword('decimal', 'point')} or {keyword('decimal', 'comma')}"
+            self.refuse(row, f"{column.name} is {column.texts[code]!r}, {either}: {advice}")
+        return first
+
+    def _points_are_decimal(self, column: Column, is_money: bool) -> bool:
+        """Lands where 1.234 is a whole number seldom put commas between cells."""
+        if self.notation.separator in (";", "\t", "") or "," in "".join(column.texts):
+            return False
+        is_in_doubt = is_money or may_be_grouped(column.texts[:_FIRST])
+        return not is_in_doubt or any(map(_shows_point, self.columns))
 
     def _scaled(self, column: Column, values: Array) -> Array:
         """Settle a column in which only some numbers have a percent sign."""
         if "%" not in "".join(column.texts) or self.notation.options.percent == "marked":
             return values
-        signed = np.array(["%" in text for text in column.texts])
+        signed = np.array(["%" in text for text in column.texts]) & ~np.isnan(values)
         if self.notation.options.percent == "all":
             return np.where(signed, values, values / 100)
-        if (rows := np.flatnonzero((~signed & (abs(values) > 0))[column.codes])).size:
+        rows = np.flatnonzero((~signed & (abs(values) > 0))[column.codes])
+        if rows.size and signed.any():
             bare, other = column.cells()[rows[0]], column.texts[signed][0]
             as_share = f"{keyword('percent', 'all')} to read it as {bare}%"
             as_typed = f"{keyword('percent', 'marked')} to take it as it is"
             problem = f"{column.name} is {bare!r}, but {other!r} elsewhere"
-            raise self.error(rows[0], f"{problem}: pass {as_share}, or {as_typed}")
+            self.refuse(rows[0], f"{problem}: pass {as_share}, or {as_typed}")
         return values
 
-    def _readings(self, column: Column, skip: Any) -> dict[str, Array]:
-        """Return the distinct texts' values under each decimal mark that reads them all."""
-        self._refuse_unsaved(column)
-        decimal, fractions = self.notation.options.decimal, self.notation.fractions
-        first = column.texts[:1000].tolist()
-        points = self.notation.points_are_decimal and not looks_grouped(first)
-        if decimal == "." or (decimal is None and (points or _has_plain_fraction(column))):
-            try:
-                plain = column.texts.astype(float)
-                if np.isfinite(plain).all():
-                    return dict.fromkeys(MARKS if (plain % 1 == 0).all() else ".", plain)
-            except ValueError:
-                pass
-        if len(signs := {sign.strip() for sign in CURRENCY.findall("".join(column.texts))}) > 1:
-            raise ValueError(f"{self.source}: {column.name} mixes {' and '.join(sorted(signs))}")
-        skipped = np.array([text.casefold() in skip for text in column.texts], bool)
-        values = {
-            mark: np.array([parse_number(t, "." if t in fractions else mark) for t in column.texts])
-            for mark in decimal or MARKS
-        }
-        unread = {mark: (np.isnan(values[mark]) & ~skipped)[column.codes] for mark in values}
-        valid = {mark: values[mark] for mark in values if not unread[mark].any()}
-        if not valid:
-            raise self._unreadable(column, unread, skip)
-        if points and "." in valid and not any("," in t for t in column.texts):
-            return {".": valid["."]}
-        return valid
 
-    def _empty(self, column: Column) -> ValueError:
-        first, *others = np.flatnonzero(column.cells() == "")
-        more = f", and in {len(others)} more: fill them in or remove them" if others else ""
-        return self.error(first, f"{column.name} is empty{more}")
-
-    def _unreadable(self, column: Column, unread: dict[str, Mask], skip: Any) -> ValueError:
-        hopeless = np.logical_and.reduce(list(unread.values()))
-        row = int((hopeless if hopeless.any() else min(unread.values(), key=np.sum)).argmax())
-        text = column.texts[column.codes[row]]
-        if not text:
-            return self._empty(column)
-        if hopeless.any():
-            decimal = self.notation.options.decimal
-            mark = f" with the decimal mark {decimal!r}" if decimal else ""
-            words = "".join(f" or {word!r}" for word in skip if word and len(skip) < 4)
-            return self.error(row, f"{column.name} is {text!r}, which is not a number{mark}{words}")
-        problem = f"{column.name} is {text!r}, but other rows use another decimal mark"
-        return self.error(row, problem)
-
-    def _choose(self, column: Column, reading: dict[str, Array], settled: set[str]) -> Array:
-        first, *others = reading.values()
-        differ = (first != others[0]) & ~np.isnan(first) if others else np.zeros(first.size, bool)
-        if not differ.any():
-            return first
-        if len(settled) == 1:
-            return reading[next(iter(settled))]
-        row = int(differ[column.codes].argmax())
-        code = column.codes[row]
-        either = f"which could be {first[code]:.12g} or {others[0][code]:.12g}"
-        advice = f"pass {keyword('decimal', 'point')} or {keyword('decimal', 'comma')}"
-        raise self.error(row, f"{column.name} is {column.texts[code]!r}, {either}: {advice}")
-
-
-def _has_plain_fraction(column: Column) -> bool:
-    return any(re.fullmatch(r"-?\d*\.(\d\d?|\d{4,})", text) for text in column.texts[:1000])
+def _shows_point(column: Column) -> bool:
+    return any(map(_PLAIN_FRACTION.fullmatch, column.texts[:_FIRST]))

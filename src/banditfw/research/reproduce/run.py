@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from banditfw._core.files import replacing
-from banditfw.reports.drawing import figure_file
+from banditfw._core.outputs import Output, claim, holding, writing
+from banditfw.reports.drawing import PICTURE, figure_file
 from banditfw.research.reproduce import figure1, large_matrix, slides, theorems
 from banditfw.research.reproduce.experiment import Effort, Reproduction
 
@@ -18,11 +18,20 @@ EXPERIMENTS: dict[str, Callable[[Effort], Reproduction]] = {
     "ucb-rates": slides.ucb_rates,
     "three-phases": slides.three_phases,
 }
+_TABLE = Output("a table of reproduce", holding(b"panel"))
+_SUMMARY = Output("a summary of reproduce", holding(b"# claims and measurements"))
+
+
+def claim_files(names: list[str], out: Path) -> None:
+    """Find a file that is in the way before the experiments run, rather than after."""
+    claim(out / "summary.md", _SUMMARY)
+    for name in names:
+        claim(out / f"{name}.csv", _TABLE), claim(out / f"{name}.png", PICTURE)
 
 
 def run_experiment(name: str, effort: Effort, out: Path) -> Reproduction:
     findings = EXPERIMENTS[name](effort)
-    with replacing(out / f"{name}.csv") as draft:
+    with writing(out / f"{name}.csv", _TABLE) as draft:
         findings.table.to_csv(draft, index=False)
     panels = findings.table.groupby("panel", sort=False)
     with figure_file(out / f"{name}.png", len(panels)) as axes:
@@ -38,7 +47,7 @@ def write_summary(found: dict[str, Reproduction], effort: Effort, path: Path) ->
         lines += ["This is a quick run, with few seeds and short horizons.", ""]
     for name, findings in found.items():
         lines += _section(name, findings)
-    with replacing(path) as draft:
+    with writing(path, _SUMMARY) as draft:
         draft.write_text("\n".join(lines), encoding="utf-8")
 
 

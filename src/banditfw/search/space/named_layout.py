@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from banditfw._core.checks import rounding_error
-from banditfw._core.messages import quoted
+from banditfw._core.messages import keyword, quoted
 from banditfw._core.types import Array
 from banditfw.search.space.branching import nearest_point
 from banditfw.search.space.constraints import Comparison, Constraint
@@ -69,11 +69,11 @@ class NamedLayout(Layout):
     def start(self, x0: Any) -> Array:
         if x0 is None:
             return self.convex.start(None) if self.convex else central(self.whole.pool, self.ranges)
-        start = self.vector("x0", x0)
+        start = self.vector(keyword("x0"), x0)
         if self.violation(start):
             start = self._moved_in(start)
         if violation := self.violation(start):
-            raise ValueError(f"x0 lies outside the Space: {violation}")
+            raise ValueError(f"{keyword('x0')} lies outside the Space: {violation}")
         return np.where(self.system.step > 0, self.ranges.snapped(start), start)
 
     def _moved_in(self, point: Array) -> Array:

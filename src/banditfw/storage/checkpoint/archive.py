@@ -8,13 +8,15 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from banditfw._core.files import newer_format, replacing
+from banditfw._core.files import newer_format
+from banditfw._core.outputs import Output, holding, writing
 from banditfw._core.settings import Configured, settings_of
 from banditfw.storage.checkpoint.migrations import migrated
 from banditfw.storage.checkpoint.schema import VERSION, fields_of, to_held, to_stored
 from banditfw.storage.checkpoint.tree import built, pack, public_class, public_name, unpack
 
 FORMAT = "banditfw checkpoint"
+_CHECKPOINT = Output("a checkpoint", holding(FORMAT.encode()), is_spare=lambda path: True)
 
 
 @runtime_checkable
@@ -30,7 +32,8 @@ class Resumable(Protocol):
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write an object, with its open tickets, to a file that every later release can load.
 
-    The file is replaced whole or not at all. It holds no pickle and none of your functions.
+    An earlier checkpoint is replaced whole or not at all, and any other file is refused. It holds
+    no pickle and none of your functions.
 
     Args:
         obj: A learner, an `Optimizer`, an allocator, a sampler or a `MatrixCompleter`. Its labels
@@ -60,7 +63,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),  # noqa: SLF001
         "n_arrays": len(arrays),
     }
-    with replacing(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with writing(Path(path), _CHECKPOINT) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:

@@ -4,6 +4,7 @@ A step maps one stored form to another. It reads nothing of today's classes or t
 has to change.
 """
 
+import hashlib
 import json
 import math
 import re
@@ -36,6 +37,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         _from_version_5,
         _from_version_6,
         _from_version_7,
+        _from_version_8,
     )
     for step in steps[version - 1 :]:
         step(db)
@@ -164,6 +166,21 @@ def _from_version_7(db: sqlite3.Connection) -> None:
         added["audit"] = setup["audit"] | {"extensions": 0}
         _store_books(db, setup["columns"].index(setup["book_column"]), setup["audit"])
     write_setup(db, added)
+
+
+def _from_version_8(db: sqlite3.Connection) -> None:
+    """A study gains its mark, and each entry its sheet.
+
+    Readers migrate a copy each time, so the mark has to follow from what is stored.
+    """
+    setup = read_setup(db)
+    began = db.execute("SELECT min(asked) FROM tickets").fetchone()
+    digest = hashlib.sha256(json.dumps([setup, began], sort_keys=True).encode()).digest()
+    added = {"mark": "study#" + "".join(chr(ord("a") + byte % 26) for byte in digest[:8])}
+    write_setup(db, added | ({"match_case": True} if setup["kind"] == "sample" else {}))
+    db.execute("ALTER TABLE entries ADD COLUMN sheet INTEGER")
+    sheets = db.execute("SELECT min(entry) OVER (PARTITION BY source, entered), entry FROM entries")
+    db.executemany("UPDATE entries SET sheet = ? WHERE entry = ?", sheets.fetchall())
 
 
 def _store_books(db: sqlite3.Connection, column: int, audit: dict[str, Any]) -> None:

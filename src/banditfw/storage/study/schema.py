@@ -4,11 +4,11 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 8
+VERSION = 9
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE entries (  -- every result as it was typed; rows are only ever added
+CREATE TABLE entries (  -- every result and note as it was typed; rows are only ever added
     entry INTEGER PRIMARY KEY,
     ticket INTEGER NOT NULL REFERENCES tickets,
     typed TEXT NOT NULL,
@@ -16,7 +16,9 @@ CREATE TABLE entries (  -- every result as it was typed; rows are only ever adde
     value REAL,
     source TEXT NOT NULL,
     entered TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    details TEXT  -- JSON: further "outcomes", the setting as "made", the "date", and "notes"
+    details TEXT,  -- JSON: further "outcomes", the setting as "made", the "date", "notes", and
+    -- "new" for a row without a ticket that was declared a new run
+    sheet INTEGER  -- the same for the entries that came in together
 );
 CREATE TABLE revisions (  -- one for each amendment
     revision INTEGER PRIMARY KEY,
@@ -65,6 +67,7 @@ TABLES = {"sample": _COMMON + _SAMPLE + _INDEX, "optimize": _COMMON + _OPTIMIZE 
 
 SETUP = {
     "sample": (
+        "mark",  # by which its sheets say whose they are
         "seed",
         "cuts",
         "id_column",
@@ -79,8 +82,9 @@ SETUP = {
         "expected",
         "strata_by",  # the columns whose values the strata's labels begin with
         "notation",  # the separator of the frame's file, and its decimal mark if that was given
+        "match_case",  # whether labels that differ in letter case alone are different
     ),
-    "optimize": ("seed", "problem"),  # as `Problem.stored` gives it
+    "optimize": ("mark", "seed", "problem"),  # as `Problem.stored` gives it
 }
 
 

@@ -105,7 +105,7 @@ class AuditStudy(UnitStudy):
             own = entries.setdefault(entry.row, entry._replace(typed=typed, result=result))
             if not _agree(own.result, result, book):
                 both = f"{name} is {own.typed} and {self._other} is {entry.typed}"
-                raise sheet.table.error(entry.row, f"{both}, which do not add up to {book:.15g}")
+                sheet.table.refuse(entry.row, f"{both}, which do not add up to {book:.15g}")
         return list(entries.values())
 
     @property

@@ -9,6 +9,8 @@ from banditfw._core.types import Indices
 from banditfw.sampling.arguments import require_complete
 from banditfw.studies.samples.units import UnitStudy, bare_id
 from banditfw.studies.sheet import Entry, Sheet
+from banditfw.studies.statuses import apply_statuses
+from banditfw.tables.summaries import without_last_total
 
 
 class Existing(NamedTuple):
@@ -18,11 +20,14 @@ class Existing(NamedTuple):
 
 def read_existing(study: UnitStudy, sheet: Sheet, *, random: bool) -> Existing:
     """Rows without a value are passed over, so the table may list the whole frame."""
-    table, column = sheet.table, sheet.column(study.setup["id_column"])
+    exact, name = dict(study.db.execute("SELECT id, place FROM frame")), study.setup["id_column"]
+    if len(sheet.table) and sheet.column(name).cells()[-1] not in exact:
+        sheet.narrow(without_last_total(sheet.table))
+    apply_statuses(sheet, study.no_value, study.results, study.setup["columns"])
+    table, column = sheet.table, sheet.column(name)
     entries = [x for x in study.read_outcomes(sheet) if x.result.status == "told"]
     if not entries:
         raise ValueError(f"{table.source} has no value under {quoted(study.results[0])}")
-    exact = dict(study.db.execute("SELECT id, place FROM frame"))
     loose: dict[str, list[int]] = {}
     ids, rows = column.cells(), dict[int, int]()
     if any(ids[entry.row] not in exact for entry in entries):  # a spreadsheet may have changed them
@@ -31,14 +36,11 @@ def read_existing(study: UnitStudy, sheet: Sheet, *, random: bool) -> Existing:
     for entry in entries:
         id = ids[entry.row]
         places = [exact[id]] if id in exact else loose.get(bare_id(id), []) if id else []
-        if len(places) != 1:
-            raise table.error(entry.row, f"the frame has no {column.name} {id!r}")
-        if (first := rows.setdefault(places[0], entry.row)) != entry.row:
-            above = table.row_numbers[first]
-            raise table.error(entry.row, f"{column.name} {id!r} is also in row {above}")
-        try:
+        with table.reading_row(entry.row):
+            if len(places) != 1:
+                raise ValueError(f"the frame has no {column.name} {id!r}")
+            if (first := rows.setdefault(places[0], entry.row)) != entry.row:
+                raise ValueError(f"{column.name} {id!r} is also in row {table.row_numbers[first]}")
             given = entry.result.outcomes
             require_complete({x: given.get(x, np.nan) for x in study.results}, random=random)
-        except ValueError as error:
-            raise table.error(entry.row, str(error)) from None
     return Existing(np.array(list(rows), np.int64), entries)

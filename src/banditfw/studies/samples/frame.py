@@ -15,34 +15,41 @@ from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw._core.types import Array, Indices
 from banditfw.sampling.columns import MAX_VERDICTS
 from banditfw.storage.study.schema import SETUP
-from banditfw.studies.samples.sums import refuse_sums
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.tables.frames import type_of, type_of_texts
 from banditfw.tables.headings import name_for
+from banditfw.tables.labels import merged_labels
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.read import MAX_TEXT_BYTES, table_from
+from banditfw.tables.read import format_of, table_from
 from banditfw.tables.spelling import NO_VALUE, is_number, split_names
+from banditfw.tables.summaries import without_summaries
 from banditfw.tables.table import Column, Table
-from banditfw.tables.workbook import is_workbook
+from banditfw.tables.text import MAX_TEXT_BYTES, read_bytes
 
 MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
 _BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
 
 
 class Frame:
-    """Without a column of ids, the rows are numbered from 1."""
+    """Without a column of ids, the rows are numbered from 1.
+
+    Its columns are to be read within `table.checked`, which also raises the problems found here.
+    """
 
     def __init__(
         self, given: Any, id_column: str | None, others: list[str], options: ReadOptions
     ) -> None:
-        if isinstance(given, str | os.PathLike) and not is_workbook(path := Path(given)):
+        if isinstance(given, str | os.PathLike) and format_of(path := Path(given)) == "text":
             _require_memory(path)
         names = others if id_column is None else [id_column, *others]
-        self.table = table = table_from(given, "frame", options, names)
+        self.table = table_from(given, "frame", options, names)
+        ids = None if id_column is None else self.column(id_column)
+        self.table = table = without_summaries(self.table, ids)
         self._ids = _row_numbers(table) if id_column is None else self.column(id_column)
         self.id_name = self._ids.name
         refuse_own_name(self.id_name, table.source)
-        table.require_rows()
+        if not table.problems:
+            table.require_rows()
         table.require_distinct(self._ids)
         self._others = [column for column in table.columns if column is not self._ids]
         self._given = None
@@ -55,8 +62,6 @@ class Frame:
             ids = self._given[self.id_name]
             if self._type(self._ids) is None and set(ids.dropna()) != set(self._ids.texts):
                 warn(f"{quoted(self.id_name)} will come back as text, without outer spaces")
-        else:
-            refuse_sums(table, None if id_column is None else self._ids)
 
     def column(self, name: str) -> Column:
         if (found := self.table.find(name)) is None:
@@ -75,13 +80,9 @@ class Frame:
                 problem = f"{quoted(column.name)} has {column.texts.size:,} different numbers"
                 advice = f"for a measure of size, use {keyword('size')} or {keyword('stratify_by')}"
                 raise ValueError(f"{problem}, too many for strata: {advice}")
-        folded = pd.Series(column.texts).str.casefold()
-        if (repeats := folded.duplicated()).any():
-            k = repeats.argmax()
-            first = column.texts[folded.tolist().index(folded[k])]
-            both = f"{first!r} and {column.texts[k]!r}"
-            warn(f"{both} differ in letter case only, but are two strata")
-        return self.table.text(column)
+        self.table.text(column)
+        match_case = self.table.notation.options.match_case
+        return merged_labels(column, self.table.source, match_case=match_case).cells()
 
     def scores(self, column: Column) -> Any:
         """Read numbers with blanks, or a few verdicts in words."""
@@ -93,9 +94,7 @@ class Frame:
 
     def sizes(self, column: Column) -> Array:
         sizes = self.table.numbers([column], skip=sorted(NO_VALUE))[:, 0]
-        if (sizes < 0).any():
-            row = (sizes < 0).argmax()
-            raise self.table.error(row, f"the size {column.name} is negative: {sizes[row]:g}")
+        self.table.refuse_cells(column, column.codes[sizes < 0], "but a size cannot be negative")
         return sizes
 
     def setup(self, **given: Any) -> dict[str, Any]:
@@ -105,6 +104,7 @@ class Frame:
         }
         names["types"] = [self._type(column) for column in (self._ids, *self._others)]
         names["notation"] = self.table.notation.separator, self.table.notation.options.decimal
+        names["match_case"] = self.table.notation.options.match_case
         return dict.fromkeys(SETUP["sample"]) | {"kind": "sample"} | names | given
 
     def _type(self, column: Column) -> str | None:
@@ -136,10 +136,12 @@ def _row_numbers(table: Table) -> Column:
 
 
 def _require_memory(path: Path) -> None:
-    if not 10**7 < (size := path.stat().st_size) <= MAX_TEXT_BYTES:
+    size, is_packed = path.stat().st_size, path.suffix.lower() == ".gz"
+    if not (10**5 if is_packed else 10**7) < size <= MAX_TEXT_BYTES:
         return
-    with path.open("rb") as file:
-        n_rows = sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
+    raw = read_bytes(path)
+    size, n_rows = len(raw), raw.count(b"\n")
+    del raw
     if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
         problem = f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory"
         raise ValueError(f"{problem}, and {available / 1e9:.1f} GB are free")

@@ -12,8 +12,9 @@ import pandas as pd
 
 from banditfw._core.types import Array, Indices
 from banditfw.sampling.columns import TRUTHS
+from banditfw.tables.labels import merged_labels
 from banditfw.tables.spelling import NO_VALUE, Notation, is_number
-from banditfw.tables.table import Table, make_column
+from banditfw.tables.table import Column, Table, make_column
 
 
 class StoredPopulation:
@@ -40,9 +41,20 @@ class StoredPopulation:
     def texts(self, name: str) -> list[str]:
         return self._all(f"json_extract(cells, '$[{self._find(name)}]')")
 
+    def labels(self, name: str) -> list[str]:
+        return self._merged(make_column(name, np.array(self.texts(name), object))).tolist()
+
+    def _merged(self, column: Column) -> Any:
+        match_case = self._notation.options.match_case
+        return merged_labels(column, "the frame", match_case=match_case).cells()
+
     def column(self, name: Any) -> pd.Series:
         if (j := self._find(name)) not in self._columns:
-            self._columns[j] = self._read(self._names[j], self.texts(name))
+            cells = self._read(self._names[j], self.texts(name))
+            is_numeric = cells.dtype.kind == "f"
+            self._columns[j] = (
+                cells if is_numeric else pd.Series(self.labels(name), name=cells.name)
+            )
         return self._columns[j]
 
     def predictors_of(self, units: Indices) -> Array:
@@ -77,5 +89,6 @@ class StoredPopulation:
         is_word = ~np.array([is_number(text) for text in column.texts])
         if np.sum((is_word & ~is_blank)[column.codes]) > 0.1 * len(texts):
             return pd.Series(column.cells(), name=name)
-        table = Table("the frame", [column], np.arange(len(texts)), True, self._notation, True)
-        return pd.Series(table.numbers([column], skip={*folded[is_word]})[:, 0], name=name)
+        table = Table("the frame", [column], np.arange(len(texts)), True, self._notation)
+        with table.checked():
+            return pd.Series(table.numbers([column], skip={*folded[is_word]})[:, 0], name=name)

@@ -52,7 +52,7 @@ class SampleStudy(UnitStudy):
         answers, groups = Answers(results, question, inquiry), None
         overall, outcomes = answers.figures(inquiry) | answers.tables(inquiry), answers.outcomes()
         if question.by is not None:
-            labels = population.texts(question.by)
+            labels = population.labels(question.by)
             n_groups = len(set(labels))
             groups = [answers.group(*x, n_groups) for x in groups_of(question.by, labels)]
         strata = results.strata(inquiry).reset_index()
@@ -81,7 +81,12 @@ class SampleStudy(UnitStudy):
 
     def add_existing(self, sheet: Sheet, *, random: bool) -> int:
         """Enter results before the first draw, as wave 0, and return their number."""
-        (places, entries), sizes = read_existing(self, sheet, random=random), np.array(self._sizes)
+        with sheet.table.checked():
+            (places, entries), notes = (
+                read_existing(self, sheet, random=random),
+                self.notes_on(sheet),
+            )
+        sizes = np.array(self._sizes)
         undrawn, strata = (
             Undrawn(np.arange(sizes.sum()), sizes, first_slots(sizes)),
             self._population().strata,
@@ -99,7 +104,7 @@ class SampleStudy(UnitStudy):
         self.db.executemany("INSERT INTO tickets (place, weight, wave) VALUES (?, ?, 0)", rows)
         entries = [entry._replace(ticket=id) for id, entry in enumerate(entries, 1)]
         self._store(Telling(entries, [], [], 0))
-        self._enter(entries, sheet.name, sheet.notes(self.headings, self.results))
+        self._enter(entries, sheet.name, notes)
         return len(entries)
 
     def _set_budget(self, budget: int) -> list[str]:
@@ -114,7 +119,9 @@ class SampleStudy(UnitStudy):
 
     def _population(self, decimal: str | None = None) -> StoredPopulation:
         separator, mark = self.setup["notation"]
-        options = read_options(decimal=decimal, percent="marked")
+        options = read_options(
+            decimal=decimal, percent="marked", match_case=self.setup["match_case"]
+        )
         notation = Notation(
             separator, options._replace(decimal=options.decimal or mark), frozenset(), {}
         )

@@ -24,6 +24,7 @@ from banditfw.sampling.selection import all_undrawn
 from banditfw.sampling.sizes import audit_size
 from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.storage.study.schema import read_setup
+from banditfw.studies.marks import new_mark
 from banditfw.studies.questions import Design
 from banditfw.studies.samples.answers import bounds_for
 from banditfw.studies.samples.audit import AUDITED, read_amount, stored_audit
@@ -90,16 +91,20 @@ def _checked(fields: dict[str, Any]) -> Design:
 
 
 def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[str]:
-    groups, guesses = frame.columns(design.strata), frame.columns(design.predict)
-    data = {f"groups of {column.name}": frame.labels(column) for column in groups}
-    cuts, size = None, design.size and frame.column(design.size)
-    if design.stratify_by is not None:
-        measure = frame.table.numbers([frame.column(design.stratify_by)])[:, 0]
+    with frame.table.checked():
+        groups, guesses = frame.columns(design.strata), frame.columns(design.predict)
+        data = {f"groups of {column.name}": frame.labels(column) for column in groups}
+        strata, size = list(data), design.size and frame.column(design.size)
+        data |= {column.name: frame.scores(column) for column in guesses}
+        data |= {size.name: frame.sizes(size)} if size else {}
+        measures = frame.table.numbers([frame.column(x) for x in [design.stratify_by] if x])
+    cuts = None
+    for measure in measures.T:
         data["cuts"] = labels = stratify(measure, design.n_strata or DEFAULT_N_STRATA)
-        cuts = [float(measure[labels == k].min()) for k in range(labels.max() + 1)]
-    strata = list(data)
-    data |= {column.name: frame.scores(column) for column in guesses}
-    data |= {size.name: frame.sizes(size)} if size else {}
+        strata, cuts = (
+            ["cuts"],
+            [float(measure[labels == k].min()) for k in range(labels.max() + 1)],
+        )
     plan, codes, known = plan_frame(
         pd.DataFrame(data, range(len(frame.table))),
         budget=design.budget,
@@ -110,7 +115,12 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     )
     bounds = bounds_for(design.bounds, None, design.outcomes, Inquiry())
     setup = frame.setup(
-        seed=seed, cuts=cuts, plan=stored_plan(plan), bounds=bounds, outcomes=design.outcomes
+        mark=new_mark(path),
+        seed=seed,
+        cuts=cuts,
+        plan=stored_plan(plan),
+        bounds=bounds,
+        outcomes=design.outcomes,
     )
     verdicts = [column for column in guesses if data[column.name].dtype == object]
     made_from = [frame.column(design.stratify_by)] if design.stratify_by else groups + verdicts
@@ -135,8 +145,9 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
 
 
 def _start_audit(path: Path, frame: Frame, design: Design, seed: int) -> list[str]:
-    column, n = frame.column(str(design.audit)), len(frame.table)
-    books = frame.table.numbers([column])[:, 0]
+    with frame.table.checked():
+        column, n = frame.column(str(design.audit)), len(frame.table)
+        books = frame.table.numbers([column], is_money=True)[:, 0]
     total = book_total(books)
     planned = {x: read_amount(x, getattr(design, x), total) for x in ("tolerable", "expected")}
     tolerable, needed = planned["tolerable"], None
@@ -151,6 +162,7 @@ def _start_audit(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     codes = np.ones(n, np.int64)
     codes[audit.units] = audit.strata
     setup = frame.setup(
+        mark=new_mark(path),
         seed=seed,
         audit=stored_audit(audit),
         book_column=column.name,

@@ -17,10 +17,12 @@ from banditfw.sampling.selection import Selector
 from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import DESIGN, Rows, UnitRecords
-from banditfw.studies.sheet import Entry, Result, Sheet
+from banditfw.studies.sheet import Entry, Intent, Result, Sheet
+from banditfw.studies.statuses import apply_statuses
 from banditfw.tables.frames import typed_frame
+from banditfw.tables.labels import label_key
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.write import as_text
+from banditfw.tables.write import as_text, escaped
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
 _ADDED = "SELECT count(*) FROM tickets WHERE wave = 0 AND status = 'told'"
@@ -94,12 +96,10 @@ class UnitStudy(UnitRecords, OpenStudy):
                 zip(self.results, numbers[row].tolist(), strict=True),
             )
             values = {name: x for name, x in given if not math.isnan(x)}
-            try:
+            with table.reading_row(row):
                 require_within(
                     self.setup["bounds"], {x: [values.get(x, math.nan)] for x in self.results}
                 )
-            except ValueError as error:
-                raise table.error(row, str(error)) from None
             empty = [
                 name for name, texts in zip(self.results, cells, strict=True) if not texts[row]
             ]
@@ -186,13 +186,21 @@ class UnitStudy(UnitRecords, OpenStudy):
         rows = ((status, ticket) for ticket in tickets)
         self.db.executemany("UPDATE tickets SET status = ? WHERE ticket = ?", rows)
 
-    def _read(self, sheet: Sheet, as_made: bool) -> list[Entry]:
-        if as_made or sheet.date is not None:
-            given = keyword("as_made" if as_made else "date")
-            raise ValueError(f"{given} is for an optimisation, and this study is a sample")
+    @property
+    def _informing(self) -> list[str]:
+        return self._headings
+
+    def _information(self, ticket: int) -> list[str]:
+        return self._unit(self._records("ticket = ?", ticket)[0].unit)[1]
+
+    def _read(self, sheet: Sheet, intent: Intent) -> list[Entry]:
+        said = {"as_made": intent.as_made, "new_runs": intent.new_runs, "date": sheet.date}
+        if given := [keyword(name) for name, value in said.items() if value]:
+            raise ValueError(f"{given[0]} is for an optimisation, and this study is a sample")
         sheet.require_tickets()
         if not sheet.is_bare([self.setup["id_column"]], self._sheet_results):
             self._check_ids(sheet)
+        apply_statuses(sheet, self.no_value, self._sheet_results, self._headings)
         return self.read_outcomes(sheet)
 
     def _check_ids(self, sheet: Sheet) -> None:
@@ -202,15 +210,15 @@ class UnitStudy(UnitRecords, OpenStudy):
         places = {record.id: record.unit for record in self._having(tickets)}
         for row, (shown, ticket) in enumerate(zip(column.cells(), tickets, strict=True)):
             (own,) = self._look_up("id", places[ticket])
-            if shown not in (own, as_text(own)):
+            if shown not in (own, as_text(own), escaped(as_text(own))):
                 hint = _ROUNDED_ID if "E+" in shown else ""
                 problem = f"ticket {ticket} is for {column.name} {own!r}, not {shown!r}{hint}"
-                altered[shown] = sheet.table.error(row, problem)
+                altered[shown] = row, problem
                 if not shown or bare_id(shown) != bare_id(own):
-                    raise altered[shown]
+                    sheet.table.refuse(row, problem)
         query = "SELECT id FROM frame WHERE id IN (SELECT value FROM json_each(?))"
-        if altered and (taken := self.db.execute(query, [json.dumps(list(altered))]).fetchone()):
-            raise altered[taken[0]]
+        for (taken,) in self.db.execute(query, [json.dumps(list(altered))]) if altered else ():
+            sheet.table.refuse(*altered[taken])
 
 
 def refuse_round(round: Round) -> None:
@@ -223,4 +231,4 @@ def refuse_round(round: Round) -> None:
 
 def bare_id(text: str) -> str:
     """Return what a spreadsheet leaves of an id."""
-    return text.casefold().removesuffix(".0").lstrip("'+0")
+    return label_key(text).removesuffix(".0").lstrip("'+0")

@@ -15,10 +15,11 @@ from banditfw.studies.conduct import OpenStudy, Telling
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
 from banditfw.studies.searches.amending import read_amendment
+from banditfw.studies.searches.repeats import identified, result_of
 from banditfw.studies.searches.rounds import constraints_of, context_of, goal_typed, weights_of
 from banditfw.studies.searches.runs import Runs
 from banditfw.studies.searches.variables import require_sheet_names
-from banditfw.studies.sheet import Entry, Result, Sheet
+from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 from banditfw.tables.options import ReadOptions
 
 
@@ -35,9 +36,13 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     @property
     def headings(self) -> list[str]:
-        names = self.campaign.problem.layout.recorded
-        own = [*names, *self.results, *self.campaign.outcome_names()]
-        return [*own, "status", *map(asked_column, names), own_column("batch", own)]
+        asked = map(asked_column, self.campaign.problem.layout.recorded)
+        return [*self._named, "status", *asked, *self._informing]
+
+    @property
+    def _named(self) -> list[str]:
+        problem = self.campaign.problem
+        return [*problem.layout.recorded, *self.results, *self.campaign.outcome_names()]
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)
@@ -76,38 +81,20 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def _result_of(self, ticket: int) -> Result | None:
         row = self.campaign.trials.rows.get(ticket)
-        return None if row is None else _result(row)
+        return None if row is None else result_of(row)
 
-    def _read(self, sheet: Sheet, as_made: bool) -> list[Entry]:
-        return Runs(sheet, self.campaign).entries(as_made=as_made)
+    def _read(self, sheet: Sheet, intent: Intent) -> list[Entry]:
+        return Runs(sheet, self.campaign, intent).entries()
 
-    def _unknown(self, sheet: Sheet, entries: list[Entry], correct: bool) -> list[Entry]:
-        """Runs of one setting on different dates are different runs, whatever they gave."""
-        problem, by_setting = self.campaign.problem, dict[Any, list[TrialRecord]]()
-        for row in self.campaign.trials.rows.values():
-            if row.asked is None or row.status == "pending":
-                by_setting.setdefault(_key(row.setting, problem), []).append(row)
-        new, essential = [], problem.outcomes.essential
-        for entry in entries:
-            twins, date = by_setting.get(_key(entry.result.made, problem), []), entry.result.date
-            then = [x for x in twins if date is None or x.date in (None, date)]
-            same = [x for x in then if x.was_run and _repeats(entry.result, x)]
-            if same:
-                twins.remove(same[0])
-                continue
-            values = [*map(entry.result.outcomes.get, essential)]
-            for row in then:
-                if (
-                    correct
-                    or row.status == "pending"
-                    or [*map(row.outcomes.get, essential)] == values
-                ):
-                    advice = f"it has the setting of ticket {row.id}: give it that number"
-                    raise sheet.table.error(entry.row, advice)
-            new.append(entry)
-        if new:
-            self.campaign.require_room(len(new))
-        return new
+    def _identified(self, sheet: Sheet, entries: list[Entry], intent: Intent) -> list[Entry]:
+        return identified(self.db, self.campaign, sheet, entries, intent)
+
+    @property
+    def _informing(self) -> list[str]:
+        return [own_column("batch", self._named)]
+
+    def _information(self, ticket: int) -> list[str]:
+        return [str(self.campaign.trials.rows[ticket].batch)]
 
     def _store(self, telling: Telling) -> None:
         campaign, rows = self.campaign, self.campaign.trials.rows
@@ -139,17 +126,3 @@ class SearchStudy(SettingRecords, OpenStudy):
                 for record in records
             ],
         )
-
-
-def _result(row: TrialRecord) -> Result:
-    return Result(row.status, row.outcomes, row.made, row.date)
-
-
-def _repeats(result: Result, twin: TrialRecord) -> bool:
-    return result._replace(made=twin.made, date=twin.date).agrees_with(_result(twin))
-
-
-def _key(setting: Any, problem: Problem) -> tuple[Any, ...]:
-    """A spreadsheet keeps 15 digits."""
-    values = (setting.get(x, problem.retired.held.get(x)) for x in problem.layout.recorded)
-    return tuple(x if isinstance(x, str | None) else f"{x + 0.0:.12g}" for x in values)

@@ -7,18 +7,29 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword, listing, quoted
+from banditfw._core.messages import counted, keyword, listing, misspelt, quoted, warn
 from banditfw._core.randomness import whole_seed
 from banditfw._core.types import Seed
-from banditfw.search.problem import Problem
+from banditfw.search.problem import Problem, Retired
 from banditfw.search.space.space import Space
+from banditfw.search.space.variables import Choice, Variable
 from banditfw.sets.domain import ConvexSet
 from banditfw.storage.study.database import creating, refuse_existing
+from banditfw.studies.marks import new_mark
+from banditfw.studies.searches.choices import matching
 from banditfw.studies.searches.conduct import SearchStudy
-from banditfw.studies.searches.variables import read_candidates, read_variables, require_sheet_names
-from banditfw.studies.sheet import Sheet
+from banditfw.studies.searches.variables import (
+    choice_columns,
+    read_candidates,
+    read_pairs,
+    read_variables,
+    require_sheet_names,
+)
+from banditfw.studies.sheet import Intent, Sheet
 from banditfw.tables.headings import require_headings_found
-from banditfw.tables.options import ReadOptions
+from banditfw.tables.options import ReadOptions, pairs_in
+from banditfw.tables.spelling import NO_VALUE
+from banditfw.tables.table import Table
 
 
 def start_search(
@@ -29,6 +40,7 @@ def start_search(
     seed: Seed,
     data: Any = None,
     date: Any = None,
+    fill: Any = None,
     constraints: Any = (),
     candidates: Any = None,
     **options: Any,
@@ -40,7 +52,7 @@ def start_search(
         raise TypeError("a study needs names for its variables: give a Space")
     if not isinstance(space, Space):
         if options.get("x0") is not None:
-            raise ValueError("a table of variables gives x0 in its column current")
+            raise ValueError("a table of variables has the current setting in its column current")
         variables, context, options["x0"] = read_variables(space, reading)
         _check_total(options["x0"] or {}, options.get("total"))
         rows = None if candidates is None else read_candidates(candidates, variables, reading)
@@ -49,22 +61,66 @@ def start_search(
         raise ValueError("a Space has its own constraints and candidates: give them to it")
     problem = Problem.new(space, options, seed)
     require_sheet_names(problem)
-    if data is None and date is not None:
-        raise ValueError(f"{keyword('date')} goes with {keyword('data')}")
-    past = (
-        None
-        if data is None
-        else Sheet(data, reading, past=True, date=date, results=problem.outcomes.measured)
-    )
+    for name, given in (("date", date), ("fill", fill)):
+        if data is None and given is not None:
+            raise ValueError(f"{keyword(name)} goes with {keyword('data')}")
+    past, strays = None, list[str]()
+    if data is not None:
+        past = Sheet(data, reading, past=True, date=date, results=problem.outcomes.measured)
+        retired, strays = _retired_options(past.table, problem)
+        problem = (
+            Problem(space, problem.options, problem.entropy, retired=retired) if strays else problem
+        )
     require_headings_found(reading)
-    setup = {"kind": "optimize", "seed": seed, "problem": problem.stored()}
+    setup = {"kind": "optimize", "mark": new_mark(path), "seed": seed, "problem": problem.stored()}
     with creating(path, setup) as db:
-        n_past = 0 if past is None else len(SearchStudy(db, setup).tell(past, correct=False).added)
-        if past is not None and not n_past:
-            raise ValueError(f"{past.table.source} has no row with a value")
+        n_past = 0
+        if past is not None:
+            pairs = pairs_in("fill", fill, "wax=0")
+            intent = Intent(fill=read_pairs("fill", pairs, problem.recorded, reading.decimal))
+            n_past = _tell_past(SearchStudy(db, setup), past, intent, strays)
     dated_by = past.dated_by if past else []
     dating = [f"The past results take their dates from the column {quoted(x)}." for x in dated_by]
     return _described(path, problem, n_past) + dating
+
+
+def _retired_options(table: Table, problem: Problem) -> tuple[Retired, list[str]]:
+    """Past runs with an option that is no longer on offer still say much of the other variables.
+
+    Also return a sentence on each such option.
+    """
+    variables, retired, sentences = problem.recorded, dict[str, Variable](), []
+    for name, column in choice_columns(table, variables).items():
+        options, gone = getattr(variables[name], "options", ()), list[str]()
+        for code, text in enumerate(column.texts):
+            is_known = matching(text, options) or matching(text, gone)
+            if not is_known and text.casefold() not in NO_VALUE:
+                gone.append(text)
+                hint = (
+                    f" (did you mean {quoted(x)}?)"
+                    if (x := misspelt(text, map(str, options)))
+                    else ""
+                )
+                row = table.row_numbers[(column.codes == code).argmax()]
+                sentences.append(
+                    f"in row {row}, {quoted(text)} is no option of {quoted(name)}{hint}"
+                )
+        if gone:
+            retired[name] = Choice(gone)
+    return Retired(retired), sentences
+
+
+def _tell_past(study: SearchStudy, past: Sheet, intent: Intent, strays: list[str]) -> int:
+    aside = f"{listing(strays)}: such rows inform the model, but that is never asked for"
+    try:
+        n_past = len(study.tell(past, intent).added)
+    except ValueError as error:
+        raise ValueError(f"{error}. Also, {aside}" if strays else str(error)) from None
+    if not n_past:
+        raise ValueError(f"{past.table.source} has no row with a value")
+    if strays:
+        warn(f"{past.table.source}: {aside}")
+    return n_past
 
 
 def _check_total(current: dict[str, Any], total: Any) -> None:

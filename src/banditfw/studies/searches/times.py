@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from banditfw.search.batches import Label, label_of, read_date
 from banditfw.search.trials import own_column
 from banditfw.studies.sheet import OWN_COLUMNS, Sheet
 from banditfw.tables.dates import holds_dates, read_dates
+from banditfw.tables.problems import Problems
 from banditfw.tables.spelling import fold
 from banditfw.tables.table import Column, Table, make_column
 
@@ -56,10 +58,11 @@ def _one_date(table: Table, given: object) -> datetime.datetime | None:
     if not holds_dates(typed, named=True):
         hint = nearest(given, [column.name for column in table.columns])
         raise ValueError(f"{quoted(given)} is no date, and no column of {table.source}: {hint}")
-    try:
-        return read_dates(table, typed)[0]
-    except ValueError:
-        raise ValueError(f"write {keyword('date')} as 2026-03-31, not {quoted(given)}") from None
+    alone = replace(table, row_numbers=np.ones(1, np.int64), problems=Problems())
+    (date,) = read_dates(alone, typed)
+    if alone.problems:
+        raise ValueError(f"write {keyword('date')} as 2026-03-31, not {quoted(given)}")
+    return date
 
 
 def _lone_dates(table: Table, names: Collection[str]) -> Column | None:

@@ -1,8 +1,7 @@
 """The file that lists the variables of an optimisation, and columns that hold their values."""
 
 import math
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,13 @@ from banditfw.search.goals import VALUE
 from banditfw.search.problem import Problem
 from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
+from banditfw.studies.searches.choices import matching, read_option, split_choices
 from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
 from banditfw.tables.frames import as_cell
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, parse_number
+from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column, Table
 from banditfw.tables.write import as_text
 
@@ -52,6 +53,11 @@ def read_variables(
     headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
     options = options._replace(percent=options.percent or "marked")  # each row has its own unit
     table = table_from(given, "variables", options, headings, enough=1)
+    with table.checked():
+        return _read_variables(without_last_total(table), known)
+
+
+def _read_variables(table: Table, known: Mapping[str, Variable] | None) -> Variables:
     _require_size(table, "variables", MAX_VARIABLES)
     columns = _find_columns(table)
     table.require_distinct(columns["name"], key=fold)
@@ -65,7 +71,7 @@ def read_variables(
         name = spellings.get(fold(name), name)
         typed = {role: column[row] for role, column in cells.items()}
         earlier = getattr((known or {}).get(name), "options", ())
-        try:
+        with table.reading_row(row):
             variable = _choice(typed, earlier) if is_choice[row] else _range(numbers[row], typed)
             if _meaning(typed, "role") == "context":
                 context[name] = variable
@@ -80,8 +86,6 @@ def read_variables(
                 )
             if known is None and "current" in typed:
                 _require_within(variables[name], current.get(name))
-        except ValueError as error:
-            raise table.error(row, str(error)) from None
     return Variables(variables, context, current or None)
 
 
@@ -90,9 +94,16 @@ def read_candidates(
 ) -> list[Any]:
     table = table_from(given, "candidates", options, list(variables))
     _require_size(table, "rows", MAX_CANDIDATES)
-    for name in variables:
-        table.text(table.column(name))
-    return read_settings(table, variables)
+    with table.checked():
+        table = without_last_total(table)
+        for name in variables:
+            table.text(table.column(name))
+        return read_settings(table, variables)
+
+
+def choice_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, Column]:
+    choices = (name for name, variable in variables.items() if isinstance(variable, Choice))
+    return {name: column for name in choices if (column := table.find(name, as_text(name)))}
 
 
 def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[str, Any]]:
@@ -108,7 +119,7 @@ def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[
         elif isinstance(variable, Range):
             _refuse_doubtful_percentages(table, column, variable, values[name])
         for setting, text, value in zip(settings, column.cells(), values[name], strict=True):
-            if text:
+            if text and value == value and value is not None:  # or else it was refused
                 setting[name] = value
     return settings
 
@@ -166,7 +177,7 @@ def _refuse_doubtful_percentages(
         if "%" in text and variable.upper > 2 and 0 < 100 * value <= 2 * variable.upper:
             problem = f"{column.name} is {text!r}, which is {value:.12g}"
             span = f"its range is {variable.lower:.12g} to {variable.upper:.12g}"
-            raise table.error(row, f"{problem}, but {span}: write the numbers without the sign")
+            table.refuse(row, f"{problem}, but {span}: write the numbers without the sign")
 
 
 def _read_options(table: Table, column: Column, choice: Choice) -> list[Any]:
@@ -175,7 +186,7 @@ def _read_options(table: Table, column: Column, choice: Choice) -> list[Any]:
         try:
             options[code] = text and read_option(column.name, text, choice.options)
         except ValueError as error:
-            raise table.error((column.codes == code).argmax(), str(error)) from None
+            table.refuse(column.codes == code, str(error))
     return options[column.codes].tolist()
 
 
@@ -216,7 +227,7 @@ def _read_numbers(
 
 def _meaning(typed: dict[str, str], column: str) -> Any:
     meanings, text = _WORDS[column], typed.get(column, "")
-    if (word := _plain(text)) not in meanings:
+    if (word := text.casefold()) not in meanings:
         allowed = ", ".join(filter(None, meanings))
         raise ValueError(f"the {column} {quoted(text)} is unknown: write {allowed} or nothing")
     return meanings[word]
@@ -232,12 +243,10 @@ def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
     for role in ("lower", "upper", "step", "scale"):
         if typed.get(role):
             raise ValueError(f"{quoted(typed['name'])} has choices, so leave its {role} empty")
-    options = [text for option in typed["choices"].split(",") if (text := option.strip())]
-    if len(options) == 1 and any(mark in options[0] for mark in ";|"):
-        raise ValueError(f"separate the choices {quoted(options[0])} by commas")
+    options = split_choices(typed["choices"])
     spelt = {as_cell(option).strip(): option for option in earlier}
     others = [option for text, option in spelt.items() if text not in options]
-    options = [spelt[x] if x in spelt else (_matches(x, others) or [x])[0] for x in options]
+    options = [spelt[x] if x in spelt else (matching(x, others) or [x])[0] for x in options]
     return Choice(options, per_batch=_meaning(typed, "role") == "batch")
 
 
@@ -246,27 +255,3 @@ def _require_within(variable: Variable, current: Any) -> None:
         raise ValueError("current is empty")
     if isinstance(variable, Range) and not variable.lower <= current <= variable.upper:
         raise ValueError(f"the current value {current:g} is outside its bounds")
-
-
-def read_option(name: str, text: str, options: Sequence[Any]) -> Any:
-    if found := _matches(text, options):
-        return found[0]
-    raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
-
-
-def _matches(text: str, options: Sequence[Any]) -> list[Any]:
-    """Return the one option that people or spreadsheets have turned into this text, or none."""
-    numbers = {parse_number(text, mark) for mark in MARKS}
-    tests: tuple[Callable[[str], bool], ...] = (
-        lambda option: text in (option, as_text(option)),
-        lambda option: _plain(text) in (_plain(option), _plain(as_text(option))),
-        lambda option: not math.isnan(x := parse_number(option, ".")) and x in numbers,
-    )
-    for same in tests:
-        if len(found := [option for option in options if same(as_cell(option).strip())]) == 1:
-            return found
-    return []
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()

@@ -1,6 +1,7 @@
 """Files of ratings, and of pairs to predict."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from banditfw._core.messages import warn
 from banditfw._core.types import Array
+from banditfw.tables.labels import label_key, merged_labels
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import DATE_NAMES, fold
@@ -32,12 +34,13 @@ def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions)
     """Read the user, item and rating columns: those chosen by name, or else the likely ones."""
     names = [name for name in chosen if name]
     usual = [] if options.header is False else [x for row in _USUAL_NAMES.values() for x in row]
-    table = read_table(path, options, names or usual, None if names else 2, may_have_sum=False)
+    table = read_table(path, options, names or usual, None if names else 2)
     pairs = zip(_USUAL_NAMES.values(), chosen, strict=True)
     found = [table.column(name) if name else table.find(*others) for others, name in pairs]
     users, items, ratings = columns = _completed(table, found)
     names = [column.name for column in columns]
-    return RatingsFile(_pairs(table, users, items), table.numbers([ratings])[:, 0], names)
+    with table.checked():
+        return RatingsFile(_pairs(table, users, items), table.numbers([ratings])[:, 0], names)
 
 
 def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.DataFrame:
@@ -49,11 +52,12 @@ def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.Dat
     numbered = any(ids.str.isdecimal().all() for ids in known.values())
     if table.has_header and all(column is None for column in found) and not numbered:
         table = read_table(path, options._replace(header=False))
-    pairs = _pairs(table, *_completed(table, found))
+    with table.checked():
+        pairs = _pairs(table, *_completed(table, found))
+    key = partial(label_key, match_case=options.match_case)
     for role, ids in known.items():
-        guarded = {as_text(id): id for id in ids if as_text(id) not in ids}  # as we wrote them
-        unguarded = pairs[role].map(lambda id, guarded=guarded: guarded.get(id, id))
-        pairs[role] = unguarded.astype("category")
+        spelt = {key(form(id)): id for form in (as_text, str) for id in ids}  # as we wrote them too
+        pairs[role] = pairs[role].map(lambda id, x=spelt: x.get(key(id), id)).astype("category")
         if (unknown := pairs[role].cat.categories.difference(ids)).size:
             warn(f"{path}: no ratings for {unknown.size} of its {role}s, such as {unknown[0]!r}")
     return pairs
@@ -82,5 +86,8 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
 
 def _pairs(table: Table, users: Column, items: Column) -> pd.DataFrame:
     table.text(users), table.text(items)
-    roles = {"user": users, "item": items}
+    merged = partial(
+        merged_labels, source=table.source, match_case=table.notation.options.match_case
+    )
+    roles = {"user": merged(users), "item": merged(items)}
     return pd.DataFrame({r: pd.Categorical.from_codes(c.codes, c.texts) for r, c in roles.items()})

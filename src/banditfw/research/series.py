@@ -1,7 +1,6 @@
 """A table with one row for each round."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import pandas as pd
 
 from banditfw._core.types import Array
 from banditfw.tables.spelling import DATE_NAMES, fold, is_number
+from banditfw.tables.summaries import without_summaries
 from banditfw.tables.table import Column, Table
 
 _COUNTER_NAMES = frozenset({"t", "id", "index", "round", "period", "unnamed:0"})
@@ -27,7 +27,12 @@ class Series(NamedTuple):
 
 def read_series(table: Table, chosen: Sequence[str] = ()) -> Series:
     """Split a table into its numbers, or the chosen columns, and its labels."""
-    table.require_rows()
+    with table.checked():
+        table.require_rows()
+        return _split(without_summaries(table), chosen)
+
+
+def _split(table: Table, chosen: Sequence[str]) -> Series:
     picked = [table.column(name) for name in chosen]
     labels, columns = list[Column](), list[Column]()
     for column in table.columns:
@@ -66,8 +71,8 @@ def _newest_first(table: Table, column: Column) -> bool | None:
     if missing.mean() > 0.5:
         return None
     if missing.any():
-        row = int(missing.argmax())
-        raise table.error(row, f"{column.name} is {column.cells()[row]!r}, which is not a date")
+        table.refuse_cells(column, column.codes[missing], "which is not a date")
+        return None
     readings = [dates for dates in readings if not dates.hasnans]
     if any(dates.is_monotonic_increasing for dates in readings):
         return False
@@ -77,12 +82,13 @@ def _newest_first(table: Table, column: Column) -> bool | None:
         return None  # without a year, months and weeks come round again
     backward = min((dates[1:] < dates[:-1] for dates in readings), key=np.sum)
     row = int((backward if backward.mean() < 0.5 else ~backward).argmax()) + 1
-    raise table.error(row, f"{column.name} is out of order: sort the rows by date")
+    table.refuse(row, f"{column.name} is out of order: sort the rows by date")
+    return None
 
 
 def _dates(column: Column, day_first: bool) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # about guessing the format
-        read = partial(pd.to_datetime, column.texts, errors="coerce", dayfirst=day_first, utc=True)
-        if (dates := read()).hasnans:
-            dates = read(format="mixed")
+    read = partial(pd.to_datetime, column.texts, errors="coerce", utc=True)
+    if (dates := read(format="ISO8601")).hasnans:
+        year_first = pd.Series(column.texts).str.match(r"\d{4}")
+        dates = read(format="mixed").where(year_first, read(format="mixed", dayfirst=day_first))
     return dates[column.codes]

@@ -1,0 +1,99 @@
+"""Rows without a ticket that equal earlier ones: a sheet that is told again, or a new run."""
+
+import json
+import sqlite3
+from typing import Any, NamedTuple
+
+from banditfw._core.messages import keyword
+from banditfw.search.campaign import Campaign
+from banditfw.search.problem import Problem
+from banditfw.search.trials import TrialRecord
+from banditfw.studies.sheet import Entry, Intent, Result, Sheet
+
+_NO_CHANCE = 3  # equal rows, which are too many for new runs
+
+
+class _EarlierSheet(NamedTuple):
+    name: str
+    tickets: set[int]  # with those that its rows without one were given
+    had_new_runs: bool
+
+
+def result_of(row: TrialRecord) -> Result:
+    return Result(row.status, row.outcomes, row.made, row.date)
+
+
+def identified(
+    db: sqlite3.Connection, campaign: Campaign, sheet: Sheet, entries: list[Entry], intent: Intent
+) -> list[Entry]:
+    """Runs of one setting on different dates are different runs, whatever they gave."""
+    twins = _twins(campaign, sheet, [entry for entry in entries if entry.ticket is None], intent)
+    asked = {entry.id for entry in entries if entry.ticket is not None}
+    present = asked | {twin.id for rows in twins.values() for twin in rows}
+    earlier = _earlier_sheets(db) if twins else {}
+
+    def is_told_again(entry: Entry, twin: TrialRecord) -> bool:
+        name, tickets, had_new_runs = earlier[twin.id]
+        if tickets & asked or (twin.date is not None and twin.date == entry.result.date):
+            return True
+        if intent.new_runs and not had_new_runs and len(tickets) == len(entries):
+            return False  # the flag could mean nothing else
+        return tickets <= present and (name == sheet.name or len(twins) >= _NO_CHANCE)
+
+    found, taken = [], set[int]()
+    for entry in entries:
+        free = [twin for twin in twins.get(entry.row, ()) if twin.id not in taken]
+        if same := next((twin for twin in free if is_told_again(entry, twin)), None):
+            result = entry.result._replace(made=same.made, date=entry.result.date or same.date)
+            entry = entry._replace(ticket=same.id, result=result)
+            taken.add(same.id)
+        elif free and not intent.new_runs:
+            equal = f"it equals ticket {free[0].id}, from {earlier[free[0].id].name}"
+            advice = f"If it is a new run, pass {keyword('new_runs', True)} or give both a date"
+            sheet.table.refuse(entry.row, f"{equal}. {advice}; if not, remove the row")
+        found.append(entry)
+    if n_new := sum(entry.ticket is None for entry in found):
+        campaign.require_room(n_new)
+    return found
+
+
+def _twins(
+    campaign: Campaign, sheet: Sheet, entries: list[Entry], intent: Intent
+) -> dict[int, list[TrialRecord]]:
+    """Return the runs that equal each row, and refuse a row that seems to have lost its ticket."""
+    problem, by_setting, twins = campaign.problem, dict[Any, list[TrialRecord]](), {}
+    for row in campaign.trials.rows.values() if entries else ():
+        if row.asked is None or row.status == "pending":
+            by_setting.setdefault(_key(row.setting, problem), []).append(row)
+    for entry in entries:
+        result, essential = entry.result, problem.outcomes.essential
+        rows = by_setting.get(_key(result.made, problem), [])
+        then = [x for x in rows if result.date is None or x.date in (None, result.date)]
+        if same := [x for x in then if x.was_run and _repeats(result, x)]:
+            twins[entry.row] = same
+            continue
+        for row in () if intent.new_runs else then:
+            has_value = all(row.outcomes.get(x) == result.outcomes.get(x) for x in essential)
+            if intent.correct or row.status == "pending" or has_value:
+                advice = f"give it that number, or pass {keyword('new_runs', True)}"
+                sheet.table.refuse(entry.row, f"it has the setting of ticket {row.id}: {advice}")
+                break
+    return twins
+
+
+def _earlier_sheets(db: sqlite3.Connection) -> dict[int, _EarlierSheet]:
+    """Return the sheet on which each ticket first came in."""
+    query = """SELECT source, json_group_array(ticket), max(json_extract(details, '$.new'))
+        FROM entries WHERE status != 'noted' GROUP BY sheet ORDER BY sheet DESC"""
+    sheets = (_EarlierSheet(x, {*json.loads(ids)}, bool(new)) for x, ids, new in db.execute(query))
+    return {ticket: sheet for sheet in sheets for ticket in sheet.tickets}
+
+
+def _repeats(result: Result, twin: TrialRecord) -> bool:
+    return result._replace(made=twin.made, date=twin.date).agrees_with(result_of(twin))
+
+
+def _key(setting: Any, problem: Problem) -> tuple[Any, ...]:
+    """A spreadsheet keeps 15 digits."""
+    values = (setting.get(x, problem.retired.held.get(x)) for x in problem.layout.recorded)
+    return tuple(x if isinstance(x, str | None) else f"{x + 0.0:.12g}" for x in values)

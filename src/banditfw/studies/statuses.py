@@ -1,0 +1,86 @@
+"""A sheet's word on whether a row has a result at all, which overrules a number beside it."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from banditfw._core.messages import keyword, listing, quoted, warn
+from banditfw._core.types import Mask
+from banditfw.studies.sheet import OWN_COLUMNS, Sheet
+from banditfw.tables.spelling import fold, is_number
+from banditfw.tables.table import Column, Table
+
+OWN_WORDS = ("told", "failed", "missing", "pending", "discarded")  # as an export has them
+
+_HEADING = re.compile(r"(run|trial|job|test|result|response)?(status|state)(\(trial\))?")
+_LOST = {
+    "failed": r"(run |trialstate\.)?(fail|error|crash|abort|abandon|timed? ?out|oom|fehl|échec)"
+    r"\w*\b.*|killed|diverged|unsuccessful|not ok|nok",
+    "missing": r"missing|non.?respon\w*|no (response|answer|reply|contact)|refus\w*|unreachable",
+}
+_FINE = r"|told|pending|ok(ay)?|done|good|valid|(trialstate\.)?(complete|finish|succe|pass)\w*"
+_DOUBTFUL = r"(exclud|discard|invalid|ignor|void|cancel|reject|outlier|prun|skip|miss|bad|run)\w*"
+_TICKED = {  # a heading, and what a cell under it says of a failed run
+    "fail(ed|ure)?|crashed|aborted": "true|yes|y|x|1",
+    "success(ful)?|succeeded|ok": "false|no|n|0",
+}
+
+
+def apply_statuses(
+    sheet: Sheet, no_value: str, results: Sequence[str], taken: Collection[str]
+) -> None:
+    """Put `no_value` under the `results` of each row that says it has none.
+
+    `taken` are the headings that mean something else in this study.
+    """
+    table, own = sheet.table, set(map(fold, [*taken, *results, *OWN_COLUMNS]))
+    values = [sheet.column(name) for name in results if sheet.has(name)]
+    has_number, lost = np.zeros((2, len(table)), bool)
+    for column in values:
+        has_number |= np.array([*map(is_number, column.texts)], bool)[column.codes]
+    for column in (x for x in table.columns if fold(x.name) not in own):
+        if _HEADING.fullmatch(fold(column.name)):
+            lost |= _saying(column, _LOST[no_value])
+        if no_value == "failed":
+            lost |= _ticked(column)
+            _question_others(table, column, has_number)
+    if (overruled := lost & has_number).any():
+        rows = listing(map(str, table.row_numbers[overruled]))
+        cause = f"is marked as {no_value}, so the number there is kept only as a note"
+        warn(f"{table.source}: row {rows} {cause}")
+    for column in values if lost.any() else ():
+        sheet.overrule(column, lost, no_value)
+
+
+def _saying(column: Column, words: str) -> Mask:
+    matches = [bool(re.fullmatch(words, text, re.IGNORECASE)) for text in column.texts]
+    return np.array(matches, bool)[column.codes]
+
+
+def _ticked(column: Column) -> Mask:
+    words = (x for heading, x in _TICKED.items() if re.fullmatch(heading, fold(column.name)))
+    return _saying(column, next(words, "(?!)"))
+
+
+def _question_others(table: Table, column: Column, has_number: Mask) -> None:
+    """Speak up where a run's number is about to count, though a word beside it may disown it."""
+    failed = _saying(column, _LOST["failed"]) & has_number
+    if not _HEADING.fullmatch(fold(column.name)):
+        if failed.any():
+            row, flag = failed.argmax(), keyword("columns", {column.name: "status"})
+            cell = f"{column.name} is {quoted(column.cells()[row])}"
+            warn(
+                f"{table.place(row)}: {cell}, yet its value counts. If the run failed, pass {flag}"
+            )
+        return
+    doubtful = _saying(column, _DOUBTFUL) & has_number
+    for row in np.flatnonzero(doubtful):
+        advice = "write failed or ok there, or remove the row"
+        table.refuse(
+            row, f"{column.name} is {quoted(column.cells()[row])} beside a value: {advice}"
+        )
+    if (unknown := has_number & ~(failed | doubtful | _saying(column, _FINE))).any():
+        words = listing(map(quoted, dict.fromkeys(column.cells()[unknown])))
+        advice = "their values count. Write failed for a run without a result"
+        warn(f"{table.source}: some rows have the {column.name} {words}, and {advice}")

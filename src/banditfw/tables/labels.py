@@ -1,0 +1,34 @@
+"""Labels that people mean to be the same: the one rule for groups, users and items."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from banditfw._core.messages import keyword, quoted, warn
+from banditfw.tables.table import Column
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+
+
+def label_key(text: str, *, match_case: bool = False) -> str:
+    """Reduce a label to what does not depend on its kinds of space, and perhaps its letter case."""
+    spaced = " ".join((text if text.isascii() else _INVISIBLE.sub("", text)).split())
+    return spaced if match_case else spaced.casefold()
+
+
+def merged_labels(column: Column, source: str, *, match_case: bool) -> Column:
+    """Give all spellings of a label the most common one, and say so."""
+    keys = np.array([label_key(text, match_case=match_case) for text in column.texts], object)
+    groups, distinct = pd.factorize(keys)
+    if distinct.size == keys.size:
+        return column
+    usual = pd.Series(np.bincount(column.codes)).groupby(groups).idxmax().to_numpy()
+    first, *others = np.setdiff1d(np.arange(keys.size), usual)
+    both = (
+        f"{quoted(column.texts[first])} is taken for {quoted(column.texts[usual[groups[first]]])}"
+    )
+    more = f", and likewise {len(others)} more" if others else ""
+    advice = "" if match_case else f". If letter case matters, pass {keyword('match_case', True)}"
+    warn(f"{source}: under {column.name}, {both}{more}{advice}")
+    return column._replace(codes=groups[column.codes], texts=column.texts[usual])

@@ -1,0 +1,156 @@
+"""Rows that sum up other rows. One would pass for a run, or double a ledger's total."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from banditfw._core.messages import keyword, quoted, warn
+from banditfw._core.types import Array, Mask
+from banditfw.tables.problems import Problems
+from banditfw.tables.spelling import NO_VALUE, is_number
+from banditfw.tables.table import Column, Table
+
+_SUM = r"totals?|totale|totaal|sum|summe|gesamt\w*|somme|suma|итого|合計|合计"
+_TOTAL = rf"(grand |sub-?|zwischen)?({_SUM})"
+_MEAN = r"(averages?|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|st\w*\.? ?dev\w*)"
+_JUST_TOTAL = re.compile(rf"{_TOTAL}\s*(:|\(.*\):?)?", re.IGNORECASE)
+_WITH_TOTAL = re.compile(rf"^{_TOTAL}\b|\b{_TOTAL}:?$", re.IGNORECASE | re.MULTILINE)
+_FOOTER = re.compile(rf"({_TOTAL}|{_MEAN})\b.*|.*\b({_TOTAL}|{_MEAN}):?", re.IGNORECASE)
+_EXTREME = re.compile(r"(min|max)(imum|\.)?:?", re.IGNORECASE)
+_MIN_TERMS = 4  # in sums without such a name; fewer add up by chance
+_ENOUGH = 50  # subtotals to name
+_LAST = 8  # rows in which to look for a footer
+
+
+def without_summaries(
+    table: Table, ids: Column | None = None, options: Sequence[Column] = ()
+) -> Table:
+    """Leave out a last row that is named Total and is one. Refuse any other such row.
+
+    A row is known by its id, or else by its first text. A cell among `options` is never a name.
+    """
+    if table.notation.options.keep_totals or len(table) < 2:
+        return table
+    amounts = [x for x in table.columns if x is not ids and _holds_amounts(x)]
+    words = [x for x in table.columns if not any(x is option for option in options)]
+    words = words if ids is None else [ids, *words]
+    sums, last = dict(_sums(table, amounts, words)), len(table) - 1
+    footer = dict(_footer(words, last, _LAST if amounts else 1))
+    if {*sums} == {*footer} == {last} and _JUST_TOTAL.fullmatch(footer[last]):
+        return without_last_total(table)
+    advice = f"remove the row, or keep it with {keyword('keep_totals', True)}"
+    for row, name in sums.items():
+        table.refuse(
+            row, f"its {name} is the sum of the rows {'above' if row else 'below'}: {advice}"
+        )
+    for row in footer.keys() - sums.keys():
+        table.refuse(row, f"{quoted(footer[row])} may sum up the other rows: {advice}")
+    return table.without_refused_rows()
+
+
+def without_last_total(table: Table) -> Table:
+    """This alone suits a table in which no record can be named Total, such as one of tickets."""
+    if table.notation.options.keep_totals or len(table) < 2:
+        return table
+    if not _JUST_TOTAL.fullmatch(label := _label(table.columns, len(table) - 1)):
+        return table
+    advice = f"to keep it, pass {keyword('keep_totals', True)}"
+    warn(f"{table.place(-1)}: {label!r} is taken for a sum and left out; {advice}")
+    return table.take(slice(-1))
+
+
+def _label(columns: Sequence[Column], row: int) -> str:
+    return next((text for column in columns if (text := column.texts[column.codes[row]])), "")
+
+
+def _footer(words: Sequence[Column], last: int, depth: int) -> Iterator[tuple[int, str]]:
+    """Yield the rows below all records with a name such as Average, which no other row has.
+
+    Max is also a person, so that name counts only beside another.
+    """
+    labels = {row: _label(words, row) for row in range(last, max(last - depth, 0), -1)}
+    found = {row for row, x in labels.items() if _FOOTER.fullmatch(x) or _EXTREME.fullmatch(x)}
+    for row, label in labels.items():
+        if row not in found and any(_numbers_in(words, row)):
+            return
+        if row in found and (len(found) > 1 or _FOOTER.fullmatch(label)):
+            column = next(x for x in words if x.texts[x.codes[row]])
+            if (column.codes == column.codes[row]).sum() == 1:
+                yield row, label
+
+
+def _numbers_in(columns: Sequence[Column], row: int) -> Iterator[bool]:
+    return (is_number(column.texts[column.codes[row]]) for column in columns)
+
+
+def _holds_amounts(column: Column) -> bool:
+    texts = [text for text in column.texts[:20] if text.casefold() not in NO_VALUE]
+    return 2 * sum(map(is_number, texts)) > len(texts) > 1
+
+
+def _sums(
+    table: Table, amounts: list[Column], words: Sequence[Column]
+) -> Iterator[tuple[int, str]]:
+    """Yield each row that adds up others, with the column that shows it.
+
+    A row of numbers alone must do so in all its columns, as doses of 1, 1, 2, 4 and 8 add up too.
+    """
+    named, bare = np.zeros(len(table), bool), list[set[int]]()
+    for column in words:
+        if _WITH_TOTAL.search("\n".join(column.texts)):
+            named |= np.array([bool(_WITH_TOTAL.search(x)) for x in column.texts])[column.codes]
+    for column in amounts:
+        values = np.full(len(table), np.nan)
+        with contextlib.suppress(ValueError):
+            values = replace(table, problems=Problems()).numbers([column])[:, 0]
+        yield from ((row, column.name) for row in _named_sums(np.nan_to_num(values), named))
+        rows = _unnamed_sums(np.nan_to_num(values))
+        labels = [_label(words, row) for row in rows]
+        if rows and not any(map(is_number, labels)):
+            yield from ((row, column.name) for row in rows)
+        elif not np.isnan(values[-1]):
+            bare.append({*rows})
+    if bare and all(rows == {len(table) - 1} for rows in bare):
+        yield len(table) - 1, amounts[0].name
+
+
+def _named_sums(values: Array, named: Mask) -> Iterator[int]:
+    """Yield the named rows that, but for rounding, add up all others or those since the latest."""
+    reached, after = np.append(0, np.cumsum(np.where(named, 0, values))), 0
+    for row in np.flatnonzero(named & (values != 0)).tolist():
+        since = [reached[row] - reached[after]] if row > after + 1 else []
+        slack = max(1e-3 * abs(values[row]), 0.5 * values[row].is_integer())
+        if any(abs(values[row] - total) <= slack for total in (*since, reached[-1])):
+            yield row
+        after = row + 1
+
+
+def _unnamed_sums(values: Array) -> list[int]:
+    """Return rows that each add up a group, if such groups make up the whole table."""
+    if rows := _closing_groups(values):
+        return rows
+    if values[-1] and len(rows := _closing_groups(values[:-1])) > 1:  # above a grand total
+        return [*rows, values.size - 1]
+    heads = [values.size - 1 - row for row in _closing_groups(values[::-1])]
+    return heads if len(heads) > 1 else []
+
+
+def _closing_groups(values: Array) -> list[int]:
+    reached, rows, end = np.append(0, np.cumsum(values)), list[int](), values.size - 1
+    counted = np.append(0, np.cumsum(values != 0))
+    n_added = 0  # of the terms in groups of two or more
+    while end > 0 and len(rows) < _ENOUGH:
+        slack = max(
+            1e-9 * abs(reached[end]), 0.51 * (abs(values[end]) > 200 and values[end] % 1 == 0)
+        )
+        (starts,) = np.nonzero(abs(reached[end] - reached[:end] - values[end]) <= slack)
+        if not values[end] or not starts.size:
+            return []
+        n_terms = counted[end] - counted[starts[0]]
+        n_added += n_terms if n_terms > 1 else -1
+        rows.append(end)
+        end = int(starts[0]) - 1
+    return rows if end != 0 and n_added >= _MIN_TERMS else []

@@ -17,7 +17,7 @@ demo: $(VENV)/.core
 	$(BIN)/python examples/tour.py results
 	$(BIN)/banditfw compare --problem digits --horizon 20000 --out results
 
-# The README's picture. It needs Chromium.
+# The manual's picture of a report. It needs Chromium.
 picture: $(VENV)/.test
 	$(BIN)/python examples/tour.py results --picture docs/images/report.png
 

@@ -24,39 +24,64 @@ plugins:
 nav:
   - Start: index.md
   - Find the best setting:
-      - experiments.md
-      - goals.md
-      - claims.md
-      - budget.md
-      - tuning.md
-      - minimize.md
+      - Guides:
+          - search/recipe.md
+          - search/experiments.md
+          - search/goals.md
+          - search/claims.md
+          - search/budget.md
+          - search/amend.md
+          - search/tuning.md
+          - search/minimize.md
+      - Reference:
+          - search/reference/spaces.md
+          - search/reference/behaviour.md
+          - search/reference/methods.md
+          - search/reference/optuna.md
   - Estimate from samples:
-      - sampling.md
-      - judge.md
-      - register.md
-      - audit.md
-  - Work for weeks:
-      - studies.md
-      - amend.md
-      - reports.md
+      - Guides:
+          - sampling/estimate.md
+          - sampling/judge.md
+          - sampling/register.md
+          - sampling/audit.md
+      - Reference:
+          - sampling/reference/sampler.md
+          - sampling/reference/intervals.md
+          - sampling/reference/audits.md
+          - sampling/reference/r.md
   - Learn online:
-      - online.md
-      - matrices.md
-      - routes.md
-      - allocation.md
-      - completion.md
-      - research.md
-      - extend.md
-  - Reference:
-      - learners.md
-      - sets.md
-      - spaces.md
-      - intervals.md
-      - integration.md
+      - Guides:
+          - online/learn.md
+          - online/matrices.md
+          - online/routes.md
+          - online/allocation.md
+          - online/completion.md
+          - online/research.md
+          - online/extend.md
+      - Reference:
+          - online/reference/learners.md
+          - online/reference/sets.md
+          - online/reference/factored.md
+          - online/reference/streams.md
+          - online/reference/ucb.md
+          - online/reference/completer.md
+          - online/reference/departures.md
+  - Keep a study:
+      - Guides:
+          - studies/reports.md
+      - Reference:
+          - studies/reference/commands.md
+          - studies/reference/sheets.md
+          - studies/reference/findings.md
+  - For any job:
       - files.md
       - storage.md
       - api.md
-  - Background:
-      - benchmarks.md
-      - departures.md
       - code.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/search.md
+      - benchmarks/black-box.md
+      - benchmarks/sampling.md
+      - benchmarks/online.md
+      - benchmarks/ratings.md

@@ -1,4 +1,4 @@
-"""The three jobs, on simulated results: `python examples/tour.py [FOLDER] [--picture FILE]`.
+"""The main jobs, on simulated results: `python examples/tour.py [FOLDER] [--picture FILE]`.
 
 The picture needs Playwright and Chromium.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 import banditfw as bfw
 
@@ -44,6 +45,27 @@ def experiment(folder):
         )
     found = study.report()
     print(f"Experiment: {found['recommended']} gains about {found['gain']:.1f}")
+    return study, {}
+
+
+def goals(folder):
+    """Trade a paint's gloss against its cost, with its viscosity near a target."""
+    amounts = {"resin": (20, 70), "pigment": (5, 30), "solvent": (10, 70)}
+    study = bfw.Study.optimize(
+        folder / "paint.study",
+        bfw.Space({name: bfw.Range(*ends, step=0.5) for name, ends in amounts.items()}),
+        total=100,
+        goals=["maximize gloss", "minimize cost", "viscosity near 2500"],
+        formulas={"cost": "(3.1 * resin + 9 * pigment + 0.8 * solvent) / 100"},
+        budget=24,
+        seed=0,
+    )
+    while len(sheet := study.ask(6)):
+        gloss = rng.normal(40 + 0.6 * sheet.resin + 0.5 * sheet.pigment, 1)
+        viscosity = rng.normal(300 * np.exp(0.03 * sheet.resin + 0.05 * sheet.pigment), 60)
+        study.tell(sheet.assign(gloss=gloss.round(1), viscosity=viscosity.round(-1)))
+    found = study.report()
+    print(f"Several goals: of {len(found['front'])} trade-offs, it picks {found['recommended']}")
     return study, {}
 
 
@@ -82,6 +104,29 @@ def audit(folder):
     return study, {"tolerable": "5%"}
 
 
+def large_matrix(n=20_000):
+    """Learn a matrix that would take 3 GB from a stream of its entries, on thin factors."""
+    truth = bfw.LowRank(rng.normal(size=(n, 2)), [1, 1], rng.normal(size=(n, 2)))
+    ball = bfw.NuclearBall((n, n), radius=3 * n, factored=True)
+    learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
+    for _ in range(50):
+        entries, query = tuple(rng.integers(n, size=(2, 8 * n))), learner.ask()
+        errors = query.points[0][entries] - truth[entries]
+        learner.tell(query, scipy.sparse.coo_array((errors, entries), shape=(n, n)))
+    left = np.mean(errors**2) / np.mean(truth[entries] ** 2)
+    print(f"Factored learner: on a {n:,} x {n:,} matrix, the relative squared error is {left:.0e}")
+
+
+def allocation():
+    """Spread 5,000 draws over three sources, by upper-confidence Frank-Wolfe."""
+    best = np.array([0.5, 0.3, 0.2])
+    allocator = bfw.UCBFrankWolfe(bfw.objectives.CobbDouglas(3))
+    for _ in range(5000):
+        draw = allocator.ask()
+        allocator.tell(draw, rng.normal(best[draw.arm], 0.1))
+    print(f"Allocation: the shares are {allocator.proportions.round(2)}; the best are {best}")
+
+
 def photograph(report, picture):
     from playwright.sync_api import sync_playwright
 
@@ -99,9 +144,11 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for job in (experiment, survey, audit):
+        for job in (experiment, goals, survey, audit):
             study, question = job(Path(scratch))
             study.write_report(report := arguments.folder / f"{job.__name__}.html", **question)
             print(f"  see {report}")
+    large_matrix()
+    allocation()
     if arguments.picture:
         photograph(arguments.folder / "experiment.html", arguments.picture)

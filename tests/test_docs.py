@@ -44,7 +44,7 @@ def run_blocks(text, cli):
 
 # A page shows what its own seeds give.
 @pytest.mark.fixed_seeds
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_code_on_a_page_runs(page, cli):
     run_blocks(page.read_text(), cli)
 

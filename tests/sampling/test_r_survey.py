@@ -68,7 +68,7 @@ def test_our_figures_are_those_that_r_gave(design):
 
 
 def by_r(design):
-    manual = (Path(__file__).parents[2] / "docs/register.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/sampling/reference/r.md").read_text()
     calls, questions = re.search(r"```r\n(.*)\n\n(.*?)\n```", manual, re.DOTALL).groups()
     fixed(design).to_frame().to_csv("rows.csv")
     shown = (

@@ -66,7 +66,7 @@ def test_its_own_file_is_copied_once_someone_has_edited_it(desk, cli, command):
 
 def test_a_half_filled_sheet_survives_every_writer(desk, refused):
     desk("ask", "-n", 2, "--out", "f.csv")
-    Path("f.csv").write_text(sheet := Path("f.csv").read_text().replace(",,", ",7,", 1))
+    Path("f.csv").write_text(sheet := Path("f.csv").read_text().replace(",,", ",about 7,", 1))
     for command in ("ask study --out f.csv", *(x for x in WRITERS if WRITERS[x] == "f.csv")):
         refused(*command.split())
     assert Path("f.csv").read_text() == sheet

@@ -80,6 +80,31 @@ def test_rows_of_sums_and_averages_are_no_runs(cli):
 
 
 @pytest.mark.parametrize(
+    ("past", "rows"),
+    [
+        (
+            "run,oil,wax,mixer,value|1,2,1,rotor,5|2,4,2,rotor,7|Mean,3,1,rotor,6|SD,1,1,rotor,1",
+            [4, 5],
+        ),
+        (
+            "oil,wax,mixer,value,note|2,1,rotor,5,|4,3,rotor,7,|3,2,rotor,6,average|9,0,rotor,1,",
+            [4],
+        ),
+        ("mixer,oil,wax,value|rotor,2,1,5|paddle,4,3,8|Average,3,2,6.5", [4]),
+    ],
+)
+def test_statistics_are_found_wherever_their_name_stands(cli, past, rows):
+    status, _, said = start(cli, past.replace("|", "\n"), variables=MIXERS)
+    assert (status, [row for row in range(2, 6) if f"row {row}:" in said]) == (1, rows)
+
+
+def test_an_option_named_mean_is_one():
+    space = bfw.Space({"pooling": bfw.Choice(["max", "min", "mean"])})
+    data = pd.DataFrame({"pooling": ["max", "min", "mean"], "value": [1, 3, 2]})
+    assert len(bfw.Study.optimize("s", space, data=data).history()) == 3
+
+
+@pytest.mark.parametrize(
     ("typed", "options"),
     [
         (
@@ -112,7 +137,9 @@ def asked(value, upper):
     return study, study.ask(2).query("dose < @upper")
 
 
-@pytest.mark.parametrize(("value", "upper", "written"), [(0.265, 100, 0), (334.77, 400, 335)])
+@pytest.mark.parametrize(
+    ("value", "upper", "written"), [(0.265, 100, 0), (334.77, 400, 335), (37.288, 80, 37.5)]
+)
 def test_the_model_learns_from_a_setting_as_it_was_rounded(value, upper, written):
     study, sheet = asked(value, upper)
     with pytest.warns(UserWarning, match="learns from the numbers on the sheet"):
@@ -158,6 +185,17 @@ def test_a_reused_name_is_not_the_same_sheet_and_a_growing_log_is():
     assert study.tell(pd.concat([monday, tuesday]))[:4] == (2, 1, 0, 3)
 
 
+def test_a_copy_of_a_sheet_is_named_and_the_flag_overrules_that(cli):
+    bfw.Study.optimize("s", DOSE)
+    runs = "dose,value\n1,5\n2,5\n4,6\n"
+    tell(cli, "monday.csv", runs)
+    _, out, said = tell(cli, "tuesday.csv", runs)
+    assert ("3 already told" in out, "copy from monday.csv" in said) == (True, True)
+    assert "3 added" in tell(cli, "tuesday.csv", runs, "--new-runs")[1]
+    assert "--date" in tell(cli, "tuesday.csv", runs, "--new-runs")[2]
+    assert len(history()) == 6
+
+
 def test_a_date_that_comes_later_is_kept():
     study, run = bfw.Study.optimize("s", DOSE), pd.DataFrame({"dose": [100], "value": [5]})
     study.tell(run)
@@ -177,6 +215,13 @@ def test_a_note_on_a_told_or_a_pending_row_is_kept_once(cli, kind):
     assert notes().count("smelt odd") == notes().count("on order") == 1
 
 
+def test_a_column_named_as_one_of_the_exports_is_a_note_elsewhere():
+    study = bfw.Study.sample("s", pd.DataFrame({"size": [1, 5, 3]}))
+    study.tell(study.ask(2).assign(value=1, weight="71 kg"))
+    study.tell(history())
+    assert notes() == " ".join(['{"notes": {"weight": "71 kg"}}'] * 2)
+
+
 def test_a_shown_cell_that_was_edited_is_kept():
     study = bfw.Study.sample("s", pd.DataFrame({"comment": ["old"] * 3, "size": 1.5}))
     study.tell(study.ask(2, show=["comment", "size"]).assign(comment=["old", "new"], value=1))
@@ -192,7 +237,7 @@ def test_a_sheet_says_whose_it_is(cli, refused, kind):
         sheet[columns].to_csv("sheet.csv", index=False)
         assert "another study: it says ours#" in refused("tell", "twin", "sheet.csv")
     assert "Told 2" in ours("tell", "sheet.csv")
-    assert "Told 2" in twin.tell([["ticket", "value"], [1, 3], [2, 4]])
+    assert "Told 2" in twin.tell([["note", "value", "ticket"], ["late", 3, 1], ["", 4, 2]])
 
 
 def test_a_result_that_was_appended_to_the_mark_is_refused(cli, refused):

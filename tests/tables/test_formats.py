@@ -97,7 +97,7 @@ def test_other_formats_give_the_same_study(cli, name, save):
     [
         ("f.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "not a readable workbook"),
         ("f.parquet", b"id\n1\n", "not a table in Parquet"),
-        ("f.jsonl", b'{"id": 1}\n{"id"', "not a table in JSON Lines"),
+        ("f.jsonl", b'{"id": 1}\n{"id"', "JSON Lines: line 2"),
         ("f.csv.gz", gzip.compress(b"id\n1\n" * 99)[:-9], "not a readable gzip"),
     ],
 )
@@ -134,7 +134,12 @@ def test_a_ledger_with_points_before_three_digits_asks(cli, refused, amounts, co
 
 
 @pytest.mark.parametrize(
-    "amounts", ["EUR 100,00|40,00-|25,50 EUR|7,-", "100.00 DR|40.00 CR|25.50|7", "€100|(40)|25.5|7"]
+    "amounts",
+    [
+        "EUR 100,00|40,00-|25,50 EUR|7,-",
+        "100.00 DR|40.00 CR|25.50|7",
+        "€100|(40)|\uff12\uff15\uff0e\uff15|7",
+    ],
 )
 def test_a_ledgers_signs_and_currencies(cli, amounts):
     rows = (f"i{k};{amount}" for k, amount in enumerate(amounts.split("|")))
@@ -149,6 +154,9 @@ def test_a_ledgers_signs_and_currencies(cli, amounts):
         ("a,100.4|b,120.3|c,57.2|Total amount,278", [5], 555.9),
         ("a,10|b,20|North,30|c,35|d,5|e,7|South,47", [4, 8], 154),
         ("a,100|b,120|c,57|Total,260", [5], 537),
+        ("1,100|2,250|3,70|South Total,70|4,5|5,6", [5], 501),
+        ("1,100|2,250|Subtotal,340|3,70|4,90", [4], 850),
+        ("1,100|2,250|Carried forward,350|Brought forward,350|4,90", [4, 5], 1140),
     ],
 )
 def test_rows_that_may_be_sums_are_refused_and_a_flag_keeps_them(cli, refused, rows, named, kept):
@@ -162,6 +170,18 @@ def test_rows_that_may_be_sums_are_refused_and_a_flag_keeps_them(cli, refused, r
 def test_a_last_total_that_is_the_sum_is_left_out(cli):
     Path("f.csv").write_text("id,amount\na,100\nb,120\nc,57\nTotal,277\n")
     assert book_total(cli) == 277
+
+
+def test_names_that_only_resemble_sums_are_records(cli):
+    names = "Total Fitness", "Total", "Max", "Acme", "Stone Developments"
+    pd.DataFrame({"id": names, "amount": [7, 19, 31, 47, 5]}).to_csv("f.csv", index=False)
+    assert book_total(cli) == 109
+
+
+def test_a_ledgers_split_number_and_mixed_currencies_come_with_its_other_problems(refused):
+    Path("f.csv").write_text("id,amount,note\n1,abc,ok\n2,1,950\n3,$5,\n4,EUR 7,\n")
+    complaint = refused(*NEW, "f.csv", "--audit", "amount", "--budget", 2)
+    assert all(part in complaint for part in ("row 2:", "one number 1,950", "row 5:", "mixes"))
 
 
 def test_near_equal_labels_are_one_in_strata_and_in_groups(cli):

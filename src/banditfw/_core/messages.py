@@ -4,12 +4,15 @@ import difflib
 import inspect
 import reprlib
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 _QUOTER = reprlib.Repr()
 _QUOTER.maxstring = 100
+
+_IS_QUIET = ContextVar("is quiet", default=False)
 
 ALIKE = 0.6  # the likeness from which `nearest` suggests a name
 
@@ -64,8 +67,20 @@ def beside(name: Any, taken: Collection[Any], owner: str = "frame") -> Any:
     return f"{name} ({owner})" if name in taken else name
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop our own warnings, in this thread alone."""
+    before = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(before)
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the library the cause was found."""
+    if _IS_QUIET.get():
+        return
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("banditfw."):
         level, frame = level + 1, frame.f_back

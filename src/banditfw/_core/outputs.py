@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from banditfw._core.files import replacing
-from banditfw._core.messages import warn
+from banditfw._core.messages import quietly, warn
 
 _TICK, _WINDOW = 100, 10**7  # nanoseconds: the finest time of Windows, and the most that we shift
 
@@ -65,16 +65,17 @@ def claim(path: Path, output: Output) -> bool:
         raise PermissionError(error.errno, cause, str(path)) from None
     if not path.stat().st_size or path.stat().st_mtime_ns == _stamp(path, output):
         return False
-    if not output.resembles(path):
-        advice = "remove it, or use another name"
-        raise ValueError(f"{path} is not {output.name}, and would be overwritten: {advice}")
-    return not output.is_spare(path)
+    with quietly():  # nobody has asked how this file is read
+        if not output.resembles(path):
+            advice = "remove it, or use another name"
+            raise ValueError(f"{path} is not {output.name}, and would be overwritten: {advice}")
+        return not output.is_spare(path)
 
 
 def _stamp(path: Path, output: Output) -> int:
-    """Return the file's time with a checksum in its last digits, which any edit then spoils.
+    """Return the file's time with a checksum in its last digits. An edit sets another time.
 
-    A CSV has no other place for a mark.
+    A CSV has no other place for a mark. A file that loses it, as by being copied, counts as edited.
     """
     status = path.stat()
     start = status.st_mtime_ns - status.st_mtime_ns % _WINDOW

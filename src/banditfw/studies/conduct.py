@@ -34,10 +34,9 @@ class Telling(NamedTuple):
 class OpenStudy(Records):
     """A study within one transaction."""
 
-    @property
     @abstractmethod
-    def headings(self) -> list[str]:
-        """Every column that a sheet or an export of this study may have."""
+    def headings_on(self, sheet: Sheet) -> list[str]:
+        """Return those that are the study's own. Cells under any other are notes."""
 
     @property
     def _named(self) -> list[str]:
@@ -130,9 +129,16 @@ class OpenStudy(Records):
             warn(f"{sheet.table.source}: {cause}")
         return telling
 
+    def answers_open_tickets(self, sheet: Sheet) -> bool:
+        """Tell whether a sheet of ours has anything in their results' cells, sound or not."""
+        results = [sheet.column(name).cells() for name in self._sheet_results if sheet.has(name)]
+        rows = zip(sheet.tickets, sheet.marks, *results, strict=True)
+        ours = (id for id, mark, *cells in rows if id and mark == self.setup["mark"] and any(cells))
+        return any(known and known.status == "pending" for known in map(self._result_of, ours))
+
     def notes_on(self, sheet: Sheet) -> dict[int, Any]:
         """Return, by row and heading, all that people wrote besides the results."""
-        notes = sheet.notes(self.headings, self._sheet_results)
+        notes = sheet.notes(self.headings_on(sheet), self._sheet_results)
         if "status" not in map(fold, self._named) and (column := sheet.table.find("status")):
             for row, text in enumerate(column.cells()):
                 if text.casefold() not in ("", *OWN_WORDS):

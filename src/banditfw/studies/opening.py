@@ -1,5 +1,6 @@
 """Open a study of either kind, and judge a file that one of its sheets would replace."""
 
+import contextlib
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -43,14 +44,14 @@ def is_spent(path: Path, study: OpenStudy) -> bool:
     columns = {column.name for column in sheet.table.columns}
     if columns | {"details"} == set(ENTRY_COLUMNS):
         return False
-    known = [*OWN_COLUMNS, *study.headings, HEADING]
-    try:
+    is_untold, is_spare = study.answers_open_tickets(sheet), False
+    with contextlib.suppress(ValueError):  # another study's, perhaps
         telling = study.check(sheet, Intent())
-    except ValueError:  # another study's, perhaps
-        return False
-    if telling.changes:
+        is_untold, is_spare = bool(telling.changes), not (telling.notes or sheet.unfinished)
+    if is_untold:
         raise ValueError(f"{path} has values that are not told: tell it, or use another name")
-    is_plain = columns <= {*known, *map(as_text, known)} and "status" not in columns
-    is_alone = sheet.table.row_numbers[:1].tolist() == [2]  # with no title above
+    known = {*OWN_COLUMNS, *study.headings_on(sheet), HEADING} - {"status"}  # as an export has
+    is_plain = columns <= {*known, *map(as_text, known)}
+    has_title = sheet.table.row_numbers[:1].tolist() != [2]
     is_marked = format_of(path) == "workbook" and holds_more_than_values(path)
-    return is_plain and is_alone and not (is_marked or telling.noted or sheet.unfinished)
+    return is_spare and is_plain and not (has_title or is_marked)

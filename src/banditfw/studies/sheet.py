@@ -2,7 +2,6 @@
 
 import datetime
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from banditfw.studies.marks import HEADING, MARK
 from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
-from banditfw.tables.spelling import MARKS, fold, is_number, parse_number
+from banditfw.tables.spelling import MARKS, fold, is_note, is_number, parse_number
 from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column, Table, make_column
 from banditfw.tables.write import as_text
@@ -150,9 +149,12 @@ class Sheet:
         self.narrow(self.table.without_refused_rows())
 
     def is_bare(self, names: Sequence[str], results: Sequence[str]) -> bool:
-        """Tell whether it has only tickets, results and then notes, and none of these names."""
+        """Tell whether it has only tickets, results and notes, and none of these names."""
         own = self._places([*OWN_COLUMNS, *results, *self.dated_by])
-        return not self._places(names) and own == list(range(len(own)))
+        among = (x for j, x in enumerate(self.table.columns[: max(own, default=0)]) if j not in own)
+        return not self._places(names) and all(
+            is_note(x.name) or fold(x.name) in ("status", HEADING) for x in among
+        )
 
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
         """Return each row's cells under other names, and warn of those that may be results."""
@@ -164,8 +166,8 @@ class Sheet:
         for place, column in enumerate(table.columns):
             if place in taken or not any(column.texts):
                 continue
-            if place - 1 in filled_in:
-                self._refuse_split_number(table.columns[place - 1], column)
+            if place - 1 in filled_in and self._is_file:
+                table.refuse_split_numbers(table.columns[place - 1], column)
             is_numeric = all(is_number(text) for text in column.texts if text)
             if is_numeric and not (self.is_past or table.problems):
                 problem = f"{quoted(column.name)} is no outcome of this study"
@@ -174,22 +176,6 @@ class Sheet:
                 if text:
                     notes.setdefault(row, {})[column.name] = text
         return notes
-
-    def _refuse_split_number(self, values: Column, notes: Column) -> None:
-        """An unquoted 1,950 leaves 1 as the value, and 950 as the note."""
-        notation, pairs = self.table.notation, list(zip(values.cells(), notes.cells(), strict=True))
-        if notation.separator != "," or notation.options.decimal or not self._is_file:
-            return
-        numbered = all(is_number(note) for value, note in pairs if value)
-        if numbered and not re.match("note|comment|remark", fold(notes.name)):
-            return
-        for row, (value, note) in enumerate(pairs):
-            may_be_rest = re.fullmatch(r"(\d+|\d{3}\.\d+)\s*[^\w\s]?", note)
-            if may_be_rest and re.fullmatch(r"[^\w.]*\d+", value):
-                either = f"{values.name} is {value} and {notes.name} is {note}"
-                other = f"they are the one number {value},{note}"
-                advice = f"put that in quotation marks, or pass {keyword('decimal', 'point')}"
-                self.table.refuse(row, f"{either}, or {other}: {advice}")
 
     def _places(self, names: Sequence[str]) -> list[int]:
         folded = {fold(spelt) for name in names for spelt in (name, as_text(name))}
@@ -202,10 +188,10 @@ class Sheet:
             self.table.refuse(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
         return numbers
 
-    def entries(self, no_value: str, name: str, skip: Sequence[str] = ()) -> list[Entry]:
+    def entries(self, no_value: str, name: str) -> list[Entry]:
         """Return one for each row with something under this name, its only outcome so far."""
         values = self.column(name)
-        numbers = self.numbers([values], ("", no_value, *skip))[:, 0].tolist()
+        numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
         results = (
             Result(no_value, {}) if math.isnan(x) else Result("told", {name: x}) for x in numbers
         )

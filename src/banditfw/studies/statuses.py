@@ -14,13 +14,14 @@ from banditfw.tables.table import Column, Table
 OWN_WORDS = ("told", "failed", "missing", "pending", "discarded")  # as an export has them
 
 _HEADING = re.compile(r"(run|trial|job|test|result|response)?(status|state)(\(trial\))?")
+_FAILED = r"(run |trialstate\.)?(fail|crash|abort|fehlgeschlagen|échec)\w*\b.*"
 _LOST = {
-    "failed": r"(run |trialstate\.)?(fail|error|crash|abort|abandon|timed? ?out|oom|fehl|échec)"
-    r"\w*\b.*|killed|diverged|unsuccessful|not ok|nok",
+    "failed": rf"{_FAILED}|(error|fehler|abandoned|timed? ?out|oom)(?![- ]?(free|frei|less)).*"
+    r"|killed|diverged|unsuccessful|not ok|nok",
     "missing": r"missing|non.?respon\w*|no (response|answer|reply|contact)|refus\w*|unreachable",
 }
 _FINE = r"|told|pending|ok(ay)?|done|good|valid|(trialstate\.)?(complete|finish|succe|pass)\w*"
-_DOUBTFUL = r"(exclud|discard|invalid|ignor|void|cancel|reject|outlier|prun|skip|miss|bad|run)\w*"
+_DOUBTFUL = r"(exclud|discard|invalid|ignor|void|cancel|reject|outlier|prun|skip)\w*|bad|running"
 _TICKED = {  # a heading, and what a cell under it says of a failed run
     "fail(ed|ure)?|crashed|aborted": "true|yes|y|x|1",
     "success(ful)?|succeeded|ok": "false|no|n|0",
@@ -41,10 +42,11 @@ def apply_statuses(
         has_number |= np.array([*map(is_number, column.texts)], bool)[column.codes]
     for column in (x for x in table.columns if fold(x.name) not in own):
         if _HEADING.fullmatch(fold(column.name)):
-            lost |= _saying(column, _LOST[no_value])
-        if no_value == "failed":
+            lost |= (says_so := _saying(column, _LOST[no_value]))
+            _question_status(table, column, has_number & ~says_so, no_value)
+        elif no_value == "failed":
             lost |= _ticked(column)
-            _question_others(table, column, has_number)
+            _question_note(table, column, has_number)
     if (overruled := lost & has_number).any():
         rows = listing(map(str, table.row_numbers[overruled]))
         cause = f"is marked as {no_value}, so the number there is kept only as a note"
@@ -63,24 +65,21 @@ def _ticked(column: Column) -> Mask:
     return _saying(column, next(words, "(?!)"))
 
 
-def _question_others(table: Table, column: Column, has_number: Mask) -> None:
-    """Speak up where a run's number is about to count, though a word beside it may disown it."""
-    failed = _saying(column, _LOST["failed"]) & has_number
-    if not _HEADING.fullmatch(fold(column.name)):
-        if failed.any():
-            row, flag = failed.argmax(), keyword("columns", {column.name: "status"})
-            cell = f"{column.name} is {quoted(column.cells()[row])}"
-            warn(
-                f"{table.place(row)}: {cell}, yet its value counts. If the run failed, pass {flag}"
-            )
-        return
-    doubtful = _saying(column, _DOUBTFUL) & has_number
+def _question_note(table: Table, column: Column, counting: Mask) -> None:
+    if (failed := _saying(column, f"{_FAILED}|error") & counting).any():
+        row, flag = failed.argmax(), keyword("columns", {column.name: "status"})
+        cell = f"{column.name} is {quoted(column.cells()[row])}"
+        warn(f"{table.place(row)}: {cell}, yet its value counts. If the run failed, pass {flag}")
+
+
+def _question_status(table: Table, column: Column, counting: Mask, no_value: str) -> None:
+    """In a sample, a word such as cancelled may well be about the unit, and so may any state."""
+    doubtful = _saying(column, _DOUBTFUL) & counting & (no_value == "failed")
     for row in np.flatnonzero(doubtful):
-        advice = "write failed or ok there, or remove the row"
-        table.refuse(
-            row, f"{column.name} is {quoted(column.cells()[row])} beside a value: {advice}"
-        )
-    if (unknown := has_number & ~(failed | doubtful | _saying(column, _FINE))).any():
+        cell = f"{column.name} is {quoted(column.cells()[row])} beside a value"
+        table.refuse(row, f"{cell}: write failed or ok there, or remove the row")
+    unknown = counting & ~(doubtful | _saying(column, _FINE))
+    if unknown.any() and fold(column.name) != "state":
         words = listing(map(quoted, dict.fromkeys(column.cells()[unknown])))
-        advice = "their values count. Write failed for a run without a result"
+        advice = f"their values count. Write {no_value} for a row without a result"
         warn(f"{table.source}: some rows have the {column.name} {words}, and {advice}")

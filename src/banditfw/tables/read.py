@@ -4,7 +4,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -104,20 +104,29 @@ def read_table(
 
 def _read_records(path: Path, format: str, options: ReadOptions) -> pd.DataFrame:
     """Read a format whose cells have types, with its rows numbered from 1."""
-    text = "" if format == "Parquet" else read_text(path, options.encoding or "utf-8")
+    text = "" if format == "Parquet" else read_text(path, options.encoding)
     try:
         if format == "Parquet":
             frame = pd.read_parquet(io.BytesIO(read_bytes(path)), dtype_backend="numpy_nullable")
         elif format == "JSON":  # pandas' own reader would turn some ids into numbers or dates
             frame = pd.DataFrame(json.loads(text), dtype=object)
         else:
-            frame = pd.DataFrame(map(json.loads, filter(str.strip, text.split("\n"))), dtype=object)
+            frame = pd.DataFrame(_json_lines(text), dtype=object)
     except ImportError:
         raise ValueError(f"{path} is Parquet, which needs the extra banditfw[parquet]") from None
     except (ValueError, TypeError, OSError, RecursionError) as error:
-        raise ValueError(f"{path} is not a table in {format}: {error}") from None
+        hint = ". JSON Lines must end in .jsonl" if "Extra data" in str(error) else ""
+        raise ValueError(f"{path} is not a table in {format}: {error}{hint}") from None
     frame = frame.reset_index(drop=not any(frame.index.names))
     return frame.set_axis(frame.index + 1)
+
+
+def _json_lines(text: str) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            yield from [dict(json.loads(line))] if line.strip() else []
+        except (ValueError, TypeError):
+            raise ValueError(f"line {number} is not one whole object") from None
 
 
 def _refuse_repeated_header(table: Table, named: list[Column]) -> None:

@@ -22,6 +22,7 @@ _SIGN_OF = {"eur": "\u20ac", "usd": "$", "us$": "$", "gbp": "\u00a3", "fr": "chf
 _NO_CENTS = re.compile(r"(?<=\d)[.,][-\u2013]+\Z")  # 100,- is 100
 _NEGATIVE = re.compile(r"\((.*)\)|(.*\d)\s*(?:-|CR)|CR\s*(\d.*)", re.IGNORECASE)
 _DEBIT = re.compile(r"(?<=\d)\s*DR\Z|\ADR\s+(?=\d)", re.IGNORECASE)
+_PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(33, 127)}  # full width
 _SPACING = "[ \u00a0\u202f'\u2019]"
 
 
@@ -68,7 +69,7 @@ def parse_number(text: str, mark: str) -> float:
 
 def _from_ledger(text: str) -> str:
     """Take off the currency, and put an accountant's minus in front."""
-    text, is_money = _CURRENCY.subn("", text.replace("\u2212", "-"))
+    text, is_money = _CURRENCY.subn("", text.translate(_PLAIN_SIGNS))
     if is_money and text == "-":
         return "0"
     text = _DEBIT.sub("", _NO_CENTS.sub("", text))
@@ -93,6 +94,10 @@ def may_show(cell: str, own: str) -> bool:
 def fold(name: str) -> str:
     """Reduce a column's name to what does not depend on letter case and spacing."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def is_note(heading: str) -> bool:
+    return fold(heading).startswith(("note", "comment", "remark", "memo", "description"))
 
 
 def split_names(typed: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -1,53 +1,69 @@
 """Rows that sum up other rows. One would pass for a run, or double a ledger's total."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array, Mask
+from banditfw.tables.labels import label_key
 from banditfw.tables.problems import Problems
 from banditfw.tables.spelling import NO_VALUE, is_number
 from banditfw.tables.table import Column, Table
 
+Amounts = list[tuple[str, Array]]  # the columns of numbers, with their names
+
 _SUM = r"totals?|totale|totaal|sum|summe|gesamt\w*|somme|suma|итого|合計|合计"
 _TOTAL = rf"(grand |sub-?|zwischen)?({_SUM})"
-_MEAN = r"(averages?|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|st\w*\.? ?dev\w*)"
+_MEAN = r"(averages?|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio)"
+_SPREAD = r"(st|std|standard)\.? ?dev(iation)?"
 _JUST_TOTAL = re.compile(rf"{_TOTAL}\s*(:|\(.*\):?)?", re.IGNORECASE)
 _WITH_TOTAL = re.compile(rf"^{_TOTAL}\b|\b{_TOTAL}:?$", re.IGNORECASE | re.MULTILINE)
-_FOOTER = re.compile(rf"({_TOTAL}|{_MEAN})\b.*|.*\b({_TOTAL}|{_MEAN}):?", re.IGNORECASE)
-_EXTREME = re.compile(r"(min|max)(imum|\.)?:?", re.IGNORECASE)
+_JUST_MEAN = re.compile(rf"^{_MEAN}:?$", re.IGNORECASE | re.MULTILINE)
+_NO_RECORD = re.compile(  # wherever it stands; a spreadsheet calls a subtotal "North Total"
+    r"^(sub-? ?total|zwischensumme|übertrag|(balance )?(carried|brought) forward)\b| total:?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FOOTER = re.compile(rf"({_TOTAL}|{_MEAN}|{_SPREAD})\b.*|.*\b({_TOTAL}|{_MEAN}):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"((min|max)(imum)?|count|n|r?sd|sem?|cv|var\w*|range)\.?:?", re.IGNORECASE)
 _MIN_TERMS = 4  # in sums without such a name; fewer add up by chance
 _ENOUGH = 50  # subtotals to name
 _LAST = 8  # rows in which to look for a footer
 
 
 def without_summaries(
-    table: Table, ids: Column | None = None, options: Sequence[Column] = ()
+    table: Table, ids: Column | None = None, options: Collection[str] = ()
 ) -> Table:
     """Leave out a last row that is named Total and is one. Refuse any other such row.
 
-    A row is known by its id, or else by its first text. A cell among `options` is never a name.
+    A row is known by its id, or else by its first text. One of the `options` is never a name.
     """
     if table.notation.options.keep_totals or len(table) < 2:
         return table
-    amounts = [x for x in table.columns if x is not ids and _holds_amounts(x)]
-    words = [x for x in table.columns if not any(x is option for option in options)]
-    words = words if ids is None else [ids, *words]
-    sums, last = dict(_sums(table, amounts, words)), len(table) - 1
-    footer = dict(_footer(words, last, _LAST if amounts else 1))
-    if {*sums} == {*footer} == {last} and _JUST_TOTAL.fullmatch(footer[last]):
-        return without_last_total(table)
+    words = table.columns if ids is None else [ids, *table.columns]
+    words = [_masked(column, options) for column in words] if options else words
+    amounts = [
+        (x.name, _values(table, x)) for x in table.columns if x is not ids and _has_amounts(x)
+    ]
+    sums, last = dict(_sums(amounts, words)), len(table) - 1
+    named = dict(_footer(words, last, _LAST if amounts else 1))
+    if {*sums} == {*named} == {last} and _JUST_TOTAL.fullmatch(named[last]):
+        table, sums, named = without_last_total(table), {}, {}
+    for row in (
+        np.flatnonzero(_matching(words, _NO_RECORD)[: len(table)]).tolist() if amounts else ()
+    ):
+        if _NO_RECORD.search(label := _label(words, row)):
+            named[row] = label
     advice = f"remove the row, or keep it with {keyword('keep_totals', True)}"
     for row, name in sums.items():
-        table.refuse(
-            row, f"its {name} is the sum of the rows {'above' if row else 'below'}: {advice}"
-        )
-    for row in footer.keys() - sums.keys():
-        table.refuse(row, f"{quoted(footer[row])} may sum up the other rows: {advice}")
+        side = "above" if row else "below"
+        table.refuse(row, f"its {name} is the sum of the rows {side}: {advice}")
+    for row in named.keys() - sums.keys():
+        table.refuse(row, f"{quoted(named[row])} may sum up the other rows: {advice}")
+    for row in {*_means(amounts, words)} - named.keys():
+        table.refuse(row, f"it is the mean of the rows above: {advice}")
     return table.without_refused_rows()
 
 
@@ -69,14 +85,16 @@ def _label(columns: Sequence[Column], row: int) -> str:
 def _footer(words: Sequence[Column], last: int, depth: int) -> Iterator[tuple[int, str]]:
     """Yield the rows below all records with a name such as Average, which no other row has.
 
-    Max is also a person, so that name counts only beside another.
+    Max is also a person, so such a name counts only beside a plainer one.
     """
     labels = {row: _label(words, row) for row in range(last, max(last - depth, 0), -1)}
-    found = {row for row, x in labels.items() if _FOOTER.fullmatch(x) or _EXTREME.fullmatch(x)}
+    found = {row for row, x in labels.items() if _FOOTER.fullmatch(x) or _STATISTIC.fullmatch(x)}
+    is_footer = any(_FOOTER.fullmatch(x) for x in labels.values())
+    is_footer |= {"min", "max"} <= {labels[row][:3].lower() for row in found}
     for row, label in labels.items():
         if row not in found and any(_numbers_in(words, row)):
             return
-        if row in found and (len(found) > 1 or _FOOTER.fullmatch(label)):
+        if row in found and (is_footer or _FOOTER.fullmatch(label)):
             column = next(x for x in words if x.texts[x.codes[row]])
             if (column.codes == column.codes[row]).sum() == 1:
                 yield row, label
@@ -86,35 +104,54 @@ def _numbers_in(columns: Sequence[Column], row: int) -> Iterator[bool]:
     return (is_number(column.texts[column.codes[row]]) for column in columns)
 
 
-def _holds_amounts(column: Column) -> bool:
+def _masked(column: Column, options: Collection[str]) -> Column:
+    keys = {*map(label_key, options)}
+    texts = ["option" if label_key(x) in keys and not is_number(x) else x for x in column.texts]
+    return column._replace(texts=np.array(texts, object))
+
+
+def _matching(words: Sequence[Column], name: re.Pattern[str]) -> Mask:
+    rows = np.zeros(words[0].codes.size, bool)
+    for column in words:
+        if name.search("\n".join(column.texts)):
+            rows |= np.array([bool(name.search(text)) for text in column.texts])[column.codes]
+    return rows
+
+
+def _has_amounts(column: Column) -> bool:
     texts = [text for text in column.texts[:20] if text.casefold() not in NO_VALUE]
     return 2 * sum(map(is_number, texts)) > len(texts) > 1
 
 
-def _sums(
-    table: Table, amounts: list[Column], words: Sequence[Column]
-) -> Iterator[tuple[int, str]]:
+def _values(table: Table, column: Column) -> Array:
+    """Whoever needs the column will report its problems."""
+    return replace(table, problems=Problems()).numbers([column])[:, 0]
+
+
+def _means(amounts: Amounts, words: Sequence[Column]) -> Iterator[int]:
+    """Average is also a grade, so such a row must be alone, and the mean in every column."""
+    rows = np.flatnonzero(_matching(words, _JUST_MEAN))
+    if rows.size == 1 and (row := int(rows[0])) > 1:
+        above = [(x[:row][~np.isnan(x[:row])], x[row]) for _, x in amounts if not np.isnan(x[row])]
+        if above and all(x.size and np.isclose(x.mean(), own, rtol=0.02) for x, own in above):
+            yield row
+
+
+def _sums(amounts: Amounts, words: Sequence[Column]) -> Iterator[tuple[int, str]]:
     """Yield each row that adds up others, with the column that shows it.
 
     A row of numbers alone must do so in all its columns, as doses of 1, 1, 2, 4 and 8 add up too.
     """
-    named, bare = np.zeros(len(table), bool), list[set[int]]()
-    for column in words:
-        if _WITH_TOTAL.search("\n".join(column.texts)):
-            named |= np.array([bool(_WITH_TOTAL.search(x)) for x in column.texts])[column.codes]
-    for column in amounts:
-        values = np.full(len(table), np.nan)
-        with contextlib.suppress(ValueError):
-            values = replace(table, problems=Problems()).numbers([column])[:, 0]
-        yield from ((row, column.name) for row in _named_sums(np.nan_to_num(values), named))
+    named, bare = _matching(words, _WITH_TOTAL), list[set[int]]()
+    for name, values in amounts:
+        yield from ((row, name) for row in _named_sums(np.nan_to_num(values), named))
         rows = _unnamed_sums(np.nan_to_num(values))
-        labels = [_label(words, row) for row in rows]
-        if rows and not any(map(is_number, labels)):
-            yield from ((row, column.name) for row in rows)
+        if rows and not any(is_number(_label(words, row)) for row in rows):
+            yield from ((row, name) for row in rows)
         elif not np.isnan(values[-1]):
             bare.append({*rows})
-    if bare and all(rows == {len(table) - 1} for rows in bare):
-        yield len(table) - 1, amounts[0].name
+    if bare and all(rows == {named.size - 1} for rows in bare):
+        yield named.size - 1, amounts[0][0]
 
 
 def _named_sums(values: Array, named: Mask) -> Iterator[int]:

@@ -18,9 +18,19 @@ from numpy.typing import NDArray
 from banditfw._core.messages import keyword, listing, quoted
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.tables.problems import Problems
-from banditfw.tables.spelling import MARKS, Notation, currencies, fold, may_be_grouped, parse_number
+from banditfw.tables.spelling import (
+    MARKS,
+    Notation,
+    currencies,
+    fold,
+    is_note,
+    is_number,
+    may_be_grouped,
+    parse_number,
+)
 
 _PLAIN_FRACTION = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|(0?|\d{4,})\.\d+)")
+_REST_OF_A_NUMBER = re.compile(r"(\d+|\d{3}\.\d+)\s*[^\w\s]?")
 _FIRST = 1000  # texts of a column that show its notation
 
 
@@ -104,6 +114,22 @@ class Table:
             text = column.texts[column.codes[row]]
             self.refuse(row, f"{column.name} is {f'{quoted(text)}, {why}' if text else 'empty'}")
 
+    def refuse_split_numbers(self, values: Column, notes: Column) -> None:
+        """An unquoted 1,950 leaves 1 as the value, and 950 as the note."""
+        if self.notation.separator != "," or self.notation.options.decimal:
+            return
+        has_value = (values.texts != "")[values.codes]
+        if not is_note(notes.name) and all(map(is_number, notes.cells()[has_value])):
+            return
+        rests = [k for k, text in enumerate(notes.texts) if _REST_OF_A_NUMBER.fullmatch(text)]
+        for row in np.flatnonzero(np.isin(notes.codes, rests)):
+            value, note = values.texts[values.codes[row]], notes.texts[notes.codes[row]]
+            if re.fullmatch(r"[^\w.]*\d+", value):
+                either = f"{values.name} is {value} and {notes.name} is {note}"
+                other = f"they are the one number {value},{note}"
+                advice = f"put that in quotation marks, or pass {keyword('decimal', 'point')}"
+                self.refuse(row, f"{either}, or {other}: {advice}")
+
     def without_refused_rows(self) -> Self:
         """Leave out rows that are no records at all, whose cells would only add to the message."""
         refused = self.problems.row_numbers()
@@ -124,7 +150,7 @@ class Table:
         try:
             yield
         except ValueError as error:
-            if not self.problems or str(self.problems) in str(error):
+            if not self.problems:
                 raise
             raise ValueError(f"{self.source}, {self.problems}. Also, {error}") from None
         if self.problems:
@@ -185,7 +211,9 @@ class Table:
             except ValueError:
                 pass
         if len(signs := currencies(joined)) > 1:
-            raise ValueError(f"{self.source}: {column.name} mixes {listing(sorted(signs))}")
+            first = next(filter(None, map(currencies, column.texts)))
+            other = [k for k, text in enumerate(column.texts) if currencies(text) - first]
+            self.refuse_cells(column, other or [0], f"so the column mixes {listing(sorted(signs))}")
         skipped = np.array([text.casefold() in skip for text in column.texts], bool)
         skipped |= self._refuse_unsaved(column)
         fractions = self.notation.fractions

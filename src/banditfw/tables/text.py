@@ -12,7 +12,7 @@ from pathlib import Path
 import chardet
 import pandas as pd
 
-from banditfw._core.messages import keyword, quoted, warn
+from banditfw._core.messages import keyword, listing, quoted, warn
 from banditfw.tables.layout import HEAD, find_separator, split
 
 MAX_TEXT_BYTES = 500 * 10**6
@@ -54,10 +54,18 @@ def read_text(path: Path, given: str | None) -> str:
     if "\0" in text:
         raise ValueError(f"{path} is not text: its name must end as its format does, as in .xlsx")
     if not (given or encoding.startswith(("ascii", "utf-8"))):
-        foreign = re.search(r"\w{0,20}[^\0-\x7f]+\w{0,20}", text)
-        example = f", which gives {quoted(foreign[0])}" if foreign else ""
+        example = f", which gives {listing(words)}" if (words := _foreign_words(text)) else ""
         warn(f"{path} is read as {encoding}{example}: if that is wrong, pass {advice}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _foreign_words(text: str) -> list[str]:
+    """Return a few with different letters, and first those with a sign, as a wrong guess gives."""
+    found = itertools.islice(
+        re.finditer(r"\b\w{0,20}[^\0-\x7f]+\w{0,20}|[^\0-\x7f]\w*", text), 10**4
+    )
+    words = {max(word[0]): word[0] for word in found}.values()
+    return [quoted(word) for word in sorted(words, key=str.isalnum)[:5]]
 
 
 def _likely_encoding(raw: bytes) -> str:

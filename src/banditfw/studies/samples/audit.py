@@ -43,10 +43,6 @@ class AuditStudy(UnitStudy):
         self._turns = self._audit.turns
         self._other = VALUE if self.results == [AUDITED] else AUDITED
 
-    @property
-    def headings(self) -> list[str]:
-        return [*super().headings, self._other]
-
     def findings(self, question: Question) -> AuditFindings:
         refuse_round(question.round)
         question.allow_only("tolerable", "anytime", kind="an audit")

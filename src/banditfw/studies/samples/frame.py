@@ -1,5 +1,6 @@
 """The table that lists a population."""
 
+import itertools
 import json
 import os
 import sqlite3
@@ -21,7 +22,7 @@ from banditfw.tables.headings import name_for
 from banditfw.tables.labels import merged_labels
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import format_of, table_from
-from banditfw.tables.spelling import NO_VALUE, is_number, split_names
+from banditfw.tables.spelling import NO_VALUE, fold, is_note, is_number, split_names
 from banditfw.tables.summaries import without_summaries
 from banditfw.tables.table import Column, Table
 from banditfw.tables.text import MAX_TEXT_BYTES, read_bytes
@@ -51,6 +52,10 @@ class Frame:
         if not table.problems:
             table.require_rows()
         table.require_distinct(self._ids)
+        for column, following in itertools.pairwise(table.columns):
+            is_read = fold(column.name) in map(fold, others) and not isinstance(given, pd.DataFrame)
+            if is_read and is_note(following.name):
+                table.refuse_split_numbers(column, following)
         self._others = [column for column in table.columns if column is not self._ids]
         self._given = None
         if isinstance(given, pd.DataFrame):

@@ -32,9 +32,10 @@ _MAX_TICKET = 2**63 - 1  # that SQLite can hold
 class UnitStudy(UnitRecords, OpenStudy):
     """The library's selectors and estimators do the work. They know a unit by its place."""
 
-    @property
-    def headings(self) -> list[str]:
-        return [self.setup["id_column"], *self.results, *DESIGN, *self._headings]
+    def headings_on(self, sheet: Sheet) -> list[str]:
+        """A column such as weight is ours only in an export."""
+        design = DESIGN if all(map(sheet.has, DESIGN)) else ["status"]
+        return [self.setup["id_column"], *self._sheet_results, *design, *self._headings]
 
     def open_tickets(self, n: int, round: Round) -> None:
         refuse_round(round)

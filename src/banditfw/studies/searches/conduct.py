@@ -34,8 +34,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         revisions = [Revision(json.loads(x), id, json.loads(changes)) for x, id, changes in earlier]
         return Campaign(problem, rows, revisions)
 
-    @property
-    def headings(self) -> list[str]:
+    def headings_on(self, sheet: Sheet) -> list[str]:
         asked = map(asked_column, self.campaign.problem.layout.recorded)
         return [*self._named, "status", *asked, *self._informing]
 

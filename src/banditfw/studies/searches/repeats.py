@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from banditfw._core.messages import keyword
+from banditfw._core.messages import keyword, listing, warn
 from banditfw.search.campaign import Campaign
 from banditfw.search.problem import Problem
 from banditfw.search.trials import TrialRecord
@@ -32,26 +33,40 @@ def identified(
     present = asked | {twin.id for rows in twins.values() for twin in rows}
     earlier = _earlier_sheets(db) if twins else {}
 
-    def is_told_again(entry: Entry, twin: TrialRecord) -> bool:
+    def is_same_sheet(twin: TrialRecord) -> bool:
         name, tickets, had_new_runs = earlier[twin.id]
-        if tickets & asked or (twin.date is not None and twin.date == entry.result.date):
-            return True
-        if intent.new_runs and not had_new_runs and len(tickets) == len(entries):
-            return False  # the flag could mean nothing else
-        return tickets <= present and (name == sheet.name or len(twins) >= _NO_CHANCE)
+        is_whole = tickets <= present and _stem(name) == _stem(sheet.name)
+        # On the very same sheet, a flag that it did not have before can mean only new runs.
+        is_overruled = intent.new_runs and not had_new_runs and len(tickets) == len(entries)
+        return bool(tickets & asked) or (is_whole and not is_overruled)
 
-    found, taken = [], set[int]()
+    def is_copy(entry: Entry, twin: TrialRecord) -> bool:
+        is_whole = earlier[twin.id].tickets <= present and len(twins) >= _NO_CHANCE
+        return is_whole or (twin.date is not None and twin.date == entry.result.date)
+
+    found, taken, doubtful = [], set[int](), list[tuple[int, TrialRecord]]()
     for entry in entries:
         free = [twin for twin in twins.get(entry.row, ()) if twin.id not in taken]
-        if same := next((twin for twin in free if is_told_again(entry, twin)), None):
-            result = entry.result._replace(made=same.made, date=entry.result.date or same.date)
-            entry = entry._replace(ticket=same.id, result=result)
+        same = next(filter(is_same_sheet, free), None)
+        if free and not (same or intent.new_runs):
+            if same := next((twin for twin in free if is_copy(entry, twin)), None):
+                doubtful.append((entry.row, same))
+            else:
+                equal = f"it equals ticket {free[0].id}, from {earlier[free[0].id].name}"
+                advice = f"If it is a new run, pass {keyword('new_runs', True)} or give both a date"
+                sheet.table.refuse(entry.row, f"{equal}. {advice}; if not, remove the row")
+        if same:
             taken.add(same.id)
-        elif free and not intent.new_runs:
-            equal = f"it equals ticket {free[0].id}, from {earlier[free[0].id].name}"
-            advice = f"If it is a new run, pass {keyword('new_runs', True)} or give both a date"
-            sheet.table.refuse(entry.row, f"{equal}. {advice}; if not, remove the row")
-        found.append(entry)
+            result = entry.result._replace(made=same.made, date=entry.result.date or same.date)
+        found.append(entry._replace(ticket=same.id, result=result) if same else entry)
+    if doubtful and not sheet.table.problems:
+        rows = listing(str(sheet.table.row_numbers[row]) for row, _ in doubtful)
+        copied = (
+            f"row {rows} of {sheet.name} is taken for a copy from {earlier[doubtful[0][1].id].name}"
+        )
+        warn(f"{copied}. For new runs, pass {keyword('new_runs', True)}")
+    if intent.new_runs and taken and len(taken) == len(twins) == len(entries):
+        warn(f"{sheet.name} was told like this before. For yet more runs, give a {keyword('date')}")
     if n_new := sum(entry.ticket is None for entry in found):
         campaign.require_room(n_new)
     return found
@@ -87,6 +102,11 @@ def _earlier_sheets(db: sqlite3.Connection) -> dict[int, _EarlierSheet]:
         FROM entries WHERE status != 'noted' GROUP BY sheet ORDER BY sheet DESC"""
     sheets = (_EarlierSheet(x, {*json.loads(ids)}, bool(new)) for x, ids, new in db.execute(query))
     return {ticket: sheet for sheet in sheets for ticket in sheet.tickets}
+
+
+def _stem(name: str) -> str:
+    """Past data as a DataFrame may come again as a sheet, and a CSV as a workbook."""
+    return "the sheet" if name == "the data" else Path(name).stem
 
 
 def _repeats(result: Result, twin: TrialRecord) -> bool:

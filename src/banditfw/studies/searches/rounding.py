@@ -21,13 +21,13 @@ def is_as_displayed(shown: float, known: float, variable: Range) -> bool:
 
 
 def is_rounded(shown: float, known: float, variable: Range) -> bool:
-    """Tell whether it is a rounding by under 1% of the range, as whoever made it may have done."""
+    """Tell whether it is rounded, up or down, by under 1% of the range."""
     width, error = _width(variable, known), abs(shown - known)
     if variable.step or error > 0.01 * (width or abs(known)):
         return False
-    units = (10.0**-digits for digits in range(-6, 16))
+    units = (step * 10.0**-digits for digits in range(-6, 16) for step in (1, 0.5, 0.25))
     return error <= 1e-5 * width or any(
-        error <= 0.500001 * unit and math.isclose(shown / unit, round(shown / unit), abs_tol=1e-9)
+        error < 0.999 * unit and math.isclose(shown / unit, round(shown / unit), abs_tol=1e-9)
         for unit in units
     )
 

@@ -11,11 +11,10 @@ from banditfw.search.readings import disagreement
 from banditfw.search.trials import TrialRecord
 from banditfw.studies.searches.settings import Settings
 from banditfw.studies.searches.times import dates_of, labels_of
-from banditfw.studies.searches.variables import choice_columns
+from banditfw.studies.searches.variables import drop_summaries
 from banditfw.studies.sheet import OWN_COLUMNS, Entry, Intent, Result, Sheet
 from banditfw.studies.statuses import apply_statuses
 from banditfw.tables.spelling import fold
-from banditfw.tables.summaries import without_summaries
 from banditfw.tables.write import as_text
 
 UNMEASURED = "missing"
@@ -31,8 +30,8 @@ class Runs:
         names = [*self._layout.recorded, *outcomes, *self._wanted.formulas]
         if None in sheet.tickets:
             campaign.require_model("past results")
-            options = choice_columns(sheet.table, campaign.problem.recorded).values()
-            sheet.narrow(without_summaries(sheet.table, options=list(options)))
+            if not sheet.is_past:  # which has lost them before its retired options were found
+                drop_summaries(sheet, campaign.problem.recorded)
         apply_statuses(sheet, "failed", self._wanted.essential, names)
         self._sheet, self._table, self._campaign = sheet, sheet.table, campaign
         is_dated = any(row.date for row in campaign.trials.rows.values())
@@ -52,6 +51,7 @@ class Runs:
         batches = {record.batch for record in self._records if record}
         shared = batches.pop() if len(batches) == 1 else None
         entries, filled_in = [], self._filled_in()
+        begun = {row for cells in self._typed.values() for row, text in enumerate(cells) if text}
         for row, record in enumerate(self._records):
             with self._table.reading_row(row):
                 if row in filled_in:
@@ -60,12 +60,11 @@ class Runs:
                     entries.append(
                         Entry(self._sheet.tickets[row], row, filled_in[row], result, batch)
                     )
-                elif record:
-                    self._settings.made(row, was_run=False)
+                elif record and self._settings.made(row, was_run=False) != record.made:
+                    begun.add(row)
         if not self._table.problems:
             self._check_formulas(entries)
             self._settings.report_roundings()
-        begun = {row for cells in self._typed.values() for row, text in enumerate(cells) if text}
         begun |= {row for row, record in enumerate(self._records) if record is None}
         self._sheet.unfinished = sorted(begun - filled_in.keys())
         return entries
@@ -84,11 +83,14 @@ class Runs:
         A ticket that was told may bring any outcome.
         """
         essential, found = self._wanted.essential, dict[int, str]()
-        skipped = [UNMEASURED] if len(essential) > 1 else []
         for name in (name for name in essential if name in self._typed):
-            for entry in self._sheet.entries("failed", name, skipped):
-                if fold(entry.typed) not in skipped:
-                    found.setdefault(entry.row, entry.typed)
+            for row, text in enumerate(self._typed[name]):
+                if text and fold(text) != UNMEASURED:
+                    found.setdefault(row, text)
+                elif text and len(essential) == 1:
+                    self._table.refuse(
+                        row, f"{name} is {text!r}, which is not a number or 'failed'"
+                    )
         for row, record in enumerate(self._records):
             late = (x for x, number in self._outcomes[row].items() if not math.isnan(number))
             if record and record.status == "told" and (first := next(late, None)):

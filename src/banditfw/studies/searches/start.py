@@ -19,7 +19,7 @@ from banditfw.studies.marks import new_mark
 from banditfw.studies.searches.choices import matching
 from banditfw.studies.searches.conduct import SearchStudy
 from banditfw.studies.searches.variables import (
-    choice_columns,
+    drop_summaries,
     read_candidates,
     read_pairs,
     read_variables,
@@ -30,6 +30,7 @@ from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions, pairs_in
 from banditfw.tables.spelling import NO_VALUE
 from banditfw.tables.table import Table
+from banditfw.tables.write import as_text
 
 
 def start_search(
@@ -67,6 +68,7 @@ def start_search(
     past, strays = None, list[str]()
     if data is not None:
         past = Sheet(data, reading, past=True, date=date, results=problem.outcomes.measured)
+        drop_summaries(past, problem.recorded)
         retired, strays = _retired_options(past.table, problem)
         problem = (
             Problem(space, problem.options, problem.entropy, retired=retired) if strays else problem
@@ -89,9 +91,11 @@ def _retired_options(table: Table, problem: Problem) -> tuple[Retired, list[str]
 
     Also return a sentence on each such option.
     """
-    variables, retired, sentences = problem.recorded, dict[str, Variable](), []
-    for name, column in choice_columns(table, variables).items():
-        options, gone = getattr(variables[name], "options", ()), list[str]()
+    retired, sentences = dict[str, Variable](), []
+    for name, variable in problem.recorded.items():
+        if not (isinstance(variable, Choice) and (column := table.find(name, as_text(name)))):
+            continue
+        options, gone = variable.options, list[str]()
         for code, text in enumerate(column.texts):
             is_known = matching(text, options) or matching(text, gone)
             if not is_known and text.casefold() not in NO_VALUE:

@@ -12,12 +12,12 @@ from banditfw.search.problem import Problem
 from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.studies.searches.choices import matching, read_option, split_choices
-from banditfw.studies.sheet import refuse_own_name, require_distinct_headings
+from banditfw.studies.sheet import Sheet, refuse_own_name, require_distinct_headings
 from banditfw.tables.frames import as_cell
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, parse_number
-from banditfw.tables.summaries import without_last_total
+from banditfw.tables.summaries import without_last_total, without_summaries
 from banditfw.tables.table import Column, Table
 from banditfw.tables.write import as_text
 
@@ -101,9 +101,11 @@ def read_candidates(
         return read_settings(table, variables)
 
 
-def choice_columns(table: Table, variables: Mapping[str, Variable]) -> dict[str, Column]:
-    choices = (name for name, variable in variables.items() if isinstance(variable, Choice))
-    return {name: column for name in choices if (column := table.find(name, as_text(name)))}
+def drop_summaries(sheet: Sheet, variables: Mapping[str, Variable]) -> None:
+    options = [
+        as_cell(x) for variable in variables.values() for x in getattr(variable, "options", ())
+    ]
+    sheet.narrow(without_summaries(sheet.table, options=options))
 
 
 def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[str, Any]]:

@@ -170,6 +170,13 @@ def test_stored_notes_sheets_and_retired_past_options_are_whole():
     assert len(bfw.Study.open(STORED / "study-9/cased.study").report(by="city")["groups"]) == 3
 
 
+def test_an_old_study_knows_on_which_sheet_its_past_results_came():
+    search = bfw.Study.open(shutil.copy(STORED / "study-5/amended.study", "."))
+    past = search.history().query("batch.isna() and `asked water`.isna()").drop(columns="ticket")
+    with pytest.warns(UserWarning, match="taken for a copy from"):
+        assert search.tell(past).repeated == len(past) > 2
+
+
 def test_an_old_studys_sheet_has_the_mark_that_the_study_then_takes(cli):
     desk = Desk(cli, shutil.copy(STORED / "study-8/added.study", "."))
     sheet = pd.read_csv(io.StringIO(desk("pending")))

@@ -336,13 +336,13 @@ class Study:
         return drafting(out, Output(kind, self._is_sheet, self._is_spent))
 
     def _is_sheet(self, path: Path) -> bool:
-        from banditfw.studies.opening import is_sheet
+        from banditfw.studies.spent import is_sheet
 
         with self._records() as records:
             return is_sheet(path, records)
 
     def _is_spent(self, path: Path) -> bool:
-        from banditfw.studies.opening import is_spent
+        from banditfw.studies.spent import is_spent
 
         with self._conducted() as study:
             return is_spent(path, study)

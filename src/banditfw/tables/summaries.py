@@ -51,9 +51,8 @@ def without_summaries(
     named = dict(_footer(words, last, _LAST if amounts else 1))
     if {*sums} == {*named} == {last} and _JUST_TOTAL.fullmatch(named[last]):
         table, sums, named = without_last_total(table), {}, {}
-    for row in (
-        np.flatnonzero(_matching(words, _NO_RECORD)[: len(table)]).tolist() if amounts else ()
-    ):
+    subtotals = _matching(words, _NO_RECORD)[: len(table)] & bool(amounts)
+    for row in np.flatnonzero(subtotals).tolist():
         if _NO_RECORD.search(label := _label(words, row)):
             named[row] = label
     advice = f"remove the row, or keep it with {keyword('keep_totals', True)}"

@@ -61,9 +61,8 @@ def identified(
         found.append(entry._replace(ticket=same.id, result=result) if same else entry)
     if doubtful and not sheet.table.problems:
         rows = listing(str(sheet.table.row_numbers[row]) for row, _ in doubtful)
-        copied = (
-            f"row {rows} of {sheet.name} is taken for a copy from {earlier[doubtful[0][1].id].name}"
-        )
+        source = earlier[doubtful[0][1].id].name
+        copied = f"row {rows} of {sheet.name} is taken for a copy from {source}"
         warn(f"{copied}. For new runs, pass {keyword('new_runs', True)}")
     if intent.new_runs and taken and len(taken) == len(twins) == len(entries):
         warn(f"{sheet.name} was told like this before. For yet more runs, give a {keyword('date')}")

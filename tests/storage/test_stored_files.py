@@ -166,7 +166,8 @@ def test_stored_notes_sheets_and_retired_past_options_are_whole():
     assert "on order" in search.history(entries=True)["details"].dropna().sum()
     assert search.history()["mixer"][1] == "whisk"
     again = pd.DataFrame({"dose": [100], "mixer": "paddle", "value": 5})
-    assert search.tell(again, new_runs=True).repeated == 1
+    with pytest.warns(UserWarning, match="told like this before"):
+        assert search.tell(again, new_runs=True).repeated == 1
     assert len(bfw.Study.open(STORED / "study-9/cased.study").report(by="city")["groups"]) == 3
 
 
@@ -183,6 +184,26 @@ def test_an_old_studys_sheet_has_the_mark_that_the_study_then_takes(cli):
     sheet.fillna(1).to_csv("sheet.csv", index=False)
     assert "Told 1 result" in desk("tell", "sheet.csv")
     assert desk("ask").endswith(f",{sheet['study'][0]}\n")
+
+
+def test_a_bandit_on_two_way_streets_goes_on_where_ties_are_broken_otherwise(monkeypatch):
+    learner = drive_to(MAKERS["two way"](), 20)
+    bfw.save(learner, "saved.bfw")
+    town, lmo = learner.domain, bfw.PathPolytope.lmo
+    assert (lmo(town, 1 + town.center / 100) != town.center).any()
+    with monkeypatch.context() as patch:
+        patch.setattr(bfw.PathPolytope, "lmo", lambda own, x: lmo(own, x + town.center / 100))
+        loaded = bfw.load("saved.bfw")
+    np.testing.assert_array_equal(
+        drive_to(loaded, 9).ask().points, drive_to(learner, 9).ask().points
+    )
+
+
+def drive_to(learner, n):
+    for _ in range(n):
+        query = learner.ask()
+        learner.tell(query, query.points[0] @ np.arange(1, 1 + query.points.size))
+    return learner
 
 
 def test_an_old_sampler_says_that_it_kept_no_units():

@@ -50,12 +50,16 @@ def read_text(path: Path, given: str | None) -> str:
         if "\0" not in text:
             where = f"{path}, line {len(f'{text}.'.splitlines())}"
             problem = f"the byte {raw[error.start]:#04x} is not {encoding}"
-            raise ValueError(f"{where}: {problem}: retype it there, or pass {advice}") from None
+            raise ValueError(
+                f"{where}: {problem}: retype it there, or name another with {advice}"
+            ) from None
     if "\0" in text:
         raise ValueError(f"{path} is not text: its name must end as its format does, as in .xlsx")
     if not (given or encoding.startswith(("ascii", "utf-8"))):
         example = f", which gives {listing(words)}" if (words := _foreign_words(text)) else ""
-        warn(f"{path} is read as {encoding}{example}: if that is wrong, pass {advice}")
+        warn(
+            f"{path} is read as {encoding}{example}: if that is wrong, name the right one with {advice}"
+        )
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 

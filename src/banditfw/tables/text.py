@@ -42,7 +42,8 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path, given: str | None) -> str:
     """Decode strictly, so that two names never become one."""
     raw = read_bytes(path)
-    encoding, advice = given or _likely_encoding(raw), keyword("encoding")
+    encoding = given or _likely_encoding(raw)
+    advice = f"name another encoding with {keyword('encoding')}"
     try:
         text = raw.decode(encoding)
     except UnicodeDecodeError as error:
@@ -50,16 +51,12 @@ def read_text(path: Path, given: str | None) -> str:
         if "\0" not in text:
             where = f"{path}, line {len(f'{text}.'.splitlines())}"
             problem = f"the byte {raw[error.start]:#04x} is not {encoding}"
-            raise ValueError(
-                f"{where}: {problem}: retype it there, or name another with {advice}"
-            ) from None
+            raise ValueError(f"{where}: {problem}: retype it, or {advice}") from None
     if "\0" in text:
         raise ValueError(f"{path} is not text: its name must end as its format does, as in .xlsx")
     if not (given or encoding.startswith(("ascii", "utf-8"))):
         example = f", which gives {listing(words)}" if (words := _foreign_words(text)) else ""
-        warn(
-            f"{path} is read as {encoding}{example}: if that is wrong, name the right one with {advice}"
-        )
+        warn(f"{path} is read as {encoding}{example}: if that is wrong, {advice}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_HORIZON = 1_000_000
 RESULTS = Path("results")
-_RACE = Output("a table of compare", holding(b"oracle_calls"))
+_RACE = Output("a table of compare", holding(b"learner,seed,round"))
 
 Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
 SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from banditfw.completion.files import RatingsFile
 
 
-@reads_files(without=("column", "day_first", "keep_totals"))
+@reads_files(without=("columns", "day_first", "keep_totals"))
 def complete(
     ratings: Annotated[Path, Argument(help="A table of users, items and ratings.")],
     pairs: Annotated[

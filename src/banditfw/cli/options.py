@@ -25,9 +25,11 @@ Decimal = Annotated[
     typer.Option(help="The decimal mark, for numbers such as 1,234.", case_sensitive=False),
 ]
 _READING = {  # the flags that settle how a file is read
-    "column": Annotated[
+    "columns": Annotated[
         list[str] | None,
-        typer.Option(help="What a heading stands for, as in 'Gloss (GU)=value'. Repeatable."),
+        typer.Option(
+            "--column", help="What a heading stands for, as in 'Gloss (GU)=value'. Repeatable."
+        ),
     ],
     "decimal": Decimal,
     "percent": Annotated[
@@ -64,7 +66,7 @@ def reads_files(*, without: Sequence[str] = ()) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         @functools.wraps(command)
         def run(**flags: Any) -> None:
-            typed = {name.replace("column", "columns"): flags.pop(name) for name in names}
+            typed = {name: flags.pop(name) for name in names}
             command(**flags, reading=given(**typed))
 
         *own, _ = inspect.signature(command).parameters.values()

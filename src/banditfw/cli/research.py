@@ -27,7 +27,7 @@ Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
 SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])
 
 
-@reads_files(without=("column", "day_first", "match_case"))
+@reads_files(without=("columns", "day_first", "match_case"))
 def compare(
     file: Annotated[Path | None, Argument(help="A table with a row for each round.")] = None,
     prices: Annotated[bool, Option("--prices", help="The rows are prices.")] = False,

@@ -72,10 +72,11 @@ def tell(
     An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
     """
+    from banditfw.studies.sheet import Intent
     from banditfw.studies.study import Study, tell_sheet
 
-    flags = correct, as_made, new_runs
-    told, n_noted = tell_sheet(Study.open(study), file, flags, date, reading)
+    intent = Intent(correct, as_made, new_runs)
+    told, n_noted = tell_sheet(Study.open(study), file, intent, date, reading)
     more = {
         "added without a ticket": told.added,
         "corrected" if correct else "completed": told.corrected,
@@ -157,9 +158,9 @@ def report(
 ) -> None:
     """Show the estimate, or the recommended setting."""
     refuse_overwrite(plot, study)
-    if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"{plot} must end in .png, .pdf or .svg")
     if plot is not None:
+        if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise ValueError(f"{plot} must end in .png, .pdf or .svg")
         from banditfw.reports.drawing import PICTURE
 
         claim(plot, PICTURE)

@@ -1,8 +1,9 @@
 """What every kind of study does with tickets and results."""
 
+import functools
 import json
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from banditfw._core.messages import keyword, warn
@@ -12,8 +13,11 @@ from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Records, Rows
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 from banditfw.studies.statuses import OWN_WORDS
+from banditfw.tables.labels import may_show
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.spelling import fold, may_show
+from banditfw.tables.spelling import fold
+
+Lookup = Callable[[int], Result | None]
 
 
 class Telling(NamedTuple):
@@ -99,10 +103,11 @@ class OpenStudy(Records):
 
     def check(self, sheet: Sheet, intent: Intent) -> Telling:
         """Return what telling a sheet would change, or refuse it with all its problems."""
+        result_of = functools.cache(self._result_of)  # in a sample, each is a query
         with sheet.table.checked():
-            self._refuse_strangers(sheet)
+            self._refuse_strangers(sheet, result_of)
             entries = self._identified(sheet, self._read(sheet, intent), intent)
-            new, revised, n_repeated = self._sort(sheet, entries, intent)
+            new, revised, n_repeated = self._sort(sheet, entries, intent, result_of)
             notes = self.notes_on(sheet)
         unasked = (entry for entry in entries if entry.ticket is None)
         added = [entry._replace(ticket=id) for id, entry in enumerate(unasked, self.next_id)]
@@ -121,7 +126,7 @@ class OpenStudy(Records):
         telling = self.check(sheet, intent)
         if telling.changes:
             self._store(telling)
-        declared = [entry.id for entry in telling.added] if intent.new_runs else []
+        declared = {entry.id for entry in telling.added if intent.new_runs}
         self._enter([*telling.changes, *telling.noted], sheet.name, telling.notes, declared)
         if rows := sheet.table.row_numbers[sheet.unfinished].tolist():
             more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
@@ -151,18 +156,18 @@ class OpenStudy(Records):
                     notes.setdefault(row, {})[self._informing[j]] = cells[row]
         return notes
 
-    def _refuse_strangers(self, sheet: Sheet) -> None:
+    def _refuse_strangers(self, sheet: Sheet, result_of: Lookup) -> None:
         own, rows = self.setup["mark"], zip(sheet.tickets, sheet.marks, strict=True)
         if others := [x for ticket, x in rows if ticket and x and x.casefold() != own.casefold()]:
             whose = f"is a sheet of another study: it says {others[0]}, and this one is {own}"
             raise ValueError(f"{sheet.table.source} {whose}")
         for row, ticket in enumerate(sheet.tickets):
-            if ticket is not None and self._result_of(ticket) is None:
+            if ticket is not None and result_of(ticket) is None:
                 sheet.table.refuse(row, f"ticket {ticket} is unknown in this study")
         sheet.narrow(sheet.table.without_refused_rows())
 
     def _sort(
-        self, sheet: Sheet, entries: list[Entry], intent: Intent
+        self, sheet: Sheet, entries: list[Entry], intent: Intent, result_of: Lookup
     ) -> tuple[list[Entry], list[Entry], int]:
         """Return the tickets' entries that are new and revised, and the number of the others."""
         table, seen, new, revised = sheet.table, dict[int, Entry](), [], []
@@ -173,7 +178,7 @@ class OpenStudy(Records):
                         above = table.row_numbers[first.row]
                         raise ValueError(f"ticket {entry.id} has another value in row {above}")
                     continue
-                known = self._result_of(entry.id)
+                known = result_of(entry.id)
                 assert known is not None
                 if known.status == "pending":
                     new.append(entry)
@@ -221,10 +226,8 @@ class OpenStudy(Records):
         new_runs: Collection[int] = (),
     ) -> None:
         """Add to the log of all that was ever entered."""
-        rows, (sheet,) = (
-            [],
-            self.db.execute("SELECT ifnull(max(entry), 0) + 1 FROM entries").fetchone(),
-        )
+        (sheet,) = self.db.execute("SELECT ifnull(max(entry), 0) + 1 FROM entries").fetchone()
+        rows = []
         for ticket, row, typed, (status, outcomes, made, date), _ in entries:
             further = dict(outcomes)
             value = further.pop(self.results[0], None)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from banditfw.studies.conduct import OpenStudy
+    from banditfw.studies.sheet import Intent
 
 # Each method imports what it needs: `pending` should not wait for SciPy or pandas.
 
@@ -212,7 +213,9 @@ class Study:
             The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
             tickets that are still `pending`. One that was given what it lacked counts as corrected.
         """
-        return tell_sheet(self, sheet, (correct, as_made, new_runs), date, reading)[0]
+        from banditfw.studies.sheet import Intent
+
+        return tell_sheet(self, sheet, Intent(correct, as_made, new_runs), date, reading)[0]
 
     def amend(self, **changes: Any) -> list[str]:
         """Change the study, and return what changed. Every result and every open ticket stays.
@@ -362,17 +365,17 @@ def findings_of(
 
 
 def tell_sheet(
-    study: Study, given: Any, flags: Sequence[Any], date: Any, reading: dict[str, Any]
+    study: Study, given: Any, intent: "Intent", date: Any, reading: dict[str, Any]
 ) -> tuple[Told, int]:
-    """As `tell`, with its three flags in order. Also count the rows that brought only a note."""
-    from banditfw.studies.sheet import Intent, Sheet
+    """As `tell`, and also count the rows that brought only a note."""
+    from banditfw.studies.sheet import Sheet
 
     require_fields(reading, read_options)
     with study._records() as records:  # noqa: SLF001
         results = records.results
     sheet = Sheet(given, read_options(**reading), date=date, results=results)
     with study._conducted(writing=True) as opened:  # noqa: SLF001
-        new, revised, added, n_repeated, noted, _ = opened.tell(sheet, Intent(*flags))
+        new, revised, added, n_repeated, noted, _ = opened.tell(sheet, intent)
         return Told(len(new), len(added), len(revised), n_repeated, opened.n_pending), len(noted)
 
 

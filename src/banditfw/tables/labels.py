@@ -1,11 +1,13 @@
 """Labels that people mean to be the same: the one rule for groups, users and items."""
 
+import math
 import re
 
 import numpy as np
 import pandas as pd
 
 from banditfw._core.messages import keyword, quoted, warn
+from banditfw.tables.spelling import MARKS, parse_number
 from banditfw.tables.table import Column
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
@@ -15,6 +17,16 @@ def label_key(text: str, *, match_case: bool = False) -> str:
     """Reduce a label to what does not depend on its kinds of space, and perhaps its letter case."""
     spaced = " ".join((text if text.isascii() else _INVISIBLE.sub("", text)).split())
     return spaced if match_case else spaced.casefold()
+
+
+def may_show(cell: str, own: str) -> bool:
+    """Tell whether a spreadsheet may have made this cell of a text that we wrote."""
+    if label_key(cell.lstrip("'")) == label_key(own.lstrip("'")):
+        return True
+    pairs = (
+        (parse_number(cell, one), parse_number(own, other)) for one in MARKS for other in MARKS
+    )
+    return any(math.isclose(*pair, rel_tol=1e-9) for pair in pairs)
 
 
 def merged_labels(column: Column, source: str, *, match_case: bool) -> Column:

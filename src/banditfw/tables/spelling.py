@@ -81,16 +81,6 @@ def is_number(text: str) -> bool:
     return not text.endswith(",") and any(not math.isnan(parse_number(text, m)) for m in MARKS)
 
 
-def may_show(cell: str, own: str) -> bool:
-    """Tell whether a spreadsheet may have made this cell of a text that we wrote."""
-    if cell.lstrip("'").casefold().split() == own.lstrip("'").casefold().split():
-        return True
-    pairs = (
-        (parse_number(cell, one), parse_number(own, other)) for one in MARKS for other in MARKS
-    )
-    return any(math.isclose(*pair, rel_tol=1e-9) for pair in pairs)
-
-
 def fold(name: str) -> str:
     """Reduce a column's name to what does not depend on letter case and spacing."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()

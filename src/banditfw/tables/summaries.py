@@ -42,7 +42,7 @@ def without_summaries(
     """
     if table.notation.options.keep_totals or len(table) < 2:
         return table
-    words = table.columns if ids is None else [ids, *table.columns]
+    words = table.columns if ids is None else [ids, *(x for x in table.columns if x is not ids)]
     words = [_masked(column, options) for column in words] if options else words
     amounts = [
         (x.name, _values(table, x)) for x in table.columns if x is not ids and _has_amounts(x)

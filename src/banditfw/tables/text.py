@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import chardet
@@ -25,18 +25,20 @@ _ENCODINGS = (
 _ODDS = {"cp1252": 1.14}  # the most common of them wins a close call
 
 
-def read_bytes(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
+def blocks_of(path: Path) -> Iterator[bytes]:
+    """Yield a file's megabytes, unpacked if it is gzipped."""
     try:
-        with gzip.open(path) as file:
-            megabytes = iter(lambda: file.read(10**6), b"")
-            raw = b"".join(itertools.islice(megabytes, MAX_TEXT_BYTES // 10**6 + 1))
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            for number, block in enumerate(iter(lambda: file.read(10**6), b"")):
+                if number == MAX_TEXT_BYTES // 10**6:
+                    raise ValueError(f"{path} unpacks to over the limit of {number} MB")
+                yield block
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is not a readable gzip file: {error}") from None
-    if len(raw) > MAX_TEXT_BYTES:
-        raise ValueError(f"{path} unpacks to over the limit of {MAX_TEXT_BYTES // 10**6} MB")
-    return raw
+
+
+def read_bytes(path: Path) -> bytes:
+    return b"".join(blocks_of(path))
 
 
 def read_text(path: Path, given: str | None) -> str:

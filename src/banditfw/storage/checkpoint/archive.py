@@ -32,8 +32,8 @@ class Resumable(Protocol):
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """Write an object, with its open tickets, to a file that every later release can load.
 
-    An earlier checkpoint is replaced whole or not at all, and any other file is refused. It holds
-    no pickle and none of your functions.
+    An earlier checkpoint is replaced whole or not at all, and any other file is refused. A
+    checkpoint holds no pickle and none of your functions.
 
     Args:
         obj: A learner, an `Optimizer`, an allocator, a sampler or a `MatrixCompleter`. Its labels

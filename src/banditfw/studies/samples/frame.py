@@ -25,7 +25,7 @@ from banditfw.tables.read import format_of, table_from
 from banditfw.tables.spelling import NO_VALUE, fold, is_note, is_number, split_names
 from banditfw.tables.summaries import without_summaries
 from banditfw.tables.table import Column, Table
-from banditfw.tables.text import MAX_TEXT_BYTES, read_bytes
+from banditfw.tables.text import MAX_TEXT_BYTES, blocks_of
 
 MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
 _BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
@@ -144,9 +144,7 @@ def _require_memory(path: Path) -> None:
     size, is_packed = path.stat().st_size, path.suffix.lower() == ".gz"
     if not (10**5 if is_packed else 10**7) < size <= MAX_TEXT_BYTES:
         return
-    raw = read_bytes(path)
-    size, n_rows = len(raw), raw.count(b"\n")
-    del raw
+    size, n_rows = np.sum([(len(x), x.count(b"\n")) for x in blocks_of(path)], axis=0).tolist()
     if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
         problem = f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory"
         raise ValueError(f"{problem}, and {available / 1e9:.1f} GB are free")

@@ -14,7 +14,7 @@ from banditfw._core.types import Array, Indices
 from banditfw.sampling.columns import TRUTHS
 from banditfw.tables.labels import merged_labels
 from banditfw.tables.spelling import NO_VALUE, Notation, is_number
-from banditfw.tables.table import Column, Table, make_column
+from banditfw.tables.table import Table, make_column
 
 
 class StoredPopulation:
@@ -42,19 +42,14 @@ class StoredPopulation:
         return self._all(f"json_extract(cells, '$[{self._find(name)}]')")
 
     def labels(self, name: str) -> list[str]:
-        return self._merged(make_column(name, np.array(self.texts(name), object))).tolist()
-
-    def _merged(self, column: Column) -> Any:
-        match_case = self._notation.options.match_case
-        return merged_labels(column, "the frame", match_case=match_case).cells()
+        return self._merged(name, self.texts(name))
 
     def column(self, name: Any) -> pd.Series:
         if (j := self._find(name)) not in self._columns:
-            cells = self._read(self._names[j], self.texts(name))
-            is_numeric = cells.dtype.kind == "f"
-            self._columns[j] = (
-                cells if is_numeric else pd.Series(self.labels(name), name=cells.name)
-            )
+            cells = self._read(self._names[j], texts := self.texts(name))
+            if cells.dtype.kind != "f":
+                cells = pd.Series(self._merged(name, texts), name=cells.name)
+            self._columns[j] = cells
         return self._columns[j]
 
     def predictors_of(self, units: Indices) -> Array:
@@ -69,6 +64,13 @@ class StoredPopulation:
             with contextlib.suppress(ValueError):  # its decimal mark is in doubt
                 columns[name] = self._read(name, list(texts))
         return pd.DataFrame(columns)
+
+    def _merged(self, name: str, texts: list[str]) -> list[str]:
+        column, match_case = (
+            make_column(name, np.array(texts, object)),
+            self._notation.options.match_case,
+        )
+        return merged_labels(column, "the frame", match_case=match_case).cells().tolist()
 
     def _all(self, field: str) -> list[Any]:
         return [x for (x,) in self._db.execute(f"SELECT {field} FROM frame ORDER BY place")]

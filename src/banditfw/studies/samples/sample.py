@@ -82,10 +82,8 @@ class SampleStudy(UnitStudy):
     def add_existing(self, sheet: Sheet, *, random: bool) -> int:
         """Enter results before the first draw, as wave 0, and return their number."""
         with sheet.table.checked():
-            (places, entries), notes = (
-                read_existing(self, sheet, random=random),
-                self.notes_on(sheet),
-            )
+            places, entries = read_existing(self, sheet, random=random)
+            notes = self.notes_on(sheet)
         sizes = np.array(self._sizes)
         undrawn, strata = (
             Undrawn(np.arange(sizes.sum()), sizes, first_slots(sizes)),

@@ -97,14 +97,13 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
         strata, size = list(data), design.size and frame.column(design.size)
         data |= {column.name: frame.scores(column) for column in guesses}
         data |= {size.name: frame.sizes(size)} if size else {}
-        measures = frame.table.numbers([frame.column(x) for x in [design.stratify_by] if x])
+        if design.stratify_by:
+            measure = frame.table.numbers([frame.column(design.stratify_by)])[:, 0]
     cuts = None
-    for measure in measures.T:
+    if design.stratify_by:
         data["cuts"] = labels = stratify(measure, design.n_strata or DEFAULT_N_STRATA)
-        strata, cuts = (
-            ["cuts"],
-            [float(measure[labels == k].min()) for k in range(labels.max() + 1)],
-        )
+        cuts = [float(measure[labels == k].min()) for k in range(labels.max() + 1)]
+        strata = ["cuts"]
     plan, codes, known = plan_frame(
         pd.DataFrame(data, range(len(frame.table))),
         budget=design.budget,

@@ -187,13 +187,39 @@ def test_a_reused_name_is_not_the_same_sheet_and_a_growing_log_is():
 
 def test_a_copy_of_a_sheet_is_named_and_the_flag_overrules_that(cli):
     bfw.Study.optimize("s", DOSE)
-    runs = "dose,value\n1,5\n2,5\n4,6\n"
+    runs = "dose,value\n1,5\n2,7\n4,6\n"
     tell(cli, "monday.csv", runs)
     _, out, said = tell(cli, "tuesday.csv", runs)
     assert ("3 already told" in out, "copy from monday.csv" in said) == (True, True)
     assert "3 added" in tell(cli, "tuesday.csv", runs, "--new-runs")[1]
     assert "--date" in tell(cli, "tuesday.csv", runs, "--new-runs")[2]
     assert len(history()) == 6
+
+
+def test_passes_and_fails_that_repeat_are_asked_about(cli):
+    bfw.Study.optimize("s", DOSE)
+    runs = "dose,value\n1,1\n2,1\n4,0\n"
+    tell(cli, "monday.csv", runs)
+    status, _, said = tell(cli, "tuesday.csv", runs)
+    assert (status, "--new-runs" in said) == (1, True)
+
+
+def test_an_edited_row_without_a_ticket_is_no_second_run(cli):
+    bfw.Study.optimize("s", DOSE)
+    tell(cli, "log.csv", "dose,value\n1,77\n2,5\n")
+    status, _, said = tell(cli, "log.csv", "dose,value\n1,7\n2,5\n")
+    assert (status, "row 2: ticket 1 had this setting" in said) == (1, True)
+    assert tell(cli, "log.csv", "ticket,dose,value\n1,1,7\n,2,5\n", "--correct")[0] == 0
+    assert "1 added" in tell(cli, "log.csv", "dose,value\n1,7\n2,5\n1,8\n")[1]
+    assert "1 added" in tell(cli, "other.csv", "dose,value\n1,9\n")[1]
+    assert history()["value"].tolist() == [7, 5, 8, 9]
+
+
+def test_a_total_is_left_out_of_a_table_whose_index_repeats():
+    runs = pd.DataFrame({"run": [*"abc"], "dose": [10, 20, 40], "value": [6, 5, 9]})
+    data = pd.concat([runs, pd.DataFrame([["Total", 70, 20]], columns=runs.columns)])
+    with pytest.warns(UserWarning, match="taken for a sum"):
+        assert bfw.Study.optimize("s", DOSE, data=data).history()["value"].tolist() == [6, 5, 9]
 
 
 def test_a_date_that_comes_later_is_kept():

@@ -172,6 +172,11 @@ def test_a_last_total_that_is_the_sum_is_left_out(cli):
     assert book_total(cli) == 277
 
 
+def test_so_is_one_whose_id_is_not_its_first_cell(cli):
+    Path("f.csv").write_text("year,id,amount\nFY26,a,100\nFY26,b,120\nFY26,c,57\nFY26,Total,277\n")
+    assert book_total(cli, "--id", "id") == 277
+
+
 def test_names_that_only_resemble_sums_are_records(cli):
     names = "Total Fitness", "Total", "Max", "Acme", "Stone Developments"
     pd.DataFrame({"id": names, "amount": [7, 19, 31, 47, 5]}).to_csv("f.csv", index=False)

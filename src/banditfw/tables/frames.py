@@ -14,9 +14,10 @@ from banditfw.tables.table import Column, Table, make_column
 
 
 def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
-    """Messages name a row by its label if that is a number, and otherwise by its place."""
+    """Messages name a row by its label if the labels are distinct numbers, or else by its place."""
     columns = [_column(str(name).strip(), cells) for name, cells in frame.items()]
-    rows = frame.index.to_numpy() if frame.index.dtype.kind in "iu" else np.arange(len(frame))
+    is_numbered = frame.index.dtype.kind in "iu" and frame.index.is_unique
+    rows = frame.index.to_numpy() if is_numbered else np.arange(len(frame))
     table = Table(source, columns, rows, True, Notation(",", options, frozenset(), {}))
     filled = frame.notna().any(axis=1).to_numpy()
     return table if filled.all() else table.take(filled)

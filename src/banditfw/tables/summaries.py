@@ -50,7 +50,7 @@ def without_summaries(
     sums, last = dict(_sums(amounts, words)), len(table) - 1
     named = dict(_footer(words, last, _LAST if amounts else 1))
     if {*sums} == {*named} == {last} and _JUST_TOTAL.fullmatch(named[last]):
-        table, sums, named = without_last_total(table), {}, {}
+        table, sums, named = _without_last(table, named[last]), {}, {}
     subtotals = _matching(words, _NO_RECORD)[: len(table)] & bool(amounts)
     for row in np.flatnonzero(subtotals).tolist():
         if _NO_RECORD.search(label := _label(words, row)):
@@ -70,8 +70,11 @@ def without_last_total(table: Table) -> Table:
     """This alone suits a table in which no record can be named Total, such as one of tickets."""
     if table.notation.options.keep_totals or len(table) < 2:
         return table
-    if not _JUST_TOTAL.fullmatch(label := _label(table.columns, len(table) - 1)):
-        return table
+    label = _label(table.columns, len(table) - 1)
+    return _without_last(table, label) if _JUST_TOTAL.fullmatch(label) else table
+
+
+def _without_last(table: Table, label: str) -> Table:
     advice = f"to keep it, pass {keyword('keep_totals', True)}"
     warn(f"{table.place(-1)}: {label!r} is taken for a sum and left out; {advice}")
     return table.take(slice(-1))

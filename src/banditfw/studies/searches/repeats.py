@@ -11,7 +11,7 @@ from banditfw.search.problem import Problem
 from banditfw.search.trials import TrialRecord
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 
-_NO_CHANCE = 3  # equal rows, which are too many for new runs
+_NO_CHANCE = 3  # different results, which new runs would not all repeat
 
 
 class _EarlierSheet(NamedTuple):
@@ -28,10 +28,17 @@ def identified(
     db: sqlite3.Connection, campaign: Campaign, sheet: Sheet, entries: list[Entry], intent: Intent
 ) -> list[Entry]:
     """Runs of one setting on different dates are different runs, whatever they gave."""
-    twins = _twins(campaign, sheet, [entry for entry in entries if entry.ticket is None], intent)
+    unasked = [entry for entry in entries if entry.ticket is None]
+    twins, alike = _twins(campaign, sheet, unasked, intent)
     asked = {entry.id for entry in entries if entry.ticket is not None}
     present = asked | {twin.id for rows in twins.values() for twin in rows}
-    earlier = _earlier_sheets(db) if twins else {}
+    earlier = _earlier_sheets(db) if twins or alike else {}
+    n_results = len({tuple(sorted(rows[0].outcomes.items())) for rows in twins.values()})
+    for row, run in alike:
+        if run.id not in present and earlier[run.id].tickets & present:
+            change = f"ticket {run.id} had this setting on this sheet, and another result"
+            advice = f"give the row that number and {keyword('correct', True)}"
+            sheet.table.refuse(row, f"{change}: {advice}, or pass {keyword('new_runs', True)}")
 
     def is_same_sheet(twin: TrialRecord) -> bool:
         name, tickets, had_new_runs = earlier[twin.id]
@@ -41,7 +48,7 @@ def identified(
         return bool(tickets & asked) or (is_whole and not is_overruled)
 
     def is_copy(entry: Entry, twin: TrialRecord) -> bool:
-        is_whole = earlier[twin.id].tickets <= present and len(twins) >= _NO_CHANCE
+        is_whole = earlier[twin.id].tickets <= present and n_results >= _NO_CHANCE
         return is_whole or (twin.date is not None and twin.date == entry.result.date)
 
     found, taken, doubtful = [], set[int](), list[tuple[int, TrialRecord]]()
@@ -73,8 +80,12 @@ def identified(
 
 def _twins(
     campaign: Campaign, sheet: Sheet, entries: list[Entry], intent: Intent
-) -> dict[int, list[TrialRecord]]:
-    """Return the runs that equal each row, and refuse a row that seems to have lost its ticket."""
+) -> tuple[dict[int, list[TrialRecord]], list[tuple[int, TrialRecord]]]:
+    """Return the runs that equal each row, and the other rows with each run of their setting.
+
+    Refuse a row that seems to have lost its ticket.
+    """
+    alike = []
     problem, by_setting, twins = campaign.problem, dict[Any, list[TrialRecord]](), {}
     for row in campaign.trials.rows.values() if entries else ():
         if row.asked is None or row.status == "pending":
@@ -92,7 +103,8 @@ def _twins(
                 advice = f"give it that number, or pass {keyword('new_runs', True)}"
                 sheet.table.refuse(entry.row, f"it has the setting of ticket {row.id}: {advice}")
                 break
-    return twins
+            alike.append((entry.row, row))
+    return twins, alike
 
 
 def _earlier_sheets(db: sqlite3.Connection) -> dict[int, _EarlierSheet]:

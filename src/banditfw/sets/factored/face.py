@@ -86,9 +86,14 @@ def moved(region: FactoredSet, target: LowRank, slope: Slope, step: float, doubt
     outside = values - nearest
     leash = _LEASH * region.outer_radius
     values = nearest + outside * (leash / max(abs(outside).max(), leash))
-    left = slope.left @ p[:, kept]
-    right = left if q is p else slope.right @ q[:, kept]
+    left = _orthonormal(slope.left @ p[:, kept])
+    right = left if q is p else _orthonormal(slope.right @ q[:, kept])
     return Face(assembled(left, values, right), n_wanted, cut, n_real)
+
+
+def _orthonormal(basis: Array) -> Array:
+    """Take off rounding errors by one Newton-Schulz step, or the next round would magnify them."""
+    return basis @ (1.5 * np.eye(basis.shape[1]) - 0.5 * basis.T @ basis)
 
 
 def _columns(x: LowRank, values: Array, which: Indices, shift: float) -> LowRank:

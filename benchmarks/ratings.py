@@ -12,6 +12,23 @@ def movielens(folder):
     return table[:, :2].astype(int), table[:, 2]
 
 
+def movielens_in_time_order(folder):
+    table = pd.read_csv(folder / "ratings/ml-latest-small/ratings.csv")
+    table = table.sort_values("timestamp", kind="stable")
+    return table[["userId", "movieId"]].to_numpy(), table["rating"].to_numpy()
+
+
+def predicted_in_turn(pairs, values, size):
+    """Return the RMSE where each batch is predicted before it is learnt. The first counts too."""
+    model, found = bfw.MatrixCompleter(), np.full(len(values), 3.0)
+    for start in range(0, len(values), size):
+        batch = slice(start, start + size)
+        if start:
+            found[batch] = model.predict(pairs[batch])
+        model.partial_fit(pairs[batch], values[batch])
+    return float(np.sqrt(np.mean((found - values) ** 2)))
+
+
 def filmtrust(folder):
     table = np.loadtxt(folder / "ratings/filmtrust_ratings.txt")
     return table[:, :2].astype(int), table[:, 2]

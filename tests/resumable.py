@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from catalogue import FEEDBACK, LEARNERS, SETS, answer, build
 
 import banditfw as bfw
@@ -90,6 +91,10 @@ def extended():
     return sampler
 
 
+def on_entries(domain):
+    return build("adaptive", domain, 0, feedback=bfw.Gradient())
+
+
 MAKERS = {
     **{name: partial(build, name, SIMPLEX, 100) for name in LEARNERS},
     **{name: partial(build, "adaptive", SIMPLEX, 0, feedback=x) for name, x in FEEDBACK.items()},
@@ -102,6 +107,8 @@ MAKERS = {
     "factored sums": partial(
         build, "algorithm 1", bfw.Spectrahedron(3, factored=True), 100, feedback=bfw.Gradient()
     ),
+    "factored entries": partial(on_entries, bfw.NuclearBall((4, 3), radius=9, factored=True)),
+    "symmetric entries": partial(on_entries, bfw.Spectrahedron(3, factored=True)),
     "measured noise": partial(bfw.UCBFrankWolfe, OBJECTIVES["linear"]),
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
@@ -170,6 +177,8 @@ def close_query(learner, query, t):
     target = np.sin(t + np.arange(np.prod(learner.domain.shape))).reshape(learner.domain.shape)
     if isinstance(learner, bfw.LinearBandit) and t % 2:
         learner.tell(query, query.points[0] @ (2 + target), parts=2 + target)
+    elif isinstance(query.points[0], bfw.LowRank) and len(query) == 1:
+        learner.tell(query, scipy.sparse.coo_array(answer(learner, query, target)))
     else:
         learner.tell(query, answer(learner, query, target))
 

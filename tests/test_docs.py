@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LATEST_RELEASE = "40955c6"
+LATEST_RELEASE = "16086c9"
 BLOCK = re.compile(r"^```(\w*)(?: title=\"(.+?)\")?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 HAS_CODE = "^```(python|console)"
 PAGES = [

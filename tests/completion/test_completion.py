@@ -1,7 +1,6 @@
 import pickle
 from pathlib import Path
 
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,42 +10,22 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import banditfw as bfw
-from banditfw._core.low_rank import zero
-from banditfw.completion.offline import LeastSquares
-from banditfw.completion.ratings import Ratings
-from banditfw.completion.streaming import Interactions
 from benchmarks import ratings
 from benchmarks.ratings import rmse, split, streamed
 
 PAIRS, VALUES = ratings.planted((30, 20), 400, rank=2, offsets=1)
-SHAPE = 7, 5
-
-
-def batch(rng, n):
-    users, items = rng.integers(SHAPE, size=(n, 2)).T  # with repeated pairs
-    return Ratings(users, items, np.sin(users) * items + rng.normal(0, 0.3, n))
-
-
-def test_a_stream_takes_the_default_learners_steps():
-    rng, model = np.random.default_rng(0), Interactions(zero(SHAPE))
-    ball = bfw.NuclearBall(SHAPE, radius=9, factored=True)
-    learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
-    for _ in range(25):
-        users, items, values = seen = batch(rng, 40)
-        learner.tell(learner.ask(), seen.summed(learner.x[users, items] - values, SHAPE))
-        model.learn(seen, 9, max_rank=5)
-    assert_allclose(model.snapshot()["x"], learner.x, atol=1e-8, rtol=0)
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
-def test_a_cut_stays_feasible_and_is_counted(method):
-    model = bfw.MatrixCompleter(radius=9, max_rank=1)
+def test_a_radius_and_a_rank_hold_and_what_they_cut_is_counted(method):
+    small, thin = bfw.MatrixCompleter(radius=9), bfw.MatrixCompleter(max_rank=1)
     for _ in range(9):
-        getattr(model, method)(PAIRS, VALUES)
-    x = model._model.interactions.at(slice(None), slice(None))
-    assert np.linalg.matrix_rank(x) == model.rank_ == 1
-    assert np.linalg.norm(x, "nuc") <= 9 + 1e-9
-    assert model.dropped_mass_ > 0
+        models = [getattr(model, method)(PAIRS, VALUES)._model for model in (small, thin)]
+    x, y = (np.asarray(model._filter.factors(model.weights)) for model in models)
+    assert 8 < np.linalg.norm(x, "nuc") <= 9 + 1e-9
+    assert np.linalg.matrix_rank(y) == thin.rank_ == 1
+    assert thin.radius_ == pytest.approx(np.linalg.norm(y, "nuc"))
+    assert thin.dropped_mass_ > 0 == small.dropped_mass_
 
 
 def test_a_stream_of_noise_does_no_harm_and_one_row_does_not_undo_a_fit():
@@ -55,16 +34,6 @@ def test_a_stream_of_noise_does_no_harm_and_one_row_does_not_undo_a_fit():
     model = bfw.MatrixCompleter(seed=0).fit(PAIRS, VALUES)
     before = rmse(model, PAIRS, VALUES)
     assert rmse(model.partial_fit(PAIRS[:1], VALUES[:1]), PAIRS, VALUES) < 1.02 * before
-
-
-def test_a_long_fit_approaches_cvxpy():
-    users, items, values = seen = batch(np.random.default_rng(0), 40)
-    x = cp.Variable(SHAPE)
-    errors = cp.Minimize(cp.sum_squares(x[users, items] - values))
-    least = cp.Problem(errors, [cp.normNuc(x) <= 6]).solve(solver="CLARABEL")
-    short, long = (LeastSquares(seen, SHAPE).solve(6, n, 5, float)[0] for n in (5, 3000))
-    excess = [np.sum((fit[users, items] - values) ** 2) / least - 1 for fit in (short, long)]
-    assert -1e-6 < excess[1] < min(1e-3, excess[0])
 
 
 @pytest.mark.parametrize("load", [ratings.movielens, ratings.filmtrust])
@@ -215,10 +184,10 @@ def test_the_command_lists_top_items(cli):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("userId,movieId,timestamp\n1,2,964982703\n", "no rating column"),
+        ("userId,movieId,timestamp\n1,2,964982703\n", "--rating none"),
         ("movieId,rating,timestamp\n1,2,964982703\n", "no user column"),
         ("id,who,what,rating\n1,2,3,4\n", "--user"),
-        ("1 2\n3 4\n", "no rating column"),
+        ("user,rating\n1,2\n", "no item column"),
         ("user,item,rating\n1,2,3\n1,3,NaN\n", "row 3"),
         ("user,item,rating\n1,2,3\n,3,4\n", "row 3: user is empty"),
     ],

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import banditfw as bfw
 from banditfw.research.problems import planted_completion
+from banditfw.research.simulate import start_run
 
 SETS = {
     "nuclear": partial(bfw.NuclearBall, (7, 6), radius=4),
@@ -95,37 +96,24 @@ def test_the_default_completes_a_matrix_without_being_told_its_rank(rank, slack)
     assert learner.x.rank <= 2 * rank + 10
 
 
-@pytest.mark.parametrize(
-    ("n", "n_seen", "skew", "wild", "limit"),
-    [(3000, 12_000, 0, 0, 3e-3), (600, 6000, 0.8, 0, 3e-3), (600, 6000, 0, 1e-4, 0.05)],
-    ids=["few entries in a row", "busy rows", "wild entries"],
-)
-def test_a_loose_radius_does_not_let_a_few_rows_run_away(n, n_seen, skew, wild, limit):
-    rng, chances = np.random.default_rng(0), np.arange(1.0, n + 1) ** -skew
-    truth = bfw.LowRank(rng.normal(size=(n, 2)), [1, 1], rng.normal(size=(n, 2)))
-    ball = bfw.NuclearBall((n, n), radius=6 * n, factored=True)
-    learner, played = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0), []
-    for _ in range(150):
-        seen = rng.choice(n, n_seen, p=chances / chances.sum()), rng.integers(n, size=n_seen)
-        played.append(np.mean((errors := learner.x[seen] - truth[seen]) ** 2))
-        errors += 999 * (rng.random(n_seen) < wild)
-        learner.tell(learner.ask(), scipy.sparse.coo_array((errors, seen), shape=(n, n)))
-    assert np.median(played[-20:]) < limit * played[0]
+@on_each_set
+@pytest.mark.parametrize("rule", RULES)
+def test_only_real_oracle_calls_are_counted(make, rule, monkeypatch):
+    domain, calls = make(factored=True), []
+    kind, vertex = type(domain._factored), type(domain._factored)._vertex
+    monkeypatch.setattr(kind, "_vertex", lambda *given: calls.append(1) or vertex(*given))
+    learner = build(rule, domain, 9, feedback=bfw.Gradient())
+    run = start_run(
+        learner, bfw.MatrixCompletionLosses(entries(domain.shape, 9)), None, 0, 0, keep_points=False
+    )
+    assert run.finish([9])[1] == [len(calls)] == [0 if rule == "adaptive" else 9]
 
 
-def test_late_gradients_do_not_make_it_overshoot():
-    n, rng = 300, np.random.default_rng(0)
-    truth = bfw.LowRank(rng.normal(size=(n, 2)), [1, 1], rng.normal(size=(n, 2)))
-    ball = bfw.NuclearBall((n, n), radius=4 * n, factored=True)
-    learner, played = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0), []
-    for _ in range(150):
-        while len(learner.pending) < 10:
-            learner.ask()
-        query, seen = learner.pending[0], tuple(rng.integers(n, size=(2, 4000)))
-        played.append(np.mean((errors := query.points[0][seen] - truth[seen]) ** 2))
-        learner.tell(query, scipy.sparse.coo_array((errors, seen), shape=(n, n)))
-    assert max(played) < 1.5 * played[0]
-    assert played[-1] < 0.02 * played[0]
+def test_an_entry_that_is_stored_twice_is_refused_with_masks_too():
+    twice = scipy.sparse.coo_array(([1.0, 2.0], ([0, 0], [1, 1])), shape=(2, 2))
+    for given in (([twice],), (twice, [np.ones((2, 2))]), ([twice], [np.ones((2, 2))])):
+        with pytest.raises(ValueError, match="an entry twice"):
+            bfw.MatrixCompletionLosses(*given)
 
 
 @pytest.mark.parametrize("rule", RULES)

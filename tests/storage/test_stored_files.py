@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from catalogue import answer
 from resumable import MAKERS, SAMPLERS, drive, numbers, own_parts, view
 from studying import REGISTER, Desk
@@ -88,6 +89,30 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
         desk.tell([header, [cell or 1 for cell in row]])
         header, row = desk.rows("ask")
     assert desk.report()["told"] == report["told"] + 2
+
+
+@pytest.mark.parametrize(
+    "name", ["factored-entries", "decayed/nuclear", "decayed/spectrahedron", "completer"]
+)
+def test_an_old_matrix_goes_on_learning_and_a_decayed_one_is_made_feasible(name):
+    obj, rng = bfw.load(STORED / f"checkpoint-10/{name}.bfw"), np.random.default_rng(0)
+    factor = np.sin(np.arange(1, 25)[:, None] * [1, 2])
+    truth, errors = factor @ factor.T, []
+    for _ in range(300):
+        rows, columns = seen = tuple(rng.integers(24, size=(2, 60)))
+        noise = rng.normal(0, 0.1, 60)
+        if name == "completer":
+            pairs = [(f"u{row}", column) for row, column in zip(rows, columns, strict=True)]
+            misses = obj.predict(pairs) - 3 - truth[seen]
+            obj.partial_fit(pairs, 3 + truth[seen] + noise)
+        else:
+            assert obj.domain.contains(obj.x)
+            query = (obj.pending or [obj.ask()])[0]
+            misses = query.points[0][seen] - truth[seen]
+            obj.tell(query, scipy.sparse.coo_array((misses + noise, seen), shape=(24, 24)))
+        errors.append(np.mean(misses**2))
+    assert np.mean(errors[:10]) < 1.5 * errors[0] or "decayed" in name
+    assert np.mean(errors[-20:]) < (0.02 if "spectrahedron" in name else 0.002)
 
 
 def test_an_old_learner_with_one_tracker_goes_on_to_the_optimum():

@@ -18,7 +18,6 @@ from banditfw._core.vectors import fill
 Matrix: TypeAlias = Any
 
 _ENTRIES_AT_ONCE = 10**7
-_DEPENDENT = 1e-6  # a new direction this much shorter than its block is taken for rounding
 
 
 def read_matrix(name: str, given: Any, shape: Shape) -> Matrix:
@@ -35,7 +34,8 @@ def read_matrix(name: str, given: Any, shape: Shape) -> Matrix:
     if given.dtype.kind not in "fiub":
         raise TypeError(f"{name} must be real, not {given.dtype}")
     kind = scipy.sparse.coo_array if given.format == "coo" else scipy.sparse.csr_array
-    if not np.isfinite((matrix := kind(given, dtype=float)).data).all():
+    matrix = given if type(given) is kind and given.dtype == float else kind(given, dtype=float)
+    if not np.isfinite(matrix.data).all():
         entries = matrix.tocoo()
         k = np.argmin(np.isfinite(entries.data))
         place = checks.entry(name, (entries.row[k], entries.col[k]))
@@ -56,24 +56,6 @@ def frobenius(matrix: Matrix) -> float:
         return float(scipy.linalg.norm(entries, check_finite=False))
     size = abs(matrix.values).max(initial=abs(matrix.shift)) or 1.0
     return float(size * np.sqrt(max(inner(matrix / size, matrix / size), 0.0)))
-
-
-def extension(basis: Array, block: Array) -> tuple[Array, Array]:
-    """Return orthonormal columns that the basis lacks to span a block, and its coordinates in both.
-
-    It goes through the block's small Gram matrix, which is several times quicker than a QR.
-    """
-    within = basis.T @ block
-    rest = block - basis @ within
-    squares, axes = np.linalg.eigh(rest.T @ rest)
-    size = np.vdot(within, within) + squares.sum()
-    is_new = squares > _DEPENDENT**2 * size
-    lengths, axes = np.sqrt(squares[is_new]), axes[:, is_new]
-    extra, beyond = rest @ (axes / lengths), (axes * lengths).T
-    if (lengths**2 < 1e-4 * size).any():  # short directions have lost digits, so go over it again
-        extra, again = extension(basis, extra)
-        beyond = again[basis.shape[1] :] @ beyond
-    return extra, np.vstack([within, beyond])
 
 
 @dataclass(frozen=True)

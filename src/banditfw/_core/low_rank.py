@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.jit.marks import inlined
 from banditfw._core.types import Array, Indices
+from banditfw._core.vectors import weighted_dot
 
 _ROUNDING = 1e-14  # a value below this share of the largest is dropped
-_NUMBERS_AT_ONCE = 2**15  # of gathered rows, which then stay in the processor's cache
 
 
 class LowRank:
@@ -94,23 +95,21 @@ class LowRank:
         if not 1 <= len(key) <= 2:
             raise IndexError(f"a matrix takes two indices, not {len(key)}")
         key = (*key, slice(None))[:2]
-        rows, columns = map(_positions, key, self.shape)
         if any(isinstance(index, slice) for index in key):
+            rows, columns = map(_positions, key, self.shape)
             block = np.inner(self.left[rows] * self.values, self.right[columns])
-            return block + self.shift * np.equal.outer(rows, columns)
-        rows, columns = np.broadcast_arrays(rows, columns)
-        return self._at(rows.ravel(), columns.ravel()).reshape(rows.shape)[()]
-
-    def _at(self, rows: Any, columns: Any) -> Array:
-        is_many = rows.size > len(self.left)
-        left = self.left * self.values if is_many else self.left
-        entries, size = np.empty(rows.size), 1 + _NUMBERS_AT_ONCE // (self.rank + 1)
-        for some in (slice(start, start + size) for start in range(0, rows.size, size)):
-            gathered = left.take(rows[some], axis=0)
-            if not is_many:
-                gathered *= self.values
-            np.einsum("ij,ij->i", gathered, self.right.take(columns[some], 0), out=entries[some])
-        return entries + self.shift * (rows == columns) if self.shift else entries
+            return block + self.shift * np.equal.outer(
+                rows % len(self.left), columns % len(self.right)
+            )
+        rows, columns = map(_positions, key, self.shape)
+        if rows.shape != columns.shape:
+            rows, columns = np.broadcast_arrays(rows, columns)
+        entries = np.empty(rows.size)
+        factors = self.left, self.values, self.right, self.shift
+        if (k := _read_entries(*factors, rows.ravel(), columns.ravel(), entries)) >= 0:
+            place = int(rows.flat[k]), int(columns.flat[k])
+            raise IndexError(f"index {place} is out of bounds for the shape {self.shape}")
+        return entries.reshape(rows.shape)[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         matrix = self.left * self.values @ self.right.T
@@ -191,15 +190,6 @@ def zero(shape: tuple[int, ...]) -> LowRank:
     return assembled(left, np.zeros(0), left if shape[0] == shape[1] else np.zeros((shape[1], 0)))
 
 
-def padded(x: LowRank, shape: tuple[int, ...]) -> LowRank:
-    """Add rows and columns of zeros."""
-    if x.shape == shape:
-        return x
-    sides = zip((x.left, x.right), shape, strict=True)
-    left, right = (np.pad(factor, [(0, size - len(factor)), (0, 0)]) for factor, size in sides)
-    return assembled(left, x.values, right)
-
-
 def from_array(matrix: Array) -> LowRank:
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     return assembled(left, np.asarray(values, float), right.T)
@@ -245,8 +235,20 @@ def _positions(index: Any, size: int) -> Any:
         return given.astype(int)
     if given.dtype.kind not in "iu":
         raise IndexError(f"indices must be integers, not {given.dtype}")
-    least, greatest = given.min(), given.max()
-    if -int(least) > size or greatest >= size:
-        wrong = greatest if greatest >= size else least
-        raise IndexError(f"index {wrong} is out of bounds for an axis of size {size}")
-    return (given % size if least < 0 else given).astype(np.intp, copy=False)
+    return given if given.dtype == np.int32 else given.astype(np.intp, copy=False)
+
+
+@inlined
+def _read_entries(
+    left: Array, values: Array, right: Array, shift: float, rows: Any, columns: Any, out: Array
+) -> int:
+    """Return the place of the first pair that is out of bounds, or -1."""
+    m, n = len(left), len(right)
+    for k in range(out.size):
+        i, j = rows[k], columns[k]
+        if not (-m <= i < m and -n <= j < n):
+            return k
+        out[k] = weighted_dot(values, left[i], right[j])
+        if shift and i % m == j % n:
+            out[k] += shift
+    return -1

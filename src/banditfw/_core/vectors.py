@@ -24,6 +24,11 @@ def squared_distance(x: Array, y: Array) -> Array:
 
 
 @summed
+def weighted_dot(weights: Array, x: Array, y: Array) -> Array:
+    return weights * x * y
+
+
+@summed
 def dot_with_difference(weights: Array, x: Array, y: Array) -> Array:
     return weights * (x - y)
 

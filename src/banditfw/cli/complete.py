@@ -30,9 +30,15 @@ def complete(
     out: Out = None,
     user: Annotated[str | None, Option(help="The column of users, if unclear.")] = None,
     item: Annotated[str | None, Option(help="The column of items, if unclear.")] = None,
-    rating: Annotated[str | None, Option(help="The column of ratings, if unclear.")] = None,
+    rating: Annotated[
+        str | None, Option(help="The column of ratings, if unclear; none for clicks.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(help="A value that stands for no rating, such as 99, or none. Repeatable."),
+    ] = None,
     radius: Annotated[
-        float | None, Option(help="The nuclear ball's radius. Default: found from the data.")
+        float | None, Option(help="The largest nuclear norm of the low-rank term.")
     ] = None,
     max_rank: Annotated[int | None, Option(min=1, help="Default: 100.")] = None,
     seed: Annotated[int, Option(min=0, help="Picks the rows that are held out.")] = 0,
@@ -46,6 +52,7 @@ def complete(
     """
     from banditfw.completion.completer import MatrixCompleter
     from banditfw.completion.files import read_pairs, read_ratings
+    from banditfw.completion.values import no_extremes, with_values
     from banditfw.tables.write import drafting, has_columns
 
     if pairs is not None and top is not None:
@@ -58,7 +65,13 @@ def complete(
     with drafting(out or sys.stdout, output) as write:
         table = read_ratings(ratings, (user, item, rating), options)
         asked = None if pairs is None else read_pairs(pairs, table, options)
-        model = MatrixCompleter(radius=radius, max_rank=max_rank, seed=seed, progress=True)
+        if missing:
+            table = table.without(_codes(missing))
+        model = MatrixCompleter(
+            radius=radius, max_rank=max_rank, missing="none", seed=seed, progress=True
+        )
+        if not missing:
+            with_values(no_extremes(), table.values, refuse_codes=True)
         show = note if out is None and (pairs or top) else say  # the table may be piped on
         for line in _summary(table, model):
             show(line)
@@ -71,19 +84,31 @@ def complete(
         say(f"Wrote {out}")
 
 
+def _codes(texts: list[str]) -> list[float]:
+    try:
+        return [float(text) for text in texts if text.lower() != "none"]
+    except ValueError:
+        raise ValueError(f"--missing takes a number or none, not {', '.join(texts)}") from None
+
+
 def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
     from banditfw.completion.completer import held_out_errors
 
-    pairs, values, (user, item, rating) = table
+    pairs, values, (user, item, *rating) = table
     n_users, n_items = pairs.nunique()
-    yield f"{values.size} ratings ({rating}), {n_users} users ({user}), {n_items} items ({item})"
+    rows = f"ratings ({rating[0]})" if rating else "clicks"
+    yield f"{values.size} {rows}, {n_users} users ({user}), {n_items} items ({item})"
+    if not rating:
+        return
     if not (errors := held_out_errors(model, pairs, values)):
         yield "There are too few ratings to hold any out."
         return
     offsets, ours = errors
     yield f"Held-out RMSE with offsets alone: {offsets:.4f}"
     yield f"Held-out RMSE with low rank too:  {ours:.4f}"
-    dropped = f"; cuts dropped a mass of {model.dropped_mass_:.4g}" if model.dropped_mass_ else ""
+    dropped = (
+        f"; --max-rank left out a norm of {model.dropped_mass_:.4g}" if model.dropped_mass_ else ""
+    )
     yield f"Radius {model.radius_:.4g}, rank {model.rank_}{dropped}"
 
 

@@ -1,1 +1,1 @@
-"""Ratings as offsets plus a matrix in a nuclear ball, which is never formed."""
+"""Ratings as offsets plus a matrix of low rank, which is never formed."""

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from banditfw._core.messages import warn
@@ -12,7 +13,7 @@ from banditfw._core.types import Array
 from banditfw.tables.labels import label_key, merged_labels
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
-from banditfw.tables.spelling import DATE_NAMES, fold
+from banditfw.tables.spelling import DATE_NAMES, fold, is_number
 from banditfw.tables.table import Column, Table
 from banditfw.tables.write import as_text
 
@@ -27,20 +28,53 @@ _USUAL_NAMES = {
 class RatingsFile(NamedTuple):
     pairs: pd.DataFrame
     values: Array
-    names: list[str]  # of the three columns
+    names: list[str]  # of the columns; clicks have none for ratings
+
+    def without(self, codes: list[float]) -> "RatingsFile":
+        if not (kept := ~np.isin(self.values, codes)).any():
+            raise ValueError("every rating is missing")
+        return self._replace(pairs=self.pairs[kept], values=self.values[kept])
 
 
 def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions) -> RatingsFile:
-    """Read the user, item and rating columns: those chosen by name, or else the likely ones."""
-    names = [name for name in chosen if name]
+    """Read the user, item and rating columns: those chosen by name, or else the likely ones.
+
+    With only two columns, or with "none" for the ratings, each row is a click and counts as 1.
+    """
+    are_clicks = (chosen[2] or "").lower() == "none"
+    names = [name for name in chosen[: 3 - are_clicks] if name]
     usual = [] if options.header is False else [x for row in _USUAL_NAMES.values() for x in row]
     table = read_table(path, options, names or usual, None if names else 2)
-    pairs = zip(_USUAL_NAMES.values(), chosen, strict=True)
+    pairs = zip(_USUAL_NAMES.values(), chosen[: 3 - are_clicks], strict=False)
     found = [table.column(name) if name else table.find(*others) for others, name in pairs]
-    users, items, ratings = columns = _completed(table, found)
-    names = [column.name for column in columns]
+    if len(_without_index(table)) == 2 and found[-1] is None:
+        del found[2:]
+    users, items, *ratings = columns = _completed(table, found)
+    if ratings and found[1] is None and _is_grid(table, *columns):
+        raise ValueError(
+            f"{table.source} looks like a grid of users by items: give each rating a row, with the "
+            "columns user, item and rating. If it has those, name them with --user and --item"
+        )
     with table.checked():
-        return RatingsFile(_pairs(table, users, items), table.numbers([ratings])[:, 0], names)
+        values = table.numbers(ratings)[:, 0] if ratings else np.ones(len(table))
+        return RatingsFile(_pairs(table, users, items), values, [x.name for x in columns])
+
+
+def _is_grid(table: Table, users: Column, items: Column, ratings: Column) -> bool:
+    """Tell whether the columns that were taken by their places hold more ratings, and not ids."""
+    if not table.has_header and len(table.columns) > 4:  # a fourth column may be a date
+        return True
+    if (
+        len(table) < 6
+        or items.texts.size > 10_000
+        or not all(map(is_number, filter(None, items.texts)))
+    ):
+        return False
+    if any("." in text.replace(",", ".").rstrip("0")[:-1] for text in items.texts):
+        return True  # no id is a fraction
+    shared = len(set(items.texts) & set(ratings.texts)) / len({*items.texts, *ratings.texts})
+    n_pairs = np.unique(users.codes * items.texts.size + items.codes).size
+    return shared > 0.5 and (users.texts.size == len(table) or n_pairs < 0.8 * len(table))
 
 
 def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.DataFrame:
@@ -66,8 +100,7 @@ def read_pairs(path: Path, ratings: RatingsFile, options: ReadOptions) -> pd.Dat
 def _completed(table: Table, found: list[Column | None]) -> list[Column]:
     """Give a role that no name settles the column in its usual place, if that one is free."""
     table.require_rows()
-    is_index = table.has_header and table.columns[0].name == "column 1"  # as pandas writes one
-    in_order, columns = table.columns[is_index:], list[Column]()
+    in_order, columns = _without_index(table), list[Column]()
     undated = [column for column in in_order if fold(column.name) not in DATE_NAMES]
     if table.has_header and len(undated) > 3:  # with columns to spare, a place says nothing
         in_order = []
@@ -78,16 +111,25 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
                 column = usual
         if column is None or any(column is other for other in columns):
             flag = f". Name it with --{role}" if len(found) == 3 <= len(undated) else ""
+            flag = flag or (". For clicks, pass --rating none" if role == "rating" else "")
             present = ", ".join(column.name for column in table.columns[:20])
             raise ValueError(f"{table.source} has no {role} column; it has {present}{flag}")
         columns.append(column)
     return columns
 
 
+def _without_index(table: Table) -> list[Column]:
+    """pandas writes its row numbers first, under no name."""
+    return table.columns[table.has_header and table.columns[0].name == "column 1" :]
+
+
 def _pairs(table: Table, users: Column, items: Column) -> pd.DataFrame:
     table.text(users), table.text(items)
     merged = partial(
-        merged_labels, source=table.source, match_case=table.notation.options.match_case
+        merged_labels,
+        source=table.source,
+        match_case=table.notation.options.match_case,
+        are_ids=True,
     )
     roles = {"user": merged(users), "item": merged(items)}
     return pd.DataFrame({r: pd.Categorical.from_codes(c.codes, c.texts) for r, c in roles.items()})

@@ -1,106 +1,153 @@
 """All that a completer has learnt."""
 
-import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from banditfw._core.labels import Labels, storable
+from banditfw._core.labels import storable
 from banditfw._core.low_rank import zero
+from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array, Indices, Shape
-from banditfw._core.vectors import norm
 from banditfw.completion.affinity import Affinity, items_of
-from banditfw.completion.offsets import Offsets
-from banditfw.completion.ratings import Ids, Ratings
-from banditfw.completion.streaming import Interactions
+from banditfw.completion.ids import Ids
+from banditfw.completion.offline import Ratings, TableFit
+from banditfw.completion.rated import RatedPairs
+from banditfw.completion.units import ItemUnits
+from banditfw.completion.values import no_extremes, with_values
+from banditfw.online.factored.filter import FactorFilter, nuclear_norm
+from banditfw.online.factored.kalman import INTERCEPT
 
 
 class Model:
-    def __init__(self, headings: list[str]) -> None:
-        self.headings = headings
-        self.users, self.items = Ids(), Ids()
-        self.rated: Any = scipy.sparse.csr_array((0, 0), dtype=bool)
-        self.offsets = Offsets()
-        self.interactions = Interactions(zero((0, 0)))
-        self.lowest, self.highest = math.inf, -math.inf
-        self.residual_norm = self.radius = 0.0
-        self._affinity: Affinity | None = None  # made when first needed
+    def __init__(self, headings: list[str], radius: float | None, max_rank: int) -> None:
+        self.headings, self.radius, self.max_rank = headings, radius, max_rank
+        self.users, self.items = Ids("user"), Ids("item")
+        self._rated, self._units, self._extremes = RatedPairs(), ItemUnits(), no_extremes()
+        self._filter = self._new_filter()
+        self._n_unconfined = 0  # ratings since the factors were last held to the radius
+        # These two are made when they are first needed.
+        self._affinity: Affinity | None = None
+        self._weights: Array | None = None
 
     @property
     def shape(self) -> Shape:
         return len(self.users.names), len(self.items.names)
 
+    def _new_filter(self) -> FactorFilter:
+        return FactorFilter(zero(self.shape), make_stream(0), self.max_rank, offsets=True)
+
+    def limit(self, radius: float | None, max_rank: int) -> None:
+        self.radius, self._weights = radius, None
+        self.max_rank = self._filter.max_rank = max_rank
+
     def refuse_swap(self, headings: list[str]) -> None:
         if headings != self.headings == headings[::-1]:
             raise ValueError(f"X has the columns {headings}, but the model learnt {self.headings}")
 
-    def refuse_other_types(self, users: list[Hashable], items: list[Hashable]) -> None:
-        self.users.refuse_other_types("user", users)
-        self.items.refuse_other_types("item", items)
+    def take_in(self, users: Any, items: Any, values: Array, *, refuse_codes: bool) -> Ratings:
+        """Check and number a batch. Return it in the units in which the filter learns."""
+        found = self.users.look_up(users), self.items.look_up(items)
+        self._extremes = with_values(self._extremes, values, refuse_codes=refuse_codes)
+        users, items, shape = self.users.add(found[0]), self.items.add(found[1]), self.shape
+        self._rated.add(users, items, shape)
+        self._affinity = self._weights = None
+        if self._units.add(items, values, shape[1]):
+            self._filter = self._new_filter()
+            self._filter.totals[INTERCEPT] = 0.0 if self._units.differ else values[0]
+        self._filter.make_room(shape)
+        return Ratings(users, items, self._units.to_filter(items, values))
 
-    def take_in(self, users: Labels, items: Labels, values: Array) -> tuple[Ratings, Ratings]:
-        """Number a batch and update the offsets. Return it, and what the offsets leave of it."""
-        self.refuse_other_types(users.names, items.names)
-        batch = Ratings(self.users.add(users), self.items.add(items), values)
-        self.rated.resize(self.shape)
-        self.interactions.resize(self.shape)
-        self.rated += batch.summed(np.ones(values.size, bool), self.shape)
-        self._affinity = None
-        self.lowest = min(self.lowest, float(values.min()))
-        self.highest = max(self.highest, float(values.max()))
-        self.offsets.learn(batch, self.shape)
-        residuals = self.offsets.residuals(batch)
-        self.residual_norm = math.hypot(self.residual_norm, norm(residuals.values))
-        return batch, residuals
+    def fit(self, ratings: Ratings, n_passes: int, rng: Any, show: Callable[[float], None]) -> None:
+        self._units.settle()
+        TableFit(self._filter, ratings, rng).run(self.radius, n_passes, show)
+
+    def learn(self, ratings: Ratings) -> None:
+        self._filter.learn(*ratings)
+        if self.radius:
+            self._n_unconfined += ratings.values.size
+            if self._n_unconfined >= sum(self.shape):  # they pay for a pass over the rows
+                self._filter.confine(self.radius)
+                self._n_unconfined = 0
+
+    @property
+    def weights(self) -> Array:
+        """Those of the filter, scaled so that the matrix lies within the radius."""
+        if self._weights is None:
+            self._weights = weights = self._filter.weights()
+            if self.radius and (norm := self.norm(weights)) > self.radius:
+                weights[self._filter.own] *= self.radius / norm
+        return self._weights
+
+    def norm(self, weights: Array) -> float:
+        return nuclear_norm(self._filter.factors(weights))
+
+    @property
+    def rank(self) -> int:
+        return min(int(np.count_nonzero(self.weights[self._filter.own])), *self.shape)
+
+    @property
+    def dropped_mass(self) -> float:
+        return self.norm(self._filter.weights(beyond_max_rank=True))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return -self._extremes[1, 0, 0], self._extremes[0, 0, 0]
 
     def predict(self, users: Indices, items: Indices) -> Array:
         """An unknown id is numbered -1."""
-        scores, known = self.offsets.at(users, items), (users >= 0) & (items >= 0)
-        scores[known] += self.interactions.at(users[known], items[known])
-        return scores.clip(self.lowest, self.highest)
+        scores, (lowest, highest) = self._scores(users, items), self.range
+        return np.minimum(np.maximum(scores, lowest), highest)  # quicker than `clip` on a few
+
+    def _scores(self, users: Indices, items: Indices) -> Array:
+        return self._units.from_filter(items, self._filter.predict(users, items, self.weights))
 
     def best_unrated(self, user: Hashable, n: int) -> Indices:
         """Return the numbers of up to n items, best first; ties go to the item seen first."""
-        row, items = self.users.numbers.get(user), np.arange(self.shape[1])
-        ratings, own = self.offsets.at(np.array([-1 if row is None else row]), items), items[:0]
-        if row is not None:
-            ratings += self.interactions.at(row, slice(None))
-            own = items_of(self.rated, row)
-        self._affinity = self._affinity or Affinity(self.rated)
-        scores, items = self._affinity.chances(own), np.delete(items, own)
-        if self.highest > self.lowest:
-            liking = (ratings - self.lowest) / (self.highest - self.lowest)
-            scores *= liking * abs(liking)
+        row, items = self.users.numbers.get(user, -1), np.arange(self.shape[1], dtype="i4")
+        rated = self._rated.matrix(self.shape)
+        own = items_of(rated, row) if row >= 0 else items[:0]
+        self._affinity = self._affinity or Affinity(rated)
+        scores = self._affinity.chances(own) * self._liking(np.full_like(items, row), items)
+        items = np.delete(items, own)
         if n < items.size:
             items = items[scores[items] >= np.partition(scores[items], -n)[-n]]
         return items[np.argsort(-scores[items], kind="stable")[:n]]
 
+    def _liking(self, users: Indices, items: Indices) -> Any:
+        """Return the square of each predicted rating's place on the scale.
+
+        Counts crowd at their lowest value, which is no dislike. So a positive scale is taken to
+        reach as far below its mean as it does above.
+        """
+        lowest, highest = self.range
+        if highest == lowest:
+            return 1.0
+        if lowest > 0:
+            nobody = np.full(1, -1, "i4")
+            lowest = min(lowest, 2 * self._scores(nobody, nobody)[0] - highest)
+        place = (self._scores(users, items) - lowest) / (highest - lowest)
+        return place * abs(place)
+
     def snapshot(self) -> dict[str, Any]:
-        state = {
-            f"{name}.{field}": getattr(owner, field)
-            for name, (owner, fields) in self._stored.items()
-            for field in fields
-        }
-        return state | {
+        return {
             "users": storable("user", self.users.names),
             "items": storable("item", self.items.names),
-            "interactions": self.interactions.snapshot(),
+            "headings": self.headings,
+            "limits": (self.radius, self.max_rank, self._n_unconfined),
+            "rated": self._rated.matrix(self.shape),
+            "extremes": self._extremes,
+            "units": self._units.snapshot(),
+            "filter": self._filter.snapshot(),
+            "random": self._filter.state.stream.counter,
         }
 
     def resume(self, state: dict[str, Any]) -> None:
-        for name, (owner, fields) in self._stored.items():
-            for field in fields:
-                setattr(owner, field, state[f"{name}.{field}"])
-        self.users, self.items = Ids(state["users"]), Ids(state["items"])
-        self.interactions.resume(state["interactions"])
-
-    @property
-    def _stored(self) -> dict[str, tuple[Any, tuple[str, ...]]]:
-        return {
-            "model": (self, ("headings", "rated", "lowest", "highest", "residual_norm", "radius")),
-            "offsets": (self.offsets, ("mean",)),
-            "user_offsets": (self.offsets.users, ("sums", "counts")),
-            "item_offsets": (self.offsets.items, ("sums", "counts")),
-        }
+        self.users, self.items = Ids("user", state["users"]), Ids("item", state["items"])
+        self.headings, self._rated = state["headings"], RatedPairs(state["rated"])
+        radius, max_rank, self._n_unconfined = state["limits"]
+        self.limit(radius, max_rank)
+        self._extremes[:] = state["extremes"]
+        self._units.resume(*state["units"])
+        self._filter.resume(state["filter"], self.shape)
+        self._filter.state.stream.counter[:] = state["random"]

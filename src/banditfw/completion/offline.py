@@ -1,112 +1,153 @@
-"""Frank-Wolfe on the squared errors of a whole table, and the choice of its radius."""
+"""Fit a whole table by passes of the filter.
+
+The first pass is a stream in random order. A rating must not count anew each time, so before each
+further pass the filter gives up half of what the ratings have shown, and the pass brings that half
+back. Held-out ratings measure the noise, end the passes, and say how many factors are real.
+"""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from banditfw._core.factors import Sum, compressed_rows
-from banditfw._core.jit.marks import reduction
-from banditfw._core.low_rank import LowRank, assembled, zero
-from banditfw._core.types import Array, Shape
-from banditfw._core.vectors import exact_step, norm
-from banditfw.completion.offsets import Offsets
-from banditfw.completion.ratings import Ratings
-from banditfw.sets.factored.nuclear import FactoredNuclearBall
+from banditfw._core.jit.marks import inlined
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.online.factored import kalman
+from banditfw.online.factored.filter import FactorFilter, nuclear_norm
+from banditfw.online.factored.kalman import INFORMATION, INTERCEPT, NOISE
 
-# Lanczos is slow only where the leading values are close, and any of them then serves a step.
-_MAX_STEPS = 24
+_PILES = 64
+_MOST_HELD = 20_000  # ratings; of a smaller table a tenth is held out
+_MOST_PATIENCE = 12  # passes
+_GAIN = 0.01  # of the squared error, which a pass must take off; less, the more patient the fit is
+# The first passes take the noise for this share of the held-out error. Most of that error is still
+# signal then, and on a sparse table its full weight would hold the factors at 0 for good.
+_FIRST_NOISE = 0.1
+_RIDGE = 0.2  # of variational Bayes's, which in full switches off the weak factors of real tables
+_NEGLIGIBLE = 1e-3  # a factor's mean square, over the held-out error
+_POOLING = 0.5  # how far the factors' priors are drawn towards their mean, in the logarithm
 
-Entries = tuple[Any, Any, Array, Array]  # the errors in compressed rows, and then the targets
+
+class Ratings(NamedTuple):
+    """Each row is one observation, so a pair that is repeated counts again."""
+
+    users: Indices
+    items: Indices
+    values: Array
+
+    def take(self, rows: Any) -> "Ratings":
+        return Ratings(self.users[rows], self.items[rows], self.values[rows])
 
 
-class LeastSquares:
-    """Minimises the squared errors on the observed entries over a nuclear ball, starting at 0."""
+def hold_out(users: Indices, items: Indices, share: float, rng: np.random.Generator) -> Mask:
+    """Mark about this share of the pairs. Repeats go together, or they would give a test away."""
+    by_user, by_item = (rng.integers(2**16, size=x.max() + 1, dtype="u2") for x in (users, items))
+    return by_user[users] + by_item[items] < share * 2**16  # the sum wraps round
 
-    def __init__(self, targets: Ratings, shape: Shape) -> None:
-        order = np.argsort(targets.users, kind="stable")
-        starts = np.append(0, np.bincount(targets.users, minlength=shape[0]).cumsum())
-        self._targets, layout = targets.values[order], (targets.items[order], starts.astype("i4"))
-        self._errors = scipy.sparse.csr_array((-self._targets, *layout), shape=shape)
-        self.size = norm(self._targets)
 
-    def solve(
-        self, radius: float, n_steps: int, max_rank: int, show: Callable[[float], None]
-    ) -> tuple[LowRank, float]:
-        """Return the matrix, and the mass that cuts to `max_rank` took off it."""
-        shape, dropped = self._errors.shape, 0.0
-        ball, x = FactoredNuclearBall(shape, radius, max_rank), zero(shape)
-        np.negative(self._targets, out=self._errors.data)
-        entries, gradient = (*compressed_rows(self._errors), self._targets), Sum(self._errors, x)
-        for done in range(n_steps if radius and self.size else 0):
-            vertex = ball.vertex(gradient, _MAX_STEPS)
-            step_size = exact_step(*_along_edge(entries, *_term(vertex, 0)))
-            if step_size == 0:
+def _shuffled(ratings: Ratings, is_held: Mask, rng: np.random.Generator) -> Ratings:
+    """Deal the ratings into random piles, the held-out ones last: a shuffle takes far longer."""
+    piles = rng.integers(_PILES, size=is_held.size, dtype="u1")
+    piles[is_held] = _PILES
+    dealt = Ratings._make(map(np.empty_like, ratings))
+    _deal(tuple(ratings), piles, np.zeros(_PILES + 2, np.int64), tuple(dealt))
+    return dealt
+
+
+@inlined
+def _deal(given: Any, piles: Any, starts: Indices, out: Any) -> None:
+    for pile in piles:
+        starts[pile + 1] += 1
+    for pile in range(1, starts.size):
+        starts[pile] += starts[pile - 1]
+    for k in range(piles.size):
+        place = starts[piles[k]]
+        out[0][place], out[1][place], out[2][place] = given[0][k], given[1][k], given[2][k]
+        starts[piles[k]] += 1
+
+
+class TableFit:
+    def __init__(self, filter: FactorFilter, ratings: Ratings, rng: np.random.Generator) -> None:
+        self._filter, self._rng = filter, rng
+        n = ratings.values.size
+        is_held = hold_out(ratings.users, ratings.items, min(0.1, _MOST_HELD / n), rng)
+        self._all, n_held = _shuffled(ratings, is_held, rng), np.count_nonzero(is_held)
+        first_held = n - n_held if 2 <= n_held < n / 2 else n
+        self._train, self._held = map(self._all.take, (slice(first_held), slice(first_held, n)))
+        # Passes gain slowly where rows have few ratings, and cost little where the table is small.
+        sparseness = 100 * sum(len(side.counts) for side in filter.sides) / n
+        self._n_first = min(int(sparseness), _MOST_PATIENCE) - 1
+        self._patience = min(math.ceil(max(sparseness / 2, 4e6 / n)), _MOST_PATIENCE)
+
+    def run(self, radius: float | None, max_passes: int, show: Callable[[float], None]) -> None:
+        filter, errors, rank = self._filter, list[float](), 0
+        # The intercept is the mean, and stays so while the offsets take up the rest.
+        filter.totals[INTERCEPT], filter.totals[INFORMATION] = self._all.values.mean(), math.inf
+        filter.learn(*self._train)
+        if self._patience == _MOST_PATIENCE:
+            filter.widen()  # real tables have many weak factors, which only show together
+        while filter.totals[NOISE]:
+            rank, error = self._test()
+            errors.append(error)
+            if len(errors) >= max_passes or self._has_settled(errors[max(self._n_first, 0) :]):
                 break
-            x = (1 - step_size) * x + step_size * vertex
-            _blend(entries, 1 - step_size, *_term(step_size * vertex, 0))
-            if x.rank > max_rank:
-                x = ball.diagonal(x)
-                for k in range(max_rank, x.rank):
-                    _blend(entries, 1.0, *_term(-x, k))
-                dropped += float(x.values[max_rank:].sum())
-                x = assembled(x.left[:, :max_rank], x.values[:max_rank], x.right[:, :max_rank])
-            show((done + 1) / n_steps)
-        return x, dropped
+            if rank >= filter.width - 3 or not filter.has_spare():
+                filter.widen()
+            self._pass(self._train, error * (_FIRST_NOISE if len(errors) <= self._n_first else 1))
+            show(len(errors) / max_passes)
+        filter.learn(*self._held)
+        # Where much was held out, it takes some more passes to settle in.
+        n_more = round(3 * len(errors) * self._held.values.size / self._all.values.size)
+        for _ in range(min(n_more, max_passes - len(errors))):
+            self._pass(self._all, errors[-1])
+        filter.trust(rank)
+        if radius and nuclear_norm(filter.factors(filter.weights())) > radius:
+            for _ in range(min(_MOST_PATIENCE, max_passes)):
+                filter.confine(radius)
+                self._pass(self._all, errors[-1])
+                filter.trust(rank)
+            filter.confine(radius)
 
+    def _has_settled(self, errors: list[float]) -> bool:
+        earlier, recent = errors[: -self._patience], errors[-self._patience :]
+        return bool(earlier) and min(recent) >= (1 - _GAIN / self._patience**2) * min(earlier)
 
-def _term(x: LowRank, k: int) -> tuple[float, Array, Array]:
-    return float(x.values[k]), x.left[:, k].copy(), x.right[:, k].copy()
+    def _test(self) -> tuple[int, float]:
+        """Return the number of factors to keep, and the held-out squared error with all of them.
 
+        Together they must gain a standard error. Held-out ratings are too few to vouch for each
+        weak factor, so those after the best number stay unless they are seen to do harm.
+        """
+        state, (users, items, values) = self._filter.state, self._held
+        if not values.size:  # with so few ratings, EM on the offsets must do
+            users, items, values = self._train
+            doubt = state.left.variances[users, 0] + state.right.variances[items, 1]
+            self._filter.trust(0)
+            errors = self._filter.predict(users, items, self._filter.weights()) - values
+            return 0, float(np.mean(errors**2 + doubt))
+        terms = state.left.means[users] * state.right.means[items]
+        squares = (state.totals[INTERCEPT] + terms.cumsum(axis=1)[:, 1:] - values[:, None]) ** 2
+        errors = squares.mean(axis=0)
+        best = int(np.argmin(errors * (1 + np.arange(errors.size) / values.size)))
+        losses = (squares - squares[:, [best]]) / (errors[0] or 1.0)
+        is_harmless = losses.mean(axis=0) <= 2 * losses.std(axis=0) / math.sqrt(values.size)
+        is_alive = np.mean(terms[:, 1:] ** 2, axis=0) > _NEGLIGIBLE * errors[best]
+        rank = max([best, *np.flatnonzero(is_harmless & is_alive)[-1:]])
+        gains = (squares[:, 0] - squares[:, best]) / (errors[0] or 1.0)
+        is_gain = gains.mean() > gains.std() / math.sqrt(gains.size)
+        return int(rank) if is_gain else 0, float(errors[-1])
 
-def choose_multiple(
-    ratings: Ratings,
-    shape: Shape,
-    rng: np.random.Generator,
-    solve: Callable[[LeastSquares, float], tuple[LowRank, float]],
-) -> float:
-    """Return the radius as a multiple of the residuals' norm: 0, 1, 2, 4 and so on.
-
-    It goes up while the error on a held-out tenth falls by more than one standard error.
-    """
-    held = ratings.hold_out(10, rng)
-    if held.sum() < 2:
-        return 0.0
-    offsets, train = Offsets(), ratings.take(~held)
-    offsets.learn(train, shape)
-    problem = LeastSquares(offsets.residuals(train), shape)
-    del train
-    users, items, wanted = offsets.residuals(ratings.take(held))
-    multiple, errors = 0.0, wanted**2
-    while True:
-        larger = max(2 * multiple, 1.0)
-        new_errors = (solve(problem, larger * problem.size)[0][users, items] - wanted) ** 2
-        gains = errors - new_errors
-        if gains.mean() <= norm(gains - gains.mean()) / math.sqrt(gains.size * (gains.size - 1)):
-            return multiple
-        multiple, errors = larger, new_errors
-
-
-@reduction
-def _along_edge(entries: Entries, weight: float, u: Array, v: Array) -> tuple[float, float]:
-    """Return the descent and the curvature on the way to a vertex."""
-    starts, columns, errors, targets = entries
-    descent = curvature = 0.0
-    for i in range(u.size):
-        for k in range(starts[i], starts[i + 1]):
-            edge = weight * u[i] * v[columns[k]] - (errors[k] + targets[k])
-            descent -= errors[k] * edge
-            curvature += edge * edge
-    return descent, curvature
-
-
-@reduction
-def _blend(entries: Entries, keep: float, weight: float, u: Array, v: Array) -> None:
-    """Update the errors for x <- keep x + weight u v'."""
-    starts, columns, errors, targets = entries
-    for i in range(u.size):
-        for k in range(starts[i], starts[i + 1]):
-            entry = keep * (errors[k] + targets[k]) + weight * u[i] * v[columns[k]]
-            errors[k] = entry - targets[k]
+    def _pass(self, ratings: Ratings, noise: float) -> None:
+        filter, noise = self._filter, max(noise, kalman.TINY)
+        filter.rotate()
+        filter.estimate_priors(pooling=_POOLING)
+        # The other side has seen each rating too, and so leans its way. The ridge makes up for it.
+        doubts = [side.counts @ side.variances / side.counts.sum() for side in filter.sides]
+        for side, doubt in zip(filter.sides, doubts[::-1], strict=True):
+            counts = side.counts * (ratings.values.size / side.counts.sum())
+            side.halve_evidence(np.outer(counts, _RIDGE * doubt / noise))
+        size = -(-ratings.values.size // _PILES)
+        for start in size * self._rng.permutation(_PILES):
+            filter.relearn(*ratings.take(slice(start, start + size)), 2 * noise)
+        filter.totals[NOISE] = filter.totals[kalman.LEAST_NOISE] = noise

@@ -12,8 +12,8 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine, dot, dot_with_difference, norm
 from banditfw.online.centred_set import CentredSet
 from banditfw.online.dense_player import Rule
+from banditfw.online.factored.default import FactoredDefault
 from banditfw.online.factored.player import FactoredRule
-from banditfw.online.factored.steps import FaceSteps
 from banditfw.online.feedback.kind import Feedback
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.feedback.two_point import TwoPoint
@@ -35,7 +35,9 @@ class AdaptiveFrankWolfe(OnlineLearner):
     units: each coordinate is measured by its range over the set, so set realistic bounds.
 
     A gradient is cut back to three times the longest so far, and a lone wild reading is ignored.
-    On a factored set the learner takes steps within a face instead, whose rank it finds by itself.
+
+    On a factored set it calls no oracle. It learns from a sparse gradient's entries by a Kalman
+    filter on thin factors, and from any other gradient by a projected step. It finds the rank.
 
     With `TwoPoint(noisy=False)`, tickets 16, 64, 256, ... hold one point twice. They teach
     nothing, but a warning follows if the two readings reveal noise.
@@ -89,7 +91,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
         schedule = make_schedule(self._probing, self._half_life)
-        return FaceSteps(schedule, region, start, self._stream, kept_share(self._half_life))
+        return FactoredDefault(schedule, region, start, self._stream, kept_share(self._half_life))
 
 
 def kept_share(half_life: float | None) -> float:

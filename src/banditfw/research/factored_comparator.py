@@ -1,18 +1,17 @@
 """The best fixed point in hindsight, on a factored set."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
 
 from banditfw._core.factors import Sum, frobenius, inner
-from banditfw._core.low_rank import LowRank, assembled
+from banditfw._core.low_rank import LowRank
 from banditfw._core.messages import warn
 from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array
 from banditfw.research.streams.stream import FactoredGame
 from banditfw.sets.factored.base import FactoredSet
-from banditfw.sets.factored.face import face_of, moved
+from banditfw.sets.factored.projection import ProjectedStep
 
 _TOLERANCE = 1e-8  # the search ends when the duality gap is this share of the gap at the centre
 LOOSE = 1e-3  # a final gap above this share draws a warning
@@ -33,8 +32,7 @@ class FactoredComparator:
     """As `Comparator`. It searches the whole set, whatever the `max_rank` of its learners."""
 
     def __init__(self, game: FactoredGame, region: FactoredSet, first: int, stop: int) -> None:
-        self._game, self._region, self._rounds = game, copy.copy(region), (first, stop)
-        self._region.max_rank = _MAX_RANK
+        self._game, self._region, self._rounds = game, region, (first, stop)
 
     def between(self, first: int, stop: int) -> "FactoredComparator":
         return FactoredComparator(self._game, self._region, first, stop)
@@ -66,22 +64,19 @@ class FactoredComparator:
 def _descend(
     region: FactoredSet, gradient_at: Callable[[LowRank], Sum]
 ) -> tuple[LowRank, float, float]:
-    """Step within a face, by the inverse of the curvature along the last step.
+    """Take projected steps, by the inverse of the curvature along the last step.
 
     Return the point with the least duality gap, that gap, and the gap at the centre.
     """
     x, stream = region.center, make_stream(0)
-    face, gradient = face_of(region, x), gradient_at(x)
+    gradient = gradient_at(x)
     best, least = x, _gap(region, x, gradient)
     first_gap = to_beat = least
     step, tries_left = 0.1 * region.outer_radius**2 / (first_gap or 1.0), _PATIENCE
     while tries_left and least > _TOLERANCE * first_gap:
         for _ in range(_STEPS_BETWEEN_GAPS):
-            target = face.widened(region, stream)
-            # What a learner's target remembers outside the set would only slow this down.
-            target = assembled(target.left, region.nearest(target.values)[0], target.right)
-            face = moved(region, target, region.slope(target.left, target.right, gradient), step, 0)
-            earlier, x = (x, gradient), face.point(region)
+            earlier = x, gradient
+            x = ProjectedStep(region, x, gradient, stream).take(step, _MAX_RANK)
             move, gradient = region.diagonal(x - earlier[0]), gradient_at(x)
             curvature = inner(gradient, move) - inner(earlier[1], move)
             secant = frobenius(move) ** 2 / curvature if curvature > 0 else math.inf

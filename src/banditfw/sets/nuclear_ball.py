@@ -28,7 +28,7 @@ class NuclearBall(MatrixSet, SchattenBall):
         radius: The largest nuclear norm.
         factored: Keep points as `LowRank`, so that no matrix is ever formed.
         max_rank: The rank to which factored points are cut. Without it the paper's algorithms cut
-            nothing, and `AdaptiveFrankWolfe` chooses a rank of up to 100.
+            nothing, and `AdaptiveFrankWolfe` finds a rank of up to 100.
 
     Examples:
         >>> bfw.NuclearBall((1, 3)).lmo([[3, 0, 4]]).round(9) + 0.0

@@ -29,18 +29,29 @@ def may_show(cell: str, own: str) -> bool:
     return any(math.isclose(*pair, rel_tol=1e-9) for pair in pairs)
 
 
-def merged_labels(column: Column, source: str, *, match_case: bool) -> Column:
-    """Give all spellings of a label the most common one, and say so."""
+def merged_labels(
+    column: Column, source: str, *, match_case: bool, are_ids: bool = False
+) -> Column:
+    """Give all spellings of a label the most common one, and say so.
+
+    People type the names of groups, in any case. Ids that often differ only in case are meant to.
+    """
     keys = np.array([label_key(text, match_case=match_case) for text in column.texts], object)
     groups, distinct = pd.factorize(keys)
     if distinct.size == keys.size:
         return column
     usual = pd.Series(np.bincount(column.codes)).groupby(groups).idxmax().to_numpy()
     first, *others = np.setdiff1d(np.arange(keys.size), usual)
-    both = (
-        f"{quoted(column.texts[first])} is taken for {quoted(column.texts[usual[groups[first]]])}"
-    )
+    odd, twin = (quoted(column.texts[k]) for k in (first, usual[groups[first]]))
     more = f", and likewise {len(others)} more" if others else ""
+    if are_ids and not match_case:
+        n_cased = len({label_key(text, match_case=True) for text in column.texts})
+        if n_cased - distinct.size >= min(max(n_cased / 5, 3), 10):
+            raise ValueError(
+                f"{source}: without letter case, the {n_cased} ids under {column.name} would "
+                f"merge into {distinct.size}, as {odd} and {twin} would: "
+                f"pass {keyword('match_case', True)} if they differ, or spell each in one way"
+            )
     advice = "" if match_case else f". If letter case matters, pass {keyword('match_case', True)}"
-    warn(f"{source}: under {column.name}, {both}{more}{advice}")
+    warn(f"{source}: under {column.name}, {odd} is taken for {twin}{more}{advice}")
     return column._replace(codes=groups[column.codes], texts=column.texts[usual])

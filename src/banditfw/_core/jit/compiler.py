@@ -17,12 +17,12 @@ import numba
 from numba.extending import overload, overload_method, register_jitable, typeof_impl
 
 from banditfw._core.jit import internals
-from banditfw._core.jit.lanes import lane_sum
+from banditfw._core.jit.lanes import lane_sum, lane_update
 from banditfw._core.jit.tiers import Routine
 
 _OUTERMOST, _CALLEE = internals.pipeline_options()
 _MARKED = re.compile(
-    rb"^@(part|compiled|heavy|inlined|reduction|summed|shared|generic)\b", re.MULTILINE
+    rb"^@(part|compiled|heavy|inlined|reduction|summed|elementwise|shared|generic)\b", re.MULTILINE
 )
 _MACHINERY = ("marks.py", "compiler.py", "lanes.py", "internals.py")
 
@@ -123,5 +123,14 @@ def declare_sum(name: Callable[..., Any], term: Callable[..., Any], lanes: int, 
 
     def implement(*arrays: Any) -> Any:
         return lambda *arrays: total(arrays)
+
+    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)
+
+
+def declare_update(name: Callable[..., Any], update: Callable[..., Any], lanes: int) -> None:
+    apply = lane_update(update, lanes)
+
+    def implement(arrays: Any, numbers: Any) -> Any:
+        return lambda arrays, numbers: apply(arrays, numbers)
 
     overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)

@@ -1,6 +1,7 @@
-"""A sum in vector registers, in a fixed order.
+"""Sums and updates in vector registers.
 
-Left to itself, the compiler either adds one term at a time or picks an order by the machine.
+Left to itself, the compiler either adds one term at a time or picks an order by the machine. It
+also updates short rows one number at a time, since it cannot rule out that they overlap.
 """
 
 from collections.abc import Callable
@@ -43,35 +44,64 @@ class Register:
         return Register(self.builder, self.builder.shuffle_vector(self.value, self.value, mask))
 
 
+def _address(builder: Any, pointer: Any, index: Any, width: int) -> Any:
+    stored = ir.VectorType(pointer.type.pointee, width)
+    return builder.bitcast(builder.gep(pointer, [index]), stored.as_pointer())
+
+
+def _load(builder: Any, pointer: Any, index: Any, width: int) -> Register:
+    value = builder.load(_address(builder, pointer, index, width), align=1)
+    if pointer.type.pointee != _DOUBLE:
+        value = builder.uitofp(value, ir.VectorType(_DOUBLE, width))
+    return Register(builder, value)
+
+
+def _broadcast(builder: Any, number: Any, width: int) -> Register:
+    first = builder.insert_element(ir.VectorType(_DOUBLE, 1)(None), number, _INDEX(0))
+    return Register(
+        builder, builder.shuffle_vector(first, first, ir.VectorType(_INDEX, width)(None))
+    )
+
+
 def lane_sum(term: Callable[..., Any], lanes: int, fold: Callable[[Register], Any]) -> Any:
     """Return what `summed` does, for a tuple of contiguous arrays of floats or booleans."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = array_structures(context, builder, signature.args[0], arguments[0])
 
-        def load(pointer: Any, index: Any, width: int) -> Register:
-            stored = ir.VectorType(pointer.type.pointee, width)
-            place = builder.bitcast(builder.gep(pointer, [index]), stored.as_pointer())
-            value = builder.load(place, align=1)
-            if stored.element != _DOUBLE:
-                value = builder.uitofp(value, ir.VectorType(_DOUBLE, width))
-            return Register(builder, value)
-
         def accumulate(start: Any, first: Any, stop: Any) -> Register:
             width, total = start.type.count, stack_variable(builder, start)
             with counting_loop(builder, first, stop, stop.type(width)) as (index, _):
-                terms = term(*(load(pointer, index, width) for pointer, _ in arrays))
+                terms = term(*(_load(builder, pointer, index, width) for pointer, _ in arrays))
                 builder.store(builder.fadd(builder.load(total), terms.value), total)
             return Register(builder, builder.load(total))
 
         size = arrays[0][1]
         whole = builder.and_(size, size.type(-lanes))
         folded = fold(accumulate(ir.VectorType(_DOUBLE, lanes)(None), size.type(0), whole))
-        start = builder.insert_element(ir.VectorType(_DOUBLE, 1)(None), folded, _INDEX(0))
-        return accumulate(start, whole, size)[0]
+        return accumulate(_broadcast(builder, folded, 1).value, whole, size)[0]
 
     def typed(context: Any, arrays: Any) -> Any:
         fits = all(x.layout == "C" and x.dtype in (numba.float64, numba.boolean) for x in arrays)
         return (numba.float64(arrays), emit) if fits else None
+
+    return intrinsic(typed)
+
+
+def lane_update(update: Callable[..., Any], lanes: int) -> Any:
+    """Return what `elementwise` does, for contiguous arrays of floats and a tuple of floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        arrays = array_structures(context, builder, signature.args[0], arguments[0])
+        numbers = [builder.extract_value(arguments[1], k) for k in range(len(signature.args[1]))]
+        size, constants = arrays[0][1], tuple(_broadcast(builder, x, lanes) for x in numbers)
+        with counting_loop(builder, size.type(0), size, size.type(lanes)) as (index, _):
+            given = tuple(_load(builder, pointer, index, lanes) for pointer, _ in arrays)
+            for (pointer, _), new in zip(arrays, update(given, constants), strict=False):
+                builder.store(new.value, _address(builder, pointer, index, lanes), align=1)
+
+    def typed(context: Any, arrays: Any, numbers: Any) -> Any:
+        fits = all(x.layout == "C" and x.dtype == numba.float64 for x in arrays)
+        return (numba.void(arrays, numbers), emit) if fits else None
 
     return intrinsic(typed)

@@ -66,6 +66,21 @@ def summed(term: Callable[..., Any]) -> Callable[..., float]:
     return total
 
 
+def elementwise(update: Callable[..., Any]) -> Callable[[Any, Any], None]:
+    """Turn a formula of +, - and * into an update in place, for lengths that `LANES` divides.
+
+    It takes a tuple of flat arrays and a tuple of floats, and returns the first arrays anew.
+    """
+
+    @functools.wraps(update)
+    def apply(arrays: Any, numbers: Any) -> None:
+        for array, new in zip(arrays, update(arrays, numbers), strict=False):
+            array[:] = new
+
+    declare(lambda: compiler().declare_update(apply, update, LANES))
+    return apply
+
+
 def fold(lanes: Any) -> Any:
     """Add the lanes by halves."""
     while (half := len(lanes) // 2) > 0:

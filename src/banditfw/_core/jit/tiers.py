@@ -15,6 +15,7 @@ import numpy as np
 from banditfw._core.messages import warn
 
 PATIENCE = 2.5  # a routine is compiled once it has been interpreted for this many seconds
+_SHORT = 0.05  # or this many, for a short loop once numba is loaded: it compiles in a moment
 _LOAD_AFTER = 0.2  # after this many seconds, about what loading numba takes, the cache is searched
 _KERNEL_CALLS = 2500  # a kernel that is called this often is compiled, however cheap each call is
 _LARGE = 50_000  # with more numbers in its arguments, one interpreted call could outlast PATIENCE
@@ -100,7 +101,8 @@ class Routine:
             warn(f"numba cannot compile banditfw, which now runs slowly: {type(error).__name__}")
 
     def _is_due(self, arguments: tuple[Any, ...]) -> bool:
-        is_much_used = self._seconds >= PATIENCE or self._calls_left <= 0
+        is_short = self.inline and not self.variant and _COMPILER in sys.modules
+        is_much_used = self._seconds >= (_SHORT if is_short else PATIENCE) or self._calls_left <= 0
         if self._eager or is_much_used or _count(arguments) > _LARGE:
             return True
         if not self._looked and (self._seconds >= _LOAD_AFTER or _COMPILER in sys.modules):

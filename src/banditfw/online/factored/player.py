@@ -8,8 +8,8 @@ from banditfw._core.factors import Matrix, Sum, frobenius, read_matrix
 from banditfw._core.jit.marks import refill
 from banditfw._core.jit.tiers import interpreting
 from banditfw._core.low_rank import LowRank, zero
+from banditfw.online.factored.default import FactoredDefault
 from banditfw.online.factored.region import drawn_in
-from banditfw.online.factored.steps import FaceSteps
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.player import Player, Terms, unusable
 from banditfw.sets.factored.base import FactoredSet
@@ -49,7 +49,6 @@ class FactoredPlayer(Player):
     ) -> None:
         super().__init__(rule, region, prober, terms)
         self._n_directions = prober.estimator.n_directions
-        self._n_updates = 0
 
     @property
     def decision(self) -> LowRank:
@@ -57,7 +56,7 @@ class FactoredPlayer(Player):
 
     @property
     def oracle_calls(self) -> int:
-        return self._n_updates
+        return self.region.oracle_calls
 
     def _probe(self, share: float) -> tuple[list[LowRank], list[LowRank]]:
         prober, geometry = self.prober, self.prober.geometry
@@ -75,9 +74,16 @@ class FactoredPlayer(Player):
         return [anchor, *directions]
 
     def _gradient_from(self, value: Any) -> Matrix:
-        return read_matrix("the gradient", value, self.terms.shape)
+        gradient = read_matrix("the gradient", value, self.terms.shape)
+        if not frobenius(gradient) < 1e300:
+            raise ValueError("the gradient is so large that its norm overflows")
+        return gradient
 
     def _learn(self, share: float, frame: list[LowRank], readings: Any) -> None:
+        if isinstance(self.rule, FactoredDefault):
+            self.rule.delay = len(self.ledger.open) - 1
+            if self.terms.takes_gradients and self.rule.learn_entries(frame[0], readings):
+                return
         if self.terms.takes_gradients:
             gradient = self._guarded(readings)
         else:
@@ -86,16 +92,11 @@ class FactoredPlayer(Player):
                 if not self.prober.read(share, np.eye(slopes.size), readings, slopes):
                     raise unusable(readings)
             gradient = _combined(zero(self.terms.shape), slopes, frame[1:])
-        if isinstance(self.rule, FaceSteps):
-            self.rule.delay = len(self.ledger.open) - 1
         self.rule.update(self.region, self.rounds + 1, frame[0], gradient)
-        self._n_updates += 1
 
     def _guarded(self, gradient: Matrix) -> Matrix:
-        guard, length = self.prober.guard, frobenius(gradient)
-        if not np.isfinite(length):
-            raise ValueError("the gradient is so large that its norm overflows")
-        factor = guard.admit(length, True) if guard.active else 1.0
+        guard = self.prober.guard
+        factor = guard.admit(frobenius(gradient), True) if guard.active else 1.0
         return gradient if factor == 1 else gradient * factor
 
     def _memory(self) -> dict[str, Any]:
@@ -106,7 +107,7 @@ class FactoredPlayer(Player):
     def _recall(self, memory: dict[str, Any]) -> None:
         refill(self._probers_memory(), memory)
         for name in self.rule.stored:
-            saved = memory[name]
+            saved = memory.get(name) if name == "entry_steps" else memory[name]
             setattr(self.rule, name, Sum(*saved) if isinstance(saved, tuple) else saved)
 
 

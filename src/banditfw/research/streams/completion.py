@@ -83,6 +83,8 @@ class _SeenEntries(Stream):
             return
         if not (isinstance(matrices, Sequence | np.ndarray) and np.ndim(matrices[0]) == 2):
             matrices = [_readable(matrices)] * self.horizon
+        else:
+            matrices = list(map(_readable, matrices))
         if len(matrices) != self.horizon:
             raise ValueError(f"there are {len(matrices)} matrices, but {self.horizon} masks")
         self._seen = [
@@ -92,15 +94,10 @@ class _SeenEntries(Stream):
     def _stored(self, t: int, matrix: Any) -> Any:
         if not scipy.sparse.issparse(matrix):
             raise ValueError(f"matrices[{t}] is not sparse, so masks must say what is seen")
-        entries = read_matrix(f"matrices[{t}]", matrix, self.shape).tocoo(copy=True)
-        n_given = entries.nnz
-        entries.sum_duplicates()
-        if entries.nnz < n_given:
-            raise ValueError(f"matrices[{t}] holds an entry twice, and SciPy would add the two")
-        return entries
+        return _distinct(f"matrices[{t}]", read_matrix(f"matrices[{t}]", matrix, self.shape))
 
     def _masked(self, t: int, matrix: Any, mask: Any) -> Any:
-        matrix, mask = _readable(matrix), read_matrix(f"masks[{t}]", mask, self.shape)
+        mask = read_matrix(f"masks[{t}]", mask, self.shape)
         if matrix.shape != self.shape:
             raise ValueError(f"matrices has shape {matrix.shape}, but masks has {self.shape}")
         places = scipy.sparse.csr_array(mask).nonzero()
@@ -130,10 +127,18 @@ class _SeenEntries(Stream):
         return FactoredGame(self.horizon, value, gradient)
 
 
+def _distinct(name: str, matrix: Any) -> Any:
+    entries = matrix.tocoo(copy=True)
+    entries.sum_duplicates()
+    if entries.nnz < matrix.nnz:
+        raise ValueError(f"{name} holds an entry twice, and SciPy would add the two")
+    return entries
+
+
 def _readable(matrix: Any) -> Any:
     """Return it in a form whose entries can be read pair by pair."""
     if scipy.sparse.issparse(matrix):
-        return scipy.sparse.csr_array(matrix)
+        return scipy.sparse.csr_array(_distinct("matrices", matrix))
     return matrix if isinstance(matrix, LowRank) else checks.numbers("matrices", matrix)
 
 

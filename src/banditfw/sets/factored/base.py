@@ -5,7 +5,6 @@ is to write it in orthonormal bases, diagonalise the small core, and change the 
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,17 +15,7 @@ from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices, Shape
 
 MAX_STEPS = 200  # of Lanczos, which keeps a vector for each
-
-
-class Slope(NamedTuple):
-    """The part of a gradient that turns or stretches some factors: left core right'.
-
-    The bases begin with those factors, and go on with the directions in which they turn.
-    """
-
-    left: Array
-    core: Array
-    right: Array
+DEFAULT_MAX_RANK = 100
 
 
 class FactoredSet(ABC):
@@ -36,11 +25,17 @@ class FactoredSet(ABC):
     inner_radius: float  # how far it reaches from the centre along a `direction`
     outer_radius: float
     max_rank: int | None
+    max_norm: float  # the largest nuclear norm, which on the spectrahedron is the trace
     is_symmetric = False
+    oracle_calls = 0
+
+    def vertex(self, direction: Sum) -> LowRank:
+        """Return the point with the least inner product, from the dense oracle's Lanczos steps."""
+        self.oracle_calls += 1
+        return self._vertex(direction)
 
     @abstractmethod
-    def vertex(self, direction: Sum, max_steps: int = MAX_STEPS) -> LowRank:
-        """Return the point with the least inner product, from the dense oracle's Lanczos steps."""
+    def _vertex(self, direction: Sum) -> LowRank: ...
 
     @abstractmethod
     def direction(self, stream: RandomStream) -> LowRank:
@@ -54,7 +49,12 @@ class FactoredSet(ABC):
     def violation(self, x: LowRank, tol: float) -> str | None: ...
 
     @abstractmethod
-    def slope(self, left: Array, right: Array, gradient: Matrix) -> Slope: ...
+    def bases(self, left: Array, right: Array, gradient: Matrix) -> tuple[Array, Array]:
+        """Return orthonormal bases for these factors and the gradient's products with them."""
+
+    @abstractmethod
+    def in_bases(self, matrix: Matrix, left: Array, right: Array, rank: int) -> Array:
+        """Return the part of a matrix that stretches or turns the bases' first so many columns."""
 
     @abstractmethod
     def spectrum(self, core: Array) -> tuple[Array, Array, Array]:

@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from banditfw._core.factors import Gram, Matrix, Sum, extension
+from banditfw._core.factors import Gram, Matrix, Sum
 from banditfw._core.lanczos import RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.low_rank import LowRank, assembled, zero
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Shape
-from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, water_level
+from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, water_level
 
 
 class FactoredNuclearBall(FactoredSet):
     def __init__(self, shape: Shape, radius: float, max_rank: int | None) -> None:
         self.shape, self.center, self.max_rank = shape, zero(shape), max_rank
         self.dim, self.inner_radius, self.outer_radius = shape[0] * shape[1], radius, radius
+        self.max_norm = radius
 
-    def vertex(self, direction: Sum, max_steps: int = MAX_STEPS) -> LowRank:
+    def _vertex(self, direction: Sum) -> LowRank:
         (n_rows, n_columns), direction = self.shape, direction.normalised()
         gram, seed = Gram(direction), seed_of(direction[self.seed_places()])
-        steps = min(n_rows + 1, n_columns, max_steps)
+        steps = min(n_rows + 1, n_columns, MAX_STEPS)
         right = leading_eigenvector(gram, n_columns, steps, RESIDUAL, seed)
         gram.apply(right, np.empty(n_columns))
         return _rank_one(-gram.image, self.outer_radius, right)
@@ -36,12 +37,14 @@ class FactoredNuclearBall(FactoredSet):
             return f"its norm {length:.12g} is above the radius {self.outer_radius:.12g}"
         return None
 
-    def slope(self, left: Array, right: Array, gradient: Matrix) -> Slope:
-        more_left, columns = extension(left, gradient @ right)
-        more_right, rows = extension(right, gradient.T @ left)
-        core, rank = np.zeros((len(columns), len(rows))), left.shape[1]
-        core[:rank], core[:, :rank] = rows.T, columns
-        return Slope(np.hstack([left, more_left]), core, np.hstack([right, more_right]))
+    def bases(self, left: Array, right: Array, gradient: Matrix) -> tuple[Array, Array]:
+        both = (left, gradient @ right), (right, gradient.T @ left)
+        return np.linalg.qr(np.hstack(both[0]))[0], np.linalg.qr(np.hstack(both[1]))[0]
+
+    def in_bases(self, matrix: Matrix, left: Array, right: Array, rank: int) -> Array:
+        core = left.T @ (matrix @ right)
+        core[rank:, rank:] = 0
+        return core
 
     def spectrum(self, core: Array) -> tuple[Array, Array, Array]:
         p, values, q = np.linalg.svd(core, full_matrices=False)

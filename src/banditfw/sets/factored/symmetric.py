@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from banditfw._core.factors import Matrix, Sum, extension
+from banditfw._core.factors import Matrix, Sum
 from banditfw._core.lanczos import RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.low_rank import LowRank, assembled, largest
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, Slope, water_level
+from banditfw.sets.factored.base import MAX_STEPS, FactoredSet, water_level
 
 
 class FactoredSpectrahedron(FactoredSet):
@@ -19,13 +19,13 @@ class FactoredSpectrahedron(FactoredSet):
     is_symmetric = True
 
     def __init__(self, n: int, trace: float, max_rank: int | None) -> None:
-        self.shape, self.max_rank, self._n, self._trace = (n, n), max_rank, n, trace
+        self.shape, self.max_rank, self._n, self.max_norm = (n, n), max_rank, n, trace
         self.center = self._multiple_of_identity(trace / n)
         self.dim = n * (n + 1) // 2 - 1
         self.inner_radius = math.sqrt(2) * trace / n
         self.outer_radius = trace * math.sqrt(1 - 1 / n) or trace
 
-    def vertex(self, direction: Sum, max_steps: int = MAX_STEPS) -> LowRank:
+    def _vertex(self, direction: Sum) -> LowRank:
         sparse, x = (direction.sparse + direction.sparse.T) / 2, direction.low_rank
         symmetric = replace(
             direction, sparse=sparse, low_rank=x if x.left is x.right else (x + x.T) / 2
@@ -33,9 +33,9 @@ class FactoredSpectrahedron(FactoredSet):
         negated = (
             symmetric * -1 + self._multiple_of_identity(direction.trace() / self._n)
         ).normalised()
-        seed, steps = seed_of(negated[self.seed_places()]), min(self._n, max_steps)
+        seed, steps = seed_of(negated[self.seed_places()]), min(self._n, MAX_STEPS)
         vector = leading_eigenvector(_Product(negated), self._n, steps, RESIDUAL, seed)[:, None]
-        return assembled(vector, np.array([self._trace]), vector)
+        return assembled(vector, np.array([self.max_norm]), vector)
 
     def direction(self, stream: RandomStream) -> LowRank:
         pair = np.linalg.qr(stream.normals(2 * self._n).reshape(-1, 2))[0]
@@ -55,25 +55,26 @@ class FactoredSpectrahedron(FactoredSet):
         core = self._in_one_basis(x)[1]
         values = np.append(np.linalg.eigvalsh(core), [0.0] * (len(core) < self._n))
         asymmetry = abs(core - core.T).max(initial=0)
-        return broken_condition(asymmetry, x.trace(), values.min() + x.shift, self._trace, tol)
+        return broken_condition(asymmetry, x.trace(), values.min() + x.shift, self.max_norm, tol)
 
-    def slope(self, left: Array, right: Array, gradient: Matrix) -> Slope:
-        more, columns = extension(left, (gradient @ left + gradient.T @ left) / 2)
-        core, rank = np.zeros((len(columns), len(columns))), left.shape[1]
-        core[:rank], core[:, :rank] = columns.T, columns
-        # Values count from the shift, which moves by the mean slope of the other directions.
-        others, trace = self._n - rank, gradient.trace()
-        mean = (trace - core.trace()) / others if others else trace / self._n
-        core[np.diag_indices(rank)] -= mean
-        basis = np.hstack([left, more])
-        return Slope(basis, core, basis)
+    def bases(self, left: Array, right: Array, gradient: Matrix) -> tuple[Array, Array]:
+        basis = np.linalg.qr(np.hstack([left, gradient @ left + gradient.T @ left]))[0]
+        return basis, basis
+
+    def in_bases(self, matrix: Matrix, left: Array, right: Array, rank: int) -> Array:
+        """Its eigenvalues count from their mean in all other directions, as from a shift."""
+        core, others, trace = left.T @ (matrix @ left), self._n - rank, matrix.trace()
+        mean = (trace - core[:rank].trace()) / others if others > 0 else trace / self._n
+        core = (core + core.T) / 2 - mean * np.eye(len(core))
+        core[rank:, rank:] = 0
+        return core
 
     def spectrum(self, core: Array) -> tuple[Array, Array, Array]:
         values, p = np.linalg.eigh(core)
         return p, values, p
 
     def nearest(self, values: Array) -> tuple[Array, float]:
-        level = water_level(values, self._trace, self._n - values.size)
+        level = water_level(values, self.max_norm, self._n - values.size)
         shift = max(-level, 0.0)
         return (values - level).clip(0) - shift, shift
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from banditfw._core.low_rank import LowRank
 from banditfw.storage.checkpoint.version_1 import as_version_2
+from banditfw.storage.checkpoint.version_10 import as_version_11
 
 Stored = dict[str, Any]
 
@@ -37,6 +38,8 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = _robust(name, state)
     if version < 10 and "narrowing" in state:
         state = _with_a_review_due(state)
+    if version < 11 and "face's target" in state:
+        state = as_version_11(settings, state)
     return settings, state
 
 

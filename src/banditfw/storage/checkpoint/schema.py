@@ -8,7 +8,7 @@ the names of the constructors' arguments, so a change of those needs a migration
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-VERSION = 10
+VERSION = 11
 
 
 class Record(NamedTuple):
@@ -20,6 +20,21 @@ class Record(NamedTuple):
 
 
 Fields = Mapping[str, str | Record]
+
+
+def _filter(path: str) -> Fields:
+    """A symmetric matrix has no arrays for its columns."""
+    return {
+        "rows' factors": f"{path}/left rows",
+        "rows' counts": f"{path}/left counts",
+        "rows' priors and inflation": f"{path}/left shared",
+        "columns' factors": f"{path}/right rows",
+        "columns' counts": f"{path}/right counts",
+        "columns' priors and inflation": f"{path}/right shared",
+        "factors' weights": f"{path}/regression",
+        "filter's totals": f"{path}/totals",
+    }
+
 
 # A learner or an allocator has those of its kind's fields that its rule uses.
 LEARNER: Fields = {
@@ -42,10 +57,25 @@ LEARNER: Fields = {
     "fast tracker": "memory/fast.iterate",
     "fast tracker's target": "memory/fast.goal",
     "fast tracker's share and its gradients' norm": "memory/mixture",
-    "face's target": "memory/target",
-    "factors wanted": "memory/n_wanted",
+    "decision with its spare factors": "memory/with_spares",
     "farthest distance": "memory/reach",
-    "size of the gradients' entries": "memory/entry_size",
+    **_filter("memory/entry_steps/filter"),
+    "secant": Record(
+        "memory/entry_steps/secant",
+        (
+            "entries",
+            "sum of slopes",
+            "sum of moves",
+            "first slopes",
+            "slopes",
+            "moves",
+            "farthest",
+            "change",
+        ),
+    ),
+    "steps on entries": Record(
+        "memory/entry_steps/own", ("step size", "slope on the diagonal", "rounds", "entries")
+    ),
     "guard of the gradients": "memory/guard",
     "level of the losses": "memory/level",
     "last two losses": "memory/recent",
@@ -187,27 +217,13 @@ OPTIMIZER: Fields = {
 COMPLETER: Fields = {
     "users": "users",
     "items": "items",
-    "headings": "model.headings",
-    "rated": "model.rated",
-    "lowest rating": "model.lowest",
-    "highest rating": "model.highest",
-    "residuals' norm": "model.residual_norm",
-    "radius": "model.radius",
-    "mean": "offsets.mean",
-    "users' sums": "user_offsets.sums",
-    "users' counts": "user_offsets.counts",
-    "items' sums": "item_offsets.sums",
-    "items' counts": "item_offsets.counts",
-    "fitted matrix": "interactions/start",
-    "descent's matrix": "interactions/x",
-    "face's target": "interactions/target",
-    "factors wanted": "interactions/n_wanted",
-    "farthest distance": "interactions/reach",
-    "size of the gradients' entries": "interactions/entry_size",
-    "gradients' norm": "interactions/root_sum_squares",
-    "factors' generator": "interactions/random",
-    "move's norm and best share": "interactions/tests",
-    "norm dropped": "interactions/dropped",
+    "headings": "headings",
+    "limits": Record("limits", ("radius", "max rank", "ratings since")),
+    "rated": "rated",
+    "extreme ratings": "extremes",
+    "units": Record("units", ("items' sums", "differ", "ratings", "next look")),
+    **_filter("filter"),
+    "factors' generator": "random",
 }
 
 _BY_CLASS = {

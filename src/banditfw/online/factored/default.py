@@ -1,0 +1,99 @@
+"""The default learner's rule on a factored set. It calls no oracle.
+
+A sparse gradient is a stream of entries, which `EntrySteps` learns one by one. Any other gradient
+is a whole matrix, and gets one step of projected gradient.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from banditfw._core.factors import Matrix, frobenius
+from banditfw._core.low_rank import LowRank, assembled
+from banditfw._core.randomness import RandomStream
+from banditfw.online.factored.entries import EntrySteps
+from banditfw.online.feedback.prober import ProbeSchedule
+from banditfw.sets.factored.base import DEFAULT_MAX_RANK, FactoredSet
+from banditfw.sets.factored.projection import ProjectedStep
+
+_FIRST_REACH = 0.05  # of the radius
+_LAST_REACH = 0.5
+
+
+class FactoredDefault:
+    stored = ("x", "start", "with_spares", "reach", "root_sum_squares", "entry_steps")
+
+    def __init__(
+        self,
+        schedule: ProbeSchedule,
+        region: FactoredSet,
+        start: LowRank,
+        stream: RandomStream,
+        keep: float,
+    ) -> None:
+        self._schedule, self._region, self._stream, self._keep = schedule, region, stream, keep
+        self.x = self.start = start
+        self.delay = 0  # rounds by which a gradient is late, as far as open tickets show
+        self._entry_steps: EntrySteps | None = None
+        self.with_spares: LowRank | None = None  # the point, once a projected step has been taken
+        self.reach = 0.0  # D
+        self.root_sum_squares = 0.0  # over D
+
+    def probe_share(self, t: int) -> float:
+        return self._schedule.share_at(t, np.zeros(0), 0.0)
+
+    def learn_entries(self, anchor: LowRank, gradient: Matrix) -> bool:
+        """Tell whether it has. After a projected step, every gradient counts as a whole matrix."""
+        if self.with_spares is not None or isinstance(gradient, LowRank):
+            return False
+        if isinstance(gradient, np.ndarray):
+            if self._entry_steps is None and 2 * np.count_nonzero(gradient) > gradient.size:
+                return False
+            gradient = scipy.sparse.coo_array(gradient)
+        if (entries := gradient.tocoo()).nnz:
+            if self._entry_steps is None:
+                self.start = self.x
+                self._entry_steps = EntrySteps(self._region, self.start, self._stream, self._keep)
+            point = self._entry_steps.learn(anchor, entries.row, entries.col, entries.data)
+            self.x = self.x if point is None else point
+        return True
+
+    def update(self, region: FactoredSet, t: int, anchor: LowRank, gradient: Matrix) -> None:
+        """Step by the length of Khaled, Mishchenko and Jin's DoWG, which needs no constants.
+
+        That is D^2 |g| / sqrt(sum D^2 |g|^2), where D is the farthest that the learner has come
+        from its start. So a radius that is too large does little harm.
+        """
+        if (size := frobenius(gradient)) < 1e-300:
+            return
+        x = self.x if self.with_spares is None else self.with_spares
+        step = ProjectedStep(region, x, gradient * (1 / size), self._stream)
+        if not (length := size * float(np.linalg.norm(step.gradient))):
+            return
+        radius, distance = region.outer_radius, frobenius(self.x - self.start)
+        reach = max(self.reach, min(max(distance, _FIRST_REACH * radius), _LAST_REACH * radius))
+        kept = self._keep * self.root_sum_squares * (self.reach / reach)
+        self.root_sum_squares = math.hypot(kept, length * math.sqrt(1 + self.delay))
+        self.reach, rate = reach, reach / self.root_sum_squares
+        # A factor that is smaller than one move may be nothing but the noise of the last few.
+        x = step.take(rate * size, region.max_rank or DEFAULT_MAX_RANK, noise=rate * length)
+        self.x, self.with_spares, self._entry_steps = _without_zeros(x), x, None
+
+    @property
+    def entry_steps(self) -> dict[str, Any] | None:
+        """As a checkpoint holds it."""
+        return None if self._entry_steps is None else self._entry_steps.snapshot()
+
+    @entry_steps.setter
+    def entry_steps(self, saved: dict[str, Any] | None) -> None:
+        if saved:
+            self._entry_steps = EntrySteps(self._region, self.start, self._stream, self._keep)
+            self._entry_steps.resume(saved)
+
+
+def _without_zeros(x: LowRank) -> LowRank:
+    used = np.flatnonzero(x.values)
+    left = x.left[:, used]
+    return assembled(left, x.values[used], left if x.left is x.right else x.right[:, used], x.shift)

@@ -9,6 +9,7 @@ import sys
 
 SUITES = (
     "online",
+    "streams",
     "scale",
     "drift",
     "robustness",

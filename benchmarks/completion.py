@@ -1,5 +1,6 @@
-"""`MatrixCompleter` beside Surprise and copt."""
+"""`MatrixCompleter` beside Surprise, SGD and ALS."""
 
+import itertools
 import time
 
 import numpy as np
@@ -7,19 +8,19 @@ import pandas as pd
 
 import banditfw as bfw
 from benchmarks import ratings
+from benchmarks.matrix_peers import ALS, sgd_with_offsets
 from benchmarks.measure import (
     data_folder,
     duration,
     in_a_fresh_process,
     peak_megabytes,
     row,
-    speed_row,
-    speed_table,
     table,
 )
 from benchmarks.ratings import rmse, split, streamed
 
 SMALL, LARGE = ((6000, 4000), 10**6), ((60_000, 40_000), 10**7)
+RIDGES, SWEEPS = (0.3, 3.0, 10.0), 10
 
 
 def surprise_rmse(train, held):
@@ -56,45 +57,68 @@ def recommendations():
             row(name, *ratings.precisions(*load(folder), liked).values())
 
 
-def our_steps(pairs, values, radius):
-    """Return the time of a whole fit over its 100 steps, so with the offsets and the set-up."""
-    bfw.MatrixCompleter(radius=1).fit(pairs[:99], values[:99])
-    began = time.process_time()
-    bfw.MatrixCompleter(radius=radius).fit(pairs, values)
-    return (time.process_time() - began) / 100
+def in_time_order():
+    if not (folder := data_folder()):
+        return
+    pairs, values = ratings.movielens_in_time_order(folder)
+    users, items = (pd.factorize(column)[0] for column in pairs.T)
+    grid = itertools.product((2, 10), (0.01, 0.03), (0.03, 0.05, 0.08, 0.12), (0.0, 0.03, 0.1, 0.3))
+    found = (sgd_with_offsets(users, items, values, *x).clip(0.5, 5) for x in grid)
+    theirs = min(np.sqrt(np.mean((x - values) ** 2)) for x in found)
+    table("MovieLens in time order", "RMSE", "A call of `partial_fit`")
+    row("SGD with offsets, the best of 64 settings", f"{theirs:.3f}", "")
+    for size in (1, 10, 100):
+        error, starts = ratings.predicted_in_turn(pairs, values, size), range(0, len(values), size)
+        model, began = bfw.MatrixCompleter(), time.perf_counter()
+        for start in starts:
+            model.partial_fit(pairs[start : start + size], values[start : start + size])
+        seconds = (time.perf_counter() - began) / len(starts)
+        row(f"ours, {size} at a time", f"{error:.3f}", duration(seconds))
 
 
-def copt_steps(pairs, values, radius, n_steps=5):
-    import copt
-
-    shape = tuple(pairs.max(axis=0) + 1)
-    seen = np.ravel_multi_index(pairs.T, shape)
-
-    def loss_and_gradient(x):
-        gradient = np.zeros(x.size)
-        gradient[seen] = errors = x[seen] - values
-        return errors @ errors / 2, gradient
-
-    lmo, began = copt.constraint.TraceBall(radius, shape).lmo, time.process_time()
-    options = {"jac": True, "max_iter": n_steps, "lipschitz": 1.0, "step": "DR", "tol": 0}
-    copt.minimize_frank_wolfe(loss_and_gradient, np.zeros(np.prod(shape)), lmo, **options)
-    return (time.process_time() - began) / n_steps
+def _large_table(shape, n):
+    pairs, values = ratings.planted(shape, n + 100_000, seed=100_000)
+    return (pairs[:n], values[:n]), (pairs[n:], values[n:])
 
 
-def _measured(steps, size):
-    pairs, values = ratings.planted(*size)
-    seconds = steps(pairs, values, 8 * np.linalg.norm(values))
-    return seconds, f"{peak_megabytes():.0f} MB"
+def _our_fit(size):
+    train, held = _large_table(*size)
+    times = []
+    for _ in range(4):
+        began = time.perf_counter()
+        model = bfw.MatrixCompleter().fit(*train)
+        times.append(time.perf_counter() - began)
+    return min(times), rmse(model, *held), peak_megabytes()
+
+
+def _als_fit(size, ours):
+    """Return its least time to come within 1% of our error, or else to its own least, and that."""
+    ((pairs, values), (held, held_values)), curves = _large_table(*size), []
+    for ridge in (RIDGES[0], *RIDGES, *RIDGES):  # the first run compiles
+        als, began = ALS(size[0], 3, ridge), time.perf_counter()
+        als.take(*pairs.T, values)
+        seconds = time.perf_counter() - began
+        for _ in range(SWEEPS):
+            began = time.perf_counter()
+            als.sweep()
+            seconds += time.perf_counter() - began
+            curves.append((seconds, np.sqrt(np.mean((als.predict(*held.T) - held_values) ** 2))))
+    least = min(error for _, error in curves)
+    return min(t for t, error in curves if error <= max(1.01 * ours, least)), least
+
+
+def against_als():
+    table("Planted rank 3", "`fit`", "Its RMSE", "Its memory", "ALS", "Its least RMSE", "Ratio")
+    for size in (SMALL, LARGE):
+        ours, error, memory = in_a_fresh_process(_our_fit, size)
+        theirs, least = in_a_fresh_process(_als_fit, size, error)
+        name = "{:,} x {:,}, {:,} ratings".format(*size[0], size[1])
+        cells = duration(ours), f"{error:.4f}", f"{memory:.0f} MB", duration(theirs), f"{least:.4f}"
+        row(name, *cells, f"{ours / theirs:.2f}")
 
 
 def main():
     accuracy()
     recommendations()
-    runs = (our_steps, SMALL), (copt_steps, SMALL), (our_steps, LARGE)
-    ours, theirs, large = (in_a_fresh_process(_measured, *run) for run in runs)
-    speed_table()
-    speed_row("a step at 6,000 x 4,000, 1e6 ratings", "copt", ours[0], theirs[0])
-    table("Run", "A step, for each rating", "Peak memory of the process")
-    row("ours, 1e6 ratings", duration(ours[0] / 1e6), ours[1])
-    row("copt, 1e6 ratings", duration(theirs[0] / 1e6), theirs[1])
-    row("ours, 60,000 x 40,000, 1e7 ratings", duration(large[0] / 1e7), large[1])
+    in_time_order()
+    against_als()

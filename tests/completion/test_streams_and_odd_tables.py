@@ -61,6 +61,23 @@ def test_who_rated_what_is_kept_however_it_is_joined(monkeypatch):
         assert set(model.recommend(user, 99)) == set(range(40)) - set(PAIRS[PAIRS[:, 0] == user, 1])
 
 
+def test_factors_can_be_switched_on_in_mid_stream_but_not_off():
+    model = bfw.MatrixCompleter(radius=0).fit(PAIRS, VALUES).set_params(radius=None)
+    for _ in range(3):
+        model.partial_fit(PAIRS, VALUES)
+    assert rmse(model, PAIRS, VALUES) < 0.5
+    with pytest.raises(ValueError, match="call fit"):
+        model.set_params(radius=0).partial_fit(PAIRS, VALUES)
+
+
+def test_the_command_finds_the_factors_of_a_full_table(cli):
+    pairs, values = ratings.planted((40, 5), 200, rank=1, noise=0.01)
+    pd.DataFrame(pairs, columns=["user", "item"]).assign(rating=values).sort_values(
+        ["user", "item"]
+    ).to_csv("ratings.csv", index=False)
+    assert "rank 0" not in cli("complete", "ratings.csv")[1]
+
+
 def test_a_radius_bounds_a_stream_at_every_moment():
     model = bfw.MatrixCompleter(radius=5)
     for start in range(0, 1500, 7):

@@ -78,6 +78,8 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         limits, headings = self._limits(), _headings(X)
         model = getattr(self, "_model", None) or Model(headings, *limits)
         model.refuse_swap(headings)
+        if limits[0] == 0 != model.radius:
+            raise ValueError("radius cannot shrink to 0 in mid-stream: call fit")
         if (ratings := self._take_in(model, X, y)) is not None:
             model.limit(*limits)
             model.learn(ratings)
@@ -109,14 +111,11 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R squared. As in `fit`, pandas rows are matched by their labels."""
-        y, weights = (
-            matched_rows("y", y, X, "X"),
-            matched_rows("sample_weight", sample_weight, X, "X"),
-        )
+        y = matched_rows("y", y, X, "X")
+        weights = matched_rows("sample_weight", sample_weight, X, "X")
         if codes := read_missing(self.missing):
-            weights = np.isin(np.ravel(y), codes, invert=True) * np.ravel(
-                1.0 if weights is None else weights
-            )
+            is_rating = ~np.isin(np.ravel(y), codes)
+            weights = is_rating * (1.0 if weights is None else np.ravel(weights))
         return float(super().score(X, y, weights))
 
     def recommend(self, user: Hashable, n: int = 10) -> list[Hashable]:
@@ -177,9 +176,8 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _limits(self) -> tuple[float | None, int]:
         radius = None if self.radius is None else checks.non_negative("radius", self.radius)
-        max_rank = (
-            DEFAULT_MAX_RANK if self.max_rank is None else checks.count("max_rank", self.max_rank)
-        )
+        max_rank = DEFAULT_MAX_RANK if self.max_rank is None else self.max_rank
+        max_rank = checks.count("max_rank", max_rank)
         return radius, 0 if radius == 0 else max_rank
 
     @property
@@ -203,7 +201,8 @@ def _headings(X: Any) -> list[str]:
 def held_out_errors(model: MatrixCompleter, pairs: Any, values: Array) -> list[float]:
     """Fit four fifths. Return the RMSE on the rest, if any, of the offsets and of the model."""
     users, items = (encode(column).codes for column in split_pairs(pairs))
-    held = hold_out(users, items, 0.2, np.random.default_rng(model.seed))
+    # With the generator that `fit` uses, it would find its own tenth already gone.
+    held = hold_out(users, items, 0.2, np.random.default_rng(model.seed).spawn(1)[0])
     if values.size < 10 or held.all():
         return []
     models = [clone(model).set_params(radius=0, progress=False), model] if held.any() else []

@@ -44,11 +44,12 @@ class Ids:
             codes, names = encode(column, self._noun)
             numbers = np.array([self.numbers.get(name, -1) for name in names], "i4")[codes]
             n_unknown = int(np.count_nonzero(numbers < 0))
-        return (
-            self._with_newcomers(column, numbers, n_unknown) if n_unknown else Lookup(numbers, [])
-        )
+        if not n_unknown:
+            return Lookup(numbers, [])
+        return self._with_newcomers(column, numbers, n_unknown)
 
     def _with_newcomers(self, column: Any, numbers: Indices, n_unknown: int) -> Lookup:
+        # Plain numbers and names need no more checks, and a stream brings a few in many calls.
         if n_unknown <= 64 * _FEW and isinstance(column, list | np.ndarray):
             rows = np.flatnonzero(numbers < 0)
             given = [column[k] for k in rows] if isinstance(column, list) else _listed(column[rows])

@@ -16,7 +16,7 @@ from banditfw.completion.rated import RatedPairs
 from banditfw.completion.units import ItemUnits
 from banditfw.completion.values import no_extremes, with_values
 from banditfw.online.factored.filter import FactorFilter, nuclear_norm
-from banditfw.online.factored.kalman import INTERCEPT
+from banditfw.online.factored.kalman import INTERCEPT, NOISE
 
 
 class Model:
@@ -38,8 +38,11 @@ class Model:
         return FactorFilter(zero(self.shape), make_stream(0), self.max_rank, offsets=True)
 
     def limit(self, radius: float | None, max_rank: int) -> None:
-        self.radius, self._weights = radius, None
+        had_no_factors, self.radius = not self.max_rank, radius
         self.max_rank = self._filter.max_rank = max_rank
+        if had_no_factors and max_rank and self._filter.totals[NOISE]:
+            self._filter.estimate_priors()
+            self._filter.renew(0)
 
     def refuse_swap(self, headings: list[str]) -> None:
         if headings != self.headings == headings[::-1]:

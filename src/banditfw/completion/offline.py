@@ -68,63 +68,73 @@ def _deal(given: Any, piles: Any, starts: Indices, out: Any) -> None:
 
 
 class TableFit:
-    def __init__(self, filter: FactorFilter, ratings: Ratings, rng: np.random.Generator) -> None:
-        self._filter, self._rng = filter, rng
+    def __init__(self, model: FactorFilter, ratings: Ratings, rng: np.random.Generator) -> None:
+        self._model, self._rng = model, rng
         n = ratings.values.size
         is_held = hold_out(ratings.users, ratings.items, min(0.1, _MOST_HELD / n), rng)
         self._all, n_held = _shuffled(ratings, is_held, rng), np.count_nonzero(is_held)
         first_held = n - n_held if 2 <= n_held < n / 2 else n
         self._train, self._held = map(self._all.take, (slice(first_held), slice(first_held, n)))
         # Passes gain slowly where rows have few ratings, and cost little where the table is small.
-        sparseness = 100 * sum(len(side.counts) for side in filter.sides) / n
-        self._n_first = min(int(sparseness), _MOST_PATIENCE) - 1
+        sparseness = 100 * sum(len(side.counts) for side in model.sides) / n
+        self._n_first = min(max(int(sparseness), 1), _MOST_PATIENCE) - 1
         self._patience = min(math.ceil(max(sparseness / 2, 4e6 / n)), _MOST_PATIENCE)
 
     def run(self, radius: float | None, max_passes: int, show: Callable[[float], None]) -> None:
-        filter, errors, rank = self._filter, list[float](), 0
+        model = self._model
         # The intercept is the mean, and stays so while the offsets take up the rest.
-        filter.totals[INTERCEPT], filter.totals[INFORMATION] = self._all.values.mean(), math.inf
-        filter.learn(*self._train)
-        if self._patience == _MOST_PATIENCE:
-            filter.widen()  # real tables have many weak factors, which only show together
-        while filter.totals[NOISE]:
-            rank, error = self._test()
-            errors.append(error)
-            if len(errors) >= max_passes or self._has_settled(errors[max(self._n_first, 0) :]):
-                break
-            if rank >= filter.width - 3 or not filter.has_spare():
-                filter.widen()
-            self._pass(self._train, error * (_FIRST_NOISE if len(errors) <= self._n_first else 1))
-            show(len(errors) / max_passes)
-        filter.learn(*self._held)
+        model.totals[INTERCEPT], model.totals[INFORMATION] = self._all.values.mean(), math.inf
+        model.learn(*self._train)
+        if not model.totals[NOISE]:  # all ratings are the same
+            return
+        rank, errors = self._passes_until_settled(max_passes, show)
+        model.learn(*self._held)
         # Where much was held out, it takes some more passes to settle in.
         n_more = round(3 * len(errors) * self._held.values.size / self._all.values.size)
         for _ in range(min(n_more, max_passes - len(errors))):
             self._pass(self._all, errors[-1])
-        filter.trust(rank)
-        if radius and nuclear_norm(filter.factors(filter.weights())) > radius:
+        model.trust(rank)
+        if radius and nuclear_norm(model.factors(model.weights())) > radius:
             for _ in range(min(_MOST_PATIENCE, max_passes)):
-                filter.confine(radius)
+                model.confine(radius)
                 self._pass(self._all, errors[-1])
-                filter.trust(rank)
-            filter.confine(radius)
+                model.trust(rank)
+            model.confine(radius)
+        model.renew(rank)
+
+    def _passes_until_settled(
+        self, max_passes: int, show: Callable[[float], None]
+    ) -> tuple[int, list[float]]:
+        """Return the rank, and the held-out error after each pass."""
+        model, errors = self._model, list[float]()
+        if self._patience == _MOST_PATIENCE:
+            model.widen()  # real tables have many weak factors, which only show together
+        while True:
+            rank, error = self._validate()
+            errors.append(error)
+            if len(errors) >= max_passes or self._has_settled(errors[self._n_first :]):
+                return rank, errors
+            if rank >= model.width - 3 or not model.has_spare():
+                model.widen()
+            self._pass(self._train, error * (_FIRST_NOISE if len(errors) <= self._n_first else 1))
+            show(len(errors) / max_passes)
 
     def _has_settled(self, errors: list[float]) -> bool:
         earlier, recent = errors[: -self._patience], errors[-self._patience :]
         return bool(earlier) and min(recent) >= (1 - _GAIN / self._patience**2) * min(earlier)
 
-    def _test(self) -> tuple[int, float]:
+    def _validate(self) -> tuple[int, float]:
         """Return the number of factors to keep, and the held-out squared error with all of them.
 
         Together they must gain a standard error. Held-out ratings are too few to vouch for each
         weak factor, so those after the best number stay unless they are seen to do harm.
         """
-        state, (users, items, values) = self._filter.state, self._held
+        state, (users, items, values) = self._model.state, self._held
         if not values.size:  # with so few ratings, EM on the offsets must do
             users, items, values = self._train
             doubt = state.left.variances[users, 0] + state.right.variances[items, 1]
-            self._filter.trust(0)
-            errors = self._filter.predict(users, items, self._filter.weights()) - values
+            self._model.trust(0)
+            errors = self._model.predict(users, items, self._model.weights()) - values
             return 0, float(np.mean(errors**2 + doubt))
         terms = state.left.means[users] * state.right.means[items]
         squares = (state.totals[INTERCEPT] + terms.cumsum(axis=1)[:, 1:] - values[:, None]) ** 2
@@ -139,15 +149,15 @@ class TableFit:
         return int(rank) if is_gain else 0, float(errors[-1])
 
     def _pass(self, ratings: Ratings, noise: float) -> None:
-        filter, noise = self._filter, max(noise, kalman.TINY)
-        filter.rotate()
-        filter.estimate_priors(pooling=_POOLING)
+        model, noise = self._model, max(noise, kalman.TINY)
+        model.rotate()
+        model.estimate_priors(pooling=_POOLING)
         # The other side has seen each rating too, and so leans its way. The ridge makes up for it.
-        doubts = [side.counts @ side.variances / side.counts.sum() for side in filter.sides]
-        for side, doubt in zip(filter.sides, doubts[::-1], strict=True):
+        doubts = [side.counts @ side.variances / side.counts.sum() for side in model.sides]
+        for side, doubt in zip(model.sides, doubts[::-1], strict=True):
             counts = side.counts * (ratings.values.size / side.counts.sum())
             side.halve_evidence(np.outer(counts, _RIDGE * doubt / noise))
         size = -(-ratings.values.size // _PILES)
         for start in size * self._rng.permutation(_PILES):
-            filter.relearn(*ratings.take(slice(start, start + size)), 2 * noise)
-        filter.totals[NOISE] = filter.totals[kalman.LEAST_NOISE] = noise
+            model.relearn(*ratings.take(slice(start, start + size)), 2 * noise)
+        model.totals[NOISE] = model.totals[kalman.LEAST_NOISE] = noise

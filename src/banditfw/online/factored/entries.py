@@ -47,12 +47,12 @@ class Secant:
         self.slope_sum += float(abs(slopes).sum())
         self.move_sum += float(abs(moves).sum())
         if not self.slopes and (self.n_entries < _BLOCK or not self.slope_sum):
-            return self.slope_sum and _FIRST_MOVE * self.n_entries / self.slope_sum
+            return _FIRST_MOVE * self.n_entries / self.slope_sum if self.slope_sum else 0.0
         if self.n_entries >= _BLOCK:
             self._close_block()
         least = _LEAST_CHANGE * median(self.first_slopes)
         change = max(self.change, self._change(self.slopes[-1]), least)
-        return change and max(self.farthest, self.moves[-1]) / change
+        return max(self.farthest, self.moves[-1]) / change if change else 0.0
 
     def _close_block(self) -> None:
         self.slopes = [*self.slopes[-2:], self.slope_sum / self.n_entries]

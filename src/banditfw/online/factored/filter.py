@@ -132,6 +132,7 @@ class FactorFilter:
         self.estimate_priors()
         if not self.has_spare():
             self.widen()
+        # A review takes as long as some entries in each row do. The first come sooner all the same.
         pause = max(_GROWTH * totals[MEMORY], 6 * totals[N_ROWS])
         totals[LEAST_NOISE], totals[UNTIL_REVIEW] = totals[NOISE], min(7 * totals[N_ENTRIES], pause)
 
@@ -189,6 +190,13 @@ class FactorFilter:
                 prior = float(side.priors[old - 1]) / 2
                 side.reweigh(np.append(side.priors[:old], [prior] * LANES), 1.0)
                 side.seed(slice(old, None), prior, self.state.stream)
+
+    def renew(self, rank: int) -> None:
+        """Start the factors after so many afresh, as spare ones."""
+        spare = slice(self.own.start + rank, None)
+        for side in self.sides:
+            side.means[:, spare] = 0
+            side.seed(spare, float(side.priors[spare].min(initial=math.inf)), self.state.stream)
 
     def make_room(self, shape: Shape) -> None:
         sizes = len(self.state.left.counts), len(self.state.right.counts)

@@ -55,7 +55,7 @@ class Side(NamedTuple):
 
     def relative_variance(self, factor: int) -> float:
         squares = self.counts @ np.square(self.means[:, factor])
-        return float(self.counts @ self.variances[:, factor] / squares) if squares else math.inf
+        return float(self.counts @ self.variances[:, factor]) / (float(squares) or 1e-300)
 
     def turn(self, factors: slice, by: Array) -> None:
         whole = np.eye(self.priors.size)
@@ -78,8 +78,12 @@ class Side(NamedTuple):
         self.rows[:, TREND] = self.shared[INFLATION] = 0
 
     def shrink(self, factors: slice, ridges: Array) -> None:
-        """Take the step towards 0 that these ridges ask for."""
+        """Take the step towards 0 that these ridges ask for.
+
+        A factor that is all but 0 is left, or it could not grow again once it is needed.
+        """
         means = self.means[:, factors]
+        ridges = ridges * (np.sum(means**2, axis=0) > 1e-3 * self.variances[:, factors].sum(axis=0))
         moves = means / (1 + ridges * self.variances[:, factors]) - means
         means += moves
         self.rows[:, TREND, factors] += moves

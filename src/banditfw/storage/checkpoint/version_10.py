@@ -60,7 +60,9 @@ def _completer(settings: Stored, state: Stored) -> Stored:
     weights[0, : 2 + x.rank], weights[1:, : 2 + x.rank] = 1, 1e9
     totals[:8] = noise, noise, state["mean"], n / (noise or 1), sum(x.shape), n, n, n / 4
     extremes[:, 0, 1:], extremes[:, 0, 0], extremes[:, 1, 0] = -np.inf, (highest, -lowest), 1
-    radius = settings["radius"]
+    if (radius := settings["radius"]) == 0:
+        for side in (users, items):
+            side["factors"][..., 2:] = side["priors and inflation"][:, 2:] = 0
     return {name: state[name] for name in ("users", "items", "headings", "rated")} | {
         "limits": {
             "radius": radius if radius is None else max(radius, x.values.sum()),

@@ -1,7 +1,7 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
 The suites `blackbox`, `coverage`, `goals`, `lab`, `line`, `looks`, `optuna_lab`, `optuna_studies`,
-`stress` and `verdicts` take long, so they run only when named.
+`streams`, `stress` and `verdicts` take long, so they run only when named.
 """
 
 import importlib
@@ -9,7 +9,6 @@ import sys
 
 SUITES = (
     "online",
-    "streams",
     "scale",
     "drift",
     "robustness",

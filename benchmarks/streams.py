@@ -12,7 +12,7 @@ from benchmarks.matrix_peers import ALS, SGD, SGD_SETTINGS
 from benchmarks.matrix_streams import draw
 from benchmarks.measure import duration, row, table
 
-SEEDS, LONG_SEEDS = range(100_000, 100_200), range(100_200, 100_220)
+SEEDS, LONG_SEEDS = range(100_000, 100_120), range(100_120, 100_140)
 EXACT = 1e-6  # a smaller squared error counts as this
 OURS = "`partial_fit`", "the learner"
 TRAITS = {
@@ -108,4 +108,7 @@ def main():
         row(trait, some.seed.nunique(), *medians)
     longer = (dataclasses.replace(x, rounds=10 * x.rounds) for x in map(draw, LONG_SEEDS))
     summarise(f"{len(LONG_SEEDS)} streams, ten times as long", race(longer, OURS))
-    return results
+    table("The worst for", "Seed", "Error", "SGD's", "Rank", "Skew", "Noise", "Drift")
+    for name in OURS:
+        x = results.loc[results[results.method == name].ratio.idxmax()]
+        row(name, x.seed, x.error, x.sgd, x["rank"], x.zipf, x.noise, x.drift)

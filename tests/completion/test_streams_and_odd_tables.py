@@ -54,7 +54,6 @@ def test_any_kind_of_whole_number_is_one_id(spell):
 
 
 def test_who_rated_what_is_kept_however_it_is_joined(monkeypatch):
-    monkeypatch.setattr(rated, "_MOST_BATCHES", 7)
     monkeypatch.setattr(rated, "_MOST_NOTED", 100)
     model = streamed(PAIRS, VALUES, 3)
     for user in range(60):
@@ -63,7 +62,7 @@ def test_who_rated_what_is_kept_however_it_is_joined(monkeypatch):
 
 def test_factors_can_be_switched_on_in_mid_stream_but_not_off():
     model = bfw.MatrixCompleter(radius=0).fit(PAIRS, VALUES).set_params(radius=None)
-    for _ in range(3):
+    for _ in range(10):
         model.partial_fit(PAIRS, VALUES)
     assert rmse(model, PAIRS, VALUES) < 0.5
     with pytest.raises(ValueError, match="call fit"):
@@ -103,6 +102,7 @@ def test_counts_are_recommended_as_clicks_are(counts):
     [
         ([1.7, 70, 5e4], [0.1, 12, 2e4]),
         ([0, 0, 0], [0.01, 1, 300]),
+        ([0] * 8, [0.01] + [1] * 7),
         ([0.2] + [3] * 9, [0.01] + [1] * 9),
     ],
 )
@@ -123,7 +123,9 @@ def test_items_in_different_units_are_no_worse_than_their_means(learn, means, sp
     assert errors["ours"].mean() < 0.9 * errors["mean"].mean()
 
 
-@pytest.mark.parametrize("codes", [[99], [-999], [98, 99]], ids=str)
+@pytest.mark.parametrize(
+    "codes", [[99], [-999], [98, 99], [-99, 99], [96, 97, 98, 99], [-9], [-1]], ids=str
+)
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_a_code_for_no_rating_is_refused_or_left_out(method, codes):
     values, is_code = STARS.copy(), np.arange(1500) % 50 == 9
@@ -145,6 +147,20 @@ def test_a_code_for_no_rating_is_refused_or_left_out(method, codes):
     )
 
 
+def test_a_code_that_slipped_into_a_stream_blocks_no_true_rating():
+    model = streamed(PAIRS, np.append(99, STARS[1:]), 1)
+    with pytest.raises(ValueError, match="99"):
+        model.partial_fit(PAIRS[:1], [99])
+
+
+def test_rare_events_are_no_outliers():
+    rng = np.random.default_rng(0)
+    pairs = rng.integers(50, size=(200_000, 2))
+    rates = np.where(pairs[:, 1] % 2, 0.002, 0.02)
+    found = streamed(pairs, rng.random(rates.size) < rates, 1000).predict(pairs)
+    assert_allclose([found[rates == x].mean() for x in (0.002, 0.02)], [0.002, 0.02], atol=0.004)
+
+
 def test_a_long_tail_is_no_code():
     for seed in range(20):
         counts = np.random.default_rng(seed).zipf(2, 300)
@@ -158,7 +174,8 @@ def test_the_command_names_a_code_and_takes_its_meaning(cli, refused):
     assert "--missing 99" in refused("complete", "ratings.csv")
     assert "1470 ratings" in cli("complete", "ratings.csv", "--missing", 99)[1]
     assert "1500 ratings" in cli("complete", "ratings.csv", "--missing", "none")[1]
-    assert "a number or none" in refused("complete", "ratings.csv", "--missing", "gap")
+    table.astype(str).replace({"99.0": "NA", "1.0": ""}).to_csv("ratings.csv", index=False)
+    assert "from 2 to 5" in cli("complete", "ratings.csv", "--missing", "NA", "--missing", "")[1]
 
 
 @pytest.mark.parametrize("width", [3, 4, 12])
@@ -184,6 +201,11 @@ def test_users_and_items_alone_are_clicks(cli, header, more, flags):
     model = bfw.MatrixCompleter().fit(PAIRS, np.ones(1500))
     top = pd.read_csv("top.csv")
     assert top["item"].tolist() == [model.recommend(user, 1)[0] for user in top["user"]]
+
+
+def test_times_are_not_taken_for_ratings(refused):
+    Path("clicks.csv").write_text("".join(f"{u},{i},{1_700_000_000 + u}\n" for u, i in PAIRS))
+    assert "--rating none" in refused("complete", "clicks.csv")
 
 
 def test_ids_that_differ_only_in_case_are_not_merged_by_the_dozen(cli, refused):

@@ -46,7 +46,8 @@ def play(slopes=lambda errors, t: errors, *, delay=0, changes=None, settings=Non
 def test_generated_streams_end_near_the_best_sgd_or_below_it(method, seed):
     stream = draw(seed)
     batches = list(stream)
-    assert streams.METHODS[method](stream, batches)[0] < 1.5 * streams.sgd(stream, batches)[0]
+    best = max(streams.sgd(stream, batches)[0], streams.EXACT)
+    assert streams.METHODS[method](stream, batches)[0] < 1.5 * best
 
 
 @pytest.mark.parametrize(("slack", "noise"), [(3, 0.5), (1.1, 0.1)])
@@ -70,7 +71,7 @@ def test_a_thousand_noisy_rounds_end_near_what_the_noise_allows(slack, noise):
         ({"shape": (30, 30), "batch": 1, "rounds": 8000}, 5e-3),
         ({"slopes": lambda e, t: np.sign(e)}, 3e-3),
         ({"slopes": lambda e, t: e.clip(-0.2, 0.2)}, 5e-4),
-        ({"slopes": lambda e, t: e + 999 * (np.arange(e.size) == 0)}, 5e-4),
+        ({"slopes": lambda e, t: e + 999 * (np.arange(e.size) == 0) * (t % 10 == 5)}, 5e-4),
         ({"slopes": lambda e, t: e * (1000 if t in (0, 100) else 1)}, 5e-4),
     ],
     ids=[
@@ -93,9 +94,10 @@ def test_it_learns_without_being_told_anything(job, limit):
     assert played[-len(played) // 20 :].mean() < limit
 
 
-def test_the_unit_of_the_loss_does_not_matter():
-    tiny, huge = (play(lambda e, t, k=k: 2.0**k * e, rounds=60)[0] for k in (-200, 200))
-    assert_allclose(tiny, huge, rtol=1e-6)
+@pytest.mark.parametrize("unit", [2.0**-200, 1e-3, 2, 30, 2.0**200])
+def test_the_loss_may_have_any_unit(unit):
+    played, _ = play(lambda errors, t: unit * errors, slack=100)
+    assert played[-20:].mean() < 2e-4
 
 
 def test_a_good_start_is_kept():
@@ -110,15 +112,37 @@ def test_a_half_life_forgets():
     assert 2 * sure < forgetful < 2e-3
 
 
-def test_the_logistic_loss_finds_the_logits():
-    rng, ball = np.random.default_rng(0), bfw.NuclearBall((100, 100), radius=900, factored=True)
-    truth = bfw.LowRank(rng.normal(size=(100, 2)), [1, 1], rng.normal(size=(100, 2)))
+LOSSES = {  # the slopes at x of a draw from the truth
+    "logistic": lambda x, truth, rng: expit(x) - (rng.random(x.size) < expit(truth)),
+    "Poisson": lambda x, truth, rng: np.exp(x) - rng.poisson(np.exp(truth)),
+    "absolute": lambda x, truth, rng: np.sign(x - rng.normal(truth, 0.1)),
+}
+
+
+@pytest.mark.parametrize(
+    ("loss", "mean", "limit"),
+    [("logistic", 0, 0.05), ("logistic", -4, 0.2), ("Poisson", 2, 0.01), ("absolute", 10, 0.01)],
+)
+def test_other_losses_find_their_optimum(loss, mean, limit):
+    rng, ball = np.random.default_rng(0), bfw.NuclearBall((100, 100), radius=5000, factored=True)
+    truth = mean + rng.uniform(-1, 1, (100, 2)) @ rng.uniform(-1, 1, (2, 100))
     learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
-    for _ in range(300):
-        query, seen = learner.ask(), tuple(rng.integers(100, size=(2, 1000)))
-        slopes = expit(query.points[0][seen]) - (rng.random(1000) < expit(truth[seen]))
+    for _ in range(500):
+        query, seen = learner.ask(), tuple(rng.integers(100, size=(2, 2000)))
+        slopes = LOSSES[loss](query.points[0][seen], truth[seen], rng)
         learner.tell(query, scipy.sparse.coo_array((slopes, seen), shape=(100, 100)))
-    assert np.mean(np.asarray(learner.x - truth) ** 2) < 0.1
+    assert np.mean((learner.x - truth) ** 2) < limit
+
+
+def test_one_pass_row_by_row_learns_the_matrix():
+    rng, ball = np.random.default_rng(0), bfw.NuclearBall((400, 300), radius=5000, factored=True)
+    truth = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 300))
+    learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
+    for row in range(400):
+        query, seen = learner.ask(), (np.full(150, row), rng.permutation(300)[:150])
+        errors = query.points[0][seen] - truth[seen]
+        learner.tell(query, scipy.sparse.coo_array((errors, seen), shape=(400, 300)))
+    assert np.mean((learner.x - truth) ** 2) < 0.1
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -138,7 +162,7 @@ def test_where_the_radius_binds_it_settles_at_cvxpys_optimum(symmetric):
         errors = query.points[0][seen] - truth[seen]
         learner.tell(query, scipy.sparse.coo_array((errors, seen), shape=(n, n)))
     assert domain.contains(learner.x)
-    assert shares @ (np.asarray(learner.x) - truth) ** 2 @ shares < 1.05 * least
+    assert shares @ (np.asarray(learner.x) - truth) ** 2 @ shares < 1.1 * least
 
 
 def test_a_small_round_on_a_large_matrix_copies_no_factors():

@@ -93,7 +93,7 @@ def test_the_default_completes_a_matrix_without_being_told_its_rank(rank, slack)
     learner = bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient(), seed=0)
     played = bfw.simulate(learner, losses).losses
     assert played[-1] < 1e-3 * played[0]
-    assert learner.x.rank <= 2 * rank + 10
+    assert learner.x.truncated(rank).values.sum() > 0.99 * learner.x.truncated().values.sum()
 
 
 @on_each_set

@@ -35,7 +35,7 @@ def complete(
     ] = None,
     missing: Annotated[
         list[str] | None,
-        Option(help="A value that stands for no rating, such as 99, or none. Repeatable."),
+        Option(help="A value that stands for no rating, such as 99 or NA, or none. Repeatable."),
     ] = None,
     radius: Annotated[
         float | None, Option(help="The largest nuclear norm of the low-rank term.")
@@ -53,6 +53,7 @@ def complete(
     from banditfw.completion.completer import MatrixCompleter
     from banditfw.completion.files import read_pairs, read_ratings
     from banditfw.completion.values import no_extremes, with_values
+    from banditfw.tables.spelling import is_number
     from banditfw.tables.write import drafting, has_columns
 
     if pairs is not None and top is not None:
@@ -63,14 +64,12 @@ def complete(
         "a table of predictions", lambda x: has_columns(x, "user", "item", "prediction")
     )
     with drafting(out or sys.stdout, output) as write:
-        table = read_ratings(ratings, (user, item, rating), options)
+        table = read_ratings(ratings, (user, item, rating), options, missing or ())
         asked = None if pairs is None else read_pairs(pairs, table, options)
-        if missing:
-            table = table.without(_codes(missing))
         model = MatrixCompleter(
             radius=radius, max_rank=max_rank, missing="none", seed=seed, progress=True
         )
-        if not missing:
+        if not any(x.lower() == "none" or is_number(x) for x in missing or ()):
             with_values(no_extremes(), table.values, refuse_codes=True)
         show = note if out is None and (pairs or top) else say  # the table may be piped on
         for line in _summary(table, model):
@@ -84,13 +83,6 @@ def complete(
         say(f"Wrote {out}")
 
 
-def _codes(texts: list[str]) -> list[float]:
-    try:
-        return [float(text) for text in texts if text.lower() != "none"]
-    except ValueError:
-        raise ValueError(f"--missing takes a number or none, not {', '.join(texts)}") from None
-
-
 def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
     from banditfw.completion.completer import held_out_errors
 
@@ -100,6 +92,7 @@ def _summary(table: "RatingsFile", model: "MatrixCompleter") -> Iterator[str]:
     yield f"{values.size} {rows}, {n_users} users ({user}), {n_items} items ({item})"
     if not rating:
         return
+    yield f"The ratings run from {values.min():g} to {values.max():g}."
     if not (errors := held_out_errors(model, pairs, values)):
         yield "There are too few ratings to hold any out."
         return

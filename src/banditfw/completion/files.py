@@ -13,7 +13,7 @@ from banditfw._core.types import Array
 from banditfw.tables.labels import label_key, merged_labels
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
-from banditfw.tables.spelling import DATE_NAMES, fold, is_number
+from banditfw.tables.spelling import DATE_NAMES, fold, is_number, parse_number
 from banditfw.tables.table import Column, Table
 from banditfw.tables.write import as_text
 
@@ -30,16 +30,14 @@ class RatingsFile(NamedTuple):
     values: Array
     names: list[str]  # of the columns; clicks have none for ratings
 
-    def without(self, codes: list[float]) -> "RatingsFile":
-        if not (kept := ~np.isin(self.values, codes)).any():
-            raise ValueError("every rating is missing")
-        return self._replace(pairs=self.pairs[kept], values=self.values[kept])
 
-
-def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions) -> RatingsFile:
+def read_ratings(
+    path: Path, chosen: Sequence[str | None], options: ReadOptions, missing: Sequence[str] = ()
+) -> RatingsFile:
     """Read the user, item and rating columns: those chosen by name, or else the likely ones.
 
     With only two columns, or with "none" for the ratings, each row is a click and counts as 1.
+    Rows whose rating is one of the `missing` numbers or words are left out.
     """
     are_clicks = (chosen[2] or "").lower() == "none"
     names = [name for name in chosen[: 3 - are_clicks] if name]
@@ -55,9 +53,19 @@ def read_ratings(path: Path, chosen: Sequence[str | None], options: ReadOptions)
             f"{table.source} looks like a grid of users by items: give each rating a row, with the "
             "columns user, item and rating. If it has those, name them with --user and --item"
         )
+    words = {text.strip().casefold() for text in missing if not is_number(text)}
+    codes = [parse_number(text, ".") for text in missing if is_number(text)]
     with table.checked():
-        values = table.numbers(ratings)[:, 0] if ratings else np.ones(len(table))
-        return RatingsFile(_pairs(table, users, items), values, [x.name for x in columns])
+        values = table.numbers(ratings, skip=words)[:, 0] if ratings else np.ones(len(table))
+        pairs = _pairs(table, users, items)
+    if not (kept := ~np.isnan(values) & ~np.isin(values, codes)).any():
+        raise ValueError(f"{table.source}: every rating is missing")
+    if ratings and found[2] is None and values[kept].min() > 1e8 and not (values[kept] % 1).any():
+        raise ValueError(
+            f"{table.source}: {ratings[0].name} looks like times, and not ratings. For clicks pass "
+            "--rating none, or else name the column of ratings with --rating"
+        )
+    return RatingsFile(pairs[kept], values[kept], [column.name for column in columns])
 
 
 def _is_grid(table: Table, users: Column, items: Column, ratings: Column) -> bool:
@@ -111,6 +119,8 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
                 column = usual
         if column is None or any(column is other for other in columns):
             flag = f". Name it with --{role}" if len(found) == 3 <= len(undated) else ""
+            if flag and role == "item":
+                flag += ". A grid of users by items must first be given a row for each rating"
             flag = flag or (". For clicks, pass --rating none" if role == "rating" else "")
             present = ", ".join(column.name for column in table.columns[:20])
             raise ValueError(f"{table.source} has no {role} column; it has {present}{flag}")

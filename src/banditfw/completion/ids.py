@@ -81,7 +81,7 @@ class Ids:
         self._types.update(map(type, names))
         if int in self._types:
             if 2 * len(self.names) > len(self._table):  # a fuller table takes long to search
-                self._table, first = np.full((1 << (3 * len(self.names)).bit_length(), 2), -1), 0
+                self._table, first = np.full((1 << (2 * len(self.names)).bit_length(), 2), -1), 0
             new = enumerate(self.names[first:], first)
             pairs = [(id, k) for k, id in new if type(id) is int and abs(id) < 2**63]
             _insert(self._table, np.array(pairs, np.int64).reshape(-1, 2))

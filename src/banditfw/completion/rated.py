@@ -7,34 +7,27 @@ import scipy.sparse
 
 from banditfw._core.types import Indices, Shape
 
-_MOST_BATCHES = 1000  # small ones are joined, since each has a fixed cost in memory
 _MOST_NOTED = 2**24  # pairs, beyond which those that repeat are worth removing
 
 
 class RatedPairs:
     def __init__(self, matrix: Any = None) -> None:
         self._matrix = scipy.sparse.csr_array((0, 0), dtype=bool) if matrix is None else matrix
-        self._batches: list[tuple[Indices, Indices]] = []
-        self._n_joined = self._n_noted = 0
+        self._noted, self._n_noted = np.zeros((2, 0), "i4"), 0
 
     def add(self, users: Indices, items: Indices, shape: Shape) -> None:
-        if self._n_noted > _MOST_NOTED and self._n_noted > self._matrix.nnz:
-            self.matrix(shape)
-        self._batches.append((users, items))
-        self._n_noted += users.size
-        if len(self._batches) > self._n_joined + _MOST_BATCHES:
-            self._batches[self._n_joined :] = [_joined(self._batches[self._n_joined :])]
-            self._n_joined += 1
+        if self._n_noted + users.size > self._noted.shape[1]:
+            if self._n_noted > max(_MOST_NOTED, self._matrix.nnz):
+                self.matrix(shape)
+            old, self._noted = self._noted, np.zeros((2, 4 * self._n_noted + users.size), "i4")
+            self._noted[:, : self._n_noted] = old[:, : self._n_noted]
+        start, self._n_noted = self._n_noted, self._n_noted + users.size
+        self._noted[0, start : self._n_noted], self._noted[1, start : self._n_noted] = users, items
 
     def matrix(self, shape: Shape) -> Any:
-        if self._batches:
-            pairs = np.ones(self._n_noted, bool), _joined(self._batches)
+        if self._n_noted:
+            pairs = np.ones(self._n_noted, bool), tuple(self._noted[:, : self._n_noted])
             self._matrix.resize(shape)
             self._matrix += scipy.sparse.csr_array(pairs, shape=shape)
-            self._batches, self._n_joined, self._n_noted = [], 0, 0
+            self._noted, self._n_noted = np.zeros((2, 0), "i4"), 0
         return self._matrix
-
-
-def _joined(batches: list[tuple[Indices, Indices]]) -> tuple[Indices, Indices]:
-    users, items = map(np.concatenate, zip(*batches, strict=True))
-    return users, items

@@ -17,6 +17,7 @@ _OPENING = 20_000  # values of a stream, after which the choice stands
 _ENOUGH = 5  # values, to judge an item by
 _NARROW = 20.0  # the table's variance over the typical item's, from which their units differ
 _APART = 5.0  # or an item's mean lies so many of its own standard deviations from the table's
+_SMALL = 8.0  # or, among few items, one's standard deviation is so many times less than the table's
 
 
 class ItemUnits:
@@ -67,7 +68,12 @@ class ItemUnits:
         narrowness = shares[varies] @ (np.log(whole or 1.0) - np.log(variances[varies]))
         # Among many items, or near the table's mean, some lie apart by chance.
         is_apart = (shares > 0.02) & (distances > np.maximum(_APART**2 * variances, whole / 25))
-        return bool(narrowness > math.log(_NARROW) or (varies & is_apart).any())
+        is_small = (
+            (shares > 0.02)
+            & (np.count_nonzero(self._sums[:, _COUNT]) <= 50)
+            & (_SMALL**2 * variances < whole)
+        )
+        return bool(narrowness > math.log(_NARROW) or (varies & (is_apart | is_small)).any())
 
     def snapshot(self) -> tuple[Any, ...]:
         return self._sums, self.differ, self._n_values, self._next_look

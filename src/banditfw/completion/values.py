@@ -9,8 +9,9 @@ from banditfw._core.jit.marks import inlined
 from banditfw._core.messages import keyword, listing
 from banditfw._core.types import Array
 
-_KEPT = 5  # distinct ratings at each end
-_FAR = 4  # a code lies this many times the width of the others' scale beyond it
+_KEPT = 6  # distinct ratings at each end
+_FAR = 4.0  # a code lies this many times the width of the others' scale beyond it
+_FAR_IF_NEGATIVE = 0.3
 _RECURS, _COMMON = (
     3,
     30,
@@ -42,38 +43,39 @@ def no_extremes() -> Array:
 def with_values(extremes: Array, values: Array, *, refuse_codes: bool) -> Array:
     """Check some more ratings, and return the extremes with those."""
     extremes = extremes.copy()
-    row, n_codes = _tally(extremes, values, checks.MAX_VALUE)
+    row, n_high, n_low = _tally(extremes, values, checks.MAX_VALUE)
     if row >= 0:
         raise ValueError(
             f"the rating in row {row} is {values[row]}: "
             f"it must be finite, and at most {checks.MAX_VALUE:g} in size"
         )
-    if refuse_codes and n_codes:
-        sign = 1 if n_codes > 0 else -1
-        own, other = extremes[::sign, 0]
-        codes = [int(x) if x.is_integer() else x for x in (sign * own[: abs(n_codes)]).tolist()]
-        low, high = sorted([sign * own[abs(n_codes)], -sign * other[0]])
-        raise ValueError(
-            f"some ratings are {listing(map(str, codes))}, and all others lie from {low + 0:g} to "
-            f"{high + 0:g}: if that stands for no rating, pass "
-            f"{keyword('missing', codes if codes[1:] else codes[0])}, and if it is a true one, "
-            f"{keyword('missing', 'none')}"
-        )
+    if refuse_codes and n_high + n_low:
+        highest, lowest = extremes[0, 0].tolist(), (0 - extremes[1, 0]).tolist()
+        codes = [int(x) if x.is_integer() else x for x in sorted(lowest[:n_low] + highest[:n_high])]
+        # One that slipped into a stream before its scale was known must not block true ratings.
+        if np.isin(values, codes).any():
+            raise ValueError(
+                f"some ratings are {listing(map(str, codes))}, and all others lie from "
+                f"{lowest[n_low]:g} to {highest[n_high]:g}: if that stands for no rating, pass "
+                f"{keyword('missing', codes if codes[1:] else codes[0])}, and if it is a true "
+                f"one, {keyword('missing', 'none')}"
+            )
     return extremes
 
 
 @inlined
-def _tally(extremes: Array, values: Array, limit: float) -> tuple[int, int]:
-    """Return the first row whose value is beyond the limit, or -1, and the number of codes."""
+def _tally(extremes: Array, values: Array, limit: float) -> tuple[int, int, int]:
+    """Return the first row whose value is beyond the limit, or -1, and then `_count_codes`."""
     high, low = extremes[0, 0, -1], -extremes[1, 0, -1]
     for row in range(values.size):
         if not low < values[row] < high:
             if not abs(values[row]) <= limit:
-                return row, 0
+                return row, 0, 0
             _count(extremes[0, 0], extremes[0, 1], values[row])
             _count(extremes[1, 0], extremes[1, 1], -values[row])
             high, low = extremes[0, 0, -1], -extremes[1, 0, -1]
-    return -1, _count_codes(extremes)
+    n_high, n_low = _count_codes(extremes)
+    return -1, n_high, n_low
 
 
 @inlined
@@ -90,13 +92,30 @@ def _count(top: Array, counts: Array, value: float) -> None:
 
 
 @inlined
-def _count_codes(extremes: Array) -> int:
-    """Return how many of the highest ratings look like codes, or minus that for the lowest."""
-    for end in range(2):
-        top, counts = extremes[end, 0], extremes[end, 1]
-        for n in range(_KEPT - 2, 0, -1):
-            width = top[n] + extremes[1 - end, 0, 0] + (top[n] - top[n + 1])  # with one step
-            is_far = counts[n + 1] > 0 and top[n - 1] - top[n] > _FAR * width
-            if is_far and (counts[n - 1] >= _RECURS or counts[n] >= _COMMON):
-                return -n if end else n
-    return 0
+def _count_codes(extremes: Array) -> tuple[int, int]:
+    """Return how many of the highest ratings look like codes, and how many of the lowest."""
+    top, bottom = extremes[0], extremes[1]
+    for n_high in range(_KEPT - 2, -1, -1):
+        for n_low in range(_KEPT - 2, -1, -1):
+            width = top[0, n_high] + bottom[0, n_low]
+            # Below a scale that has no other negative values, a whole one need not lie so far.
+            is_negative = n_low == 1 and bottom[0, 0] > 0 >= bottom[0, 1] and bottom[1, 3] > 0
+            is_negative = is_negative and bottom[0, 0] % 1 == 0
+            below = _FAR_IF_NEGATIVE if is_negative else _FAR
+            if (
+                width > 0
+                and _is_gap(top, n_high, width, _FAR)
+                and _is_gap(bottom, n_low, width, below)
+            ):
+                return n_high, n_low
+    return 0, 0
+
+
+@inlined
+def _is_gap(end: Array, n: int, width: float, far: float) -> bool:
+    """Tell whether the outermost n values lie apart from a scale of this width."""
+    if n == 0:
+        return True
+    gap, step = end[0, n - 1] - end[0, n], end[0, n] - end[0, n + 1]
+    is_far = end[1, n + 1] > 0 and gap > max(far * (width + step), 1.5 * step)
+    return bool(is_far and (end[1, n - 1] >= _RECURS or (far == _FAR and end[1, n] >= _COMMON)))

@@ -56,7 +56,9 @@ class FactoredDefault:
             if self._entry_steps is None:
                 self.start = self.x
                 self._entry_steps = EntrySteps(self._region, self.start, self._stream, self._keep)
-            point = self._entry_steps.learn(anchor, entries.row, entries.col, entries.data)
+            is_summed = gradient.format != "coo" or gradient.has_canonical_format
+            slopes = entries.data / _likely_repeats(entries) if is_summed else entries.data
+            point = self._entry_steps.learn(anchor, entries.row, entries.col, slopes)
             self.x = self.x if point is None else point
         return True
 
@@ -91,6 +93,15 @@ class FactoredDefault:
         if saved:
             self._entry_steps = EntrySteps(self._region, self.start, self._stream, self._keep)
             self._entry_steps.resume(saved)
+
+
+def _likely_repeats(entries: Any) -> Any:
+    """Where a busy row meets a busy column, one stored slope may be the sum of many.
+
+    Its loss then bends that much more sharply, and a full step would overshoot.
+    """
+    by_row, by_column = (np.bincount(x)[x] for x in entries.coords)
+    return np.maximum(by_row * by_column / entries.nnz, 1)
 
 
 def _without_zeros(x: LowRank) -> LowRank:

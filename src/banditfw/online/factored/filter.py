@@ -217,22 +217,30 @@ class FactorFilter:
         Each number shrinks in proportion to its variance, which is a projection in the filter's own
         metric. So where the radius binds, the filter settles at the best matrix within it.
         """
-        weights, own = self.weights(), self.own
+        weights = self.weights()
         x = self.factors(weights)
         if (norm := x.values.sum()) <= radius or (norm := nuclear_norm(x)) <= radius:
             return x, norm
-        # The norm's gradient is each factor times these. One Newton step finds the multiplier.
+        for _ in range(4):
+            self._shrink(weights, norm - radius)
+            x = self.factors(weights)
+            if (norm := nuclear_norm(x)) < 1.002 * radius:
+                break
+        return x, norm
+
+    def _shrink(self, weights: Array, excess: float) -> None:
+        """Take Newton's step for the multiplier that takes this much off the norm."""
+        own = self.own
         lengths = [np.linalg.norm(side.means[:, own], axis=0) + kalman.TINY for side in self.sides]
+        # The norm's gradient is each factor times these.
         slopes = [other / length for length, other in zip(lengths, lengths[::-1], strict=True)]
         rates = [
             (side.means**2 * side.variances).sum(axis=0)[own] * slope @ (weights[own] * slope)
             for side, slope in zip(self.sides, slopes, strict=True)
         ]
-        multiplier = (norm - radius) / max(rates[0] + rates[-1], kalman.TINY * norm)
+        multiplier = excess / max(rates[0] + rates[-1], kalman.TINY * excess)
         for side, slope in zip(self.sides, slopes, strict=True):
             side.shrink(own, multiplier * slope)
-        x = self.factors(weights)
-        return x, nuclear_norm(x)
 
     def snapshot(self) -> dict[str, Array]:
         """Return the arrays themselves."""

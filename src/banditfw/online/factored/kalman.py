@@ -41,17 +41,19 @@ WEIGHT, CROSS, SQUARE = range(3)
     N_ENTRIES,
     MEMORY,  # the entries, less what has been forgotten
     UNTIL_REVIEW,
-    IN_BLOCK,  # the entries of the current block, over which the next four are summed
+    LIMIT,  # the squared z-score at which errors are cut back, less the least such
+    IN_BLOCK,  # the entries of the current block, over which the others are summed
+    N_CUT,
     ERRORS,
     SQUARES,
     GAINS,
     PRECISIONS,
-) = range(N_TOTALS := 13)
+) = range(N_TOTALS := 15)
 
 JUMP = 8.0  # noise that has grown so much since the last review shows a change
 TINY = 1e-290  # the least variance of the noise, whose inverse must be finite
 _BLOCK = 512  # entries between two estimates of the noise, the inflation and the weights
-_HUBER = 5.0  # an error counts as at most this many standard deviations
+_LEAST_LIMIT = 25.0  # the squared z-score from which an error may be an outlier
 _INFLATION = 5.0  # the growth of the variances, over the correlation of errors and trends
 _SIGNIFICANT = 4.0  # the squared z-score below which a factor has no weight
 _MOST_GAIN = 0.75  # the share of the errors that may be put down to the factors, and not to noise
@@ -92,7 +94,7 @@ def learn(state: State, rows: Indices, columns: Indices, values: Array) -> int:
 @inlined
 def update(state: State, rows: Indices, columns: Indices, values: Array) -> None:
     totals, fit, a, b = state.totals, state.regression, state.left.shared, state.right.shared
-    noise, intercept = totals[NOISE], totals[INTERCEPT]
+    noise, intercept, limit = totals[NOISE], totals[INTERCEPT], _LEAST_LIMIT + totals[LIMIT]
     errors, squares = totals[ERRORS], totals[SQUARES]
     gains, precisions = totals[GAINS], totals[PRECISIONS]
     for t in range(values.size):
@@ -110,8 +112,9 @@ def update(state: State, rows: Indices, columns: Indices, values: Array) -> None
         variance = _variance(u[MEAN], u[VARIANCE], v[MEAN], v[VARIANCE])
         precision = 1 / (noise + variance)
         square = precision * error * error
-        if square > _HUBER * _HUBER:
-            precision, square = precision * _HUBER / math.sqrt(square), _HUBER * _HUBER
+        if square > limit:  # as in Huber's loss
+            precision, square = precision * math.sqrt(limit / square), limit
+            totals[N_CUT] += 1
         left = u[MEAN], u[VARIANCE], u[TREND], a[CORRELATION]
         right = v[MEAN], v[VARIANCE], v[TREND], b[CORRELATION]
         constants = a[INFLATION], a[PRIOR_PRECISION], b[INFLATION], b[PRIOR_PRECISION]
@@ -159,8 +162,14 @@ def _adapt(state: State) -> None:
     """Estimate from a block what all entries share."""
     totals = state.totals
     n = totals[IN_BLOCK]
+    # Large errors that keep coming, such as rare clicks, are real. So the limit follows a quantile,
+    # ever further out, and the heavier the tail is, the longer the noise is averaged.
+    limit, allowed = _LEAST_LIMIT + totals[LIMIT], n / math.sqrt(64 * (totals[N_ENTRIES] + n))
+    totals[LIMIT] = max(limit * min((1 + totals[N_CUT]) / (1 + allowed), 4.0) - _LEAST_LIMIT, 0.0)
     # Scale the noise so that the squared errors average their variance. It falls by half at most.
     change = max(totals[SQUARES] / n, 0.5 if totals[GAINS] < _MOST_GAIN * n else 1.0)
+    if change < 1:
+        change = 1 - (1 - change) * min(_BLOCK / (4 * limit), 1.0)
     totals[NOISE] = max(totals[NOISE] * change, TINY)
     if state.n_offsets:
         totals[INFORMATION] += totals[PRECISIONS]

@@ -60,21 +60,23 @@ LEARNER: Fields = {
     "decision with its spare factors": "memory/with_spares",
     "farthest distance": "memory/reach",
     **_filter("memory/entry_steps/filter"),
-    "secant": Record(
-        "memory/entry_steps/secant",
+    "step size": Record(
+        "memory/entry_steps/steps",
         (
-            "entries",
-            "sum of slopes",
-            "sum of moves",
+            "sums",
             "first slopes",
             "slopes",
-            "moves",
+            "distances",
             "farthest",
             "change",
+            "ceiling",
+            "overshot",
+            "exploded",
         ),
     ),
     "steps on entries": Record(
-        "memory/entry_steps/own", ("step size", "slope on the diagonal", "rounds", "entries")
+        "memory/entry_steps/own",
+        ("last point", "step size", "longest", "slope on the diagonal", "rounds", "entries"),
     ),
     "guard of the gradients": "memory/guard",
     "level of the losses": "memory/level",

@@ -56,7 +56,7 @@ def _completer(settings: Stored, state: Stored) -> Stored:
             ("items", 3, x.right * np.sqrt(x.values), 1),
         )
     )
-    weights, totals, extremes = np.zeros((3, width)), np.zeros(13), np.zeros((2, 2, 5))
+    weights, totals, extremes = np.zeros((3, width)), np.zeros(15), np.zeros((2, 2, 6))
     weights[0, : 2 + x.rank], weights[1:, : 2 + x.rank] = 1, 1e9
     totals[:8] = noise, noise, state["mean"], n / (noise or 1), sum(x.shape), n, n, n / 4
     extremes[:, 0, 1:], extremes[:, 0, 0], extremes[:, 1, 0] = -np.inf, (highest, -lowest), 1

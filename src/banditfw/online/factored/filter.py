@@ -162,8 +162,11 @@ class FactorFilter:
         detectable = totals[NOISE] / max(2 * totals[MEMORY] / max(totals[N_ROWS], 1), 1)
         least = np.full(self.width, _LEAST_PRIOR * math.sqrt(detectable))
         least[:first] = _LEAST_PRIOR * detectable
+        # On sparse rows EM hardly lowers a prior that is too wide, so the noise bounds its share.
+        most = np.full(self.width, math.sqrt(totals[NOISE] / self.width))
+        most[:first] = totals[NOISE] / 4
         for number, side in enumerate(self.sides):
-            priors = np.maximum(side.mean_squares(), least)
+            priors = np.maximum(side.mean_squares(most), least)
             priors[first:] *= (priors[first:].mean() / priors[first:]) ** pooling
             if first:
                 priors[1 - number] = 0

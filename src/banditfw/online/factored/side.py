@@ -48,10 +48,10 @@ class Side(NamedTuple):
         diagonal = (shares @ self.variances)[factors] + 1e-12 * moments.trace()
         return moments + np.diag(diagonal)
 
-    def mean_squares(self) -> Array:
+    def mean_squares(self, most_variances: Array) -> Array:
         """Return each factor's expected square, over the rows that have had an entry."""
         shares = np.sign(self.counts) / max(np.count_nonzero(self.counts), 1)
-        return shares @ np.square(self.means) + shares @ self.variances
+        return shares @ np.square(self.means) + np.minimum(shares @ self.variances, most_variances)
 
     def relative_variance(self, factor: int) -> float:
         squares = self.counts @ np.square(self.means[:, factor])

@@ -45,15 +45,16 @@ class StepSize:
         self.sums[:] = 0
         # The slope along the last move is 0 after an exact step, and positive after a longer one.
         error = math.sqrt(squares)
+        # Over the move's length it bounds the curvature from below, and so the step from above.
+        is_too_long = along * step_size > 0.75 * length
         # Slopes that blow up are the move's fault if they oppose it, or lie where it was longest.
         is_to_blame = along > 3 * error or along > 2 * slope * math.sqrt(length / n)
-        if is_to_blame and self.slopes and slope / n > 2 * median(self.slopes):
+        if is_too_long and is_to_blame and self.slopes and slope / n > 2 * median(self.slopes):
             self.ceiling, self.overshot = step_size / 4, True
             self.has_exploded |= slope / n > 10 * max(*self.slopes, *self.first_slopes)
             return True
         if along < -3 * error and not self.overshot:
             self.ceiling *= 2
-        # The slope along the move bounds the curvature from below, and so the step from above.
         self.overshot = (along - 3 * error) * step_size > 0.75 * length
         if self.overshot:
             self.ceiling = step_size / 2

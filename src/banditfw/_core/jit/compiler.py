@@ -17,7 +17,7 @@ import numba
 from numba.extending import overload, overload_method, register_jitable, typeof_impl
 
 from banditfw._core.jit import internals
-from banditfw._core.jit.lanes import lane_sum, lane_update
+from banditfw._core.jit.lanes import lane_sum, lane_update, prefetch_lines
 from banditfw._core.jit.tiers import Routine
 
 _OUTERMOST, _CALLEE = internals.pipeline_options()
@@ -132,5 +132,12 @@ def declare_update(name: Callable[..., Any], update: Callable[..., Any], lanes: 
 
     def implement(arrays: Any, numbers: Any) -> Any:
         return lambda arrays, numbers: apply(arrays, numbers)
+
+    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)
+
+
+def declare_prefetch(name: Callable[..., Any]) -> None:
+    def implement(*arrays: Any) -> Any:
+        return lambda *arrays: prefetch_lines(arrays)
 
     overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)

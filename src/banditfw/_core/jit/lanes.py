@@ -1,4 +1,4 @@
-"""Sums and updates in vector registers.
+"""Sums and updates in vector registers, and a hint to the cache.
 
 Left to itself, the compiler either adds one term at a time or picks an order by the machine. It
 also updates short rows one number at a time, since it cannot rule out that they overlap.
@@ -105,3 +105,18 @@ def lane_update(update: Callable[..., Any], lanes: int) -> Any:
         return (numba.void(arrays, numbers), emit) if fits else None
 
     return intrinsic(typed)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch_lines(context: Any, arrays: Any) -> Any:
+    """Do what `prefetch` says, for a tuple of contiguous arrays of floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        for pointer, size in array_structures(context, builder, signature.args[0], arguments[0]):
+            kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+            fetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+            with counting_loop(builder, size.type(0), size, size.type(8)) as (index, _):
+                # It is data that will be written, and is wanted in every level of the cache.
+                builder.call(fetch, [builder.gep(pointer, [index]), *map(_INDEX, (1, 3, 1))])
+
+    return numba.void(arrays), emit

@@ -81,6 +81,13 @@ def elementwise(update: Callable[..., Any]) -> Callable[[Any, Any], None]:
     return apply
 
 
+def prefetch(*arrays: Any) -> None:
+    """Start to load arrays into the processor's cache. Python has no use for that."""
+
+
+declare(lambda: compiler().declare_prefetch(prefetch))
+
+
 def fold(lanes: Any) -> Any:
     """Add the lanes by halves."""
     while (half := len(lanes) // 2) > 0:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.jit.marks import elementwise, inlined, summed
+from banditfw._core.jit.marks import elementwise, inlined, prefetch, summed
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import dot, fill, weighted_dot
@@ -52,6 +52,7 @@ WEIGHT, CROSS, SQUARE = range(3)
 
 JUMP = 8.0  # noise that has grown so much since the last review shows a change
 TINY = 1e-290  # the least variance of the noise, whose inverse must be finite
+_CACHED, _AHEAD = 2**17, 8  # beyond so many numbers, rows are fetched so many entries ahead
 _BLOCK = 512  # entries between two estimates of the noise, the inflation and the weights
 _LEAST_LIMIT = 25.0  # the squared z-score from which an error may be an outlier
 _INFLATION = 5.0  # the growth of the variances, over the correlation of errors and trends
@@ -97,7 +98,10 @@ def update(state: State, rows: Indices, columns: Indices, values: Array) -> None
     noise, intercept, limit = totals[NOISE], totals[INTERCEPT], _LEAST_LIMIT + totals[LIMIT]
     errors, squares = totals[ERRORS], totals[SQUARES]
     gains, precisions = totals[GAINS], totals[PRECISIONS]
+    is_large = state.left.rows.size + state.right.rows.size > _CACHED
     for t in range(values.size):
+        if is_large and t + _AHEAD < values.size:
+            prefetch(state.left.rows[rows[t + _AHEAD]], state.right.rows[columns[t + _AHEAD]])
         i, j = np.uint32(rows[t]), np.uint32(columns[t])  # unsigned, which spares a test
         if state.left.counts[i] == 0:
             start_row(state.left, i, state.n_offsets, state.stream)

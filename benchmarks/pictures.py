@@ -28,7 +28,7 @@ PICTURES = {
         "squared error, where 1 is that of a simple random sample",
         "log",
     ),
-    "online": ("| n | Rank", ["Ours", "Projection on factors"], "seconds", "log"),
+    "online": ("| Streams with", ["the learner", "SGD", "ALS at the end"], "squared error", "log"),
     "ratings": ("| RMSE", ["`fit`", "Surprise's SVD", "Offsets"], "held-out RMSE", "linear"),
 }
 
@@ -41,12 +41,11 @@ def table(page, beginning):
 
 
 def number(cell):
-    return float(cell.split()[0].rstrip("*")) / (1000 if cell.endswith(" ms") else 1)
+    return float(cell.split()[0].rstrip("*"))
 
 
 def label(row):
-    first = next(iter(row.values())).replace("`", "")
-    return f"n = {first}, rank {row['Rank']}" if "Rank" in row else first
+    return next(iter(row.values())).replace("`", "")
 
 
 def draw(page, beginning, columns, axis, scale):

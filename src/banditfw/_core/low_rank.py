@@ -98,9 +98,8 @@ class LowRank:
         if any(isinstance(index, slice) for index in key):
             rows, columns = map(_positions, key, self.shape)
             block = np.inner(self.left[rows] * self.values, self.right[columns])
-            return block + self.shift * np.equal.outer(
-                rows % len(self.left), columns % len(self.right)
-            )
+            on_diagonal = np.equal.outer(rows % len(self.left), columns % len(self.right))
+            return block + self.shift * on_diagonal
         rows, columns = map(_positions, key, self.shape)
         if rows.shape != columns.shape:
             rows, columns = np.broadcast_arrays(rows, columns)
@@ -235,6 +234,8 @@ def _positions(index: Any, size: int) -> Any:
         return given.astype(int)
     if given.dtype.kind not in "iu":
         raise IndexError(f"indices must be integers, not {given.dtype}")
+    if given.dtype == np.uint64:  # the largest would wrap round to negative ones
+        given = np.minimum(given, size)
     return given if given.dtype == np.int32 else given.astype(np.intp, copy=False)
 
 

@@ -12,10 +12,8 @@ from banditfw._core.types import Array
 _KEPT = 6  # distinct ratings at each end
 _FAR = 4.0  # a code lies this many times the width of the others' scale beyond it
 _FAR_IF_NEGATIVE = 0.3
-_RECURS, _COMMON = (
-    3,
-    30,
-)  # it comes so often, or else the scale's end does: a long tail does neither
+# It comes so often, or else the end of the scale comes so often. A long tail does neither.
+_RECURS, _COMMON = 3, 30
 
 
 def read_values(y: Any, n_rows: int) -> Array:

@@ -76,7 +76,7 @@ def compare(
     Returns:
         A row for each `learner`, `seed` and `round`, with running totals of `loss`, `regret`,
         `evaluations`, `seconds` and `oracle_calls`. The seconds include reading the losses, but no
-        compiling. A projection counts as an oracle call, and so does a step within a face.
+        compiling. `ProjectedGradient`'s projection counts as an oracle call.
         `attrs["seconds"]` has each learner's whole running times, and
         `attrs["failures"]` the `learner`, `seed` and `error` of each run that failed.
 

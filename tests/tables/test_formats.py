@@ -98,7 +98,7 @@ def test_other_formats_give_the_same_study(cli, name, save):
         ("f.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "not a readable workbook"),
         ("f.parquet", b"id\n1\n", "not a table in Parquet"),
         ("f.jsonl", b'{"id": 1}\n{"id"', "JSON Lines: line 2"),
-        ("f.csv.gz", gzip.compress(b"id\n1\n" * 99)[:-9], "not a readable gzip"),
+        ("f.csv.gz", gzip.compress(b"id\n1\n" * 99, mtime=0)[:-9], "not a readable gzip"),
     ],
 )
 def test_a_damaged_file_is_refused_by_its_formats_name(refused, name, content, cause):

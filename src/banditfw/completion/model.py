@@ -21,10 +21,10 @@ from banditfw.online.factored.kalman import INTERCEPT, NOISE
 
 class Model:
     def __init__(self, headings: list[str], radius: float | None, max_rank: int) -> None:
-        self.headings, self.radius, self.max_rank = headings, radius, max_rank
+        self.headings, self.radius = headings, radius
         self.users, self.items = Ids("user"), Ids("item")
         self._rated, self._units, self._extremes = RatedPairs(), ItemUnits(), no_extremes()
-        self._filter = self._new_filter()
+        self._filter = self._new_filter(max_rank)
         self._n_unconfined = 0  # ratings since the factors were last held to the radius
         # These two are made when they are first needed.
         self._affinity: Affinity | None = None
@@ -34,12 +34,12 @@ class Model:
     def shape(self) -> Shape:
         return len(self.users.names), len(self.items.names)
 
-    def _new_filter(self) -> FactorFilter:
-        return FactorFilter(zero(self.shape), make_stream(0), self.max_rank, offsets=True)
+    def _new_filter(self, max_rank: int) -> FactorFilter:
+        return FactorFilter(zero(self.shape), make_stream(0), max_rank, offsets=True)
 
     def limit(self, radius: float | None, max_rank: int) -> None:
-        had_no_factors, self.radius = not self.max_rank, radius
-        self.max_rank = self._filter.max_rank = max_rank
+        had_no_factors = not self._filter.max_rank
+        self.radius, self._filter.max_rank = radius, max_rank
         if had_no_factors and max_rank and self._filter.totals[NOISE]:
             self._filter.estimate_priors()
             self._filter.renew(0)
@@ -56,7 +56,7 @@ class Model:
         self._rated.add(users, items, shape)
         self._affinity = self._weights = None
         if self._units.add(items, values, shape[1]):
-            self._filter = self._new_filter()
+            self._filter = self._new_filter(self._filter.max_rank)
             self._filter.totals[INTERCEPT] = 0.0 if self._units.differ else values[0]
         self._filter.make_room(shape)
         return Ratings(users, items, self._units.to_filter(items, values))
@@ -137,7 +137,7 @@ class Model:
             "users": storable("user", self.users.names),
             "items": storable("item", self.items.names),
             "headings": self.headings,
-            "limits": (self.radius, self.max_rank, self._n_unconfined),
+            "limits": (self.radius, self._filter.max_rank, self._n_unconfined),
             "rated": self._rated.matrix(self.shape),
             "extremes": self._extremes,
             "units": self._units.snapshot(),

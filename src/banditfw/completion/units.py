@@ -67,13 +67,10 @@ class ItemUnits:
         whole = shares @ (variances + distances)
         narrowness = shares[varies] @ (np.log(whole or 1.0) - np.log(variances[varies]))
         # Among many items, or near the table's mean, some lie apart by chance.
-        is_apart = (shares > 0.02) & (distances > np.maximum(_APART**2 * variances, whole / 25))
-        is_small = (
-            (shares > 0.02)
-            & (np.count_nonzero(self._sums[:, _COUNT]) <= 50)
-            & (_SMALL**2 * variances < whole)
-        )
-        return bool(narrowness > math.log(_NARROW) or (varies & (is_apart | is_small)).any())
+        is_apart = distances > np.maximum(_APART**2 * variances, whole / 25)
+        is_small = (_SMALL**2 * variances < whole) & (np.count_nonzero(self._sums[:, _COUNT]) <= 50)
+        stands_out = varies & (shares > 0.02) & (is_apart | is_small)
+        return bool(narrowness > math.log(_NARROW) or stands_out.any())
 
     def snapshot(self) -> tuple[Any, ...]:
         return self._sums, self.differ, self._n_values, self._next_look

@@ -41,9 +41,8 @@ class EntrySteps:
         """Return a new point, once the rounds since the last one pay for copying the factors."""
         if self._region.is_symmetric:
             rows, columns, slopes = self._on_one_factor(rows, columns, slopes)
-        played, start, before = (
-            self._at(x, rows, columns) for x in (anchor, self._start, self._before)
-        )
+        played, start = self._at(anchor, rows, columns), self._at(self._start, rows, columns)
+        before = played if self._before is anchor else self._at(self._before, rows, columns)
         if self._steps.observe(slopes, played, start, before):
             if self._steps.close_block(self._step_size):
                 self._filter = self._filter_at(self._before)
@@ -64,10 +63,8 @@ class EntrySteps:
 
     def _filter_at(self, point: LowRank) -> FactorFilter:
         region, x = self._region, self._region.diagonal(point)
-        x, max_rank = (
-            assembled(x.left, x.values.clip(0) / self._unit, x.right),
-            region.max_rank or DEFAULT_MAX_RANK,
-        )
+        x = assembled(x.left, x.values.clip(0) / self._unit, x.right)
+        max_rank = region.max_rank or DEFAULT_MAX_RANK
         return FactorFilter(x, self._stream, max_rank, symmetric=region.is_symmetric)
 
     def _at(self, x: LowRank, rows: Indices, columns: Indices) -> Any:

@@ -65,6 +65,7 @@ nav:
           - online/reference/streams.md
           - online/reference/ucb.md
           - online/reference/completer.md
+          - online/reference/papers.md
           - online/reference/departures.md
   - Keep a study:
       - Guides:

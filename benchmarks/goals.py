@@ -126,7 +126,7 @@ def claims(seeds=100):
     troubles = {
         "": verdict_jobs.normal,
         ", days differ": verdict_jobs.daily,
-        ", wild readings": verdict_jobs.wild,
+        ", outliers": verdict_jobs.outliers,
     }
     for (kind, truths), (trouble, errors) in itertools.product(kinds.items(), troubles.items()):
         found = np.mean([judged(errors, truths, seed) for seed in range(seeds)], axis=0)

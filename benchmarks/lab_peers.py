@@ -33,7 +33,7 @@ def days_differ(rng, n):
     return np.full(n, rng.normal(0, 0.5))
 
 
-def wild_readings(rng, n):
+def outliers(rng, n):
     return np.where(rng.random(n) < 1 / 12, rng.normal(0, 2, n), 0)
 
 

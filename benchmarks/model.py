@@ -48,8 +48,8 @@ def coverage(job, seed):
     for points in (anywhere, trials, best[None]):
         found, truth = optimizer.predict(points), job.loss(points)
         shares.append(np.mean((found.low <= truth) & (truth <= found.high)))
-    beliefs = optimizer._campaign.beliefs()
-    drawn = gains(beliefs, beliefs.outcomes.goals[0], anywhere[0], best)
+    posterior = optimizer._campaign.posterior()
+    drawn = gains(posterior, posterior.outcomes.goals[0], anywhere[0], best)
     _, low, high = Prediction.of_draws(drawn, 0.95)
     shares.append(low <= np.subtract(*job.loss(np.array([anywhere[0], best]))) <= high)
     return [*shares, (found.high - found.low)[0] / (job.typical - job.best)]

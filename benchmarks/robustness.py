@@ -1,4 +1,4 @@
-"""The online defaults under wild readings and unknown scales, and what that costs on clean data."""
+"""The online defaults under outliers and unknown scales, and what that costs on clean data."""
 
 import time
 from functools import partial
@@ -15,7 +15,7 @@ except ImportError:  # this module also runs on the release
     from banditfw.experiments.problems import BUILT_IN
 
 # Whether one reading of a round is logged as 0.
-WILD = {
+OUTLIERS = {
     "clean": lambda t: False,
     "a 0 in round 500": lambda t: t == 500,
     "a 0 in the first round": lambda t: t == 0,
@@ -31,7 +31,7 @@ ARMS = {
 }
 
 
-def budget_regret(is_wild, seed):
+def budget_regret(is_outlier, seed):
     """Play the manual's budget for 3,000 rounds, with the demand reversed after 1,000."""
     rng, regret = np.random.default_rng(seed), 0.0
     learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(3, total=100, lower=10, upper=60), seed=seed)
@@ -40,7 +40,7 @@ def budget_regret(is_wild, seed):
         demand, query = rng.uniform(0.5, 1.5, 3) * usual, learner.ask()
         values = -np.log(query.points) @ demand
         regret += values.mean() + demand @ np.log(10 * usual)
-        values[0] *= not is_wild(t)
+        values[0] *= not is_outlier(t)
         learner.tell(query, values)
     return regret
 
@@ -70,8 +70,10 @@ def seconds(make):
 
 def measure():
     found = {
-        f"Regret on the budget, {name}": np.median([budget_regret(wild, s) for s in range(10)])
-        for name, wild in WILD.items()
+        f"Regret on the budget, {name}": np.median(
+            [budget_regret(is_outlier, s) for s in range(10)]
+        )
+        for name, is_outlier in OUTLIERS.items()
     }
     for name in ("linear", "quadratic", "simplex", "digits"):
         regrets = [clean_stream(name, seed)().regret for seed in range(5)]

@@ -91,7 +91,7 @@ def drive(learner, costs, with_parts):
         yield route
 
 
-def _wild_fourth(rng, means, costs):
+def _outlier_fourth(rng, means, costs):
     costs[3] = 9999.9  # on each of a trip's ten streets
 
 
@@ -111,7 +111,7 @@ def _pareto_factors(rng, means, costs):
 
 MESSES = {
     "clean": lambda rng, means, costs: None,
-    "99999 for the fourth trip": _wild_fourth,
+    "99999 for the fourth trip": _outlier_fourth,
     "costs that change once": _changed,
     "Pareto(1.5) delays on each street": _pareto_delays,
     "each street's time is Pareto(1.5)": _pareto_factors,

@@ -40,7 +40,7 @@ def settling(rng, n, day):
     return rng.normal(-6 * np.exp(-day / 1.5), 1, n)
 
 
-def wild(rng, n, day):
+def outliers(rng, n, day):
     """One reading in twelve is off by about fifteen standard deviations, either way."""
     return rng.normal(0, np.where(rng.random(n) < 1 / 12, 15, 1))
 
@@ -114,7 +114,7 @@ NO_GAIN = {
     "flat": Experiment(flat, normal),
     "flat, days differ": Experiment(flat, daily),
     "flat, a rising baseline": Experiment(flat, rising(1)),
-    "flat, wild readings": Experiment(flat, wild),
+    "flat, outliers": Experiment(flat, outliers),
     "already best": Experiment(bowl([0.5] * 4, 7), normal),
     "flat blend, days differ": Experiment(flat, daily, is_blend=True),
     "flat, days of 2 differ": Experiment(flat, daily, batch=2),
@@ -128,7 +128,7 @@ NO_GAIN = {
 GAIN = {
     "a gain": Experiment(ELSEWHERE, normal),
     "a gain, days differ": Experiment(ELSEWHERE, daily),
-    "a gain, wild readings": Experiment(ELSEWHERE, wild),
+    "a gain, outliers": Experiment(ELSEWHERE, outliers),
     "a gain in a blend, days differ": Experiment(OTHER_BLEND, daily, is_blend=True),
     "a gain, days of 2 differ": Experiment(ELSEWHERE, daily, batch=2),
     "a gain, a baseline that settles": Experiment(ELSEWHERE, settling),

@@ -19,7 +19,7 @@ def messy_searches(seeds=16):
 
     table("The laboratory jobs with", "Mean score")
     jobs = [make() for make in lab_jobs.JOBS.values()]
-    messes = {"days that differ": lab_peers.days_differ, "wild readings": lab_peers.wild_readings}
+    messes = {"days that differ": lab_peers.days_differ, "outliers": lab_peers.outliers}
     for name, mess in messes.items():
         row(name, np.mean([score(job, seed, mess) for job in jobs for seed in range(seeds)]))
 

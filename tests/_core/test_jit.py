@@ -19,8 +19,9 @@ from numpy.testing import assert_array_equal
 from resumable import MAKERS, drive
 
 import banditfw as bfw
-from banditfw._core.jit import compiler, marks, tiers
+from banditfw._core.jit import marks, tiers
 from banditfw._core.jit.marks import part
+from banditfw._core.jit.tiers import compiler
 from banditfw._core.vectors import dot
 
 
@@ -73,7 +74,6 @@ def test_a_cache_that_cannot_be_written_costs_only_time(package):
 @pytest.mark.parametrize(
     "removal",
     [
-        "del numba.core.caching.FunctionCache",
         "del numba.core.cpu._options_mixin._nrt",
         "del numba.core.cgutils.for_range_slice",
         "sys.modules['numba'] = None",
@@ -81,14 +81,41 @@ def test_a_cache_that_cannot_be_written_costs_only_time(package):
 )
 def test_a_numba_that_lacks_a_private_name_gives_the_same_result(package, removal):
     code = "print(b.LpBall(19).lmo([k % 7 - 2.5 for k in range(19)]).tolist())"
-    printed = package[1](f"import numba.core.caching, numba.core.cpu; {removal}; {code}")
+    printed = package[1](f"import numba.core.cpu; {removal}; {code}")
     assert printed == f"{bfw.LpBall(19).lmo(np.arange(19) % 7 - 2.5).tolist()}\n"
 
 
-def test_private_names_of_numba_stay_in_one_file():
-    private = re.compile(r"numba\.core|_nrt|\._cache|cgutils|make_array|instance_class")
-    files = Path(bfw.__file__).parent.rglob("*.py")
-    assert [file.name for file in files if private.search(file.read_text())] == ["internals.py"]
+def test_numba_is_named_only_in_two_files_and_never_patched():
+    texts = {x.name: x.read_text() for x in Path(bfw.__file__).parent.rglob("*.py")}
+    users = {name: text for name, text in texts.items() if re.search(r"(import|from) numba", text)}
+    assert sorted(users) == ["compiler.py", "lanes.py"]
+    # cgutils is what numba's guide to intrinsics uses.
+    assert re.findall(r"numba\.core.*", "".join(users.values())) == ["numba.core import cgutils"]
+
+
+@part
+class Doubling(NamedTuple):
+    factor: float
+
+    def applied(self, x):
+        return self.factor * x
+
+
+@part
+class Shifting(NamedTuple):
+    applied: float  # the name of the other part's method
+
+    def factor(self, x):  # and of its field
+        return self.applied + x
+
+
+def test_one_parts_field_may_have_the_name_of_anothers_method():
+    def both(doubling, shifting):
+        return doubling.applied(shifting.applied) + shifting.factor(doubling.factor)
+
+    routine = tiers.Routine(both, eager=True)
+    assert routine(Doubling(2.0), Shifting(5.0)) == 17
+    assert routine.machine_code is not None
 
 
 def test_a_short_run_never_loads_the_compiler(package):
@@ -97,13 +124,13 @@ def test_a_short_run_never_loads_the_compiler(package):
 
 
 def test_kernels_read_constants_only_from_files_that_key_the_cache():
-    sources = {file: text.decode() for file, text in compiler.kernel_sources().items()}
+    sources = {file: text.decode() for file, text in compiler().kernel_sources().items()}
     root = Path(bfw.__file__).parents[1]
     for text in sources.values():
         tree = ast.parse(text)
-        marked = "".join(
-            ast.unparse(node) for node in tree.body if getattr(node, "decorator_list", 0)
-        )
+        nodes = map(ast.unparse, tree.body)
+        marked = "".join(x for x in nodes if re.match("@(part|compiled|shared|summed|element)", x))
+        assert not re.search(r"\btuning\.[A-Z]", marked)  # tuned values come as arguments
         for node in (node for node in tree.body if isinstance(node, ast.ImportFrom)):
             if any(alias.name.isupper() and alias.name in marked for alias in node.names):
                 assert root / f"{node.module.replace('.', '/')}.py" in sources

@@ -8,15 +8,16 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 import pytest
+from chance import assert_rate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.stats import norm
 
 import banditfw as bfw
 from banditfw import objectives
-from banditfw.baselines import ThreePhaseAllocator
+from banditfw.bandits.three_phase import ThreePhaseAllocator
 from banditfw.research.reproduce.slides import INSTANCES, errors_by_seed
-from banditfw.research.trace import fitted_slope
+from banditfw.research.simulate import fitted_slope
 from benchmarks import looks, robustness
 
 COVARIANCE = np.array([[1.0, 0.3, 0.0], [0.3, 2.0, -0.4], [0.0, -0.4, 1.5]])
@@ -172,7 +173,7 @@ def test_three_phases():
     allocator = ThreePhaseAllocator(3, horizon=30_000)
     sources = [norm(0, 1), norm(0, 9), [5.0]]
     arms = bfw.simulate_allocation(allocator, sources, horizon=30_000, seed=0).arms
-    first_phase = 3 * allocator._policy.values_needed
+    first_phase = 3 * allocator._rule.values_needed
     assert 300 < first_phase < 1000
     assert_array_equal(arms[:first_phase], np.arange(first_phase) % 3)
     assert 2 not in arms[first_phase:10_000]
@@ -228,7 +229,7 @@ def test_bad_input_is_refused_with_the_cause(make, cause):
 
 @pytest.mark.parametrize("name", ["normal, all equal", "clicks at 1 to 3%"])
 def test_the_arms_intervals_hold_at_every_look(name):
-    assert np.mean([looks.arms_covered(name, seed)[0] for seed in range(40)]) >= 0.85
+    assert_rate([looks.arms_covered(name, seed)[0] for seed in range(150)], 0.95)
 
 
 def test_early_intervals_allow_for_a_long_tail_that_few_values_hide():
@@ -273,7 +274,7 @@ def test_the_third_moment_is_scipys():
     allocator, values = bfw.UCBFrankWolfe(bfw.objectives.Linear(1)), np.exp(np.sin(np.arange(50)))
     for value in values:
         allocator.tell(allocator.ask(), 1e4 + value)
-    assert allocator._policy.evidence.cubes[0] == pytest.approx(50 * stats.moment(values, 3))
+    assert allocator._rule.evidence.cubes[0] == pytest.approx(50 * stats.moment(values, 3))
 
 
 @pytest.mark.parametrize(

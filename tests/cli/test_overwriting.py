@@ -50,12 +50,6 @@ def test_a_writer_refuses_another_file_and_replaces_its_own(desk, cli, refused, 
     assert (cli(*command.split())[0], copies()) == (0, [])
 
 
-def test_a_race_of_the_first_release_is_copied_and_replaced(cli):
-    Path("regret.csv").write_text("learner,seed,round,loss,regret,evaluations\n")
-    assert cli(*next(x for x in WRITERS if x.startswith("compare")).split())[0] == 0
-    assert copies() == ["regret.old1.csv"]
-
-
 def test_reproduce_looks_before_it_runs(refused):
     Path("summary.md").write_text("My own summary")
     assert "would be overwritten" in refused("reproduce", "--out", ".")

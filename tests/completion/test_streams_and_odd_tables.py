@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import banditfw as bfw
-from banditfw.completion import rated
 from benchmarks import ratings
 from benchmarks.ratings import rmse, split
 
@@ -54,7 +53,7 @@ def test_any_kind_of_whole_number_is_one_id(spell):
 
 
 def test_who_rated_what_is_kept_however_it_is_joined(monkeypatch):
-    monkeypatch.setattr(rated, "_MOST_NOTED", 100)
+    monkeypatch.setattr("banditfw.completion.affinity._MAX_BUFFERED", 100)
     model = streamed(PAIRS, VALUES, 3)
     for user in range(60):
         assert set(model.recommend(user, 99)) == set(range(40)) - set(PAIRS[PAIRS[:, 0] == user, 1])
@@ -141,10 +140,8 @@ def test_a_code_for_no_rating_is_refused_or_left_out(method, codes):
     assert without.score(PAIRS, values) == pytest.approx(
         clean.score(PAIRS[~is_code], STARS[~is_code])
     )
-    assert getattr(bfw.MatrixCompleter(missing="none"), method)(PAIRS, values)._model.range != (
-        1,
-        5,
-    )
+    kept = getattr(bfw.MatrixCompleter(missing="none"), method)(PAIRS, values)
+    assert kept._model.range == (values.min(), values.max())
 
 
 def test_a_code_that_slipped_into_a_stream_blocks_no_true_rating():

@@ -176,7 +176,6 @@ def test_two_objectives_give_a_front_and_a_weighted_choice():
     assert low < even < high
 
 
-@pytest.mark.skipif(not hasattr(optuna.Trial, "set_constraint"), reason="it came with Optuna 5")
 @pytest.mark.parametrize("floor", [-np.inf, 0], ids=["signed", "only the violation"])
 def test_a_constraint_that_trials_set_is_learnt(floor):
     def objective(trial):
@@ -215,10 +214,10 @@ def test_a_trial_that_another_process_is_planning_keeps_its_choice(monkeypatch):
     """Neither sees the other's plan, as when both read the storage at one moment."""
     study = optuna.create_study(sampler=OptunaSampler(seed=0))
     monkeypatch.setattr("banditfw.integration.optuna_sampler._note", lambda *note: None)
-    for _ in range(9):
+    for round in range(9):
         trials = [study.ask(), study.ask()]
         plans = [dict(trial.relative_params) for trial in trials]
-        assert plans[0] != plans[1] or not plans[0]
+        assert (plans[0] != plans[1]) == (round > 0)  # no parameter is known at first
         for trial in trials:
             study.tell(trial, bowl(trial))
     assert repeats(study) == 0

@@ -87,8 +87,8 @@ def test_a_thousand_noisy_rounds_end_near_what_the_noise_allows(slack, noise):
         "one entry a round",
         "absolute loss",
         "Huber's loss",
-        "wild entries",
-        "wild rounds",
+        "outlying entries",
+        "outlying rounds",
     ],
 )
 def test_it_learns_without_being_told_anything(job, limit):

@@ -39,7 +39,7 @@ def test_it_settles_on_the_best_vertex_of_every_set(name):
 
 
 @pytest.mark.fixed_seeds
-def test_a_low_cost_after_a_few_alike_is_not_taken_for_a_wild_one():
+def test_a_low_cost_after_a_few_alike_is_not_taken_for_an_outlier():
     """With this seed the first four costs nearly agree, and the best vertex comes after them."""
     rng, learner = np.random.default_rng(748), bfw.LinearBandit(bfw.Simplex(4), seed=748)
     means = rng.normal(size=4)
@@ -68,7 +68,7 @@ def test_it_beats_ucb_over_the_listed_routes():
     assert np.median(ratios) < 1
 
 
-def test_one_wild_reading_does_no_lasting_harm():
+def test_one_outlier_does_no_lasting_harm():
     roads, rng = grid(4), np.random.default_rng(0)
     means = rng.uniform(2, 9, 24)
     costs = rng.normal(means, 1, (1500, 24))

@@ -6,14 +6,13 @@ import scipy.sparse
 from catalogue import LEARNERS, SETS, answer, build, feasible
 
 import banditfw as bfw
-from banditfw.sets.view import SetView
 
 ROUNDS = 2000
 DENSE = [
     (name, rule)
     for name, (domain, _) in SETS.items()
     for rule in LEARNERS
-    if rule != "projected" or SetView(domain).projector is not None
+    if rule != "projected" or domain._projector is not None
 ]
 FACTORED = {
     "nuclear": lambda n, norm: bfw.NuclearBall((n, n), radius=3 * norm, factored=True, max_rank=20),

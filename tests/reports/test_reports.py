@@ -12,9 +12,8 @@ from numpy.testing import assert_allclose
 from studying import REGISTER, Desk, cream, paint
 
 import banditfw as bfw
-from banditfw.search.goals import Goal
-from banditfw.search.model.diagnosis import Diagnosis
-from banditfw.search.model.explanation import Explanation
+from banditfw.search.problem.goals import Goal
+from banditfw.search.recommend.explanation import Diagnosis, Explanation
 
 ODD = ["<b>x</b>", "$a_1$", "{{7*7}}"]
 WORTH = np.array([3.0, 2, 1, 0.1])
@@ -36,7 +35,7 @@ def budget(*totals):
     optimizer.add(points, 20 * np.log1p(points / 20) @ WORTH + rng.normal(0, 0.1, 150))
     campaign = optimizer._campaign
     best = np.array([30.0, 45, 20, 5])
-    return optimizer, Explanation(campaign.problem, campaign.beliefs(), best, (), 0.95), best
+    return optimizer, Explanation(campaign.problem, campaign.posterior(), best, (), 0.95), best
 
 
 def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
@@ -53,7 +52,7 @@ def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     assert [margin.variable for margin in margins] == list(np.argsort(-slopes))
     assert_allclose([margin.added.mean for margin in margins], np.sort(slopes)[::-1], atol=0.12)
     assert list(why.bounds()) == [(0, "upper")]
-    assert Diagnosis(optimizer._campaign.beliefs(), "value").validation(0.95).explained > 0.99
+    assert Diagnosis(optimizer._campaign.posterior(), "value").validation(0.95).explained > 0.99
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["maximize", "minimize"])

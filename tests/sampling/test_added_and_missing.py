@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from chance import assert_rate
 
 import banditfw as bfw
 from benchmarks import sample_jobs
@@ -35,7 +36,7 @@ def test_results_that_were_picked_for_their_values_bias_nothing(design, n_before
         errors.append((found := sampler.estimate()).mean - Y.mean())
         covered.append(found.interval[0] <= Y.mean() <= found.interval[1])
     assert abs(np.mean(errors)) < 4.5 * np.std(errors) / 150**0.5
-    assert np.mean(covered) > 0.87
+    assert_rate(covered, 0.95)
 
 
 @pytest.mark.parametrize("design", DESIGNS)

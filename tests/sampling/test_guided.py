@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from chance import assert_rate
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -114,12 +115,9 @@ def test_the_largest_units_go_out_first_and_the_budget_ends_the_sample():
     ],
 )
 def test_known_columns_cut_the_error_and_keep_the_coverage(outcome, guides, limit):
-    error, covered = guided.score(guided.ours, (FIRMS, outcome, guides), 150)
-    if error >= limit or covered <= 0.9:
-        # Chance alone does this to 150 runs about once in 100, so a longer count decides.
-        error, covered = guided.score(guided.ours, (FIRMS, outcome, guides), 1500)
+    error, covered = guided.score(guided.ours, (FIRMS, outcome, guides), 500)
     assert error < limit
-    assert covered > 0.9
+    assert_rate(np.arange(500) < round(500 * covered), 0.95)
 
 
 def test_a_size_that_says_nothing_is_given_up():
@@ -186,10 +184,10 @@ def test_no_part_is_called_exact_unless_it_is():
     low, high = sampler.estimate(ratio=("right", "flagged")).interval
     assert 0.7 < low < 0.97 < high == 1
     assert sampler.estimate(outcome="none", where=frame.old).total_interval[1] > 10
-    giants = frame.staff > frame.staff.nlargest(3).min()
-    assert sampler.estimate(where=giants).interval == (frame.old[giants].mean(),) * 2
+    largest = frame.staff > frame.staff.nlargest(3).min()
+    assert sampler.estimate(where=largest).interval == (frame.old[largest].mean(),) * 2
     with pytest.raises(ValueError, match="besides those taken whole"):
-        sampler.estimate(where=giants | (frame.staff == frame.staff.min()))
+        sampler.estimate(where=largest | (frame.staff == frame.staff.min()))
 
 
 def test_loose_bounds_do_not_shorten_a_long_tail():
@@ -197,7 +195,7 @@ def test_loose_bounds_do_not_shorten_a_long_tail():
     assert loose.interval[1] >= free.interval[1] > free.mean + 3 * free.std_error
 
 
-def test_giants_in_a_predictor_are_taken_even_without_a_budget():
+def test_extreme_values_of_a_predictor_are_taken_even_without_a_budget():
     first = bfw.StratifiedSampler.from_frame(FIRMS, predict="last").ask()
     assert first.arm == "taken whole"
 

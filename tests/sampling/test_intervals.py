@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from chance import assert_rate
 from scipy import stats
 
 import banditfw as bfw
@@ -56,14 +57,14 @@ def test_a_light_tail_gets_students_interval(law):
     assert np.ptp(found.interval) == pytest.approx(np.ptp(student), rel=0.04)
 
 
-def test_two_draws_that_happen_to_agree_do_not_hide_a_wild_stratum():
+def test_two_draws_that_happen_to_agree_do_not_hide_a_variable_stratum():
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], [500, 2])
     samples = rng.normal(size=(1000, labels.size)) * np.array([1, 150])[labels]
     ends = np.array([bfw.stratified_estimate(x, labels, [99_700, 300]).interval for x in samples])
-    assert np.mean((ends[:, 0] <= 0) & (ends[:, 1] >= 0)) > 0.915
+    assert_rate((ends[:, 0] <= 0) & (ends[:, 1] >= 0), 0.95)
 
 
-def test_the_last_size_class_may_hold_giants_that_its_few_draws_missed(data):
+def test_the_last_size_class_may_hold_large_values_that_its_few_draws_missed(data):
     towns = populations.published(data)["Swiss, 6 cuts"]
     assert populations.score(populations.proportional, towns, 400)[1] > 0.93
 

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from chance import assert_rate
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,7 +29,7 @@ def sample(values=VALUES, labels=LABELS, waves=8, **options):
 def test_the_rule_and_the_interval_follow_their_formulas():
     """A direct transcription, one stratum at a time."""
     share, size = np.array([0.6, 0.3, 0.1]), np.array([600, 300, 100])
-    # Skewed, but with no tail that calls for a giant.
+    # Skewed, but with no tail heavy enough for an allowance.
     values = np.random.default_rng(0).random(1000) ** 2 * np.repeat([1, 1.5, 2], size)
     sampler = bfw.StratifiedSampler.from_labels(LABELS, seed=0)
     seen, weights, credit = [[], [], []], [[], [], []], np.zeros(3)
@@ -104,8 +105,8 @@ def test_every_unit_is_as_likely_to_be_drawn():
 
 
 def test_a_single_unit_is_taken_whole_and_adds_no_variance():
-    labels = np.r_[LABELS, ["giant"]]
-    small, huge = (sample(np.r_[VALUES, giant], labels)[0].estimate() for giant in (0, 1e6))
+    labels = np.r_[LABELS, ["largest"]]
+    small, huge = (sample(np.r_[VALUES, largest], labels)[0].estimate() for largest in (0, 1e6))
     assert huge.std_error == pytest.approx(small.std_error)
     assert huge.mean - small.mean == pytest.approx(1e6 / 1001)
 
@@ -157,7 +158,7 @@ def test_the_sampler_beats_proportional_allocation_and_covers(data, name, ratio)
     population = populations.published(data)[name]
     error, covered, warned = populations.score(populations.adaptive, population, 400)
     assert error < ratio * populations.score(populations.proportional, population, 400)[0]
-    assert covered > 0.92
+    assert_rate(np.arange(400) < round(400 * covered), 0.95)
     assert warned < 0.1
 
 

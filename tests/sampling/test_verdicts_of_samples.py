@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn import metrics
 
 import banditfw as bfw
-from banditfw.sampling.looks import safe_level
-from banditfw.sampling.plan import plain_plan
+from banditfw.sampling.design.plan import plain_plan
+from banditfw.sampling.intervals.sequential import safe_level
 from benchmarks import looks, sample_jobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -307,7 +307,7 @@ def test_batches_are_calls_labels_or_dates():
     history = optimizer.history()
     assert history["batch"].tolist() == ["x", None, 2, *[None] * 4, 1, 1, 3]
     assert history["date"].dropna().to_dict() == dict.fromkeys(range(3, 7), day)
-    for batch, cause in (([1, 2], "batch has 2 entries"), ("2026-02-30", "must be a date")):
+    for batch, cause in (([1, 2], "batch has 2 entries"), ("2026-02-30", "not a date")):
         with pytest.raises(ValueError, match=cause):
             optimizer.add([[1]], [1], batch=batch)
     assert optimizer.history().equals(history)

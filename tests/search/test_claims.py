@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
+from chance import assert_rate
 
 import banditfw as bfw
 from benchmarks import verdict_jobs
@@ -33,15 +34,15 @@ def verdicts(jobs, seeds):
 
 
 def test_no_gain_is_claimed_where_there_is_none():
-    found = verdicts(verdict_jobs.NO_GAIN.values(), 3)
-    assert found[:, 0].sum() <= 4
-    assert found[:, 1].mean() >= 0.85
+    is_claimed, covers, _ = verdicts(verdict_jobs.NO_GAIN.values(), 8).T
+    assert_rate(1 - is_claimed, 0.975)
+    assert_rate(covers, 0.95)
 
 
 def test_a_true_gain_is_found_and_covered():
-    found = verdicts(verdict_jobs.GAIN.values(), 3)
-    assert found[:, 0].mean() >= 0.85
-    assert found[:, 1].mean() >= 0.75
+    is_claimed, covers, _ = verdicts(verdict_jobs.GAIN.values(), 15).T
+    assert_rate(is_claimed, 0.95)
+    assert_rate(covers, 0.95)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -121,14 +122,14 @@ def test_a_typo_is_asked_again_and_nothing_is_claimed_from_it():
 
 @pytest.mark.parametrize(("again", "is_peak"), [(54.2, False), (541, True)])
 def test_a_second_run_tells_a_typo_from_a_narrow_peak(again, is_peak):
-    optimizer, doubted = with_a_typo()
+    optimizer, eligible = with_a_typo()
     for trial in optimizer.ask_many(6):
-        optimizer.tell(trial, again if trial.x == doubted else 70 + trial.id % 3 / 2)
-    assert (optimizer.predict([doubted])["mean"][0] > 90) == is_peak
-    assert is_peak or optimizer.recommend() != doubted
+        optimizer.tell(trial, again if trial.x == eligible else 70 + trial.id % 3 / 2)
+    assert (optimizer.predict([eligible])["mean"][0] > 90) == is_peak
+    assert is_peak or optimizer.recommend() != eligible
 
 
-def test_rare_successes_are_no_wild_readings():
+def test_rare_successes_are_not_outliers():
     points = np.random.default_rng(0).random((30, 2))
     optimizer = bfw.Optimizer(SQUARE, maximize=True, seed=0)
     optimizer.add(points, 80 * (np.arange(30) == 7))

@@ -9,22 +9,25 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
-from banditfw.search.gaussian_process import chain
-from banditfw.search.gaussian_process.baseline import PARTS, Baseline, Times
-from banditfw.search.gaussian_process.ensemble import Ensemble
-from banditfw.search.gaussian_process.evidence import JITTER, Covariance, Posterior
-from banditfw.search.gaussian_process.fit import Coordinates, Observations, best_fit
-from banditfw.search.gaussian_process.matern import Matern
-from banditfw.search.gaussian_process.process import Process
-from banditfw.search.gaussian_process.wild import judged, log_prior, with_wild
-from banditfw.search.model.acquisition import EXPLORATION, Hurdle, Improvement
+from banditfw.search import tuning
+from banditfw.search.acquisition.score import LogImprovement
+from banditfw.search.gp.baseline import TERMS, Baseline, Times
+from banditfw.search.gp.ensemble import Ensemble
+from banditfw.search.gp.fit import Coordinates, Observations, best_fit, sample_hyperparameters
+from banditfw.search.gp.hyperparameters import JITTER, Hyperparameters, Hyperposterior
+from banditfw.search.gp.kernel import Matern
+from banditfw.search.gp.outliers import classify_outliers, log_prior, with_outliers
+from banditfw.search.gp.process import Process
+from banditfw.search.model.outputs import Feasibility
 
 RNG = np.random.default_rng(0)
 POINTS, OTHERS = RNG.random((25, 3)), 3 * RNG.random((7, 3)) - 1
 VALUES = np.sin(4 * POINTS[:, 0]) + POINTS[:, 1] * POINTS[:, 2] + 0.05 * RNG.normal(size=25)
 NONE, LAST = np.zeros(3, bool), np.arange(3) == 2
 LENGTHS, ADDITIVE = np.array([0.3, 1, 2]), np.array([0.2, 0.5, 0.1])
-COVARIANCE = Covariance(Matern(NONE, 5**0.5 / LENGTHS, 0.7, 0.2, 5**0.5 / 0.4, ADDITIVE), 0.01, {})
+COVARIANCE = Hyperparameters(
+    Matern(NONE, 5**0.5 / LENGTHS, 0.7, 0.2, 5**0.5 / 0.4, ADDITIVE), 0.01, {}
+)
 DAYS = np.sort(RNG.choice([0.0, 2, 45, 120, 121, 200, 290, 366, 368, 410, 486, 570], 25))
 TIMES = Times.of(DAYS, DAYS, DAYS, 1.0 * (DAYS < 500))
 
@@ -46,7 +49,7 @@ def test_the_posterior_is_scikit_learns():
 
     theirs.alpha = np.repeat([0.01 + JITTER, JITTER], [25, 2])
     theirs.fit(np.vstack([POINTS, OTHERS[:2]]), np.append(VALUES, mean[:2]))
-    after = ours.expecting(OTHERS[:2]).predict(OTHERS[2:])
+    after = ours.fantasize(OTHERS[:2]).predict(OTHERS[2:])
     assert np.allclose(after, theirs.predict(OTHERS[2:], return_std=True), atol=1e-5)
 
 
@@ -59,7 +62,7 @@ def test_leaving_one_out_is_refitting_without_it():
 
 def test_every_part_of_the_baseline_is_a_covariance():
     baseline = Baseline(TIMES, np.sort(POINTS, axis=0))
-    assert list(baseline.parts) == list(PARTS)
+    assert list(baseline.terms) == list(TERMS)
     assert np.allclose(baseline.matrices, baseline.matrices.transpose(0, 2, 1))
     assert np.linalg.eigvalsh(baseline.matrices).min() > -1e-9
 
@@ -68,16 +71,18 @@ def test_every_part_of_the_baseline_is_a_covariance():
 @pytest.mark.parametrize("signal", [-0.8, 0.5])
 def test_the_evidence_has_the_gradient_of_its_differences(unordered, signal):
     points = np.where(unordered, (3 * POINTS).round() / 3, POINTS)
-    posterior = Posterior(points, unordered, Baseline(TIMES, points), declared=False)
-    posterior.values, posterior.noise = VALUES, np.full(25, 0.01)
-    at = np.append(signal, np.random.default_rng(1).uniform(-0.6, 0.6, posterior.size - 1))
-    differences = approx_fprime(at, lambda x: posterior.surprise(x)[0], 1e-6)
-    assert posterior.surprise(at)[1] == pytest.approx(differences, rel=1e-3, abs=1e-3)
+    hyperposterior = Hyperposterior(points, unordered, Baseline(TIMES, points), declared=False)
+    hyperposterior.values, hyperposterior.noise = VALUES, np.full(25, 0.01)
+    at = np.append(signal, np.random.default_rng(1).uniform(-0.6, 0.6, hyperposterior.size - 1))
+    differences = approx_fprime(at, lambda x: hyperposterior.negative_log_density(x)[0], 1e-6)
+    assert hyperposterior.negative_log_density(at)[1] == pytest.approx(
+        differences, rel=1e-3, abs=1e-3
+    )
 
 
-def observed(points, values, pinches=0.0):
+def observed(points, values, offsets=0.0):
     none, n = np.zeros(points.shape[1]), len(points)
-    coordinates = Coordinates(none > 0, none + pinches, np.empty((0, none.size)))
+    coordinates = Coordinates(none > 0, none + offsets, np.empty((0, none.size)))
     return Observations(points, values, Times.unknown(n), np.zeros(n, bool), coordinates, None)
 
 
@@ -85,18 +90,18 @@ def test_the_chain_agrees_with_importance_sampling_from_the_prior():
     few = observed(POINTS[:8, :1], VALUES[:8])
     fit = best_fit(few, [0.0])
     prior = np.random.default_rng(0).normal(size=(20_000, fit.mode.size))
-    weights = np.exp([at @ at / 2 - fit.posterior.surprise(at)[0] for at in prior])
-    logs = np.log([fit.posterior.covariance(at).nugget for at in prior])
-    drawn = np.log([x.nugget for x, _ in itertools.islice(chain.draws(few, fit), 3000)])
+    weights = np.exp([at @ at / 2 - fit.hyperposterior.negative_log_density(at)[0] for at in prior])
+    logs = np.log([fit.hyperposterior.hyperparameters(at).nugget for at in prior])
+    drawn = np.log([x.nugget for x, _ in itertools.islice(sample_hyperparameters(few, fit), 3000)])
     assert drawn.mean() == pytest.approx(mean := np.average(logs, weights=weights), abs=0.25)
     assert drawn.var() == pytest.approx(np.average((logs - mean) ** 2, weights=weights), rel=0.3)
 
 
-def test_wild_readings_are_drawn_as_often_as_all_cases_say():
+def test_outliers_are_drawn_as_often_as_all_cases_say():
     values, tame = np.array([0.1, -0.3, 1.9, 0.2, -1.5]), 0.3 * np.eye(5) + 0.5
 
-    def covariance(wild):
-        return tame + np.diag(with_wild(values, wild)[1])
+    def covariance(outliers):
+        return tame + np.diag(with_outliers(values, outliers)[1])
 
     cases = np.array(list(itertools.product([False, True], repeat=5)))
     density = scipy.stats.multivariate_normal.logpdf
@@ -104,22 +109,22 @@ def test_wild_readings_are_drawn_as_often_as_all_cases_say():
     rng, drawn = np.random.default_rng(0), [cases[0]]
     for _ in range(4000):
         precision = np.linalg.inv(covariance(drawn[-1]))
-        drawn.append(judged(precision, values, drawn[-1], cases[-1], rng))
+        drawn.append(classify_outliers(precision, values, drawn[-1], cases[-1], rng))
     assert np.mean(drawn, axis=0) == pytest.approx(weights @ cases / weights.sum(), abs=0.04)
 
 
 @pytest.fixture(scope="module")
 def model():
     values = np.log(POINTS[:, 0] + 0.02) + VALUES / 9
-    return Ensemble(observed(POINTS, values, 0.05 * ~LAST)).likeliest
+    return Ensemble(observed(POINTS, values, 0.05 * ~LAST)).most_probable
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda m: Improvement(m, -0.5),
-        lambda m: Hurdle(m, -1, 0.3),
-        lambda m: Hurdle(m, -np.inf, -9),
+        lambda m: LogImprovement(m, -0.5),
+        lambda m: Feasibility(m, -1, 0.3),
+        lambda m: Feasibility(m, -np.inf, -9),
     ],
 )
 def test_a_score_has_the_gradient_of_its_differences(model, make):
@@ -142,5 +147,7 @@ def test_the_expected_improvement_is_its_integral(model, mean):
     wanted = scipy.stats.norm(mean, 1.5).expect(
         lambda y: 0.5 - y, lb=mean - 30, ub=min(0.5, mean + 30)
     )
-    cost = Improvement(model, 0.5).cost(np.array([mean], float), np.array([1.5 / EXPLORATION]))[0]
+    cost = LogImprovement(model, 0.5).cost(
+        np.array([mean], float), np.array([1.5 / tuning.BATCH.exploration])
+    )[0]
     assert np.exp(-cost[0]) == pytest.approx(wanted, rel=1e-6)

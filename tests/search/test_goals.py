@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import banditfw as bfw
-from banditfw.search.model.acquisition import Score
-from banditfw.search.model.hypervolume import CAREFUL, Hypervolume, Stance
+from banditfw.search.acquisition.hypervolume import Hypervolume
+from banditfw.search.acquisition.score import Score
 
 VARIABLES = {
     "resin": bfw.Range(20, 70, step=0.5),
@@ -68,7 +68,10 @@ def test_the_front_is_unbeaten_and_its_intervals_hold_the_truth(painted):
     ).all()
     assert_allclose(front[["cost", "cost low", "cost high"]].T, [price(front)] * 3)
     for name, truth in paint(front).items():
-        assert truth.between(front[f"{name} low"], front[f"{name} high"]).mean() > 0.6
+        # One front's errors go together, so their coverage is tested on `predict`, over many fits.
+        ends = front[[f"{name} low", f"{name} high"]]
+        assert_allclose(ends, painted.predict(front[[*VARIABLES]], outcome=name)[["low", "high"]])
+        assert (abs(truth - front[name]) < np.ptp(ends.to_numpy(), axis=1)).all()
     assert front.gloss.is_monotonic_decreasing
     assert paint(front)["gloss"].max() > 83
     assert front.cost.min() < 2.1
@@ -122,28 +125,28 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
     n_goals, columns, monkeypatch
 ):
     if columns:
-        monkeypatch.setattr("banditfw.search.model.hypervolume._N_COLUMNS", columns)
+        monkeypatch.setattr("banditfw.search.acquisition.hypervolume._N_COLUMNS", columns)
     rng, names = np.random.default_rng(n_goals), list("vwxyz")[:n_goals]
     goals = [f"{names[0]} near 0.3", *(f"minimize {name}" for name in names[1:])]
     optimizer, points = bfw.Optimizer(SQUARE, goals=goals), rng.random((14, 2))
     waves = np.sin(points @ rng.normal(0, 2, (2, n_goals))) + rng.normal(0, 0.2, (14, n_goals))
     optimizer.add(points, pd.DataFrame(waves, columns=names))
-    beliefs = optimizer._campaign.beliefs()
-    models = beliefs.goal_models()
+    posterior = optimizer._campaign.posterior()
+    models = posterior.goal_models()
     known, new = models.losses(points), rng.random((4, 2))
     reference = known.max(axis=0) + 0.1
-    even = SimpleNamespace(best=known.min(axis=0), reference=reference, worth=lambda k, z: z**0)
-    term = Hypervolume(models, known, even, Stance(1, 0))
+    even = SimpleNamespace(best=known.min(axis=0), reference=reference, weight=lambda k, z: z**0)
+    term = Hypervolume(models, known, even, 1, 0)
     volume = moocore.Hypervolume(reference)
     for point, mean, sd in zip(new, *np.transpose(models.predict(new), (0, 2, 1)), strict=True):
         drawn = rng.normal(mean, sd, (3000, n_goals))
-        drawn[:, 0] = abs(drawn[:, 0] - models.centres[0])
+        drawn[:, 0] = abs(drawn[:, 0] - models.goals[0].target)
         added = np.array([volume(np.vstack([known, x])) for x in drawn]) - volume(known)
-        cost = Score([term], beliefs.units)(point[None])
+        cost = Score([term], posterior.scaler)(point[None])
         assert math.exp(-cost[0]) == pytest.approx(
             added.mean(), rel=0.25, abs=0.08 * added.std() + 1e-4
         )
-        score = Score([Hypervolume(models, known, even, CAREFUL)], beliefs.units)
+        score = Score([Hypervolume(models, known, even, 0.7, 0.5)], posterior.scaler)
         gradient = score.with_gradients(point[None])[1]
         nudged = score(point + 1e-6 * np.eye(2)) - score(point - 1e-6 * np.eye(2))
         assert_allclose(gradient[0], nudged / 2e-6, rtol=1e-3, atol=1e-3)

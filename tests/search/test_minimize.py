@@ -86,13 +86,13 @@ def test_the_benchmark_jobs_are_solved(make, per_dim, limit):
 @pytest.mark.parametrize(("scale", "unit"), [(1e-6, 1), (1e6, 1), (1, 1e3)])
 def test_units_do_not_matter(noise, scale, unit):
     def score(scale, unit):
-        units, target = np.array([unit, 1, 1, 1]), np.array([0.2, 0.7, 1.3, 0.4])
+        scaler, target = np.array([unit, 1, 1, 1]), np.array([0.2, 0.7, 1.3, 0.4])
 
         def run(seed):
             loss = distance_to(target, noise, seed)
-            box = bfw.Box(0 * units, units)
-            found = bfw.minimize(lambda x: scale * loss(x / units), box, budget=200, seed=seed)
-            return np.sum((found.x / units - target) ** 2) - 0.09
+            box = bfw.Box(0 * scaler, scaler)
+            found = bfw.minimize(lambda x: scale * loss(x / scaler), box, budget=200, seed=seed)
+            return np.sum((found.x / scaler - target) ** 2) - 0.09
 
         return np.median([run(seed) for seed in range(5)])
 
@@ -208,11 +208,11 @@ def test_a_steep_start_does_not_end_the_search_early(loss, domain, x0):
 
 @pytest.mark.parametrize("bounds", [None, [(0, 1e6), (0, 1e-3)], (0, 1e20)])
 def test_a_polytope_in_mixed_units(bounds):
-    units, loss = np.array([1e-6, 1e3]), distance_to([1, 1])
-    domain = bfw.Polytope(A_ub=[units], b_ub=[1], bounds=bounds)
-    assert bfw.minimize(lambda x: loss(x * units), domain, seed=0).fun == pytest.approx(0.5)
+    scaler, loss = np.array([1e-6, 1e3]), distance_to([1, 1])
+    domain = bfw.Polytope(A_ub=[scaler], b_ub=[1], bounds=bounds)
+    assert bfw.minimize(lambda x: loss(x * scaler), domain, seed=0).fun == pytest.approx(0.5)
     assert np.sum(loss.points, axis=1).max() <= 1 + 1e-12
-    assert not domain.contains(0.6 / units)
+    assert not domain.contains(0.6 / scaler)
 
 
 def test_a_start_that_beats_the_oracle_is_refused():

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from catalogue import SETS, feasible
+from chance import RISK
+from scipy import stats
 
 import banditfw as bfw
 from benchmarks import lab_jobs, lab_peers
@@ -285,14 +287,15 @@ def test_under_drift_the_model_follows_the_latest_results():
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (-1e-9, 0), (1e6, 1e12)])
 def test_intervals_cover_the_truth_in_any_units(scale, offset):
     covered, widths, unseen = [], [], past(200, 99)
-    for seed in range(8):
+    for seed in range(30):
         optimizer, known = bfw.Optimizer(SQUARE, maximize=scale < 0), past(40, seed)
         noise = 0.03 * np.random.default_rng(seed).normal(size=40)
         optimizer.add(known, offset + scale * (bowl(known) + noise))
         found, truth = optimizer.predict(unseen), offset + scale * bowl(unseen)
         covered.append(truth.between(found.low, found.high).mean())
         widths.append((found.high - found.low).median() / abs(scale))
-    assert np.mean(covered) > 0.88
+    assert stats.ttest_1samp(covered, 0.95, alternative="less").pvalue > RISK
+    assert stats.sem(covered) < 0.025  # or that test could not fail
     assert np.mean(widths) < 0.12  # one reading's own interval
 
 

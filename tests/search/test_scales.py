@@ -50,15 +50,15 @@ def test_a_count_that_spans_decades_is_modelled_by_its_logarithm():
     assert (optimizer.predict(np.random.default_rng(0).random((50, 2)))["low"] > 0).all()
 
 
-@pytest.mark.parametrize("stand_in", [-1e30, -99999])
-def test_a_stand_in_for_a_bad_run_counts_as_a_failure(stand_in):
+@pytest.mark.parametrize("penalty", [-1e30, -99999])
+def test_a_penalty_value_for_a_bad_run_counts_as_a_failure(penalty):
     def history(bad):
         def made(x, rng):
             return rng.normal(x["T"], 0.5) if x["T"] <= 90 else bad
 
         return searched(bfw.Space({"T": bfw.Range(20, 120)}), made, 30, 0, maximize=True)
 
-    best = history(stand_in).recommend()["T"]
+    best = history(penalty).recommend()["T"]
     assert best == pytest.approx(history(np.nan).recommend()["T"], abs=1)
     assert 85 < best <= 90
 
@@ -99,7 +99,7 @@ def test_most_of_a_large_batch_goes_to_the_best_of_a_few_settings():
 
 
 def test_the_best_exact_result_is_kept_however_old(monkeypatch):
-    monkeypatch.setattr("banditfw.search.model.beliefs.MAX_ROWS", 300)
+    monkeypatch.setattr("banditfw.search.model.posterior.MAX_ROWS", 300)
     space = bfw.Space({"k": bfw.Range(0, 999, step=1)})
     optimizer = bfw.Optimizer(space, noise="exact", seed=0)
     optimizer.add(np.arange(400)[:, None], [-1, *np.random.default_rng(0).random(399)])

@@ -23,6 +23,15 @@ from banditfw.storage.study.migrations import migrate
 pytestmark = pytest.mark.fixed_seeds
 
 STORED = Path(__file__).parents[1] / "stored"
+# The format version with which each of these got today's method. All other files go on exactly as
+# an object that was never saved.
+METHOD_SINCE = {
+    "completer": 11,
+    "factored": 11,
+    "factored-entries": 11,
+    "linear-bandit": 9,
+    "one-point": 9,
+}
 
 
 def test_every_version_has_its_files():
@@ -30,9 +39,17 @@ def test_every_version_has_its_files():
         assert all((STORED / f"{name}-{version + 1}").is_dir() for version in range(newest))
 
 
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+def has_an_older_method(path):
+    return int(path.parent.name.split("-")[1]) < METHOD_SINCE.get(path.stem, 0)
+
+
 def stored(suffix):
     paths = sorted(STORED.glob(f"*/*.{suffix}"))
-    return pytest.mark.parametrize("path", paths, ids=lambda x: f"{x.parent.name}/{x.stem}")
+    return pytest.mark.parametrize("path", paths, ids=name_of)
 
 
 def pinned(path, what):
@@ -60,8 +77,35 @@ def test_a_stored_checkpoint_opens_and_goes_on(path):
         drive(obj, range(14, 40))
         assert len(obj.result().readings) >= len(earlier) + 24
         np.testing.assert_array_equal(obj.result().readings[: len(earlier)], earlier)
-    else:
-        assert drive(obj, range(14, 40)) != view(bfw.load(path, **own_parts(obj)))
+    elif not has_an_older_method(path):
+        drive(never_saved := MAKERS[path.stem.replace("-", " ")](), range(14))
+        assert drive(obj, range(14, 40)) == pytest.approx(drive(never_saved, range(14, 40)))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(filter(has_an_older_method, STORED.glob("*/*.bfw"))), ids=name_of
+)
+def test_a_checkpoint_of_an_older_method_goes_on_to_learn(path):
+    obj = bfw.load(path)
+    if isinstance(obj, bfw.MatrixCompleter):
+        pairs = [(f"u{user}", item) for user in range(7) for item in range(5)]
+        ratings = np.add.outer(np.linspace(-0.4, 0.4, 7), np.linspace(-0.3, 0.3, 5)).ravel()
+        for _ in range(300):
+            obj.partial_fit(pairs, ratings)
+        assert obj.predict(pairs) == pytest.approx(ratings, abs=0.05)
+        return
+    for query in obj.pending:
+        obj.discard(query)
+    domain = obj.domain
+    costs = 2 + np.cos(np.arange(np.prod(domain.shape))).reshape(domain.shape)
+    best, worst = (np.sum(costs * np.asarray(domain.lmo(sign * costs))) for sign in (1, -1))
+    for _ in range(5000):
+        query = obj.ask()
+        values = [np.sum(costs * np.asarray(point)) for point in query.points]
+        obj.tell(
+            query, costs if isinstance(obj._settings.get("feedback"), bfw.Gradient) else values
+        )
+    assert np.sum(costs * np.asarray(obj.x)) < best + 0.1 * (worst - best)
 
 
 @stored("study")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from banditfw.research.series import read_series
+from banditfw.research.problems import read_series
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import read_table
 from banditfw.tables.spelling import parse_number

@@ -22,7 +22,7 @@ _CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 
 _NUMBERS = (float, int, Real, Decimal, np.bool_)
 _COARSEST = 1e-3  # a number coarser than this share of its range may be meant as it stands
-_SINGLE = 2.0**-22  # the relative error of a few roundings to float32
+SINGLE = 2.0**-22  # the relative error of a few roundings to float32
 
 
 def real(name: str, value: Any) -> float:
@@ -181,7 +181,7 @@ def rounding_error(point: Array, ranges: Array | float) -> Array:
     places = next((n for n in range(16) if np.array_equal(point.round(n), point)), 16)
     half_unit = 0.5001 * 10.0**-places
     decimal = np.where(half_unit <= _COARSEST * np.asarray(ranges), half_unit, 0.0)
-    single = np.minimum(_SINGLE * np.maximum(abs(point), ranges), _COARSEST * ranges)
+    single = np.minimum(SINGLE * np.maximum(abs(point), ranges), _COARSEST * ranges)
     return np.maximum(decimal, single)
 
 

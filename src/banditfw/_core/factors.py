@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import reduction
+from banditfw._core.jit.marks import compiled
 from banditfw._core.low_rank import LowRank, zero
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import fill
@@ -136,7 +136,7 @@ def compressed_rows(sparse: Any) -> tuple[Any, Any, Array]:
     return starts, columns, sparse.data
 
 
-@reduction
+@compiled(reassociates=True)
 def _gram(
     starts: Any, columns: Any, values: Array, weight: float, vector: Array, image: Array, out: Array
 ) -> None:

@@ -4,11 +4,12 @@ An operator is a part with `apply(vector, out)`.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from banditfw._core.jit.marks import compiled, generic
+from banditfw._core.jit.marks import compiled, shared
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, dot, fill, normalise
 
@@ -19,7 +20,7 @@ FINE_RESIDUAL = 1e-12
 SEED_ENTRIES = 61
 
 
-@generic
+@partial(shared, allocates=True)
 def leading_eigenvector(
     operator: Any, size: int, max_steps: int, residual: float, seed: int
 ) -> Array:
@@ -125,7 +126,7 @@ def _inverse_iteration(beside: Array, pivots: Array, vector: Array) -> None:
         normalise(vector)
 
 
-@compiled
+@compiled(allocates=True)
 def _ritz_vector(basis: Array, weights: Array, steps: int) -> Array:
     vector = np.zeros(basis.shape[1])
     for j in range(steps):

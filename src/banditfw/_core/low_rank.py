@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import inlined
+from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import weighted_dot
 
@@ -239,7 +239,7 @@ def _positions(index: Any, size: int) -> Any:
     return given if given.dtype == np.int32 else given.astype(np.intp, copy=False)
 
 
-@inlined
+@compiled
 def _read_entries(
     left: Array, values: Array, right: Array, shift: float, rows: Any, columns: Any, out: Array
 ) -> int:

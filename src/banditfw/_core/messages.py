@@ -56,14 +56,14 @@ def nearest(name: Any, known: Iterable[Any]) -> str:
 
 
 def misspelt(name: str, known: Iterable[str], likeness: float = 0.8) -> str | None:
-    """Return a known name that is so like this one that one of the two may be a slip."""
+    """Return a known name that is so like this one that one of the two may be a typo."""
     folded = {other.casefold(): other for other in known}
     close = difflib.get_close_matches(name.casefold()[:200], folded, 1, cutoff=likeness)
     return folded[close[0]] if close else None
 
 
 def beside(name: Any, taken: Collection[Any], owner: str = "frame") -> Any:
-    """Rename a column whose name another column of the table has."""
+    """Return a column's name, with its owner added if another column has that name."""
     return f"{name} ({owner})" if name in taken else name
 
 

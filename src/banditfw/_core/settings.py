@@ -30,10 +30,6 @@ def _brief(value: Any) -> str:
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
-def settings_of(configured: Any) -> dict[str, Any]:
-    return configured._settings  # noqa: SLF001, kept off the public classes
-
-
 def takes_fields_of(*declarations: Callable[..., Any], unset: bool = False) -> Callable[[F], F]:
     """Show the keywords of these in place of a function's `**keywords`, to `help` and notebooks.
 

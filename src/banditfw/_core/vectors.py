@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditfw._core.jit.marks import compiled, inlined, shared, summed
+from banditfw._core.jit.marks import compiled, shared, summed
 from banditfw._core.types import Array
 
 
@@ -13,7 +13,7 @@ def _inner_product(x: Array, y: Array) -> Array:
     return x * y
 
 
-@inlined
+@compiled
 def dot(x: Array, y: Array) -> float:
     return _inner_product(x, y)
 
@@ -44,7 +44,7 @@ def largest_magnitude(x: Array) -> float:
     return np.int64(top).view(np.float64)
 
 
-@inlined
+@compiled
 def norm(x: Array) -> float:
     """Return the Euclidean norm, also where its square would overflow or vanish."""
     square = dot(x, x)
@@ -56,7 +56,7 @@ def norm(x: Array) -> float:
     return math.sqrt(square) / factor
 
 
-@inlined
+@compiled
 def least_index(x: Array) -> int:
     """Return where the least entry is; of several, the first."""
     index, least = 0, x[0]
@@ -66,47 +66,47 @@ def least_index(x: Array) -> int:
     return index
 
 
-@inlined
+@compiled
 def fill(out: Array, value: float) -> None:
     for i in range(out.size):
         out[i] = value
 
 
-@inlined
+@compiled
 def assign(out: Array, a: float, x: Array) -> None:
     """Set out = a x."""
     for i in range(out.size):
         out[i] = a * x[i]
 
 
-@inlined
+@compiled
 def combine(out: Array, a: float, x: Array, b: float, y: Array) -> None:
     """Set out = a x + b y."""
     for i in range(out.size):
         out[i] = a * x[i] + b * y[i]
 
 
-@inlined
+@compiled
 def add(total: Array, a: float, x: Array) -> None:
     """Set total += a x."""
     for i in range(total.size):
         total[i] += a * x[i]
 
 
-@inlined
+@compiled
 def blend(total: Array, keep: float, a: float, x: Array) -> None:
     """Set total = keep total + a x."""
     for i in range(total.size):
         total[i] = keep * total[i] + a * x[i]
 
 
-@inlined
+@compiled
 def scale(x: Array, a: float) -> None:
     for i in range(x.size):
         x[i] *= a
 
 
-@inlined
+@compiled
 def normalise(x: Array) -> float:
     """Scale x to length 1, unless it is 0, and return the length that it had."""
     length = norm(x)

@@ -9,7 +9,6 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.jit.marks import part, shared
 from banditfw._core.types import Array
-from banditfw._core.vectors import norm
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,76 +66,33 @@ def make_moments(n_arms: int) -> Moments:
 
 @part
 class Evidence(NamedTuple):
-    """Arm k's confidence width C' (2 log t / n_k)^beta is `common_width() * narrowing[k]`.
+    """What the draws have shown of each arm.
 
-    Where C' comes from the data it differs by arm: `noise` holds it, and `narrowing` includes it.
+    Arm k's confidence width C' (2 log t / n_k)^beta is `width_factor() * widths[k]`. Where C' is
+    measured it differs by arm: `noise` holds it, and `widths` includes it.
     """
 
     draws: Array  # t, in one entry; open draws count, here and below
     counts: Array  # n_k
-    narrowing: Array
+    widths: Array  # noise / n_k^beta
     noise: Array  # each arm's measured C', or ones
     sums: Array
     means: Array  # from the sums, so that arms with the same values in any order tie exactly
     moments: Moments
-    cubes: Array  # about the average
-    noise_scale: float
-    exponent: float
-    measures_noise: bool
+    cubes: Array  # summed about the average
+    noise_scale: float  # C', or 1 where it is measured
+    exponent: float  # beta
 
-    def measure_noise(self) -> bool:
-        """Take each arm's C' from the values, if none was given. Tell whether they show any yet.
-
-        It is the arm's own standard deviation, but no less than that of a typical arm: a few equal
-        values prove little. If no arm has varied, it is the range of their values.
-        """
-        if not self.measures_noise:
-            return True
-        sd, n = self.moments.sd, self.moments.n
-        n_seen, low, high = 0, math.inf, -math.inf
-        for k in range(n.size):
-            if n[k] > 0:
-                n_seen, low, high = n_seen + 1, min(low, self.means[k]), max(high, self.means[k])
-        pooled = norm(sd) / math.sqrt(max(n_seen, 1))
-        floor = pooled if pooled > 0 else high - low
-        for k in range(n.size):
-            self.noise[k] = max(sd[k], floor)
-            self.narrow(k)
-        return floor > 0
-
-    def mark_neglected(self, out: Array) -> bool:
-        """Tell whether any arm is due a draw, since its noise may not have shown yet.
-
-        If so, `out` has the counts of such arms, and is infinite for the others. Where values are
-        skewed or all alike, rare ones may matter, so each arm is owed more.
-        """
-        if not self.measures_noise:
-            return False
-        t, n, sd = self.draws[0], self.moments.n, self.moments.sd
-        is_skewed = has_varied = False
-        for k in range(n.size):
-            chance = 1 + 2 * math.sqrt(6 / max(n[k], 1.0))  # beyond a Gaussian sample's skewness
-            is_skewed |= n[k] > 0 and abs(self.cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]
-            has_varied |= sd[k] > 0
-        share, is_any_due = t / n.size, False
-        owed = math.sqrt(share) if is_skewed else min(math.sqrt(share), math.log(t))
-        for k in range(n.size):
-            count = self.counts[k]
-            is_blank = has_varied and sd[k] == 0 and count * count * count < share * share
-            out[k] = count if count < owed or is_blank else math.inf
-            is_any_due |= out[k] < math.inf
-        return is_any_due
-
-    def common_width(self) -> float:
+    def width_factor(self) -> float:
         return self.noise_scale * _power(2 * math.log(self.draws[0]), self.exponent)
 
     def add_draws(self, arm: int, change: float) -> None:
         self.draws[0] += change
         self.counts[arm] += change
-        self.narrow(arm)
+        self.update_width(arm)
 
-    def narrow(self, arm: int) -> None:
-        self.narrowing[arm] = self.noise[arm] / _power(max(self.counts[arm], 1.0), self.exponent)
+    def update_width(self, arm: int) -> None:
+        self.widths[arm] = self.noise[arm] / _power(max(self.counts[arm], 1.0), self.exponent)
 
     def include(self, arm: int, value: float) -> None:
         n = self.moments.n[arm]
@@ -149,11 +105,10 @@ class Evidence(NamedTuple):
         self.means[arm] = self.sums[arm] / self.moments.n[arm]
 
 
-def make_evidence(n_arms: int, noise_scale: float | None, exponent: float) -> Evidence:
-    counts, narrowing, sums, means, cubes = (np.zeros(n_arms) for _ in range(5))
-    tallies = counts, narrowing, np.ones(n_arms), sums, means, make_moments(n_arms), cubes
-    factor = 1.0 if noise_scale is None else noise_scale
-    return Evidence(np.zeros(1), *tallies, factor, exponent, noise_scale is None)
+def make_evidence(n_arms: int, noise_scale: float, exponent: float) -> Evidence:
+    counts, widths, sums, means, cubes = (np.zeros(n_arms) for _ in range(5))
+    tallies = counts, widths, np.ones(n_arms), sums, means, make_moments(n_arms), cubes
+    return Evidence(np.zeros(1), *tallies, noise_scale, exponent)
 
 
 @shared

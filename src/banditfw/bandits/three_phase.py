@@ -9,8 +9,9 @@ from banditfw._core import checks
 from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw.bandits.evidence import Evidence, make_evidence
-from banditfw.bandits.objectives.estimation_error import EstimationError
-from banditfw.bandits.objectives.objective import GradientBounds, goal_of
+from banditfw.bandits.objectives.objective import GradientBounds
+from banditfw.bandits.objectives.variances import EstimationError
+from banditfw.bandits.rules import make_rule
 from banditfw.bandits.ucb import Allocator
 
 
@@ -34,13 +35,13 @@ class ThreePhaseAllocator(Allocator):
     """
 
     def __init__(self, n_arms: int, *, horizon: int) -> None:
-        goal = goal_of(EstimationError(n_arms))
-        n_arms = goal.n_arms
+        objective = EstimationError(n_arms)
+        n_arms = objective._n_arms
         self._horizon = horizon = checks.count("horizon", horizon, least=2 * n_arms)
         self._settings = {"n_arms": n_arms, "horizon": horizon}
-        bounds = PlanThenBounds(goal.bounds, np.full(n_arms, -1.0), horizon)
-        staged = goal._replace(bounds=bounds, values_needed=_first_phase(n_arms, horizon))
-        super().__init__(staged, make_evidence(n_arms, 1.0, 0.5))
+        bounds = PlanThenBounds(objective._bounds, np.full(n_arms, -1.0), horizon)
+        rule = make_rule(make_evidence(n_arms, 1.0, 0.5), bounds, _first_phase(n_arms, horizon))
+        super().__init__(objective, rule)
 
 
 def _first_phase(n_arms: int, horizon: int) -> int:

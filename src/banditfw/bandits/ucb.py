@@ -1,26 +1,22 @@
 """Berthet and Perchet's upper-confidence Frank-Wolfe."""
 
-from collections.abc import Callable
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import Kernel, arrays_in, part, refill
+from banditfw._core.jit.marks import Kernel, arrays_in, refill
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Ledger, WaveAsker, require_room
 from banditfw._core.types import Array, Indices
-from banditfw._core.vectors import least_index
-from banditfw.bandits.evidence import Draw, Evidence, check_value, make_evidence
-from banditfw.bandits.objectives.objective import GradientBounds, Objective, ObjectiveView, goal_of
+from banditfw.bandits import tuning
+from banditfw.bandits.evidence import Draw, check_value, make_evidence
+from banditfw.bandits.objectives.objective import Objective
+from banditfw.bandits.rules import ArmRule, MeasuredNoiseRule, draw_arm, learn_value, make_rule
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_VALUES_FOR_A_SCALE = 4  # from each arm, before their spread stands in for `noise_scale`
-# Measuring the noise costs as much as many draws, so it waits until t has grown by this factor.
-_REVIEW_GROWTH = 1 + 1 / 64
 
 
 class Allocator(Configured, WaveAsker[Draw]):
@@ -28,27 +24,20 @@ class Allocator(Configured, WaveAsker[Draw]):
 
     _horizon: int | None = None
 
-    def __init__(self, goal: ObjectiveView, evidence: Evidence) -> None:
-        self._goal = goal
-        n_arms, bounds, values_needed, *_ = goal
-        n_short = np.array([n_arms if values_needed else 0])
-        scores, next_review = np.zeros(n_arms), np.zeros(1)
-        self._policy = OptimisticVertex(
-            evidence, bounds, scores, n_short, next_review, values_needed
-        )
-        self._ledger = Ledger(Draw)
-        self._choose = Kernel(OptimisticVertex.choose, self._policy)
-        self._learn = Kernel(OptimisticVertex.learn, self._policy)
+    def __init__(self, objective: Objective, rule: ArmRule) -> None:
+        self._objective, self._rule, self._ledger = objective, rule, Ledger(Draw)
+        self._choose = Kernel(draw_arm, rule, np.arange(objective._n_arms))
+        self._learn = Kernel(learn_value, rule)
 
     @property
     def counts(self) -> Indices:
         """The number of draws from each arm, open ones included."""
-        return self._policy.evidence.counts.astype(np.int64)
+        return self._rule.evidence.counts.astype(np.int64)
 
     @property
     def proportions(self) -> Array:
         """Each arm's share of those draws."""
-        return self._policy.evidence.counts / max(self._policy.evidence.draws[0], 1)
+        return self._rule.evidence.counts / max(self._rule.evidence.draws[0], 1)
 
     def ask(self) -> Draw:
         """Open a draw from the arm with the least optimistic gradient."""
@@ -64,7 +53,7 @@ class Allocator(Configured, WaveAsker[Draw]):
     def discard(self, ticket: Draw | int) -> None:
         """Cancel an open draw, which then no longer counts."""
         draw = self._ledger.find(ticket)
-        self._policy.evidence.add_draws(draw.arm, -1.0)
+        self._rule.evidence.add_draws(draw.arm, -1.0)
         self._ledger.close(draw)
 
     def estimate(
@@ -81,16 +70,16 @@ class Allocator(Configured, WaveAsker[Draw]):
                 for rare large values that no arm has shown yet, and an arm whose values are all
                 alike has an endless one.
         """
-        from banditfw.bandits.sequences import arm_table  # it loads pandas
+        from banditfw.bandits.intervals import arm_table  # it loads pandas
 
-        return arm_table(self._policy.evidence, checks.probability("level", level), bounds)
+        return arm_table(self._rule.evidence, checks.probability("level", level), bounds)
 
     def _snapshot(self) -> dict[str, Any]:
         tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}
-        return {"memory": arrays_in(self._policy), "tickets": tickets}
+        return {"memory": arrays_in(self._rule), "tickets": tickets}
 
     def _resume(self, state: dict[str, Any]) -> None:
-        refill(arrays_in(self._policy), state["memory"])
+        refill(arrays_in(self._rule), state["memory"])
         for fields in state["tickets"]["open"]:
             self._ledger.issue(Draw(*fields))
         self._ledger.next_id = state["tickets"]["next_id"]
@@ -98,24 +87,8 @@ class Allocator(Configured, WaveAsker[Draw]):
     def _require_draws(self, wanted: int) -> None:
         if self._horizon is not None:
             n_open = len(self._ledger.open)
-            told = int(self._policy.evidence.draws[0]) - n_open
+            told = int(self._rule.evidence.draws[0]) - n_open
             require_room(self._horizon, told, n_open, wanted)
-
-    def _parts(self) -> "AllocatorParts":
-        return AllocatorParts(self._goal, self._policy, self._ledger, self._require_draws)
-
-
-class AllocatorParts(NamedTuple):
-    """What a compiled loop needs, to draw without tickets."""
-
-    goal: ObjectiveView
-    policy: "OptimisticVertex"
-    ledger: Ledger[Draw]
-    require_draws: Callable[[int], None]
-
-
-def parts_of(allocator: Allocator) -> AllocatorParts:
-    return allocator._parts()  # noqa: SLF001, kept off the public classes
 
 
 class UCBFrankWolfe(Allocator):
@@ -149,46 +122,9 @@ class UCBFrankWolfe(Allocator):
         scale = None if noise_scale is None else checks.non_negative("noise_scale", noise_scale)
         exponent = checks.positive("width_exponent", width_exponent)
         self._settings = {"objective": objective, "noise_scale": scale, "width_exponent": exponent}
-        goal = goal_of(objective)
-        if scale is None and goal.has_own_units:
-            scale = 1.0
-        elif scale is None:
-            goal = goal._replace(values_needed=_VALUES_FOR_A_SCALE)
-        super().__init__(goal, make_evidence(goal.n_arms, scale, exponent))
-
-
-@part
-class OptimisticVertex(NamedTuple):
-    evidence: Evidence
-    bounds: GradientBounds
-    scores: Array
-    n_short: Indices  # arms with too few values, in one entry
-    next_review: Array  # the t at which the noise is next measured, in one entry
-    values_needed: int
-
-    def choose(self) -> int:
-        evidence = self.evidence
-        is_settled = evidence.draws[0] < self.next_review[0]
-        if self.n_short[0] > 0:
-            arm = least_index(evidence.counts)
-        elif not is_settled and evidence.mark_neglected(self.scores):
-            arm = least_index(self.scores)
-        elif is_settled or self.review_noise():
-            self.bounds.score(evidence, self.scores)
-            arm = least_index(self.scores)
-        else:
-            arm = least_index(evidence.counts)
-        evidence.add_draws(arm, 1.0)
-        return arm
-
-    def review_noise(self) -> bool:
-        """Measure the noise, and tell whether any has shown. Until it has, try at every draw."""
-        has_shown = self.evidence.measure_noise()
-        if has_shown:
-            self.next_review[0] = _REVIEW_GROWTH * self.evidence.draws[0]
-        return has_shown
-
-    def learn(self, arm: int, value: float) -> None:
-        self.evidence.include(arm, value)
-        if self.evidence.moments.n[arm] == self.values_needed:
-            self.n_short[0] -= 1
+        n_arms, bounds, rule = objective._n_arms, objective._bounds, None
+        evidence = make_evidence(n_arms, 1.0 if scale is None else scale, exponent)
+        if scale is None and not objective._has_own_units:
+            fields = make_rule(evidence, bounds, tuning.BANDIT.values_for_noise)
+            rule = MeasuredNoiseRule(*fields, np.zeros(1), tuning.BANDIT.remeasure_growth)
+        super().__init__(objective, rule or make_rule(evidence, bounds, objective._values_needed))

@@ -55,7 +55,7 @@ def banditfw(
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command and return its exit status. Whatever the user can mend takes one line."""
+    """Run a command and return its exit status. An error that the user can mend takes one line."""
     spelling = SPELLING.set(as_flag)
     try:
         with warnings.catch_warnings():
@@ -91,9 +91,9 @@ def main() -> None:
 
 
 def _reserve_standard_output() -> None:
-    """Keep it for what Python prints, in UTF-8 whatever the locale, since it may be a sheet.
+    """Keep standard output for what Python prints, and in UTF-8, since it may be a sheet.
 
-    HiGHS now and then prints a line from C, whatever it is told. That now goes nowhere.
+    The solver HiGHS sometimes prints a line from C, even when told not to. That is discarded.
     """
     shared = sys.stdout.fileno()
     sys.stdout = os.fdopen(os.dup(shared), "w", encoding="utf-8", errors="replace", newline="")

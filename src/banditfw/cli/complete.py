@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from banditfw._core.outputs import Output, refuse_overwrite
+from banditfw._core.files import Output, refuse_overwrite
 from banditfw.cli.options import Out, reads_files
 from banditfw.cli.terminal import note, say
 from banditfw.tables.options import read_options

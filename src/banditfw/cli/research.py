@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import banditfw
+from banditfw._core.files import Output, claim, holding, refuse_overwrite, writing
 from banditfw._core.messages import counted
-from banditfw._core.outputs import Output, claim, holding, refuse_overwrite, writing
 from banditfw.cli.options import Workers, reads_files
 from banditfw.cli.terminal import note, print_table, say
 from banditfw.tables.options import read_options
 
 if TYPE_CHECKING:
-    from banditfw.online.feedback.kind import Feedback
+    from banditfw.online.feedback.kinds import Feedback
     from banditfw.research.problems import RaceProblem
 
 MAX_HORIZON = 1_000_000
 RESULTS = Path("results")
-_RACE = Output("a table of compare", holding(b"learner,seed,round"))
+_RACE = Output("a table of compare", holding(b"oracle_calls"))
 
 Reading = StrEnum("Reading", ["gradient", "one-point", "two-point", "forward"])
 SetName = StrEnum("SetName", ["simplex", "l1", "l2", "box"])
@@ -85,8 +85,7 @@ def compare(
         title, race = str(problem), _built_in(str(problem), horizon or 10_000)
     else:
         from banditfw._core import checks
-        from banditfw.research.problems import user_problem
-        from banditfw.research.series import read_series
+        from banditfw.research.problems import read_series, user_problem
         from banditfw.tables.read import read_table
 
         if horizon is not None:

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import banditfw
+from banditfw._core.files import claim, refuse_overwrite
 from banditfw._core.messages import counted
-from banditfw._core.outputs import claim, refuse_overwrite
 from banditfw.cli import options as flag
 from banditfw.cli.options import bounds_in, given
 from banditfw.cli.terminal import note, print_summary, say
@@ -73,10 +73,10 @@ def tell(
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
     """
     from banditfw.studies.sheet import Intent
-    from banditfw.studies.study import Study, tell_sheet
+    from banditfw.studies.study import Study
 
     intent = Intent(correct, as_made, new_runs)
-    told, n_noted = tell_sheet(Study.open(study), file, intent, date, reading)
+    told, n_noted = Study.open(study)._tell(file, intent, date, reading)
     more = {
         "added without a ticket": told.added,
         "corrected" if correct else "completed": told.corrected,
@@ -89,9 +89,7 @@ def tell(
 
 def pending(study: flag.StudyFile, out: flag.Out = None, show: flag.Show = None) -> None:
     """Write the open tickets as a sheet again."""
-    from banditfw.studies.study import Study, write_pending
-
-    write_pending(Study.open(study), show or (), out or sys.stdout)
+    banditfw.Study.open(study)._pending(show or (), out or sys.stdout)  # without loading pandas
 
 
 def discard(
@@ -166,15 +164,13 @@ def report(
         claim(plot, PICTURE)
     if half_width is not None and out is None:
         raise ValueError("--half-width goes with --out")
-    from banditfw.studies.study import Study, findings_of
-
     question = given(level=level, where=where, total=total, max_change=max_change, by=by)
     question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
     question |= given(bounds=bounds_in(bounds), context=context, weights=weight)
     question |= given(quantile=quantile, adjust=adjust, anytime=anytime or None, decimal=decimal)
     question |= given(rank=rank or None, maximize=maximize, classifier=classifier)
-    opened = Study.open(study)
-    found = findings_of(opened, question, out, half_width)
+    opened = banditfw.Study.open(study)
+    found = opened._write_report(out, half_width, question) if out else opened._findings(question)
     if plot is not None:
         _draw(found, opened, plot)
     summary = found.summary()

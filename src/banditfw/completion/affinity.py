@@ -8,28 +8,27 @@ Turrin's PureSVD. Busy users and popular items are weighed down first, or they w
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils.extmath import randomized_svd
 
-from banditfw._core.types import Array, Indices
+from banditfw._core.types import Array, Indices, Shape
+from banditfw.completion import tuning
 
-_MAX_RANK = 64
-_POPULAR = 0.1  # the share of the chances that goes by popularity alone
-_TESTED_USERS = 300
-_EVIDENCE = 3.0  # the gain in log likelihood from which the pattern is believed
 _TIE_BREAK = 1e-9
+_MAX_BUFFERED = 2**24  # pairs, beyond which those that repeat are worth removing
 
 
 class Affinity:
-    """The smoothed pattern, mixed with equal chances as far as a held-out tenth asks for that."""
+    """Each item's probability of being a user's next: the SVD's, mixed with a uniform one."""
 
     def __init__(self, rated: Any) -> None:
         self._pattern = _Pattern(rated.astype(float))
-        self._belief = max(_belief_in(rated.astype(float)), _TIE_BREAK)
+        self._weight = max(_mixing_weight(rated.astype(float)), _TIE_BREAK)
 
-    def chances(self, own: Indices) -> Array:
-        """Return the chance that each item is the next of a user who has rated these."""
-        chances = self._pattern.chances(own)
-        return self._belief * chances + (1 - self._belief) / chances.size
+    def probabilities(self, own: Indices) -> Array:
+        """Return the probabilities for a user who has rated the items `own`."""
+        probabilities = self._pattern.probabilities(own)
+        return self._weight * probabilities + (1 - self._weight) / probabilities.size
 
 
 class _Pattern:
@@ -37,24 +36,26 @@ class _Pattern:
         by_user, by_item = rated.sum(axis=1).clip(1), rated.sum(axis=0)
         self._popularity, self._scales = by_item + 0.5, by_item.clip(1) ** 0.25
         weighed = (rated / np.sqrt(by_user)[:, None] / self._scales).tocsr()
-        rank = min(_MAX_RANK, max(min(rated.shape) // 4, 2))
+        rank = min(tuning.AFFINITY.max_rank, max(min(rated.shape) // 4, 2))
         _, values, right = randomized_svd(weighed, rank + 1, n_iter=4, random_state=0)
-        # The first value that is left out stands for the noise, and those near it fade.
+        # The first singular value that is dropped estimates the noise. Those near it are shrunk.
         noise = values[rank] if values.size > rank else 0.0
         is_kept = values > max(noise, 1e-9 * values[0])
         self._factors = right[is_kept].T * np.sqrt(1 - (noise / values[is_kept]) ** 2)
 
-    def chances(self, own: Indices) -> Array:
+    def probabilities(self, own: Indices) -> Array:
         taste = (1 / self._scales[own]) @ self._factors[own]
         smoothed, popular = (self._factors @ taste * self._scales).clip(0), self._popularity.copy()
         smoothed[own] = popular[own] = 0
         shares = (x / max(x.sum(), 1e-9) for x in (smoothed, popular))
-        chances = (1 - _POPULAR) * next(shares) + _POPULAR * next(shares)
-        return chances / (chances.sum() or 1.0)
+        probabilities = (1 - tuning.AFFINITY.popularity) * next(
+            shares
+        ) + tuning.AFFINITY.popularity * next(shares)
+        return probabilities / (probabilities.sum() or 1.0)
 
 
-def _belief_in(rated: Any) -> float:
-    """Return the weight on the pattern, against equal chances, that best foretells hidden pairs."""
+def _mixing_weight(rated: Any) -> float:
+    """Return the SVD's weight in the mixture that best predicts a held-out tenth of the pairs."""
     rng, hidden = np.random.default_rng(0), rated.copy()
     hidden.data[rng.random(hidden.nnz) >= 0.1] = 0
     hidden.eliminate_zeros()
@@ -62,13 +63,45 @@ def _belief_in(rated: Any) -> float:
     if not (hidden.nnz and shown.nnz):
         return 0.0
     pattern, lifts = _Pattern(shown), []
-    for user in rng.permutation(np.flatnonzero(np.diff(hidden.indptr)))[:_TESTED_USERS]:
+    for user in rng.permutation(np.flatnonzero(np.diff(hidden.indptr)))[
+        : tuning.AFFINITY.n_test_users
+    ]:
         own = items_of(shown, user)
-        lifts.append(pattern.chances(own)[items_of(hidden, user)] * (rated.shape[1] - own.size))
-    beliefs = np.linspace(0, 0.99, 100)
-    gains = np.log1p(np.outer(beliefs, np.concatenate(lifts) - 1)).sum(axis=1)
-    return float(beliefs[gains.argmax()]) if gains.max() > _EVIDENCE else 0.0
+        lifts.append(
+            pattern.probabilities(own)[items_of(hidden, user)] * (rated.shape[1] - own.size)
+        )
+    weights = np.linspace(0, 0.99, 100)
+    gains = np.log1p(np.outer(weights, np.concatenate(lifts) - 1)).sum(axis=1)
+    return float(weights[gains.argmax()]) if gains.max() > tuning.AFFINITY.min_evidence else 0.0
 
 
 def items_of(rated: Any, user: int) -> Indices:
     return rated.indices[rated.indptr[user] : rated.indptr[user + 1]]
+
+
+class RatedPairs:
+    """Who rated what. New pairs go into a buffer, and join the sparse matrix when it is read."""
+
+    def __init__(self, matrix: Any = None) -> None:
+        self._matrix = scipy.sparse.csr_array((0, 0), dtype=bool) if matrix is None else matrix
+        self._buffer, self._n_buffered = np.zeros((2, 0), "i4"), 0
+
+    def add(self, users: Indices, items: Indices, shape: Shape) -> None:
+        if self._n_buffered + users.size > self._buffer.shape[1]:
+            if self._n_buffered > max(_MAX_BUFFERED, self._matrix.nnz):
+                self.matrix(shape)
+            old, self._buffer = self._buffer, np.zeros((2, 4 * self._n_buffered + users.size), "i4")
+            self._buffer[:, : self._n_buffered] = old[:, : self._n_buffered]
+        start, self._n_buffered = self._n_buffered, self._n_buffered + users.size
+        self._buffer[0, start : self._n_buffered], self._buffer[1, start : self._n_buffered] = (
+            users,
+            items,
+        )
+
+    def matrix(self, shape: Shape) -> Any:
+        if self._n_buffered:
+            pairs = np.ones(self._n_buffered, bool), tuple(self._buffer[:, : self._n_buffered])
+            self._matrix.resize(shape)
+            self._matrix += scipy.sparse.csr_array(pairs, shape=shape)
+            self._buffer, self._n_buffered = np.zeros((2, 0), "i4"), 0
+        return self._matrix

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from banditfw._core.jit.marks import inlined, shared
+from banditfw._core.jit.marks import compiled, shared
 from banditfw._core.labels import encode, plain_label
 from banditfw._core.types import Indices
 
@@ -88,13 +88,13 @@ class Ids:
 
     def refuse_other_types(self, names: list[Hashable]) -> None:
         """The user 1 is not the user "1", and taking one for a newcomer would pass unnoticed."""
-        strangers = [x for x in names if type(x) not in self._types and x not in self.numbers]
-        spelt = {_spelling(name): name for name in self.names} if strangers else {}
-        if spelt and (namesakes := [name for name in strangers if _spelling(name) in spelt]):
-            name, twin = namesakes[0], spelt[_spelling(namesakes[0])]
+        of_new_type = [x for x in names if type(x) not in self._types and x not in self.numbers]
+        spelt = {_spelling(name): name for name in self.names} if of_new_type else {}
+        if spelt and (namesakes := [name for name in of_new_type if _spelling(name) in spelt]):
+            name, known = namesakes[0], spelt[_spelling(namesakes[0])]
             raise ValueError(
                 f"the {self._noun} {name!r} is a {type(name).__name__}, but the model knows "
-                f"{twin!r}, a {type(twin).__name__}: give ids in one type"
+                f"{known!r}, a {type(known).__name__}: give ids in one type"
             )
 
 
@@ -118,14 +118,14 @@ def _slot(table: Indices, id: Any) -> Any:
     return slot
 
 
-@inlined
+@compiled
 def _insert(table: Indices, pairs: Indices) -> None:
     for k in range(len(pairs)):
         slot = _slot(table, pairs[k, 0])
         table[slot, 0], table[slot, 1] = pairs[k, 0], pairs[k, 1]
 
 
-@inlined
+@compiled
 def _find(table: Indices, ids: Indices, numbers: Indices) -> int:
     """Write the ids' numbers, and return how many are not known."""
     n_unknown = 0

@@ -9,10 +9,9 @@ from banditfw._core.labels import storable
 from banditfw._core.low_rank import zero
 from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array, Indices, Shape
-from banditfw.completion.affinity import Affinity, items_of
+from banditfw.completion.affinity import Affinity, RatedPairs, items_of
 from banditfw.completion.ids import Ids
 from banditfw.completion.offline import Ratings, TableFit
-from banditfw.completion.rated import RatedPairs
 from banditfw.completion.units import ItemUnits
 from banditfw.completion.values import no_extremes, with_values
 from banditfw.online.factored.filter import FactorFilter, nuclear_norm
@@ -69,7 +68,7 @@ class Model:
         self._filter.learn(*ratings)
         if self.radius:
             self._n_unconfined += ratings.values.size
-            if self._n_unconfined >= sum(self.shape):  # they pay for a pass over the rows
+            if self._n_unconfined >= sum(self.shape):  # so that its cost is amortised
                 self._filter.confine(self.radius)
                 self._n_unconfined = 0
 
@@ -111,17 +110,17 @@ class Model:
         rated = self._rated.matrix(self.shape)
         own = items_of(rated, row) if row >= 0 else items[:0]
         self._affinity = self._affinity or Affinity(rated)
-        scores = self._affinity.chances(own) * self._liking(np.full_like(items, row), items)
+        scores = self._affinity.probabilities(own) * self._liking(np.full_like(items, row), items)
         items = np.delete(items, own)
         if n < items.size:
             items = items[scores[items] >= np.partition(scores[items], -n)[-n]]
         return items[np.argsort(-scores[items], kind="stable")[:n]]
 
     def _liking(self, users: Indices, items: Indices) -> Any:
-        """Return the square of each predicted rating's place on the scale.
+        """Return each predicted rating's position on the scale from 0 to 1, squared.
 
-        Counts crowd at their lowest value, which is no dislike. So a positive scale is taken to
-        reach as far below its mean as it does above.
+        Counts pile up at their lowest value, which does not mean dislike. So a positive scale is
+        extended as far below its mean as it reaches above.
         """
         lowest, highest = self.range
         if highest == lowest:

@@ -9,39 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from banditfw._core.jit.marks import inlined
+from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array, Indices
+from banditfw.completion import tuning
 
 _COUNT, _FIRST, _SUM, _SQUARES = range(4)  # the sums are of the differences from the first value
-_OPENING = 20_000  # values of a stream, after which the choice stands
-_ENOUGH = 5  # values, to judge an item by
-_NARROW = 20.0  # the table's variance over the typical item's, from which their units differ
-_APART = 5.0  # or an item's mean lies so many of its own standard deviations from the table's
-_SMALL = 8.0  # or, among few items, one's standard deviation is so many times less than the table's
 
 
 class ItemUnits:
     def __init__(self) -> None:
         self._sums = np.zeros((0, 4))
         self.differ = False
-        self._n_values, self._next_look = 0, 0.0
+        self._n_values, self._next_check = 0, 0.0
 
     def add(self, items: Indices, values: Array, n_items: int) -> bool:
         """Tell whether the units are new, so that learning must start afresh."""
-        if self._next_look == math.inf and not self.differ:
+        if self._next_check == math.inf and not self.differ:
             return False
         if n_items > len(self._sums):
             self._sums = np.vstack([self._sums, np.zeros((2 * n_items - len(self._sums), 4))])
         _accumulate(self._sums, items, values)
         self._n_values += values.size
-        if self._n_values < self._next_look:
+        if self._n_values < self._next_check:
             return False
-        is_first, before, self.differ = not self._next_look, self.differ, self._look()
-        self._next_look = 1.25 * self._n_values if self._n_values < _OPENING else math.inf
+        is_first, before, self.differ = not self._next_check, self.differ, self._units_differ()
+        self._next_check = (
+            1.25 * self._n_values if self._n_values < tuning.UNITS.max_values else math.inf
+        )
         return is_first or before != self.differ
 
     def settle(self) -> None:
-        self._next_look = math.inf
+        self._next_check = math.inf
 
     def to_filter(self, items: Indices, values: Array) -> Array:
         if not self.differ:
@@ -58,8 +56,8 @@ class ItemUnits:
             values[is_unknown] = np.average(_moments(self._sums)[0], weights=self._sums[:, _COUNT])
         return values
 
-    def _look(self) -> bool:
-        judged = self._sums[self._sums[:, _COUNT] >= _ENOUGH]
+    def _units_differ(self) -> bool:
+        judged = self._sums[self._sums[:, _COUNT] >= tuning.UNITS.min_count]
         if len(judged) < 2 or 2 * (n := judged[:, _COUNT].sum()) < self._n_values:
             return False
         shares, (means, variances) = judged[:, _COUNT] / n, _moments(judged)
@@ -67,17 +65,19 @@ class ItemUnits:
         whole = shares @ (variances + distances)
         narrowness = shares[varies] @ (np.log(whole or 1.0) - np.log(variances[varies]))
         # Among many items, or near the table's mean, some lie apart by chance.
-        is_apart = distances > np.maximum(_APART**2 * variances, whole / 25)
-        is_small = (_SMALL**2 * variances < whole) & (np.count_nonzero(self._sums[:, _COUNT]) <= 50)
+        is_apart = distances > np.maximum(tuning.UNITS.mean_distance**2 * variances, whole / 25)
+        is_small = (tuning.UNITS.sd_ratio**2 * variances < whole) & (
+            np.count_nonzero(self._sums[:, _COUNT]) <= 50
+        )
         stands_out = varies & (shares > 0.02) & (is_apart | is_small)
-        return bool(narrowness > math.log(_NARROW) or stands_out.any())
+        return bool(narrowness > math.log(tuning.UNITS.variance_ratio) or stands_out.any())
 
     def snapshot(self) -> tuple[Any, ...]:
-        return self._sums, self.differ, self._n_values, self._next_look
+        return self._sums, self.differ, self._n_values, self._next_check
 
     def resume(self, sums: Array, *others: Any) -> None:
         self._sums = np.array(sums, float).reshape(-1, 4)
-        self.differ, self._n_values, self._next_look = others
+        self.differ, self._n_values, self._next_check = others
 
 
 def _moments(sums: Array) -> tuple[Array, Array]:
@@ -86,7 +86,7 @@ def _moments(sums: Array) -> tuple[Array, Array]:
     return sums[:, _FIRST] + shifts, np.maximum(sums[:, _SQUARES] / counts - shifts**2, 0)
 
 
-@inlined
+@compiled
 def _accumulate(sums: Array, items: Indices, values: Array) -> None:
     for k in range(values.size):
         own = sums[np.uint32(items[k])]

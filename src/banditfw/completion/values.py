@@ -1,18 +1,18 @@
-"""Ratings, checked: they are finite, and none is a code such as 99 for a missing one."""
+"""Check ratings: they must be finite, and none may look like a code, such as 99, for missing."""
 
 from typing import Any
 
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import inlined
+from banditfw._core.jit.marks import compiled
 from banditfw._core.messages import keyword, listing
 from banditfw._core.types import Array
 
 _KEPT = 6  # distinct ratings at each end
 _FAR = 4.0  # a code lies this many times the width of the others' scale beyond it
 _FAR_IF_NEGATIVE = 0.3
-# It comes so often, or else the end of the scale comes so often. A long tail does neither.
+# A code occurs 3 times, or the last true value 30 times. A long tail does neither.
 _RECURS, _COMMON = 3, 30
 
 
@@ -61,7 +61,7 @@ def with_values(extremes: Array, values: Array, *, refuse_codes: bool) -> Array:
     return extremes
 
 
-@inlined
+@compiled
 def _tally(extremes: Array, values: Array, limit: float) -> tuple[int, int, int]:
     """Return the first row whose value is beyond the limit, or -1, and then `_count_codes`."""
     high, low = extremes[0, 0, -1], -extremes[1, 0, -1]
@@ -76,7 +76,7 @@ def _tally(extremes: Array, values: Array, limit: float) -> tuple[int, int, int]
     return -1, n_high, n_low
 
 
-@inlined
+@compiled
 def _count(top: Array, counts: Array, value: float) -> None:
     place = 0
     for k in range(_KEPT):
@@ -89,7 +89,7 @@ def _count(top: Array, counts: Array, value: float) -> None:
         counts[place] += 1
 
 
-@inlined
+@compiled
 def _count_codes(extremes: Array) -> tuple[int, int]:
     """Return how many of the highest ratings look like codes, and how many of the lowest."""
     top, bottom = extremes[0], extremes[1]
@@ -109,7 +109,7 @@ def _count_codes(extremes: Array) -> tuple[int, int]:
     return 0, 0
 
 
-@inlined
+@compiled
 def _is_gap(end: Array, n: int, width: float, far: float) -> bool:
     """Tell whether the outermost n values lie apart from a scale of this width."""
     if n == 0:

@@ -1,7 +1,7 @@
-"""Learn from a study's trials when a parameter is left out, as `C` is unless the model is an SVM.
+"""Learn conditional parameters from trials: `C`, say, exists only if the model is an SVM.
 
-Such a parameter is held at a resting value there. Settings that differ only in parameters which
-have no part in them are then one setting, to the model too.
+An inactive parameter is held at a fixed value. Settings that differ only in inactive parameters are
+then one setting, to the model too.
 """
 
 import math
@@ -14,18 +14,18 @@ from banditfw._core.types import Array, Mask
 from banditfw.search.space.constraints import (
     Comparison,
     Constraint,
-    Either,
+    Disjunction,
     Excluded,
     names_of,
     outside,
 )
-from banditfw.search.space.variables import Choice, Range, Variable, codec_of
+from banditfw.search.space.variables import Choice, Range, Variable
 
-Cue = Comparison | Excluded  # a condition on one other parameter
+Condition = Comparison | Excluded  # a condition on one other parameter
 
 
-def resting_value(variable: Variable) -> Any:
-    """A choice rests at an option of its own, its last, and a number in the middle."""
+def inactive_value(variable: Variable) -> Any:
+    """Return an inactive parameter's value: a choice's extra last option, or a range's middle."""
     if isinstance(variable, Choice):
         return variable.options[-1]
     assert isinstance(variable, Range)
@@ -34,8 +34,11 @@ def resting_value(variable: Variable) -> Any:
     return lower + step * round((middle - lower) / step) if step else middle
 
 
-class Conditions:
-    """`present` has the settings of all trials, and `finished` those that will get no more."""
+class ConditionalParameters:
+    """For each optional parameter, the conditions on the others under which it is inactive.
+
+    `present` has the settings of all trials, and `finished` marks those that will get no more.
+    """
 
     def __init__(
         self,
@@ -44,89 +47,99 @@ class Conditions:
         present: Sequence[Mapping[str, Any]],
         finished: Mask,
     ) -> None:
-        self._variables, self._cues = variables, dict[str, list[Cue]]()
+        self._variables, self._absent_if = variables, dict[str, list[Condition]]()
         has = {name: np.array([name in x for x in present], bool) for name in variables}
         columns = {name: np.array([self._coded(name, x) for x in present]) for name in variables}
         parents = [name for name in variables if name not in optional]
         for name in sorted(optional, key=lambda name: -has[name].sum()):
-            cues = [x for other in parents for x in self._cues_in(other, columns[other][has[name]])]
-            self._cues[name] = _explanation(cues, columns, finished & ~has[name])
+            conditions = [
+                x for other in parents for x in self._unmet_by(other, columns[other][has[name]])
+            ]
+            self._absent_if[name] = _covering(conditions, columns, finished & ~has[name])
             parents.append(name)
 
     def constraints(self) -> list[Constraint]:
+        """Return constraints that hold each inactive parameter at its fixed value."""
         found: list[Constraint] = []
-        for name, cues in self._cues.items():
-            at_rest = self._taking(name, self._coded(name, {}))
-            found += [Either(name, (*self._failing(cue), at_rest)) for cue in cues]
-            if isinstance(at_rest, Excluded):
-                found.append(Either(name, (*cues, *self._failing(at_rest))))
+        for name, conditions in self._absent_if.items():
+            is_inactive = self._equal_to(name, self._coded(name, {}))
+            found += [
+                Disjunction(name, (*self._negated(condition), is_inactive))
+                for condition in conditions
+            ]
+            if isinstance(is_inactive, Excluded):
+                found.append(Disjunction(name, (*conditions, *self._negated(is_inactive))))
         return found
 
     def left_out(self, setting: Mapping[str, Any]) -> set[str]:
         """Return the parameters that a trial with this setting would not ask for."""
         columns = {name: np.array([self._coded(name, setting)]) for name in self._variables}
-        rules = self._cues.items()
-        return {name for name, cues in rules if any(_holds(x, columns)[0] for x in cues)}
+        rules = self._absent_if.items()
+        return {
+            name for name, conditions in rules if any(_holds(x, columns)[0] for x in conditions)
+        }
 
     def _coded(self, name: str, setting: Mapping[str, Any]) -> float:
         variable = self._variables[name]
-        return codec_of(variable).encode(name, setting.get(name, resting_value(variable)))
+        return variable._encode(name, setting.get(name, inactive_value(variable)))
 
-    def _cues_in(self, name: str, seen: Array) -> list[Cue]:
+    def _unmet_by(self, name: str, seen: Array) -> list[Condition]:
         """Return the conditions on a parameter that none of these of its values meets."""
         if isinstance(variable := self._variables[name], Choice):
-            return [self._taking(name, k) for k in range(len(variable.options)) if k not in seen]
+            return [self._equal_to(name, k) for k in range(len(variable.options)) if k not in seen]
         ends = seen.min(initial=math.inf), seen.max(initial=-math.inf)
         return [*outside(Comparison(name, {name: 1.0}, *ends))] if seen.size else []
 
-    def _taking(self, name: str, value: float) -> Cue:
+    def _equal_to(self, name: str, value: float) -> Condition:
         if isinstance(variable := self._variables[name], Choice):
             return Excluded(name, name, [k for k in range(len(variable.options)) if k != value])
         return Comparison(name, {name: 1.0}, value, value)
 
-    def _failing(self, cue: Cue) -> list[Cue]:
-        if isinstance(cue, Comparison):
-            return [*outside(cue)]
-        places = range(round(codec_of(self._variables[cue.name]).grid[1]) + 1)
-        return [cue._replace(places=[k for k in places if k not in cue.places])]
+    def _negated(self, condition: Condition) -> list[Condition]:
+        if isinstance(condition, Comparison):
+            return [*outside(condition)]
+        places = range(round(self._variables[condition.name]._grid[1]) + 1)
+        return [condition._replace(places=[k for k in places if k not in condition.places])]
 
 
-def _explanation(cues: list[Cue], columns: Mapping[str, Array], absent: Mask) -> list[Cue]:
-    """Pick a few cues that cover every absence, or none.
+def _covering(
+    conditions: list[Condition], columns: Mapping[str, Array], absent: Mask
+) -> list[Condition]:
+    """Pick, greedily, conditions that between them cover every absence, or return none.
 
-    A bound must cover all that is left, since one that covers a part does so by chance.
+    A numeric bound must cover all the absences left, since it could cover some by chance.
     """
     picked, left = [], absent.copy()
     while left.any():
-        covers = [_holds(cue, columns) & left for cue in cues]
+        covers = [_holds(condition, columns) & left for condition in conditions]
         worth = [
-            cover.sum() + 0.5 if isinstance(cue, Excluded) else left.sum() * cover[left].all()
-            for cue, cover in zip(cues, covers, strict=True)
+            cover.sum() + 0.5 if isinstance(condition, Excluded) else left.sum() * cover[left].all()
+            for condition, cover in zip(conditions, covers, strict=True)
         ]
         if max(worth, default=0) < 1:
             return []
-        picked.append(_tightened(cues[best := int(np.argmax(worth))], columns, left))
+        picked.append(_tightened(conditions[best := int(np.argmax(worth))], columns, left))
         left &= ~covers[best]
     return picked
 
 
-def _tightened(cue: Cue, columns: Mapping[str, Array], covered: Mask) -> Cue:
-    """A bound claims no more than was seen."""
-    if isinstance(cue, Excluded):
-        return cue
-    seen = _column_of(cue, columns)[covered]
-    ends = (seen.min(), math.inf) if math.isinf(cue.most) else (-math.inf, seen.max())
-    return Comparison(cue.text, cue.weights, *map(float, ends))  # type: ignore[arg-type]
+def _tightened(condition: Condition, columns: Mapping[str, Array], covered: Mask) -> Condition:
+    """Narrow a numeric bound to the values at which the parameter was seen to be absent."""
+    if isinstance(condition, Excluded):
+        return condition
+    seen = _column_of(condition, columns)[covered]
+    ends = (seen.min(), math.inf) if math.isinf(condition.most) else (-math.inf, seen.max())
+    return Comparison(condition.text, condition.weights, *map(float, ends))  # type: ignore[arg-type]
 
 
-def _column_of(cue: Cue, columns: Mapping[str, Array]) -> Array:
-    (name,) = names_of(cue)
+def _column_of(condition: Condition, columns: Mapping[str, Array]) -> Array:
+    (name,) = names_of(condition)
     return columns[name]
 
 
-def _holds(cue: Cue, columns: Mapping[str, Array]) -> Mask:
-    values = _column_of(cue, columns)
-    if isinstance(cue, Excluded):
-        return ~np.isin(values, cue.places)
-    inside = (values >= cue.least) & (values <= cue.most)
-    return inside & ~(cue.is_strict & np.isin(values, [cue.least, cue.most]))
+def _holds(condition: Condition, columns: Mapping[str, Array]) -> Mask:
+    values = _column_of(condition, columns)
+    if isinstance(condition, Excluded):
+        return ~np.isin(values, condition.places)
+    inside = (values >= condition.least) & (values <= condition.most)
+    return inside & ~(condition.is_strict & np.isin(values, [condition.least, condition.most]))

@@ -1,4 +1,4 @@
-"""The model of costly experiments as a sampler of Optuna."""
+"""Bayesian optimisation by `Optimizer`'s model, as a sampler of Optuna."""
 
 import itertools
 import threading
@@ -12,10 +12,9 @@ import numpy as np
 from banditfw._core.checks import require_extra
 from banditfw._core.messages import ALIKE, misspelt, nearest, quoted, warn
 from banditfw._core.types import Array, Seed
-from banditfw.search.goals import read_weights
+from banditfw.search.problem.goals import read_weights
 from banditfw.search.space.constraints import Constraint, pinned_at
 from banditfw.search.space.parsing import listed
-from banditfw.search.space.variables import codec_of
 from banditfw.search.strategy import Recommendation
 
 require_extra("optuna")
@@ -30,16 +29,17 @@ from banditfw.integration.optuna_history import (  # noqa: E402
     StudyHistory,
     StudySearch,
     all_trials,
+    has_reports,
     known_distributions,
+    signs_of,
 )
-from banditfw.integration.optuna_opening import opening_value  # noqa: E402
-from banditfw.integration.optuna_results import constraints_of, has_reports, signs_of  # noqa: E402
 from banditfw.integration.optuna_space import (  # noqa: E402
     Distributions,
     Translation,
     alias,
     at_share,
     constrained_names,
+    first_value,
 )
 
 _CHOOSING = threading.Lock()  # so that each thread sees the trials that the others have opened
@@ -138,7 +138,7 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
             return at_random.sample_independent(study, trial, param_name, param_distribution)
         share = 1.0 if trial.number == 0 else rng.random()
         chosen = _fixed_params(study, trial) | trial.params
-        if found := opening_value(param_name, known, chosen, self._constraints, share):
+        if found := first_value(param_name, known, chosen, self._constraints, share):
             return found[0]
         _note(study, trial, UNMET, [param_name, distribution_to_json(param_distribution)])
         Translation(known, self._constraints).space()  # raises if no trial could meet them
@@ -157,9 +157,10 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         return StudyHistory(study, self._declared | dict(given or {}), self._constraints)
 
     def _plan(self, history: StudyHistory, trial: Any, fixed: dict[str, Any]) -> tuple[Any, Any]:
-        """An earlier trial that has no plan yet is being planned elsewhere, from the same results.
+        """Return a trial's parameters, and the positions of the dependent ones in their ranges.
 
-        It will take the first choice, so this one takes the next.
+        An earlier running trial without a plan is being planned by another process, from the same
+        results. That one will take the batch's first point, so this one takes the next.
         """
         others = [x for x in history.trials if x.number != trial.number]
         search = history.search(self._entropy, others, forecasts=True)
@@ -169,34 +170,36 @@ class OptunaSampler(optuna.samplers.BaseSampler):  # type: ignore[misc]
         rows = campaign.ask(1 + len({*running} - campaign.trials.rows.keys()), where)
         if not rows:  # Optuna wants a trial even when every setting has been tried
             return search.outward(campaign.recommend(where).point)
-        # The model likes to run a doubtful result again, which most objectives would only repeat.
+        # The model may ask for a replicate, which would teach nothing if the objective is exact.
         later = (row for _ in range(_ATTEMPTS) for row in campaign.ask(1, where))
         plans = (search.outward(row.point) for row in itertools.chain(rows[-1:], later))
         tried = [x.params for x in others]
         return next((x for x in plans if x[0] not in tried), search.outward(rows[-1].point))
 
     def _best(self, study: Any, weights: Sequence[float] | None) -> tuple[Any, list[Any]]:
-        """Return the recommended trial and the front's.
+        """Return the recommended trial, and the trials on the Pareto front.
 
-        The trials that met their constraints are looked at alone where the model vouches for none
-        of them, or where constraints do not say by how much they were met.
+        The model is fitted to the feasible trials alone if the constraints give no margins, or if a
+        fit to all trials recommends none of them.
         """
         history = self._history(study)
         complete = [x for x in history.trials if x.state == TrialState.COMPLETE]
-        feasible = [x for x in complete if all(c <= 0 for c in constraints_of(x).values())]
+        feasible = [x for x in complete if all(c <= 0 for c in x.constraints.values())]
         if not feasible:
             lack = "has met its constraints" if complete else "is complete"
             raise ValueError(f"there is nothing to recommend: no trial {lack}")
         if not history.distributions:
             return study.best_trials[0], study.best_trials
-        is_graded = any(c < 0 for x in complete for c in constraints_of(x).values())
+        has_margins = any(c < 0 for x in complete for c in x.constraints.values())
         unpruned = [x for x in history.trials if not has_reports(x)]
-        for trials in (unpruned if is_graded or feasible == complete else feasible, feasible):
+        for trials in (unpruned if has_margins or feasible == complete else feasible, feasible):
             search = history.search(self._entropy, trials, forecasts=False)
             found = _recommended(search, weights)
-            if not found.doubt and (best := _trials_at(search, feasible, found.point[None])):
-                return _unbeaten(study, best[0], _trials_at(search, feasible, found.trade_offs))
-        reason = found.doubt or "no trial lies within the present ranges and constraints"
+            if not found.refusal and (best := _trials_at(search, feasible, found.point[None])):
+                return _non_dominated(
+                    study, best[0], _trials_at(search, feasible, found.trade_offs)
+                )
+        reason = found.refusal or "no trial lies within the present ranges and constraints"
         raise ValueError(f"there is nothing to recommend: {reason}")
 
 
@@ -209,8 +212,8 @@ def _recommended(search: StudySearch, weights: Sequence[float] | None) -> Recomm
     return search.campaign.recommend(weights=read_weights(goals, named))
 
 
-def _unbeaten(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:
-    """The model's smoothing can make a trade-off of two trials, of which one plainly wins."""
+def _non_dominated(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:
+    """Drop trials that the model puts on the front, but whose observed values are dominated."""
     losses = np.array([x.values for x in front]) * signs_of(study)
     kept = moocore.is_nondominated(losses)
     if not kept[place := front.index(best)]:
@@ -220,10 +223,11 @@ def _unbeaten(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:
 
 def _trials_at(search: StudySearch, trials: Sequence[Any], points: Array) -> list[Any]:
     """Return one of these trials for each point that has one."""
-    rows = search.campaign.trials.rows
+    rows, system = search.campaign.trials.rows, search.campaign.problem.layout.system
     told = [x for x in trials if (row := rows.get(x.number + 1)) and row.status == "told"]
-    by_point = {rows[x.number + 1].point.tobytes(): x for x in told}
-    return [by_point[key] for point in points if (key := point.tobytes()) in by_point]
+    firsts = system.first_of_same(np.vstack([points, *(rows[x.number + 1].point for x in told)]))
+    by_setting = dict(zip(firsts[len(points) :], told, strict=True))
+    return [by_setting[first] for first in firsts[: len(points)] if first in by_setting]
 
 
 def _fixed_params(study: Any, trial: Any) -> dict[str, Any]:
@@ -233,12 +237,12 @@ def _fixed_params(study: Any, trial: Any) -> dict[str, Any]:
 
 
 def _pins(history: StudyHistory, search: StudySearch, fixed: dict[str, Any]) -> list[Constraint]:
-    """A value that its range does not allow is heeded only where a constraint names it."""
+    """Return constraints that hold fixed parameters. Skip one out of range, unless constrained."""
     setting, system = search.translation.inward(fixed, {}), search.campaign.problem.layout.system
     pins: list[Constraint] = []
     for name in sorted(fixed.keys() - {*history.optional}):
         if (key := alias(name)) in setting:
-            value = codec_of(search.translation.variables[key]).encode(key, setting[key])
+            value = search.translation.variables[key]._encode(key, setting[key])
             if (
                 name in history.tied
                 or system.on_levels(system.lower * 0 + value)[system.place[key]]
@@ -269,4 +273,4 @@ def _check_met(text: str, trial: Any, known: Distributions) -> None:
 
 def _note(study: Any, trial: Any, key: str, value: Any) -> None:
     # Optuna's own samplers store their notes this way; it has no public one.
-    study._storage.set_trial_system_attr(trial._trial_id, key, value)  # noqa: SLF001
+    study._storage.set_trial_system_attr(trial._trial_id, key, value)

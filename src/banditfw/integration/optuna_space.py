@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+from banditfw._core.types import Array
+from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.layout import Layout, central
 from banditfw.search.space.parsing import names_in
-from banditfw.search.space.space import TAKEN_NAMES, Space
+from banditfw.search.space.space import TAKEN_NAMES, Space, layout_of
 from banditfw.search.space.variables import MAX_STEPS, Choice, Range, describe
 
 Distributions = Mapping[str, Any]
-
 _SHARE = FloatDistribution(0, 1)
 _latest_space: dict[str, Space] = {}
+_WIDE = 100  # a nearly free parameter ranges this many times as far as those that were seen
 
 
 class Axis:
-    """A float on a log scale is searched as its logarithm, unless a constraint names it.
+    """One parameter as a variable. A log-scale float is searched as its log, unless constrained.
 
     An `optional` choice has one more option, for the trials that leave it out.
     """
@@ -79,9 +82,10 @@ def at_share(share: float, distribution: Any) -> Any:
 
 
 class Translation:
-    """It keeps the constraints whose names are all among the distributions.
+    """The map between Optuna's parameters and a `Space`: `inward` to the space, `outward` back.
 
-    A `dependent` parameter is known by its share of its range.
+    It keeps the constraints whose names are all among the distributions. A `dependent` parameter is
+    represented by its position within its range, from 0 to 1.
     """
 
     def __init__(
@@ -105,7 +109,7 @@ class Translation:
         self.variables = {alias(name): axis.as_variable() for name, axis in self._axes.items()}
 
     def space(self, further: Sequence[Any] = ()) -> Space:
-        """It is kept from one trial to the next, since it takes time to spread points over it."""
+        """Return the space. The latest one is cached, since spreading points over it takes time."""
         constraints = [*self._constraints, *further]
         key = repr((describe(self.variables), constraints))
         if (found := _latest_space.get(key)) is None:
@@ -133,10 +137,74 @@ class Translation:
 
 
 def constrained_names(constraints: Collection[str], known: Distributions) -> set[str]:
-    """In `mixer == rotor`, only the first word is a name."""
+    """Return the parameters that constraints name. In `mixer == rotor`, that is only `mixer`."""
     choices = [name for name, x in known.items() if isinstance(x, CategoricalDistribution)]
     return {name for text in constraints for name in names_in(text, choices)}
 
 
 def alias(name: str) -> str:
     return f"{name} (parameter)" if name in TAKEN_NAMES or not name.strip() else name
+
+
+def first_value(
+    name: str,
+    known: Distributions,
+    chosen: Mapping[str, Any],
+    constraints: Sequence[str],
+    share: float,
+) -> tuple[Any] | None:
+    """Choose a constrained parameter in a first trial, before the later ones' ranges are known.
+
+    The value leaves room to meet the constraints; None means that earlier choices left none. An
+    unseen parameter is assumed to have this one's range, or else to start at 0, or else to be
+    nearly unbounded.
+    """
+    names, own = constrained_names(constraints, known), known[name]
+    seen = {other: known[other] for other in sorted(names & known.keys())}
+    if isinstance(own, CategoricalDistribution):
+        guesses, seen = [None], {name: own}
+    else:
+        numbers = [x for x in seen.values() if not isinstance(x, CategoricalDistribution)]
+        size = max(abs(end) for x in numbers for end in (x.low, x.high)) or 1.0
+        far = _WIDE * size
+        guesses = [own, *(FloatDistribution(*ends) for ends in ((0, size), (0, far), (-far, far)))]
+        seen = {other: _pinned(x, chosen.get(other)) for other, x in seen.items() if x in numbers}
+    for guess in guesses:
+        unseen: Any = dict.fromkeys(sorted(names - known.keys()), guess) if guess else {}
+        unseen = {other: _pinned(x, chosen.get(other)) for other, x in unseen.items()}
+        with contextlib.suppress(ValueError):
+            translation = Translation(seen | unseen, _readable(constraints, seen, guess))
+            layout = layout_of(translation.space())
+            params, _ = translation.outward(layout.point(_leaving_room(layout, name, share)))
+            return (params[name],)
+    return None
+
+
+def _leaving_room(layout: Layout, name: str, share: float) -> Array:
+    """Go `share` of the way from the middle to the most that this parameter of a sum can take.
+
+    Going all the way leaves the others their minimum, which fits whatever their upper bounds are.
+    """
+    ranges, j = layout.ranges, layout.ranges.place[name]
+    middle = central(layout.whole.pool, ranges)
+    if ranges.unordered[j]:
+        return middle
+    far = ranges.upper if layout.amounts[j] else (ranges.lower + middle) / 2
+    level = ranges.snapped(middle + share * (far - middle))[j]
+    found = nearest_point(ranges.pinned(j, level), middle.copy())
+    return middle if found is None else found
+
+
+def _pinned(distribution: Any, value: float | None) -> Any:
+    return distribution if not isinstance(value, int | float) else FloatDistribution(value, value)
+
+
+def _readable(constraints: Sequence[str], seen: Distributions, guess: Any) -> list[str]:
+    """Leave out what may be about a choice that has not come yet, such as `mixer != rotor`."""
+    return [
+        text
+        for text in constraints
+        if not guess
+        or constrained_names([text], seen) & seen.keys()
+        or any(x in text for x in "<>+")
+    ]

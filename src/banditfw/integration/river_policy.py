@@ -8,42 +8,36 @@ from banditfw._core import checks
 from banditfw._core.jit.marks import Kernel, arrays_in
 from banditfw._core.messages import quoted
 from banditfw._core.types import Indices
-from banditfw.bandits.evidence import Evidence, check_value
-from banditfw.bandits.objectives.objective import Objective
-from banditfw.bandits.objectives.of_means import Linear
-from banditfw.bandits.ucb import OptimisticVertex, UCBFrankWolfe, parts_of
+from banditfw.bandits.evidence import check_value
+from banditfw.bandits.objectives.objective import Linear, Objective
+from banditfw.bandits.ucb import UCBFrankWolfe
 
 checks.require_extra("river")
 from river.bandit.base import Policy  # noqa: E402
 
 
 class _Rule:
-    """river copies a policy one attribute at a time, so all that shares arrays is in this one."""
+    """All state that shares arrays, in one object, since river copies attributes one at a time."""
 
     def __init__(self, allocator: UCBFrankWolfe) -> None:
-        self.policy = policy = parts_of(allocator).policy
-        self._counts = np.ones(policy.scores.size)
-        evidence = policy.evidence._replace(counts=self._counts)
-        self._learn = Kernel(OptimisticVertex.learn, policy)
-        self._measure_noise = Kernel(Evidence.measure_noise, policy.evidence)
-        self._mark_neglected = Kernel(Evidence.mark_neglected, policy.evidence, policy.scores)
-        self._score = Kernel(type(policy.bounds).score, policy.bounds, evidence, policy.scores)
+        rule = allocator._rule
+        self.evidence, self._learn = rule.evidence, allocator._learn
+        self._choose = Kernel(type(rule).choose, rule)
 
     def learn(self, arm: int, value: float, mean: float) -> None:
-        self.policy.evidence.add_draws(arm, 1.0)
+        self.evidence.add_draws(arm, 1.0)
         self._learn(arm, value)
-        self.policy.evidence.means[arm] = mean
+        self.evidence.means[arm] = mean
 
     def best_of(self, arms: Indices) -> int:
-        """Return a place among the arms. Those that are never offered hold nothing up."""
-        counts, scores = self.policy.evidence.counts, self.policy.scores
-        if counts[arms].min() < max(self.policy.values_needed, 1) or not self._measure_noise():
-            return int(counts[arms].argmin())
-        if self._mark_neglected() and np.isfinite(scores[arms]).any():
-            return int(scores[arms].argmin())
-        np.maximum(counts, 1, out=self._counts)  # objectives divide by them
-        self._score()
-        return int(scores[arms].argmin())
+        """Objectives divide by the counts, so an arm that was never offered counts as drawn."""
+        absent = self.evidence.counts == 0
+        absent[arms] = False
+        self.evidence.counts[absent] = 1
+        try:
+            return self._choose(arms)
+        finally:
+            self.evidence.counts[absent] = 0
 
 
 class RiverPolicy(Policy):  # type: ignore[misc]
@@ -100,7 +94,7 @@ class RiverPolicy(Policy):  # type: ignore[misc]
 
     def _place(self, arm_id: Hashable) -> int:
         if arm_id not in self._places:
-            place, n_arms = len(self._places), self._rule.policy.scores.size
+            place, n_arms = len(self._places), self._rule.evidence.counts.size
             if self.objective is None and place == n_arms:
                 self._grow(2 * n_arms)
             elif self.objective is not None:
@@ -115,6 +109,6 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         return _Rule(UCBFrankWolfe(objective, noise_scale=scale, width_exponent=exponent))
 
     def _grow(self, n_arms: int) -> None:
-        known, self._rule = arrays_in(self._rule.policy.evidence), self._built(Linear(n_arms))
-        for name, array in arrays_in(self._rule.policy.evidence).items():
+        known, self._rule = arrays_in(self._rule.evidence), self._built(Linear(n_arms))
+        for name, array in arrays_in(self._rule.evidence).items():
             array[: known[name].size] = known[name]

@@ -6,24 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import inlined, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine, dot, dot_with_difference, norm
+from banditfw.online import tuning
 from banditfw.online.centred_set import CentredSet
 from banditfw.online.dense_player import Rule
 from banditfw.online.factored.default import FactoredDefault
 from banditfw.online.factored.player import FactoredRule
-from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.kinds import Feedback, TwoPoint
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
-from banditfw.online.feedback.two_point import TwoPoint
 from banditfw.online.learner import OnlineLearner
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
-
-LEASH = 0.03  # how far the fast target may lie outside the set, as a share of its radius
-MIXING_STEP = 0.25  # times the slope over the root of its sum of squares
 
 
 class AdaptiveFrankWolfe(OnlineLearner):
@@ -34,7 +31,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
     regulariser's weight is 2 sqrt(sum |g|^2) / R, so the scale of the loss does not matter. Nor do
     units: each coordinate is measured by its range over the set, so set realistic bounds.
 
-    A gradient is cut back to three times the longest so far, and a lone wild reading is ignored.
+    A gradient is clipped to three times the longest so far, and a lone outlier is ignored.
 
     On a factored set it calls no oracle. It learns from a sparse gradient's entries by a Kalman
     filter on thin factors, and from any other gradient by a projected step. It finds the rank.
@@ -73,29 +70,29 @@ class AdaptiveFrankWolfe(OnlineLearner):
         super().__init__(domain, feedback, x0, seed, half_life=self._half_life)
 
     def _repeats_points(self) -> bool:
-        return isinstance(self._feedback, TwoPoint) and not self._probing.noisy
+        return isinstance(self._feedback, TwoPoint) and not self._feedback._noisy
 
     def _choose_geometry(self) -> Geometry:
-        return self._set.rescaled
+        return self.domain._rescaled
 
     def _make_rule(self, start: Array) -> Rule:
         if self._half_life is None:
-            return make_trackers(start, make_schedule(self._probing))
+            return make_trackers(start, make_schedule(self._feedback))
         return RecentredLeader(
             x=start,
             gradient_sum=np.zeros(start.size),
             centre_sum=np.zeros(start.size),
             regulariser=make_regulariser(self._half_life),
-            schedule=make_schedule(self._probing, self._half_life),
+            schedule=make_schedule(self._feedback, self._half_life),
         )
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
-        schedule = make_schedule(self._probing, self._half_life)
+        schedule = make_schedule(self._feedback, self._half_life)
         return FactoredDefault(schedule, region, start, self._stream, kept_share(self._half_life))
 
 
 def kept_share(half_life: float | None) -> float:
-    """Return k, by which all earlier gradients are multiplied each round."""
+    """Return the discount by which all earlier gradients are multiplied each round."""
     return 1.0 if half_life is None else float(0.5 ** (1 / half_life))
 
 
@@ -103,9 +100,9 @@ def kept_share(half_life: float | None) -> float:
 class Regulariser(NamedTuple):
     """The scalars that both dense rules share."""
 
-    root_sum_squares: Array  # sqrt(S)
-    weight: Array  # beta
-    keep: float  # k
+    root_sum_squares: Array  # of the gradients
+    weight: Array  # of the regulariser
+    keep: float  # the discount on all earlier rounds
 
     def absorb(self, gradient_norm: float, radius: float) -> float:
         """Take in a gradient, and return the weight that the current decision gets as a centre."""
@@ -124,8 +121,8 @@ class RecentredLeader(NamedTuple):
     """One Frank-Wolfe step a round towards the regularised leader, which may forget."""
 
     x: Array
-    gradient_sum: Array  # G
-    centre_sum: Array  # A
+    gradient_sum: Array
+    centre_sum: Array  # of the earlier decisions, each with the weight that it added
     regulariser: Regulariser
     schedule: ProbeSchedule
 
@@ -139,36 +136,35 @@ class RecentredLeader(NamedTuple):
         blend(self.centre_sum, keep, pull, self.x)
         weight = self.regulariser.weight[0]
         if weight > 1e-300:  # no gradient yet, or all forgotten: 1/weight would overflow
-            combine(region.target, 1 / weight, self.centre_sum, -1 / weight, self.gradient_sum)
-            region.step(self.x, region.target)
+            step = 1 / weight
+            region.set_direction(self.x, step, self.centre_sum, -step, self.gradient_sum)
+            region.lmo(region.direction, region.corner)
+            region.line_search(self.x, 0.0)
 
 
-@part
 class Tracker(NamedTuple):
-    iterate: Array  # y
-    goal: Array  # z
-
-    def follow(self, region: CentredSet, gradient: Array, kept: float, step: float) -> float:
-        """Move the target, step towards it, and return the duality gap before that step."""
-        _push(self.goal, region.direction, self.iterate, gradient, kept, step)
-        return region.descend(self.iterate, 0.0)
+    iterate: Array
+    target: Array  # the regularised leader, which may lie outside the set
 
 
 @part
 class TwoTrackers(NamedTuple):
     """Two Frank-Wolfe trackers, a slow and a fast one, mixed by online gradient descent.
 
-    Each follows a target that the gradients push about. The slow target may wind up far outside the
-    set, which steadies it on a face. The fast one is held just outside, so it can turn at once.
+    Each steps towards a target that sums the gradients, as in dual averaging. The slow target may
+    move far outside the set, which steadies its tracker on a face. The fast one is held just
+    outside, so it can turn at once.
     """
 
     x: Array
     slow: Tracker
     fast: Tracker
-    mixture: Array  # lambda, the fast tracker's share; and sqrt(H)
+    mixture: Array  # the fast tracker's share, and the root sum of squares of its slopes
     gradient_sum: Array  # kept only where it narrows noisy probes
     regulariser: Regulariser
     schedule: ProbeSchedule
+    fast_bound: float
+    mixing_step: float
 
     def probe_share(self, t: int) -> float:
         return self.schedule.share_at(t, self.gradient_sum, self.regulariser.root_sum_squares[0])
@@ -181,31 +177,40 @@ class TwoTrackers(NamedTuple):
         self.regulariser.absorb(norm(gradient), radius)
         weight = self.regulariser.weight[0]
         if weight > 1e-300:  # no gradient yet: 1/weight would overflow
-            self.slow.follow(region, gradient, before / weight, 1 / weight)
-            gap = self.fast.follow(region, gradient, before / weight, 1 / weight)
-            away = region.direction  # y - z, which is normal to the set at the vertex
-            square = dot(away, away)
-            excess = square - gap - LEASH * radius * np.sqrt(square)
+            direction, gap = region.direction, 0.0
+            for y, target in (self.slow, self.fast):
+                _push(target, direction, y, gradient, before / weight, 1 / weight)
+                region.lmo(direction, region.corner)
+                gap = region.line_search(y, 0.0)
+            # That last direction is normal to the set at the vertex, so it measures how far the
+            # fast target lies outside.
+            square = dot(direction, direction)
+            excess = square - gap - self.fast_bound * radius * np.sqrt(square)
             if excess > 0:
-                add(self.fast.goal, excess / square, away)
+                add(self.fast.target, excess / square, direction)
         share = self.mixture[0]
         combine(self.x, 1 - share, self.slow.iterate, share, self.fast.iterate)
 
     def remix(self, slope: float) -> None:
         self.mixture[1] = np.hypot(self.mixture[1], slope)
         if self.mixture[1] > 0:
-            share = self.mixture[0] - MIXING_STEP * slope / self.mixture[1]
+            share = self.mixture[0] - self.mixing_step * slope / self.mixture[1]
             self.mixture[0] = min(max(share, 0.0), 1.0)
 
 
 def make_trackers(start: Array, schedule: ProbeSchedule) -> TwoTrackers:
     slow, fast = (Tracker(start.copy(), start.copy()) for _ in range(2))
     mixture, gradient_sum = np.array([0.5, 0.0]), np.zeros(start.size)
-    return TwoTrackers(start, slow, fast, mixture, gradient_sum, make_regulariser(), schedule)
+    tuned = tuning.ADAPTIVE.fast_bound, tuning.ADAPTIVE.mixing_step
+    state = start, slow, fast, mixture, gradient_sum, make_regulariser()
+    return TwoTrackers(*state, schedule, *tuned)
 
 
-@inlined
-def _push(goal: Array, away: Array, y: Array, gradient: Array, kept: float, step: float) -> None:
-    for i in range(goal.size):
-        away[i] = kept * (y[i] - goal[i]) + step * gradient[i]
-        goal[i] = y[i] - away[i]
+@compiled
+def _push(
+    target: Array, direction: Array, y: Array, gradient: Array, kept: float, step: float
+) -> None:
+    """Move the target by one gradient, and write the direction from it to y."""
+    for i in range(target.size):
+        direction[i] = kept * (y[i] - target[i]) + step * gradient[i]
+        target[i] = y[i] - direction[i]

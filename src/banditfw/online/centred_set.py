@@ -4,12 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.jit.marks import inlined, part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import (
     add,
-    combine,
     dot_with_difference,
     exact_step,
     normalise,
@@ -26,10 +25,10 @@ class CentredSet(NamedTuple):
     shrink: float  # 1 - delta/r for the paper's K_delta
     calls: Indices  # of the oracle, in one entry
     # Scratch space.
-    target: Array
+    mean: Array
     direction: Array
-    outside: Array
-    corner: Array
+    outside: Array  # the direction in the units of the set itself
+    corner: Array  # the oracle's answer
 
     def lmo(self, direction: Array, out: Array) -> None:
         self.calls[0] += 1
@@ -42,18 +41,18 @@ class CentredSet(NamedTuple):
         elif self.shrink != 1:
             scale(out, self.shrink)
 
-    def step(self, x: Array, target: Array) -> None:
-        """Take one Frank-Wolfe step from x, with exact line search, on |x - target|^2 / 2."""
-        self.step_unless_close(x, target, 0.0)
+    def accumulate(self, total: Array, term: Array) -> None:
+        add(total, 1.0, term)
 
-    def step_unless_close(self, x: Array, target: Array, tolerance: float) -> bool:
-        """Take that step if the duality gap is above the tolerance, and tell whether it was."""
-        combine(self.direction, 1.0, x, -1.0, target)
-        return self.descend(x, tolerance) > tolerance
+    def set_direction(self, x: Array, a: float, first: Array, b: float, second: Array) -> None:
+        """Set `direction` to x - (a first + b second)."""
+        _subtract_combination(self.direction, x, a, first, b, second)
 
-    def descend(self, x: Array, tolerance: float) -> float:
-        """Do as `step_unless_close`, with x - target already in `direction`. Return the gap."""
-        self.lmo(self.direction, self.corner)
+    def line_search(self, x: Array, tolerance: float) -> float:
+        """Move x towards `corner`, on the quadratic with unit curvature and slope `direction`.
+
+        Return the duality gap before that step. If it is within the tolerance, x stays.
+        """
         gap = dot_with_difference(self.direction, x, self.corner)
         if gap > tolerance:
             _approach(x, exact_step(gap, squared_distance(x, self.corner)), self.corner)
@@ -81,19 +80,25 @@ def make_region(oracle: Any, geometry: Geometry, shrink: float) -> CentredSet:
     return CentredSet(oracle, geometry, shrink, np.zeros(1, np.int64), *scratch)
 
 
-@inlined
+@compiled
 def _approach(x: Array, share: float, vertex: Array) -> None:
     for i in range(x.size):
         x[i] += share * (vertex[i] - x[i])
 
 
-@inlined
+@compiled
 def _multiply(out: Array, x: Array, y: Array) -> None:
     for i in range(out.size):
         out[i] = x[i] * y[i]
 
 
-@inlined
+@compiled
 def _enter(x: Array, center: Array, per_unit: Array, shrink: float) -> None:
     for i in range(x.size):
         x[i] = shrink * (x[i] - center[i]) * per_unit[i]
+
+
+@compiled
+def _subtract_combination(out: Array, x: Array, a: float, y: Array, b: float, z: Array) -> None:
+    for i in range(out.size):
+        out[i] = x[i] - (a * y[i] + b * z[i])

@@ -6,7 +6,7 @@ import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.alignment import matched
-from banditfw._core.jit.marks import Kernel, arrays_in, is_numeric, refill, shared
+from banditfw._core.jit.marks import Kernel, arrays_in, is_numeric, refill
 from banditfw._core.types import Array
 from banditfw.online.centred_set import CentredSet
 from banditfw.online.feedback.prober import Prober
@@ -93,16 +93,13 @@ class DensePlayer(Player):
         refill(self._memory(), memory)
 
 
-@shared
 def _probe(prober: Prober, x: Array, share: float, frame: Array, points: Array) -> None:
     prober.ask(x, share, frame[1:], frame[0], points)
 
 
-@shared
 def _read(prober: Prober, gradient: Array, share: float, frame: Array, readings: Array) -> bool:
     return prober.read(share, frame[1:], readings, gradient)
 
 
-@shared
 def _update(rule: Rule, region: CentredSet, gradient: Array, t: int, frame: Array) -> None:
     rule.update(region, t, frame[0], gradient)

@@ -15,17 +15,14 @@ from banditfw.online.centred_set import make_region
 from banditfw.online.dense_player import DensePlayer, Rule
 from banditfw.online.factored.player import FactoredPlayer, FactoredRule, probing_geometry
 from banditfw.online.factored.region import drawn_in
-from banditfw.online.feedback.guard import make_guard
-from banditfw.online.feedback.kind import Feedback, probing_of
-from banditfw.online.feedback.monitor import make_monitor
+from banditfw.online.feedback.guards import make_guard, make_monitor
+from banditfw.online.feedback.kinds import Feedback, TwoPoint
 from banditfw.online.feedback.prober import Prober
-from banditfw.online.feedback.two_point import TwoPoint
-from banditfw.online.player import Player, Terms
-from banditfw.online.query import Query
+from banditfw.online.player import Player, Query, Terms
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
-from banditfw.sets.view import SetView
+from banditfw.sets.points import PointReader
 
 
 class OnlineLearner(Configured, Asker[Query]):
@@ -47,15 +44,15 @@ class OnlineLearner(Configured, Asker[Query]):
         seed: Seed,
         **settings: Any,
     ) -> None:
-        self.domain, self._set = domain, SetView(domain)
+        self.domain, self._reader = domain, PointReader(domain)
         if feedback is None:
             feedback = self._default_feedback()
         checks.instance("feedback", feedback, Feedback, "a kind of feedback such as TwoPoint()")
-        self._feedback, self._probing = feedback, probing_of(feedback)
+        self._feedback = feedback
         self._settings = {"domain": domain, **settings, "feedback": feedback}
-        self._set.require_any_direction(type(self).__name__)
+        self.domain._require_any_direction(type(self).__name__)
         self._stream = make_stream(seed)
-        factored = self._set.factored
+        factored = self.domain._factored
         self._player = (
             self._dense_player(x0) if factored is None else self._factored_player(factored, x0)
         )
@@ -64,35 +61,37 @@ class OnlineLearner(Configured, Asker[Query]):
     def _dense_player(self, x0: Any) -> Player:
         self._geometry = geometry = self._choose_geometry()
         prober = self._prober()
-        rule = self._make_rule(prober.shrink * geometry.chart.coordinates(self._set.start(x0)))
+        rule = self._make_rule(prober.shrink * geometry.chart.coordinates(self._reader.start(x0)))
         region = make_region(self._choose_oracle(), geometry, prober.shrink)
         return DensePlayer(rule, region, prober, self._terms())
 
     def _factored_player(self, region: FactoredSet, x0: Any) -> Player:
         if not self._can_factor:
-            self._set.require_dense(type(self).__name__)
-        if self._probing.n_directions is None:
+            self.domain._require_dense(type(self).__name__)
+        if self._feedback._directions is None:
             raise ValueError(
                 f"{self._feedback!r} reads a value for each entry, which a factored set has too "
                 "many of: use Gradient() or TwoPoint()"
             )
-        self._geometry = probing_geometry(region, self._probing.n_directions)
+        self._geometry = probing_geometry(region, self._feedback._directions)
         prober = self._prober()
-        start = drawn_in(region, self._set.factored_start(x0), prober.shrink)
+        start = region.center if x0 is None else region.read("x0", x0)
+        self.domain._require_inside("x0", start)
+        start = drawn_in(region, start, prober.shrink)
         return FactoredPlayer(
             self._make_factored_rule(region, start), region, prober, self._terms()
         )
 
     def _prober(self) -> Prober:
         shrink, geometry = self._shrink(), self._geometry
-        estimator = self._probing.estimator(geometry, centred=self._horizon is None)
-        monitor = make_monitor(active=estimator.n_points > 1 and not self._probing.noisy)
+        estimator = self._feedback._estimator(geometry, centred=self._horizon is None)
+        monitor = make_monitor(active=estimator.n_points > 1 and not self._feedback._noisy)
         guard = make_guard(active=self._guards_gradients)
         return Prober(estimator, geometry, monitor, guard, self._stream, shrink)
 
     def _terms(self) -> Terms:
-        gradients, repeats = self._probing.gradients, self._repeats_points()
-        return Terms(self.domain.shape, self._set.labels, gradients, self._horizon, repeats)
+        gradients, repeats = self._feedback._gradients, self._repeats_points()
+        return Terms(self.domain.shape, self._reader.labels, gradients, self._horizon, repeats)
 
     @property
     def x(self) -> Any:
@@ -132,10 +131,10 @@ class OnlineLearner(Configured, Asker[Query]):
         self._player.discard(ticket)
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"fingerprint": self._set.fingerprint(), **self._player.snapshot()}
+        return {"fingerprint": self.domain._fingerprint(), **self._player.snapshot()}
 
     def _resume(self, state: dict[str, Any]) -> None:
-        self._set.require_fingerprint(state["fingerprint"])
+        self.domain._require_fingerprint(state["fingerprint"])
         self._player.resume(state)
 
     @abstractmethod
@@ -145,10 +144,10 @@ class OnlineLearner(Configured, Asker[Query]):
         raise NotImplementedError
 
     def _choose_geometry(self) -> Geometry:
-        return self._set.euclidean
+        return self.domain._euclidean
 
     def _choose_oracle(self) -> Any:
-        return self._set.oracle
+        return self.domain._oracle
 
     def _shrink(self) -> float:
         """Return the factor by which the set is scaled to hold the decision."""
@@ -156,10 +155,6 @@ class OnlineLearner(Configured, Asker[Query]):
 
     def _repeats_points(self) -> bool:
         return False
-
-
-def player_of(learner: OnlineLearner) -> Player:
-    return learner._player  # noqa: SLF001, kept off the public class
 
 
 class FixedHorizonLearner(OnlineLearner):
@@ -174,7 +169,7 @@ class FixedHorizonLearner(OnlineLearner):
 
     @property
     def _share(self) -> float:
-        chosen = self._probing.share
+        chosen = self._feedback._probe_share
         return min(self._natural_share(), 0.5) if chosen is None else chosen
 
     @property
@@ -184,7 +179,7 @@ class FixedHorizonLearner(OnlineLearner):
 
     def _shrink(self) -> float:
         name = type(self).__name__
-        if self._probing.noisy and not self._handles_noise:
+        if self._feedback._noisy and not self._handles_noise:
             raise ValueError(
                 f"{name} needs exact differences, but {self._feedback!r} is noisy feedback: "
                 "use AdaptiveFrankWolfe"

@@ -12,20 +12,19 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import norm
 from banditfw.online.dense_player import Rule
 from banditfw.online.factored.player import FactoredRule
-from banditfw.online.feedback.kind import Feedback
+from banditfw.online.feedback.kinds import Feedback
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
-from banditfw.online.learner import OnlineLearner, player_of
-from banditfw.online.query import Query, check_values
+from banditfw.online.learner import OnlineLearner
+from banditfw.online.player import Query, check_values
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
-from banditfw.sets.view import SetView
 
 
 class _Decision:
     """Unlike a property, it gives way to a rule that keeps an `x` of its own."""
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        return self if instance is None else player_of(instance).decision
+        return self if instance is None else instance._player.decision
 
 
 class Learner(OnlineLearner):
@@ -106,20 +105,20 @@ class Learner(OnlineLearner):
     def tell(self, ticket: Query | int, value: Any) -> None:
         """Close a ticket with its readings, and call `update`."""
         query = self._ledger.find(ticket)
-        if not self._probing.gradients:
+        if not self._feedback._gradients:
             self._user_rule.told = query.points, check_values(value, len(query)).copy()
         super().tell(query, value)
 
     def _checked_probes(self, chosen: Any) -> Any:
         name = f"each point in the list from {type(self).__name__}.choose_probes"
         points = [self._user_rule.checked(name, point) for point in chosen]
-        if not points or (self._probing.gradients and len(points) > 1):
-            wanted = "one point" if self._probing.gradients else "one or more points"
+        if not points or (self._feedback._gradients and len(points) > 1):
+            wanted = "one point" if self._feedback._gradients else "one or more points"
             raise ValueError(f"choose_probes must return {wanted}, not {len(points)}")
-        return points if self._set.factored else np.array(points)
+        return points if self.domain._factored else np.array(points)
 
     def _make_rule(self, start: Any) -> Rule:
-        self._user_rule = UserRule(self, self._set, start, make_schedule(self._probing))
+        self._user_rule = UserRule(self, self.domain, start, make_schedule(self._feedback))
         return self._user_rule
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
@@ -129,10 +128,13 @@ class Learner(OnlineLearner):
 class UserRule:
     """Translates between a user's points and a player's, which are flat and centred if dense."""
 
-    def __init__(self, owner: Learner, view: SetView, x0: Any, schedule: ProbeSchedule) -> None:
-        self._owner, self._set, self._schedule = owner, view, schedule
+    def __init__(self, owner: Learner, domain: ConvexSet, x0: Any, schedule: ProbeSchedule) -> None:
+        self._owner, self.domain, self._schedule = owner, domain, schedule
         self._x, self._started = x0, False
-        self._gradient_sum, self._root_sum_squares = np.zeros(0 if view.factored else x0.size), 0.0
+        self._gradient_sum, self._root_sum_squares = (
+            np.zeros(0 if domain._factored else x0.size),
+            0.0,
+        )
         self.told: tuple[Any, Array] | None = None  # the points and the values that are being told
 
     @property
@@ -144,11 +146,11 @@ class UserRule:
         """Call `start` on first use, and not before: a subclass's __init__ may still be running."""
         if self._started:
             return
-        view, self._started = self._set, True
+        domain, self._started = self.domain, True
         x0 = (
             self._x
-            if view.factored
-            else view.euclidean.chart.point(self._x).reshape(view.domain.shape)
+            if domain._factored
+            else domain._euclidean.chart.point(self._x).reshape(domain.shape)
         )
         try:
             self._decide("start", self._owner.start(x0))
@@ -160,26 +162,26 @@ class UserRule:
         return self._schedule.share_at(t, self._gradient_sum, self._root_sum_squares)
 
     def update(self, region: Any, t: int, anchor: Any, gradient: Any) -> None:
-        is_flat = gradient is not None and not self._set.factored
+        is_flat = gradient is not None and not self.domain._factored
         given = None if self.told is None else self._owner.observe_values(*self.told)
         if given is None:
-            given = gradient.reshape(self._set.domain.shape).copy() if is_flat else gradient
+            given = gradient.reshape(self.domain.shape).copy() if is_flat else gradient
         self._decide("update", self._owner.update(given))
         if is_flat:
             self._gradient_sum += gradient
             self._root_sum_squares = np.hypot(self._root_sum_squares, norm(gradient))
 
     def checked(self, name: str, given: Any) -> Any:
-        view = self._set
+        domain = self.domain
         point: Any
-        if view.factored:
-            point = view.factored_point(name, given)
+        if domain._factored:
+            point = domain._factored.read(name, given)
         else:
-            point = checks.finite_array(name, given, view.domain.shape)
-        view.require_inside(name, point, quickly=True)
+            point = checks.finite_array(name, given, domain.shape)
+        domain._require_inside(name, point, quickly=True)
         return point
 
     def _decide(self, method: str, decision: Any) -> None:
-        view = self._set
+        domain = self.domain
         point = self.checked(f"the decision from {type(self._owner).__name__}.{method}", decision)
-        self._x = point if view.factored else view.euclidean.chart.coordinates(point.ravel())
+        self._x = point if domain._factored else domain._euclidean.chart.coordinates(point.ravel())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from banditfw._core.messages import counted, keyword
 from banditfw.reports.sample import FrameFindings
 from banditfw.reports.summary import Listing, Summary
-from banditfw.sampling.examination import BuildUp
+from banditfw.sampling.audit.bounds import BuildUp
 
 _PARTS = {
     "taken_whole": "errors in the items taken whole",

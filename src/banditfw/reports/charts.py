@@ -1,4 +1,4 @@
-"""The report's charts, each as the address of an SVG image that holds its own data."""
+"""The report's charts, each as an SVG image in a data URI."""
 
 import base64
 import io
@@ -21,9 +21,9 @@ from banditfw.reports.drawing import (
     shortened,
 )
 from banditfw.reports.sample import GroupAnswer
-from banditfw.search.goals import Goal
-from banditfw.search.model.diagnosis import Course, Validation
 from banditfw.search.model.prediction import Prediction
+from banditfw.search.problem.goals import Goal
+from banditfw.search.recommend.explanation import BaselineHistory, Validation
 
 BLUE, ORANGE, *_ = COLOURS
 _SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (7.4, 2.8)
@@ -59,7 +59,7 @@ def trade_off(x: GoalView, y: GoalView, is_alone: bool) -> str:
     draw_target(ax.axhline, y.goal.target)
     if is_alone:
         ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small")
-    return _address(ax)
+    return _data_uri(ax)
 
 
 def _titled(goal: Goal) -> str:
@@ -94,7 +94,7 @@ def response(
     draw_target(ax.axhline, target)
     if limits[0] < limits[1]:
         ax.set_ylim(*limits)
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
@@ -106,11 +106,11 @@ def validation(found: Validation) -> str:
     ax.plot(found.measured, mean, ".", color=BLUE, rasterized=many)
     ends = found.measured.min(), found.measured.max()
     ax.plot(ends, ends, "--", color="black", linewidth=0.8)
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
-def course(found: Course, outcome: str) -> str:
+def baseline_history(found: BaselineHistory, outcome: str) -> str:
     dates: Any = [row.date for row in found.rows]
     ax = _axes(_WIDE, "" if all(dates) else "result, in the order of time", shortened(outcome))
     x = dates if all(dates) else np.arange(1, len(dates) + 1)
@@ -121,14 +121,17 @@ def course(found: Course, outcome: str) -> str:
         ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, fontsize="small")
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
 def progress(
-    goal: Goal, readings: Array, failed: Mask, barred: Mask, suspect: Mask, n_past: int
+    goal: Goal, readings: Array, failed: Mask, infeasible: Mask, suspect: Mask, n_past: int
 ) -> str:
-    ax, marks = _axes(_LARGE, "", ""), {"failed": failed, "barred": barred, "suspect": suspect}
+    ax, marks = (
+        _axes(_LARGE, "", ""),
+        {"failed": failed, "infeasible": infeasible, "suspect": suspect},
+    )
     draw_readings(
         ax, readings, maximize=goal.sign < 0, target=goal.target, name=goal.outcome, **marks
     )
@@ -137,7 +140,7 @@ def progress(
     if 0 < n_past < readings.size:
         ax.axvspan(0.5, n_past + 0.5, color="grey", alpha=0.12, label="past results")
     ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=2, fontsize="small")
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
@@ -145,7 +148,7 @@ def narrowing(widths: list[tuple[int, float]]) -> str:
     ax = _axes(_LARGE, "values told", "width of the interval")
     ax.plot(*zip(*widths, strict=True), "o-", color=BLUE)
     ax.set_ylim(bottom=0)
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
@@ -156,7 +159,7 @@ def intervals(groups: Sequence[GroupAnswer], what: str) -> str:
     ax.plot(np.array([x.mean for x in groups]), range(len(names)), "o", color=BLUE)
     ax.set_yticks(range(len(names)), [shortened(name, 20) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
-    return _address(ax)
+    return _data_uri(ax)
 
 
 @_chart
@@ -167,7 +170,7 @@ def bounds(amounts: dict[str, float | None], tolerable: float | None) -> str:
             ax.barh(name, amount, 0.6, color=ORANGE if name == "tolerable" else BLUE)
     ax.xaxis.set_major_formatter("{x:,.10g}")
     ax.locator_params("x", nbins=3)
-    return _address(ax)
+    return _data_uri(ax)
 
 
 def _axes(size: tuple[float, float], x: str, y: str) -> Axes:
@@ -177,7 +180,7 @@ def _axes(size: tuple[float, float], x: str, y: str) -> Axes:
     return ax
 
 
-def _address(ax: Axes) -> str:
+def _data_uri(ax: Axes) -> str:
     drawn, figure = io.BytesIO(), ax.figure
     assert isinstance(figure, Figure)
     with warnings.catch_warnings():

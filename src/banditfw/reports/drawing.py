@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from banditfw._core import checks
-from banditfw._core.outputs import Output, holding, writing
+from banditfw._core.files import Output, holding, writing
 from banditfw._core.types import Array, Mask
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
@@ -128,13 +128,13 @@ def draw_readings(
     target: float | None = None,
     name: str = "value",
     failed: Mask | None = None,
-    barred: Mask | None = None,
+    infeasible: Mask | None = None,
     suspect: Mask | None = None,
 ) -> Axes:
-    """`barred` marks the readings that could not be recommended, which then are never the best.
+    """Draw the readings in order, with the best so far. By default, each NaN has `failed`.
 
-    Nor are `suspect` ones, which are drawn at the top so that they do not flatten the rest.
-    By default each reading of NaN has `failed`.
+    `infeasible` readings and `suspect` ones (outliers) never count as the best. Outliers are drawn
+    at the top edge, so that they do not flatten the rest.
     """
     ax, trials = labelled(ax, "trial", shortened(name)), np.arange(1, readings.size + 1)
     lost, on_axis = (
@@ -142,10 +142,10 @@ def draw_readings(
         ax.get_xaxis_transform(),
     )
     readings = readings if suspect is None else np.where(suspect, np.nan, readings)
-    usable = readings if barred is None else np.where(barred, np.nan, readings)
+    usable = readings if infeasible is None else np.where(infeasible, np.nan, readings)
     ax.plot(trials, usable, ".", color=COLOURS[0], alpha=0.5, label="reading")
-    if barred is not None and barred.any():
-        ax.plot(trials[barred], readings[barred], "+", color="grey", label="not allowed")
+    if infeasible is not None and infeasible.any():
+        ax.plot(trials[infeasible], readings[infeasible], "+", color="grey", label="not allowed")
     best = (np.fmax if maximize else np.fmin).accumulate(usable)
     if target is not None:
         gaps = np.nan_to_num(abs(usable - target), nan=np.inf)

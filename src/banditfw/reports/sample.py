@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from banditfw._core.display import figure, span
 from banditfw._core.messages import keyword, listing
 from banditfw.reports.summary import Findings, Listing, Summary
-from banditfw.sampling.estimate import Estimate
+from banditfw.sampling.estimate.estimate import Estimate
 
 Records: TypeAlias = list[dict[str, Any]]
 

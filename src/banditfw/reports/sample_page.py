@@ -11,7 +11,7 @@ from banditfw.reports.audit import AuditFindings, Item
 from banditfw.reports.drawing import MAX_BARS
 from banditfw.reports.sample import SampleFindings
 from banditfw.reports.summary import Listing
-from banditfw.sampling.audit import LABELS, Audit
+from banditfw.sampling.audit.selection import LABELS, Audit
 
 _SHARES = (0.75, 0.5, 0.25)  # of the present margin
 
@@ -108,7 +108,7 @@ def _finding(item: Item) -> str:
 
 
 def _needed(found: SampleFindings, wanted: list[float]) -> Iterator[tuple[float, int | None]]:
-    """Yield margins, and the further draws that each takes, or None if non-response bars it.
+    """Yield margins, each with the further draws that it takes, or None if too few units are left.
 
     The variance is taken to fall as 1/n - 1/N over the strata that are not yet known in full.
     """

@@ -1,4 +1,4 @@
-"""What a search has found, in sentences."""
+"""What a search has found, for each goal and as a whole, in figures and in sentences."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,17 +6,70 @@ from typing import Any
 
 from banditfw._core.display import figure, span
 from banditfw._core.messages import counted, listing
-from banditfw.reports.goal import Confirmed, Expected, GoalFindings
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
-from banditfw.search.goals import VALUE
+from banditfw.search.problem.goals import VALUE
 
 _NEGLIGIBLE = 0.05  # of its interval's width: a gain so small has no direction to speak of
 _CAUSES = {"batches": "shifts between batches", "drift": "a drift", "season": "the season"}
 
 
+@dataclass(frozen=True)
+class Expected:
+    mean: float
+    interval: list[float]
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """The gain in confirmation runs alone. One pair gives no interval."""
+
+    gain: float
+    interval: list[float] | None
+    verdict: str
+    pairs: int
+    failed: int  # how many more runs of this setting failed than of the current one
+    setting: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoalFindings:
+    goal: str  # maximize, minimize or near
+    outcome: str
+    target: float | None
+    exact: bool  # it follows from the variables alone
+    stands_out: bool | None = None  # without a current setting: from the average of those tried
+    gain: float | None = None
+    gain_interval: list[float] | None = None
+    verdict: str | None = None
+    gain_of_total: Expected | None = None  # what the current setting gains from another total
+    confirmed: Confirmed | None = None
+
+    @property
+    def aim(self) -> str:
+        if self.target is not None:
+            return f"{self.outcome} near {figure(self.target)}"
+        return f"{'high' if self.goal == 'maximize' else 'low'} {self.outcome}"
+
+    @property
+    def change_phrase(self) -> str:
+        """Say what the gain does to the outcome, since a "gain in cost" is ambiguous."""
+        is_gain = (self.gain or 0) >= 0
+        if self.target is not None:
+            way = "nearer to" if is_gain else "further from"
+            return f"bring {self.outcome} {way} {figure(self.target)}"
+        return f"{'raise' if is_gain == (self.goal == 'maximize') else 'lower'} {self.outcome}"
+
+    @property
+    def gain_suffix(self) -> str:
+        """The words after a gain that say what it is in. The value needs none."""
+        if self.target is not None:
+            return f" in the nearness of {self.outcome} to {figure(self.target)}"
+        return "" if self.outcome == VALUE else f" in {self.outcome}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class SearchFindings(GoalFindings, Findings):
-    """Its own figures of a goal are those of the one that was asked about, or else the first."""
+    """The report of a search. The inherited fields are of the goal asked about, or the first."""
 
     template = "experiment"
 
@@ -36,15 +89,15 @@ class SearchFindings(GoalFindings, Findings):
     recommended: dict[str, Any] | None
     doubt: str | None  # why nothing is recommended
     noise: float | None
-    # Plain means of readings, which flatter a setting that was chosen for them.
+    # Plain means of readings. The recommended setting was chosen for its own, which biases it.
     value_at_recommended: float | None
     value_at_start: float | None
     change: float | None
     latest_batch_mean: float | None
     # What the model makes of the readings.
-    suspects: list[int] = field(default_factory=list)
+    suspects: list[int] = field(default_factory=list)  # the tickets of outliers
     suspects_by_outcome: dict[str, list[int]] = field(default_factory=dict)
-    stand_ins: list[int] = field(default_factory=list)
+    stand_ins: list[int] = field(default_factory=list)  # penalty values, taken as failures
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
     front: list[dict[str, Any]] = field(default_factory=list)
@@ -53,7 +106,7 @@ class SearchFindings(GoalFindings, Findings):
     @property
     def aims(self) -> str:
         if len(self.goals) > 1 or self.outcome != VALUE or self.target is not None:
-            return listing(goal.wish for goal in self.goals)
+            return listing(goal.aim for goal in self.goals)
         return f"{'higher' if self.goal == 'maximize' else 'lower'} values are better"
 
     def set_aside(self, outcome: str) -> list[int]:
@@ -65,7 +118,7 @@ class SearchFindings(GoalFindings, Findings):
         progress = "finished" if self.done else "under way"
         status = f"{counts}, of {self.budget} trials{past}; {progress}"
         tables = [self._setting(), *self._choices(), *self._amendments()]
-        lead = [self._lead(), *self._of_each_goal(), *self._evidence(), *self._suspicions()]
+        lead = [self._lead(), *self._of_each_goal(), *self._evidence(), *self._outlier_notes()]
         return Summary(status, lead, tables, list(self._notes()))
 
     @property
@@ -99,7 +152,7 @@ class SearchFindings(GoalFindings, Findings):
         if len(self.goals) > 1 and len(self.front) == 1:
             return "the goals show no trade-off so far, so one setting serves them all"
         if len(self.goals) > 1:
-            return f"the recommended setting balances {listing(x.wish for x in self.goals)}"
+            return f"the recommended setting balances {listing(x.aim for x in self.goals)}"
         if self.gain is not None:
             return f"the recommended setting {self._gains(self)}"
         if self.outcome in self.expected:
@@ -119,11 +172,11 @@ class SearchFindings(GoalFindings, Findings):
             return f"is expected to gain {gained} over {self._current}, {goal.verdict}"
         low, high = goal.gain_interval or (0, 0)
         if abs(goal.gain) <= _NEGLIGIBLE * (high - low):
-            doubt = f" (the gain's {self.confidence} interval is {span([low, high], DIGITS)})"
-            return f"is about level with {self._current}{goal.respect}{doubt * (high > low)}"
+            remark = f" (the gain's {self.confidence} interval is {span([low, high], DIGITS)})"
+            return f"is about level with {self._current}{goal.gain_suffix}{remark * (high > low)}"
         sign = -1 if goal.gain < 0 else 1
         ends = goal.gain_interval and sorted([sign * low, sign * high])
-        change = f"{goal.move} by {self._figure(abs(goal.gain), ends)}"
+        change = f"{goal.change_phrase} by {self._figure(abs(goal.gain), ends)}"
         verb = "will" if goal.exact else "is expected to"
         verdict = "so it may be worse" if goal.gain < 0 < high else goal.verdict
         return f"{verb} {change} against {self._current}, {verdict}"
@@ -137,7 +190,7 @@ class SearchFindings(GoalFindings, Findings):
         return f"{verb} {what}{self._figure(found.mean, found.interval)}"
 
     def _figure(self, mean: float, interval: list[float] | None) -> str:
-        """What a formula gives needs no interval."""
+        """Write a figure with its interval, or without if it comes from a formula."""
         is_sure = interval is None or (interval[0] == interval[1] and self.noise != 0)
         return figure(mean, digits=DIGITS) if is_sure else self._estimate(mean, interval or ())
 
@@ -158,9 +211,9 @@ class SearchFindings(GoalFindings, Findings):
                 yield "That gain is the model's estimate: no confirmation runs have tested it."
             else:
                 yield "These are the model's estimates: no confirmation runs have tested them."
-        yield from (self._confirmation(x.confirmed, x.respect) for x in modelled if x.confirmed)
+        yield from (self._confirmation(x.confirmed, x.gain_suffix) for x in modelled if x.confirmed)
 
-    def _confirmation(self, found: Confirmed, respect: str) -> str:
+    def _confirmation(self, found: Confirmed, gain_suffix: str) -> str:
         values = (f"{name} at {figure(value)}" for name, value in found.setting.items())
         tested = (
             "it" if found.setting == self.recommended else f"the setting with {listing(values)}"
@@ -168,18 +221,18 @@ class SearchFindings(GoalFindings, Findings):
         runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
         if found.interval is None:
             gained = figure(found.gain, digits=DIGITS)
-            return f"{runs} {gained}{respect}, but one pair confirms nothing."
+            return f"{runs} {gained}{gain_suffix}, but one pair confirms nothing."
         verdict = f"which confirms that it is {found.verdict}"
         if found.verdict == "undecided":
             failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
             verdict = failures if found.failed else "which decides nothing"
-        return f"{runs} {self._estimate(found.gain, found.interval)}{respect}, {verdict}."
+        return f"{runs} {self._estimate(found.gain, found.interval)}{gain_suffix}, {verdict}."
 
-    def _suspicions(self) -> Iterator[str]:
+    def _outlier_notes(self) -> Iterator[str]:
         for outcome, ids in self.suspects_by_outcome.items():
-            doubt = "far from what the other results predict, and nothing is claimed from"
+            remark = "far from what the other results predict, and nothing is claimed from"
             it, entry = "it" if len(ids) == 1 else "them", "entry" if outcome == VALUE else outcome
-            yield f"{_tickets(ids)} {doubt} {it}: check the {entry}, or run {it} again."
+            yield f"{_tickets(ids)} {remark} {it}: check the {entry}, or run {it} again."
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
 
@@ -196,7 +249,7 @@ class SearchFindings(GoalFindings, Findings):
         return Listing(title, ["variable", *shown], rows)
 
     def _choices(self) -> list[Listing]:
-        """A variable stays as it is to be run, and a prediction is rounded."""
+        """Tabulate a few trade-offs. Variables keep their digits, and predictions are rounded."""
         if len(self.choices) < 2:
             return []
         columns = [self.front[row] for row in self.choices.values()]
@@ -217,7 +270,7 @@ class SearchFindings(GoalFindings, Findings):
             yield f"Expected {outcome} at the recommendation: {self._figure(x.mean, x.interval)}."
         for goal in self.goals:
             if total := goal.gain_of_total:
-                gained = self._figure(total.mean, total.interval) + goal.respect
+                gained = self._figure(total.mean, total.interval) + goal.gain_suffix
                 yield f"Apart from the mix, the other total is expected to gain {gained}."
         if self.rescaled and self.expected and not self.gain_of_total:
             yield "All results had about the same total, so they cannot tell what another brings."
@@ -240,7 +293,7 @@ class SearchFindings(GoalFindings, Findings):
             yield f"The last trials around it gave {figure(self.latest_batch_mean, before)}."
 
     def _comparison(self) -> str:
-        """Only exact readings compare: of noisy ones, the recommendation's are the lucky ones."""
+        """Compare only exact readings, since selection biases the noisy ones of the best."""
         if self.method != "local" or self.noise or not self.change:
             return ""
         word = "better" if (self.change > 0) == (self.goal == "maximize") else "worse"

@@ -1,5 +1,6 @@
 """Gather what a search has found."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,25 +11,23 @@ import numpy as np
 from banditfw._core.display import figure
 from banditfw._core.messages import counted
 from banditfw._core.types import Array, Mask
-from banditfw.reports.goal import Confirmed, Expected, GoalFindings
-from banditfw.reports.search import SearchFindings
+from banditfw.reports.search import Confirmed, Expected, GoalFindings, SearchFindings
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
-from banditfw.search.confirmation import Confirmation
-from banditfw.search.current import allowed_current, like_for_like
-from banditfw.search.gain import Gain, gain_of
-from banditfw.search.goals import Goal
-from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.front_table import distinct_choices, front_rows
+from banditfw.search.current import allowed_current, rescaled_current
+from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     Prediction,
     at_any_total,
     gains,
     predict,
     stands_out,
+    totals_vary,
 )
-from banditfw.search.model.totals import totals_vary
-from banditfw.search.problem import Problem
+from banditfw.search.problem.goals import Goal
+from banditfw.search.problem.problem import Problem
+from banditfw.search.recommend.front import distinct_choices, front_rows
+from banditfw.search.recommend.gain import Confirmation, Gain, gain_of
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.variables import Range
 from banditfw.search.strategy import Recommendation
@@ -48,19 +47,21 @@ def search_findings(
 ) -> SearchFindings:
     problem, trials, outcome = campaign.problem, campaign.trials, asked.goal.outcome
     found = campaign.recommend(asked.where, asked.context, asked.weights)
-    best, beliefs = None if found.doubt else found.point, campaign.beliefs(asked.context)
+    best, posterior = None if found.refusal else found.point, campaign.posterior(asked.context)
     is_local = campaign.method == "local"
     is_exact_descent = is_local and found.noise == 0  # its readings need no model
-    modelled: dict[str, Any] = {"goals": [_bare(beliefs, goal) for goal in problem.outcomes.goals]}
+    modelled: dict[str, Any] = {
+        "goals": [_without_gain(posterior, goal) for goal in problem.outcomes.goals]
+    }
     run = trusted = [row for row in trials.rows.values() if row.was_run]
-    if beliefs.can_predict(problem.outcomes.lead) and not is_exact_descent:
-        modelled |= _of_readings(beliefs)
-        modelled |= {} if best is None else _of_best(campaign, beliefs, found, asked)
+    if posterior.can_predict(problem.outcomes.primary) and not is_exact_descent:
+        modelled |= _of_readings(posterior)
+        modelled |= {} if best is None else _of_best(campaign, posterior, found, asked)
         set_aside = {*modelled["stand_ins"], *modelled["suspects_by_outcome"].get(outcome, ())}
         trusted = [row for row in run if row.id not in set_aside]
     start = problem.start if problem.current is None else problem.current
-    at_start = _rows_at(trusted, start, problem, beliefs.context, problem.options.x0)
-    at_best = _rows_at(trusted, best, problem, beliefs.context)
+    at_start = _rows_at(trusted, start, problem, posterior.context, problem.options.x0)
+    at_best = _rows_at(trusted, best, problem, posterior.context)
     before, after = (_mean(problem, outcome, rows) for rows in (at_start, at_best))
     n_steps, rescaled = campaign.n_steps if is_local else 0, _rescaled(problem, asked.where)
     counts: Any = {x: trials.counts[x] for x in ("told", "pending", "failed", "discarded")}
@@ -79,9 +80,9 @@ def search_findings(
         held=dict(problem.retired.held),
         has_current=problem.current is not None,
         rescaled=None if rescaled is None else problem.layout.decode(rescaled),
-        context=dict(beliefs.context),
+        context=dict(posterior.context),
         recommended=None if best is None else problem.layout.decode(best),
-        doubt=found.doubt,
+        doubt=found.refusal,
         noise=found.noise,
         value_at_recommended=after,
         value_at_start=before,
@@ -100,68 +101,72 @@ def _allowed(variable: Any) -> str:
 
 
 def _rescaled(problem: Problem, where: Sequence[Constraint]) -> Array | None:
-    point = like_for_like(problem, where)
+    point = rescaled_current(problem, where)
     return None if np.array_equal(point, problem.current) else point  # type: ignore[arg-type]
 
 
-def _of_readings(beliefs: Beliefs) -> dict[str, Any]:
+def _of_readings(posterior: Posterior) -> dict[str, Any]:
     def tickets(marked: Mask) -> list[int]:
-        return sorted(beliefs.rows[k].id for k in np.flatnonzero(marked))
+        return sorted(posterior.rows[k].id for k in np.flatnonzero(marked))
 
-    suspects = {name: tickets(beliefs.suspect(name)) for name in beliefs.predictable}
-    causes = (cause for name in beliefs.judged for cause in beliefs.model(name).causes)
+    suspects = {name: tickets(posterior.suspect(name)) for name in posterior.predictable}
+    causes = (cause for name in posterior.modelled for cause in posterior.model(name).causes)
     return {
         "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
         "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
-        "stand_ins": tickets(beliefs.stand_ins),
+        "stand_ins": tickets(posterior.is_penalty),
         "baseline": list(dict.fromkeys(causes)),
     }
 
 
 def _of_best(
-    campaign: Campaign, beliefs: Beliefs, found: Recommendation, asked: SearchInquiry
+    campaign: Campaign, posterior: Posterior, found: Recommendation, asked: SearchInquiry
 ) -> dict[str, Any]:
     goals, level, front = campaign.problem.outcomes.goals, asked.level, found.trade_offs
     expected = {
-        name: _expected(at_any_total(beliefs, found.point[None], name, level))
-        for name in beliefs.predictable
+        name: _expected(at_any_total(posterior, found.point[None], name, level))
+        for name in posterior.predictable
     }
     return {
         "expected": expected,
-        "goals": [_of_goal(campaign, beliefs, goal, found, asked) for goal in goals],
-        "front": front_rows(beliefs, front, level),
-        "choices": distinct_choices(beliefs, front, found.point),
+        "goals": [_of_goal(campaign, posterior, goal, found, asked) for goal in goals],
+        "front": front_rows(posterior, front, level),
+        "choices": distinct_choices(posterior, front, found.point),
     }
 
 
-def _bare(beliefs: Beliefs, goal: Goal) -> GoalFindings:
+def _without_gain(posterior: Posterior, goal: Goal) -> GoalFindings:
     kind = "near" if goal.target is not None else "maximize" if goal.sign < 0 else "minimize"
-    is_exact = beliefs.is_worked_out(goal.outcome)
+    is_exact = posterior.is_deterministic(goal.outcome)
     return GoalFindings(goal=kind, outcome=goal.outcome, target=goal.target, exact=is_exact)
 
 
 def _of_goal(
-    campaign: Campaign, beliefs: Beliefs, goal: Goal, found: Recommendation, asked: SearchInquiry
+    campaign: Campaign,
+    posterior: Posterior,
+    goal: Goal,
+    found: Recommendation,
+    asked: SearchInquiry,
 ) -> GoalFindings:
-    problem, bare, (level, where, *_) = campaign.problem, _bare(beliefs, goal), asked
-    if not beliefs.can_predict(goal.outcome):
-        return bare
+    problem, plain, (level, where, *_) = campaign.problem, _without_gain(posterior, goal), asked
+    if not posterior.can_predict(goal.outcome):
+        return plain
     if problem.current is None:
         # Under a limit, the best that is allowed may well be below the average.
-        is_plain = beliefs.exact or bare.exact or bool(problem.outcomes.limits)
-        leads = None if is_plain else stands_out(beliefs, goal, found.trade_offs, level)
-        return replace(bare, stands_out=leads)
-    runs = Confirmation.of(problem, campaign.trials, beliefs, where, goal)
-    gain, of_total = gain_of(problem, goal, runs, beliefs, found.point, where, level), None
+        is_plain = posterior.exact or plain.exact or bool(problem.outcomes.limits)
+        leads = None if is_plain else stands_out(posterior, goal, found.trade_offs, level)
+        return replace(plain, stands_out=leads)
+    runs = Confirmation.of(problem, campaign.trials, posterior, where, goal)
+    gain, of_total = gain_of(problem, goal, runs, posterior, found.point, where, level), None
     verdict = f"so it is {'not clearly better' if gain.verdict == 'undecided' else gain.verdict}"
-    if gain.low <= 0 and (faults := _faults(problem, beliefs, where)):
-        verdict = f"but the current one {faults}"  # which is not allowed, so nothing is worse
+    if gain.low <= 0 and (reason := _why_not_allowed(problem, posterior, where)):
+        verdict = f"but the current one {reason}"  # which is not allowed, so nothing is worse
     rescaled = _rescaled(problem, where)
-    if rescaled is not None and totals_vary(beliefs, rescaled != problem.current):
-        drawn = gains(beliefs, goal, problem.current, rescaled)
+    if rescaled is not None and totals_vary(posterior, rescaled != problem.current):
+        drawn = gains(posterior, goal, problem.current, rescaled)
         of_total = _expected(Prediction.of_draws(drawn, level))
     return replace(
-        bare,
+        plain,
         gain=gain.mean,
         gain_interval=[gain.low, gain.high],
         verdict=verdict,
@@ -181,8 +186,10 @@ def _confirmed(gain: Gain, runs: Confirmation) -> Confirmed:
     return Confirmed(gain.mean, interval, gain.verdict, *counts, dict(gain.setting))
 
 
-def _faults(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> str | None:
-    system, point = problem.layout.system, np.array([like_for_like(problem, where)])
+def _why_not_allowed(
+    problem: Problem, posterior: Posterior, where: Sequence[Constraint]
+) -> str | None:
+    system, point = problem.layout.system, np.array([rescaled_current(problem, where)])
     rules = [*problem.outcomes.constraints, *where]
     broken = [c.text for c in rules if not system.meets(c, point)[0]]
     if not (broken or problem.allows_current) and allowed_current(problem, where) is None:
@@ -190,8 +197,8 @@ def _faults(problem: Problem, beliefs: Beliefs, where: Sequence[Constraint]) -> 
     if not (broken or system.with_constraints([]).contains(point)[0]):
         return "does not fit the ranges at this total"
     for text, outcome, least, most in problem.outcomes.limits:
-        is_known = beliefs.can_predict(outcome)
-        if is_known and not least <= predict(beliefs, point, outcome, 0.5).mean[0] <= most:
+        is_known = posterior.can_predict(outcome)
+        if is_known and not least <= predict(posterior, point, outcome, 0.5).mean[0] <= most:
             broken.append(text)
     return f"breaks {' and '.join(dict.fromkeys(broken))}" if broken else None
 
@@ -203,11 +210,13 @@ def _rows_at(
     context: Any,
     setting: Any = None,
 ) -> list[TrialRecord]:
-    """The context must match too, and the dropped variables: as this setting has them, or held."""
-    held = problem.retired.held
+    """Return the runs of a setting, in this context and with its values of dropped variables."""
+    if point is None:
+        return []
+    held, points = problem.retired.held, np.vstack([point, *(row.point for row in rows)])
     wanted = {name: (setting or {}).get(name, x) for name, x in held.items()} | context
-    alike = [row for row in rows if point is not None and (row.point == point).all()]
-    return [x for x in alike if wanted.items() <= (dict(held) | x.setting).items()]
+    same = itertools.compress(rows, problem.layout.system.first_of_same(points)[1:] == 0)
+    return [row for row in same if wanted.items() <= (dict(held) | row.setting).items()]
 
 
 def _mean(problem: Problem, outcome: str, rows: list[TrialRecord]) -> float | None:

@@ -10,20 +10,19 @@ from banditfw._core.types import Array, Mask
 from banditfw.reports import charts
 from banditfw.reports.search import SearchFindings
 from banditfw.search.campaign import Campaign
-from banditfw.search.current import like_for_like
-from banditfw.search.goals import Goal
-from banditfw.search.model.beliefs import Beliefs, stacked
-from banditfw.search.model.diagnosis import Diagnosis, Validation
-from banditfw.search.model.explanation import MAX_CURVES, Explanation
+from banditfw.search.current import rescaled_current
+from banditfw.search.model.posterior import Posterior, stacked
 from banditfw.search.model.prediction import Prediction, predict
-from banditfw.search.problem import Problem
+from banditfw.search.problem.goals import Goal
+from banditfw.search.problem.problem import Problem
+from banditfw.search.recommend.explanation import MAX_CURVES, Diagnosis, Explanation, Validation
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.trials import History, TrialRecord, asked_column, column_of
 
 _COLUMNS = 10  # that a printed page holds
 _OPTIONS = 12  # that a chart holds
 _ENOUGH_TO_JUDGE = 10  # results
-_TRUST = (  # by the share of the variation that the model foresees
+_TRUST = (  # by the cross-validated share of the variance that the model explains
     (0.7, "The model predicts well, so its curves and its recommendation are a good guide."),
     (
         0.3,
@@ -37,9 +36,9 @@ def details(
     campaign: Campaign, found: SearchFindings, where: Sequence[Constraint]
 ) -> dict[str, Any]:
     problem, history = campaign.problem, campaign.history()
-    beliefs, model = campaign.beliefs(found.context), None
-    if found.recommended and len(beliefs.known_goals) == len(found.goals) and beliefs.judged:
-        model = _model(problem, beliefs, found, where)
+    posterior, model = campaign.posterior(found.context), None
+    if found.recommended and len(posterior.known_goals) == len(found.goals) and posterior.modelled:
+        model = _model(problem, posterior, found, where)
     rules = dict.fromkeys(c.text for c in problem.layout.constraints_with(where))
     return {
         "rules": [*rules, *(limit.text for limit in problem.outcomes.limits)],
@@ -69,57 +68,61 @@ def _progress(
     for goal in problem.outcomes.goals if run else ():
         readings, failed = column_of(problem.outcomes, goal.outcome, run), _failed(run)
         aside = np.isin([row.id for row in run], found.set_aside(goal.outcome))
-        yield charts.progress(goal, readings, failed, _barred(problem, run, where), aside, n_past)
+        yield charts.progress(
+            goal, readings, failed, _infeasible(problem, run, where), aside, n_past
+        )
 
 
 def _failed(run: list[TrialRecord]) -> Mask:
     return np.array([row.status == "failed" for row in run])
 
 
-def _barred(problem: Problem, run: list[TrialRecord], where: Sequence[Constraint]) -> Mask:
+def _infeasible(problem: Problem, run: list[TrialRecord], where: Sequence[Constraint]) -> Mask:
     """Mark the results that break a constraint or a limit."""
-    barred = ~problem.layout.region(where).contains(stacked(run, problem))
+    infeasible = ~problem.layout.region(where).contains(stacked(run, problem))
     for _, outcome, least, most in problem.outcomes.limits:
         readings = column_of(problem.outcomes, outcome, run)
-        barred |= (readings < least) | (readings > most)
-    barred |= [not problem.is_as_held(row.setting) for row in run]
-    return barred & ~_failed(run)
+        infeasible |= (readings < least) | (readings > most)
+    infeasible |= [not problem.matches_dropped(row.setting) for row in run]
+    return infeasible & ~_failed(run)
 
 
 def _model(
-    problem: Problem, beliefs: Beliefs, found: SearchFindings, where: Sequence[Constraint]
+    problem: Problem, posterior: Posterior, found: SearchFindings, where: Sequence[Constraint]
 ) -> dict[str, Any]:
     layout, (goal, *others) = problem.layout, problem.outcomes.goals
     best = layout.encode(found.recommended)
-    why = Explanation(problem, beliefs, best, where, found.level)
-    diagnoses = {name: Diagnosis(beliefs, name) for name in beliefs.judged}
-    moved = (name for name in diagnoses if found.baseline and beliefs.model(name).causes)
-    n_curves = max(MAX_CURVES // len(beliefs.predictable), 1)
+    why = Explanation(problem, posterior, best, where, found.level)
+    diagnoses = {name: Diagnosis(posterior, name) for name in posterior.modelled}
+    moved = (name for name in diagnoses if found.baseline and posterior.model(name).causes)
+    n_curves = max(MAX_CURVES // len(posterior.predictable), 1)
     margins = [] if others else why.margins(goal)
     return {
         "bounds": [(layout.names[j], side) for j, side in why.bounds()],
         "constraints": why.tight_constraints(),
         "limits": list(why.binding_limits()),
-        "trade_offs": list(_trade_offs(problem, beliefs, found, where)),
-        "courses": [charts.course(diagnoses[name].course(best), name) for name in moved],
-        "curves": {x: _curves(problem, why, best, x, n_curves) for x in beliefs.predictable},
+        "trade_offs": list(_trade_offs(problem, posterior, found, where)),
+        "courses": [
+            charts.baseline_history(diagnoses[name].baseline_history(best), name) for name in moved
+        ],
+        "curves": {x: _curves(problem, why, best, x, n_curves) for x in posterior.predictable},
         "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in margins],
         "checks": {name: _check(x.validation(found.level)) for name, x in diagnoses.items()},
     }
 
 
 def _trade_offs(
-    problem: Problem, beliefs: Beliefs, found: SearchFindings, where: Sequence[Constraint]
+    problem: Problem, posterior: Posterior, found: SearchFindings, where: Sequence[Constraint]
 ) -> Iterator[tuple[str, str]]:
     """Yield a description and a chart for each pair of goals."""
-    goals, current = problem.outcomes.goals, like_for_like(problem, where)
+    goals, current = problem.outcomes.goals, rescaled_current(problem, where)
     front = np.array([problem.layout.encode(row) for row in found.front])
 
     def view(goal: Goal) -> charts.GoalView:
         def at(points: Any) -> Prediction:
-            return predict(beliefs, np.atleast_2d(points), goal.outcome, found.level)
+            return predict(posterior, np.atleast_2d(points), goal.outcome, found.level)
 
-        read = np.where(beliefs.suspect(goal.outcome), np.nan, beliefs.readings(goal.outcome))
+        read = np.where(posterior.suspect(goal.outcome), np.nan, posterior.readings(goal.outcome))
         best = at(problem.layout.encode(found.recommended)).mean
         return charts.GoalView(
             goal, read, at(front), best, None if current is None else at(current).mean

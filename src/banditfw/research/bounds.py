@@ -3,16 +3,12 @@
 import math
 
 from banditfw._core import checks
-from banditfw._core.settings import settings_of
 from banditfw._core.tickets import Asker
-from banditfw.online.feedback.forward_difference import ForwardDifference
-from banditfw.online.feedback.kind import Feedback
-from banditfw.online.feedback.two_point import TwoPoint
+from banditfw.online.algorithm1 import OnlineFrankWolfe
+from banditfw.online.algorithm2 import StronglyConvexFrankWolfe
+from banditfw.online.algorithm3 import PerturbedLeader
+from banditfw.online.feedback.kinds import Feedback, ForwardDifference, TwoPoint
 from banditfw.online.learner import FixedHorizonLearner, OnlineLearner
-from banditfw.online.online_frank_wolfe import OnlineFrankWolfe
-from banditfw.online.perturbed_leader import PerturbedLeader
-from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
-from banditfw.sets.view import SetView
 
 
 def regret_bound(
@@ -52,7 +48,7 @@ def regret_bound(
     risk = None if confidence is None else 1 - checks.probability("confidence", confidence)
     if isinstance(learner, PerturbedLeader):
         _require_feedback(learner, ForwardDifference(), "Theorems 5 and 6")
-        if settings_of(learner)["block"] or settings_of(learner)["perturbation"]:
+        if learner._settings["block"] or learner._settings["perturbation"]:
             raise ValueError("Theorems 5 and 6 assume their own block and perturbation")
         if smoothness is None:
             raise ValueError("Theorems 5 and 6 assume smooth losses: give smoothness=")
@@ -74,7 +70,7 @@ def regret_bound(
 
 
 def _lipschitz(learner: OnlineLearner, given: float | None) -> float:
-    tuned_for: float | None = settings_of(learner).get("lipschitz")
+    tuned_for: float | None = learner._settings.get("lipschitz")
     if given is None:
         if tuned_for is None:
             raise ValueError("Theorems 3 and 4 assume bounded gradients: give lipschitz=")
@@ -89,25 +85,25 @@ def _lipschitz(learner: OnlineLearner, given: float | None) -> float:
 
 
 def _require_feedback(learner: OnlineLearner, assumed: Feedback, theorems: str) -> None:
-    feedback = settings_of(learner)["feedback"]
-    if settings_of(feedback) != settings_of(assumed):
+    feedback = learner._settings["feedback"]
+    if feedback._settings != assumed._settings:
         raise ValueError(
             f"{theorems} assume {assumed!r} feedback with a probe radius of 1/T, not {feedback!r}"
         )
 
 
 def _curvature(learner: OnlineLearner) -> float:
-    return SetView(learner.domain).strong_convexity
+    return learner.domain._strong_convexity
 
 
 def _constants(learner: FixedHorizonLearner) -> tuple[int, int, float, float]:
-    geometry = SetView(learner.domain).euclidean
-    horizon = settings_of(learner)["horizon"]
+    geometry = learner.domain._euclidean
+    horizon = learner._settings["horizon"]
     return horizon, geometry.dim, geometry.inner_radius, geometry.outer_radius
 
 
 def _theorem_1(learner: OnlineFrankWolfe, L: float) -> float:
-    if settings_of(learner)["step_size"] is not None:
+    if learner._settings["step_size"] is not None:
         raise ValueError("Theorems 1 and 2 assume their own step size: leave step_size out")
     T, m, r, R = _constants(learner)
     C = max(16 * R**2, 4096 / (3 * _curvature(learner) ** 2))
@@ -117,7 +113,7 @@ def _theorem_1(learner: OnlineFrankWolfe, L: float) -> float:
 
 def _theorem_3(learner: StronglyConvexFrankWolfe, L: float) -> float:
     T, m, r, R = _constants(learner)
-    curvature, alpha = settings_of(learner)["strong_convexity"], _curvature(learner)
+    curvature, alpha = learner._settings["strong_convexity"], _curvature(learner)
     surrogate = (L * m + 2 * curvature * R) ** 2 / curvature
     C = max(4 * surrogate, 288 * curvature / alpha**2)
     return 2 * L * math.sqrt(2 * C * T / curvature) + 2 * surrogate * math.log(T) + L * (3 + R / r)

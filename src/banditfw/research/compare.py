@@ -1,9 +1,11 @@
-"""Race learners over seeds."""
+"""Race learners over seeds, in processes whose failures do not spread."""
 
+import contextlib
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from typing import Any, NamedTuple
 
 import joblib
@@ -14,22 +16,17 @@ from threadpoolctl import threadpool_limits
 from banditfw._core import checks
 from banditfw._core.display import progress_bar
 from banditfw._core.messages import warn
-from banditfw._core.settings import settings_of
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices
 from banditfw.research.comparator import comparator_of
-from banditfw.research.parallel import Failure, attempt, run_all
-from banditfw.research.simulate import start_run
-from banditfw.research.streams.stream import Stream, game_on, require_stream
-from banditfw.research.trace import spaced
-from banditfw.sets.domain import ConvexSet
-from banditfw.sets.view import SetView
+from banditfw.research.simulate import spaced, start_run
+from banditfw.research.streams.stream import Stream, bind_stream, checked_stream
+from banditfw.sets.domain import ConvexSet, checked_set
 
 MAX_ROWS = 200  # for each run
-
 COSTS = "evaluations", "seconds", "oracle_calls"
-
 Builder = Callable[[int], Any]
+_CONNECT_SECONDS = 10
 
 
 class Outcome(NamedTuple):
@@ -98,7 +95,7 @@ def compare(
         for seed in seeds
     }
     for stream in streams.values():
-        require_stream(stream)
+        checked_stream(stream)
     kept = {seed: _rounds(rounds, stream.horizon) for seed, stream in streams.items()}
     jobs = [
         ([learners[name], *learners.values()], seed, streams[seed], domain, noise, kept[seed])
@@ -170,7 +167,7 @@ def _play(
         seconds, calls = run.finish(rounds.tolist())
     messages = [str(w.message) for w in caught if w.category is UserWarning]
     totals, evaluations = (x.cumsum()[rounds - 1] for x in (run.losses, run.evaluations))
-    domain = run.view.domain
+    domain = run.domain
     return Outcome(
         totals, domain, _fingerprint(domain), evaluations, seconds, calls, run.seconds, messages
     )
@@ -183,8 +180,7 @@ def _common_domain(learners: Iterable[Any]) -> ConvexSet | None:
 
 
 def _best_totals(losses: Stream, domain: ConvexSet, rounds: Indices) -> Array:
-    view = SetView(domain)
-    return comparator_of(game_on(losses, view), view).losses.cumsum()[rounds - 1]
+    return comparator_of(bind_stream(losses, domain), domain).losses.cumsum()[rounds - 1]
 
 
 def _fingerprint(domain: ConvexSet) -> str:
@@ -192,8 +188,81 @@ def _fingerprint(domain: ConvexSet) -> str:
 
     A user's oracle is known by its answers.
     """
-    view, settings = SetView(domain), settings_of(domain)
+    settings = checked_set(domain)._settings
     if any(map(callable, settings.values())):
         directions = np.random.default_rng(0).normal(size=(64, math.prod(domain.shape)))
-        settings = {"answers": [*map(view.lmo, directions), view.fingerprint()]}
+        settings = {"answers": [*map(domain._flat_lmo, directions), domain._fingerprint()]}
     return joblib.hash((type(domain).__name__, settings))
+
+
+class Failure(NamedTuple):
+    kind: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"
+
+
+def run_all(
+    function: Callable[..., Any],
+    jobs: Sequence[tuple[Any, ...]],
+    workers: int | None,
+    scheduler: str | None,
+    show: Callable[[float], None],
+) -> list[Any]:
+    """Return each job's result, or its `Failure`, in the jobs' order."""
+    if workers is not None and scheduler is not None:
+        raise ValueError("workers are local processes, and a scheduler has its own: give one")
+    results: dict[int, Any] = {}
+
+    def collect(numbers: Sequence[int]) -> None:
+        # Large arrays are shared through files, which a worker may write to without effect. joblib
+        # waits up to a second to delete those, so arrays of a middling size are sent instead.
+        parallel = joblib.Parallel(
+            n_jobs, return_as="generator_unordered", mmap_mode="c", max_nbytes="16M"
+        )
+        for number, result in parallel(joblib.delayed(_try)(function, n, jobs[n]) for n in numbers):
+            results[number] = result
+            show(len(results) / len(jobs))
+
+    with _cluster(scheduler) as deaths:
+        n_jobs = checks.workers(workers) or -1
+        if scheduler is None:
+            n_jobs = min(joblib.effective_n_jobs(n_jobs), len(jobs))
+        with contextlib.suppress(*deaths):
+            collect(range(len(jobs)))
+        for number in sorted(set(range(len(jobs))) - results.keys()):  # alone, to find the culprit
+            try:
+                collect([number])
+            except deaths as error:
+                results[number] = Failure(type(error).__name__, "its process died")
+    return [results[number] for number in range(len(jobs))]
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:  # as text, since not every exception survives pickling
+        return Failure(type(error).__name__, str(error))
+
+
+def _try(function: Callable[..., Any], number: int, job: tuple[Any, ...]) -> tuple[int, Any]:
+    return number, attempt(function, *job)
+
+
+@contextlib.contextmanager
+def _cluster(scheduler: str | None) -> Iterator[tuple[type[Exception], ...]]:
+    """Point joblib at the scheduler, if any. Yield the errors by which a worker's death shows."""
+    if scheduler is None:
+        yield (BrokenExecutor,)
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ValueError("a scheduler needs Dask: pip install 'banditfw[dask]'") from None
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise ConnectionError(f"no Dask scheduler answers at {scheduler}") from None
+    with client, joblib.parallel_config(backend="dask", client=client):
+        yield (KilledWorker,)

@@ -12,20 +12,18 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.jit.tiers import interpreting
 from banditfw._core.types import Array
-from banditfw.online.feedback.kind import Gradient
-from banditfw.online.feedback.two_point import TwoPoint
-from banditfw.online.learner import OnlineLearner, player_of
+from banditfw.online.feedback.kinds import Gradient, TwoPoint
+from banditfw.online.learner import OnlineLearner
 from banditfw.online.user_rule import Learner
 from banditfw.research.simulate import simulate
-from banditfw.research.streams.stream import Stream, game_of, natural_shape
+from banditfw.research.streams.stream import Stream, checked_stream
 from banditfw.research.streams.tabular import LinearLosses
 from banditfw.sets.box import Box
-from banditfw.sets.domain import ConvexSet
-from banditfw.sets.matrix_sets import MatrixSet
+from banditfw.sets.domain import ConvexSet, checked_set
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
+from banditfw.sets.points import PointReader
 from banditfw.sets.simplex import Simplex
-from banditfw.sets.view import SetView
 
 _DIRECTIONS = 60
 _SLACK = 1e-6  # errors under this share of the set's size pass: iterative oracles are no finer
@@ -51,17 +49,17 @@ def check_domain(domain: ConvexSet) -> None:
     """
     _require_dense(domain)
     with as_breach(type(domain).__name__):
-        view, rng = SetView(domain), np.random.default_rng(0)
+        domain, rng = checked_set(domain), np.random.default_rng(0)
         directions = rng.standard_normal((_DIRECTIONS, int(np.prod(domain.shape))))
         directions[::3] *= rng.random(directions[::3].shape) ** 4  # some lie close to axes
         directions[1], directions[2] = abs(directions[1]), -abs(directions[2])
         vertices = np.array([_answer(domain, direction) for direction in directions])
         slack = _SLACK * (np.ptp(vertices, axis=0).max() + _SLACK * abs(vertices).max())
-        _check_oracle(view, directions, vertices, slack)
-        _check_geometry(view, directions, vertices, slack)
-        _check_reach(view, directions, vertices, slack)
-        if view.projector is not None:
-            _check_projection(view, vertices + np.ptp(vertices, axis=0).max() * directions, slack)
+        _check_oracle(domain, directions, vertices, slack)
+        _check_geometry(domain, directions, vertices, slack)
+        _check_reach(domain, directions, vertices, slack)
+        if domain._projector is not None:
+            _check_projection(domain, vertices + np.ptp(vertices, axis=0).max() * directions, slack)
 
 
 def _answer(domain: ConvexSet, direction: Array) -> Array:
@@ -71,30 +69,30 @@ def _answer(domain: ConvexSet, direction: Array) -> Array:
     return point.ravel()
 
 
-def _check_oracle(view: SetView, directions: Array, vertices: Array, slack: float) -> None:
+def _check_oracle(domain: ConvexSet, directions: Array, vertices: Array, slack: float) -> None:
     for direction, vertex in zip(directions, vertices, strict=True):
         allowed, at = slack * np.linalg.norm(direction), f"in the direction {shown(direction)}"
         beaten = direction @ vertex - (vertices @ direction).min()
         require(beaten <= allowed, f"lmo must minimise, but another of its points is better {at}")
-        require(view.contains(vertex) is not False, f"contains() refuses lmo's point {at}")
+        require(domain._flat_contains(vertex) is not False, f"contains() refuses lmo's point {at}")
     for direction, vertex in zip(directions[:8], vertices, strict=False):
-        again = _answer(view.domain, direction)
+        again = _answer(domain, direction)
         require(np.allclose(again, vertex, 0, slack), "lmo must give the same point each time")
         for length in (0.05, 1e3):
-            change = direction @ (_answer(view.domain, length * direction) - vertex)
+            change = direction @ (_answer(domain, length * direction) - vertex)
             allowed = slack * np.linalg.norm(direction)
             require(abs(change) <= allowed, "lmo must not depend on the length of the direction")
         outside = vertex - 1e4 * (slack or _SLACK) * direction / np.linalg.norm(direction)
         complaint = f"contains() takes {shown(outside)}, beyond lmo's point"
-        require(not view.contains(outside), complaint)
+        require(not domain._flat_contains(outside), complaint)
     for axis in np.eye(vertices.shape[1])[:8]:
-        best = _answer(view.domain, axis) @ axis
+        best = _answer(domain, axis) @ axis
         require(best <= (vertices @ axis).min() + slack, "lmo must minimise along an axis too")
 
 
-def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: float) -> None:
-    chart, hull, dim, inner, outer = view.euclidean
-    center = view.start(None)
+def _check_geometry(domain: ConvexSet, directions: Array, vertices: Array, slack: float) -> None:
+    chart, hull, dim, inner, outer = domain._euclidean
+    center = PointReader(domain).start(None)
     depths = np.einsum("ij,ij->i", directions, center - vertices)
     lengths = np.linalg.norm(directions, axis=1)
     require((depths >= -slack * lengths).all(), "center lies outside the set")
@@ -109,40 +107,40 @@ def _check_geometry(view: SetView, directions: Array, vertices: Array, slack: fl
             if not (length := np.linalg.norm(direction)) > 1e-9:
                 break
             direction /= length
-            spoke = chart.center - view.lmo(direction)
+            spoke = chart.center - domain._flat_lmo(direction)
             depth = direction @ spoke
             complaint = f"the set ends {depth:g} from center, within inner_radius"
             require(depth >= inner - slack, complaint)
             direction -= spoke / (2 * outer * step**0.5)
     for x, y in zip(vertices, vertices[::-1], strict=True):
-        bulge = view.strong_convexity / 8 * (x - y) @ (x - y)
+        bulge = domain._strong_convexity / 8 * (x - y) @ (x - y)
         depths = np.einsum("ij,ij->i", directions, (x + y) / 2 - vertices)
         require((depths >= (bulge - slack) * lengths).all(), "strong_convexity is too large")
 
 
-def _check_reach(view: SetView, directions: Array, vertices: Array, slack: float) -> None:
+def _check_reach(domain: ConvexSet, directions: Array, vertices: Array, slack: float) -> None:
     """The oracle must reach all that `contains` takes, also between and beside its own points."""
-    center, size = view.start(None), np.ptp(vertices, axis=0).max()
+    center, size = PointReader(domain).start(None), np.ptp(vertices, axis=0).max()
     midpoints = (vertices[:20] + vertices[1:21]) / 2
     for spoke in np.vstack([size * directions[:20], midpoints - center]):
         if (length := np.linalg.norm(spoke)) > slack:
-            depth = spoke @ (view.lmo(-spoke) - center) / length
+            depth = spoke @ (domain._flat_lmo(-spoke) - center) / length
             beyond = center + (depth + 1e-2 * size) * spoke / length
             complaint = f"contains() takes {shown(beyond)}, which lmo misses"
-            require(not view.contains(beyond), complaint)
+            require(not domain._flat_contains(beyond), complaint)
 
 
-def _check_projection(view: SetView, points: Array, slack: float) -> None:
-    assert view.projector is not None
+def _check_projection(domain: ConvexSet, points: Array, slack: float) -> None:
+    assert domain._projector is not None
     for point in points[:10]:
         nearest = point.copy()
-        view.projector.project(nearest)
+        domain._projector.project(nearest)
         away = nearest - point
         # The nearest point is the one that the oracle cannot improve on, and cannot fall short of.
-        excess = abs(away @ (nearest - view.lmo(away)))
+        excess = abs(away @ (nearest - domain._flat_lmo(away)))
         allowed = 10 * slack * (np.linalg.norm(away) + slack)
         complaint = f"project does not give the set's nearest point to {shown(point)}"
-        require(excess <= allowed and view.violation(nearest) is None, complaint)
+        require(excess <= allowed and domain._flat_violation(nearest) is None, complaint)
 
 
 def check_learner(
@@ -179,20 +177,25 @@ def check_learner(
             subject = f"{getattr(cls, '__name__', 'the learner')} on {where!r} with {arguments}"
             # Compiling for four small sets would take far longer than the checks.
             with as_breach(subject), interpreting() if domain is None else contextlib.nullcontext():
-                _check(_Bench(cls, SetView(where), arguments))
+                _check(_Bench(cls, checked_set(where), arguments))
 
 
 class _Bench:
-    def __init__(self, cls: Callable[..., Any], view: SetView, arguments: dict[str, Any]) -> None:
-        self.cls, self.view, self.arguments = cls, view, arguments
+    def __init__(
+        self, cls: Callable[..., Any], domain: ConvexSet, arguments: dict[str, Any]
+    ) -> None:
+        self.cls, self.domain, self.arguments = cls, domain, arguments
 
     def build(self) -> Any:
-        return self.cls(self.view.domain, seed=0, **self.arguments)
+        return self.cls(self.domain, seed=0, **self.arguments)
 
     def tell(self, learner: Any, query: Any, cost: Array) -> Array:
         for point in query.points:
-            require(self.view.violation(point) is None, f"it plays {shown(point)}, outside the set")
-        exact = isinstance(learner, OnlineLearner) and player_of(learner).terms.takes_gradients
+            require(
+                self.domain._flat_violation(point) is None,
+                f"it plays {shown(point)}, outside the set",
+            )
+        exact = isinstance(learner, OnlineLearner) and learner._player.terms.takes_gradients
         learner.tell(query, cost if exact else [np.vdot(cost, point) for point in query.points])
         return query.points
 
@@ -201,7 +204,7 @@ class _Bench:
 
 
 def _check(bench: _Bench) -> None:
-    domain = bench.view.domain
+    domain = bench.domain
     costs = np.random.default_rng(0).standard_normal((30, *domain.shape))
     bench.play(bench.build(), 0 * costs[:5])
     with as_breach("on costs of size 30"):
@@ -223,7 +226,7 @@ def _check(bench: _Bench) -> None:
     rounds = min(ROUNDS, int(bench.arguments.get("horizon", ROUNDS)))
     late = simulate(learner, LinearLosses([cost] * rounds)).losses[rounds // 2 :].mean()
     staying, least = np.vdot(cost, domain.center), np.vdot(cost, domain.lmo(cost))
-    learnt = late < staying - 1e-6 * (staying - least) or bench.view.euclidean.dim == 0
+    learnt = late < staying - 1e-6 * (staying - least) or bench.domain._euclidean.dim == 0
     require(learnt, "on a constant loss it does no better than the centre: is a sign wrong?")
 
 
@@ -243,24 +246,28 @@ def check_losses(losses: Stream, domain: ConvexSet | None = None) -> None:
     """
     _require_dense(domain)
     if domain is None:
-        domain = Box(np.zeros(natural_shape(losses)), 1)
-    view, game, rng = SetView(domain), game_of(losses, domain), np.random.default_rng(0)
+        domain = Box(np.zeros(checked_stream(losses)._natural_shape()), 1)
+    stream, rng = checked_stream(losses)._on(checked_set(domain)), np.random.default_rng(0)
     center = domain.center.ravel()
-    for t in rng.permutation(np.linspace(0, game.horizon - 1, _TRIES).round().astype(int)).tolist():
+    for t in rng.permutation(
+        np.linspace(0, stream.horizon - 1, _TRIES).round().astype(int)
+    ).tolist():
         x, y = (
-            center + rng.uniform(0.05, 0.95) * (view.lmo(rng.standard_normal(center.size)) - center)
+            center
+            + rng.uniform(0.05, 0.95)
+            * (domain._flat_lmo(rng.standard_normal(center.size)) - center)
             for _ in range(2)
         )
         with as_breach(f"{type(losses).__name__}, round {t}, from {shown(x)} to {shown(y)}"):
             shares = (0, 0.5, 1, -_STEP, _STEP)
-            here, midway, there, behind, ahead = (game.value(t, x + s * (y - x)) for s in shares)
+            here, midway, there, behind, ahead = (stream.value(t, x + s * (y - x)) for s in shares)
             require(np.isfinite(here + midway + there), "the loss is not finite")
-            require(game.value(t, x) == here, "the loss must be the same each time: seed it by t")
+            require(stream.value(t, x) == here, "the loss must be the same each time: seed it by t")
             is_single = all(float(np.float32(value)) == value for value in (here, midway, there))
             rounding = (1e-6 if is_single else 1e-11) * max(abs(here), abs(there))
             require(midway <= (here + there) / 2 + rounding, "the loss is not convex")
-            if game.total_gradient is not None:
-                slope = game.gradient(t, x) @ (y - x)
+            if stream.total_gradient is not None:
+                slope = stream.gradient(t, x) @ (y - x)
                 low, high = (here - behind) / _STEP, (ahead - here) / _STEP
                 slack = 1e-4 * abs(slope) + rounding / _STEP
                 complaint = f"the gradient gives the slope {slope:.6g}, but the values {high:.6g}"
@@ -268,7 +275,7 @@ def check_losses(losses: Stream, domain: ConvexSet | None = None) -> None:
 
 
 def _require_dense(domain: ConvexSet | None) -> None:
-    if isinstance(domain, MatrixSet) and SetView(domain).factored:
+    if getattr(domain, "_factored", None):
         raise ValueError("the checks need points that are arrays: pass a small set that is dense")
 
 

@@ -10,9 +10,9 @@ from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
 from banditfw.reports.drawing import draw_bands, draw_readings, draw_strata
+from banditfw.research.simulate import Trace, spaced
 from banditfw.research.simulate_allocation import AllocationTrace
-from banditfw.research.trace import Trace, spaced
-from banditfw.sampling.estimate import Estimate
+from banditfw.sampling.estimate.estimate import Estimate
 
 
 def plot_trace(

@@ -1,35 +1,43 @@
-"""Online problems, built in or from a user's table, and the learners that race on them."""
+"""The problems of `banditfw compare`: built-in ones, and those read from a user's table."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Mask
 from banditfw.online.adaptive import AdaptiveFrankWolfe
-from banditfw.online.blocked import BlockedFrankWolfe
-from banditfw.online.feedback.kind import Feedback
+from banditfw.online.algorithm1 import OnlineFrankWolfe
+from banditfw.online.algorithm2 import StronglyConvexFrankWolfe
+from banditfw.online.algorithm3 import PerturbedLeader
+from banditfw.online.baselines import BlockedFrankWolfe, ProjectedGradient, ScheduledFrankWolfe
+from banditfw.online.feedback.kinds import Feedback
 from banditfw.online.learner import OnlineLearner
-from banditfw.online.online_frank_wolfe import OnlineFrankWolfe
-from banditfw.online.perturbed_leader import PerturbedLeader
-from banditfw.online.projected import ProjectedGradient
-from banditfw.online.scheduled import ScheduledFrankWolfe
-from banditfw.online.strongly_convex import StronglyConvexFrankWolfe
-from banditfw.research.series import Series
 from banditfw.research.streams.completion import MatrixCompletionLosses
-from banditfw.research.streams.portfolio import PortfolioLosses, sign_of_prices
 from banditfw.research.streams.stream import Stream
-from banditfw.research.streams.tabular import LinearLosses, QuadraticLosses
+from banditfw.research.streams.tabular import (
+    LinearLosses,
+    PortfolioLosses,
+    QuadraticLosses,
+    sign_of_prices,
+)
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
 from banditfw.sets.simplex import Simplex
-from banditfw.sets.view import SetView
+from banditfw.tables.dates import date_readings
+from banditfw.tables.spelling import DATE_NAMES, fold, is_number
+from banditfw.tables.summaries import without_summaries
+from banditfw.tables.table import Column, Table
 
+_COUNTER_NAMES = frozenset({"t", "id", "index", "round", "period", "unnamed:0"})
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d")
 _DIM = 10
 _PULL = np.array([(-1) ** i * i for i in range(1, _DIM + 1)]) / math.sqrt(385)  # of length 1
 _EXPONENTS = {"l1": 1.0, "l2": 2.0, "box": math.inf}
@@ -43,6 +51,78 @@ ENTRANTS: dict[str, tuple[type[Any], tuple[str, ...]]] = {
     "blocked": (BlockedFrankWolfe, ("horizon", "loss_bound")),
     "projected": (ProjectedGradient, ()),
 }
+
+
+class Series(NamedTuple):
+    table: Table
+    columns: list[Column]
+    values: Array  # in the file's order
+    labels: list[Column]  # dates and names, which are not data
+    newest_first: bool
+
+
+def read_series(table: Table, chosen: Sequence[str] = ()) -> Series:
+    """Split a table into its numbers, or the chosen columns, and its labels."""
+    with table.checked():
+        table.require_rows()
+        return _split(without_summaries(table), chosen)
+
+
+def _split(table: Table, chosen: Sequence[str]) -> Series:
+    picked = [table.column(name) for name in chosen]
+    labels, columns = list[Column](), list[Column]()
+    for column in table.columns:
+        if not any(column is choice for choice in picked):
+            (labels if _is_label(table, column, leading=not columns) else columns).append(column)
+    if not (columns := picked or columns):
+        raise ValueError(f"{table.source} has no column of numbers")
+    values = table.numbers(columns)
+    orders = (_newest_first(table, column) for column in labels)
+    return Series(table, columns, values, labels, next((x for x in orders if x is not None), False))
+
+
+def _is_label(table: Table, column: Column, *, leading: bool) -> bool:
+    name = fold(column.name)
+    if name == "date" or not any(map(is_number, column.texts[:100])):
+        return True
+    if not leading:
+        return False
+    if name in DATE_NAMES or (table.has_header and name == "column1"):
+        return True
+    if not all(map(str.isdecimal, column.texts)):
+        return False
+    counts = len(table) >= 10 and set(np.diff(column.cells().astype(float))) in ({1}, {-1})
+    return counts or name in _COUNTER_NAMES or all(map(_COMPACT_DATE.fullmatch, column.texts))
+
+
+def _newest_first(table: Table, column: Column) -> bool | None:
+    """Tell which way a label runs, if it does. Dates are read day first and month first."""
+    if len(column.texts) < 2:
+        return None
+    if all(map(str.isdecimal, column.texts)):
+        readings = [pd.Index(column.cells().astype(float))]
+    elif any(any(date_readings(text, guess=True)) for text in column.texts[:100]):
+        both_ways = zip(*(date_readings(text, guess=True) for text in column.texts), strict=True)
+        readings = [pd.to_datetime(x, errors="coerce", utc=True)[column.codes] for x in both_ways]
+    else:
+        return None
+    missing = min((dates.isna() for dates in readings), key=np.sum)
+    if missing.mean() > 0.5:
+        return None
+    if missing.any():
+        table.refuse_cells(column, column.codes[missing], "which is not a date")
+        return None
+    readings = [dates for dates in readings if not dates.hasnans]
+    if any(dates.is_monotonic_increasing for dates in readings):
+        return False
+    if any(dates.is_monotonic_decreasing for dates in readings):
+        return True
+    if not re.search(r"\d{4}\D|\D\d{4}|\d{8}", column.texts[0]):
+        return None  # without a year, months and weeks come round again
+    backward = min((dates[1:] < dates[:-1] for dates in readings), key=np.sum)
+    row = int((backward if backward.mean() < 0.5 else ~backward).argmax()) + 1
+    table.refuse(row, f"{column.name} is out of order: sort the rows by date")
+    return None
 
 
 @dataclass(frozen=True)
@@ -60,7 +140,7 @@ def _longest(rows: Array) -> float:
 
 def _reach(domain: ConvexSet) -> float:
     """Return a bound on the norm of the set's points."""
-    return float(np.linalg.norm(domain.center)) + SetView(domain).euclidean.outer_radius
+    return float(np.linalg.norm(domain.center)) + domain._euclidean.outer_radius
 
 
 def from_costs(domain: ConvexSet, costs: Array) -> RaceProblem:
@@ -69,7 +149,7 @@ def from_costs(domain: ConvexSet, costs: Array) -> RaceProblem:
 
 
 def from_targets(domain: ConvexSet, targets: Array) -> RaceProblem:
-    distance = _longest(targets - domain.center) + SetView(domain).euclidean.outer_radius
+    distance = _longest(targets - domain.center) + domain._euclidean.outer_radius
     return RaceProblem(domain, QuadraticLosses(targets), distance, distance**2 / 2, 1.0)
 
 
@@ -126,7 +206,7 @@ def from_matrices(domain: ConvexSet, matrices: Array, rng: np.random.Generator) 
     order = rng.random((len(matrices), matrices[0].size)).argsort(axis=1)
     masks = (order < order.shape[1] // 2).reshape(matrices.shape)
     seen = np.where(masks, matrices - domain.center, 0).reshape(len(matrices), -1)
-    distance = _longest(seen) + SetView(domain).euclidean.outer_radius
+    distance = _longest(seen) + domain._euclidean.outer_radius
     return RaceProblem(domain, MatrixCompletionLosses(matrices, masks), distance, distance**2 / 2)
 
 

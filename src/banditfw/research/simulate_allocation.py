@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import Kernel, shared
+from banditfw._core.jit.marks import Kernel
 from banditfw._core.types import Array, Indices, Seed
-from banditfw.bandits.objectives.objective import ObjectiveView, Truth
-from banditfw.bandits.ucb import Allocator, OptimisticVertex, parts_of
+from banditfw.bandits.objectives.objective import Objective, Truth
+from banditfw.bandits.rules import ArmRule, draw_arm, learn_value
+from banditfw.bandits.ucb import Allocator
 
 _BUFFERED = 2**21  # values drawn ahead, over all arms
 _BLOCK = 2**16  # draws between chances for Ctrl-C
@@ -45,10 +46,10 @@ class AllocationTrace:
     """The allocator's counts at the end."""
 
     def __init__(
-        self, arms: Indices, counts: Indices, goal: ObjectiveView, sources: list[Source]
+        self, arms: Indices, counts: Indices, objective: Objective, sources: list[Source]
     ) -> None:
         self.arms, self.counts = arms, counts
-        self._goal, self._sources = goal, sources
+        self._objective, self._sources = objective, sources
 
     @cached_property
     def errors(self) -> Array:
@@ -62,8 +63,8 @@ class AllocationTrace:
         counts = (self.counts - np.bincount(self.arms, minlength=n_arms)).astype(float)
         errors, start = [], 0
         with np.errstate(divide="ignore"):
-            self._goal.loss(truth, np.empty((0, n_arms)))  # raises early if the loss is unknown
-            least = self._goal.loss(truth, self._goal.optimum(truth)[None])
+            self._objective._loss(truth, np.empty((0, n_arms)))  # raises early without a loss
+            least = self._objective._loss(truth, self._objective._optimum(truth)[None])
             for block in np.array_split(draws, 1 + draws.size * n_arms // 2**18):
                 if block.size:
                     row = np.searchsorted(block, np.arange(start, block[-1] + 1))
@@ -72,12 +73,8 @@ class AllocationTrace:
                     running = counts + added.cumsum(axis=0)
                     counts, start = running[-1], block[-1] + 1
                     p = running / running.sum(axis=1, keepdims=True)
-                    errors.append(self._goal.loss(truth, p) - least)
+                    errors.append(self._objective._loss(truth, p) - least)
         return np.concatenate(errors)
-
-
-def errors_at(trace: AllocationTrace, draws: Indices) -> Array:
-    return trace._errors_at(draws)  # noqa: SLF001, kept off the public class
 
 
 def simulate_allocation(
@@ -102,16 +99,15 @@ def simulate_allocation(
     """
     checks.instance("allocator", allocator, Allocator, "an allocator such as UCBFrankWolfe")
     known = [Source(f"sources[{k}]", source) for k, source in enumerate(sources)]
-    goal, policy, ledger, require_draws = parts_of(allocator)
-    n_arms, horizon = goal.n_arms, checks.count("horizon", horizon)
+    n_arms, horizon = allocator.counts.size, checks.count("horizon", horizon)
     if len(known) != n_arms:
         raise ValueError(f"there are {len(known)} sources, but the objective has {n_arms} arms")
-    require_draws(horizon)
+    allocator._require_draws(horizon)
     rngs = np.random.default_rng(seed).spawn(n_arms)
     values = np.empty((n_arms, min(max(_BUFFERED // n_arms, 64), 2**14)))
     batch, left = np.full(n_arms, min(values.shape[1], 512)), np.zeros(n_arms, np.int64)
     arms, done = np.empty(horizon, np.int64), np.zeros(1, np.int64)
-    loop = Kernel(_allocate, policy, values, left)
+    loop = Kernel(_allocate, allocator._rule, np.arange(n_arms), values, left)
     try:
         while done[0] < horizon:
             for k in np.flatnonzero(left == 0):
@@ -119,19 +115,18 @@ def simulate_allocation(
                 left[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
             loop(arms[: done[0] + _BLOCK], done)
     finally:
-        ledger.next_id += int(done[0])
-    return AllocationTrace(arms, allocator.counts, goal, known)
+        allocator._ledger.next_id += int(done[0])
+    return AllocationTrace(arms, allocator.counts, allocator._objective, known)
 
 
-@shared
 def _allocate(
-    policy: OptimisticVertex, values: Array, left: Indices, arms: Indices, done: Indices
+    rule: ArmRule, offered: Indices, values: Array, left: Indices, arms: Indices, done: Indices
 ) -> None:
     """Draw until `arms` is full, or an arm has no values left."""
     while done[0] < arms.size:
-        arm = arms[done[0]] = policy.choose()
+        arm = arms[done[0]] = draw_arm(rule, offered)
         left[arm] -= 1
-        policy.learn(arm, values[arm, left[arm]])
+        learn_value(rule, arm, values[arm, left[arm]])
         done[0] += 1
         if left[arm] == 0:
             return

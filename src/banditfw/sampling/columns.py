@@ -1,5 +1,6 @@
-"""Read the columns of a frame that guide the draws."""
+"""Read the columns of a frame that guide the draws, and find their codes for missing values."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,11 +11,12 @@ from banditfw._core import checks
 from banditfw._core.labels import Labels, encode
 from banditfw._core.messages import counted, listing, nearest, quoted, warn
 from banditfw._core.types import Array, Mask
-from banditfw.sampling.outliers import missing_codes
 
 MAX_VERDICTS = 12  # the distinct texts of a predictor that is not a number
 MAX_PREDICTORS = 30
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_NINES = re.compile(r"9+[789](\.9+)?")  # as statistical packages code a refusal or a "don't know"
+_MANY_VALUES = 12  # a column with more distinct values than this is an amount, and no scale
 
 
 def listed(names: Any) -> list[Hashable]:
@@ -74,8 +76,8 @@ def marks(values: pd.Series) -> Mask:
     if values.dtype.kind == "O":
         values = values.map(lambda x: TRUTHS.get(str(x).strip().casefold(), x))
     found = numbers(values)
-    if (stray := ~np.isin(found, (0, 1))).any():
-        shown = "blank" if np.isnan(x := found[stray][0]) else f"{x:g}"
+    if (outside := ~np.isin(found, (0, 1))).any():
+        shown = "blank" if np.isnan(x := found[outside][0]) else f"{x:g}"
         raise ValueError(f"{quoted(values.name)} must be 0 or 1 for every unit, but one is {shown}")
     return found == 1
 
@@ -95,7 +97,7 @@ def predictors(columns: list[pd.Series]) -> tuple[dict[Hashable, Array], list[pd
             verdicts.append(labels(values))
             continue
         scores[values.name] = _without_codes(values.name, found)
-        _doubt_probability(values.name, scores[values.name])
+        _warn_of_odd_probability(values.name, scores[values.name])
     return scores, verdicts
 
 
@@ -114,16 +116,65 @@ def labels(values: pd.Series) -> pd.Series:
     return values.astype(object).mask(_blank(values), "blank")
 
 
-def _doubt_probability(name: Any, scores: Array) -> None:
-    """Scores that stop at 0 and 1, but for a stray few, are probabilities with mistakes."""
-    stray = np.flatnonzero((scores < 0) | (scores > 1))
+def _warn_of_odd_probability(name: Any, scores: Array) -> None:
+    """Scores that stop at 0 and 1, but for a few, are probabilities with mistakes."""
+    outside = np.flatnonzero((scores < 0) | (scores > 1))
     halves = (np.mean((low <= scores) & (scores <= high)) for low, high in ((0, 0.5), (0.5, 1)))
-    if 0 < stray.size <= max(0.01 * scores.size, 1) and min(halves) > 0.05:
+    if 0 < outside.size <= max(0.01 * scores.size, 1) and min(halves) > 0.05:
         warn(
-            f"{quoted(name)} looks like a probability, but is {scores[stray[0]]:g} in row "
-            f"{stray[0]}, outside 0 to 1"
+            f"{quoted(name)} looks like a probability, but is {scores[outside[0]]:g} in row "
+            f"{outside[0]}, outside 0 to 1"
         )
 
 
 def _blank(values: pd.Series) -> Any:
     return (values.isna() | (values.astype(str).str.strip() == "")).to_numpy(bool)
+
+
+def missing_codes(values: Array) -> Mask:
+    """Mark the numbers that look like codes for a missing value, such as -99 or 9999.
+
+    Below the other values, a code is a distant negative number that repeats, a rare and distant 0,
+    or the only negative number of an amount. Above them it must be written in nines, since large
+    values may well be real.
+    """
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    low, high = _fences(distinct)
+    is_rare_zero = (distinct == 0) & (counts <= 0.1 * values.size) & (distinct.size > _MANY_VALUES)
+    below = (distinct < low) & (counts > 1) & ((distinct < 0) | (is_rare_zero & (distinct[-1] > 1)))
+    negative = (distinct < 0) & (distinct >= low)
+    if negative.sum() == 1 and distinct.size > _MANY_VALUES:
+        below |= negative & (distinct % 1 == 0)
+    above = [x for x in distinct[distinct > high] if _NINES.fullmatch(f"{x:.15g}")]
+    return np.isin(values, [*distinct[below], *above])
+
+
+def heaped_zeros(sizes: Array) -> Mask:
+    """Mark sizes of 0, if they are far commoner than any other. Such units may just be new."""
+    others = np.unique(sizes[sizes > 0], return_counts=True)[1]
+    return (sizes == 0) & (np.sum(sizes == 0) > 3 * others.max(initial=0))
+
+
+def few_far_out(values: Array, most: int) -> Mask:
+    """Mark the values beyond a wide gap, unless there are more than `most` on that side."""
+    low, high = _fences(np.unique(values[~np.isnan(values)]))
+    sides = values < low, values > high
+    return np.logical_or(*(side & (side.sum() <= most) for side in sides))
+
+
+def _fences(distinct: Array) -> tuple[float, float]:
+    return -_last_before_a_gap(-distinct[::-1]), _last_before_a_gap(distinct)
+
+
+def _last_before_a_gap(distinct: Array) -> float:
+    """Return the last value before a wide gap in the upper half.
+
+    A gap is wide if it passes three median gaps, and half of the way back to the lower quartile.
+    """
+    if distinct.size < 3:
+        return np.inf
+    gaps, inner = np.diff(distinct), distinct[:-1]
+    quartile = distinct[distinct.size // 4]
+    is_wide = gaps > np.maximum((inner - quartile) / 2, 3 * np.quantile(gaps, 0.5, method="lower"))
+    is_wide[: distinct.size // 2] = False
+    return float(inner[is_wide.argmax()]) if is_wide.any() else np.inf

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from banditfw._core.alignment import joined_rows
+from banditfw._core.messages import quoted
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.sampling import columns
 
@@ -63,3 +65,15 @@ class FramePopulation:
 
     def rows_of(self, units: Indices) -> pd.DataFrame:
         return pd.DataFrame() if self._frame is None else self._frame.iloc[units]
+
+
+def read_sub_group(where: Any, frame: pd.DataFrame | None, size: int) -> SubGroup:
+    name = getattr(where, "name", None)
+    if isinstance(where, pd.Series) and frame is not None:
+        wider = where[where.index.isin(frame.index)]  # it may come from a larger table
+        where = joined_rows("where", wider, frame, "the frame")
+    mask = np.asarray(where)
+    if mask.dtype != bool or mask.shape != (size,):
+        raise ValueError(f"where must be True or False for each of the frame's {size} units")
+    marked = "that where marks" if name is None else f"by {quoted(name)}"
+    return SubGroup(f"{marked} ({mask.sum()} units)", mask)

@@ -14,27 +14,24 @@ from banditfw._core.labels import encode, storable
 from banditfw._core.messages import beside, warn
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.bandits.evidence import Draw
-from banditfw.sampling import comparisons
-from banditfw.sampling.allocation import make_allocation
-from banditfw.sampling.arguments import read_added, read_sub_group
-from banditfw.sampling.betting import ConfidenceSequence
-from banditfw.sampling.comparisons import Compared
-from banditfw.sampling.conversation import Sampler, budget_change
-from banditfw.sampling.draws import VALUE, DrawColumns, DrawRecord, require_units
-from banditfw.sampling.estimate import Estimate, announced
-from banditfw.sampling.export import design_columns
-from banditfw.sampling.plan import Plan, align_costs, in_order, plain_plan, split_mapping
-from banditfw.sampling.planning import plan_frame
-from banditfw.sampling.population import FramePopulation, SubGroup
-from banditfw.sampling.quantity import Bounds, check_bounds, require_within
-from banditfw.sampling.questions import Inquiry, Results
-from banditfw.sampling.selection import (
+from banditfw.sampling.base import Sampler, budget_change
+from banditfw.sampling.design.allocation import make_allocation
+from banditfw.sampling.design.plan import Plan, align_costs, in_order, plain_plan, split_mapping
+from banditfw.sampling.design.selection import (
     BettingSelector,
     StratumSelector,
     Undrawn,
     all_undrawn,
     take_in,
 )
+from banditfw.sampling.design.strata import plan_frame
+from banditfw.sampling.draws import VALUE, DrawColumns, DrawRecord, read_added, require_units
+from banditfw.sampling.estimate.comparisons import Compared, rank_outcomes, score_classifier
+from banditfw.sampling.estimate.estimate import Estimate, announced
+from banditfw.sampling.estimate.quantity import Bounds, check_bounds, require_within
+from banditfw.sampling.estimate.results import Inquiry, Results, design_columns
+from banditfw.sampling.intervals.betting import BettingSequence
+from banditfw.sampling.population import FramePopulation, SubGroup, read_sub_group
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike
 
@@ -60,10 +57,10 @@ class StratifiedSampler(Sampler):
 
     Examples:
         >>> rng = np.random.default_rng(0)
-        >>> sampler = bfw.StratifiedSampler({"calm": 0.9, "wild": 0.1}, seed=0)
+        >>> sampler = bfw.StratifiedSampler({"calm": 0.9, "noisy": 0.1}, seed=0)
         >>> for _ in range(10):
         ...     for draw in sampler.ask_many(50):
-        ...         sampler.tell(draw, rng.normal(5, {"calm": 1, "wild": 30}[draw.arm]))
+        ...         sampler.tell(draw, rng.normal(5, {"calm": 1, "noisy": 30}[draw.arm]))
         >>> low, high = sampler.estimate().interval
         >>> low < 5 < high
         True
@@ -83,9 +80,9 @@ class StratifiedSampler(Sampler):
         self._labels, sizes = split_mapping("weights", weights)
         costs = align_costs(costs, self._labels, self._labels)
         self._level, self._bounds = checks.probability("level", level), check_bounds(bounds)
-        self._sequence: ConfidenceSequence | None = None
+        self._sequence: BettingSequence | None = None
         if half_width is not None:
-            self._sequence = ConfidenceSequence(bounds, half_width, self._level)
+            self._sequence = BettingSequence(bounds, half_width, self._level)
         self._frame: pd.DataFrame | None = None
         self._predictors: Array | None = None
         self._allocation = make_allocation(sizes, costs, seed)
@@ -306,7 +303,7 @@ class StratifiedSampler(Sampler):
         """
         names = self._draws.outcomes if outcomes is None else checks.names("outcomes", outcomes)
         inquiry = Inquiry(adjust=adjust, anytime=anytime, group=self._group(where))
-        ranked = partial(comparisons.rank, maximize=bool(maximize))
+        ranked = partial(rank_outcomes, maximize=bool(maximize))
         return self._compared(ranked, list(dict.fromkeys(names)), level, inquiry)
 
     def scores(
@@ -327,7 +324,7 @@ class StratifiedSampler(Sampler):
             level: As for `estimate`, and so are the others.
         """
         inquiry = Inquiry(outcome, adjust=adjust, anytime=anytime, group=self._group(where))
-        return self._compared(comparisons.scores, predicted, level, inquiry)
+        return self._compared(score_classifier, predicted, level, inquiry)
 
     def to_frame(self, *, adjust: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return the frame's told rows, with outcomes, `stratum`, `stratum size` and `weight`.
@@ -403,7 +400,7 @@ class StratifiedSampler(Sampler):
             warn(warning)
         return table
 
-    def _sequential_estimate(self, sequence: ConfidenceSequence) -> Estimate:
+    def _sequential_estimate(self, sequence: BettingSequence) -> Estimate:
         (mean, error), (low, high) = sequence.mean_and_error(), sequence.interval
         size = float(self._plan.sizes.sum())
         totals = (None, None) if self._undrawn is None else (mean * size, (low * size, high * size))

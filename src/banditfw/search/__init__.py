@@ -1,5 +1,6 @@
-"""The best feasible point of a costly or noisy function, from its values.
+"""Black-box optimisation under constraints: Bayesian optimisation, and local descent.
 
-A search is a `Problem` and a table of `Trials`. A strategy is a function of the two: the rule in
-`model`, or the rules in `local`. A `Campaign` joins them, for `Optimizer` and for studies.
+A `Campaign` holds a `Problem` and its `Trials`. Bayesian optimisation fits a `gp` to each outcome
+(`model`), chooses a batch (`acquisition`) and names the best setting (`recommend`). Where values
+are cheap, the derivative-free rules in `local` take its place.
 """

@@ -8,16 +8,19 @@ import numpy as np
 
 from banditfw._core.messages import keyword, quoted
 from banditfw._core.types import Array
-from banditfw.search.batches import Label
-from banditfw.search.confirmation import roles_to_confirm
-from banditfw.search.context import absent_context, present_context
-from banditfw.search.current import allowed_current, require_current
+from banditfw.search.bayesian import MAX_BATCH, ModelStrategy
+from banditfw.search.current import (
+    absent_context,
+    allowed_current,
+    present_context,
+    require_current,
+)
 from banditfw.search.local.strategy import LocalStrategy
-from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.recommendation import recommend
-from banditfw.search.model.strategy import MAX_BATCH, ModelStrategy
-from banditfw.search.problem import Problem
-from banditfw.search.readings import measured_part
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.problem.outcomes import measured_part
+from banditfw.search.problem.problem import Problem
+from banditfw.search.recommend.gain import roles_to_confirm
+from banditfw.search.recommend.recommendation import recommend
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import Setting
 from banditfw.search.space.set_layout import SetLayout
@@ -27,12 +30,14 @@ from banditfw.search.trials import (
     HISTORY,
     MAX_ROWS,
     History,
+    Label,
     Slot,
     TrialRecord,
     Trials,
 )
 
-_ROUNDS = 8  # over which the model spreads the budget of a caller who asks for more at once
+# Batches, over which the model spreads the budget of a caller who asks for more at once.
+_ROUNDS = 8
 _FIRST_BATCH = 12  # trials that may be asked before it is known whether values are exact
 
 
@@ -124,8 +129,8 @@ class Campaign:
         if (current := allowed_current(problem, where)) is None:
             raise ValueError("the current setting is not allowed, so it cannot be run to compare")
         candidate = found.challenger if np.array_equal(found.point, current) else found.point
-        if found.doubt or candidate is None:
-            reason = found.doubt or "no other setting has a result yet"
+        if found.refusal or candidate is None:
+            reason = found.refusal or "no other setting has a result yet"
             raise ValueError(f"there is nothing to confirm: {reason}")
         apart = bool((candidate != current)[problem.per_batch].any())
         roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH), apart=apart)
@@ -191,12 +196,12 @@ class Campaign:
         self, where: Sequence[Constraint] = (), context: Any = None, weights: Array | None = None
     ) -> Recommendation:
         if len(self.problem.outcomes.goals) > 1:
-            return recommend(self.problem, self.beliefs(context), where, weights)
+            return recommend(self.problem, self.posterior(context), where, weights)
         return self._strategy(where, context).recommend(self.trials, where)
 
-    def beliefs(self, context: Any = None) -> Beliefs:
-        """Return the model's view of the trials, whichever rule is in charge."""
-        return self._model.within(context).beliefs(self.trials)
+    def posterior(self, context: Any = None) -> Posterior:
+        """Return the posterior given the trials, whichever method is in charge."""
+        return self._model.within(context).posterior(self.trials)
 
     def history(self, *, only_run: bool = False) -> History:
         rows = [row for row in self.trials.rows.values() if row.was_run or not only_run]
@@ -241,7 +246,10 @@ class Campaign:
 
     @property
     def _may_count_on_short_batches(self) -> bool:
-        """With the local rules a huge n means one batch, so it must not spend the whole budget."""
+        """Whether the caller may expect the local rules, for which a huge n means one batch.
+
+        If the model is in charge instead, it must not spend the whole budget at once.
+        """
         problem = self.problem
         either = problem.budget >= problem.methods.least_local_budget
         return either and isinstance(problem.layout, SetLayout) and self.method == "model"
@@ -251,10 +259,10 @@ class Campaign:
         return self._local if is_local else self._model.within(context)
 
     def _while_undecided(self, n: int) -> list[Suggestion]:
-        """Read the start twice, and fill the batch from the model.
+        """Read the start twice to test for noise, and fill the batch from the model.
 
-        Exact values would need the budget for the local rules, so only a little of it is risked,
-        and none for a caller who asks for most of it at once.
+        Exact values would need the budget for the local rules. So the model gets only a little of
+        it, and none from a caller who asks for most of it at once.
         """
         trials, budget = self.trials, self.problem.budget
         start = self.problem.start

@@ -1,21 +1,26 @@
-"""The setting that a gain is counted from, and the one that a step is counted from."""
+"""The present state of things: the current setting, which gains count from, and the context."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from banditfw._core.messages import keyword
+from banditfw._core import checks
+from banditfw._core.messages import keyword, nearest, quoted
 from banditfw._core.types import Array
-from banditfw.search.problem import Problem
+from banditfw.search.model.inputs import in_order
+from banditfw.search.problem.problem import Problem
 from banditfw.search.space.constraints import Constraint, plain_sums
+from banditfw.search.space.layout import Setting
+from banditfw.search.space.variables import Range, checked_value
 from banditfw.search.trials import HISTORY, TrialRecord, Trials
 
 
-def like_for_like(problem: Problem, where: Sequence[Constraint]) -> Array | None:
+def rescaled_current(problem: Problem, where: Sequence[Constraint]) -> Array | None:
     """Return the current setting, scaled to each total that is now required.
 
-    What a larger budget brings is then no gain of the mix. It is rounded to any steps.
+    What a larger budget brings then does not count as a gain of the mix.
     """
     if problem.current is None:
         return None
@@ -27,13 +32,13 @@ def like_for_like(problem: Problem, where: Sequence[Constraint]) -> Array | None
             point[shares] *= total / spent
     if (point == problem.current).all() or not system.step.any():
         return point
-    rounded = problem.layout.region(where).settle(point)
+    rounded = problem.layout.region(where).repair(point)
     is_near = rounded is not None and (abs(rounded - point) <= system.step + system.slack).all()
     return rounded if is_near else point
 
 
 def require_current(problem: Problem, where: Sequence[Constraint]) -> Array:
-    if (current := like_for_like(problem, where)) is None:
+    if (current := rescaled_current(problem, where)) is None:
         advice = f"amend {keyword('x0')}, which is the column current in a table of variables"
         raise ValueError(f"there is no current setting to compare with: {advice}")
     return current
@@ -41,15 +46,15 @@ def require_current(problem: Problem, where: Sequence[Constraint]) -> Array:
 
 def allowed_current(problem: Problem, where: Sequence[Constraint]) -> Array | None:
     """Return the same if it may be run."""
-    if (point := like_for_like(problem, where)) is None:
+    if (point := rescaled_current(problem, where)) is None:
         return None
     is_own = np.array_equal(point, problem.start) and problem.allows_current
-    if not (is_own or problem.is_as_held(problem.options.x0)):
+    if not (is_own or problem.matches_dropped(problem.options.x0)):
         return None
     return point if problem.layout.region(where).contains(point[None], is_own)[0] else None
 
 
-def in_force(problem: Problem, trials: Trials) -> TrialRecord | None:
+def latest_run(problem: Problem, trials: Trials) -> TrialRecord | None:
     """Return the latest run, unless the current setting was stated after it."""
     latest, has_current = None, problem.current is not None
     told = [row for row in trials.rows.values() if row.status == "told"]
@@ -58,3 +63,37 @@ def in_force(problem: Problem, trials: Trials) -> TrialRecord | None:
         if not (latest and latest.date and row.date and row.date < latest.date):
             latest = row
     return latest
+
+
+def present_context(problem: Problem, trials: Trials, given: Any) -> dict[str, Any]:
+    """Return what is given, and for the rest what the latest trial has, if any has."""
+    variables, found = (
+        problem.context_variables,
+        _checked_context(problem, {} if given is None else given),
+    )
+    if len(found) < len(variables):
+        rows = [row for row in trials.rows.values() if row.status != "discarded"]
+        for row in reversed(in_order(rows, drifting=True)[0]):
+            found = {name: row.setting[name] for name in variables if name in row.setting} | found
+    return {name: found[name] for name in variables if name in found}
+
+
+def absent_context(problem: Problem, setting: Setting) -> str | None:
+    """Name a variable of the context that a setting lacks."""
+    return next((name for name in problem.context_variables if name not in setting), None)
+
+
+def _checked_context(problem: Problem, given: Any) -> dict[str, Any]:
+    checks.instance(keyword("context"), given, Mapping, "a mapping such as {'humidity': 40}")
+    variables, found = problem.context_variables, {}
+    for name, value in given.items():
+        if name not in variables:
+            hint = nearest(name, variables) if variables else "this search has none"
+            if name in problem.variables:
+                hint = f"it is chosen, so fix it with {keyword('where')}"
+            raise ValueError(f"{quoted(name)} is no variable of the context: {hint}")
+        found[name] = value = checked_value(name, value, variables, variables)
+        if isinstance(x := variables[name], Range) and not x.lower <= value <= x.upper:
+            span = f"its range is {x.lower:.12g} to {x.upper:.12g}"
+            raise ValueError(f"the context {quoted(name)} is {value:.12g}, but {span}")
+    return found

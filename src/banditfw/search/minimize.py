@@ -13,15 +13,14 @@ from banditfw._core.display import progress_bar
 from banditfw._core.settings import takes_fields_of
 from banditfw._core.types import Array, Seed
 from banditfw.search.campaign import Campaign
-from banditfw.search.options import Options, check_options
-from banditfw.search.problem import Problem
-from banditfw.search.readings import read_result, require_complete
+from banditfw.search.local.gradient import GradientSearch
+from banditfw.search.problem.options import Options, check_options
+from banditfw.search.problem.outcomes import read_result, require_complete
+from banditfw.search.problem.problem import Problem
 from banditfw.search.result import STOPPED, result_of
 from banditfw.search.space.space import Space
 from banditfw.search.trials import TrialRecord
-from banditfw.search.with_gradient import GradientSearch
 from banditfw.sets.domain import ConvexSet
-from banditfw.sets.view import SetView
 
 _ROWS_PER_TRIAL = 50  # past this many results, one more changes little, so trials come in groups
 
@@ -95,7 +94,7 @@ def _with_gradient(fun: Any, jac: Any, domain: Any, options: Options) -> Gradien
         raise ValueError(
             "a Space, the model, goals, limits and a total are for values: leave jac out"
         )
-    return GradientSearch(fun, jac, SetView(domain), options)
+    return GradientSearch(fun, jac, domain, options)
 
 
 def _run(

@@ -1,5 +1,6 @@
 """Ask and tell for a black box."""
 
+import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,29 +14,25 @@ from banditfw._core.messages import warn
 from banditfw._core.settings import Configured, takes_fields_of
 from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
 from banditfw._core.types import Seed
-from banditfw.search.amendment import Amendment, amended
-from banditfw.search.batches import read_batches, read_date
 from banditfw.search.campaign import Campaign, PastResult, Revision
-from banditfw.search.confirmation import Confirmation
-from banditfw.search.context import present_context
-from banditfw.search.current import require_current
-from banditfw.search.gain import Gain, gain_of
-from banditfw.search.goals import goal_named, read_weights
-from banditfw.search.model.front_table import front_rows
+from banditfw.search.current import present_context, require_current
 from banditfw.search.model.prediction import at_any_total
-from banditfw.search.options import Options
-from banditfw.search.outcomes import Outcomes
-from banditfw.search.problem import Problem, Retired
-from banditfw.search.readings import read_many, read_result, require_complete
+from banditfw.search.problem.amendment import Amendment, amended
+from banditfw.search.problem.goals import goal_named, read_weights
+from banditfw.search.problem.options import Options
+from banditfw.search.problem.outcomes import Outcomes, read_many, read_result, require_complete
+from banditfw.search.problem.problem import Problem, Retired
+from banditfw.search.recommend.front import front_rows
+from banditfw.search.recommend.gain import Confirmation, Gain, gain_of
 from banditfw.search.result import result_of
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.space import Space
 from banditfw.search.space.variables import Point
 from banditfw.search.strategy import Recommendation
-from banditfw.search.trial import Trial, stands_for, was_edited
-from banditfw.search.trials import TrialRecord
+from banditfw.search.trials import Label, Trial, TrialRecord, label_of
 from banditfw.sets.domain import ConvexSet
+from banditfw.tables.dates import dates_of_values, is_date, read_date
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -168,15 +165,15 @@ class Optimizer(Configured, Asker[Trial]):
                 or infinity means that the run failed. Of several goals, some may be absent or NaN.
             x: What was really run, feasible or not, if that differs from `trial.x`. In a `Space`
                 it needs only the variables that differ, those of the context among them.
-            date: When it was run: a date, a time, or a text such as "2026-03-31".
+            date: When it was run: a date, a time, or a text as a sheet may have it.
         """
         trial = self._open_trial(ticket)
         row, outcomes = self._campaign.trials.rows[trial.id], read_result(self._outcomes, value)
         require_complete(self._outcomes, outcomes, self._campaign.limited_outcomes(row.id))
-        if x is None and was_edited(ticket if isinstance(ticket, Trial) else trial):
+        if x is None and (ticket if isinstance(ticket, Trial) else trial)._edited():
             advice = "if that is what was run, pass it as tell(trial, value, x=...)"
             warn(f"trial {trial.id}'s x was changed in place, unseen by the search: {advice}")
-        when = None if date is None else read_date("date", date)
+        when = read_date("date", date)
         self._campaign.tell(row, outcomes, self._made(row, x), when)
         self._ledger.close(trial)
 
@@ -194,7 +191,7 @@ class Optimizer(Configured, Asker[Trial]):
         """
         id = ticket.id if isinstance(ticket, Trial) else checks.count("ticket", ticket)
         row = self._campaign.trials.rows.get(id)
-        if row is None or (isinstance(ticket, Trial) and not stands_for(ticket, row.asked)):
+        if row is None or (isinstance(ticket, Trial) and not ticket._is_for(row.asked)):
             raise ValueError(f"ticket {id} is unknown in this search")
         if row.status == "discarded":
             raise ValueError(f"ticket {id} was discarded: enter its result with add")
@@ -226,7 +223,7 @@ class Optimizer(Configured, Asker[Trial]):
         points = self._layout.matrix("X", X)
         limited = campaign.limited_outcomes(campaign.trials.next_id)
         results = read_many(self._outcomes, joined_rows("y", y, X, "X"), len(points), limited)
-        batches = read_batches(joined_rows("batch", batch, X, "X"), len(points))
+        batches = _batches(joined_rows("batch", batch, X, "X"), len(points))
         settings = self._layout.settings(X, points)
         campaign.require_room(len(points))
         for row, setting in enumerate(settings):
@@ -327,9 +324,9 @@ class Optimizer(Configured, Asker[Trial]):
 
         level = checks.probability("level", level)
         found = self._found(self._campaign.problem.parse(where), context, None)
-        beliefs = self._campaign.beliefs(context)
-        beliefs.require_rows(self._outcomes.lead)
-        return pd.DataFrame(front_rows(beliefs, found.trade_offs, level))
+        posterior = self._campaign.posterior(context)
+        posterior.require_rows(self._outcomes.primary)
+        return pd.DataFrame(front_rows(posterior, found.trade_offs, level))
 
     def gain(
         self,
@@ -357,9 +354,12 @@ class Optimizer(Configured, Asker[Trial]):
         campaign, constraints = self._campaign, self._campaign.problem.parse(where)
         level, goal = checks.probability("level", level), goal_named(self._outcomes.goals, outcome)
         require_current(campaign.problem, constraints)
-        best, beliefs = self._found(constraints, context, weights).point, campaign.beliefs(context)
-        runs = Confirmation.of(campaign.problem, campaign.trials, beliefs, constraints, goal)
-        return gain_of(campaign.problem, goal, runs, beliefs, best, constraints, level)
+        best, posterior = (
+            self._found(constraints, context, weights).point,
+            campaign.posterior(context),
+        )
+        runs = Confirmation.of(campaign.problem, campaign.trials, posterior, constraints, goal)
+        return gain_of(campaign.problem, goal, runs, posterior, best, constraints, level)
 
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the model's `mean` at each point, and `low` and `high` for the true value.
@@ -372,11 +372,11 @@ class Optimizer(Configured, Asker[Trial]):
         import pandas as pd
 
         points, level = self._layout.matrix("X", X), checks.probability("level", level)
-        beliefs = self._campaign.beliefs()
-        settings = self._layout.settings(X, points) if beliefs.context else []
-        contexts = [{**beliefs.context, **setting} for setting in settings]
+        posterior = self._campaign.posterior()
+        settings = self._layout.settings(X, points) if posterior.context else []
+        contexts = [{**posterior.context, **setting} for setting in settings]
         outcome = outcome or self._outcomes.goals[0].outcome
-        found = at_any_total(beliefs, points, outcome, level, contexts)
+        found = at_any_total(posterior, points, outcome, level, contexts)
         return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
 
     def history(self) -> "pd.DataFrame":
@@ -405,15 +405,15 @@ class Optimizer(Configured, Asker[Trial]):
         found = self._campaign.recommend(
             where, context, read_weights(self._outcomes.goals, weights)
         )
-        if found.doubt:
-            raise ValueError(f"there is nothing to recommend: {found.doubt}")
+        if found.refusal:
+            raise ValueError(f"there is nothing to recommend: {found.refusal}")
         return found
 
     def _open_trial(self, ticket: Trial | int) -> Trial:
         """A trial from before an amendment lacks the variables that came with it."""
         if self._campaign.revisions and isinstance(ticket, Trial):
             row = self._campaign.trials.rows.get(ticket.id)
-            ticket = ticket.id if row and stands_for(ticket, row.asked) else ticket
+            ticket = ticket.id if row and ticket._is_for(row.asked) else ticket
         return self._ledger.find(ticket)
 
     def _made(self, row: TrialRecord, x: Any) -> Setting | None:
@@ -464,3 +464,12 @@ class Optimizer(Configured, Asker[Trial]):
         rows = (TrialRecord.from_stored(row, problem.layout) for row in stored)
         revisions = [Revision(*revision) for revision in state["revisions"]]
         self._open(Campaign(problem, rows, revisions, state["next_id"]))
+
+
+def _batches(given: Any, n: int) -> list[tuple[Label | None, datetime.datetime | None]]:
+    """Return each row's label and date. One value stands for all rows."""
+    is_column = np.iterable(given) and not isinstance(given, str)
+    if len(cells := list(given) if is_column else [given] * n) != n:
+        raise ValueError(f"X has {n} points, but batch has {len(cells)} entries")
+    dates = dates_of_values("batch", [x if is_date(x) else None for x in cells])
+    return [(None if date else label_of(x), date) for x, date in zip(cells, dates, strict=True)]

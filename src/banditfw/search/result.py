@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 from banditfw._core import checks
 from banditfw._core.display import notebook_table
 from banditfw.search.campaign import Campaign
-from banditfw.search.model.beliefs import MIN_ROWS
+from banditfw.search.model.posterior import MIN_ROWS
 from banditfw.search.strategy import SPENT, Recommendation, Unconverged
 from banditfw.search.trials import column_of
 
@@ -38,8 +38,8 @@ class Verdict(NamedTuple):
 def _verdict(campaign: Campaign, found: Recommendation) -> Verdict:
     """Success takes a loss that responded, and an end that the method itself had in view."""
     ending = campaign.ending
-    if found.doubt:
-        return Verdict(NO_ANSWER, found.doubt)
+    if found.refusal:
+        return Verdict(NO_ANSWER, found.refusal)
     if ending is None:
         return Verdict(UNCONVERGED, "stopped early")
     if flatness := _flatness(campaign, found.noise):
@@ -56,7 +56,7 @@ def _flatness(campaign: Campaign, noise: float | None) -> str | None:
     outcomes = campaign.problem.outcomes
     if len(outcomes.goals) > 1 or not outcomes.modelled_goals:
         return None
-    values = column_of(outcomes, outcomes.lead, told)
+    values = column_of(outcomes, outcomes.primary, told)
     values = values[~np.isnan(values)]
     if not np.ptp(values):
         return f"every reading was {values[0]:.6g}"
@@ -73,7 +73,7 @@ def result_of(campaign: Campaign) -> SearchResult:
     status, message = _verdict(campaign, found)
     return SearchResult(
         x=campaign.problem.layout.point(found.point),
-        fun=math.nan if found.doubt else found.value,
+        fun=math.nan if found.refusal else found.value,
         success=status == SUCCESS,
         status=status,
         message=message,

@@ -22,10 +22,10 @@ class Suggestion(NamedTuple):
 
 
 class Recommendation(NamedTuple):
-    point: Array  # with a `doubt`, only where the search stands
+    point: Array  # with a `refusal`, only where the search stands
     value: float  # the mean of its readings, in the user's sign; or NaN
     noise: float | None  # of one reading
-    doubt: str | None = None  # why nothing can be recommended
+    refusal: str | None = None  # why nothing can be recommended
     challenger: Array | None = None  # where `point` is the current setting, the best other
     front: Array | None = None  # of several goals, unless `point` is all of it
 
@@ -35,7 +35,7 @@ class Recommendation(NamedTuple):
 
 
 class Strategy(Protocol):
-    """It may keep what it has worked out from a table, to save work, but never needs to."""
+    """It may cache what it has computed from a table, but never needs to."""
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
         """Return up to n trials to add to the table."""

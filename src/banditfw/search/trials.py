@@ -1,8 +1,9 @@
-"""The record of a trial, and the table of them that is all the state that a search has."""
+"""Trials: the ticket that a user holds, its record, and the table that is all of the state."""
 
 import datetime
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,19 +13,72 @@ import numpy as np
 
 from banditfw._core.messages import beside
 from banditfw._core.types import Array
-from banditfw.search.batches import Label, date_text
-from banditfw.search.goals import VALUE
-from banditfw.search.outcomes import Outcomes
+from banditfw.search.problem.goals import VALUE
+from banditfw.search.problem.outcomes import Outcomes
 from banditfw.search.space.layout import Layout, Setting
-from banditfw.tables.spelling import fold
+from banditfw.tables.spelling import fold, is_blank
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_COPIES_KEPT = 3
 MAX_ROWS = 5000  # that the model takes, since it holds square matrices of this side
-# A record's role, in users' files.
+# A record's role, as users' files spell it.
 HISTORY = "history"  # a past result that says nothing of which setting is in force
 CANDIDATE, CONTROL = "candidate", "control"  # a confirmation's runs; the second is the current one
+Label = int | str
+
+
+class Trial:
+    """A point at which an `Optimizer` wants the loss. It comes from `ask` or `ask_many`.
+
+    Examples:
+        >>> bfw.Optimizer(bfw.Box([0], [4])).ask()
+        Trial(id=1, x=array([2.]))
+    """
+
+    __slots__ = ("_copies", "_id", "_x")
+
+    def __init__(self, id: int, x: Any) -> None:
+        self._id, self._x = id, x
+        # The latest copies of x, to warn a user who changes one and expects that to count.
+        self._copies: list[Any] = []
+
+    @property
+    def id(self) -> int:
+        """The ticket's number, which `tell` and `discard` take in its place."""
+        return self._id
+
+    @property
+    def x(self) -> Any:
+        """The feasible point: a fresh array to keep or change, or a `Space`'s read-only mapping."""
+        if not isinstance(self._x, np.ndarray):
+            return self._x
+        self._copies = [*self._edited()[:1], *self._copies[-_COPIES_KEPT:], self._x.copy()]
+        return self._copies[-1]
+
+    def _edited(self) -> list[Any]:
+        return [x for x in self._copies if x.tobytes() != self._x.tobytes()]
+
+    def _is_for(self, asked: Any) -> bool:
+        """Tell whether it is for this setting, whose variables may have changed since."""
+        x = self._x
+        if isinstance(x, np.ndarray):
+            return np.array_equal(x.ravel(), asked)
+        return isinstance(asked, dict) and all(asked.get(name, x[name]) == x[name] for name in x)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Trial):
+            return NotImplemented
+        if isinstance(self._x, np.ndarray) or isinstance(other._x, np.ndarray):
+            return self._id == other._id and np.array_equal(self._x, other._x)
+        return (self._id, self._x) == (other._id, other._x)
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __repr__(self) -> str:
+        return f"Trial(id={self._id}, x={self._x!r})"
 
 
 class Slot(NamedTuple):
@@ -212,3 +266,15 @@ class History:
         if self._date in frame:
             frame[self._date] = pd.to_datetime(frame[self._date], format="ISO8601")
         return frame.astype(dict.fromkeys(self._outcomes, float))
+
+
+def label_of(given: Any) -> Label | None:
+    """A whole number is the same label however it is typed."""
+    if is_blank(given):
+        return None
+    text = str(given).strip()
+    return int(whole[1]) if (whole := re.fullmatch(r"(0|[1-9]\d{0,14})(\.0)?", text)) else text
+
+
+def date_text(date: datetime.datetime | None) -> str | None:
+    return None if date is None else date.isoformat(" ").removesuffix(" 00:00:00")

@@ -11,8 +11,7 @@ from banditfw._core import checks
 from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw.sets.domain import ExplicitDomain, bound_violation
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import zero_sum_basis
+from banditfw.sets.geometry import Geometry, make_chart, make_geometry, zero_sum_basis
 
 
 class Birkhoff(ExplicitDomain):

@@ -16,8 +16,7 @@ from banditfw.sets.domain import (
     check_order,
     with_labels,
 )
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import Slice
+from banditfw.sets.geometry import Geometry, Slice, make_chart, make_geometry
 
 
 class Box(ExplicitDomain):

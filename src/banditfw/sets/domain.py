@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, matched
-from banditfw._core.jit.marks import Kernel, shared
+from banditfw._core.jit.marks import Kernel
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import dot
@@ -156,7 +156,60 @@ class ConvexSet(Configured, ABC):
         return Kernel(_vertex, self._fine_oracle or self._oracle)
 
     def _flat_lmo(self, direction: Array) -> Array:
+        """Return the best point to full precision, for offline solvers."""
         return self._consult(self._fine_vertex, direction.reshape(self.shape)).ravel()
+
+    def _require_any_direction(self, user: str) -> None:
+        if not self._takes_negative_costs:
+            raise ValueError(
+                f"{user} needs routes at negative costs, which a graph with cycles cannot give: "
+                "use LinearBandit, or minimize with jac=, or keep only edges that form no cycle"
+            )
+
+    def _require_dense(self, user: str) -> None:
+        if self._factored is not None:
+            raise ValueError(
+                f"{user} needs a set whose points are arrays, so drop factored=True; or else use "
+                "AdaptiveFrankWolfe, OnlineFrankWolfe or StronglyConvexFrankWolfe"
+            )
+
+    def _flat_violation(self, point: Any, *, quickly: bool = False) -> str | None:
+        """Say which constraint a point is known to break. A quick test may miss a slight breach."""
+        if self._factored is not None:
+            return self._factored.violation(point, TOLERANCE)
+        shaped = point.reshape(self.shape)
+        if quickly:
+            return self._evident_violation(shaped)
+        return self._violation(shaped, TOLERANCE)
+
+    def _require_inside(self, name: str, point: Any, *, quickly: bool = False) -> None:
+        if violation := self._flat_violation(point, quickly=quickly):
+            raise ValueError(f"{name} lies outside the {type(self).__name__}: {violation}")
+
+    def _flat_contains(self, point: Array) -> bool | None:
+        """Return None where only the oracle can tell."""
+        test = getattr(self, "contains", None)
+        return None if test is None else bool(test(point.reshape(self.shape).copy()))
+
+    def _fingerprint(self) -> Array:
+        """Return what fixes the learners' coordinates, for a stored file to know the set by."""
+        if (region := self._factored) is not None:
+            return np.array([*region.shape, region.outer_radius])
+        chart = self._rescaled.chart
+        return np.array([chart.center, chart.low, chart.high])
+
+    def _require_fingerprint(self, saved: Array) -> None:
+        own = self._fingerprint()
+        is_any_route = not self._takes_negative_costs and own.shape == saved.shape
+        if is_any_route and self._flat_contains(saved[0]):
+            # Which shortest route is the centre depends on how SciPy's version breaks ties.
+            self._rescaled.chart.center[:] = own[0] = saved[0]
+        if own.shape != saved.shape or abs(own - saved).max() > 1e-7 * abs(saved).max():
+            raise ValueError("the domain differs from the one that it was saved with")
+
+    def _on_factors(self, max_rank: int | None = None) -> "FactoredSet | None":
+        """Return the set's factored form, if it has one, whatever form its own points have."""
+        return None
 
     def _prepare(self) -> None:
         """Finish what a user's subclass may have left undone in its constructor."""
@@ -172,13 +225,18 @@ class ExplicitDomain(ConvexSet):
         return bool(np.isfinite(point).all()) and self._violation(point, tol) is None
 
 
-@shared
 def _vertex(oracle: Oracle, direction: Array, is_scaled: bool, out: Array) -> bool:
     """Oracles take powers of the entries, so decline a direction of extreme length."""
     usable = is_scaled or 1e-60 < dot(direction, direction) < 1e60
     if usable:
         oracle.vertex(direction, out)
     return usable
+
+
+def checked_set(domain: Any) -> ConvexSet:
+    checks.instance("domain", domain, ConvexSet, "a set such as Simplex(3)")
+    domain._prepare()
+    return domain
 
 
 def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> str | None:

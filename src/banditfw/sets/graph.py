@@ -1,10 +1,17 @@
-"""A user's list of edges, checked and numbered."""
+"""Graphs, and their cheapest routes: at any costs without cycles, and else by Dijkstra."""
 
 from collections.abc import Hashable, Iterable, Sized
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import breadth_first_order, dijkstra
+
+from banditfw._core import checks
+from banditfw._core.jit.marks import compiled, part
+from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.vectors import fill
 
 
 class Graph:
@@ -24,3 +31,101 @@ class Graph:
         self.nodes = dict(zip(firsts, count()))
         ends = (np.cumsum(places == np.arange(places.size)) - 1)[places].reshape(-1, 2)
         self.tails, self.heads = (ends if directed else np.sort(ends, axis=1)).T.copy()
+
+
+class Network:
+    """A directed graph between two of its nodes. As an oracle, it takes no negative cost."""
+
+    def __init__(
+        self, tails: Indices, heads: Indices, n_nodes: int, source: int, sink: int
+    ) -> None:
+        self.tails, self.heads, self.n_nodes = tails, heads, n_nodes
+        self.source, self.sink = source, sink
+        self._by_tail = np.argsort(tails, kind="stable")
+        self._starts = np.append(0, np.bincount(tails, minlength=n_nodes).cumsum())
+        self._layout = heads[self._by_tail].astype(np.int32), self._starts.astype(np.int32)
+
+    def passable(self) -> Mask:
+        """Mark the edges that can be reached from the source, and that lead on to the sink."""
+        links = self._matrix(np.ones(self.tails.size))
+        reached, leads_on = np.zeros((2, self.n_nodes), bool)
+        reached[breadth_first_order(links, self.source, return_predecessors=False)] = True
+        leads_on[breadth_first_order(links.T, self.sink, return_predecessors=False)] = True
+        return reached[self.tails] & leads_on[self.heads]
+
+    def travel_order(self) -> Indices | None:
+        """Order the edges so that each comes after all that lead to its tail; None with a cycle."""
+        waiting, order = np.bincount(self.heads, minlength=self.n_nodes), np.empty_like(self.tails)
+        n_ordered = _sort_topologically(self._starts, self._by_tail, self.heads, waiting, order)
+        return order if n_ordered == order.size else None
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        checks.require("costs", direction, direction >= 0, "not be negative on a graph with cycles")
+        costs = self._matrix(direction)
+        previous = dijkstra(costs, indices=self.source, return_predecessors=True)[1]
+        route = [self.sink]
+        while route[-1] != self.source:
+            route.append(previous[route[-1]])
+        is_on_route = np.zeros(self.n_nodes, bool)
+        is_on_route[route[:-1]] = True
+        edges = np.flatnonzero(is_on_route[self.heads])
+        edges = edges[previous[self.heads[edges]] == self.tails[edges]]
+        edges = edges[np.argsort(direction[edges], kind="stable")]  # parallel ones, cheapest first
+        out[:] = 0
+        out[edges[np.unique(self.heads[edges], return_index=True)[1]]] = 1
+
+    def _matrix(self, costs: Array) -> Any:
+        """Built from its three arrays, it keeps parallel edges apart, and edges that cost 0."""
+        shape = self.n_nodes, self.n_nodes
+        return scipy.sparse.csr_array((costs[self._by_tail], *self._layout), shape=shape)
+
+
+@compiled
+def _sort_topologically(
+    starts: Indices, by_tail: Indices, heads: Indices, waiting: Indices, order: Indices
+) -> int:
+    """Kahn's method. `waiting` counts the edges into each node. Return how many were ordered."""
+    n_ordered = n_followed = first_unseen = 0
+    while n_followed < n_ordered or first_unseen < waiting.size:
+        if n_followed < n_ordered:
+            node = heads[order[n_followed]]
+            n_followed += 1
+            waiting[node] -= 1
+        else:
+            node = first_unseen
+            first_unseen += 1
+        if waiting[node] == 0:
+            waiting[node] = -1
+            for k in range(starts[node], starts[node + 1]):
+                order[n_ordered] = by_tail[k]
+                n_ordered += 1
+    return n_ordered
+
+
+@part
+class AcyclicRoutes(NamedTuple):
+    tails: Indices
+    heads: Indices
+    order: Indices
+    n_nodes: int
+    source: int
+    sink: int
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        _mark_route(self, direction, out)
+
+
+@compiled(allocates=True)
+def _mark_route(graph: AcyclicRoutes, costs: Array, out: Array) -> None:
+    """Relax each edge once, so costs may be negative."""
+    distance, last_edge = np.full(graph.n_nodes, np.inf), np.full(graph.n_nodes, -1)
+    distance[graph.source] = 0.0
+    for edge in graph.order:
+        through, head = distance[graph.tails[edge]] + costs[edge], graph.heads[edge]
+        if through < distance[head]:
+            distance[head], last_edge[head] = through, edge
+    fill(out, 0.0)
+    edge = last_edge[graph.sink]
+    while edge >= 0:
+        out[edge] = 1.0
+        edge = last_edge[graph.tails[edge]]

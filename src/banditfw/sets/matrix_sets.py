@@ -1,7 +1,6 @@
 """What the sets that can be factored share."""
 
 import math
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from banditfw._core.factors import Sum, read_matrix
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array
 from banditfw.sets.domain import TOLERANCE, ExplicitDomain
-from banditfw.sets.factored.base import FactoredSet
 
 ORACLE_COPIES, LEARNER_COPIES = 3, 25  # dense matrices that each holds
 
@@ -49,9 +47,6 @@ class MatrixSet(ExplicitDomain):
                 "a factored point is its own mixture: see x.left, x.values and x.right"
             )
         return super().decompose(x)
-
-    @abstractmethod
-    def _on_factors(self, max_rank: int | None = None) -> FactoredSet: ...
 
     def _take_form(self, factored: bool, max_rank: int | None) -> None:
         if factored not in (True, False):

@@ -1,4 +1,4 @@
-"""What the balls of all norms share, and the lp balls of entries and of singular values."""
+"""The balls of lp norms: of entries, of singular values, and of groups."""
 
 import math
 from abc import abstractmethod
@@ -9,13 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import part
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array, Shape
+from banditfw._core.vectors import normalise, scale
 from banditfw.sets.domain import ExplicitDomain
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import WholeSpace
-from banditfw.sets.lp_norms import check_exponent, euclidean_radii, lp_norm, lp_vertex
-from banditfw.sets.projections import project_to_lp_ball
+from banditfw.sets.geometry import Geometry, WholeSpace, make_chart, make_geometry
+from banditfw.sets.lp_norms import (
+    check_exponent,
+    euclidean_radii,
+    lp_norm,
+    lp_vertex,
+    project_to_lp_ball,
+)
 
 
 class NormBall(ExplicitDomain):
@@ -130,3 +135,73 @@ class SingularValueOracle:
         left, values, right = np.linalg.svd(x.reshape(self.shape), full_matrices=False)
         project_to_lp_ball(values, self.p, self.radius)
         x[:] = (left * values @ right).ravel()
+
+
+class GroupBall(NormBall):
+    """The matrices whose row norms, taken as a vector, have norm at most `radius`.
+
+    The defaults give the group lasso's ball, whose vertices have one row that is not 0.
+
+    Args:
+        shape: The number of groups, and the size of each.
+        within: The exponent of the norm of a row.
+        across: The exponent of the norm over the rows.
+        radius: The largest norm.
+
+    Examples:
+        >>> bfw.GroupBall((2, 2)).lmo([[1, 1], [-3, -4]]) + 0.0
+        array([[0. , 0. ],
+               [0.6, 0.8]])
+    """
+
+    def __init__(
+        self, shape: Sequence[int], *, within: float = 2.0, across: float = 1.0, radius: float = 1.0
+    ) -> None:
+        rows, columns = checks.dimensions(shape, 2)
+        self._within = within = check_exponent("within", within)
+        self._across = across = check_exponent("across", across)
+        super().__init__((rows, columns), radius, (columns, within), (rows, across))
+        exponents = {"within": within, "across": across}
+        self._settings = {"shape": self.shape, **exponents, "radius": self._radius}
+        self._oracle = oracle = GroupOracle(rows, within, across, self._radius)
+        self._projector = oracle if within == 2 else None
+
+    def _norm(self, x: Array) -> float:
+        return lp_norm(np.array([lp_norm(row, self._within) for row in x]), self._across)
+
+
+@part
+class GroupOracle(NamedTuple):
+    n_rows: int
+    within: float
+    across: float
+    radius: float
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        _group_vertex(direction, self.n_rows, self.within, self.across, self.radius, out)
+
+    def project(self, x: Array) -> None:
+        _project_row_lengths(x, self.n_rows, self.across, self.radius)
+
+
+@compiled(allocates=True)
+def _group_vertex(
+    direction: Array, n_rows: int, within: float, across: float, radius: float, out: Array
+) -> None:
+    directions, rows = direction.reshape(n_rows, -1), out.reshape(n_rows, -1)
+    gain, length = np.empty(n_rows), np.empty(n_rows)
+    for i in range(n_rows):
+        gain[i] = lp_vertex(directions[i], within, 1.0, rows[i])
+    lp_vertex(gain, across, radius, length)
+    for i in range(n_rows):
+        scale(rows[i], -length[i])
+
+
+@compiled(allocates=True)
+def _project_row_lengths(x: Array, n_rows: int, across: float, radius: float) -> None:
+    rows, length = x.reshape(n_rows, -1), np.empty(n_rows)
+    for i in range(n_rows):
+        length[i] = normalise(rows[i])
+    project_to_lp_ball(length, across, radius)
+    for i in range(n_rows):
+        scale(rows[i], length[i])

@@ -1,11 +1,12 @@
 """The ball of the nuclear norm, whose vertices have rank 1."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.jit.marks import compiled, heavy, inlined, part, reduction
+from banditfw._core.jit.marks import compiled, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
@@ -45,10 +46,10 @@ class NuclearBall(MatrixSet, SchattenBall):
     ) -> None:
         super().__init__(shape, p=1.0, radius=radius)
         del self._settings["p"]
-        self._oracle, self._fine_oracle = (
-            NuclearOracle(self.shape[0], self.shape[1], self._radius, residual)
-            for residual in (RESIDUAL, FINE_RESIDUAL)
-        )
+        arguments = self.shape[0], self.shape[1], self._radius
+        self._fine_oracle = NuclearOracle(*arguments, FINE_RESIDUAL)
+        is_large = math.prod(self.shape) >= _LARGE
+        self._oracle = (SinglePrecisionOracle if is_large else NuclearOracle)(*arguments, RESIDUAL)
         self._take_form(factored, max_rank)
 
     def _on_factors(self, max_rank: int | None = None) -> FactoredNuclearBall:
@@ -85,7 +86,7 @@ class NuclearOracle(NamedTuple):
     residual: float
 
     def vertex(self, direction: Array, out: Array) -> None:
-        _rank_one_vertex(direction, self.n_rows, self.n_columns, self.radius, self.residual, out)
+        _rank_one_vertex(self, direction, out)
 
 
 @part
@@ -103,7 +104,7 @@ class DenseGram(NamedTuple):
             _add_four(out, vector, rows[i], rows[i + 1], rows[i + 2], rows[i + 3])
 
 
-@inlined
+@compiled
 def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array) -> None:
     """Four rows at a time keep the memory busy, which takes a third off the time."""
     a, b, c, d = dot(p, vector), dot(q, vector), dot(r, vector), dot(s, vector)
@@ -111,21 +112,32 @@ def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array)
         out[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
 
 
-@compiled
-def _rank_one_vertex(
-    direction: Array, rows: int, columns: int, radius: float, residual: float, out: Array
-) -> None:
-    matrix, vertex = direction.reshape(rows, columns), out.reshape(rows, columns)
-    steps, left = min(rows + 1, columns), np.empty(rows)
-    if direction.size >= _LARGE and residual >= RESIDUAL:
-        right = _single_precision_pair(matrix, steps, left)
-    else:
-        right = leading_eigenvector(DenseGram(matrix), columns, steps, residual, seed_of(direction))
-        for i in range(rows):
-            left[i] = dot(matrix[i], right)
-    normalise(left)
+@compiled(allocates=True)
+def _rank_one_vertex(oracle: NuclearOracle, direction: Array, out: Array) -> None:
+    rows, columns, radius, residual = oracle
+    matrix, steps, left = direction.reshape(rows, columns), min(rows + 1, columns), np.empty(rows)
+    right = leading_eigenvector(DenseGram(matrix), columns, steps, residual, seed_of(direction))
     for i in range(rows):
-        assign(vertex[i], -radius * left[i], right)
+        left[i] = dot(matrix[i], right)
+    _outer_product(-radius, left, right, out)
+
+
+@compiled
+def _outer_product(factor: float, left: Array, right: Array, out: Array) -> None:
+    normalise(left)
+    for i in range(left.size):
+        assign(out[i * right.size : (i + 1) * right.size], factor * left[i], right)
+
+
+@part
+class SinglePrecisionOracle(NamedTuple):
+    n_rows: int
+    n_columns: int
+    radius: float
+    residual: float
+
+    def vertex(self, direction: Array, out: Array) -> None:
+        _single_precision_vertex(self, direction, out)
 
 
 @part
@@ -146,7 +158,7 @@ class SingleGram(NamedTuple):
             out[j] = total[j]
 
 
-@reduction
+@compiled(reassociates=True)
 def _add_four_singles(total: Any, vector: Any, rows: Any, image: Any) -> None:
     a = b = c = d = np.float32(0)
     p, q, r, s = rows[0], rows[1], rows[2], rows[3]
@@ -160,19 +172,17 @@ def _add_four_singles(total: Any, vector: Any, rows: Any, image: Any) -> None:
     image[0], image[1], image[2], image[3] = a, b, c, d
 
 
-@heavy
-def _single_precision_pair(matrix: Array, steps: int, left: Array) -> Array:
-    """Write the left singular vector, up to its length, and return the right one."""
-    rows, columns = matrix.shape
-    padded = np.empty((rows + -rows % 4, columns), np.float32)
+@compiled(allocates=True, eager=True)
+def _single_precision_vertex(oracle: SinglePrecisionOracle, direction: Array, out: Array) -> None:
+    rows, columns, radius, residual = oracle
+    padded, left = np.empty((rows + -rows % 4, columns), np.float32), np.empty(rows)
     padded[rows:] = 0
-    flat, singles = matrix.reshape(-1), padded.reshape(-1)
-    per_size = 1 / max(norm(flat), 1e-300)
-    for k in range(flat.size):
-        singles[k] = per_size * flat[k]
+    singles, per_size = padded.reshape(-1), 1 / max(norm(direction), 1e-300)
+    for k in range(direction.size):
+        singles[k] = per_size * direction[k]
     gram = SingleGram(padded, np.empty(len(padded), np.float32), np.empty((2, columns), np.float32))
-    right = leading_eigenvector(gram, columns, steps, RESIDUAL, seed_of(flat))
+    right = leading_eigenvector(gram, columns, min(rows + 1, columns), residual, seed_of(direction))
     gram.apply(right, np.empty(columns))
     for i in range(rows):
         left[i] = gram.image[i]
-    return right
+    _outer_product(-radius, left, right, out)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import labels_of
-from banditfw._core.jit.marks import compiled, inlined, part, shared
+from banditfw._core.jit.marks import compiled, part, shared
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import assign, least_index
 from banditfw.sets.domain import (
@@ -18,9 +18,8 @@ from banditfw.sets.domain import (
     check_order,
     with_labels,
 )
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry, widths
-from banditfw.sets.hulls import Slice
-from banditfw.sets.projections import project_to_total
+from banditfw.sets.geometry import Geometry, Slice, make_chart, make_geometry, widths
+from banditfw.sets.lp_norms import project_to_total
 
 
 class Simplex(ExplicitDomain):
@@ -138,7 +137,7 @@ class SimplexOracle(NamedTuple):
         project_to_total(x, self.lower, self.upper, self.spare)
 
 
-@compiled
+@compiled(allocates=True)
 def _fill_cheapest_first(x: Array, price: Array, upper: Array, spare: float) -> None:
     """Take the shares from a heap: few are needed as a rule, and a sort is slow to compile."""
     heap = np.empty(x.size, np.int64)
@@ -155,7 +154,7 @@ def _fill_cheapest_first(x: Array, price: Array, upper: Array, spare: float) -> 
         _sift_down(heap, price, np.int64(0), last, heap[last])
 
 
-@inlined
+@compiled
 def _sift_down(heap: Indices, price: Array, place: Any, size: int, share: int) -> None:
     """Put a share at this place of the heap, or below. Of equal prices the first share leads."""
     while 2 * place + 1 < size:

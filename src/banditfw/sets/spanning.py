@@ -5,8 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array, FlatMap
-from banditfw.sets.geometry import Chart, Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import Hull, Subspace, WholeSpace
+from banditfw.sets.geometry import (
+    Chart,
+    Geometry,
+    Hull,
+    Subspace,
+    WholeSpace,
+    make_chart,
+    make_geometry,
+)
 
 MAX_SIZE = 5000  # the search keeps square matrices of this side
 _FLAT = 1e-7  # a set thinner than this share of its ranges is flat there; LP solvers are no finer

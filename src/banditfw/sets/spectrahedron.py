@@ -12,10 +12,9 @@ from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector,
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
 from banditfw.sets.factored.symmetric import FactoredSpectrahedron, broken_condition
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import zero_sum_basis
+from banditfw.sets.geometry import Geometry, make_chart, make_geometry, zero_sum_basis
+from banditfw.sets.lp_norms import project_to_total
 from banditfw.sets.matrix_sets import LEARNER_COPIES, MatrixSet
-from banditfw.sets.projections import project_to_total
 
 
 class Spectrahedron(MatrixSet):
@@ -107,7 +106,7 @@ class DenseSymmetric(NamedTuple):
             out[i] = dot(self.matrix[i], vector)
 
 
-@compiled
+@compiled(allocates=True)
 def _least_eigenvector_vertex(
     direction: Array, n: int, trace: float, residual: float, out: Array
 ) -> None:

@@ -123,11 +123,11 @@ class BlendedPairwise:
 
 
 class Convergence:
-    """Tells when a descent has converged, whatever its start and the units of its loss.
+    """Decides when a descent has converged, whatever its start and the units of its loss.
 
-    The gap must be under `tol` of the first gap, which a steep start inflates, and of the loss. A
-    least loss of 0 gives no scale. The gap must then fall by `tol` once more, or stop falling, or
-    be all rounding.
+    The gap must be under `tol` times the first gap, and also under `tol` times the loss, since a
+    steep start inflates the first gap. If the least loss is 0, the second test can never pass. Then
+    the gap must shrink by another factor of `tol`, or stop falling, or be due to rounding.
     """
 
     def __init__(self, solver: BlendedPairwise, loss: Callable[[], float], tol: float) -> None:
@@ -160,7 +160,7 @@ class Convergence:
         return moved
 
     def _gap_from_rounding(self) -> float:
-        """Return what the last bits of x alone can make of the gap."""
+        """Return the gap that rounding errors in x could cause by themselves."""
         solver = self._solver
         edge = solver.vertex - solver.x
         last_bits = 16 * np.spacing(abs(solver.x))

@@ -12,7 +12,7 @@ from banditfw.tables.spelling import parse_number
 
 
 class Round(NamedTuple):
-    """What holds for one call alone."""
+    """The constraints, context and weights that hold for one call of `ask` or `report`."""
 
     where: tuple[str, ...] = ()
     total: float | None = None

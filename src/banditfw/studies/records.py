@@ -1,25 +1,29 @@
-"""A study's tickets and sheets. Reading them needs no method, so this file loads quickly."""
+"""A study's tickets and sheets. Reading them needs no search or sampler, so this loads quickly."""
 
 import json
+import re
+import secrets
 import sqlite3
+import string
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from banditfw._core.messages import beside, keyword, nearest, quoted
 from banditfw.reports.summary import Amended
-from banditfw.studies.marks import HEADING
 from banditfw.tables.spelling import fold, split_names
 
 Rows = list[Sequence[Any]]
-
 ENTRY_COLUMNS = ("ticket", "typed", "status", "value", "source", "entered", "details")
 DESIGN = ("stratum", "status", "weight", "stratum size")
+MARK_HEADING = "study"
+MARK = re.compile(r"\w[\w-]*#[a-z]{8}", re.IGNORECASE)
 
 
 class Records(ABC):
-    """Within one transaction."""
+    """The stored tickets of a study, read within one transaction."""
 
     no_value: ClassVar[str]  # the word for a result without a number
 
@@ -50,10 +54,10 @@ class Records(ABC):
         return [["ticket", *columns, *self.results], *([*row, *empty] for row in rows)]
 
     def marked(self, rows: Rows) -> Rows:
-        """Say on a sheet whose it is, before it goes out of the program."""
+        """Add the column that names the study, to a sheet that is about to be written out."""
         header, *body = rows
-        is_taken = HEADING in map(fold, header)
-        heading = f"{HEADING} (mark)" if is_taken else HEADING
+        is_taken = MARK_HEADING in map(fold, header)
+        heading = f"{MARK_HEADING} (mark)" if is_taken else MARK_HEADING
         return [[*header, heading], *([*row, self.setup["mark"]] for row in body)]
 
     def entries(self) -> Rows:
@@ -87,7 +91,7 @@ class Records(ABC):
 
 
 class SettingRecords(Records):
-    """Its tickets stand for settings of the variables."""
+    """The records of a search, whose tickets stand for settings of the variables."""
 
     no_value = "failed"
 
@@ -102,7 +106,7 @@ class SettingRecords(Records):
             raise ValueError(f"{keyword('show')} is for a sample, not for an optimisation")
 
     def _describe(self, first: int) -> tuple[list[str], Rows]:
-        """A ticket that was asked with a variable since dropped is still to be made with it."""
+        """Include a dropped variable if a pending ticket was asked with it."""
         asked = {id: json.loads(record)["asked"] for id, record in self._pending("record", first)}
         problem = self.setup["problem"]
         names = [variable["name"] for variable in problem["variables"] + problem["context"]]
@@ -111,7 +115,10 @@ class SettingRecords(Records):
 
 
 class UnitRecords(Records):
-    """Its tickets stand for the units of a frame."""
+    """The records of a sample, whose tickets stand for the units of a frame.
+
+    A unit's place is its position in the stored frame, which is sorted by stratum.
+    """
 
     no_value = "missing"
 
@@ -162,3 +169,13 @@ class UnitRecords(Records):
 
 def records_of(db: sqlite3.Connection, setup: dict[str, Any]) -> Records:
     return (UnitRecords if setup["kind"] == "sample" else SettingRecords)(db, setup)
+
+
+def new_mark(path: Path) -> str:
+    """Return the mark by which sheets name their study, such as cream#kdpabfme.
+
+    It ends in letters, because a spreadsheet counts digits up when it fills a column. It is random
+    and not seeded, since two studies may share a seed.
+    """
+    name = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:24] or MARK_HEADING
+    return f"{name}#{''.join(secrets.choice(string.ascii_lowercase) for _ in range(8))}"

@@ -11,10 +11,9 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array, Mask
-from banditfw.studies.marks import HEADING, MARK
-from banditfw.tables.headings import require_headings_found
+from banditfw.studies.records import MARK, MARK_HEADING
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.read import table_from
+from banditfw.tables.read import require_headings_found, table_from
 from banditfw.tables.spelling import MARKS, fold, is_note, is_number, parse_number
 from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column, Table, make_column
@@ -41,7 +40,7 @@ class Result(NamedTuple):
         return not self.differences(other)
 
     def only_adds(self, known: "Result") -> bool:
-        """Tell whether all that it says anew is a date or outcomes, where there were none."""
+        """Tell whether it differs from the known result only by filling in a date or outcomes."""
         is_more = known.status == "told" and bool(known.outcomes)
         gaps = {*(self.outcomes.keys() - known.outcomes.keys() if is_more else ())}
         return {*self.differences(known)} <= gaps | ({"date"} if known.date is None else set())
@@ -54,7 +53,7 @@ class Entry(NamedTuple):
     row: int
     typed: str
     result: Result
-    batch: int | str | None = None  # of such a result
+    batch: int | str | None = None  # given only for a result without a ticket
 
     @property
     def id(self) -> int:
@@ -63,7 +62,7 @@ class Entry(NamedTuple):
 
 
 def _same(one: Any, other: Any) -> bool:
-    """A spreadsheet keeps 15 digits, so saving a sheet again may change the ones after."""
+    """Compare to 14 digits, since a spreadsheet that saves a sheet again keeps only 15."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
     if isinstance(one, float) and isinstance(other, float):
@@ -72,7 +71,7 @@ def _same(one: Any, other: Any) -> bool:
 
 
 class Intent(NamedTuple):
-    """What the user has said of a sheet's rows. `Study.tell` describes the first three."""
+    """How the user wants a sheet's rows to be taken. `Study.tell` describes the first three."""
 
     correct: bool = False
     as_made: bool = False
@@ -81,7 +80,7 @@ class Intent(NamedTuple):
 
 
 class Sheet:
-    """`past` says that its results were never asked for, so that any tickets are not ours.
+    """A table of results. If it is `past`, no study asked for them, and tickets are ignored.
 
     Attributes:
         table: Its rows, without the marks. Problems are recorded there.
@@ -113,7 +112,9 @@ class Sheet:
         self.table, self.marks = _without_marks(table)
         tickets = None if past else table.find("ticket")
         texts = tickets.cells() if tickets else [""] * len(table)
-        self.tickets = [self._whole(row, text) if text else None for row, text in enumerate(texts)]
+        self.tickets = [
+            self._ticket_number(row, text) if text else None for row, text in enumerate(texts)
+        ]
         self.unfinished: list[int] = []
         self.set_aside: dict[int, dict[str, str]] = {}
 
@@ -153,7 +154,7 @@ class Sheet:
         own = self._places([*OWN_COLUMNS, *results, *self.dated_by])
         among = (x for j, x in enumerate(self.table.columns[: max(own, default=0)]) if j not in own)
         return not self._places(names) and all(
-            is_note(x.name) or fold(x.name) in ("status", HEADING) for x in among
+            is_note(x.name) or fold(x.name) in ("status", MARK_HEADING) for x in among
         )
 
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
@@ -189,7 +190,7 @@ class Sheet:
         return numbers
 
     def entries(self, no_value: str, name: str) -> list[Entry]:
-        """Return one for each row with something under this name, its only outcome so far."""
+        """Return an entry for each row that is filled in under `name`, with that one outcome."""
         values = self.column(name)
         numbers = self.numbers([values], ("", no_value))[:, 0].tolist()
         results = (
@@ -198,8 +199,8 @@ class Sheet:
         rows = zip(self.tickets, range(len(numbers)), values.cells(), results, strict=True)
         return [Entry(ticket, row, typed, result) for ticket, row, typed, result in rows if typed]
 
-    def _whole(self, row: int, text: str) -> int | None:
-        """No ticket has a fraction, so 1,234 and 1.234 can be read in one way only."""
+    def _ticket_number(self, row: int, text: str) -> int | None:
+        """Read a ticket's number. It is whole, so 1,234 and 1.234 both mean 1234."""
         whole = [x for x in (parse_number(text, mark) for mark in MARKS) if x.is_integer()]
         if not whole:
             self.table.refuse(row, f"ticket is {text!r}, which is not a ticket's number")
@@ -207,10 +208,10 @@ class Sheet:
 
 
 def _without_marks(table: Table) -> tuple[Table, Any]:
-    """Anything else in their column, such as a note that was typed over one, stays."""
+    """Take the study marks out of a table. Other text in their column stays, as a note."""
     marks = np.full(len(table), "", object)
     for column in table.columns:
-        if fold(column.name).startswith(HEADING):
+        if fold(column.name).startswith(MARK_HEADING):
             is_mark = np.array([bool(MARK.fullmatch(text)) for text in column.texts], bool)
             joined = [
                 k for k, text in enumerate(column.texts) if MARK.match(text) and text[-1].isdigit()

@@ -1,18 +1,19 @@
 """A study from Python. The commands are calls of this class."""
 
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from banditfw._core import checks
+from banditfw._core.files import Output, holding, refuse_overwrite, writing
 from banditfw._core.messages import keyword
-from banditfw._core.outputs import Output, holding, refuse_overwrite, writing
 from banditfw._core.settings import require_fields, takes_fields_of
 from banditfw._core.types import Seed
 from banditfw.reports.summary import Findings
-from banditfw.search.options import Options
+from banditfw.search.problem.options import Options
 from banditfw.storage.study.database import transaction
 from banditfw.storage.study.schema import read_setup
 from banditfw.studies.questions import Design, Question, make_question, make_round
@@ -23,7 +24,7 @@ from banditfw.tables.write import drafting
 if TYPE_CHECKING:
     import pandas as pd
 
-    from banditfw.studies.conduct import OpenStudy
+    from banditfw.studies.open_study import OpenStudy
     from banditfw.studies.sheet import Intent
 
 # Each method imports what it needs: `pending` should not wait for SciPy or pandas.
@@ -50,7 +51,7 @@ class Study:
     Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
     commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
     so may the path of a file. The keywords `decimal`, `percent`, `day_first`, `tab`, `header`,
-    `encoding`, `keep_totals` and `match_case` settle what a table leaves in doubt. `columns` maps
+    `encoding`, `keep_totals` and `match_case` settle what a table leaves unclear. `columns` maps
     its headings to the study's names, as in `{"Gloss (GU)": "value"}`.
 
     Examples:
@@ -168,7 +169,7 @@ class Study:
         sheet = None
         try:
             with self._drafting(out, "a sheet") as write:
-                with self._conducted(writing=True) as study:
+                with self._opened(writing=True) as study:
                     study.show(checks.names("show", show))
                     first = study.next_id
                     study.open_tickets(n, round)
@@ -215,7 +216,21 @@ class Study:
         """
         from banditfw.studies.sheet import Intent
 
-        return tell_sheet(self, sheet, Intent(correct, as_made, new_runs), date, reading)[0]
+        return self._tell(sheet, Intent(correct, as_made, new_runs), date, reading)[0]
+
+    def _tell(
+        self, given: Any, intent: "Intent", date: Any, reading: dict[str, Any]
+    ) -> tuple[Told, int]:
+        """Also return the number of rows that brought only a note, which the command prints."""
+        from banditfw.studies.sheet import Sheet
+
+        require_fields(reading, read_options)
+        with self._records() as records:
+            results = records.results
+        sheet = Sheet(given, read_options(**reading), date=date, results=results)
+        with self._opened(writing=True) as study:
+            new, revised, added, n_repeated, noted, _ = study.tell(sheet, intent)
+            return Told(len(new), len(added), len(revised), n_repeated, study.n_pending), len(noted)
 
     def amend(self, **changes: Any) -> list[str]:
         """Change the study, and return what changed. Every result and every open ticket stays.
@@ -227,7 +242,7 @@ class Study:
                 alone.
         """
         reading = take_read_options(changes)
-        with self._conducted(writing=True) as study:
+        with self._opened(writing=True) as study:
             return study.amend(changes, reading)
 
     def discard(self, ids: int | Iterable[int], *, undo: bool = False) -> int:
@@ -238,7 +253,7 @@ class Study:
         given = getattr(ids, "ticket", ids)
         listed = given if isinstance(given, Iterable) else [given]
         numbers = [x if type(x) is int else checks.count("each ticket", x) for x in listed]
-        with self._conducted(writing=True) as study:
+        with self._opened(writing=True) as study:
             return study.discard(numbers, undo=undo)
 
     def history(self, *, entries: bool = False, out: File | TextIO | None = None) -> "pd.DataFrame":
@@ -250,7 +265,7 @@ class Study:
         from banditfw.tables.frames import typed_frame
 
         kind = "a list of entries" if entries else "an export"
-        with self._drafting(out, kind) as write, self._conducted() as study:
+        with self._drafting(out, kind) as write, self._opened() as study:
             if entries:
                 rows = study.entries()
                 frame = typed_frame(rows, {}).astype({"ticket": "Int64", "value": float})
@@ -273,7 +288,11 @@ class Study:
                 column of verdicts. `decimal` settles how a column to adjust for is read. An audit
                 takes the `tolerable` misstatement, as an amount or as a text such as "2%".
         """
-        return findings_of(self, question).as_json()
+        return self._findings(question).as_json()
+
+    def _findings(self, question: dict[str, Any]) -> Findings:
+        with self._opened() as study:
+            return study.findings(make_question(question))
 
     @takes_fields_of(Question)
     def write_report(self, path: File, *, half_width: float | None = None, **question: Any) -> None:
@@ -295,7 +314,7 @@ class Study:
             raise ValueError(f"{path} must end in .html")
         refuse_overwrite(Path(path), self._file)
         asked = make_question(question)
-        with writing(Path(path), _REPORT) as draft, self._conducted(copy=True) as study:
+        with writing(Path(path), _REPORT) as draft, self._opened(copy=True) as study:
             found = study.findings(asked)
             if half_width is not None and found.template != "sample":
                 raise ValueError(f"{keyword('half_width')} is for a sample that is no audit")
@@ -307,7 +326,7 @@ class Study:
         return f"Study.open({str(self._path)!r})"
 
     def _repr_html_(self) -> str:
-        return findings_of(self, {}).summary().as_html(self._path.name)
+        return self._findings({}).summary().as_html(self._path.name)
 
     @property
     def _file(self) -> Path:
@@ -320,11 +339,9 @@ class Study:
             yield records_of(db, read_setup(db))
 
     @contextmanager
-    def _conducted(self, *, writing: bool = False, copy: bool = False) -> Iterator["OpenStudy"]:
-        from banditfw.studies.opening import conducted
-
+    def _opened(self, *, writing: bool = False, copy: bool = False) -> Iterator["OpenStudy"]:
         with transaction(self._file, writing=writing, copy=copy) as db:
-            yield conducted(db, read_setup(db))
+            yield _open_study(db, read_setup(db))
 
     def _pending(self, show: Names, out: File | TextIO | None) -> tuple[Rows, Records]:
         with self._drafting(out, "a sheet") as write, self._records() as records:
@@ -336,52 +353,19 @@ class Study:
         """A sheet is drafted before the study is committed, and appears only after."""
         if isinstance(out, str | os.PathLike):
             refuse_overwrite(out := Path(out), self._file)
-        return drafting(out, Output(kind, self._is_sheet, self._is_spent))
+        return drafting(out, Output(kind, self._is_sheet, self._is_fully_stored))
 
     def _is_sheet(self, path: Path) -> bool:
-        from banditfw.studies.spent import is_sheet
+        from banditfw.studies.overwriting import is_sheet
 
         with self._records() as records:
             return is_sheet(path, records)
 
-    def _is_spent(self, path: Path) -> bool:
-        from banditfw.studies.spent import is_spent
+    def _is_fully_stored(self, path: Path) -> bool:
+        from banditfw.studies.overwriting import is_fully_stored
 
-        with self._conducted() as study:
-            return is_spent(path, study)
-
-
-def findings_of(
-    study: Study,
-    question: dict[str, Any],
-    page: File | None = None,
-    half_width: float | None = None,
-) -> Findings:
-    """Also write them to a `page`, if one is given."""
-    if page is not None:
-        return study._write_report(page, half_width, question)  # noqa: SLF001
-    with study._conducted() as opened:  # noqa: SLF001, kept off the public class
-        return opened.findings(make_question(question))
-
-
-def tell_sheet(
-    study: Study, given: Any, intent: "Intent", date: Any, reading: dict[str, Any]
-) -> tuple[Told, int]:
-    """As `tell`, and also count the rows that brought only a note."""
-    from banditfw.studies.sheet import Sheet
-
-    require_fields(reading, read_options)
-    with study._records() as records:  # noqa: SLF001
-        results = records.results
-    sheet = Sheet(given, read_options(**reading), date=date, results=results)
-    with study._conducted(writing=True) as opened:  # noqa: SLF001
-        new, revised, added, n_repeated, noted, _ = opened.tell(sheet, intent)
-        return Told(len(new), len(added), len(revised), n_repeated, opened.n_pending), len(noted)
-
-
-def write_pending(study: Study, show: Names, out: File | TextIO) -> None:
-    """As `pending`, without the DataFrame."""
-    study._pending(show, out)  # noqa: SLF001
+        with self._opened() as study:
+            return is_fully_stored(path, study)
 
 
 def _blank_sheet(rows: Rows, records: Records) -> "pd.DataFrame":
@@ -390,3 +374,18 @@ def _blank_sheet(rows: Rows, records: Records) -> "pd.DataFrame":
 
     frame = typed_frame(rows, records.types).astype({"ticket": "int64"})
     return frame.assign(**dict.fromkeys(records.results, None))
+
+
+def _open_study(db: sqlite3.Connection, setup: dict[str, Any]) -> "OpenStudy":
+    """Import only the kind that is needed, since SciPy loads slower than most commands run."""
+    if setup["kind"] == "optimize":
+        from banditfw.studies.searches.search import SearchStudy
+
+        return SearchStudy(db, setup)
+    if setup["audit"]:
+        from banditfw.studies.samples.audit import AuditStudy
+
+        return AuditStudy(db, setup)
+    from banditfw.studies.samples.sample import SampleStudy
+
+    return SampleStudy(db, setup)

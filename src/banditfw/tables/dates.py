@@ -1,15 +1,17 @@
-"""Dates as people write them. The clock is never read, so a date needs its year."""
+"""The one reader of dates, for sheets and for Python's values alike."""
 
 import datetime
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from banditfw._core.messages import keyword
-from banditfw.tables.spelling import NO_VALUE, is_number
-from banditfw.tables.table import Column, Table
+from banditfw._core.messages import keyword, quoted
+from banditfw.tables.spelling import NO_VALUE, is_blank, is_number
+
+if TYPE_CHECKING:
+    from banditfw.tables.table import Column, Table
 
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([ ./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?(?![\d/:])")
 _WITH_YEAR = re.compile(r"\b(19|20)\d\d\b|\d[ -][^\W\d]{3,}\.?[ -]\d\d\b")
@@ -17,74 +19,114 @@ _YEAR_FIRST = re.compile(r"\d{4}\W+(0?\d|1[012])\b")
 _VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
 _YEARS = range(1900, 2200)
 
-
-class _Readings(NamedTuple):
-    """They differ only for a text such as 03/04/2026."""
-
-    month_first: datetime.datetime | None
-    day_first: datetime.datetime | None
+Date = datetime.datetime | None
 
 
-def holds_dates(column: Column, *, named: bool = False) -> bool:
-    """Tell whether most cells are dates. Numbers, and versions such as 1.2.10, need the name."""
+class DateReadings(NamedTuple):
+    """A text's two possible dates, which differ only for one such as 03/04/2026."""
+
+    month_first: Date
+    day_first: Date
+
+
+def is_date(given: Any) -> bool:
+    """Tell whether a value is meant as a date. A number, or a version such as 1.2.10, is not."""
+    if not isinstance(given, str):
+        return isinstance(given, datetime.date | np.datetime64)
+    if is_number(given) or _VERSION.fullmatch(given):
+        return False
+    return bool(re.match(r"\d{4}-\d\d-\d\d", given)) or any(date_readings(given.strip()))
+
+
+def holds_dates(column: "Column", *, named: bool = False) -> bool:
+    """Tell whether most cells are dates. In a column that is `named` so, a number may be one."""
     texts = [text for text in column.texts[:200] if text.casefold() not in NO_VALUE]
-    likely = (x for x in texts if named or not (is_number(x) or _VERSION.fullmatch(x)))
-    n_dates = sum(any(_readings(x)) or (named and bool(_NUMERIC.match(x))) for x in likely)
-    return 2 * n_dates >= len(texts) > 0
+    found = (any(date_readings(x)) or _NUMERIC.match(x) if named else is_date(x) for x in texts)
+    return 2 * sum(map(bool, found)) >= len(texts) > 0
 
 
-def read_dates(table: Table, column: Column) -> list[datetime.datetime | None]:
-    """Return None for an empty cell. One cell that shows the order settles it for all."""
-    readings = [_readings(text) for text in column.texts]
-    pairs = zip(readings, column.texts, strict=True)
-    unread = [not any(x) and text.casefold() not in NO_VALUE for x, text in pairs]
-    table.refuse_cells(column, np.flatnonzero(unread), "which is not a date such as 2026-03-31")
-    is_day_first = _is_day_first(table, column, readings)
-    dates = [x.day_first if is_day_first else x.month_first for x in readings]
-    odd = [code for code, reading in enumerate(readings) if any(reading) and not dates[code]]
-    first = "day" if is_day_first else "month"
-    table.refuse_cells(column, odd, f"which is not a date with the {first} first")
+def read_dates(table: "Table", column: "Column") -> list[Date]:
+    """Return None for an empty cell."""
+    advice = f"pass {keyword('day_first', True)} or {keyword('day_first', False)}"
+    dates, faults = _read([*column.texts], table.notation.options.day_first, advice)
+    for fault, codes in faults.items():
+        table.refuse_cells(column, codes, fault)
     return [dates[code] for code in column.codes]
 
 
-def _is_day_first(table: Table, column: Column, readings: list[_Readings]) -> bool:
-    """It is wherever dates are written with points."""
-    if (given := table.notation.options.day_first) is not None:
-        return given
-    if shown := [x.month_first is None for x in readings if any(x) and not all(x)]:
-        return 2 * sum(shown) >= len(shown)
-    for code, (one, other) in enumerate(readings):
-        written = _NUMERIC.search(column.texts[code])
-        if one and other and one != other and written and written[2] != ".":
-            advice = f"pass {keyword('day_first', True)} or {keyword('day_first', False)}"
-            either = f"{other.date()} or {one.date()}"
-            problem = f"{column.name} is {column.texts[code]!r}, which could be {either}: {advice}"
-            table.refuse((column.codes == code).argmax(), problem)
-            break
-    return True
+def dates_of_values(name: str, values: Sequence[Any], day_first: bool | None = None) -> list[Date]:
+    """Read texts as the cells of one column. Dates and times stay as they are, less any zone."""
+    texts = list(dict.fromkeys(x.strip() for x in values if isinstance(x, str)))
+    dates, faults = _read(texts, day_first, "write it as 2026-03-31")
+    for fault, codes in faults.items():
+        raise ValueError(f"{name} is {quoted(texts[codes[0]])}, {fault}")
+    by_text = dict(zip(texts, dates, strict=True))
+    return [by_text[x.strip()] if isinstance(x, str) else _as_date(name, x) for x in values]
 
 
-def _readings(text: str) -> _Readings:
+def read_date(name: str, value: Any, day_first: bool | None = None) -> Date:
+    return None if value is None else dates_of_values(name, [value], day_first)[0]
+
+
+def _as_date(name: str, given: Any) -> Date:
+    if is_blank(given):
+        return None
+    date = given.astype("datetime64[us]").item() if isinstance(given, np.datetime64) else given
+    if not isinstance(date, datetime.date):
+        wanted = "a date, or a text such as '2026-03-31'"
+        raise ValueError(f"{name} must be {wanted}, not {quoted(given)}")
+    return datetime.datetime.fromisoformat(date.isoformat()).replace(tzinfo=None)
+
+
+def _read(
+    texts: Sequence[str], day_first: bool | None, advice: str
+) -> tuple[list[Date], dict[str, list[int]]]:
+    """Return the dates on the writer's own clock, and the places of the texts with each fault.
+
+    One text that shows the order of day and month settles it for all. Failing that, dates with
+    points have the day first, and any other that could be read both ways is a fault.
+    """
+    readings, faults = list(map(date_readings, texts)), dict[str, list[int]]()
+    shown = [x.month_first is None for x in readings if any(x) and not all(x)]
+    is_open = day_first is None and not shown
+    day_first = 2 * sum(shown) >= len(shown) if day_first is None else day_first
+    dates = [x.day_first if day_first else x.month_first for x in readings]
+    for k, (text, (one, other), date) in enumerate(zip(texts, readings, dates, strict=True)):
+        if not (one or other) and text.casefold() not in NO_VALUE:
+            faults.setdefault("which is not a date such as 2026-03-31", []).append(k)
+        elif (one or other) and not date:
+            first = "day" if day_first else "month"
+            faults.setdefault(f"which is not a date with the {first} first", []).append(k)
+        elif is_open and one and other and one != other and not re.search(r"\d\. ?\d+\.", text):
+            faults[f"which could be {other.date()} or {one.date()}: {advice}"] = [k]
+            is_open = False
+    return [date and date.replace(tzinfo=None) for date in dates], faults
+
+
+def date_readings(text: str, *, guess: bool = False) -> DateReadings:
+    """Without `guess`, a text needs a plain year between 1900 and 2199. The clock is never read."""
     text = re.sub(r"(?<=\d{4} )(\d\d?)\.(\d\d)\Z", r"\1:\2", text)  # 14.30 is a time
     if not (written := _NUMERIC.search(text)):
-        return _Readings(date := _parsed(text), date)
+        return DateReadings(date := _parsed(text, guess), date)
     first, mark, second, year = written.groups()
-    if len(year) == 2 and mark in "- ":  # 26-03-04 may just as well begin with its year
-        return _Readings(None, None)
+    if len(year) == 2 and mark in "- " and not guess:  # 26-03-04 may begin with its year
+        return DateReadings(None, None)
     year = year if len(year) == 4 else f"{19 if int(year) > 68 else 20}{year}"
     spelt = (f"{year}-{int(a):02}-{int(b):02}" for a, b in ((first, second), (second, first)))
-    return _Readings(*(_parsed(text.replace(written[0], day)) for day in spelt))
+    return DateReadings(*(_parsed(text.replace(written[0], day), guess) for day in spelt))
 
 
-def _parsed(text: str) -> datetime.datetime | None:
+def _parsed(text: str, guess: bool) -> Date:
     try:
         date = datetime.datetime.fromisoformat(text)
     except ValueError:
+        import pandas as pd  # a search without dates starts sooner without it
+
         # Left to itself, pandas would guess the order of day and month in each cell anew.
         is_plain = _YEAR_FIRST.match(text) or re.search(r"[^\W\d]{3}", text)
-        if is_number(text) or not (is_plain and _WITH_YEAR.search(text)):
+        if not guess and (is_number(text) or not (is_plain and _WITH_YEAR.search(text))):
             return None
         if pd.isna(stamp := pd.to_datetime(text, errors="coerce", format="mixed")):
             return None
         date = stamp.to_pydatetime(warn=False)
-    return date.replace(tzinfo=None) if date.year in _YEARS else None
+    return date if guess or date.year in _YEARS else None

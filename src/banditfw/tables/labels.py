@@ -1,4 +1,4 @@
-"""Labels that people mean to be the same: the one rule for groups, users and items."""
+"""Spellings of one label, in another letter case or spacing, for groups, users and items."""
 
 import math
 import re
@@ -20,7 +20,7 @@ def label_key(text: str, *, match_case: bool = False) -> str:
 
 
 def may_show(cell: str, own: str) -> bool:
-    """Tell whether a spreadsheet may have made this cell of a text that we wrote."""
+    """Tell whether a cell may be our own text, as a spreadsheet has reformatted it."""
     if label_key(cell.lstrip("'")) == label_key(own.lstrip("'")):
         return True
     pairs = (
@@ -32,9 +32,9 @@ def may_show(cell: str, own: str) -> bool:
 def merged_labels(
     column: Column, source: str, *, match_case: bool, are_ids: bool = False
 ) -> Column:
-    """Give all spellings of a label the most common one, and say so.
+    """Replace every spelling of a label by the most common one, with a warning.
 
-    People type the names of groups, in any case. Ids that often differ only in case are meant to.
+    If many ids differ only in letter case, that is probably meant, and an error asks.
     """
     keys = np.array([label_key(text, match_case=match_case) for text in column.texts], object)
     groups, distinct = pd.factorize(keys)

@@ -21,11 +21,11 @@ def split(lines: list[str], separator: str) -> Rows:
 
 
 def find_separator(lines: list[str], names: Sequence[str]) -> str:
-    """Take the one that shows the wanted names, or else cuts the most rows to one width."""
+    """Pick the separator that reveals the wanted names, or else gives most rows one width."""
     if lines[0].rstrip()[:-1].lower() == "sep=":
         return lines[0].rstrip()[-1]
 
-    def merit(separator: str) -> tuple[int, bool, int]:
+    def score(separator: str) -> tuple[int, bool, int]:
         rows = [row for row in split(lines, separator) if any(row)]
         even = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
         found = max((names_in(row, names) for row in rows if len(row) > 1), default=0)
@@ -33,9 +33,9 @@ def find_separator(lines: list[str], names: Sequence[str]) -> str:
 
     double_colon = ":" if "::" in "".join(lines).rstrip().rpartition("\n")[2] else ""
     present = [mark for mark in "\t;|," + double_colon + " " if any(mark in x for x in lines)]
-    best = max(present, key=merit, default=",")
+    best = max(present, key=score, default=",")
     has_lone_name = any(names_in([line.strip('"\n ')], names) for line in lines)
-    is_one_column = has_lone_name and not merit(best)[0]
+    is_one_column = has_lone_name and not score(best)[0]
     return "," if is_one_column else best
 
 

@@ -1,4 +1,4 @@
-"""What a user says about a file, where the file itself leaves doubt."""
+"""What a user says about how to read a file, where the file itself is ambiguous."""
 
 import inspect
 from collections.abc import Mapping, Sequence

@@ -1,10 +1,11 @@
-"""The one reader behind every command."""
+"""Read a file or a DataFrame as a table, under the headings that the user has mapped."""
 
 import io
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
+from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.tables.frames import table_of
-from banditfw.tables.headings import headings_for, renamed
 from banditfw.tables.layout import HEAD, find_start
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.spelling import Notation, fold
@@ -150,9 +151,52 @@ def _refuse_overflow(table: Table, unnamed: list[Column], n_padded: int) -> None
 
 
 def _refuse_swallowed_rows(table: Table, separator: str) -> None:
-    """Refuse a cell that runs from one stray quotation mark to the next, over whole rows."""
+    """Refuse a cell in which an unclosed quotation mark has taken in the following rows."""
     for place, column in enumerate(table.columns):
         if re.search("[\r\n]", "".join(column.texts)):
             for row, text in enumerate(column.cells()):
                 if any(line.count(separator) >= max(place, 2) for line in text.splitlines()[1:]):
                     table.refuse(row, "a quotation mark opens here and takes in later rows")
+
+
+def name_for(heading: str, options: ReadOptions) -> str:
+    names = options.headings.names if options.headings else {}
+    folded = {fold(other): name for other, name in names.items()}
+    return names.get(heading) or folded.get(fold(heading), heading)
+
+
+def headings_for(names: Sequence[str], options: ReadOptions) -> list[str]:
+    """Return the headings that stand for any of these names."""
+    wanted, given = set(map(fold, names)), options.headings.names if options.headings else {}
+    return [heading for heading, name in given.items() if fold(name) in wanted]
+
+
+def renamed(table: Table, options: ReadOptions) -> Table:
+    """Apply `columns=`. An empty column that already has the new name is dropped."""
+    if options.headings is None or not table.has_header:
+        return table
+    options.headings.seen += [column.name for column in table.columns]
+    taken: dict[str, str] = {}
+    for heading, name in options.headings.names.items():
+        if table.find(heading) and taken.setdefault(fold(name), heading) != heading:
+            both = f"{quoted(taken[fold(name)])} and {quoted(heading)}"
+            raise ValueError(f"{table.source}: {both} cannot both stand for {quoted(name)}")
+    mapped, columns = set(map(fold, options.headings.names)), []
+    for column in table.columns:
+        if fold(column.name) in mapped or fold(column.name) not in taken:
+            columns.append(column._replace(name=name_for(column.name, options)))
+        elif any(column.texts):
+            both = f"{quoted(column.name)} and {quoted(taken[fold(column.name)])}"
+            raise ValueError(f"{table.source} has values under both {both}: rename one")
+    return replace(table, columns=columns)
+
+
+def require_headings_found(options: ReadOptions) -> None:
+    """Call this once every table is read, since a heading may be in any of them."""
+    if options.headings is None:
+        return
+    seen = options.headings.seen
+    for heading in options.headings.names:
+        if fold(heading) not in map(fold, seen):
+            hint = nearest(heading, seen) if seen else "no table with a header was given"
+            raise ValueError(f"{keyword('columns')}: there is no column {quoted(heading)}: {hint}")

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from banditfw.tables.options import ReadOptions
 
@@ -95,3 +95,9 @@ def split_names(typed: Sequence[str], known: Sequence[str]) -> list[str]:
     folded = set(map(fold, known))
     lists = ([text] if fold(text) in folded else text.split(",") for text in typed)
     return [name.strip() for names in lists for name in names]
+
+
+def is_blank(given: Any) -> bool:
+    """Tell an empty text, None, or a missing value of NumPy or pandas."""
+    blanks = [""] if isinstance(given, str) else ["None", "nan", "NaT", "<NA>"]
+    return str(given).strip() in blanks

@@ -9,9 +9,8 @@ import numpy as np
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array, Mask
 from banditfw.tables.labels import label_key
-from banditfw.tables.problems import Problems
 from banditfw.tables.spelling import NO_VALUE, is_number
-from banditfw.tables.table import Column, Table
+from banditfw.tables.table import Column, Problems, Table
 
 Amounts = list[tuple[str, Array]]  # the columns of numbers, with their names
 
@@ -36,9 +35,10 @@ _LAST = 8  # rows in which to look for a footer
 def without_summaries(
     table: Table, ids: Column | None = None, options: Collection[str] = ()
 ) -> Table:
-    """Leave out a last row that is named Total and is one. Refuse any other such row.
+    """Drop a last row that is named Total and is one, and refuse any other summary row.
 
-    A row is known by its id, or else by its first text. One of the `options` is never a name.
+    A row's label is its id, or else its first text. A cell that is one of the `options` is data,
+    even if it reads like Total.
     """
     if table.notation.options.keep_totals or len(table) < 2:
         return table
@@ -67,7 +67,7 @@ def without_summaries(
 
 
 def without_last_total(table: Table) -> Table:
-    """This alone suits a table in which no record can be named Total, such as one of tickets."""
+    """Drop a last row named Total. Use it where no record can have that name, as with tickets."""
     if table.notation.options.keep_totals or len(table) < 2:
         return table
     label = _label(table.columns, len(table) - 1)
@@ -85,9 +85,9 @@ def _label(columns: Sequence[Column], row: int) -> str:
 
 
 def _footer(words: Sequence[Column], last: int, depth: int) -> Iterator[tuple[int, str]]:
-    """Yield the rows below all records with a name such as Average, which no other row has.
+    """Yield the last rows that have a unique label such as Average or Total.
 
-    Max is also a person, so such a name counts only beside a plainer one.
+    Max may be a person's name, so it counts only beside a clearer label, or beside Min.
     """
     labels = {row: _label(words, row) for row in range(last, max(last - depth, 0), -1)}
     found = {row for row, x in labels.items() if _FOOTER.fullmatch(x) or _STATISTIC.fullmatch(x)}
@@ -126,12 +126,12 @@ def _has_amounts(column: Column) -> bool:
 
 
 def _values(table: Table, column: Column) -> Array:
-    """Whoever needs the column will report its problems."""
+    """Read numbers without recording problems: the code that uses the column reports those."""
     return replace(table, problems=Problems()).numbers([column])[:, 0]
 
 
 def _means(amounts: Amounts, words: Sequence[Column]) -> Iterator[int]:
-    """Average is also a grade, so such a row must be alone, and the mean in every column."""
+    """Yield a lone row named Average that is the mean in every column. It could be a grade too."""
     rows = np.flatnonzero(_matching(words, _JUST_MEAN))
     if rows.size == 1 and (row := int(rows[0])) > 1:
         above = [(x[:row][~np.isnan(x[:row])], x[row]) for _, x in amounts if not np.isnan(x[row])]
@@ -178,6 +178,7 @@ def _unnamed_sums(values: Array) -> list[int]:
 
 
 def _closing_groups(values: Array) -> list[int]:
+    """Return rows that each sum the rows just above, if such groups make up the whole column."""
     reached, rows, end = np.append(0, np.cumsum(values)), list[int](), values.size - 1
     counted = np.append(0, np.cumsum(values != 0))
     n_added = 0  # of the terms in groups of two or more

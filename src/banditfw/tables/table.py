@@ -6,7 +6,7 @@ Whoever reads a table does so within `checked`, which raises that message.
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from banditfw._core.messages import keyword, listing, quoted
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.tables.problems import Problems
 from banditfw.tables.spelling import (
     MARKS,
     Notation,
@@ -32,10 +31,12 @@ from banditfw.tables.spelling import (
 _PLAIN_FRACTION = re.compile(r"-?(\d*\.(\d\d?|\d{4,})|(0?|\d{4,})\.\d+)")
 _REST_OF_A_NUMBER = re.compile(r"(\d+|\d{3}\.\d+)\s*[^\w\s]?")
 _FIRST = 1000  # texts of a column that show its notation
+_MAX_SHOWN = 20
+_MAX_ALIKE = 4  # rows with one problem that are each given in full
 
 
 class Column(NamedTuple):
-    """Each distinct text once, so that the work on a long column does not grow with its length."""
+    """A column's cells as codes into its distinct texts, so that each text is parsed once."""
 
     name: str
     codes: Indices
@@ -57,6 +58,40 @@ def make_column(name: str, cells: NDArray[np.object_]) -> Column:
         return Column(name, codes, raw)
     merged, texts = pd.factorize(texts)
     return Column(name, merged[codes], texts)
+
+
+class Problems:
+    """All that is wrong with a table: each problem's text, with the rows that have it."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, set[int]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def add(self, problem: str, row_numbers: Iterable[int]) -> None:
+        if numbers := set(row_numbers):
+            self._rows.setdefault(problem, set()).update(numbers)
+
+    def has(self, row_number: int) -> bool:
+        return any(row_number in numbers for numbers in self._rows.values())
+
+    def row_numbers(self) -> list[int]:
+        return [number for numbers in self._rows.values() for number in numbers]
+
+    def __str__(self) -> str:
+        parts = []
+        for problem, numbers in self._rows.items():
+            first, *others = sorted(numbers)
+            if len(numbers) > _MAX_ALIKE:
+                parts.append((first, f"{problem} (also in rows {listing(map(str, others), 12)})"))
+            else:
+                parts += [(number, problem) for number in numbers]
+        parts.sort(key=lambda part: part[0])
+        shown = [f"row {number}: {problem}" for number, problem in parts[:_MAX_SHOWN]]
+        if rest := [str(number) for number, _ in parts[_MAX_SHOWN:]]:
+            shown.append(f"and there are more problems in rows {listing(dict.fromkeys(rest), 12)}")
+        return "; ".join(shown)
 
 
 @dataclass(frozen=True)
@@ -205,7 +240,7 @@ class Table:
         decimal = "." if column.is_typed else self.notation.options.decimal
         joined = "\n".join(column.texts)
         if "." not in joined or decimal == "." or (decimal is None and _shows_point(column)):
-            try:  # NumPy is a hundred times quicker, where nothing is in doubt
+            try:  # NumPy is a hundred times quicker, where nothing is ambiguous
                 if np.isfinite(plain := column.texts.astype(float)).all():
                     return dict.fromkeys("." if "." in joined else MARKS, plain)
             except ValueError:
@@ -222,20 +257,21 @@ class Table:
             for mark in decimal or MARKS
         }
         unread = {mark: np.isnan(values[mark]) & ~skipped for mark in values}
-        hopeless = np.logical_and.reduce(list(unread.values()))
+        unreadable = np.logical_and.reduce(list(unread.values()))
         mark = f" with the decimal mark {decimal!r}" if decimal and not column.is_typed else ""
         words = "".join(f" or {word!r}" for word in skip if word and len(skip) < 4)
-        self.refuse_cells(column, np.flatnonzero(hopeless), f"which is not a number{mark}{words}")
-        if valid := {x: values[x] for x in values if (unread[x] == hopeless).all()}:
+        self.refuse_cells(column, np.flatnonzero(unreadable), f"which is not a number{mark}{words}")
+        if valid := {x: values[x] for x in values if (unread[x] == unreadable).all()}:
             return valid
         usual = min(unread, key=lambda mark: unread[mark][column.codes].sum())
-        odd = np.flatnonzero(unread[usual] & ~hopeless)
+        odd = np.flatnonzero(unread[usual] & ~unreadable)
         self.refuse_cells(column, odd, "but other rows use another decimal mark")
         return {usual: values[usual]}
 
     def _choose(
         self, column: Column, reading: dict[str, Array], shown: set[str], is_money: bool
     ) -> Array:
+        """Pick the decimal mark that other columns show, or refuse an ambiguous number."""
         first, *others = reading.values()
         differ = (first != others[0]) & ~np.isnan(first) if others else np.zeros(first.size, bool)
         if not differ.any():
@@ -251,14 +287,14 @@ class Table:
         return first
 
     def _points_are_decimal(self, column: Column, is_money: bool) -> bool:
-        """Lands where 1.234 is a whole number seldom put commas between cells."""
+        """Tell whether 1.234 is safely a fraction. Where it means 1234, files seldom use commas."""
         if self.notation.separator in (";", "\t", "") or "," in "".join(column.texts):
             return False
-        is_in_doubt = is_money or may_be_grouped(column.texts[:_FIRST])
-        return not is_in_doubt or any(map(_shows_point, self.columns))
+        is_ambiguous = is_money or may_be_grouped(column.texts[:_FIRST])
+        return not is_ambiguous or any(map(_shows_point, self.columns))
 
     def _scaled(self, column: Column, values: Array) -> Array:
-        """Settle a column in which only some numbers have a percent sign."""
+        """Resolve a column in which only some numbers have a percent sign."""
         if "%" not in "".join(column.texts) or self.notation.options.percent == "marked":
             return values
         signed = np.array(["%" in text for text in column.texts]) & ~np.isnan(values)

@@ -63,7 +63,7 @@ def read_text(path: Path, given: str | None) -> str:
 
 
 def _foreign_words(text: str) -> list[str]:
-    """Return a few with different letters, and first those with a sign, as a wrong guess gives."""
+    """Return a few words with non-ASCII characters, odd ones first, to show a wrong decoding."""
     found = itertools.islice(
         re.finditer(r"\b\w{0,20}[^\0-\x7f]+\w{0,20}|[^\0-\x7f]\w*", text), 10**4
     )

@@ -51,8 +51,8 @@ def read_tab(path: Path, names: Sequence[str], enough: int, wanted: Sequence[str
     chosen = [title for title in tabs if fold(title) in map(fold, wanted)]
     if wanted and not chosen and len(tabs) > 1:
         raise ValueError(f"{path} has no tab {quoted(wanted[0])}: {nearest(wanted[0], tabs)}")
-    merits = {title: _merit(tabs[title], names, enough) for title in chosen or tabs}
-    best = [title for title in merits if merits[title] == max(merits.values())]
+    scores = {title: _score(tabs[title], names, enough) for title in chosen or tabs}
+    best = [title for title in scores if scores[title] == max(scores.values())]
     if len(best) > 1:
         problem = f"{path} has a table on each of the tabs {' and '.join(map(quoted, best))}"
         raise ValueError(f"{problem}: name one with {keyword('tab')}")
@@ -67,8 +67,8 @@ def holds_more_than_values(path: Path) -> bool:
         return any(map(_FURTHER_PARTS.search, parts)) or any(is_marked)
 
 
-def _merit(tab: Tab, names: Sequence[str], enough: int) -> tuple[int, bool]:
-    """Names count first. A tab of notes has no two rows with a number beside another cell."""
+def _score(tab: Tab, names: Sequence[str], enough: int) -> tuple[int, bool]:
+    """Rank a tab by the wanted names in it, and then by whether it has rows of numbers."""
     rows = tab.cells.head(HEAD).to_numpy().tolist()
     found = min(max(names_in(row, names) for row in rows), enough)
     n_rows = sum(sum(map(bool, row)) > 1 and any(map(is_number, row[:50])) for row in rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from banditfw._core.outputs import Output, writing
+from banditfw._core.files import Output, writing
 
 Rows = Iterable[Sequence[Any]]
 

@@ -1,14 +1,11 @@
 """Machine code through numba. Nothing loads this module until something is worth compiling."""
 
-import contextlib
 import functools
-import gc
 import hashlib
 import inspect
 import multiprocessing
-import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -16,21 +13,13 @@ from typing import Any
 import numba
 from numba.extending import overload, overload_method, register_jitable, typeof_impl
 
-from banditfw._core.jit import internals
-from banditfw._core.jit.lanes import lane_sum, lane_update, prefetch_lines
 from banditfw._core.jit.tiers import Routine
-
-_OUTERMOST, _CALLEE = internals.pipeline_options()
-_MARKED = re.compile(
-    rb"^@(part|compiled|heavy|inlined|reduction|summed|elementwise|shared|generic)\b", re.MULTILINE
-)
-_MACHINERY = ("marks.py", "compiler.py", "lanes.py", "internals.py")
 
 
 def kernel_sources() -> dict[Path, bytes]:
-    """Return the files that hold marked code. Constants that it reads must live in them too."""
+    """Return the files that may hold marked code. Constants that it reads must live in them too."""
     texts = {file: file.read_bytes() for file in sorted(Path(__file__).parents[2].rglob("*.py"))}
-    return {file: x for file, x in texts.items() if _MARKED.search(x) or file.name in _MACHINERY}
+    return {file: x for file, x in texts.items() if b"jit.marks" in x or file.parent.name == "jit"}
 
 
 @functools.cache
@@ -38,21 +27,20 @@ def _source_hash() -> bytes:
     return hashlib.sha256(b"".join(kernel_sources().values())).digest()
 
 
-def _options(*, inline: bool, is_callee: bool, reassociate: bool = False) -> dict[str, Any]:
-    # Passing a tuple of arrays counts a reference to each, which takes most of a small round's
-    # time. So inlined code runs without numba's runtime, and may not allocate or return arrays.
+def _options(*, allocates: bool = False, is_callee: bool = True) -> dict[str, Any]:
     return {
         "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"} if reassociate else False,
-        "forceinline": inline and is_callee,
+        "forceinline": is_callee and not allocates,
+        "no_cpython_wrapper": is_callee,
         "no_cfunc_wrapper": True,
-        **internals.runtime_option(counts_references=not inline),
-        **(_CALLEE if is_callee else _OUTERMOST),
+        # This is the one option that numba does not document. Without it, passing a tuple counts a
+        # reference to each of its arrays, and a small round takes over ten times as long.
+        "_nrt": allocates,
     }
 
 
 @functools.cache
-def _dispatcher(routine: Routine, *, is_callee: bool = False) -> Any:
+def _dispatcher(routine: Routine, *, is_callee: bool = False, cache: bool = False) -> Any:
     # numba names its cache files after the function and watches only that function's file. A name
     # from all marked code cannot go stale, and one name for each variant keeps processes that
     # compile at once from overwriting each other's files.
@@ -60,11 +48,9 @@ def _dispatcher(routine: Routine, *, is_callee: bool = False) -> Any:
     digest = hashlib.sha256(_source_hash() + routine.variant.encode()).hexdigest()[:16]
     twin = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
-    options = _options(inline=routine.inline, is_callee=is_callee, reassociate=routine.reassociate)
-    dispatcher = numba.njit(**options)(twin)
-    if not is_callee:
-        internals.keep_on_disk(dispatcher)
-    return dispatcher
+    options = _options(allocates=routine.allocates, is_callee=is_callee)
+    fastmath = {"reassoc", "contract"} if routine.reassociates else False
+    return numba.njit(cache=cache, fastmath=fastmath, **options)(twin)
 
 
 @typeof_impl.register(Routine)  # type: ignore[untyped-decorator]
@@ -72,18 +58,29 @@ def _as_callee(routine: Routine, context: Any) -> Any:
     return numba.typeof(_dispatcher(routine, is_callee=True))
 
 
-def is_cached(routine: Routine) -> bool:
-    return not numba.config.DISABLE_JIT and internals.is_on_disk(_dispatcher(routine))
+def cache_files(routine: Routine) -> list[Path]:
+    try:
+        dispatcher = _dispatcher(routine, cache=True)
+    except RuntimeError:  # no folder is writable
+        return []
+    pattern = f"*.{dispatcher.py_func.__qualname__}-*.nb?"
+    return list(Path(dispatcher.stats.cache_path).glob(pattern))
 
 
 def machine_code(routine: Routine, arguments: tuple[Any, ...]) -> Any:
-    if numba.config.DISABLE_JIT:
-        return None
-    dispatcher = _dispatcher(routine)
-    if sys.stderr and sys.stderr.isatty() and not internals.is_on_disk(dispatcher):
+    """Compile for these arguments. A damaged cache or a full disk costs only a compilation."""
+    if sys.stderr and sys.stderr.isatty() and not cache_files(routine):
         _announce()
-    with _without_collection():
-        entry_point = internals.entry_point(dispatcher, arguments)
+    types = tuple(map(numba.typeof, arguments))
+    try:
+        dispatcher = _dispatcher(routine, cache=True)
+        entry_point = dispatcher.compile(types)
+    except numba.TypingError:
+        raise
+    except Exception:
+        for file in cache_files(routine):
+            file.unlink(missing_ok=True)
+        entry_point = (dispatcher := _dispatcher(routine)).compile(types)
     return entry_point if routine.variant else dispatcher
 
 
@@ -93,51 +90,23 @@ def _announce() -> None:
         sys.stderr.write("banditfw is compiling for a few seconds. Later runs reuse the result.\n")
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """The compiler makes millions of objects, and searching them takes a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def declare_function(function: Callable[..., Any], *, inline: bool) -> None:
-    register_jitable(**_options(inline=inline, is_callee=True))(function)
+def declare_function(function: Callable[..., Any], *, allocates: bool) -> None:
+    register_jitable(**_options(allocates=allocates))(function)
 
 
 def declare_method(name: str, method: Callable[..., Any]) -> None:
     def look_up(self: Any, *arguments: Any) -> Any:
-        return getattr(internals.tuple_class(self), name, None)
+        return getattr(getattr(self, "instance_class", None), name, None)
 
     look_up.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    options = _options(inline=True, is_callee=True)
-    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(look_up)
+    # Fields are looked up on named tuples, and so before this. A method therefore hides no field.
+    overload_method(numba.types.BaseTuple, name, strict=False, jit_options=_options())(look_up)
 
 
-def declare_sum(name: Callable[..., Any], term: Callable[..., Any], lanes: int, fold: Any) -> None:
-    total = lane_sum(term, lanes, fold)
+def declare_intrinsic(function: Callable[..., Any], intrinsic: Any) -> None:
+    """Let compiled code call `intrinsic`, with a tuple of the arguments, in a function's place."""
 
-    def implement(*arrays: Any) -> Any:
-        return lambda *arrays: total(arrays)
+    def implement(*arguments: Any) -> Any:
+        return lambda *arguments: intrinsic(arguments)
 
-    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)
-
-
-def declare_update(name: Callable[..., Any], update: Callable[..., Any], lanes: int) -> None:
-    apply = lane_update(update, lanes)
-
-    def implement(arrays: Any, numbers: Any) -> Any:
-        return lambda arrays, numbers: apply(arrays, numbers)
-
-    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)
-
-
-def declare_prefetch(name: Callable[..., Any]) -> None:
-    def implement(*arrays: Any) -> Any:
-        return lambda *arrays: prefetch_lines(arrays)
-
-    overload(name, strict=False, jit_options=_options(inline=True, is_callee=True))(implement)
+    overload(function, strict=False, jit_options=_options())(implement)

@@ -10,9 +10,8 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
-
-from banditfw._core.jit.internals import array_structures, counting_loop, stack_variable
 
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(32)
 
@@ -44,6 +43,13 @@ class Register:
         return Register(self.builder, self.builder.shuffle_vector(self.value, self.value, mask))
 
 
+def _structures(context: Any, builder: Any, kinds: Any, arrays: Any) -> list[tuple[Any, Any]]:
+    """Return the pointer and the size of each array in a tuple."""
+    given = zip(kinds, cgutils.unpack_tuple(builder, arrays), strict=True)
+    structures = (context.make_array(kind)(context, builder, x) for kind, x in given)
+    return [(structure.data, structure.nitems) for structure in structures]
+
+
 def _address(builder: Any, pointer: Any, index: Any, width: int) -> Any:
     stored = ir.VectorType(pointer.type.pointee, width)
     return builder.bitcast(builder.gep(pointer, [index]), stored.as_pointer())
@@ -67,11 +73,11 @@ def lane_sum(term: Callable[..., Any], lanes: int, fold: Callable[[Register], An
     """Return what `summed` does, for a tuple of contiguous arrays of floats or booleans."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        arrays = array_structures(context, builder, signature.args[0], arguments[0])
+        arrays = _structures(context, builder, signature.args[0], arguments[0])
 
         def accumulate(start: Any, first: Any, stop: Any) -> Register:
-            width, total = start.type.count, stack_variable(builder, start)
-            with counting_loop(builder, first, stop, stop.type(width)) as (index, _):
+            width, total = start.type.count, cgutils.alloca_once_value(builder, start)
+            with cgutils.for_range_slice(builder, first, stop, stop.type(width)) as (index, _):
                 terms = term(*(_load(builder, pointer, index, width) for pointer, _ in arrays))
                 builder.store(builder.fadd(builder.load(total), terms.value), total)
             return Register(builder, builder.load(total))
@@ -92,17 +98,18 @@ def lane_update(update: Callable[..., Any], lanes: int) -> Any:
     """Return what `elementwise` does, for contiguous arrays of floats and a tuple of floats."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        arrays = array_structures(context, builder, signature.args[0], arguments[0])
-        numbers = [builder.extract_value(arguments[1], k) for k in range(len(signature.args[1]))]
+        given, numbers = cgutils.unpack_tuple(builder, arguments[0])
+        arrays = _structures(context, builder, signature.args[0][0], given)
+        numbers = cgutils.unpack_tuple(builder, numbers)
         size, constants = arrays[0][1], tuple(_broadcast(builder, x, lanes) for x in numbers)
-        with counting_loop(builder, size.type(0), size, size.type(lanes)) as (index, _):
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(lanes)) as (index, _):
             given = tuple(_load(builder, pointer, index, lanes) for pointer, _ in arrays)
             for (pointer, _), new in zip(arrays, update(given, constants), strict=False):
                 builder.store(new.value, _address(builder, pointer, index, lanes), align=1)
 
-    def typed(context: Any, arrays: Any, numbers: Any) -> Any:
-        fits = all(x.layout == "C" and x.dtype == numba.float64 for x in arrays)
-        return (numba.void(arrays, numbers), emit) if fits else None
+    def typed(context: Any, both: Any) -> Any:
+        fits = all(x.layout == "C" and x.dtype == numba.float64 for x in both[0])
+        return (numba.void(both), emit) if fits else None
 
     return intrinsic(typed)
 
@@ -112,10 +119,10 @@ def prefetch_lines(context: Any, arrays: Any) -> Any:
     """Do what `prefetch` says, for a tuple of contiguous arrays of floats."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        for pointer, size in array_structures(context, builder, signature.args[0], arguments[0]):
+        for pointer, size in _structures(context, builder, signature.args[0], arguments[0]):
             kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
             fetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
-            with counting_loop(builder, size.type(0), size, size.type(8)) as (index, _):
+            with cgutils.for_range_slice(builder, size.type(0), size, size.type(8)) as (index, _):
                 # It is data that will be written, and is wanted in every level of the cache.
                 builder.call(fetch, [builder.gep(pointer, [index]), *map(_INDEX, (1, 3, 1))])
 

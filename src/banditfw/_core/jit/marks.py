@@ -9,9 +9,10 @@ code therefore sums through `summed`, and writes x * x for x ** 2 and `np.hypot`
 """
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -24,28 +25,16 @@ LANES = 8  # a sum is split into this many partial sums, which vector registers 
 
 _parts: dict[str, str] = {}
 _arities: dict[str, int] = {}
-_fields: set[str] = set()
 _kernels: dict[tuple[Any, Any], Routine] = {}
 
 
-def compiled(function: F) -> F:
-    """Mark a function of arrays and numbers, which may allocate, for any caller."""
-    return cast(F, Routine(function, inline=False))
-
-
-def inlined(function: F) -> F:
-    """Mark a short loop, which is copied into its compiled callers and may not allocate."""
-    return cast(F, Routine(function, inline=True))
-
-
-def heavy(function: F) -> F:
-    """Mark a function as `compiled` does, but one that is never worth interpreting."""
-    return cast(F, Routine(function, inline=False, eager=True))
-
-
-def reduction(function: F) -> F:
-    """Mark a loop whose sums may be taken in any order. Python cannot follow, so it compiles."""
-    return cast(F, Routine(function, inline=True, eager=True, reassociate=True))
+@overload
+def compiled(function: F, /) -> F: ...
+@overload
+def compiled(**options: bool) -> Callable[[F], F]: ...
+def compiled(function: Any = None, /, **options: Any) -> Any:
+    """Mark a function of arrays and numbers, for any caller. `Routine` has the options."""
+    return Routine(function, **options) if function else functools.partial(compiled, **options)
 
 
 def summed(term: Callable[..., Any]) -> Callable[..., float]:
@@ -62,7 +51,7 @@ def summed(term: Callable[..., Any]) -> Callable[..., float]:
             result += leftover
         return cast(float, result)
 
-    declare(lambda: compiler().declare_sum(total, term, LANES, fold))
+    declare(lambda: compiler().declare_intrinsic(total, _lanes().lane_sum(term, LANES, fold)))
     return total
 
 
@@ -77,7 +66,7 @@ def elementwise(update: Callable[..., Any]) -> Callable[[Any, Any], None]:
         for array, new in zip(arrays, update(arrays, numbers), strict=False):
             array[:] = new
 
-    declare(lambda: compiler().declare_update(apply, update, LANES))
+    declare(lambda: compiler().declare_intrinsic(apply, _lanes().lane_update(update, LANES)))
     return apply
 
 
@@ -85,7 +74,11 @@ def prefetch(*arrays: Any) -> None:
     """Start to load arrays into the processor's cache. Python has no use for that."""
 
 
-declare(lambda: compiler().declare_prefetch(prefetch))
+declare(lambda: compiler().declare_intrinsic(prefetch, _lanes().prefetch_lines))
+
+
+def _lanes() -> Any:
+    return importlib.import_module("banditfw._core.jit.lanes")
 
 
 def fold(lanes: Any) -> Any:
@@ -95,15 +88,12 @@ def fold(lanes: Any) -> Any:
     return lanes[0]
 
 
-def shared(function: F) -> F:
-    """Leave a function as it is for Python, and let compiled code call it too."""
-    declare(lambda: compiler().declare_function(function, inline=True))
-    return function
+def shared(function: F, *, allocates: bool = False) -> F:
+    """Leave a function as it is for Python, and let compiled code call it too.
 
-
-def generic(function: F) -> F:
-    """Let compiled code call a function that takes a part and allocates."""
-    declare(lambda: compiler().declare_function(function, inline=False))
+    It is for a function that takes a part, which may be a Python object, or that takes no arrays.
+    """
+    declare(lambda: compiler().declare_function(function, allocates=allocates))
     return function
 
 
@@ -117,9 +107,6 @@ def part(cls: C) -> C:
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
             _expose(name, member)
-    _fields.update(vars(cls)["_fields"])
-    if hidden := _fields & _arities.keys():
-        raise TypeError(f"a method of one part hides a field of another: {hidden}")
     return cls
 
 
@@ -187,7 +174,7 @@ class Kernel:
         if self._routine is None:
             key = self._function, plain_types(given)
             if key not in _kernels:
-                _kernels[key] = Routine(self._function, inline=True, example=given)
+                _kernels[key] = Routine(self._function, example=given)
             self._routine = _kernels[key]
         result = self._routine(*given)
         if self._routine.machine_code is not None:

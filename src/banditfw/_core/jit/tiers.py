@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ import numpy as np
 from banditfw._core.messages import warn
 
 PATIENCE = 2.5  # a routine is compiled once it has been interpreted for this many seconds
-_SHORT = 0.05  # or this many, for a short loop once numba is loaded: it compiles in a moment
+_SHORT = 0.05  # or this many, for a plain loop once numba is loaded: it compiles in a moment
 _LOAD_AFTER = 0.2  # after this many seconds, about what loading numba takes, the cache is searched
 _KERNEL_CALLS = 2500  # a kernel that is called this often is compiled, however cheap each call is
 _LARGE = 50_000  # with more numbers in its arguments, one interpreted call could outlast PATIENCE
@@ -54,23 +55,28 @@ def clock() -> float:
 class Routine:
     """A function, and its machine code once it has any. Compiled code can call it too.
 
-    A `Kernel` passes an `example` of the arguments, and the routine compiles for their types alone.
+    Args:
+        allocates: Whether it makes or returns arrays. Otherwise it is inlined into its callers.
+        eager: Whether it is never worth interpreting.
+        reassociates: Whether its sums may be taken in any order. It is then eager too.
+        example: Arguments from a `Kernel`. It then compiles for their types alone.
     """
 
     def __init__(
         self,
         function: Callable[..., Any],
         *,
-        inline: bool,
+        allocates: bool = False,
         eager: bool = False,
-        reassociate: bool = False,
+        reassociates: bool = False,
         example: tuple[Any, ...] | None = None,
     ) -> None:
         functools.update_wrapper(self, function)
-        self.function, self.inline, self.reassociate = function, inline, reassociate
+        self.function, self.allocates, self.reassociates = function, allocates, reassociates
         self.variant = "" if example is None else str(plain_types(example))
         self.machine_code: Callable[..., Any] | None = None
-        self._eager, self._looked, self._can_compile = eager, False, True
+        self._eager, self._looked = eager or reassociates, False
+        self._can_compile = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
         self._seconds, self._calls_left = 0.0, math.inf if example is None else _KERNEL_CALLS
 
     def __call__(self, *arguments: Any) -> Any:
@@ -101,13 +107,13 @@ class Routine:
             warn(f"numba cannot compile banditfw, which now runs slowly: {type(error).__name__}")
 
     def _is_due(self, arguments: tuple[Any, ...]) -> bool:
-        is_short = self.inline and not self.variant and _COMPILER in sys.modules
+        is_short = not (self.allocates or self.variant) and _COMPILER in sys.modules
         is_much_used = self._seconds >= (_SHORT if is_short else PATIENCE) or self._calls_left <= 0
         if self._eager or is_much_used or _count(arguments) > _LARGE:
             return True
         if not self._looked and (self._seconds >= _LOAD_AFTER or _COMPILER in sys.modules):
             self._looked = True
-            return bool(compiler().is_cached(self))
+            return bool(compiler().cache_files(self))
         return False
 
     def _interpret(self, arguments: tuple[Any, ...]) -> Any:

@@ -80,7 +80,7 @@ class DesignSlopes(NamedTuple):
         _slopes(self.white, self.metric, self.is_trace, evidence.counts, out)
 
 
-@compiled
+@compiled(allocates=True)
 def _slopes(white: Array, metric: Array, is_trace: bool, weights: Array, out: Array) -> None:
     """Write -x'M^-1 x, or -|M^-1 x|^2, for each point."""
     size = white.shape[1]

@@ -96,7 +96,7 @@ class UserBounds:
 
     def score(self, evidence: Evidence, out: Array) -> None:
         means, p = evidence.means, evidence.counts / evidence.draws[0]
-        width = evidence.common_width() * evidence.narrowing
+        width = evidence.width_factor() * evidence.widths
         if self.separable:
             out[:] = np.minimum(*(_call(self.slope, means + side, p) for side in (-width, width)))
         else:

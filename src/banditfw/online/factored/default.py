@@ -13,18 +13,15 @@ import scipy.sparse
 from banditfw._core.factors import Matrix, frobenius
 from banditfw._core.low_rank import LowRank, assembled
 from banditfw._core.randomness import RandomStream
+from banditfw.online import tuning
 from banditfw.online.factored.entries import EntrySteps
 from banditfw.online.feedback.prober import ProbeSchedule
-from banditfw.sets.factored.base import DEFAULT_MAX_RANK, FactoredSet
-from banditfw.sets.factored.projection import ProjectedStep
+from banditfw.sets.factored.base import DEFAULT_MAX_RANK, FactoredSet, ProjectedStep
 
-_FIRST_REACH = 0.05  # of the radius
-_LAST_REACH = 0.5
+_STORED = "x", "start", "with_spares", "reach", "root_sum_squares"
 
 
 class FactoredDefault:
-    stored = ("x", "start", "with_spares", "reach", "root_sum_squares", "entry_steps")
-
     def __init__(
         self,
         schedule: ProbeSchedule,
@@ -38,14 +35,17 @@ class FactoredDefault:
         self.delay = 0  # rounds by which a gradient is late, as far as open tickets show
         self._entry_steps: EntrySteps | None = None
         self.with_spares: LowRank | None = None  # the point, once a projected step has been taken
-        self.reach = 0.0  # D
-        self.root_sum_squares = 0.0  # over D
+        self.reach = 0.0  # the farthest distance from the start, D
+        self.root_sum_squares = 0.0  # sqrt(sum D^2 |g|^2), over the present D
 
     def probe_share(self, t: int) -> float:
         return self._schedule.share_at(t, np.zeros(0), 0.0)
 
     def learn_entries(self, anchor: LowRank, gradient: Matrix) -> bool:
-        """Tell whether it has. After a projected step, every gradient counts as a whole matrix."""
+        """Learn from a sparse gradient, or return False if it has to count as a whole matrix.
+
+        After one projected step, every gradient does.
+        """
         if self.with_spares is not None or isinstance(gradient, LowRank):
             return False
         if isinstance(gradient, np.ndarray):
@@ -75,7 +75,8 @@ class FactoredDefault:
         if not (length := size * float(np.linalg.norm(step.gradient))):
             return
         radius, distance = region.outer_radius, frobenius(self.x - self.start)
-        reach = max(self.reach, min(max(distance, _FIRST_REACH * radius), _LAST_REACH * radius))
+        least, most = tuning.ADAPTIVE.min_distance * radius, tuning.ADAPTIVE.max_distance * radius
+        reach = max(self.reach, min(max(distance, least), most))
         kept = self._keep * self.root_sum_squares * (self.reach / reach)
         self.root_sum_squares = math.hypot(kept, length * math.sqrt(1 + self.delay))
         self.reach, rate = reach, reach / self.root_sum_squares
@@ -83,16 +84,15 @@ class FactoredDefault:
         x = step.take(rate * size, region.max_rank or DEFAULT_MAX_RANK, noise=rate * length)
         self.x, self.with_spares, self._entry_steps = _without_zeros(x), x, None
 
-    @property
-    def entry_steps(self) -> dict[str, Any] | None:
-        """As a checkpoint holds it."""
-        return None if self._entry_steps is None else self._entry_steps.snapshot()
+    def snapshot(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in _STORED}
+        return own | {"entry_steps": self._entry_steps and self._entry_steps.snapshot()}
 
-    @entry_steps.setter
-    def entry_steps(self, saved: dict[str, Any] | None) -> None:
-        if saved:
+    def resume(self, saved: dict[str, Any]) -> None:
+        vars(self).update({name: saved[name] for name in _STORED})
+        if saved.get("entry_steps"):
             self._entry_steps = EntrySteps(self._region, self.start, self._stream, self._keep)
-            self._entry_steps.resume(saved)
+            self._entry_steps.resume(saved["entry_steps"])
 
 
 def _likely_repeats(entries: Any) -> Any:

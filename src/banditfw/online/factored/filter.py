@@ -1,6 +1,6 @@
 """A matrix of unknown rank, learnt from its entries, for the default learner and the completer.
 
-`kalman` has the work for each entry. What takes all the rows is done here, at reviews that grow
+`kalman` has the work for each entry. What takes all the rows is done here, at refits that grow
 rarer as the entries add up, so that the work goes with the entries.
 """
 
@@ -13,6 +13,7 @@ from banditfw._core.jit.marks import LANES, Kernel, refill
 from banditfw._core.low_rank import LowRank, assembled
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices, Shape
+from banditfw.online import tuning
 from banditfw.online.factored import kalman
 from banditfw.online.factored.kalman import (
     CROSS,
@@ -23,15 +24,12 @@ from banditfw.online.factored.kalman import (
     N_TOTALS,
     NOISE,
     SQUARE,
-    UNTIL_REVIEW,
+    UNTIL_REFIT,
     WEIGHT,
     State,
 )
 from banditfw.online.factored.side import aligned_zeros, blank_side
 
-_GROWTH = 0.5  # a review is due once the entries have grown by this share
-_LEAST_PRIOR = 0.3  # of the size at which a factor could just be told from noise
-_ESTABLISHED = 0.25  # the largest relative variance of a factor that is not spare
 _SURE = 1e9  # a squared z-score that leaves a given factor its whole weight
 
 
@@ -60,7 +58,8 @@ class FactorFilter:
             side.counts[:] = side.means.any(axis=1)
         totals = np.zeros(N_TOTALS)
         totals[N_ROWS] = sum(side.counts.sum() for side in sides)
-        self._bind(State(sides[0], sides[-1], aligned_zeros(3, width), totals, stream, first))
+        regression = aligned_zeros(3, width)
+        self._bind(State(sides[0], sides[-1], regression, totals, stream, first, tuning.FILTER))
         self.trust(start.rank)
 
     def _bind(self, state: State) -> None:
@@ -103,8 +102,8 @@ class FactorFilter:
                 done = self._begin(rows[:1000], columns[:1000], values[:1000])
                 continue
             done = self._learn.call(rows, columns, values)
-            if self.totals[UNTIL_REVIEW] <= 0:
-                self._review()
+            if self.totals[UNTIL_REFIT] <= 0:
+                self._refit()
 
     def relearn(self, rows: Indices, columns: Indices, values: Array, noise: float) -> None:
         """Take in entries that it has seen before, and that therefore cannot test it."""
@@ -115,26 +114,26 @@ class FactorFilter:
     def _begin(self, rows: Indices, columns: Indices, values: Array) -> int:
         """Take the scale from the first entry that is not predicted, and return its place."""
         squares = (values - self.predict(rows, columns, self.weights())) ** 2
-        if not (surprises := np.flatnonzero(squares > kalman.TINY)).size:
+        if not (unpredicted := np.flatnonzero(squares > kalman.TINY)).size:
             return values.size
-        self.totals[NOISE] = self.totals[LEAST_NOISE] = squares[surprises[0]]
-        self.totals[UNTIL_REVIEW] = 4
+        self.totals[NOISE] = self.totals[LEAST_NOISE] = squares[unpredicted[0]]
+        self.totals[UNTIL_REFIT] = 4
         self.estimate_priors()
         for side in self.sides:
             side.seed(self.own, side.priors[-1], self.state.stream)
-        return int(surprises[0])
+        return int(unpredicted[0])
 
-    def _review(self) -> None:
+    def _refit(self) -> None:
         totals = self.totals
         self.rotate()
-        if totals[NOISE] > kalman.JUMP * totals[LEAST_NOISE]:
+        if totals[NOISE] > tuning.FILTER.jump * totals[LEAST_NOISE]:
             self.forget(totals[LEAST_NOISE] / totals[NOISE])
         self.estimate_priors()
         if not self.has_spare():
             self.widen()
-        # A review takes as long as some entries in each row do. The first come sooner all the same.
-        pause = max(_GROWTH * totals[MEMORY], 6 * totals[N_ROWS])
-        totals[LEAST_NOISE], totals[UNTIL_REVIEW] = totals[NOISE], min(7 * totals[N_ENTRIES], pause)
+        # A refit takes as long as some entries in each row do. The first come sooner all the same.
+        pause = max(tuning.FILTER.refit_growth * totals[MEMORY], 6 * totals[N_ROWS])
+        totals[LEAST_NOISE], totals[UNTIL_REFIT] = totals[NOISE], min(7 * totals[N_ENTRIES], pause)
 
     def rotate(self) -> None:
         """Turn the factors so that they are uncorrelated over the entries, largest first.
@@ -154,14 +153,14 @@ class FactorFilter:
         slopes = (fit[CROSS, own] / (fit[SQUARE, own] + kalman.TINY)).clip(-1, 2)
         fit[CROSS:] /= 2
         fit[CROSS, own] = fit[SQUARE, own] * (slopes @ shares) / shares.sum(axis=0)
-        kalman.weigh(fit, own.start)
+        kalman.weigh(self.state)
 
     def estimate_priors(self, pooling: float = 0.0) -> None:
         """Take an EM step on the prior variances. Their floor keeps spare factors searching."""
         totals, first = self.totals, self.own.start
         detectable = totals[NOISE] / max(2 * totals[MEMORY] / max(totals[N_ROWS], 1), 1)
-        least = np.full(self.width, _LEAST_PRIOR * math.sqrt(detectable))
-        least[:first] = _LEAST_PRIOR * detectable
+        least = np.full(self.width, tuning.FILTER.min_prior * math.sqrt(detectable))
+        least[:first] = tuning.FILTER.min_prior * detectable
         # On sparse rows EM hardly lowers a prior that is too wide, so the noise bounds its share.
         most = np.full(self.width, math.sqrt(totals[NOISE] / self.width))
         most[:first] = totals[NOISE] / 4
@@ -183,7 +182,7 @@ class FactorFilter:
     def has_spare(self) -> bool:
         """Tell whether a factor is still free to search for what the matrix lacks."""
         left, right = (side.relative_variance(-1) for side in self.state[:2])
-        return bool(left + right > _ESTABLISHED)
+        return bool(left + right > tuning.FILTER.established)
 
     def widen(self) -> None:
         """Add spare factors, as far as `max_rank` has a use for them."""

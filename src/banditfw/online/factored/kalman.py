@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.jit.marks import elementwise, inlined, prefetch, summed
+from banditfw._core.jit.marks import compiled, elementwise, prefetch, summed
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import dot, fill, weighted_dot
@@ -29,19 +29,20 @@ from banditfw.online.factored.side import (
     Side,
     start_row,
 )
+from banditfw.online.tuning import FilterTuning
 
 # The places within `State.regression` and `State.totals`.
 WEIGHT, CROSS, SQUARE = range(3)
 (
     NOISE,  # its variance
-    LEAST_NOISE,  # since the last review
+    LEAST_NOISE,  # since the last refit
     INTERCEPT,
     INFORMATION,  # the intercept's precision
     N_ROWS,  # and columns, that have had an entry
     N_ENTRIES,
     MEMORY,  # the entries, less what has been forgotten
-    UNTIL_REVIEW,
-    LIMIT,  # the squared z-score at which errors are cut back, less the least such
+    UNTIL_REFIT,
+    LIMIT,  # the squared z-score at which errors are clipped, less the least such
     IN_BLOCK,  # the entries of the current block, over which the others are summed
     N_CUT,
     ERRORS,
@@ -50,14 +51,8 @@ WEIGHT, CROSS, SQUARE = range(3)
     PRECISIONS,
 ) = range(N_TOTALS := 15)
 
-JUMP = 8.0  # noise that has grown so much since the last review shows a change
 TINY = 1e-290  # the least variance of the noise, whose inverse must be finite
 _CACHED, _AHEAD = 2**17, 8  # beyond so many numbers, rows are fetched so many entries ahead
-_BLOCK = 512  # entries between two estimates of the noise, the inflation and the weights
-_LEAST_LIMIT = 25.0  # the squared z-score from which an error may be an outlier
-_INFLATION = 5.0  # the growth of the variances, over the correlation of errors and trends
-_SIGNIFICANT = 4.0  # the squared z-score below which a factor has no weight
-_MOST_GAIN = 0.75  # the share of the errors that may be put down to the factors, and not to noise
 
 
 class State(NamedTuple):
@@ -67,6 +62,7 @@ class State(NamedTuple):
     totals: Array
     stream: RandomStream
     n_offsets: int  # the first so many factors are 1 on one side
+    tuned: FilterTuning
 
 
 def predict(state: State, weights: Array, rows: Indices, columns: Indices, out: Array) -> None:
@@ -76,13 +72,13 @@ def predict(state: State, weights: Array, rows: Indices, columns: Indices, out: 
 
 
 def learn(state: State, rows: Indices, columns: Indices, values: Array) -> int:
-    """Take in entries until a review is due, and return how many.
+    """Take in entries until a refit is due, and return how many.
 
     The result does not depend on how the entries are split into calls.
     """
     totals, start = state.totals, 0
-    while start < values.size and totals[UNTIL_REVIEW] > 0:
-        size = int(min(_BLOCK, 1 + totals[N_ENTRIES] // 4))
+    while start < values.size and totals[UNTIL_REFIT] > 0:
+        size = int(min(state.tuned.block, 1 + totals[N_ENTRIES] // 4))
         stop = min(values.size, start + size - int(totals[IN_BLOCK]))
         update(state, rows[start:stop], columns[start:stop], values[start:stop])
         totals[IN_BLOCK] += stop - start
@@ -92,10 +88,10 @@ def learn(state: State, rows: Indices, columns: Indices, values: Array) -> int:
     return start
 
 
-@inlined
+@compiled
 def update(state: State, rows: Indices, columns: Indices, values: Array) -> None:
     totals, fit, a, b = state.totals, state.regression, state.left.shared, state.right.shared
-    noise, intercept, limit = totals[NOISE], totals[INTERCEPT], _LEAST_LIMIT + totals[LIMIT]
+    noise, intercept, limit = totals[NOISE], totals[INTERCEPT], state.tuned.huber + totals[LIMIT]
     errors, squares = totals[ERRORS], totals[SQUARES]
     gains, precisions = totals[GAINS], totals[PRECISIONS]
     is_large = state.left.rows.size + state.right.rows.size > _CACHED
@@ -104,11 +100,11 @@ def update(state: State, rows: Indices, columns: Indices, values: Array) -> None
             prefetch(state.left.rows[rows[t + _AHEAD]], state.right.rows[columns[t + _AHEAD]])
         i, j = np.uint32(rows[t]), np.uint32(columns[t])  # unsigned, which spares a test
         if state.left.counts[i] == 0:
-            start_row(state.left, i, state.n_offsets, state.stream)
+            start_row(state.left, i, state.n_offsets, state.tuned.first_mean, state.stream)
             totals[N_ROWS] += 1
         state.left.counts[i] += 1
         if state.right.counts[j] == 0:
-            start_row(state.right, j, state.n_offsets, state.stream)
+            start_row(state.right, j, state.n_offsets, state.tuned.first_mean, state.stream)
             totals[N_ROWS] += 1
         state.right.counts[j] += 1
         u, v = state.left.rows[i], state.right.rows[j]
@@ -161,19 +157,19 @@ def _row_step(row: Any, constants: Any, other: Any, error: Any, precision: Any) 
     )
 
 
-@inlined
+@compiled
 def _adapt(state: State) -> None:
     """Estimate from a block what all entries share."""
-    totals = state.totals
+    totals, tuned = state.totals, state.tuned
     n = totals[IN_BLOCK]
     # Large errors that keep coming, such as rare clicks, are real. So the limit follows a quantile,
     # ever further out, and the heavier the tail is, the longer the noise is averaged.
-    limit, allowed = _LEAST_LIMIT + totals[LIMIT], n / math.sqrt(64 * (totals[N_ENTRIES] + n))
-    totals[LIMIT] = max(limit * min((1 + totals[N_CUT]) / (1 + allowed), 4.0) - _LEAST_LIMIT, 0.0)
+    limit, allowed = tuned.huber + totals[LIMIT], n / math.sqrt(64 * (totals[N_ENTRIES] + n))
+    totals[LIMIT] = max(limit * min((1 + totals[N_CUT]) / (1 + allowed), 4.0) - tuned.huber, 0.0)
     # Scale the noise so that the squared errors average their variance. It falls by half at most.
-    change = max(totals[SQUARES] / n, 0.5 if totals[GAINS] < _MOST_GAIN * n else 1.0)
+    change = max(totals[SQUARES] / n, 0.5 if totals[GAINS] < tuned.max_gain * n else 1.0)
     if change < 1:
-        change = 1 - (1 - change) * min(_BLOCK / (4 * limit), 1.0)
+        change = 1 - (1 - change) * min(tuned.block / (4 * limit), 1.0)
     totals[NOISE] = max(totals[NOISE] * change, TINY)
     if state.n_offsets:
         totals[INFORMATION] += totals[PRECISIONS]
@@ -182,31 +178,32 @@ def _adapt(state: State) -> None:
     least = -0.1 * totals[GAINS] / n  # a variance that fell any faster could freeze its row
     for shared in (state.left.shared, state.right.shared):
         for a in range(shared.shape[1]):
-            wanted = min(max(_INFLATION * shared[CORRELATION, a] / n, -0.5), 0.5)
+            wanted = min(max(tuned.inflation * shared[CORRELATION, a] / n, -0.5), 0.5)
             inflation = shared[INFLATION, a] + share * (wanted - shared[INFLATION, a])
             shared[INFLATION, a] = max(inflation, least)
     fill(state.left.shared[CORRELATION], 0.0)
     fill(state.right.shared[CORRELATION], 0.0)
     totals[N_ENTRIES] += n
     totals[MEMORY] += n
-    if n < _BLOCK or totals[NOISE] < totals[LEAST_NOISE]:  # a short block shows too little
+    if n < tuned.block or totals[NOISE] < totals[LEAST_NOISE]:  # a short block shows too little
         totals[LEAST_NOISE] = totals[NOISE]
-    has_jumped = totals[NOISE] > JUMP * totals[LEAST_NOISE]
-    totals[UNTIL_REVIEW] = 0 if has_jumped else totals[UNTIL_REVIEW] - n
+    has_jumped = totals[NOISE] > tuned.jump * totals[LEAST_NOISE]
+    totals[UNTIL_REFIT] = 0 if has_jumped else totals[UNTIL_REFIT] - n
     fill(totals[IN_BLOCK:], 0.0)
-    weigh(state.regression, state.n_offsets)
+    weigh(state)
 
 
-@inlined
-def weigh(regression: Array, n_offsets: int) -> None:
+@compiled
+def weigh(state: State) -> None:
     """Give each factor the weight that best predicted new entries, so that spare ones do no harm.
 
     A factor must earn its weight, whereas an offset counts in full until that is seen to be wrong.
     """
+    regression = state.regression
     for a in range(regression.shape[1]):
         cross, square = regression[CROSS, a], regression[SQUARE, a]
-        if a < n_offsets:
+        if a < state.n_offsets:
             slope = (cross + 1) / (square + 1)
         else:
-            slope = cross / square - _SIGNIFICANT / cross if cross > 0 else 0.0
+            slope = cross / square - state.tuned.significance / cross if cross > 0 else 0.0
         regression[WEIGHT, a] = min(max(slope, 0.0), 1.0)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from banditfw._core.factors import Matrix, Sum, frobenius, read_matrix
+from banditfw._core.factors import Matrix, frobenius, read_matrix
 from banditfw._core.jit.marks import refill
 from banditfw._core.jit.tiers import interpreting
 from banditfw._core.low_rank import LowRank, zero
@@ -13,16 +13,11 @@ from banditfw.online.factored.region import drawn_in
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.player import Player, Terms, unusable
 from banditfw.sets.factored.base import FactoredSet
-from banditfw.sets.geometry import Geometry, make_chart, make_geometry
-from banditfw.sets.hulls import WholeSpace
+from banditfw.sets.geometry import Geometry, WholeSpace, make_chart, make_geometry
 
 
 class FactoredRule(Protocol):
     """As a `Rule`, but its state is replaced and never changed in place."""
-
-    @property
-    def stored(self) -> tuple[str, ...]:
-        """The attributes that hold it."""
 
     @property
     def x(self) -> LowRank: ...
@@ -30,6 +25,10 @@ class FactoredRule(Protocol):
     def probe_share(self, t: int) -> float: ...
 
     def update(self, region: FactoredSet, t: int, anchor: LowRank, gradient: Matrix) -> None: ...
+
+    def snapshot(self) -> dict[str, Any]: ...
+
+    def resume(self, saved: dict[str, Any]) -> None: ...
 
 
 def probing_geometry(region: FactoredSet, n_directions: int) -> Geometry:
@@ -100,15 +99,11 @@ class FactoredPlayer(Player):
         return gradient if factor == 1 else gradient * factor
 
     def _memory(self) -> dict[str, Any]:
-        own = {name: getattr(self.rule, name) for name in self.rule.stored}
-        sums = {name: tuple(vars(x).values()) for name, x in own.items() if isinstance(x, Sum)}
-        return own | sums | self._probers_memory()
+        return self.rule.snapshot() | self._probers_memory()
 
     def _recall(self, memory: dict[str, Any]) -> None:
         refill(self._probers_memory(), memory)
-        for name in self.rule.stored:
-            saved = memory.get(name) if name == "entry_steps" else memory[name]
-            setattr(self.rule, name, Sum(*saved) if isinstance(saved, tuple) else saved)
+        self.rule.resume(memory)
 
 
 def _combined(start: LowRank, weights: Any, terms: list[LowRank]) -> LowRank:

@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.jit.marks import LANES, inlined
+from banditfw._core.jit.marks import LANES, compiled
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices
+from banditfw.online import tuning
 
 # The places within `Side.rows` and `Side.shared`.
 MEAN, VARIANCE, TREND = range(3)
 PRIOR, PRIOR_PRECISION, INFLATION, CORRELATION = range(4)
-
-_FIRST_MEAN = 0.2  # the size of new random factors, in standard deviations of their prior
 
 
 class Side(NamedTuple):
@@ -94,7 +93,7 @@ class Side(NamedTuple):
         means = self.rows[seen, MEAN, factors]
         drawn = np.random.default_rng(int(2**53 * stream.uniform())).normal(size=means.shape)
         self.rows[seen, MEAN, factors] = np.where(
-            means, means, _FIRST_MEAN * math.sqrt(variance) * drawn
+            means, means, tuning.FILTER.first_mean * math.sqrt(variance) * drawn
         )
         self.rows[seen, VARIANCE, factors] = variance
 
@@ -114,17 +113,17 @@ def aligned_zeros(*shape: int) -> Array:
     return room[start : start - LANES].reshape(shape)
 
 
-@inlined
-def start_row(side: Side, i: Any, first: int, stream: RandomStream) -> None:
+@compiled
+def start_row(side: Side, i: Any, first: int, size: float, stream: RandomStream) -> None:
     """Give a row the priors, and random factors: those that were 0 on both sides would stay so."""
     row, priors = side.rows[i], side.shared[PRIOR]
     for a in range(priors.size):
         row[VARIANCE, a] = priors[a]
         if a >= first:
-            row[MEAN, a] = _FIRST_MEAN * math.sqrt(12 * priors[a]) * (stream.uniform() - 0.5)
+            row[MEAN, a] = size * math.sqrt(12 * priors[a]) * (stream.uniform() - 0.5)
 
 
-@inlined
+@compiled
 def _reweigh(rows: Array, old_precisions: Array, precisions: Array, kept: float) -> None:
     for i in range(len(rows)):
         variances = rows[i, VARIANCE]
@@ -133,7 +132,7 @@ def _reweigh(rows: Array, old_precisions: Array, precisions: Array, kept: float)
             variances[a] /= kept * shown + variances[a] * precisions[a]
 
 
-@inlined
+@compiled
 def _normalise(rows: Array, factors: Indices, out: Array, lengths: Array) -> None:
     for a in range(factors.size):
         square = 1e-300

@@ -7,9 +7,8 @@ from banditfw._core.jit.marks import part
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
 from banditfw._core.vectors import assign, norm, scale
-from banditfw.online.feedback.guard import GradientGuard
-from banditfw.online.feedback.kind import Estimator, Probing
-from banditfw.online.feedback.monitor import ReadingMonitor
+from banditfw.online.feedback.guards import GradientGuard, ReadingMonitor
+from banditfw.online.feedback.kinds import Estimator, Feedback
 from banditfw.sets.geometry import Geometry
 
 LEAST_SHARE = 1e-6  # narrower probes would drown in rounding errors
@@ -65,6 +64,6 @@ class ProbeSchedule(NamedTuple):
         return float(min(max(share, LEAST_SHARE), 1.0))
 
 
-def make_schedule(probing: Probing, half_life: float | None = None) -> ProbeSchedule:
-    fixed = math.nan if probing.share is None else probing.share
-    return ProbeSchedule(fixed, probing.noisy, half_life or math.inf)
+def make_schedule(feedback: Feedback, half_life: float | None = None) -> ProbeSchedule:
+    fixed = math.nan if feedback._probe_share is None else feedback._probe_share
+    return ProbeSchedule(fixed, feedback._noisy, half_life or math.inf)

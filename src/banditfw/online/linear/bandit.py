@@ -12,17 +12,12 @@ from banditfw._core.randomness import make_stream
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
 from banditfw._core.types import Array, Seed
-from banditfw.online.linear.outliers import CostBeliefs
-from banditfw.online.linear.parts import PartCosts
+from banditfw.online import tuning
+from banditfw.online.linear.parts import CostPosterior, PartCosts
 from banditfw.online.linear.totals import TotalCosts
-from banditfw.online.query import Query, check_values
+from banditfw.online.player import Query, check_values
 from banditfw.sets.domain import ConvexSet
-from banditfw.sets.view import SetView
-
-_TOTALS_PER_PARTS = 10  # a round with its parts teaches about as much as this many without
-_REVIEW = 32  # rounds between reviews of the excesses
-# In standard errors. A mistake mends itself, since the other vertex is then played.
-_SIGNIFICANT = 1.0
+from banditfw.sets.points import PointReader
 
 
 class LinearBandit(Configured, Asker[Query]):
@@ -30,7 +25,7 @@ class LinearBandit(Configured, Asker[Query]):
 
     This is Thompson sampling through the oracle, so the vertices are never listed: it draws a cost
     for each coordinate from its posterior, and plays the cheapest vertex. The prior and the noise
-    come from the data, so the scale of the costs does not matter. Wild readings are cut back, and
+    come from the data, so the scale of the costs does not matter. Outliers are clipped, and
     the learner explores again when the costs that it meets have changed. In that form it is a
     heuristic, with no proved bound.
 
@@ -54,9 +49,9 @@ class LinearBandit(Configured, Asker[Query]):
     """The set whose vertices are played."""
 
     def __init__(self, domain: ConvexSet, *, seed: Seed = None) -> None:
-        self.domain, self._set, self._settings = domain, SetView(domain), {"domain": domain}
-        self._set.require_dense("LinearBandit")
-        self._parts = PartCosts(self._set)
+        self.domain, self._reader, self._settings = domain, PointReader(domain), {"domain": domain}
+        self.domain._require_dense("LinearBandit")
+        self._parts = PartCosts(self.domain)
         self._totals: TotalCosts | None = None  # costly to build, and not needed with parts
         self._rounds = np.zeros(2, np.int64)  # without parts, and with
         self._heeds_excess = np.zeros(1, bool)
@@ -66,14 +61,17 @@ class LinearBandit(Configured, Asker[Query]):
     @property
     def x(self) -> Array:
         """The vertex that looks cheapest so far."""
-        costs = self._beliefs.expected(with_excess=bool(self._heeds_excess[0]))
+        costs = self._cost_posterior.expected(with_excess=bool(self._heeds_excess[0]))
         return self._cheapest(costs).reshape(self.domain.shape)
 
     def ask(self) -> Query:
         """Open a ticket with one vertex. Several tickets may be open at once."""
-        # Now and then the excesses get their way unproved, which brings the evidence for them.
+        # Now and then the excesses count before they are significant, which gathers the evidence
+        # for that.
         is_trial = self._stream.uniform() < 1 / math.sqrt(self._ledger.next_id)
-        costs = self._beliefs.draw(self._stream, with_excess=is_trial or self._heeds_excess[0])
+        costs = self._cost_posterior.draw(
+            self._stream, with_excess=is_trial or self._heeds_excess[0]
+        )
         vertex = self._cheapest(costs)
         return self._ledger.issue(Query(self._ledger.next_id, vertex[None], self.domain.shape))
 
@@ -92,38 +90,38 @@ class LinearBandit(Configured, Asker[Query]):
         vertex, total = query.points.ravel(), checks.finite("value", check_values(value, 1)[0])
         seen = None if parts is None else self._unit_costs(vertex, total, parts)
         if self._totals is None and seen is None:
-            self._totals = TotalCosts(self._set)
+            self._totals = TotalCosts(self.domain)
         if self._totals is not None:
             self._totals.learn(vertex, total)
         if seen is not None:
             self._parts.learn(*seen)
         self._rounds[int(seen is not None)] += 1
         self._ledger.close(query)
-        if self._rounds.sum() % _REVIEW == 0:
-            self._review_excesses()
+        if self._rounds.sum() % tuning.LINEAR_BANDIT.excess_period == 0:
+            self._test_excesses()
 
     def discard(self, ticket: Query | int) -> None:
         """Give up an open ticket."""
         self._ledger.close(self._ledger.find(ticket))
 
     @property
-    def _beliefs(self) -> CostBeliefs:
+    def _cost_posterior(self) -> CostPosterior:
         without, with_parts = self._rounds
-        is_mostly_totals = without > _TOTALS_PER_PARTS * with_parts
+        is_mostly_totals = without > tuning.LINEAR_BANDIT.totals_per_parts * with_parts
         return self._totals if self._totals and is_mostly_totals else self._parts
 
-    def _review_excesses(self) -> None:
-        """Heed them while they show that the vertex of the best ordinary costs is not the best."""
-        beliefs = self._beliefs
-        usual, whole = (self._cheapest(beliefs.expected(with_excess=x)) for x in (False, True))
-        self._heeds_excess[0] = beliefs.evidence(usual, whole) > _SIGNIFICANT
+    def _test_excesses(self) -> None:
+        """Count them while they show that the best vertex by clipped costs is not the best."""
+        posterior = self._cost_posterior
+        usual, whole = (self._cheapest(posterior.expected(with_excess=x)) for x in (False, True))
+        self._heeds_excess[0] = posterior.z_score(usual, whole) > tuning.LINEAR_BANDIT.excess_errors
 
     def _cheapest(self, costs: Array) -> Array:
-        return self._set.vertex(costs.reshape(self.domain.shape))
+        return self.domain._consult(self.domain._vertex, costs.reshape(self.domain.shape)).ravel()
 
     def _unit_costs(self, vertex: Array, total: float, parts: ArrayLike) -> tuple[Any, Array]:
         """Return the coordinates that were played, and the cost of one unit of each."""
-        given = checks.numbers("parts", self._set.in_order("parts", parts), self.domain.shape)
+        given = checks.numbers("parts", self._reader.in_order("parts", parts), self.domain.shape)
         is_played = vertex != 0
         is_usable = (abs(given) <= checks.MAX_VALUE) | ~is_played.reshape(given.shape)
         checks.require("parts", given, is_usable, "be finite wherever the vertex is not 0")
@@ -143,16 +141,16 @@ class LinearBandit(Configured, Asker[Query]):
 
     def _snapshot(self) -> dict[str, Any]:
         return {
-            "fingerprint": self._set.fingerprint(),
+            "fingerprint": self.domain._fingerprint(),
             "memory": self._memory(),
             "next_id": self._ledger.next_id,
             "open": [(query.id, query.points) for query in self.pending],
         }
 
     def _resume(self, state: dict[str, Any]) -> None:
-        self._set.require_fingerprint(state["fingerprint"])
+        self.domain._require_fingerprint(state["fingerprint"])
         self._rounds[:] = state["memory"]["rounds"]
-        self._totals = TotalCosts(self._set) if "mean" in state["memory"] else None
+        self._totals = TotalCosts(self.domain) if "mean" in state["memory"] else None
         refill(self._memory(), state["memory"])
         for id, points in state["open"]:
             self._ledger.issue(Query(id, points, self.domain.shape))

@@ -1,39 +1,56 @@
-"""Beliefs about each coordinate's cost, where those costs are seen one by one."""
+"""The posterior of each coordinate's cost, where those costs are seen one by one."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices
-from banditfw.online.linear.outliers import split
-from banditfw.sets.view import SetView
+from banditfw.online import tuning
+from banditfw.sets.domain import ConvexSet
 
 _POOL = 2000  # the prior is taken from at most this many coordinates
-_BORROWED = 3.0  # a coordinate's noise borrows this many degrees of freedom from all the others
-_FAR = 6.0  # first values this many prior standard deviations away must be seen again
-_FIRST_VALUES = 3
-_CAUTION = 2.0  # draws vary this much more than the posterior, whose noise is itself uncertain
-_SPREADING = 4.0  # if all that were played have changed, the others gain this many prior variances
-# Page's cumulative sums, of standardised errors up to a limit, less a slack, against a threshold.
-_LIMIT, _SLACK, _ALARM = 2.0, 1.25, 5.0
+
+
+class CostPosterior(Protocol):
+    """Costs are given for each coordinate, in units of the posterior's own."""
+
+    def expected(self, *, with_excess: bool) -> Array: ...
+
+    def draw(self, stream: RandomStream, *, with_excess: bool) -> Array: ...
+
+    def z_score(self, vertex: Array, other: Array) -> float:
+        """Return by how many standard errors the vertex costs more, with the excesses."""
+
+
+def split(error: Any, sd: Any, excess_sd: float, count: Any) -> tuple[Any, Any]:
+    """Split a reading's error into a clipped part, as in Huber's estimator, and an excess.
+
+    Clipped costs rank the vertices quickly, whatever the tails. But a route that is jammed once in
+    twenty trips is worse than its ordinary trips say, so the excesses are kept. Low errors stay
+    whole, as they may show a gain. An outer clip keeps one outlier from counting for much. It
+    widens with the count, so costs that recur count in full in the end.
+    """
+    reach = tuning.LINEAR_BANDIT.outer_clip * np.sqrt(count)
+    ordinary = np.clip(error, -reach * sd, tuning.LINEAR_BANDIT.huber * sd)
+    return ordinary, np.clip(error - ordinary, 0, reach * np.hypot(sd, excess_sd))
 
 
 class PartCosts:
     """Each coordinate has a Gaussian posterior, from a prior that is like the coordinates seen."""
 
-    def __init__(self, view: SetView) -> None:
-        size, self._is_positive = math.prod(view.domain.shape), not view.takes_negative_costs
+    def __init__(self, domain: ConvexSet) -> None:
+        size, self._is_positive = math.prod(domain.shape), not domain._takes_negative_costs
         self._counts, self._means, self._squares, self._excesses = np.zeros((4, size))
         self._tally = np.zeros(2)  # of all costs that were split, and of their squared excesses
         self._drifts = np.zeros((2, size))  # the cumulative sums, upwards and downwards
-        self._was_doubted = np.zeros(size, bool)
+        self._was_reset = np.zeros(size, bool)
         self._pool = np.ones(3)  # the prior's mean and variance, and the noise's variance
         self._pool[0] = self._is_positive
 
     def arrays(self) -> dict[str, np.ndarray]:
-        names = ("counts", "means", "squares", "excesses", "tally", "drifts", "was_doubted", "pool")
+        names = ("counts", "means", "squares", "excesses", "tally", "drifts", "was_reset", "pool")
         return {f"parts.{name}": getattr(self, f"_{name}") for name in names}
 
     def expected(self, *, with_excess: bool) -> Array:
@@ -52,10 +69,10 @@ class PartCosts:
 
     def _shaped(self, mean: Any, variance: Any, normals: Array) -> Array:
         if self._is_positive:
-            return lognormal(mean, _CAUTION * variance, normals)
-        return mean + np.sqrt(_CAUTION * variance) * normals
+            return lognormal(mean, tuning.LINEAR_BANDIT.draw_inflation * variance, normals)
+        return mean + np.sqrt(tuning.LINEAR_BANDIT.draw_inflation * variance) * normals
 
-    def evidence(self, vertex: Array, other: Array) -> float:
+    def z_score(self, vertex: Array, other: Array) -> float:
         differ = np.flatnonzero(vertex != other)
         (mean, variance, _), weights = self._posterior(differ), (vertex - other)[differ]
         variance += self._excess_sd**2 / np.maximum(self._counts[differ], 1)
@@ -91,30 +108,32 @@ class PartCosts:
 
     def _posterior(self, which: Indices | slice) -> tuple[Array, Array, Array]:
         """Return the mean and the variance of the mean cost, and the variance of one cost."""
+        tuned = tuning.LINEAR_BANDIT
         (prior_mean, prior, pooled), counts = self._pool, self._counts[which]
-        noise = (self._squares[which] + _BORROWED * pooled) / (
-            np.maximum(counts, 1) - 1 + _BORROWED
+        noise = (self._squares[which] + tuned.prior_degrees * pooled) / (
+            np.maximum(counts, 1) - 1 + tuned.prior_degrees
         )
         # A lone value could not be split, so it may hold an excess.
         of_mean = noise + (counts == 1) * self._excess_sd**2
-        doubt = of_mean / (of_mean + counts * prior)
-        mean = self._means[which] + doubt * (prior_mean - self._means[which])
-        return mean, doubt * prior, noise
+        shrinkage = of_mean / (of_mean + counts * prior)
+        mean = self._means[which] + shrinkage * (prior_mean - self._means[which])
+        return mean, shrinkage * prior, noise
 
     def _notice_changes(self, played: Indices, errors: Array) -> None:
         """Forget the coordinates that have changed, and trust the others less by their share."""
-        steps = np.outer([1, -1], errors.clip(-_LIMIT, _LIMIT)) - _SLACK
+        clip, slack, threshold = tuning.LINEAR_BANDIT.cusum
+        steps = np.outer([1, -1], errors.clip(-clip, clip)) - slack
         self._drifts[:, played] = drifts = (self._drifts[:, played] + steps).clip(0)
-        changed = played[(drifts > _ALARM).any(axis=0)]
+        changed = played[(drifts > threshold).any(axis=0)]
         if changed.size:
             counts, noise = self._counts.copy(), self._posterior(slice(None))[2]
-            added = _SPREADING * changed.size / played.size * self._pool[1]
+            added = tuning.LINEAR_BANDIT.change_spread * changed.size / played.size * self._pool[1]
             self._counts /= 1 + counts * added / noise
             self._squares *= (self._counts - 1).clip(0) / np.maximum(counts - 1, 1)
             self._forget(changed)
 
     def _fit_pool(self) -> None:
-        """Take the prior from the means, and the noise from the squares, despite a wild few."""
+        """Take the prior from the means, and the noise from the squares, despite a few outliers."""
         seen = np.flatnonzero(self._counts > 0)
         if not seen.size:
             return
@@ -125,10 +144,11 @@ class PartCosts:
         prior = capped.mean() or squares.mean() or middle**2 or 1.0
         freedom = (self._counts[some] - 1).clip(0).sum()
         self._pool[:] = middle, prior, (self._squares[some].sum() + prior) / (freedom + 1)
-        # A wild first value would keep its coordinate from ever being played again.
-        fresh = seen[(self._counts[seen] <= _FIRST_VALUES) & ~self._was_doubted[seen]]
-        far = fresh[abs(self._means[fresh] - middle) > _FAR * math.sqrt(prior)]
-        self._was_doubted[far] = True
+        # An outlier as its first value would keep its coordinate from ever being played again.
+        tuned = tuning.LINEAR_BANDIT
+        fresh = seen[(self._counts[seen] <= tuned.first_values) & ~self._was_reset[seen]]
+        far = fresh[abs(self._means[fresh] - middle) > tuned.outlier_sds * math.sqrt(prior)]
+        self._was_reset[far] = True
         self._forget(far)
 
     def _forget(self, which: Indices) -> None:

@@ -7,20 +7,12 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from banditfw._core.types import Array
-from banditfw.online.linear.outliers import split
-from banditfw.online.linear.parts import lognormal
+from banditfw.online import tuning
+from banditfw.online.linear.parts import lognormal, split
 
-_REFIT_GROWTH = 1.2  # the prior and the noise are chosen again when the rows have grown this much
 _RIDGES = np.geomspace(1e-6, 1e3, 91)  # the noise's variance over the prior's
-# The noise is taken to be no smaller than if this many rows had missed by the values' own spread.
-# Without them, a few equal values would leave the posterior with no variance.
-_DOUBTING_ROWS = 1.0
-_ROWS_TO_JUDGE = 4
-# A low value that is cut by mistake may never be tried again, so that takes more evidence.
-_ROWS_TO_JUDGE_LOW = 16
 _MAX_VALUE = 1e100  # in units of the first difference, so that squares stay finite
 _CORRECTIONS = 4  # times that a draw is moved to make it positive
-_SIGNAL = 4.0  # the diagonal prior: the variance between vertices, over that of the noise
 
 
 class Regression(ABC):
@@ -33,9 +25,7 @@ class Regression(ABC):
         self._mean = np.zeros(n_features + 1)  # the intercept, and then the slopes
         self._units = np.zeros(2)  # the first value, and its first difference from another
         self._fit = np.zeros(2)  # the noise's sd, and a count of rows
-        self._excess = np.zeros(
-            n_features + 1
-        )  # what each kind of regression keeps of the excesses
+        self._excess = np.zeros(n_features + 1)  # its meaning differs between the subclasses
         self._excess_squares = np.zeros(1)
 
     def arrays(self) -> dict[str, Array]:
@@ -78,12 +68,13 @@ class Regression(ABC):
         unit = float(self._units[1]) or abs(value - origin)
         self._units[:] = origin, unit
         row, value = np.append(1.0, features), (value - origin) / unit if unit else 0.0
-        if n < _ROWS_TO_JUDGE or not noise:
+        clips_high, clips_low = (n >= rows for rows in tuning.LINEAR_BANDIT.rows_to_clip)
+        if not clips_high or not noise:
             self._absorb(row, value, 0.0)
             return 0.0
         expected, sd = row @ self._mean, noise * math.sqrt(1 + self._leverage(row))
         ordinary, excess = split(value - expected, sd, self._excess_sd, n)
-        is_spared = value < expected and n < _ROWS_TO_JUDGE_LOW
+        is_spared = value < expected and not clips_low
         self._absorb(row, value if is_spared else expected + ordinary, excess)
         self._excess_squares += excess**2
         return float((value - expected) / sd)
@@ -171,13 +162,16 @@ class BayesianRegression(Regression):
 
     def _refit(self) -> None:
         """Take the ridge with the greatest evidence, and build the posterior afresh."""
+        tuned = tuning.LINEAR_BANDIT
         n, average = self._moments[0, 0], self._moments[0, 1:] / self._moments[0, 0]
         scatter = self._moments[1:, 1:] - n * np.outer(average, average)
         spectrum, axes = np.linalg.eigh(scatter[:-1, :-1])
         spectrum, along, total = spectrum.clip(0), scatter[-1, :-1] @ axes, scatter[-1, -1]
         precisions = spectrum + _RIDGES[:, None]
-        misfit = (total - (along**2 / precisions).sum(axis=1)).clip(0) + _DOUBTING_ROWS * total / n
-        freedom = n - 1 + _DOUBTING_ROWS
+        misfit = (total - (along**2 / precisions).sum(axis=1)).clip(
+            0
+        ) + tuned.prior_rows * total / n
+        freedom = n - 1 + tuned.prior_rows
         complexity = np.log(precisions / _RIDGES[:, None]).sum(axis=1)
         best = (freedom * np.log(misfit) + complexity).argmin()
 
@@ -185,7 +179,7 @@ class BayesianRegression(Regression):
         self._mean[0], self._mean[1:] = average[-1] - average[:-1] @ slopes, slopes
         self._root[0, 0], self._root[1:, 0] = n**-0.5, 0.0
         self._root[0, 1:], self._root[1:, 1:] = -average[:-1] @ root, root
-        self._fit[:] = math.sqrt(misfit[best] / freedom), _REFIT_GROWTH * n
+        self._fit[:] = math.sqrt(misfit[best] / freedom), tuned.refit_growth * n
 
 
 class DiagonalRegression(Regression):
@@ -214,8 +208,8 @@ class DiagonalRegression(Regression):
 
     def _absorb(self, row: Array, value: float, excess: float) -> None:
         if not self._n_rows:
-            self._variances[:] = _SIGNAL / (row[1:] @ row[1:] or 1.0)
-            self._variances[0] = _SIGNAL
+            self._variances[:] = tuning.LINEAR_BANDIT.signal / (row[1:] @ row[1:] or 1.0)
+            self._variances[0] = tuning.LINEAR_BANDIT.signal
         gain, error = self._variances * row, value - row @ self._mean
         variance = 1 + gain @ row
         self._mean += error / variance * gain

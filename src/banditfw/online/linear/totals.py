@@ -1,18 +1,14 @@
-"""Beliefs about each coordinate's cost, where only their total is seen."""
+"""The posterior of each coordinate's cost, where only their total is seen."""
 
 import numpy as np
 
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Mask
-from banditfw.online.linear.changes import ChangeDetector
+from banditfw.online import tuning
 from banditfw.online.linear.regression import BayesianRegression, DiagonalRegression, Regression
-from banditfw.sets.view import SetView
+from banditfw.sets.domain import ConvexSet
 
 MAX_DIM = 2000  # the exact regression keeps square matrices of this side
-_OPENING = 16  # this many first totals are kept, and judged again as the others come
-# How many usual deviations make one of them wild. A low one that is dropped by mistake may be the
-# best vertex, so that takes far more.
-_HIGH, _LOW = 10.0, 1000.0
 
 
 class TotalCosts:
@@ -22,14 +18,16 @@ class TotalCosts:
     intercept is then what an unknown edge costs.
     """
 
-    def __init__(self, view: SetView) -> None:
-        self._chart, hull, dim, *_ = view.rescaled
-        self._is_positive, self._is_exact = not view.takes_negative_costs, dim <= MAX_DIM
+    def __init__(self, domain: ConvexSet) -> None:
+        self._chart, hull, dim, *_ = domain._rescaled
+        self._is_positive, self._is_exact = not domain._takes_negative_costs, dim <= MAX_DIM
         has_basis = self._is_exact and not self._is_positive
         self._features = hull.basis() * self._chart.per_unit if has_basis else None
         self._size = dim if has_basis else self._chart.center.size
-        self._regression = self._untaught()
-        self._opening = np.zeros((_OPENING, self._size + 1))  # features, and then the value
+        self._regression = self._new_regression()
+        self._opening = np.zeros(
+            (tuning.LINEAR_BANDIT.opening, self._size + 1)
+        )  # features, and then the value
         self._n_kept = np.zeros(1, np.int64)
         self._detector = ChangeDetector()
 
@@ -48,7 +46,7 @@ class TotalCosts:
             return self._regression.draw_positive(mean, stream.normals(mean.size))
         return self._costs(self._regression.draw(mean, stream.normals(mean.size)))
 
-    def evidence(self, vertex: Array, other: Array) -> float:
+    def z_score(self, vertex: Array, other: Array) -> float:
         if self._is_positive:
             return self._regression.significance(np.append(sum(vertex - other), vertex - other))
         difference = self._row(vertex, 0.0)[0] - self._row(other, 0.0)[0]
@@ -57,13 +55,13 @@ class TotalCosts:
     def learn(self, vertex: Array, total: float) -> None:
         features, value = self._row(vertex, total)
         self._regression.require_in_proportion(value)
-        if self._n_kept[0] < _OPENING:
+        if self._n_kept[0] < tuning.LINEAR_BANDIT.opening:
             self._learn_in_opening(features, value)
         elif self._detector.is_change(self._regression.learn(features, value)):
-            self._regression, self._n_kept[0] = self._untaught(), 0
+            self._regression, self._n_kept[0] = self._new_regression(), 0
 
     def _learn_in_opening(self, features: Array, value: float) -> None:
-        """A wild total among the first would pass for the scale of the costs from then on."""
+        """An outlier among the first would pass for the scale of the costs from then on."""
         self._n_kept += 1
         rows = self._opening[: self._n_kept[0]]
         rows[-1, :-1], rows[-1, -1] = features, value
@@ -71,11 +69,11 @@ class TotalCosts:
         if (is_sound[:-1] == _are_sound(rows[:-1, -1])).all():
             is_sound[:-1] = False  # those are learnt already
         else:
-            self._regression = self._untaught()
+            self._regression = self._new_regression()
         for row in rows[is_sound]:
             self._regression.learn(row[:-1], float(row[-1]))
 
-    def _untaught(self) -> Regression:
+    def _new_regression(self) -> Regression:
         return (BayesianRegression if self._is_exact else DiagonalRegression)(self._size)
 
     def _row(self, vertex: Array, total: float) -> tuple[Array, float]:
@@ -94,4 +92,33 @@ def _are_sound(values: Array) -> Mask:
         return np.ones(values.size, bool)
     deviations = values - np.median(values)
     usual = np.quantile(abs(deviations[deviations != 0]), 0.75, method="lower")
-    return (-_LOW * usual <= deviations) & (deviations <= _HIGH * usual)
+    high, low = tuning.LINEAR_BANDIT.opening_outlier
+    return (-low * usual <= deviations) & (deviations <= high * usual)
+
+
+class ChangeDetector:
+    """Notices from moving averages that a model's errors no longer centre where they did."""
+
+    def __init__(self) -> None:
+        self._rates = 1 / np.array(tuning.LINEAR_BANDIT.change_windows)
+        self.state = np.zeros((3, self._rates.size))
+
+    def is_change(self, error: float) -> bool:
+        """Take in a standardised error. After an alarm, start afresh."""
+        tuned = tuning.LINEAR_BANDIT
+        tally, averages, powers = self.state
+        count, mean, lifetime = tally[0] + 1, tally[1], tally[2] + 1
+        deviation = min(max(error, -tuned.change_clip), tuned.change_clip) - mean
+        tally[:] = count, mean + deviation / count, lifetime
+        averages += self._rates * (deviation - averages)
+        # Days that resemble each other, as in a spell of rain, make the averages swing further than
+        # independent errors would. Their own mean squares show that, and outlast an alarm.
+        variances = np.maximum(self._rates / (2 - self._rates) + 1 / count, powers)
+        is_alarm = (
+            count > tuned.change_settling
+            and (averages**2 > tuned.change_alarm**2 * variances).any()
+        )
+        powers += (averages**2 - powers) / max(lifetime, tuned.change_settling)
+        if is_alarm:
+            tally[:2] = averages[:] = 0
+        return bool(is_alarm)

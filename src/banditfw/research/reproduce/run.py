@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from banditfw._core.outputs import Output, claim, holding, writing
+from banditfw._core.files import Output, claim, holding, writing
 from banditfw.reports.drawing import PICTURE, figure_file
-from banditfw.research.reproduce import figure1, large_matrix, slides, theorems
+from banditfw.research.reproduce import figure1, slides, theorems
 from banditfw.research.reproduce.experiment import Effort, Reproduction
 
 EXPERIMENTS: dict[str, Callable[[Effort], Reproduction]] = {
     "figure1": figure1.as_printed,
     "figure1-regret": figure1.as_regret,
     "well-posed": figure1.well_posed,
-    "large-matrix": large_matrix.against_time,
+    "large-matrix": figure1.against_time,
     "regret-rates": theorems.regret_rates,
     "quantiles": theorems.quantiles,
     "ucb-rates": slides.ucb_rates,

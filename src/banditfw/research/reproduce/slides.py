@@ -10,15 +10,20 @@ from matplotlib.axes import Axes
 from scipy.stats import norm
 
 from banditfw._core.types import Array, Indices
-from banditfw.bandits.objectives.estimation_error import EstimationError
-from banditfw.bandits.objectives.objective import Objective, Truth, goal_of
-from banditfw.bandits.objectives.of_means import CobbDouglas, Linear, SquaredDistance
+from banditfw.bandits.objectives.objective import (
+    CobbDouglas,
+    Linear,
+    Objective,
+    SquaredDistance,
+    Truth,
+)
+from banditfw.bandits.objectives.variances import EstimationError
 from banditfw.bandits.three_phase import ThreePhaseAllocator
 from banditfw.bandits.ucb import Allocator, UCBFrankWolfe
 from banditfw.reports.drawing import draw_bands
 from banditfw.research.reproduce.experiment import FEW_RUNS, Claim, Effort, Reproduction, are_tied
-from banditfw.research.simulate_allocation import errors_at, simulate_allocation
-from banditfw.research.trace import SLOPE_MARGIN, fitted_slope, spaced
+from banditfw.research.simulate import SLOPE_MARGIN, fitted_slope, spaced
+from banditfw.research.simulate_allocation import simulate_allocation
 
 _RATES: dict[str, Callable[[Any], Array]] = {
     "sqrt(log N / N)": lambda n: np.sqrt(np.log(n) / n),
@@ -58,7 +63,7 @@ def errors_by_seed(
 ) -> Array:
     """Return a row for each seed, with the error after each of these numbers of draws."""
     runs = (simulate_allocation(make(), sources, horizon=draws[-1], seed=s) for s in range(seeds))
-    return np.array([errors_at(run, draws - 1) for run in runs])
+    return np.array([run._errors_at(draws - 1) for run in runs])
 
 
 def ucb_rates(effort: Effort) -> Reproduction:
@@ -101,8 +106,7 @@ def three_phases(effort: Effort) -> Reproduction:
     for panel, instance in effort.counted("Drawing", panels):
         objective, sources = INSTANCES[instance]()
         truth = Truth(np.zeros(3), np.array([source.std() for source in sources]))
-        goal = goal_of(objective)
-        least, even = goal.loss(truth, np.array([goal.optimum(truth), [1 / 3] * 3]))
+        least, even = objective._loss(truth, np.array([objective._optimum(truth), [1 / 3] * 3]))
         makers = [(partial(ThreePhaseAllocator, 3, horizon=n), n[None]) for n in draws]
         plain = partial(UCBFrankWolfe, objective)
         excess = {

@@ -12,7 +12,7 @@ from banditfw.reports.drawing import COLOURS, draw_bands, labelled
 from banditfw.research.bounds import regret_bound
 from banditfw.research.problems import BUILT_IN, enter
 from banditfw.research.reproduce.experiment import Claim, Effort, Reproduction
-from banditfw.research.trace import SLOPE_MARGIN, fitted_slope, spaced
+from banditfw.research.simulate import SLOPE_MARGIN, fitted_slope, spaced
 
 
 class Case(NamedTuple):

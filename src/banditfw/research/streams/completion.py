@@ -16,13 +16,10 @@ from banditfw._core.jit.marks import part, summed
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, FlatMap, Mask, Shape
 from banditfw.research.streams.stream import (
-    FactoredGame,
-    Game,
+    BoundStream,
+    FactoredStream,
     Stream,
     TabulatedLosses,
-    factored_game_of,
-    game_of,
-    natural_shape,
     require_shape,
 )
 from banditfw.sets.domain import ConvexSet
@@ -55,16 +52,16 @@ class MatrixCompletionLosses(Stream):
             self._held = _MaskedMatrices(matrices, masks)
         self.horizon = self._held.horizon
 
-    def _on(self, domain: ConvexSet) -> Game:
+    def _on(self, domain: ConvexSet) -> BoundStream:
         require_shape(self, self._natural_shape(), domain)
-        return game_of(self._held, domain)
+        return self._held._on(domain)
 
-    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
+    def _on_factors(self, domain: ConvexSet) -> FactoredStream:
         require_shape(self, self._natural_shape(), domain)
-        return factored_game_of(self._held, domain)
+        return self._held._on_factors(domain)
 
     def _natural_shape(self) -> Shape:
-        return natural_shape(self._held)
+        return self._held._natural_shape()
 
 
 def _has_sparse(given: Any) -> bool:
@@ -104,15 +101,15 @@ class _SeenEntries(Stream):
         values = matrix[places] if places[0].size else np.zeros(0)
         return self._stored(t, scipy.sparse.coo_array((values, places), shape=self.shape))
 
-    def _on(self, domain: ConvexSet) -> Game:
+    def _on(self, domain: ConvexSet) -> BoundStream:
         rounds = _FlatEntries(
             [(x.row.astype(np.intp) * self.shape[1] + x.col, x.data) for x in self._seen]
         )
-        game = Game(rounds, self.horizon, rounds.total_gradient)
-        game.is_smooth, game.factored = True, self._on_factors(domain)
-        return game
+        stream = BoundStream(rounds, self.horizon, rounds.total_gradient)
+        stream.is_smooth, stream.factored = True, self._on_factors(domain)
+        return stream
 
-    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
+    def _on_factors(self, domain: ConvexSet) -> FactoredStream:
         # A round asks for the loss and the gradient at one point, so the errors are kept.
         @functools.lru_cache(1)
         def errors(t: int, x: LowRank) -> Array:
@@ -124,7 +121,7 @@ class _SeenEntries(Stream):
         def gradient(t: int, x: LowRank) -> Any:
             return scipy.sparse.coo_array((errors(t, x), self._seen[t].coords), shape=self.shape)
 
-        return FactoredGame(self.horizon, value, gradient)
+        return FactoredStream(self.horizon, value, gradient)
 
 
 def _distinct(name: str, matrix: Any) -> Any:

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, reordering
 from banditfw._core.factors import Matrix
-from banditfw._core.jit.marks import Kernel, is_numeric, shared
+from banditfw._core.jit.marks import Kernel, is_numeric
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.sets.domain import ConvexSet
-from banditfw.sets.view import SetView
 
 
 class Rounds(Protocol):
@@ -32,16 +31,16 @@ class Stream(ABC):
     """The number of rounds."""
 
     @abstractmethod
-    def _on(self, domain: ConvexSet) -> "Game":
+    def _on(self, domain: ConvexSet) -> "BoundStream":
         """Bind the stream to a set, or say why they do not fit."""
 
-    def _on_factors(self, domain: ConvexSet) -> "FactoredGame":
+    def _on_factors(self, domain: ConvexSet) -> "FactoredStream":
         """Bind it to a factored set. A stream that holds dense matrices may as well form one."""
-        game = self._on(domain)
-        return FactoredGame(
+        stream = self._on(domain)
+        return FactoredStream(
             self.horizon,
-            lambda t, x: game.value(t, np.asarray(x).ravel()),
-            lambda t, x: game.gradient(t, np.asarray(x).ravel()).reshape(domain.shape),
+            lambda t, x: stream.value(t, np.asarray(x).ravel()),
+            lambda t, x: stream.gradient(t, np.asarray(x).ravel()).reshape(domain.shape),
         )
 
     def _natural_shape(self) -> Shape:
@@ -50,8 +49,8 @@ class Stream(ABC):
         return checks.dimensions(self.shape)
 
 
-class Game:
-    """A stream on flat points, for callers in Python.
+class BoundStream:
+    """A stream that is bound to a set, on flat points, for callers in Python.
 
     `total_gradient(first, stop)` gives the gradient of the sum of those rounds, if it is known.
     """
@@ -61,7 +60,7 @@ class Game:
     ) -> None:
         self.rounds, self.horizon, self.total_gradient = rounds, horizon, total_gradient
         self.is_smooth = is_numeric(rounds)  # the built-in streams are, and a user's may not be
-        self.factored: FactoredGame | None = None  # the same losses, if they are quicker so
+        self.factored: FactoredStream | None = None  # the same losses, if they are quicker so
         self.value = Kernel(_value, rounds)
         self._derivative, self._values = Kernel(_derivative, rounds), Kernel(_values, rounds)
 
@@ -77,7 +76,7 @@ class Game:
         return out
 
 
-class FactoredGame(NamedTuple):
+class FactoredStream(NamedTuple):
     """A stream on `LowRank` points. A gradient may be sparse, dense or a `LowRank`."""
 
     horizon: int
@@ -110,41 +109,27 @@ class TabulatedLosses(Stream):
     @abstractmethod
     def _total_gradient(self, first: int, stop: int) -> FlatMap: ...
 
-    def _on(self, domain: ConvexSet) -> Game:
+    def _on(self, domain: ConvexSet) -> BoundStream:
         require_shape(self, self._shape, domain)
-        order = reordering("the stream", self._labels, SetView(domain).labels, "the set")
+        order = reordering("the stream", self._labels, domain._labels, "the set")
         if order is None:
-            return Game(self._rounds(), self.horizon, self._total_gradient)
+            return BoundStream(self._rounds(), self.horizon, self._total_gradient)
         ordered = copy.copy(self)
         vars(ordered).update(_table=self._table[:, order].copy(), _labels=None)
-        return game_of(ordered, domain)
+        return ordered._on(domain)
 
     def _natural_shape(self) -> Shape:
         return self._shape
 
 
-def require_stream(losses: Any) -> None:
+def checked_stream(losses: Any) -> Stream:
     checks.instance("losses", losses, Stream, "a stream such as LinearLosses(coefficients)")
+    return losses
 
 
-def game_of(losses: Stream, domain: ConvexSet) -> Game:
-    require_stream(losses)
-    return losses._on(domain)  # noqa: SLF001, kept off the public classes
-
-
-def factored_game_of(losses: Stream, domain: ConvexSet) -> FactoredGame:
-    require_stream(losses)
-    return losses._on_factors(domain)  # noqa: SLF001
-
-
-def game_on(losses: Stream, view: SetView) -> Game | FactoredGame:
+def bind_stream(losses: Stream, domain: ConvexSet) -> BoundStream | FactoredStream:
     """Bind a stream to a set, for points in the set's own form."""
-    return (factored_game_of if view.factored else game_of)(losses, view.domain)
-
-
-def natural_shape(losses: Stream) -> Shape:
-    require_stream(losses)
-    return losses._natural_shape()  # noqa: SLF001
+    return losses._on_factors(domain) if domain._factored else losses._on(domain)
 
 
 def require_shape(losses: Stream, shape: Any, domain: ConvexSet) -> None:
@@ -155,17 +140,14 @@ def require_shape(losses: Stream, shape: Any, domain: ConvexSet) -> None:
         )
 
 
-@shared
 def _value(rounds: Rounds, t: int, x: Array) -> float:
     return rounds.value(t, x)
 
 
-@shared
 def _derivative(rounds: Rounds, t: int, x: Array, out: Array) -> None:
     rounds.derivative(t, x, out)
 
 
-@shared
 def _values(rounds: Rounds, x: Array, first: int, out: Array) -> None:
     for i in range(out.size):
         out[i] = rounds.value(first + i, x)

@@ -14,11 +14,9 @@ from banditfw._core.factors import Matrix, read_matrix
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, FlatMap, Shape
 from banditfw.research.streams.stream import (
-    FactoredGame,
-    Game,
+    BoundStream,
+    FactoredStream,
     Stream,
-    factored_game_of,
-    game_of,
     require_shape,
 )
 from banditfw.sets.domain import ConvexSet
@@ -58,11 +56,13 @@ class FunctionLosses(Stream):
         self.horizon = checks.count("horizon", horizon)
         self._value, self._gradient = value, gradient
 
-    def _on(self, domain: ConvexSet) -> Game:
+    def _on(self, domain: ConvexSet) -> BoundStream:
         rounds = FunctionRounds(self._value, self._gradient, domain.shape)
-        return Game(rounds, self.horizon, None if self._gradient is None else rounds.total_gradient)
+        return BoundStream(
+            rounds, self.horizon, None if self._gradient is None else rounds.total_gradient
+        )
 
-    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
+    def _on_factors(self, domain: ConvexSet) -> FactoredStream:
         def value(t: int, x: LowRank) -> float:
             return checks.real("the loss", self._value(t, x))
 
@@ -71,7 +71,7 @@ class FunctionLosses(Stream):
                 raise ValueError(_NO_GRADIENT)
             return read_matrix("the gradient", self._gradient(t, x), domain.shape)
 
-        return FactoredGame(self.horizon, value, gradient, self._gradient is not None)
+        return FactoredStream(self.horizon, value, gradient, self._gradient is not None)
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,11 @@ class Losses(Stream):
     def value(self, t: int, x: Any) -> float:
         """Return the loss of round t, from 0. It must give the same answer each time."""
 
-    def _on(self, domain: ConvexSet) -> Game:
-        return game_of(self._as_functions(domain), domain)
+    def _on(self, domain: ConvexSet) -> BoundStream:
+        return self._as_functions(domain)._on(domain)
 
-    def _on_factors(self, domain: ConvexSet) -> FactoredGame:
-        return factored_game_of(self._as_functions(domain), domain)
+    def _on_factors(self, domain: ConvexSet) -> FactoredStream:
+        return self._as_functions(domain)._on_factors(domain)
 
     def _as_functions(self, domain: ConvexSet) -> FunctionLosses:
         if not hasattr(self, "horizon"):

@@ -1,4 +1,4 @@
-"""The rule for exact values: forward differences, a BFGS model and a line search."""
+"""The rule for exact values: forward differences, BFGS, and a compass search at the end."""
 
 import math
 from collections import deque
@@ -7,30 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array
-from banditfw.search.local.compass import probe_widely
+from banditfw.search import tuning
 from banditfw.search.local.search import Search, Steps
 from banditfw.solvers.fully_corrective import Wolfe
 
-EXTRA_READINGS = 15  # one step takes m readings and this many more
-
+EXTRA_READINGS = 15  # one step takes a reading for each dimension, and this many more
 _LINE = (np.arange(10) / 9) ** 1.5  # uneven, so that rounding errors do not repeat
 _INSIDE = 1e-12  # many losses are undefined on the boundary
-_JUMP = 1e-4  # a failed step that promised over this share of the decrease so far has met a jump
-_REAL_GAIN = 1e-7  # a gain under this share of the loss is not worth another descent
 _FLATTEST = 1e-9  # the inner solver cannot resolve less than this share of the first curvature
 
 
 class Rounding(NamedTuple):
     sigma: float  # the readings' error
-    variation: float  # F: how much the loss changes across the set
-    spacing: float  # h: the length of a difference
+    variation: float  # how much the loss changes across the set
+    spacing: float  # the length of a finite difference
 
 
 class Descent(NamedTuple):
     """How a descent ended."""
 
-    stalled: bool  # the line search failed, though the model promised more
-    jumped: bool  # it promised so much that the loss must have a jump or a kink there
+    stalled: bool  # the line search failed, though the model predicted a decrease
+    jumped: bool  # it predicted so much that the loss must have a jump or a kink there
     converged: bool  # false if the budget ended it
     gradient: Array
 
@@ -38,7 +35,8 @@ class Descent(NamedTuple):
 def exact_rule(search: Search, tol: float) -> Steps[tuple[Descent, float | None]]:
     """Improve `search.best`. Also return the rounding error, if that is what ended the descent.
 
-    What is measured at a very steep start misleads later on, so each ending is checked.
+    A rounding error that was measured at a very steep start misleads later on. So whenever a
+    descent ends, the rule tests whether the loss still falls, and measures again.
     """
     first, rounding = search.value, (yield from _measure_rounding(search))
     while True:
@@ -47,8 +45,8 @@ def exact_rule(search: Search, tol: float) -> Steps[tuple[Descent, float | None]
         if search.left < search.dim + EXTRA_READINGS:
             return descent, None
         before = search.value
-        yield from probe_widely(search, descent.gradient, jumped=descent.jumped)
-        slight = max(_REAL_GAIN * abs(before), tol * (first - before), rounding.sigma)
+        yield from _compass_search(search, descent.gradient, jumped=descent.jumped)
+        slight = max(tuning.LOCAL.real_gain * abs(before), tol * (first - before), rounding.sigma)
         gained = before - search.value > slight
         if search.left < search.dim + EXTRA_READINGS:
             return descent._replace(converged=descent.converged and not gained), None
@@ -75,11 +73,11 @@ def _still_falls(search: Search, gradient: Array, tol: float) -> Steps[bool]:
 
 
 def _descend(search: Search, rounding: Rounding, tol: float, first: float) -> Steps[Descent]:
-    """Step until the model promises no more, compared with the decrease from `first`."""
+    """Step until the predicted decrease is a small share of that since the value `first`."""
     basis = search.hull.basis()
     wolfe = Wolfe(search.lmo, search.best.size)
     pairs = deque[tuple[Array, Array]](maxlen=30)
-    slopes, previous, stalled, promise = np.zeros(len(basis)), None, False, 0.0
+    slopes, previous, stalled, predicted_decrease = np.zeros(len(basis)), None, False, 0.0
     converged = True
     while search.left >= len(basis) + 2 and not stalled:
         x = search.best
@@ -93,14 +91,16 @@ def _descend(search: Search, rounding: Rounding, tol: float, first: float) -> St
             _remember(pairs, base - previous[0], gradient - previous[1], flattest)
         previous = base, gradient
         root = _bfgs_root(pairs, gradient, search.radius)
-        target, promise = wolfe.minimise(x, gradient, root, calls=50)
-        if promise <= tol * (first - search.value):
+        target, predicted_decrease = wolfe.minimise(x, gradient, root, calls=50)
+        if predicted_decrease <= tol * (first - search.value):
             break
         stalled = not (yield from _backtrack(search, gradient, target * (1 - _INSIDE)))
     else:
         converged = stalled
     bias = rounding.variation * rounding.spacing / search.radius  # of forward differences
-    jumped = stalled and promise > max(_JUMP * (first - search.value), rounding.sigma / _JUMP, bias)
+    jumped = stalled and predicted_decrease > max(
+        tuning.LOCAL.jump * (first - search.value), rounding.sigma / tuning.LOCAL.jump, bias
+    )
     return Descent(stalled, jumped, converged, slopes @ basis / rounding.spacing)
 
 
@@ -189,3 +189,79 @@ def _backtrack(search: Search, gradient: Array, target: Array) -> Steps[bool]:
             return True
         step /= 2
     return False
+
+
+def _compass_search(search: Search, gradient: Array, *, jumped: bool) -> Steps[None]:
+    """Probe widely along each coordinate. From close by, steps look flat and kinks look final."""
+    flat = search.free & (gradient == 0)
+    flat[list(search.unresponsive)] = False
+    for j in np.flatnonzero(search.free).tolist():
+        if j in search.unresponsive:
+            continue
+        is_suspect = flat[j] or jumped or (yield from _improves_afar(search, j))
+        if is_suspect and not (yield from _along(search, _direction(search, j))):
+            search.unresponsive.add(j)
+    flat[list(search.unresponsive)] = False
+    if jumped or flat.sum() > 1:  # at a kink, only several coordinates together may lead down
+        yield from _towards_vertices(search)
+
+
+def _improves_afar(search: Search, j: int) -> Steps[bool]:
+    """Probe to either side, and at the minimum of the parabola through the three readings."""
+    x, step = search.best, tuning.LOCAL.compass_step * _direction(search, j)
+    ends = _ends(search, step)
+    if search.left <= len(ends) or not len(ends):
+        return False
+    points, values = yield from search.read(ends)
+    places, rises = (points - x) @ step / (step @ step), values - search.value
+    if len(ends) == 2 and (rises > 0).all():
+        bend, slope = np.linalg.solve(np.column_stack([places**2, places]), rises)
+        if abs(least := -slope / (2 * bend)) > tuning.LOCAL.off_centre:
+            points, values = yield from search.read(x + least * step[None])
+    return _move_to_best(search, points, values)
+
+
+def _towards_vertices(search: Search) -> Steps[None]:
+    n_pairs = max(search.dim, tuning.LOCAL.min_vertex_pairs)
+    for reach in tuning.LOCAL.vertex_reaches:
+        while search.left >= 2 * n_pairs:
+            edges = search.opposite_vertices(n_pairs) - search.best
+            if not _move_to_best(search, *(yield from search.read(search.best + reach * edges))):
+                break
+
+
+def _ends(search: Search, step: Array) -> Array:
+    ends = np.array([search.within_set(side * step) for side in (1, -1)])
+    return ends[(ends != search.best).any(axis=1)]
+
+
+def _move_to_best(search: Search, points: Array, values: Array) -> bool:
+    if improves := bool((values < search.value).any()):
+        best = np.nanargmin(values)
+        search.best, search.value = points[best], float(values[best])
+    return improves
+
+
+def _direction(search: Search, j: int) -> Array:
+    """Return a tangent that moves coordinate j through its range."""
+    direction = np.eye(1, search.best.size, j)[0]
+    search.hull.tangent(direction)
+    return direction * search.spans[j] / direction[j]
+
+
+def _along(search: Search, direction: Array) -> Steps[bool]:
+    """Probe both ways along a line, ever closer, and tell whether the loss responded."""
+    length, responded, n_flat = 1.0, False, 0
+    while (
+        length > tuning.LOCAL.finest_step
+        and search.left >= 2
+        and n_flat < (1 if responded else tuning.LOCAL.flat_lengths)
+    ):
+        if not len(ends := _ends(search, length * direction)):
+            return True  # the set leaves no room to probe, so flatness is not shown
+        points, values = yield from search.read(ends)
+        is_flat = bool((values == search.value).all())
+        responded, n_flat = responded or not is_flat, (n_flat + 1) * is_flat
+        if not _move_to_best(search, points, values):
+            length /= 2
+    return responded or n_flat < tuning.LOCAL.flat_lengths

@@ -1,4 +1,4 @@
-"""Which rule runs when."""
+"""Which local rule runs when: the one for exact values, the one for noisy values, or both."""
 
 import contextlib
 import math
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array
+from banditfw.search import tuning
 from banditfw.search.local.exact import EXTRA_READINGS, exact_rule
 from banditfw.search.local.noisy import (
     RESERVE,
@@ -17,8 +18,6 @@ from banditfw.search.local.noisy import (
 )
 from banditfw.search.local.search import OutOfBudget, Search, Steps
 from banditfw.search.strategy import SPENT, Unconverged
-
-_COMPARISON_PARTS = 10  # one reading in this many compares the result with the user's start
 
 CONVERGED = "the model promises no further decrease"
 UNFINISHED = "the budget is spent before the descent has converged"
@@ -56,7 +55,7 @@ def schedule(search: Search, assumed: Assumptions) -> Steps[str]:
         if search.noise == 0 and not assumed.drifting:
             return (yield from _exact_then_noisy(search, assumed.tol))
         start, compared = search.best, assumed.warm and search.max_step is None
-        kept = RESERVE + compared * ((search.left + 2) // _COMPARISON_PARTS)
+        kept = RESERVE + compared * ((search.left + 2) // tuning.LOCAL.comparison_parts)
         yield from noisy_rule(search, drifting=assumed.drifting, kept=kept)
         if compared:
             yield from keep_start_unless_worse(search, start)
@@ -77,7 +76,7 @@ def _remarks(search: Search) -> str:
 
 
 def alike(first: float, second: float) -> bool:
-    """A threaded sum can differ in its last bits from one call to the next."""
+    """Tell whether two readings are equal, but for the last bits of a threaded sum."""
     return abs(first - second) <= 2 * math.ulp(first)
 
 

@@ -8,42 +8,10 @@ import numpy as np
 
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw.sets.view import SetView
+from banditfw.search.penalties import PenaltyScreen
+from banditfw.sets.domain import ConvexSet
 
-CLIFF = 100  # a reading that tops the others by this many times their range counts as a penalty
-_MIN_POINTS = 3  # that test needs readings at this many points, the one in question included
 T = TypeVar("T")
-
-
-class CliffFilter:
-    """Knows the range of the ordinary readings, which starts from those at the start."""
-
-    def __init__(self, level: float, noise: float) -> None:
-        self._least, self._most = level - 3 * noise, level + 3 * noise
-        self._points: set[bytes] = set()
-
-    def screened(self, points: Array, values: Array) -> Array:
-        """Return the values with NaN for those beyond a cliff, as if their runs had failed."""
-        kept = values.copy()
-        for i in np.argsort(values)[: np.isfinite(values).sum()]:
-            ceiling = self._most + CLIFF * (self._most - self._least)
-            if len(self._points) >= _MIN_POINTS - 1 and values[i] > ceiling > self._most:
-                kept[i] = math.nan
-                continue
-            self._least, self._most = min(self._least, values[i]), max(self._most, values[i])
-            if len(self._points) < _MIN_POINTS:
-                self._points.add(points[i].tobytes())
-        return kept
-
-
-def is_plateau(level: float, points: Array, values: Array) -> bool:
-    """Tell a start on a penalty: some probes tie with it, and the rest lie far below."""
-    drops = level - values
-    if not (deepest := np.nanmax(drops, initial=0)) > 0 or np.nanmin(drops) < -deepest / CLIFF:
-        return False
-    low, high = drops > deepest * (1 - 1 / CLIFF), abs(drops) < deepest / CLIFF
-    n_level = len(np.unique(points[high], axis=0))
-    return bool((low | high | np.isnan(drops)).all() and n_level >= _MIN_POINTS - 1)
 
 
 class Request(NamedTuple):
@@ -70,20 +38,20 @@ class Search:
         best: The current recommendation.
         value: Its reading, or NaN if it has none.
         unresponsive: The coordinates along which no probe, however wide, changed the loss.
-        cliffs: Turns penalties into failures, once the noisy rule has set it.
+        penalty_screen: Turns penalties into failures, once the noisy rule has set it.
         noise: The readings' standard deviation, once it is known.
     """
 
     def __init__(
         self,
-        domain: SetView,
+        domain: ConvexSet,
         start: Array,
         budget: int,
         max_step: float | None,
         stream: RandomStream,
     ) -> None:
         self.domain, self.stream = domain, stream
-        self.chart, self.hull, self.dim, self.inner_radius, _ = domain.rescaled
+        self.chart, self.hull, self.dim, self.inner_radius, _ = domain._rescaled
         self.spans = (self.chart.high - self.chart.low) * self.chart.per_unit
         self.free = self.spans > 0
         self.left, self.max_step = budget, max_step
@@ -91,13 +59,13 @@ class Search:
         self.noise: float | None = None
         self.last_good: Array | None = None
         self.unresponsive: set[int] = set()
-        self.cliffs: CliffFilter | None = None
+        self.penalty_screen: PenaltyScreen | None = None
         self.n_penalties = 0
         self._failures: set[bytes] = set()
         self.radius = float(np.mean([np.linalg.norm(self.lmo(u)) for u in self.tangents(16)])) or 1
 
     def lmo(self, direction: Array) -> Array:
-        return self.chart.coordinates(self.domain.lmo(direction * self.chart.per_unit))
+        return self.chart.coordinates(self.domain._flat_lmo(direction * self.chart.per_unit))
 
     def tangents(self, n: int) -> Array:
         """Draw Gaussian directions within the set's hull."""
@@ -134,7 +102,7 @@ class Search:
             return x
         for _ in range(20):
             y = x + share * step
-            if np.linalg.norm(y) <= self.inner_radius or self.domain.contains(chart.point(y)):
+            if np.linalg.norm(y) <= self.inner_radius or self.domain._flat_contains(chart.point(y)):
                 return y
             share *= 0.7
         return x
@@ -145,8 +113,8 @@ class Search:
             raise OutOfBudget
         readings = yield Request(self.pull(points, self.best), flexible)
         self.left -= len(readings.values)
-        if self.cliffs is not None:
-            screened = self.cliffs.screened(*readings)
+        if self.penalty_screen is not None:
+            screened = self.penalty_screen.screened(*readings)
             self.n_penalties += int(np.isnan(screened).sum() - np.isnan(readings.values).sum())
             readings = readings._replace(values=screened)
         self._failures.update(y.tobytes() for y in readings.points[np.isnan(readings.values)])
@@ -165,7 +133,7 @@ class Search:
         return point.tobytes() in self._failures
 
     def recommendations(self) -> list[tuple[Array, float]]:
-        """Return the best point and a refuge, each with its reading, unless they have failed."""
+        """Return the best point and a fallback, each with its reading, unless they have failed."""
         if self.last_good is None:
             return [] if self.has_failures else [(self.best, self.value)]
         both = [(self.best, self.value), (self.last_good, math.nan)]

@@ -1,8 +1,8 @@
-"""The local rules as a function of the table, whether its readings are new or on record.
+"""Runs the local rules on the table of trials, whether its readings are new or were stored.
 
-A search is a function of its settings, its seed and its readings. So only those are ever stored,
-and a copy catches up by being fed them again. Recorded batches that it would not have asked for,
-because a value was corrected or the rule has changed, make it start afresh from where they lie.
+A search follows from its settings, its seed and its readings. So only those are stored, and a
+restored search replays them. If a recorded batch is not what the rule would have asked, because a
+value was corrected or the rule has changed, the rule starts afresh from that batch.
 """
 
 import math
@@ -15,17 +15,17 @@ from banditfw._core.randomness import make_stream
 from banditfw._core.types import Array
 from banditfw.search.local.schedule import Assumptions, schedule
 from banditfw.search.local.search import Readings, Request, Search
-from banditfw.search.problem import Problem
+from banditfw.search.problem.problem import Problem
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.strategy import ALL_FAILED, Recommendation, Suggestion
 from banditfw.search.trials import Slot, TrialRecord, Trials
-from banditfw.sets.view import SetView
+from banditfw.sets.domain import ConvexSet
 
 _SAME = 1e-9  # in the chart's units, this is shorter than any probe and longer than rounding errors
 
 
 class Job(NamedTuple):
-    domain: SetView
+    domain: ConvexSet
     start: Array  # flat
     budget: int
     max_step: float | None
@@ -47,7 +47,7 @@ class Engine:
     """
 
     def __init__(self, job: Job) -> None:
-        self._job, self._chart = job, job.domain.rescaled.chart
+        self._job, self._chart = job, job.domain._rescaled.chart
         self._origin = self._chart.coordinates(job.start)
         self._spent, self._least = 0, (math.inf, self._origin)
         self.request: Request | None = None

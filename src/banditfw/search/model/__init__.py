@@ -1,1 +1,1 @@
-"""The model-based rule: fit all that was seen, make the fit optimistic, and descend on it."""
+"""From the table of trials to a posterior for each outcome, and its predictions."""

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from banditfw._core.types import Array
-from banditfw.search.goals import Goal
-from banditfw.search.model.beliefs import Beliefs
-from banditfw.search.model.totals import change_of_total
-from banditfw.search.model.units import NOW
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search import tuning
+from banditfw.search.model.inputs import NOW
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.problem.goals import Goal
+from banditfw.search.space.constraints import plain_sums
 
-_ELASTICITY = 0.6  # the sd of an outcome's relative change, over that of a total
-_N_COMPARED = 40
+_N_COMPARED = 40  # at most this many tried settings stand for all of them
 
 
 class Prediction(NamedTuple):
@@ -33,85 +33,110 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    beliefs: Beliefs,
+    posterior: Posterior,
     points: Array,
     outcome: str,
     level: float,
     contexts: Sequence[Mapping[str, Any]] = (),
 ) -> Prediction:
     """Predict for an ordinary batch at the time of the latest one."""
-    known = beliefs.exact_values(points, outcome)
-    if beliefs.is_worked_out(outcome):
+    known = posterior.exact_values(points, outcome)
+    if posterior.is_deterministic(outcome):
         return Prediction(known, known, known)
-    model, units = beliefs.model(outcome), beliefs.units
-    beliefs.require_rows(outcome)
-    scaled = units.within(points, contexts) if contexts else units.of(points)
-    found = Prediction.in_sign(beliefs.outcomes.sign(outcome), model.interval(scaled, level))
-    possible = _possible(beliefs.readings(outcome))
+    model, scaler = posterior.model(outcome), posterior.scaler
+    posterior.require_rows(outcome)
+    scaled = scaler.in_contexts(points, contexts) if contexts else scaler.transform(points)
+    found = Prediction.in_sign(posterior.outcomes.sign(outcome), model.interval(scaled, level))
+    possible = _possible(posterior.readings(outcome))
     return Prediction(*np.where(np.isnan(known), np.clip(found, *possible), known))
 
 
 def at_any_total(
-    beliefs: Beliefs,
+    posterior: Posterior,
     points: Array,
     outcome: str,
     level: float,
     contexts: Sequence[Mapping[str, Any]] = (),
 ) -> Prediction:
-    """Predict, and at a total that no result had allow for a change in proportion.
+    """Predict, with wider intervals at a mixture's total that no result had.
 
-    The model sees only how the shares differ in worth, and not the worth that they have in common.
+    At a fixed total, the data show only how the ingredients differ, and not what more of all of
+    them would do.
     """
-    mean, low, high = found = predict(beliefs, points, outcome, level, contexts)
-    if beliefs.is_worked_out(outcome):
+    mean, low, high = found = predict(posterior, points, outcome, level, contexts)
+    if posterior.is_deterministic(outcome):
         return found
-    change = change_of_total(beliefs, points)
-    doubt = ndtri((1 + level) / 2) * _ELASTICITY * change * abs(mean)
-    widened = mean - np.hypot(mean - low, doubt), mean + np.hypot(high - mean, doubt)
+    change = change_of_total(posterior, points)
+    margin = ndtri((1 + level) / 2) * tuning.INFERENCE.elasticity * change * abs(mean)
+    widened = mean - np.hypot(mean - low, margin), mean + np.hypot(high - mean, margin)
     return Prediction(mean, *np.where(change > 1e-6, widened, [low, high]))
 
 
-def expected_losses(beliefs: Beliefs, points: Array) -> Array:
+def expected_losses(posterior: Posterior, points: Array) -> Array:
     """Return a column for each goal."""
-    goals = beliefs.outcomes.goals
-    return np.transpose([x.losses(predict(beliefs, points, x.outcome, 0.5).mean) for x in goals])
+    goals = posterior.outcomes.goals
+    return np.transpose([x.losses(predict(posterior, points, x.outcome, 0.5).mean) for x in goals])
 
 
-def loss_draws(beliefs: Beliefs, goal: Goal, points: Array, rows: Any = None) -> Array:
+def loss_draws(posterior: Posterior, goal: Goal, points: Array, rows: Any = None) -> Array:
     """Return rows of a goal's true losses at the points. `rows` are those of their covariates."""
-    known = beliefs.exact_values(points, goal.outcome)
-    if beliefs.is_worked_out(goal.outcome) or not np.isnan(known).any():
+    known = posterior.exact_values(points, goal.outcome)
+    if posterior.is_deterministic(goal.outcome) or not np.isnan(known).any():
         return goal.losses(known[None])
-    values = goal.sign * beliefs.model(goal.outcome).draws(beliefs.units.of(points, rows))
-    values = np.clip(values, *_possible(beliefs.readings(goal.outcome)))
+    values = goal.sign * posterior.model(goal.outcome).draws(
+        posterior.scaler.transform(points, rows)
+    )
+    values = np.clip(values, *_possible(posterior.readings(goal.outcome)))
     return goal.losses(np.where(np.isnan(known), values, known))
 
 
-def gains(beliefs: Beliefs, goal: Goal, before: Array, after: Array, before_in: int = NOW) -> Array:
+def gains(
+    posterior: Posterior, goal: Goal, before: Array, after: Array, before_in: int = NOW
+) -> Array:
     """Draw by how much the truth is better at `after`; errors that the two share cancel.
 
     `before_in` is the row of the covariates in which `before` is taken.
     """
     points, rows = np.array([before, after]), [before_in, NOW]
-    if np.array_equal(*beliefs.units.of(points, rows)):
+    if np.array_equal(*posterior.scaler.transform(points, rows)):
         return np.zeros(1)
-    losses = loss_draws(beliefs, goal, points, rows)
+    losses = loss_draws(posterior, goal, points, rows)
     return losses[:, 0] - losses[:, 1]
 
 
-def stands_out(beliefs: Beliefs, goal: Goal, points: Array, level: float) -> bool:
+def stands_out(posterior: Posterior, goal: Goal, points: Array, level: float) -> bool:
     """Tell whether the best of some settings is clearly better than the average of those tried."""
-    best = points[goal.losses(predict(beliefs, points, goal.outcome, level).mean).argmin()]
-    tried = np.unique(beliefs.points[beliefs.told], axis=0)
-    losses = loss_draws(beliefs, goal, np.vstack([best, tried[:: len(tried) // _N_COMPARED + 1]]))
+    best = points[goal.losses(predict(posterior, points, goal.outcome, level).mean).argmin()]
+    tried = np.unique(posterior.points[posterior.told], axis=0)
+    losses = loss_draws(posterior, goal, np.vstack([best, tried[:: len(tried) // _N_COMPARED + 1]]))
     return bool(Prediction.of_draws(losses[:, 1:].mean(axis=1) - losses[:, 0], level).low > 0)
 
 
 def _possible(readings: Array) -> tuple[float, float]:
-    """Readings that reach 0 or dwindle towards it, but never cross it, are taken to stop there."""
+    """Return the range that predictions are clipped to: readings that near 0 never cross it."""
     values = readings[~np.isnan(readings)]
     if set(values.tolist()) in ({0, 1}, {-1, 0}):
         return values.min(), values.max()
     if abs(values).min() * 100 > abs(values).max() or not values.any():
         return -math.inf, math.inf
     return 0.0 if values.min() >= 0 else -math.inf, 0.0 if values.max() <= 0 else math.inf
+
+
+def totals_vary(posterior: Posterior, shares: Indices | Mask) -> bool:
+    totals = _totals(posterior, shares)
+    return bool(np.ptp(totals) > tuning.INFERENCE.varied_total * abs(totals).max())
+
+
+def change_of_total(posterior: Posterior, points: Array) -> Array:
+    """Return the share by which each point's totals differ from one that all results had."""
+    change, system = np.zeros(len(points)), posterior.layout.system
+    for blend in plain_sums(system.constraints):
+        shares = np.array([system.place[name] for name in blend.weights])
+        if (seen := _totals(posterior, shares)).any() and not totals_vary(posterior, shares):
+            totals = points[:, shares].sum(axis=1)
+            change += abs(totals - np.clip(totals, seen.min(), seen.max())) / abs(seen).max()
+    return change
+
+
+def _totals(posterior: Posterior, shares: Indices | Mask) -> Array:
+    return posterior.points[posterior.told][:, shares].sum(axis=1)

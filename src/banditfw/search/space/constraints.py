@@ -18,7 +18,7 @@ class Comparison(NamedTuple):
     is_strict: bool = False  # the ends themselves are then left out
 
 
-class Count(NamedTuple):
+class Cardinality(NamedTuple):
     """The number of these variables that differ from 0 lies between `least` and `most`."""
 
     text: str
@@ -35,14 +35,14 @@ class Excluded(NamedTuple):
     places: list[int]
 
 
-class Either(NamedTuple):
+class Disjunction(NamedTuple):
     """At least one alternative holds. "If A then B" is either not A, or B."""
 
     text: str
     alternatives: tuple[Comparison | Excluded, ...]
 
 
-class Curved(NamedTuple):
+class Nonlinear(NamedTuple):
     """least <= a function of the variables <= most, where the function is not linear."""
 
     text: str
@@ -52,7 +52,7 @@ class Curved(NamedTuple):
     most: float
 
 
-Constraint: TypeAlias = Comparison | Count | Excluded | Either | Curved
+Constraint: TypeAlias = Comparison | Cardinality | Excluded | Disjunction | Nonlinear
 
 
 def names_of(constraint: Constraint) -> list[str]:
@@ -61,7 +61,7 @@ def names_of(constraint: Constraint) -> list[str]:
             return list(constraint.weights)
         case Excluded():
             return [constraint.name]
-        case Either():
+        case Disjunction():
             return [name for each in constraint.alternatives for name in names_of(each)]
     return constraint.names
 

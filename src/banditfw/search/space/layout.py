@@ -11,14 +11,13 @@ import numpy as np
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array, Mask
 from banditfw.search.space.branching import nearest_point
+from banditfw.search.space.constrained_region import ConstrainedRegion
 from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.parsing import parse_all
-from banditfw.search.space.regions.constrained import ConstrainedRegion
-from banditfw.search.space.regions.listed import ListedRegion, list_points
-from banditfw.search.space.regions.region import Region
+from banditfw.search.space.region import ListedRegion, Region, list_points
 from banditfw.search.space.system import System
 from banditfw.search.space.variables import Variable
-from banditfw.sets.view import SetView
+from banditfw.sets.domain import ConvexSet
 
 # A point as a trial keeps it: a dictionary by the variables' names, or a set's flat coordinates.
 Setting: TypeAlias = Any
@@ -39,7 +38,7 @@ class Layout(ABC):
 
     @property
     @abstractmethod
-    def convex(self) -> SetView | None:
+    def convex(self) -> ConvexSet | None:
         """The domain as a set, if it is one."""
 
     @abstractmethod
@@ -135,7 +134,7 @@ class Layout(ABC):
         raise ValueError(f"no setting meets {together}{self._within}")
 
     def _conflict(self, constraints: list[Constraint]) -> list[Constraint]:
-        """Drop constraints, in ever smaller groups, for as long as the rest allow nothing."""
+        """Return a few constraints that conflict, by dropping ever smaller groups of the others."""
         size = len(constraints)
         while size > 1:
             size, first = size // 2, 0
@@ -161,12 +160,12 @@ class Layout(ABC):
             return None
         if (points := list_points(system)) is not None:
             return ListedRegion(points, system) if len(points) else None
-        inside = nearest_point(system, (system.lower + system.upper) / 2, patient=True)
+        inside = nearest_point(system, (system.lower + system.upper) / 2, exhaustive=True)
         return None if inside is None else ConstrainedRegion(system, inside)
 
 
 def _same_sum(one: Constraint, other: Constraint) -> bool:
-    """Tell whether two equalities differ only in their totals. a == b must not oust a + b == 1."""
+    """Tell whether two equalities differ only in their totals, unlike a == b and a + b == 1."""
     if not (isinstance(one, Comparison) and isinstance(other, Comparison)):
         return False
     are_equalities = one.least == one.most and other.least == other.most

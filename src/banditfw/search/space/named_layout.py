@@ -14,20 +14,18 @@ from banditfw.search.space.branching import nearest_point
 from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.layout import Layout, Setting, central
 from banditfw.search.space.parsing import listed, names_in
-from banditfw.search.space.regions.listed import CandidateRegion
-from banditfw.search.space.regions.region import Region
+from banditfw.search.space.region import CandidateRegion, Region
 from banditfw.search.space.system import System
 from banditfw.search.space.variables import (
     Point,
     Range,
     Variable,
     checked_value,
-    codec_of,
     log_share,
     with_retired,
 )
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.polytope import simplest_set
-from banditfw.sets.view import SetView
 
 
 class NamedLayout(Layout):
@@ -45,8 +43,8 @@ class NamedLayout(Layout):
         """A retired option gets a place beyond its choice's range, so no region contains it."""
         self.variables, self.context = variables, context
         self.recorded = with_retired(variables | context, retired or {})
-        self._codecs = {name: codec_of(self.recorded[name]) for name in variables}
-        grids = np.array([codec_of(variable).grid for variable in variables.values()])
+        self._chosen = {name: self.recorded[name] for name in variables}
+        grids = np.array([variable._grid for variable in variables.values()])
         lower, upper, step, scale = grids.T.copy()
         unordered = np.array([not isinstance(x, Range) for x in variables.values()])
         parsed = tuple(self.parse(constraints))
@@ -59,16 +57,16 @@ class NamedLayout(Layout):
                 raise ValueError("no candidate lies within the variables' ranges and steps")
 
     @cached_property
-    def convex(self) -> SetView | None:
+    def convex(self) -> ConvexSet | None:
         system = self.system
         linear = all(isinstance(constraint, Comparison) for constraint in system.constraints)
         if self.candidates is not None or system.step.any() or not linear:
             return None
-        return SetView(simplest_set(system.lower, system.upper, *system.linear))
+        return simplest_set(system.lower, system.upper, *system.linear)
 
     def start(self, x0: Any) -> Array:
         if x0 is None:
-            return self.convex.start(None) if self.convex else central(self.whole.pool, self.ranges)
+            return self.convex.center if self.convex else central(self.whole.pool, self.ranges)
         start = self.vector(keyword("x0"), x0)
         if self.violation(start):
             start = self._moved_in(start)
@@ -125,10 +123,10 @@ class NamedLayout(Layout):
     def matrix(self, name: str, points: Any) -> Array:
         columns = self._columns(name, points)
         matrix = np.empty((len(columns[0]), len(columns)))
-        for j, (key, codec) in enumerate(self._codecs.items()):
+        for j, (key, variable) in enumerate(self._chosen.items()):
             for row, value in enumerate(columns[j]):
                 try:
-                    matrix[row, j] = codec.encode(key, value)
+                    matrix[row, j] = variable._encode(key, value)
                 except (TypeError, ValueError) as error:
                     place = f"{name}, row {row}" if len(matrix) > 1 else name
                     raise type(error)(f"{place}: {error}") from None
@@ -153,14 +151,16 @@ class NamedLayout(Layout):
         return settings
 
     def encode(self, setting: Setting) -> Array:
-        return np.array([codec.encode(name, setting[name]) for name, codec in self._codecs.items()])
+        return np.array(
+            [variable._encode(name, setting[name]) for name, variable in self._chosen.items()]
+        )
 
     def recorded_cells(self, setting: Setting | None) -> list[Any]:
         return [(setting or {}).get(name) for name in self.recorded]
 
     def cells(self, vector: Array) -> list[Any]:
-        pairs = zip(self._codecs.values(), vector.tolist(), strict=True)
-        return [codec.decode(number) for codec, number in pairs]
+        pairs = zip(self._chosen.values(), vector.tolist(), strict=True)
+        return [variable._decode(number) for variable, number in pairs]
 
     def _columns(self, name: str, points: Any) -> list[list[Any]]:
         """Take a DataFrame, a mapping to columns or to values, or a list of points."""

@@ -23,20 +23,20 @@ from banditfw.search.space.arithmetic import (
     weights_of,
 )
 from banditfw.search.space.constraints import (
+    Cardinality,
     Comparison,
     Constraint,
-    Count,
-    Either,
+    Disjunction,
     Excluded,
     outside,
 )
-from banditfw.search.space.variables import Choice, codec_of
+from banditfw.search.space.variables import Choice
 
 MAX_CONSTRAINTS = 1_000
 
 
 class _Condition(NamedTuple):
-    """It holds if any of the first does, and fails if any of the second holds."""
+    """The alternatives under which a condition holds, and those under which it fails."""
 
     holds: list[Any]
     fails: list[Any]
@@ -85,7 +85,7 @@ def place_of(option: str, name: str, choice: Choice) -> float:
     if option not in spelt:
         with contextlib.suppress(ValueError):
             spelt[option] = float(option)
-    return codec_of(choice).encode(name, spelt.get(option, option))
+    return choice._encode(name, spelt.get(option, option))
 
 
 def _names(text: str, choices: set[str]) -> list[Token]:
@@ -117,7 +117,7 @@ def _read(text: str, variables: Mapping[str, Any] | None) -> list[Constraint]:
         for side in sides
     )
     ways_out = [way for premise in premises for way in premise.fails]
-    return [Either(text, (*ways_out, *consequence.holds)) for consequence in consequences]
+    return [Disjunction(text, (*ways_out, *consequence.holds)) for consequence in consequences]
 
 
 class _Parser(Reader):
@@ -165,7 +165,7 @@ class _Parser(Reader):
         first, second = self._first_two
         return isinstance((self._variables or {}).get(first), Choice) and second in ("==", "!=")
 
-    def _count(self) -> Count:
+    def _count(self) -> Cardinality:
         del self._left[-2:]
         names = [self._name()]
         while self._take(","):
@@ -175,7 +175,7 @@ class _Parser(Reader):
         if set(bound) != {None} or bound[None] < 0 or bound[None] % 1 or self._left:
             raise ValueError("write it as nonzero(a, b, c) <= 2, or >= or ==, with a whole number")
         least, most = (int(bound[None]) if sign in (x, "==") else None for x in (">=", "<="))
-        return Count(self._whole, names, least or 0, len(names) if most is None else most)
+        return Cardinality(self._whole, names, least or 0, len(names) if most is None else most)
 
     def _option(self) -> _Condition:
         name, wanted = self._left.pop().text, self._left.pop().text == "=="

@@ -1,4 +1,4 @@
-"""A system's oracles: linear and mixed-integer programmes, solved by HiGHS."""
+"""A system's oracles: linear and mixed-integer programmes, which HiGHS solves."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from banditfw._core.types import Array, Mask
 from banditfw.search.space.system import System
 
-_NEATLY = 0.01  # of the slack: a sum that misses by more is mended
-_SECONDS = 20.0  # a patient search stops here, since HiGHS cannot tell how long it would take
-_SUPPORTS = 50  # sets of nonzero variables that a patient search tries
+_PRECISION = 0.01  # of the slack: a sum that misses by more is polished
+_SECONDS = 20.0  # an exhaustive search stops here, since HiGHS cannot tell how long it would take
+_SUPPORTS = 50  # sets of nonzero variables that an exhaustive search tries
 _INFEASIBLE = 2  # milp's status
 
 
@@ -56,7 +56,7 @@ def vertices(
 def _knapsack(
     row: Array, least: float, most: float, directions: Array, ends: Array, others: Array
 ) -> Array:
-    """From the best corner, move the variables that mend the row most cheaply."""
+    """From the best corner, move the variables that restore the row most cheaply."""
     sums = ends @ row
     need = (np.clip(sums, least, most) - sums)[:, None]
     room = np.maximum((others - ends) * row * np.sign(need), 0)
@@ -68,8 +68,10 @@ def _knapsack(
     return np.where(share == 1, others, ends + share * (others - ends))
 
 
-def nearest_point(system: System, target: Array, *, patient: bool = False) -> Array | None:
-    """Do as `branching.nearest_point`, with no regard to the system's cuts."""
+def nearest_relaxed_point(
+    system: System, target: Array, *, exhaustive: bool = False
+) -> Array | None:
+    """Do as `branching.nearest_relaxed_point`, ignoring the `disjunctive` constraints."""
     groups, fewest, _ = system.counted
     if (groups @ ((system.lower != 0) | (system.upper != 0)) < fewest).any():
         return None
@@ -78,14 +80,16 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
         if not (levels := system.levels(j)).size:
             return None
         target[j] = levels[abs(levels - target[j]).argmin()]
-    if _is_neat(system, rounded := system.snapped(target[None])):
+    if _is_precise(system, rounded := system.snapped(target[None])):
         return rounded[0]
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
-    options = {"mip_rel_gap": 0.5} | ({"time_limit": _SECONDS} if patient else {"node_limit": 200})
+    options = {"mip_rel_gap": 0.5} | (
+        {"time_limit": _SECONDS} if exhaustive else {"node_limit": 200}
+    )
     programme, cuts = _programme(system, target, lower, upper, unit), list[LinearConstraint]()
     rows = programme.pop("constraints")
-    for _ in range(_SUPPORTS if patient else 1):
+    for _ in range(_SUPPORTS if exhaustive else 1):
         found = milp(**programme, constraints=[rows, *cuts], options=options)
         if found.x is None and "Solve error" in found.message:  # it comes from HiGHS's presolve
             plain = options | {"presolve": False}
@@ -94,30 +98,32 @@ def nearest_point(system: System, target: Array, *, patient: bool = False) -> Ar
             break
         shares, _, used = found.x.reshape(3, -1)
         point = np.where(used < 0.5, 0.0, lower + unit * shares)
-        point = _mended(system, point, target, used < 0.5, (lower, upper))
-        if system.contains_but_for_cuts(point)[0]:
+        point = _polished(system, point, target, used < 0.5, (lower, upper))
+        if system.contains_relaxed(point)[0]:
             return point[0]
         if not (used < 0.5).any():
             break
         # Within HiGHS's tolerance a zero may be far from 0, so call for another nonzero variable.
         cuts.append(LinearConstraint(np.r_[0 * used, 0 * used, used < 0.5], lb=1))
-    if patient and (cuts or found.status != _INFEASIBLE):
+    if exhaustive and (cuts or found.status != _INFEASIBLE):
         raise undecided()
     return None
 
 
-def _is_neat(system: System, point: Array) -> bool:
-    return bool(system.contains_but_for_cuts(point)[0] and system.meets_rows(point, _NEATLY)[0])
+def _is_precise(system: System, point: Array) -> bool:
+    return bool(system.contains_relaxed(point)[0] and system.meets_rows(point, _PRECISION)[0])
 
 
-def _mended(system: System, x: Array, target: Array, zero: Mask, box: tuple[Array, Array]) -> Array:
+def _polished(
+    system: System, x: Array, target: Array, zero: Mask, box: tuple[Array, Array]
+) -> Array:
     """HiGHS may err by 1e-6 of a range, so move the continuous variables a little if need be."""
-    if _is_neat(system, point := system.snapped(x[None])):
+    if _is_precise(system, point := system.snapped(x[None])):
         return point
     give = np.where((system.step > 0) | zero, 0, 1e-5 * system.width)
     near = np.maximum(point - give, box[0]), np.minimum(point + give, box[1])
-    mended = vertices(system, point - target, *near)
-    return point if mended is None else system.snapped(mended)
+    polished = vertices(system, point - target, *near)
+    return point if polished is None else system.snapped(polished)
 
 
 def _programme(

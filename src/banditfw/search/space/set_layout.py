@@ -11,11 +11,11 @@ from banditfw._core import checks
 from banditfw._core.types import Array, Mask
 from banditfw.search.space.constraints import Comparison, Constraint
 from banditfw.search.space.layout import Layout
-from banditfw.search.space.regions.oracle import CutRegion, OracleRegion
-from banditfw.search.space.regions.region import Region
+from banditfw.search.space.oracle_region import CutRegion, OracleRegion
+from banditfw.search.space.region import Region
 from banditfw.search.space.system import System
 from banditfw.sets.domain import ConvexSet, with_labels
-from banditfw.sets.view import SetView
+from banditfw.sets.points import PointReader
 
 _NO_BOUND = 1e15  # and more, in a polytope
 
@@ -24,13 +24,13 @@ class SetLayout(Layout):
     _within = " within the set"
 
     def __init__(self, domain: ConvexSet) -> None:
-        self._view, self._shape = SetView(domain), domain.shape
-        self._view.require_dense("a search")
-        self._view.require_any_direction("a search without gradients")
-        self._given = self._view.constraints
+        self.reader, self._domain, self._shape = PointReader(domain), domain, domain.shape
+        self._domain._require_dense("a search")
+        self._domain._require_any_direction("a search without gradients")
+        self._given = self._domain._constraints
         names = tuple(checks.entry("x", index) for index in np.ndindex(self._shape))
         self.variables = self.recorded = dict.fromkeys(names, 0.0)
-        zeros, chart = np.zeros(len(names)), self._view.rescaled.chart
+        zeros, chart = np.zeros(len(names)), self._domain._rescaled.chart
         self.system = System(names, chart.low, chart.high, zeros, zeros, zeros, zeros > 0, zeros)
         if given := self._given:
             below = zip(given.A_ub, np.full(given.b_ub.size, -math.inf), given.b_ub, strict=True)
@@ -42,21 +42,21 @@ class SetLayout(Layout):
             self.system = replace(self.system, lower=lower, upper=upper, constraints=rows)
 
     @property
-    def convex(self) -> SetView:
-        return self._view
+    def convex(self) -> ConvexSet:
+        return self._domain
 
     def start(self, x0: Any) -> Array:
-        return self._view.start(x0)
+        return self.reader.start(x0)
 
     def vector(self, name: str, point: Any) -> Array:
-        return self._view.point(name, point)
+        return self.reader.point(name, point)
 
     def matrix(self, name: str, points: Any) -> Array:
         if set(self.names) <= set(getattr(points, "columns", ())):
             points = points[list(self.names)]
         else:
             is_one = hasattr(points, "keys") and not hasattr(points, "columns")
-            points = self._view.in_order(name, points, axis="index" if is_one else "columns")
+            points = self.reader.in_order(name, points, axis="index" if is_one else "columns")
         array = checks.finite_array(name, points)
         flat = array.shape[1:] == (len(self.names),) or (array.ndim, self._shape) == (1, (1,))
         if array.size and not flat and self._shape not in (array.shape, array.shape[1:]):
@@ -67,30 +67,30 @@ class SetLayout(Layout):
         return vector.reshape(self._shape).copy()
 
     def stored(self, vector: Array) -> Any:
-        return with_labels(self.point(vector), self._view.labels)
+        return with_labels(self.point(vector), self.reader.labels)
 
     def fingerprint(self) -> Array:
-        return self._view.fingerprint()
+        return self._domain._fingerprint()
 
     def require_fingerprint(self, saved: Any) -> None:
-        self._view.require_fingerprint(saved)
+        self._domain._require_fingerprint(saved)
 
     @property
     def amounts(self) -> Mask:
-        chart, _, dim, *_ = self._view.rescaled
+        chart, _, dim, *_ = self._domain._rescaled
         if self._given:
             return super().amounts
         return (chart.unit > 0) & (dim < np.count_nonzero(chart.unit)) & (chart.low >= 0).all()
 
     def _tightened(self, system: System) -> System:
-        system, chart = system.tightened(), self._view.rescaled.chart
+        system, chart = system.tightened(), self._domain._rescaled.chart
         lower = np.where(np.isinf(system.lower), chart.low, system.lower)
         upper = np.where(np.isinf(system.upper), chart.high, system.upper)
         return replace(system, lower=lower, upper=upper)
 
     @cached_property
     def _by_oracle(self) -> OracleRegion:
-        return OracleRegion(self._view, self.system)
+        return OracleRegion(self._domain, self.system)
 
     def _region(self, constraints: list[Constraint]) -> Region | None:
         if self._given:

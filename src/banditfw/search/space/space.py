@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from banditfw._core import checks
 from banditfw._core.messages import quoted
-from banditfw._core.settings import Configured, settings_of
+from banditfw._core.settings import Configured
 from banditfw.search.space.layout import Layout
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.parsing import listed
@@ -132,14 +132,9 @@ def _check_size(n_variables: int, n_candidates: int) -> None:
 
 def layout_of(domain: Any) -> Layout:
     if isinstance(domain, Space):
-        return domain._layout  # noqa: SLF001, kept off the public class
+        return domain._layout
     checks.instance("domain", domain, ConvexSet, "a Space, or a set such as Simplex(3)")
     if (size := math.prod(domain.shape)) > MAX_VARIABLES:
         problem = f"minimising from values takes up to {MAX_VARIABLES} coordinates, not {size}"
         raise ValueError(f"{problem}: use AdaptiveFrankWolfe, or give gradients")
     return SetLayout(domain)
-
-
-def parts_of_space(space: Space) -> tuple[dict[str, Variable], tuple[Any, ...], Any]:
-    settings = settings_of(space)
-    return settings["variables"], settings["constraints"], settings["candidates"]

@@ -7,22 +7,26 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
-from banditfw._core.types import Array, Mask
+from banditfw._core.checks import SINGLE
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.space.constraints import (
+    Cardinality,
     Comparison,
     Constraint,
-    Count,
-    Curved,
-    Either,
+    Disjunction,
     Excluded,
+    Nonlinear,
     names_of,
 )
 from banditfw.sets.domain import TOLERANCE
 
-_MARGIN = 1e-3  # of a range or a step, by which trials keep clear of an end that is left out
-_DOSE = 0.01  # of its range: the least of a continuous variable that a trial counts as some
-_NUDGE = 1e-6  # of a range, over which a slope is taken
+_MARGIN = 1e-3  # of a range or a step, by which trials keep clear of a strict bound
+_LEAST_SHARE = 0.01  # of its range: less of a continuous ingredient does not count as using it
+_DIFFERENCE = 1e-6  # of a range: the step of a finite difference
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,8 @@ class System:
 
     @cached_property
     def counted(self) -> tuple[Array, Array, Array]:
-        """Rows of 0 and 1 that mark groups of variables, and the least and most that are not 0."""
-        given = [c for c in self.constraints if isinstance(c, Count)]
+        """A row of 0 and 1 for each cardinality constraint, and its least and greatest count."""
+        given = [c for c in self.constraints if isinstance(c, Cardinality)]
         groups = np.array([np.isin(self.names, c.names) for c in given], float)
         least, most = np.reshape([(c.least, c.most) for c in given], (-1, 2)).T
         return groups.reshape(-1, len(self.names)), least, most
@@ -88,24 +92,26 @@ class System:
         return groups[most < groups.sum(axis=1)].sum(axis=0) > 0
 
     @cached_property
-    def dose(self) -> Array:
-        """The least size at which a trial's variable makes up a least count."""
-        dose = np.where(self.step > 0, _MARGIN * self.step, _DOSE * (self.upper - self.lower))
-        return np.maximum(dose, np.maximum(4 * self.slack, 1e-300))
+    def least_nonzero(self) -> Array:
+        """The least size at which a trial's variable counts towards `nonzero(...) >= k`."""
+        least = np.where(
+            self.step > 0, _MARGIN * self.step, _LEAST_SHARE * (self.upper - self.lower)
+        )
+        return np.maximum(least, np.maximum(4 * self.slack, 1e-300))
 
-    def is_dosed(self, points: Array) -> Mask:
-        return abs(points) >= self.dose - self.slack
+    def is_clearly_nonzero(self, points: Array) -> Mask:
+        return abs(points) >= self.least_nonzero - self.slack
 
     @cached_property
-    def cuts(self) -> list[Constraint]:
-        """The constraints that `programmes` leaves to `branching`."""
+    def disjunctive(self) -> list[Constraint]:
+        """The constraints that make the region a union of pieces, and are left to `branching`."""
         others = (c for c in self.constraints if not isinstance(c, Comparison | Excluded))
-        return [c for c in others if not isinstance(c, Count) or c.least]
+        return [c for c in others if not isinstance(c, Cardinality) or c.least]
 
     @cached_property
     def linked(self) -> Mask:
         """Which variables a constraint ties to others."""
-        in_cuts = np.isin(self.names, [name for cut in self.cuts for name in names_of(cut)])
+        in_cuts = np.isin(self.names, [name for cut in self.disjunctive for name in names_of(cut)])
         return self.grouped | in_cuts | (abs(self.linear[0]).sum(axis=0) > 0)
 
     @cached_property
@@ -129,8 +135,8 @@ class System:
         share = np.minimum(TOLERANCE * (self.upper - self.lower), 1e-4 * self._unit_or(np.inf))
         return np.maximum(share, 0) + 1e-14 * size
 
-    def evened(self, points: Array) -> Array:
-        """Return shares of each range, on a scale on which a first design should be even."""
+    def design_coordinates(self, points: Array) -> Array:
+        """Return shares of each range, on the scale on which the initial design is uniform."""
         shares = (points - self.lower) / self.width
         if not (j := np.flatnonzero(self.log_share * (self.upper > self.lower))).size:
             return shares
@@ -138,6 +144,30 @@ class System:
         logs = np.log(ratios) / np.log(self.upper[j] / lower)
         shares[:, j] += self.log_share[j] * (logs - shares[:, j])
         return shares
+
+    def first_of_same(self, points: Array) -> Indices:
+        """Return for each point the first one that is the same setting. This is the one rule.
+
+        Numbers are the same if they differ by no more than rounding to float32 could make them.
+        Next to 0 they may differ by 1e-8 of their range, and they never span two steps.
+        """
+        size = np.maximum(np.maximum(abs(self.lower), abs(self.upper)), self.width)
+        ratio = np.minimum(SINGLE, np.minimum(1e-4 * self.width, self._unit_or(np.inf) / 4) / size)
+        near_zero = np.where(self.log_share > 0, self.lower, 1e-8 / SINGLE * self.width)
+        # The inverse hyperbolic sine is linear near 0 and a logarithm beyond.
+        scaled = np.arcsinh(np.clip(points / near_zero, -1e300, 1e300)) / ratio
+        distinct, first, places = np.unique(scaled, True, True, axis=0)
+        pairs = KDTree(distinct).query_pairs(1, p=np.inf, output_type="ndarray")
+        if len(pairs):
+            graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(first.size, first.size))
+            groups = connected_components(graph, directed=False)[1]
+            earliest = np.full(first.size, len(points))
+            np.minimum.at(earliest, groups, first)
+            first = earliest[groups]
+        return first[places.ravel()]
+
+    def is_same(self, point: Array, other: Array) -> bool:
+        return not self.first_of_same(np.array([point, other])).any()
 
     def levels(self, j: int) -> Array:
         """Return the values that a stepped or pinned variable may take."""
@@ -164,10 +194,15 @@ class System:
 
     def slopes(self, function: Callable[[Array], Array], points: Array) -> Array:
         """Return a function's gradients by differences. Along a choice they are 0."""
-        nudges, shape = np.diag(_NUDGE * self.width * ~self.unordered), (-1, points.shape[1])
-        ahead, behind = (function((points[:, None] + x).reshape(shape)) for x in (nudges, -nudges))
+        differences, shape = (
+            np.diag(_DIFFERENCE * self.width * ~self.unordered),
+            (-1, points.shape[1]),
+        )
+        ahead, behind = (
+            function((points[:, None] + x).reshape(shape)) for x in (differences, -differences)
+        )
         with np.errstate(all="ignore"):
-            slopes = (ahead - behind).reshape(shape) / (2 * _NUDGE * self.width)
+            slopes = (ahead - behind).reshape(shape) / (2 * _DIFFERENCE * self.width)
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def meets_rows(self, points: Array, share: float = 1.0) -> Mask:
@@ -183,14 +218,15 @@ class System:
             fits &= (self.step == 0) | (abs(points - self._on_grid(points, np.rint)) <= self.slack)
         return fits
 
-    def contains(self, points: Array, clearly: bool = False) -> Mask:
-        """With `clearly`, as for a trial, a trace is no ingredient and a near miss no escape."""
-        fits = self.contains_but_for_cuts(points)
-        for cut in self.cuts:
-            fits &= self.meets(cut, points, clearly)
+    def contains(self, points: Array, with_margin: bool = False) -> Mask:
+        """`with_margin` is for new trials, which keep clear of strict bounds and of mere traces."""
+        fits = self.contains_relaxed(points)
+        for cut in self.disjunctive:
+            fits &= self.meets(cut, points, with_margin)
         return fits
 
-    def contains_but_for_cuts(self, points: Array) -> Mask:
+    def contains_relaxed(self, points: Array) -> Mask:
+        """Ignore the `disjunctive` constraints."""
         fits = self.on_levels(points)
         for j, places in self.excluded.items():
             fits[:, j] &= ~np.isin(points[:, j], places)
@@ -198,29 +234,29 @@ class System:
         few = ((points != 0) @ groups.T <= most).all(axis=1)
         return fits.all(axis=1) & few & self.meets_rows(points)
 
-    def meets(self, c: Constraint, points: Array, clearly: bool = False) -> Mask:
+    def meets(self, c: Constraint, points: Array, with_margin: bool = False) -> Mask:
         match c:
-            case Either():
-                return np.any([self.meets(x, points, clearly) for x in c.alternatives], axis=0)
+            case Disjunction():
+                return np.any([self.meets(x, points, with_margin) for x in c.alternatives], axis=0)
             case Excluded():
                 return ~np.isin(points[:, self.place[c.name]], c.places)
-            case Curved():
+            case Nonlinear():
                 values = c.function(points)
-                give = 0.0 if clearly else 1e-12 * abs(values)
+                give = 0.0 if with_margin else 1e-12 * abs(values)
                 return np.isfinite(values) & (values + give >= c.least) & (values - give <= c.most)
-            case Count():
+            case Cardinality():
                 group = np.isin(self.names, c.names).astype(float)
-                some = self.is_dosed(points) if clearly else points != 0
+                some = self.is_clearly_nonzero(points) if with_margin else points != 0
                 return (some @ group >= c.least) & ((points != 0) @ group <= c.most)
         row = self.row(c)
         sums, slack = points @ row, abs(row) @ self.slack
-        if c.is_strict and not clearly:
+        if c.is_strict and not with_margin:
             return (sums > c.least + slack) & (sums < c.most - slack)
         least, most = self.ends(c)
         return (sums >= least - slack) & (sums <= most + slack)
 
     def tightened(self) -> Self:
-        """Narrow each range by what the rows imply, and drop the rows that this makes idle.
+        """Propagate the linear constraints into the bounds, and drop those on one variable.
 
         Where nothing is feasible, a lower bound may end above its upper one.
         """

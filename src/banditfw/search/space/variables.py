@@ -3,15 +3,15 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.settings import Configured, settings_of
+from banditfw._core.settings import Configured
 
 MAX_OPTIONS = 100_000
 MAX_STEPS = 10**9  # beyond this, rounding cannot tell one step from the next
@@ -38,26 +38,11 @@ class Variable(Configured, ABC):
     @abstractmethod
     def _decode(self, number: float) -> Any: ...
 
-    def _codec(self) -> "Codec":
-        return Codec(self._grid, self._encode, self._decode)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Variable) and self._settings == other._settings
 
     def __hash__(self) -> int:
         return hash(tuple(self._settings.values()))
-
-
-class Codec(NamedTuple):
-    """A variable's values as floats, and back."""
-
-    grid: tuple[float, float, float, float]
-    encode: Callable[[str, Any], float]
-    decode: Callable[[float], Any]
-
-
-def codec_of(variable: Variable) -> Codec:
-    return variable._codec()  # noqa: SLF001, kept off the public classes
 
 
 class Range(Variable):
@@ -179,7 +164,7 @@ def checked_value(
     if name not in recorded:
         raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, present)}")
     variable = recorded[name]
-    return variable._decode(variable._encode(name, value))  # noqa: SLF001, as in `codec_of`
+    return variable._decode(variable._encode(name, value))
 
 
 def log_share(variable: Variable) -> float:
@@ -213,7 +198,7 @@ def with_retired(
 
 def describe(variables: Mapping[str, Variable]) -> list[dict[str, Any]]:
     """Return the variables as files store them."""
-    return [{"name": name} | settings_of(variable) for name, variable in variables.items()]
+    return [{"name": name} | variable._settings for name, variable in variables.items()]
 
 
 def variables_from(described: Iterable[Mapping[str, Any]]) -> dict[str, Variable]:

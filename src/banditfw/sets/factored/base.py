@@ -5,17 +5,20 @@ is to write it in orthonormal bases, diagonalise the small core, and change the 
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
-from banditfw._core.factors import Matrix, Sum
+from banditfw._core import checks
+from banditfw._core.factors import Matrix, Sum, read_matrix
 from banditfw._core.lanczos import SEED_ENTRIES
-from banditfw._core.low_rank import LowRank
+from banditfw._core.low_rank import LowRank, assembled, from_array
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices, Shape
 
 MAX_STEPS = 200  # of Lanczos, which keeps a vector for each
 DEFAULT_MAX_RANK = 100
+_SPARE = 8  # factors beyond the rank, as randomised SVDs oversample
 
 
 class FactoredSet(ABC):
@@ -54,7 +57,7 @@ class FactoredSet(ABC):
 
     @abstractmethod
     def in_bases(self, matrix: Matrix, left: Array, right: Array, rank: int) -> Array:
-        """Return the part of a matrix that stretches or turns the bases' first so many columns."""
+        """Return the part of a matrix that scales or rotates the bases' first so many columns."""
 
     @abstractmethod
     def spectrum(self, core: Array) -> tuple[Array, Array, Array]:
@@ -63,6 +66,11 @@ class FactoredSet(ABC):
     @abstractmethod
     def nearest(self, values: Array) -> tuple[Array, float]:
         """Return the values and the shift of the set's point that is nearest to these values."""
+
+    def read(self, name: str, given: Any) -> LowRank:
+        """Read a point, feasible or not."""
+        matrix = read_matrix(name, given, self.shape)
+        return matrix if isinstance(matrix, LowRank) else from_array(checks.numbers(name, matrix))
 
     def seed_places(self) -> tuple[Indices, Indices]:
         """Return the entries from which the dense oracle takes the start of Lanczos."""
@@ -78,3 +86,38 @@ def water_level(values: Array, total: float, n_zeros: int = 0) -> float:
     order = np.argsort(-values)
     order = order[counts[order] > 0]
     return float((((counts * values)[order].cumsum() - total) / counts[order].cumsum()).max())
+
+
+class ProjectedStep:
+    """A step of projected gradient, for a gradient that is given as a whole matrix.
+
+    The exact projection needs a full SVD. Here it is taken within the span of the point's factors
+    and of the gradient's products with them, which is one pass of subspace iteration. A few spare
+    factors, whose values may be 0, carry that iteration from step to step and so find what the
+    point lacks.
+    """
+
+    def __init__(
+        self, region: FactoredSet, x: LowRank, gradient: Matrix, stream: RandomStream
+    ) -> None:
+        missing = max(_SPARE - x.rank, 0)
+        left, right = (
+            np.hstack([side, stream.normals(len(side) * missing).reshape(len(side), missing)])
+            for side in (x.left, x.right)
+        )
+        self._region, (self._left, self._right) = region, region.bases(left, right, gradient)
+        self._point, self.gradient = (
+            region.in_bases(matrix, self._left, self._right, left.shape[1])
+            for matrix in (x, gradient)
+        )
+
+    def take(self, step_size: float, max_rank: int, noise: float = 0.0) -> LowRank:
+        """Keep the factors whose values are above the noise, and the spare ones."""
+        p, values, q = self._region.spectrum(self._point - step_size * self.gradient)
+        sizes = abs(self._region.nearest(values)[0])
+        rank = min(np.count_nonzero(sizes > noise) + _SPARE, max_rank)
+        kept = np.lexsort((-values, -sizes))[:rank]
+        left = self._left @ p[:, kept]
+        right = left if q is p else self._right @ q[:, kept]
+        values, shift = self._region.nearest(values[kept])
+        return assembled(left, values, right, shift)

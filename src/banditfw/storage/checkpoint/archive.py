@@ -8,9 +8,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from banditfw._core.files import newer_format
-from banditfw._core.outputs import Output, holding, writing
-from banditfw._core.settings import Configured, settings_of
+from banditfw._core.files import Output, holding, newer_format, writing
+from banditfw._core.settings import Configured
 from banditfw.storage.checkpoint.migrations import migrated
 from banditfw.storage.checkpoint.schema import VERSION, fields_of, to_held, to_stored
 from banditfw.storage.checkpoint.tree import built, pack, public_class, public_name, unpack
@@ -49,7 +48,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(obj, type) or not isinstance(obj, Resumable):
         raise TypeError(f"save takes something that learns, not a {type(obj).__name__}")
-    given = settings_of(obj)
+    given = obj._settings
     left_out = {name: type(x).__name__ for name, x in given.items() if _holds_function(x)}
     settings = {name: x for name, x in given.items() if name not in left_out}
     name = public_name(type(obj))
@@ -60,7 +59,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         "class": name,
         "left_out": left_out,
         "settings": pack(settings, arrays),
-        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),  # noqa: SLF001
+        "state": pack(to_stored(fields_of(name), obj._snapshot()), arrays),
         "n_arrays": len(arrays),
     }
     with writing(Path(path), _CHECKPOINT) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -96,7 +95,7 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
         settings = built(settings)
         _check_parts(given, settings, manifest["left_out"])
         obj = public_class(name)(**settings | given)
-        obj._resume(to_held(fields_of(name), state))  # noqa: SLF001
+        obj._resume(to_held(fields_of(name), state))
     except KeyError as error:
         raise ValueError(f"{path} cannot be loaded: it lacks {error}") from error
     except ValueError as error:
@@ -117,7 +116,7 @@ def _check_parts(given: dict[str, Any], settings: dict[str, Any], left_out: dict
 
 
 def _holds_function(part: Any) -> bool:
-    return isinstance(part, Configured) and any(map(callable, settings_of(part).values()))
+    return isinstance(part, Configured) and any(map(callable, part._settings.values()))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:

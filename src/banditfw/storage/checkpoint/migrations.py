@@ -50,7 +50,7 @@ def _with_a_review_due(state: Stored) -> Stored:
 
 
 def _robust(name: str, state: Stored) -> Stored:
-    """Learners gain what they need to tell wild readings and changes. It starts empty."""
+    """Learners gain what they need to tell outliers and changes. It starts empty."""
     if name == "banditfw.AdaptiveFrankWolfe":
         state = state | {"guard of the gradients": np.array([0, 0, 0, 1.0, 0, 0])}
     if "level of the losses" in state:

@@ -13,7 +13,7 @@ import pandas as pd
 import scipy.sparse
 
 from banditfw._core.low_rank import LowRank
-from banditfw._core.settings import Configured, settings_of
+from banditfw._core.settings import Configured
 
 _PUBLIC = ("banditfw", "banditfw.baselines", "banditfw.objectives")
 
@@ -72,7 +72,7 @@ def pack(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, pd.DataFrame):
         return {"frame": pack(frame_parts(value), arrays)}
     if isinstance(value, Configured):
-        return {"object": [public_name(type(value)), pack(settings_of(value), arrays)]}
+        return {"object": [public_name(type(value)), pack(value._settings, arrays)]}
     raise ValueError(f"{reprlib.repr(value)}, a {type(value).__name__}, cannot be saved")
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 from banditfw._core import checks
 from banditfw._core.messages import keyword, nearest, quoted
 from banditfw.reports.sample import Answer, GroupAnswer, figures_of
-from banditfw.sampling import comparisons
+from banditfw.sampling.estimate.comparisons import rank_outcomes, score_classifier
+from banditfw.sampling.estimate.quantity import Bounds, bounds_of, check_bounds
+from banditfw.sampling.estimate.results import Inquiry, Results
+from banditfw.sampling.estimate.sample import TooFewValues
 from banditfw.sampling.population import SubGroup
-from banditfw.sampling.quantity import Bounds, bounds_of, check_bounds
-from banditfw.sampling.questions import Inquiry, Results
-from banditfw.sampling.sample import TooFewValues
 from banditfw.studies.questions import Question
 from banditfw.tables.spelling import fold, is_number, parse_number, split_names
 
@@ -45,7 +45,7 @@ def inquiry_of(question: Question, outcomes: Sequence[str], columns: Sequence[st
 
 
 def spelt(typed: Sequence[str], outcomes: Sequence[str]) -> list[str]:
-    """Return outcomes' names as the study has them."""
+    """Return the typed names of outcomes in the study's own spelling."""
     known = {fold(name): name for name in outcomes}
     if unknown := [name for name in typed if fold(name) not in known]:
         raise ValueError(
@@ -55,7 +55,7 @@ def spelt(typed: Sequence[str], outcomes: Sequence[str]) -> list[str]:
 
 
 def bounds_for(given: Any, standing: Bounds, outcomes: Sequence[str], inquiry: Inquiry) -> Bounds:
-    """A bare pair is for the outcomes that are asked about, or for all if none is."""
+    """Merge given bounds with the study's. One pair applies to the outcomes asked about, or all."""
     if isinstance(bounds := check_bounds(given), Mapping):
         bounds = dict(zip(spelt(list(bounds), outcomes), bounds.values(), strict=True))
     elif bounds is not None:
@@ -77,7 +77,7 @@ def groups_of(name: str, texts: list[str]) -> Iterator[tuple[str, SubGroup]]:
 
 
 class Answers:
-    """Where there are too few values, an answer is empty and `warnings` says why."""
+    """The estimates that a report asks for. With too few values, `warnings` says so instead."""
 
     def __init__(self, results: Results, question: Question, inquiry: Inquiry) -> None:
         self._results, self._question, self._inquiry = results, question, inquiry
@@ -100,10 +100,10 @@ class Answers:
 
     def group(self, label: str, group: SubGroup, n_groups: int) -> GroupAnswer:
         inquiry = self._inquiry._replace(group=group, n_verdicts=n_groups)
-        basis = self._results.basis(inquiry.names(self._results.outcomes))
+        respondents = self._results.respondents(inquiry.names(self._results.outcomes))
         counts: dict[str, Any] = {
             "size": int(group.members.sum()),
-            "told": int(basis.members_of(group.members).sum()),
+            "told": int(respondents.members_of(group.members).sum()),
         }
         return GroupAnswer(group=label, **counts, **self.figures(inquiry), **self.tables(inquiry))
 
@@ -113,11 +113,11 @@ class Answers:
         try:
             if question.rank:
                 highest = question.maximize is None or question.maximize
-                found["ranking"] = comparisons.rank(
+                found["ranking"] = rank_outcomes(
                     results, results.outcomes, question.level, inquiry, maximize=highest
                 )
             if question.classifier is not None:
-                found["scores"] = comparisons.scores(
+                found["scores"] = score_classifier(
                     results, question.classifier, question.level, inquiry
                 )
         except TooFewValues as reason:
@@ -129,7 +129,7 @@ class Answers:
 
     def shares(self) -> list[str]:
         """Name the outcomes that lie within 0 and 1, of which a total would say little."""
-        values = self._results.values(self._results.basis())
+        values = self._results.values(self._results.respondents())
         return [
             name
             for name, x in values.items()

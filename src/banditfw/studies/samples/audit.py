@@ -14,12 +14,12 @@ from banditfw._core.messages import keyword
 from banditfw._core.types import Array
 from banditfw.reports.audit import AuditFindings, Item
 from banditfw.reports.sample import figures_of
-from banditfw.sampling.audit import Audit, amend_audit
-from banditfw.sampling.conversation import budget_change
+from banditfw.sampling.audit.bounds import OVER, UNDER, Examination, difference
+from banditfw.sampling.audit.selection import Audit, amend_audit
+from banditfw.sampling.base import budget_change
+from banditfw.sampling.design.selection import QueueSelector
 from banditfw.sampling.draws import VALUE, Draws
-from banditfw.sampling.examination import OVER, UNDER, Examination, difference
-from banditfw.sampling.sample import TooFewValues
-from banditfw.sampling.selection import QueueSelector
+from banditfw.sampling.estimate.sample import TooFewValues
 from banditfw.storage.checkpoint.schema import AUDIT
 from banditfw.studies.questions import Question
 from banditfw.studies.samples.units import UnitStudy, refuse_round
@@ -30,7 +30,7 @@ AUDITED = "audited"  # the heading for an item's audited amount, where `value` i
 
 
 class AuditStudy(UnitStudy):
-    """A unit's place is its row, and its book value is on every sheet.
+    """An audit. A unit's place is its row in the ledger, and every sheet shows its book value.
 
     Results are stored as the study's own sheets ask for them. A sheet may give the other of `value`
     and `audited`: each is the book value less the other.
@@ -118,7 +118,7 @@ class AuditStudy(UnitStudy):
         if sentences := budget_change(before.units.size, audit.units.size):
             if audit.n_extensions > before.n_extensions:
                 sentences.append("Results have been seen, so from now on the bounds are stricter.")
-            self._revise({"budget": before.units.size}, sentences, audit=stored_audit(audit))
+            self._log_amendment({"budget": before.units.size}, sentences, audit=stored_audit(audit))
             whole = json.dumps(audit.units[: audit.n_whole].tolist())
             self.db.execute(
                 "UPDATE frame SET stratum = place NOT IN (SELECT value FROM json_each(?))", [whole]
@@ -155,7 +155,7 @@ class AuditStudy(UnitStudy):
         return np.array([book for (book,) in self.db.execute(query)], float)
 
     def _fingerprint(self) -> str:
-        """It depends on the ids, the amounts and their order, and not on how the file was saved."""
+        """Hash the ledger's ids and amounts in order, so that the file's format does not matter."""
         digest, rows = hashlib.sha256(), "SELECT id FROM frame ORDER BY place"
         for (id,), book in zip(self.db.execute(rows), self._ledger().tolist(), strict=True):
             digest.update(f"{id},{book + 0.0:.15g}\n".encode(errors="replace"))
@@ -172,7 +172,7 @@ class AuditStudy(UnitStudy):
 
 
 def _agree(one: Result, other: Result, book: float) -> bool:
-    """A spreadsheet's own subtraction leaves a rounding error of the book value's size."""
+    """Compare two results, allowing for the rounding of a spreadsheet's own subtraction."""
     pairs = zip(one.outcomes.values(), other.outcomes.values(), strict=False)
     return one.status == other.status and all(math.isclose(*x, abs_tol=1e-12 * book) for x in pairs)
 
@@ -182,7 +182,7 @@ def stored_audit(audit: Audit) -> dict[str, Any]:
 
 
 def read_amount(name: str, given: str | float | None, book_total: float) -> float | None:
-    """Only what is `expected` may be nothing."""
+    """Read an amount, or a percentage of the book total. Only `expected` may be 0."""
     if given is None:
         return None
     text = given if isinstance(given, str) else f"{checks.finite(name, given):f}"

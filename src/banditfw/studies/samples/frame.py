@@ -1,10 +1,12 @@
-"""The table that lists a population."""
+"""The sampling frame: read from the user's table, and read back from a study's file."""
 
+import contextlib
 import itertools
 import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,16 @@ import pandas as pd
 from banditfw._core.checks import available_bytes
 from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw._core.types import Array, Indices
-from banditfw.sampling.columns import MAX_VERDICTS
+from banditfw.sampling.columns import MAX_VERDICTS, TRUTHS
 from banditfw.storage.study.schema import SETUP
 from banditfw.studies.sheet import refuse_own_name
 from banditfw.tables.frames import type_of, type_of_texts
-from banditfw.tables.headings import name_for
 from banditfw.tables.labels import merged_labels
 from banditfw.tables.options import ReadOptions
-from banditfw.tables.read import format_of, table_from
-from banditfw.tables.spelling import NO_VALUE, fold, is_note, is_number, split_names
+from banditfw.tables.read import format_of, name_for, table_from
+from banditfw.tables.spelling import NO_VALUE, Notation, fold, is_note, is_number, split_names
 from banditfw.tables.summaries import without_summaries
-from banditfw.tables.table import Column, Table
+from banditfw.tables.table import Column, Table, make_column
 from banditfw.tables.text import MAX_TEXT_BYTES, blocks_of
 
 MAX_NUMERIC_STRATA = 2000  # values of a column of numbers; more are amounts, not groups
@@ -32,9 +33,9 @@ _BYTES_PER_ROW = 250  # measured at the peak, beside twice the file's size
 
 
 class Frame:
-    """Without a column of ids, the rows are numbered from 1.
+    """A user's table of units. Without a column of ids, its rows are numbered from 1.
 
-    Its columns are to be read within `table.checked`, which also raises the problems found here.
+    Read its columns within `table.checked`, which raises all the problems found at once.
     """
 
     def __init__(
@@ -148,3 +149,85 @@ def _require_memory(path: Path) -> None:
     if (need := _BYTES_PER_ROW * n_rows + 2 * size) > (available := available_bytes()):
         problem = f"{path} has {n_rows:,} rows, which need about {need / 1e9:.1f} GB of memory"
         raise ValueError(f"{problem}, and {available / 1e9:.1f} GB are free")
+
+
+class StoredPopulation:
+    """A stored frame, as the estimators ask for it. They know a unit by its place in it.
+
+    `find` gives the index of a column among `names`, however its name is spelt.
+    """
+
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        names: list[str],
+        find: Callable[[str], int],
+        notation: Notation,
+    ) -> None:
+        self._db, self._names, self._find, self._notation = db, names, find, notation
+        self._columns: dict[int, pd.Series] = {}
+
+    @cached_property
+    def strata(self) -> Indices:
+        return np.array(self._all("stratum"), np.int64)
+
+    @cached_property
+    def predictors(self) -> Array:
+        return np.array(json.loads(f"[{','.join(self._all('predictors'))}]"), float)
+
+    def texts(self, name: str) -> list[str]:
+        return self._all(f"json_extract(cells, '$[{self._find(name)}]')")
+
+    def labels(self, name: str) -> list[str]:
+        return self._merged(name, self.texts(name))
+
+    def column(self, name: Any) -> pd.Series:
+        if (j := self._find(name)) not in self._columns:
+            cells = self._read(self._names[j], texts := self.texts(name))
+            if cells.dtype.kind != "f":
+                cells = pd.Series(self._merged(name, texts), name=cells.name)
+            self._columns[j] = cells
+        return self._columns[j]
+
+    def predictors_of(self, units: Indices) -> Array:
+        width = len(self._some("predictors", np.zeros(1, np.int64))[0])
+        return np.array(self._some("predictors", units), float).reshape(units.size, width)
+
+    def rows_of(self, units: Indices) -> pd.DataFrame:
+        columns = {}
+        for name, texts in zip(
+            self._names, zip(*self._some("cells", units), strict=True), strict=False
+        ):
+            with contextlib.suppress(ValueError):  # its decimal mark is ambiguous
+                columns[name] = self._read(name, list(texts))
+        return pd.DataFrame(columns)
+
+    def _merged(self, name: str, texts: list[str]) -> list[str]:
+        column, match_case = (
+            make_column(name, np.array(texts, object)),
+            self._notation.options.match_case,
+        )
+        return merged_labels(column, "the frame", match_case=match_case).cells().tolist()
+
+    def _all(self, field: str) -> list[Any]:
+        return [x for (x,) in self._db.execute(f"SELECT {field} FROM frame ORDER BY place")]
+
+    def _some(self, field: str, units: Indices) -> list[Any]:
+        query = (
+            f"SELECT {field} FROM json_each(?) AS x JOIN frame ON place = x.value ORDER BY x.key"
+        )
+        return [json.loads(x) for (x,) in self._db.execute(query, [json.dumps(units.tolist())])]
+
+    def _read(self, name: str, texts: list[str]) -> pd.Series:
+        """Read a column. A few words among numbers count as blanks, since it cannot be edited."""
+        column = make_column(name, np.array(texts, object))
+        folded = pd.Series([text.casefold() for text in column.texts])
+        is_blank = folded.isin(NO_VALUE).to_numpy()
+        if folded[~is_blank].isin(TRUTHS).all():
+            return pd.Series(folded.map(TRUTHS).to_numpy(float)[column.codes], name=name)
+        is_word = ~np.array([is_number(text) for text in column.texts])
+        if np.sum((is_word & ~is_blank)[column.codes]) > 0.1 * len(texts):
+            return pd.Series(column.cells(), name=name)
+        table = Table("the frame", [column], np.arange(len(texts)), True, self._notation)
+        with table.checked():
+            return pd.Series(table.numbers([column], skip={*folded[is_word]})[:, 0], name=name)

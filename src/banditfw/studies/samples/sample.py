@@ -17,23 +17,21 @@ import numpy as np
 from banditfw._core.jit.marks import arrays_in, refill
 from banditfw._core.types import Array
 from banditfw.reports.sample import SampleFindings
-from banditfw.sampling.allocation import Allocation, make_allocation
-from banditfw.sampling.conversation import budget_change
+from banditfw.sampling.base import budget_change
+from banditfw.sampling.design.allocation import Allocation, make_allocation
+from banditfw.sampling.design.plan import Plan, plain_plan
+from banditfw.sampling.design.selection import StratumSelector, Undrawn, first_slots, take_in
 from banditfw.sampling.draws import DrawColumns, Draws
-from banditfw.sampling.export import design_columns
-from banditfw.sampling.plan import Plan, plain_plan
-from banditfw.sampling.quantity import require_within
-from banditfw.sampling.questions import Inquiry, Results
-from banditfw.sampling.sample import TooFewValues
-from banditfw.sampling.selection import StratumSelector, Undrawn, first_slots, take_in
+from banditfw.sampling.estimate.quantity import require_within
+from banditfw.sampling.estimate.results import Inquiry, Results, design_columns
+from banditfw.sampling.estimate.sample import TooFewValues
 from banditfw.storage.checkpoint.schema import PLAN, STRATUM_ALLOCATION, to_stored
 from banditfw.storage.study.schema import write_setup
-from banditfw.studies.conduct import Telling
+from banditfw.studies.open_study import Changes
 from banditfw.studies.questions import Question
 from banditfw.studies.samples.answers import Answers, bounds_for, groups_of, inquiry_of
-from banditfw.studies.samples.existing import read_existing
-from banditfw.studies.samples.population import StoredPopulation
-from banditfw.studies.samples.units import UnitStudy, refuse_round
+from banditfw.studies.samples.frame import StoredPopulation
+from banditfw.studies.samples.units import UnitStudy, read_existing, refuse_round
 from banditfw.studies.sheet import Sheet
 from banditfw.tables.options import read_options
 from banditfw.tables.spelling import Notation
@@ -48,7 +46,7 @@ class SampleStudy(UnitStudy):
         question.allow_only(*_ALLOWED, kind="a sample that is no audit")
         inquiry, population = self._inquiry(question), self._population(question.decimal)
         results = self._estimator(self._draws(), population, question)
-        require_within(results.bounds, results.values(results.basis()))
+        require_within(results.bounds, results.values(results.respondents()))
         answers, groups = Answers(results, question, inquiry), None
         overall, outcomes = answers.figures(inquiry) | answers.tables(inquiry), answers.outcomes()
         if question.by is not None:
@@ -58,7 +56,7 @@ class SampleStudy(UnitStudy):
         strata = results.strata(inquiry).reset_index()
         if self.setup["cuts"] is not None:
             strata.insert(1, "from", self.setup["cuts"])
-        contrasts = results.basis(inquiry.names(self.results)).contrasts
+        contrasts = results.respondents(inquiry.names(self.results)).contrasts
         return SampleFindings(
             **overall,
             **self._common_findings(question, strata, answers.warnings),
@@ -67,7 +65,7 @@ class SampleStudy(UnitStudy):
             shares=answers.shares(),
             groups=groups,
             unanswered={
-                x: int(np.isnan(y).sum()) for x, y in results.values(results.basis()).items()
+                x: int(np.isnan(y).sum()) for x, y in results.values(results.respondents()).items()
             },
             non_response=[contrast._asdict() for contrast in contrasts],
             strata_by=self.setup["strata_by"],
@@ -101,15 +99,15 @@ class SampleStudy(UnitStudy):
         rows = zip(places.tolist(), weights.tolist(), strict=True)
         self.db.executemany("INSERT INTO tickets (place, weight, wave) VALUES (?, ?, 0)", rows)
         entries = [entry._replace(ticket=id) for id, entry in enumerate(entries, 1)]
-        self._store(Telling(entries, [], [], 0))
-        self._enter(entries, sheet.name, notes)
+        self._store(Changes(entries, [], [], 0))
+        self._log(entries, sheet.name, notes)
         return len(entries)
 
     def _set_budget(self, budget: int) -> list[str]:
         before, counts = self._plan.budget, self.counts()
         plan = self._plan.with_budget(budget, counts["told"] + counts["missing"], counts["pending"])
         if sentences := budget_change(before, budget):
-            self._revise({"budget": before}, sentences, plan=stored_plan(plan))
+            self._log_amendment({"budget": before}, sentences, plan=stored_plan(plan))
         return sentences
 
     def _inquiry(self, question: Question) -> Inquiry:
@@ -137,11 +135,11 @@ class SampleStudy(UnitStudy):
         tickets = (row.id for row in draws.having("told"))
         return {id: dict(zip(columns, x, strict=True)) for id, x in zip(tickets, rows, strict=True)}
 
-    def _store(self, telling: Telling) -> None:
-        super()._store(telling)
+    def _store(self, changes: Changes) -> None:
+        super()._store(changes)
         with self._selecting() as selector:
-            records = self._having([entry.id for entry in telling.new])
-            if telling.revised:
+            records = self._having([entry.id for entry in changes.new])
+            if changes.revised:
                 selector.forget_values()
                 records = self._records("status = 'told'")
             for record in records:

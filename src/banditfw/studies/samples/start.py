@@ -13,26 +13,25 @@ from banditfw._core.messages import counted, keyword, quoted
 from banditfw._core.randomness import whole_seed
 from banditfw._core.settings import require_fields
 from banditfw._core.types import Seed
-from banditfw.sampling.allocation import make_allocation
-from banditfw.sampling.audit import LABELS, book_total, plan_audit
+from banditfw.sampling.audit.selection import LABELS, book_total, plan_audit
+from banditfw.sampling.design.allocation import make_allocation
+from banditfw.sampling.design.fixed import audit_size, stratify
+from banditfw.sampling.design.selection import all_undrawn
+from banditfw.sampling.design.strata import plan_frame
 from banditfw.sampling.draws import VALUE, check_name
-from banditfw.sampling.fixed import stratify
-from banditfw.sampling.planning import plan_frame
-from banditfw.sampling.quantity import check_bounds
-from banditfw.sampling.questions import Inquiry
-from banditfw.sampling.selection import all_undrawn
-from banditfw.sampling.sizes import audit_size
+from banditfw.sampling.estimate.quantity import check_bounds
+from banditfw.sampling.estimate.results import Inquiry
 from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.storage.study.schema import read_setup
-from banditfw.studies.marks import new_mark
 from banditfw.studies.questions import Design
+from banditfw.studies.records import new_mark
 from banditfw.studies.samples.answers import bounds_for
 from banditfw.studies.samples.audit import AUDITED, read_amount, stored_audit
 from banditfw.studies.samples.frame import Frame
 from banditfw.studies.samples.sample import SampleStudy, store_allocation, stored_plan
 from banditfw.studies.sheet import Sheet, require_distinct_headings
-from banditfw.tables.headings import require_headings_found
 from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import require_headings_found
 from banditfw.tables.spelling import fold
 
 DEFAULT_N_STRATA = 6

@@ -5,16 +5,17 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import beside, keyword
-from banditfw.sampling.draws import DrawRecord, Draws
-from banditfw.sampling.quantity import require_within
-from banditfw.sampling.selection import Selector
-from banditfw.studies.conduct import OpenStudy, Telling
+from banditfw._core.messages import beside, keyword, quoted
+from banditfw._core.types import Indices
+from banditfw.sampling.design.selection import Selector
+from banditfw.sampling.draws import DrawRecord, Draws, require_complete
+from banditfw.sampling.estimate.quantity import require_within
+from banditfw.studies.open_study import Changes, OpenStudy
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import DESIGN, Rows, UnitRecords
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
@@ -22,6 +23,7 @@ from banditfw.studies.statuses import apply_statuses
 from banditfw.tables.frames import typed_frame
 from banditfw.tables.labels import label_key
 from banditfw.tables.options import ReadOptions
+from banditfw.tables.summaries import without_last_total
 from banditfw.tables.write import as_text, escaped
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
@@ -30,10 +32,10 @@ _MAX_TICKET = 2**63 - 1  # that SQLite can hold
 
 
 class UnitStudy(UnitRecords, OpenStudy):
-    """The library's selectors and estimators do the work. They know a unit by its place."""
+    """A study of a frame. The selectors and estimators of `sampling` do the statistics."""
 
     def headings_on(self, sheet: Sheet) -> list[str]:
-        """A column such as weight is ours only in an export."""
+        """Count columns such as `weight` as the study's own only if the sheet is an export."""
         design = DESIGN if all(map(sheet.has, DESIGN)) else ["status"]
         return [self.setup["id_column"], *self._sheet_results, *design, *self._headings]
 
@@ -160,9 +162,9 @@ class UnitStudy(UnitRecords, OpenStudy):
             return None
         return Result(found[0].status, self._outcomes_of(found[0]))
 
-    def _store(self, telling: Telling) -> None:
+    def _store(self, changes: Changes) -> None:
         rows = []
-        for entry in telling.new + telling.revised:
+        for entry in changes.new + changes.revised:
             further = dict(entry.result.outcomes)
             value = further.pop(self.results[0], None)
             details = json.dumps({"outcomes": further}) if further else None
@@ -188,10 +190,10 @@ class UnitStudy(UnitRecords, OpenStudy):
         self.db.executemany("UPDATE tickets SET status = ? WHERE ticket = ?", rows)
 
     @property
-    def _informing(self) -> list[str]:
+    def _shown_headings(self) -> list[str]:
         return self._headings
 
-    def _information(self, ticket: int) -> list[str]:
+    def _shown_cells(self, ticket: int) -> list[str]:
         return self._unit(self._records("ticket = ?", ticket)[0].unit)[1]
 
     def _read(self, sheet: Sheet, intent: Intent) -> list[Entry]:
@@ -231,5 +233,38 @@ def refuse_round(round: Round) -> None:
 
 
 def bare_id(text: str) -> str:
-    """Return what a spreadsheet leaves of an id."""
+    """Strip what a spreadsheet may change in an id: case, leading zeros, a decimal point."""
     return label_key(text).removesuffix(".0").lstrip("'+0")
+
+
+class Existing(NamedTuple):
+    places: Indices
+    entries: list[Entry]  # without tickets
+
+
+def read_existing(study: UnitStudy, sheet: Sheet, *, random: bool) -> Existing:
+    """Match a table of results to the frame by id. Rows without a value are skipped."""
+    exact, name = dict(study.db.execute("SELECT id, place FROM frame")), study.setup["id_column"]
+    if len(sheet.table) and sheet.column(name).cells()[-1] not in exact:
+        sheet.narrow(without_last_total(sheet.table))
+    apply_statuses(sheet, study.no_value, study.results, study.setup["columns"])
+    table, column = sheet.table, sheet.column(name)
+    entries = [x for x in study.read_outcomes(sheet) if x.result.status == "told"]
+    if not entries:
+        raise ValueError(f"{table.source} has no value under {quoted(study.results[0])}")
+    loose: dict[str, list[int]] = {}
+    ids, rows = column.cells(), dict[int, int]()
+    if any(ids[entry.row] not in exact for entry in entries):  # a spreadsheet may have changed them
+        for id, place in exact.items():
+            loose.setdefault(bare_id(id), []).append(place)
+    for entry in entries:
+        id = ids[entry.row]
+        places = [exact[id]] if id in exact else loose.get(bare_id(id), []) if id else []
+        with table.reading_row(entry.row):
+            if len(places) != 1:
+                raise ValueError(f"the frame has no {column.name} {id!r}")
+            if (first := rows.setdefault(places[0], entry.row)) != entry.row:
+                raise ValueError(f"{column.name} {id!r} is also in row {table.row_numbers[first]}")
+            given = entry.result.outcomes
+            require_complete({x: given.get(x, np.nan) for x in study.results}, random=random)
+    return Existing(np.array(list(rows), np.int64), entries)

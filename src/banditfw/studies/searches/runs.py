@@ -6,11 +6,11 @@ from typing import Any
 
 from banditfw._core.messages import quoted, warn
 from banditfw.search.campaign import Campaign
-from banditfw.search.context import absent_context
-from banditfw.search.readings import disagreement
+from banditfw.search.current import absent_context
+from banditfw.search.problem.outcomes import disagreement
 from banditfw.search.trials import TrialRecord
+from banditfw.studies.searches.dates import dates_of, labels_of
 from banditfw.studies.searches.settings import Settings
-from banditfw.studies.searches.times import dates_of, labels_of
 from banditfw.studies.searches.variables import drop_summaries
 from banditfw.studies.sheet import OWN_COLUMNS, Entry, Intent, Result, Sheet
 from banditfw.studies.statuses import apply_statuses
@@ -22,7 +22,7 @@ _NO_NUMBER = "", UNMEASURED, "failed"
 
 
 class Runs:
-    """A row needs only the outcomes that there were when it was asked."""
+    """The runs on a sheet. A row needs only the outcomes that existed when it was asked."""
 
     def __init__(self, sheet: Sheet, campaign: Campaign, intent: Intent) -> None:
         self._layout, self._wanted = campaign.problem.layout, campaign.problem.outcomes
@@ -30,7 +30,7 @@ class Runs:
         names = [*self._layout.recorded, *outcomes, *self._wanted.formulas]
         if None in sheet.tickets:
             campaign.require_model("past results")
-            if not sheet.is_past:  # which has lost them before its retired options were found
+            if not sheet.is_past:  # past results have had theirs dropped already
                 drop_summaries(sheet, campaign.problem.recorded)
         apply_statuses(sheet, "failed", self._wanted.essential, names)
         self._sheet, self._table, self._campaign = sheet, sheet.table, campaign
@@ -77,10 +77,10 @@ class Runs:
         return Result(status, outcomes, made, self._dates[row] or (record.date if record else None))
 
     def _filled_in(self) -> dict[int, str]:
-        """Return the first text of each row with a goal's reading, or with word that it failed.
+        """Return the rows that bring a result, each with its first cell as typed.
 
-        Of several goals, a row may give some. One that gives none but `missing` is still to come.
-        A ticket that was told may bring any outcome.
+        A row brings one if a goal has a number or says `failed`. With only `missing` under its
+        goals, it is still pending. A ticket that was told before may bring any outcome.
         """
         essential, found = self._wanted.essential, dict[int, str]()
         for name in (name for name in essential if name in self._typed):
@@ -98,7 +98,7 @@ class Runs:
         return dict(sorted(found.items()))
 
     def _check_formulas(self, entries: list[Entry]) -> None:
-        """A column under a formula's name may have last year's prices, or show up a slip."""
+        """Warn if a column under a formula's name disagrees with the formula."""
         for name in self._wanted.formulas:
             if (column := self._table.find(name, as_text(name))) is None:
                 continue
@@ -132,7 +132,7 @@ class Runs:
         return kept | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
 
     def _require_limited(self, row: int, record: TrialRecord | None) -> None:
-        for name in self._campaign.limited_outcomes(self._settings.ages[row]):
+        for name in self._campaign.limited_outcomes(self._settings.as_of[row]):
             if record and name in record.outcomes:
                 continue
             if name not in self._typed:

@@ -1,23 +1,23 @@
-"""What a sheet says of the settings of a search's runs."""
+"""The settings on a sheet, and whether they are those that were asked for."""
 
+import math
 from typing import Any
 
 from banditfw._core.messages import keyword, listing, quoted, warn
 from banditfw.search.campaign import Campaign
 from banditfw.search.space.named_layout import NamedLayout
-from banditfw.search.space.variables import Range
+from banditfw.search.space.variables import Range, log_share
 from banditfw.search.trials import TrialRecord
-from banditfw.studies.searches.rounding import is_as_displayed, is_rounded
 from banditfw.studies.searches.variables import read_settings
 from banditfw.studies.sheet import Intent, Sheet
 
 
 class Settings:
-    """A row needs only the variables that there were when it was asked.
+    """The settings of a sheet's rows. A row needs only the variables that existed when asked.
 
     Attributes:
         records: What the study has under each row's ticket, or None.
-        ages: A ticket of each row's time. A row without one is as old as its sheet.
+        as_of: For each row, the ticket whose variables apply: its own, or the sheet's latest.
     """
 
     def __init__(self, sheet: Sheet, campaign: Campaign, intent: Intent) -> None:
@@ -26,12 +26,14 @@ class Settings:
         self._sheet, self._campaign, self._layout, self._intent = sheet, campaign, layout, intent
         self.records = [None if id is None else campaign.trials.rows[id] for id in sheet.tickets]
         self._latest = max(filter(None, self.records), key=lambda x: x.id, default=None)
-        age = self._latest.id if self._latest else campaign.trials.next_id
-        self.ages = [id or age for id in sheet.tickets]
+        sheet_as_of = self._latest.id if self._latest else campaign.trials.next_id
+        self.as_of = [id or sheet_as_of for id in sheet.tickets]
         self._cells, self._rounded = None, list[tuple[int, str]]()
         if not sheet.is_bare([*layout.recorded], [*outcomes.measured, *outcomes.formulas]):
             spared = {*intent.fill, *(() if None in sheet.tickets else layout.context)}
-            sheet.require_columns([x for x in campaign.variables_of(age) if x not in spared])
+            sheet.require_columns(
+                [x for x in campaign.variables_of(sheet_as_of) if x not in spared]
+            )
             self._cells = [
                 {**intent.fill, **x} for x in read_settings(sheet.table, layout.recorded)
             ]
@@ -39,7 +41,7 @@ class Settings:
             raise sheet.table.lacks(layout.names[0])
 
     def made(self, row: int, *, was_run: bool) -> Any:
-        """Return the setting where it is not the one asked. The context is whatever it was."""
+        """Return the setting that was run, or None if it is the one asked. Any context is taken."""
         record = self.records[row]
         if self._cells is None:
             return record and record.made
@@ -53,7 +55,7 @@ class Settings:
         made = self._as_chosen(row if was_run else None, record, shown)
         known = {name: x for name, x in record.setting.items() if name in context}
         for name in cells.keys() & context.keys():
-            if name not in known or not self._is_same(name, cells[name], known[name]):
+            if name not in known or not self._shows(name, cells[name], known[name]):
                 known[name] = cells[name]
         chosen = made or record.asked or {}
         return made if chosen | known == chosen else chosen | known
@@ -69,7 +71,7 @@ class Settings:
         warn(f"{self._sheet.table.place(row)}: {example}{more}. {effect}")
 
     def _require_cells(self, row: int, cells: dict[str, Any]) -> None:
-        needed = set(self._campaign.variables_of(self.ages[row]))
+        needed = set(self._campaign.variables_of(self.as_of[row]))
         if blank := [name for name in self._layout.names if name in needed and name not in cells]:
             problem = f"{listing(blank)} {'are' if len(blank) > 1 else 'is'} empty"
             advice = f": fill it in, remove the row, or say what it was with {keyword('fill')}"
@@ -106,9 +108,9 @@ class Settings:
     def _differences(self, shown: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
         """Return the known value of each variable that is shown with another."""
         known = {**self._campaign.problem.retired.held, **known}
-        return {x: known[x] for x, cell in shown.items() if not self._is_same(x, cell, known[x])}
+        return {x: known[x] for x, cell in shown.items() if not self._shows(x, cell, known[x])}
 
-    def _is_same(self, name: str, cell: Any, value: Any) -> bool:
+    def _shows(self, name: str, cell: Any, value: Any) -> bool:
         if isinstance(variable := self._layout.recorded[name], Range):
             return is_as_displayed(cell, value, variable)
         return bool(cell == value)
@@ -117,3 +119,35 @@ class Settings:
 def _difference(record: TrialRecord, name: str, *values: Any) -> str:
     asked, shown = (f"{x:.12g}" if isinstance(x, float) else quoted(x) for x in values)
     return f"ticket {record.id} has {name} at {asked}, not {shown}"
+
+
+def is_as_displayed(shown: float, known: float, variable: Range) -> bool:
+    """Tell whether a cell is the known number, shortened as a spreadsheet displays it.
+
+    It must keep six digits, or four digits and two decimals: 334.77 does, and 335 does not.
+    """
+    width, error = _width(variable, known), abs(shown - known)
+    if variable.step:
+        return error <= 1e-14 * abs(known) + min(1e-5 * width, 1e-3 * variable.step)
+    if error <= 1e-14 * abs(known) + 1e-9 * width:
+        return True
+    unit = 10.0 ** math.floor(math.log10(abs(known))) if known else 0.0  # of the first digit
+    last_digit = max(1e-5 * unit, min(1e-3 * unit, 0.01))
+    return error <= min(0.500001 * last_digit, 1e-3 * width)
+
+
+def is_rounded(shown: float, known: float, variable: Range) -> bool:
+    """Tell whether a cell is the known number rounded, up or down, by under 1% of the range."""
+    width, error = _width(variable, known), abs(shown - known)
+    if variable.step or error > 0.01 * (width or abs(known)):
+        return False
+    units = (step * 10.0**-digits for digits in range(-6, 16) for step in (1, 0.5, 0.25))
+    return error <= 1e-5 * width or any(
+        error < 0.999 * unit and math.isclose(shown / unit, round(shown / unit), abs_tol=1e-9)
+        for unit in units
+    )
+
+
+def _width(variable: Range, known: float) -> float:
+    width = variable.upper - variable.lower
+    return min(width, 10 * abs(known)) if log_share(variable) else width

@@ -1,4 +1,4 @@
-"""Start a study that looks for the best setting."""
+"""Start a study that looks for the best setting, perhaps from past results."""
 
 import math
 from pathlib import Path
@@ -7,23 +7,28 @@ from typing import Any
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.messages import counted, keyword, listing, quoted
+from banditfw._core.messages import counted, keyword, listing, misspelt, quoted, warn
 from banditfw._core.randomness import whole_seed
 from banditfw._core.types import Seed
-from banditfw.search.problem import Problem
+from banditfw.search.problem.problem import Problem, Retired
 from banditfw.search.space.space import Space
+from banditfw.search.space.variables import Choice
 from banditfw.sets.domain import ConvexSet
 from banditfw.storage.study.database import creating, refuse_existing
-from banditfw.studies.marks import new_mark
-from banditfw.studies.searches.conduct import SearchStudy
-from banditfw.studies.searches.past import PastResults
+from banditfw.studies.records import new_mark
+from banditfw.studies.searches.search import SearchStudy
 from banditfw.studies.searches.variables import (
+    drop_summaries,
+    matching,
     read_candidates,
+    read_pairs,
     read_variables,
     require_sheet_names,
 )
-from banditfw.tables.headings import require_headings_found
-from banditfw.tables.options import ReadOptions
+from banditfw.studies.sheet import Intent, Sheet
+from banditfw.tables.options import ReadOptions, pairs_in
+from banditfw.tables.read import require_headings_found
+from banditfw.tables.spelling import NO_VALUE
 
 
 def start_search(
@@ -92,3 +97,60 @@ def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
         goal = "maximise" if problem.options.maximize else "minimise"
         sentences.append(f"Sheets ask for value, the outcome to {goal}, and for {further}.")
     return sentences
+
+
+class PastResults:
+    """The results that a search starts from.
+
+    A run with an option that is no longer offered still informs the model about other variables.
+
+    Attributes:
+        problem: The given one, with such options as retired ones.
+    """
+
+    def __init__(
+        self, data: Any, reading: ReadOptions, problem: Problem, date: Any, fill: Any
+    ) -> None:
+        self.sheet = Sheet(data, reading, past=True, date=date, results=problem.outcomes.measured)
+        drop_summaries(self.sheet, problem.recorded)
+        self.problem, self._remarks, retired = problem, list[str](), {}
+        for name, variable in problem.recorded.items():
+            if isinstance(variable, Choice) and (options := self._unlisted(name, variable)):
+                retired[name] = Choice(options)
+        if retired:
+            given = problem.domain, problem.options, problem.entropy
+            self.problem = Problem(*given, retired=Retired(retired))
+        pairs = pairs_in("fill", fill, "wax=0")
+        self._fill = read_pairs("fill", pairs, self.problem.recorded, reading.decimal)
+
+    def tell(self, study: SearchStudy) -> int:
+        """Enter the results, and return their number."""
+        effect = "such rows inform the model, but that is never asked for"
+        remark = f"{listing(self._remarks)}: {effect}"
+        try:
+            n_added = len(study.tell(self.sheet, Intent(fill=self._fill)).added)
+        except ValueError as error:
+            raise ValueError(f"{error}. Also, {remark}" if self._remarks else str(error)) from None
+        if not n_added:
+            raise ValueError(f"{self.sheet.table.source} has no row with a value")
+        if self._remarks:
+            warn(f"{self.sheet.table.source}: {remark}")
+        return n_added
+
+    def _unlisted(self, name: str, choice: Choice) -> list[str]:
+        if not self.sheet.has(name):
+            return []
+        column, found = self.sheet.column(name), list[str]()
+        for code, text in enumerate(column.texts):
+            if text.casefold() in NO_VALUE or any(
+                matching(text, x) for x in (choice.options, found)
+            ):
+                continue
+            found.append(text)
+            meant = misspelt(text, map(str, choice.options))
+            hint = f" (did you mean {quoted(meant)}?)" if meant else ""
+            row = self.sheet.table.row_numbers[(column.codes == code).argmax()]
+            self._remarks.append(
+                f"in row {row}, {quoted(text)} is no option of {quoted(name)}{hint}"
+            )
+        return found

@@ -1,25 +1,27 @@
 """The file that lists the variables of an optimisation, and columns that hold their values."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditfw._core.messages import keyword, nearest, quoted, warn
-from banditfw.search.goals import VALUE
-from banditfw.search.problem import Problem
+from banditfw.search.problem.goals import VALUE
+from banditfw.search.problem.problem import Problem
 from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
-from banditfw.studies.searches.choices import matching, read_option, split_choices
 from banditfw.studies.sheet import Sheet, refuse_own_name, require_distinct_headings
 from banditfw.tables.frames import as_cell
+from banditfw.tables.labels import label_key
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import table_from
 from banditfw.tables.spelling import MARKS, fold, parse_number
 from banditfw.tables.summaries import without_last_total, without_summaries
 from banditfw.tables.table import Column, Table
-from banditfw.tables.write import as_text
+from banditfw.tables.write import as_text, escaped
 
 _COLUMNS = {
     "name": ("name", "variable", "parameter"),
@@ -35,6 +37,8 @@ _WORDS: dict[str, dict[str, Any]] = {  # what a cell of these columns may say, a
     "scale": {"": None, "auto": None, "log": True, "logarithmic": True, "linear": False},
     "role": {"": None, "variable": None, "context": "context", "batch": "batch"},
 }
+# 1,4-dioxane, N,N-dimethylformamide and 0,5 M
+_WITHIN_A_NAME = re.compile(r"\b(\d+|[NOS])['\u2032]*,(\d+|[NOS])['\u2032]*-|\d,\d+ ?[^\d\s,.]")
 
 
 class Variables(NamedTuple):
@@ -46,9 +50,10 @@ class Variables(NamedTuple):
 def read_variables(
     given: Any, options: ReadOptions, known: Mapping[str, Variable] | None = None
 ) -> Variables:
-    """`known` are the variables of a study that is being amended.
+    """Read a table of variables.
 
-    Their names and options keep their spelling, and a current value may be empty or out of range.
+    When a study is amended, `known` has its variables. Their names and options then keep their
+    spelling, and a current value may be empty or out of range.
     """
     headings = (*_COLUMNS["lower"], *_COLUMNS["upper"], "choices")
     options = options._replace(percent=options.percent or "marked")  # each row has its own unit
@@ -119,7 +124,7 @@ def read_settings(table: Table, variables: Mapping[str, Variable]) -> list[dict[
         if isinstance(variable := variables[name], Choice):
             values[name] = _read_options(table, column, variable)
         elif isinstance(variable, Range):
-            _refuse_doubtful_percentages(table, column, variable, values[name])
+            _refuse_ambiguous_percentages(table, column, variable, values[name])
         for setting, text, value in zip(settings, column.cells(), values[name], strict=True):
             if text and value == value and value is not None:  # or else it was refused
                 setting[name] = value
@@ -171,10 +176,10 @@ def _require_size(table: Table, what: str, most: int) -> None:
         raise ValueError(f"{table.source} has {len(table)} {what}, over the limit of {most}")
 
 
-def _refuse_doubtful_percentages(
+def _refuse_ambiguous_percentages(
     table: Table, column: Column, variable: Range, values: Any
 ) -> None:
-    """25% is 0.25, which is not what is meant of an ingredient that runs from 0 to 40."""
+    """Refuse 25% where the range is 0 to 40: it reads as 0.25, but probably means 25."""
     for row, (text, value) in enumerate(zip(column.cells(), values, strict=True)):
         if "%" in text and variable.upper > 2 and 0 < 100 * value <= 2 * variable.upper:
             problem = f"{column.name} is {text!r}, which is {value:.12g}"
@@ -257,3 +262,45 @@ def _require_within(variable: Variable, current: Any) -> None:
         raise ValueError("current is empty")
     if isinstance(variable, Range) and not variable.lower <= current <= variable.upper:
         raise ValueError(f"the current value {current:g} is outside its bounds")
+
+
+def split_choices(text: str) -> list[str]:
+    """Split at semicolons or bars if there are any, or else at commas, unless that is ambiguous."""
+    mark = next((mark for mark in ";|" if mark in text), ",")
+    options = [option for part in text.split(mark) if (option := part.strip())]
+    if mark == "," and _may_split_a_name(text, options):
+        advice = "put semicolons between them, as in '1,4-dioxane; THF'"
+        raise ValueError(f"a comma in the choices {quoted(text)} may be part of a name: {advice}")
+    return options
+
+
+def _may_split_a_name(text: str, options: list[str]) -> bool:
+    is_mixed = re.search(r",\s", text) and re.search(r"\w,\w", text)
+    is_torn = any(option.count(a) != option.count(b) for option in options for a, b in ("()", "[]"))
+    all_have_digits = all(re.match(r"\d+\D", option) for option in options)  # as 8GB,16GB
+    is_name = _WITHIN_A_NAME.search(text) and not all_have_digits
+    return bool(is_mixed or is_name or (is_torn and len(options) > 1))
+
+
+def read_option(name: str, text: str, options: Sequence[Any]) -> Any:
+    if found := matching(text, options):
+        return found[0]
+    raise ValueError(f"{quoted(name)} has no option {quoted(text)}: {nearest(text, options)}")
+
+
+def matching(text: str, options: Sequence[Any]) -> list[Any]:
+    """Return the one option that people or spreadsheets have turned into this text, or none."""
+    numbers = {parse_number(text, mark) for mark in MARKS}
+    tests: tuple[Callable[[str], bool], ...] = (
+        lambda option: text in (option, as_text(option)),
+        lambda option: _plain(text) in map(_plain, (option, as_text(option), escaped(option))),
+        lambda option: not math.isnan(x := parse_number(option, ".")) and x in numbers,
+    )
+    for same in tests:
+        if len(found := [option for option in options if same(as_cell(option).strip())]) == 1:
+            return found
+    return []
+
+
+def _plain(text: str) -> str:
+    return label_key(unicodedata.normalize("NFKC", text))

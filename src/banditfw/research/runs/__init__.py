@@ -1,1 +1,0 @@
-"""How the rounds of a stream are played, for each kind of learner and of set."""

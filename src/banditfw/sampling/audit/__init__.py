@@ -1,0 +1,1 @@
+"""Monetary-unit sampling, with bounds on the misstatement of a ledger."""

@@ -1,0 +1,1 @@
+"""The margins about a linearised estimate. `interval.interval` puts the rules together."""

@@ -1,0 +1,1 @@
+"""The choice of the next batch of trials. `rules.choose_batch` puts the parts together."""

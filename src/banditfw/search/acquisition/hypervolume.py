@@ -1,0 +1,195 @@
+"""Expected hypervolume improvement, and its reference point.
+
+It is the integral, over the points z that the front does not dominate, of the product over goals of
+P(loss_k <= z_k). The front's own coordinates cut each axis into cells, over which each factor has a
+closed integral. Along the last axis whole columns of cells are summed at once. The columns are
+picked by Sobol points, which for two goals take all that matter, and for six a fair sample.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import moocore
+import numpy as np
+from numpy.random import Generator
+
+from banditfw._core.types import Array
+from banditfw.search import tuning
+from banditfw.search.acquisition.score import Score, rank_points
+from banditfw.search.model.outputs import GoalModels, Term, partial_moment
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.space.region import Region
+
+_AHEAD = 0.5  # of the box's width: the Sobol points that stand for all beyond the ideal point
+_N_SAMPLED = 200  # points show how much each goal varies over the region
+# Levels on each axis besides the front's own, so that the weight varies little in a cell.
+_N_LEVELS = 9
+_N_COLUMNS = 1024
+_CELLS = 2_000_000  # at most this many products are held in memory at once
+_TINY = 1e-300
+
+
+class ReferenceBox(NamedTuple):
+    """The ideal point and the reference point. What lies beyond the ideal point counts too."""
+
+    model: GoalModels
+    best: Array
+    reference: Array
+
+    def weight(self, k: int, losses: Array) -> Array:
+        """Return the weight of a goal's axis at each of these warped losses.
+
+        It undoes the output warp, and falls to 0 at the reference point, which is only a guess.
+        """
+        fading = (self.reference[k] - losses) / (self.reference[k] - self.best[k])
+        if self.model.goals[k].target is None:
+            output_warp = self.model.models[k].output_warp
+            fading = fading / output_warp.slopes(output_warp.inverse(losses))
+        return fading / fading.max()
+
+
+class FrontExtent:
+    """How far the front is predicted to reach, which sets the reference point.
+
+    One that is taken from the trials alone stays near them, so a search that began at one end of
+    the front would never leave it.
+
+    Attributes:
+        ends: For each goal, the setting that is predicted to be about the best in it.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        model: GoalModels,
+        region: Region,
+        anchors: Array,
+        rng: Generator,
+    ) -> None:
+        self._model, scaler = model, posterior.scaler
+        sample = region.pool[:: len(region.pool) // _N_SAMPLED + 1]
+        self._spreads = np.maximum(
+            model.losses(scaler.transform(sample)).std(axis=0), tuning.BATCH.min_spread
+        )
+        weights = (np.eye(self._spreads.size) + tuning.BATCH.trade_off) / self._spreads
+        scores = (
+            Score([_WeightedSum(model, x[:, None]), *posterior.feasibilities], scaler)
+            for x in weights
+        )
+        self.ends = np.array([rank_points(x, region, region.pool, anchors, rng)[0] for x in scores])
+        self._at_ends = model.losses(scaler.transform(self.ends))
+
+    def box(self, losses: Array, worst: Array) -> ReferenceBox:
+        """Return the box around the front of these losses and the predicted ends.
+
+        Where no trial is feasible yet, anything better than the `worst` losses is a gain.
+        """
+        if len(losses):
+            losses = np.vstack([losses, self._at_ends])
+            shares = losses / self._spreads
+            is_proper = moocore.is_nondominated(
+                shares + tuning.BATCH.trade_off * shares.sum(axis=1, keepdims=True)
+            )
+            best, last = losses.min(axis=0), losses[is_proper].max(axis=0)
+        else:
+            best, last = np.minimum(self._at_ends.min(axis=0), worst), worst
+        width = np.maximum(last - best, tuning.BATCH.min_front_width * self._spreads)
+        return ReferenceBox(self._model, best, last + tuning.BATCH.reference_margin * width)
+
+
+@dataclass
+class _WeightedSum(Term):
+    model: GoalModels
+    weights: Array  # a column
+
+    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+        pairs = list(zip(self.model.goals, mean, strict=True))
+        losses, slopes = [x.losses(y) for x, y in pairs], [x.slopes(y) for x, y in pairs]
+        return (self.weights * losses).sum(axis=0), self.weights * slopes, 0 * sd
+
+
+class Hypervolume(Term):
+    """Its cost is minus the log of the expected improvement on some `losses`, a row each.
+
+    The posterior sd is multiplied by `inflation`, and `caution` sds are added to each loss.
+    """
+
+    model: GoalModels
+
+    def __init__(
+        self, model: GoalModels, losses: Array, box: ReferenceBox, inflation: float, caution: float
+    ) -> None:
+        self.model, self._levels, self._cell_weights = model, [], []
+        self._inflation, self._caution = inflation, caution
+        front = losses[(losses < box.reference).all(axis=1)]
+        front = front[moocore.is_nondominated(front)]
+        for k, grid in enumerate(np.linspace(box.best, box.reference, _N_LEVELS).T):
+            self._levels.append(levels := np.union1d(front[:, k], grid))
+            self._cell_weights.append(
+                box.weight(k, np.append(levels[0], (levels[1:] + levels[:-1]) / 2))
+            )
+        ahead = box.best - _AHEAD * (box.reference - box.best)
+        lowest = np.where([goal.target is None for goal in model.goals], ahead, 0.0)
+        self._cells, self._weights = _columns(front, self._levels, lowest)
+
+    def __call__(self, mean: Array, sd: Array) -> Array:
+        size, volumes = _CELLS // max(self._weights.size, *map(len, self._levels)), []
+        for part in (slice(first, first + size) for first in range(0, mean.shape[1], size)):
+            factors = [self._factors(k, mean[k, part], sd[k, part], 1)[0] for k in range(len(mean))]
+            volumes.append(self._weights @ functools.reduce(np.multiply, factors))
+        return -np.log(np.maximum(np.concatenate(volumes), _TINY))
+
+    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+        tables = np.array([self._factors(k, mean[k], sd[k], 3) for k in range(len(mean))])
+        factors = tables[:, 0]
+        volume = np.maximum(self._weights @ factors.prod(axis=0), _TINY)
+        others = np.array([np.delete(factors, k, axis=0).prod(axis=0) for k in range(len(mean))])
+        by_mean, by_sd = (-(self._weights @ (tables[:, j] * others)) / volume for j in (1, 2))
+        return -np.log(volume), by_mean, by_sd
+
+    def _factors(self, k: int, mean: Array, sd: Array, n_tables: int) -> Array:
+        """Return one goal's integral over each column, and its slopes by the mean and by the sd."""
+        levels, goal = self._levels[k][:, None], self.model.goals[k]
+        inflation, caution = self._inflation, self._caution
+        loss, way = goal.losses(mean) + caution * sd, goal.slopes(mean)
+        area, chance, density = up_to = np.array(partial_moment(levels - loss, inflation * sd))
+        if goal.target is not None:  # the outcome must also lie above the target less the level
+            beyond, at = (
+                np.array(partial_moment(z - loss, inflation * sd))
+                for z in (-levels, np.zeros((1, 1)))
+            )
+            area, chance, density = up_to + beyond - 2 * at
+        tables = [area, -way * chance, inflation * density - caution * chance][:n_tables]
+        cells = np.diff(tables, axis=1, prepend=0) * self._cell_weights[k][:, None]
+        return (cells.cumsum(axis=1) if k == len(self._levels) - 1 else cells)[:, self._cells[k]]
+
+
+def _columns(front: Array, levels: list[Array], lowest: Array) -> tuple[Array, Array]:
+    """Return each column's cell along each axis, the last being its top, and the column's weight.
+
+    Cell j ends at level j. A weight is the share of Sobol points in the column, over the share that
+    its size would give.
+    """
+    *across, last = levels
+    edges = [np.append(min(low, x[0] - 1e-9), x) for low, x in zip(lowest, across, strict=False)]
+    shares = [(x - x[0]) / (x[-1] - x[0]) for x in edges]
+    drawn = [
+        np.searchsorted(x, u) - 1
+        for x, u in zip(shares, _sobol(_N_COLUMNS, len(across)).T, strict=True)
+    ]
+    cells, counts = np.unique([*drawn, np.zeros(_N_COLUMNS, int)], axis=1, return_counts=True)
+    weights, is_beaten = counts / _N_COLUMNS, np.ones((len(front), counts.size), bool)
+    for k, cell in enumerate(cells[:-1]):
+        weights = weights / np.diff(shares[k])[cell]
+        is_beaten &= front[:, k, None] < across[k][cell]
+    tops = np.where(is_beaten, front[:, -1, None], np.inf).min(axis=0, initial=last[-1])
+    cells[-1] = np.searchsorted(last, tops)
+    return cells, weights
+
+
+@functools.cache
+def _sobol(n: int, dim: int) -> Array:
+    from scipy.stats import qmc  # it takes a third of a second to load
+
+    return qmc.Sobol(dim, scramble=False).random(n) + 0.5 / n

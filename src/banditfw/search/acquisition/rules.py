@@ -1,0 +1,212 @@
+"""The parts that choose a batch: design, reruns, Thompson shares, controls and acquisition."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search import tuning
+from banditfw.search.acquisition.batch import Batch
+from banditfw.search.acquisition.design import InitialDesign
+from banditfw.search.acquisition.function import Acquisition
+from banditfw.search.gp.process import Surrogate
+from banditfw.search.model.posterior import MIN_ROWS
+from banditfw.search.model.prediction import loss_draws
+from banditfw.search.problem.goals import Goal
+from banditfw.search.trials import MAX_ROWS
+
+_LEAST_DRAWS = 4096  # of the posterior, to estimate each setting's probability of being the best
+
+
+def choose_batch(batch: Batch) -> Iterator[Array | None]:
+    """Yield one trial after another, or None once none is left. The caller adds each to `batch`."""
+    design = SpaceFilling(batch)
+    while design.is_needed():
+        yield design.next_point()
+    promising = {goal.outcome: _promising_rows(batch, goal) for goal in batch.goals}
+    yield from _reruns(batch, promising)
+    acquisitions, is_uninformative = _acquisitions(batch, promising), _is_uninformative(batch)
+    # Every other trial explores. Counting from the table's length keeps that so across batches.
+    for explores in _cycle([False, True], batch.n_earlier):
+        if _outnumbers_list(batch):
+            yield from _thompson_shares(batch)
+        elif _is_control_due(batch):
+            yield batch.problem.start
+        elif explores and is_uninformative:
+            yield design.next_point()
+        else:
+            yield _best_point(batch, next(acquisitions), explores)
+
+
+def _cycle(values: list[Any], start: int) -> Iterator[Any]:
+    return itertools.islice(itertools.cycle(values), start % len(values), None)
+
+
+class SpaceFilling:
+    """Continues the initial design from all that was tried. The current setting comes first."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._size = min(tuning.BATCH.design_size, max(batch.problem.budget // 3, MIN_ROWS))
+
+    def is_needed(self) -> bool:
+        """Tell whether the design is incomplete, or the results cannot yet guide a search."""
+        batch, posterior = self._batch, self._batch.posterior
+        n_told = int(posterior.told.sum())
+        if n_told + len(batch.pending) < self._size or n_told < MIN_ROWS:
+            return True
+        readings = (posterior.readings(goal.outcome) for goal in batch.goals)
+        are_all_tied = all(np.nanmin(values) == np.nanmax(values) for values in readings)
+        return not posterior.known_goals or (are_all_tied and not posterior.feasibilities)
+
+    def next_point(self) -> Array | None:
+        batch, shared = self._batch, self._batch.problem.per_batch
+        taken = np.vstack([batch.posterior.points, batch.discarded, *batch.pending])[-MAX_ROWS:]
+        if not batch.has_shared_values:
+            design = self._design(tuning.BATCH.shared_levels, shared)
+            batch.fix_shared(self._first_new(design.ranked(np.unique(taken * shared, axis=0))))
+        return self._first_new(self._of_own_variables.ranked(taken))
+
+    @cached_property
+    def _of_own_variables(self) -> InitialDesign:
+        return self._design(self._size, ~self._batch.problem.per_batch)
+
+    def _design(self, size: int, spread: Mask) -> InitialDesign:
+        region, problem = self._batch.region, self._batch.problem
+        return InitialDesign(region, problem.layout.ranges, size, problem.entropy, spread)
+
+    def _first_new(self, ranked: Array) -> Array | None:
+        batch = self._batch
+        current = batch.problem.start[None][: batch.allows_current]
+        points = np.vstack([current, ranked, batch.region.pool])
+        return batch.repeats.first_allowed(points, fresh=True)
+
+
+def _is_uninformative(batch: Batch) -> bool:
+    """Tell whether the readings' mean predicts them as well as the model does, for every goal.
+
+    The posterior variance is then largest at the edges, and would draw every trial there.
+    """
+    models = [batch.posterior.model(goal.outcome).most_probable for goal in batch.goals]
+    return min((model.unexplained() for model in models), default=0) > tuning.BATCH.max_unexplained
+
+
+def _promising_rows(batch: Batch, goal: Goal) -> Indices:
+    """Return the outliers and rare successes that beat every prediction, and were run only once.
+
+    A stroke of luck and a narrow peak look alike until the setting is run again.
+    """
+    posterior, successes = batch.posterior, batch.posterior.successes(goal)
+    is_rare = not posterior.exact and successes.sum() <= tuning.BATCH.rare_successes
+    unconfirmed = (posterior.suspect(goal.outcome) | (successes & is_rare)) & tuning.BATCH.reruns
+    if not (rows := np.flatnonzero(unconfirmed & posterior.told_within(batch.whole))).size:
+        return rows
+    model = posterior.model(goal.outcome).most_probable.at_mean_baseline()
+    told = posterior.scaler.transform(posterior.points[posterior.told])
+    predicted = goal.losses(goal.sign * model.output_warp.inverse(model.predict(told)[0]))
+    losses = goal.losses(posterior.readings(goal.outcome)[rows])
+    is_alone = posterior.count_at(posterior.points[rows], posterior.told) == 1
+    is_promising = (losses < predicted.min()) & is_alone
+    return rows[is_promising][np.argsort(losses[is_promising])]
+
+
+def _reruns(batch: Batch, promising: dict[str, Indices]) -> Iterator[Array]:
+    for point in batch.posterior.points[np.concatenate([np.empty(0, int), *promising.values()])]:
+        if batch.repeats.count(point) < 2 and batch.allows(point):
+            yield point
+
+
+def _outnumbers_list(batch: Batch) -> bool:
+    """Tell whether a batch of noisy runs is so large that it has to repeat a short list."""
+    region, most = batch.region, min(len(batch.pending), tuning.BATCH.max_thompson_settings)
+    is_short = batch.has_shared_values and region.listed and len(region.pool) <= most
+    return is_short and batch.repeats.repeats_freely
+
+
+def _thompson_shares(batch: Batch) -> Iterator[Array]:
+    """Share the rest of a batch among the settings, by the probability that each is the best."""
+    posterior, settings, rng = batch.posterior, batch.region.pool, np.random.default_rng(0)
+    scaled, floor = posterior.scaler.transform(settings), tuning.BATCH.thompson_floor
+    feasible = np.prod([x.probability(scaled) for x in posterior.feasibilities], axis=0)
+    draws = [loss_draws(posterior, goal, settings) for goal in posterior.known_goals]
+    losses = _scalarised(draws, rng)
+    is_feasible = rng.random(losses.shape) < feasible
+    winners = np.where(is_feasible, losses, np.inf).argmin(axis=1)[is_feasible.any(axis=1)]
+    wins = np.bincount(winners, minlength=len(settings)) + 1e-9
+    shares = (1 - floor) * wins / wins.sum() + floor / len(settings)
+    counts = np.array([(setting == batch.pending).all(axis=1).sum() for setting in settings])
+    while True:
+        furthest_behind = (shares * (counts.sum() + 1) - counts).argmax()
+        counts[furthest_behind] += 1
+        yield settings[furthest_behind]
+
+
+def _scalarised(draws: list[Array], rng: Generator) -> Array:
+    """Join the goals by a Chebyshev scalarisation, with other weights in each draw."""
+    n = max(*map(len, draws), _LEAST_DRAWS)
+    losses = np.array([x[rng.integers(len(x), size=n)] for x in draws])
+    widths = np.ptp(losses, 2, keepdims=True) + 1e-300
+    shares = (losses - losses.min(axis=2, keepdims=True)) / widths
+    weighted = shares * rng.dirichlet(np.ones(len(draws)), n).T[..., None]
+    return weighted.max(axis=0) + 1e-9 * rng.random(losses.shape[1:])
+
+
+def _is_control_due(batch: Batch) -> bool:
+    """Running the current setting again and again separates a drift from progress."""
+    if not (tuning.BATCH.controls and batch.allows_current):
+        return False
+    current, gap = batch.problem.start, tuning.BATCH.control_every
+    if not batch.repeats.count(current):
+        return len(batch.pending) >= tuning.BATCH.control_after
+    recent = batch.asked[-max(gap, len(batch.asked) // 2) :]
+    is_due = len(recent) >= gap and not (current == recent).all(axis=1).any()
+    return is_due and batch.repeats.repeats_freely and batch.repeats.is_free(current)
+
+
+def _acquisitions(batch: Batch, promising: dict[str, Indices]) -> Iterator[Acquisition]:
+    """Alternate between the most probable hyperparameters and an alternative to them.
+
+    If an outlier is promising, the alternative is the model that believes it. Otherwise it is one
+    of a few posterior samples. Several goals need no samples, since a front spreads the trials.
+    """
+    posterior, problem = batch.posterior, batch.problem
+    samples = posterior.model(posterior.outcomes.primary).sample_stream()
+    rng = np.random.default_rng([problem.entropy, batch.n_earlier, len(batch.pending)])
+    unobservable = np.vstack([posterior.points[posterior.unanswered], batch.discarded])[-MAX_ROWS:]
+    believed = [name for name, rows in promising.items() if posterior.suspect(name)[rows].any()]
+
+    @functools.cache
+    def surrogate(outcome: str, alternative: int) -> Surrogate:
+        if alternative and outcome in believed:
+            return posterior.without_outliers(outcome, promising[outcome])
+        if alternative and posterior.outcomes.has_plain_goal:
+            return next(samples)
+        return posterior.model(outcome).most_probable
+
+    n_alternatives = 1 if believed else tuning.BATCH.n_sampled_models
+    order = [k for alternative in range(n_alternatives) for k in (0, 1 + alternative)] or [0]
+    built: dict[tuple[int, ...], Acquisition] = {}
+    for k in _cycle(order, batch.n_earlier):
+        surrogates = {outcome: surrogate(outcome, k) for outcome in promising}
+        if (key := tuple(map(id, surrogates.values()))) not in built:
+            goals = posterior.goal_models(surrogates)
+            built[key] = Acquisition(posterior, goals, batch.whole, unobservable, rng)
+        built[key].narrow(batch.region)
+        yield built[key]
+
+
+def _best_point(batch: Batch, acquisition: Acquisition, explores: bool) -> Array | None:
+    n_used = len(batch.asked) - len(batch.discarded)
+    explores = explores and n_used < tuning.BATCH.explore_until * batch.problem.budget
+    ranked = acquisition.ranked(batch.pending, explores=explores)
+    # Trials that exploit would repeat the front's own settings, and so never extend it.
+    if not explores and len(batch.posterior.known_goals) > 1:
+        new = next((point for point in ranked if not batch.repeats.count(point)), None)
+        if new is not None:
+            return new
+    return batch.repeats.first_allowed(ranked)

@@ -1,0 +1,125 @@
+"""Scores of a point, such as log expected improvement, and their minimisation over a region."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import erfcx
+
+from banditfw._core.types import Array
+from banditfw.search import tuning
+from banditfw.search.gp.process import Surrogate
+from banditfw.search.model.inputs import InputScaler
+from banditfw.search.model.outputs import LOG_ROOT_TAU, Term
+from banditfw.search.space.region import Region
+
+
+@dataclass
+class LogImprovement(Term):
+    """Minus the log of the expected improvement on `best`, with an inflated posterior sd."""
+
+    model: Any
+    best: float
+
+    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+        # It is sd pdf(z) (1 + z cdf(z)/pdf(z)), whose log cannot underflow. Past 8 it is sd z.
+        sd = tuning.BATCH.exploration * sd
+        z = np.maximum((self.best - mean) / sd, -1e4)
+        near = np.minimum(z, 8)
+        ratio = math.sqrt(math.pi / 2) * erfcx(-near / math.sqrt(2))
+        scaled = sd * (1 + z * ratio)
+        return (
+            near**2 / 2 + LOG_ROOT_TAU - np.log(scaled),
+            ratio / scaled,
+            -tuning.BATCH.exploration / scaled,
+        )
+
+
+@dataclass
+class ConfidenceBound(Term):
+    """The mean plus some standard deviations."""
+
+    model: Surrogate
+    width: float
+
+    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+        return mean + self.width * sd, np.ones(mean.size), np.full(mean.size, self.width)
+
+
+class Score(NamedTuple):
+    """The sum of some terms' costs, on points in the user's units."""
+
+    terms: list[Term]
+    scaler: InputScaler
+
+    def __call__(self, points: Array) -> Array:
+        scaled = self.scaler.transform(points)
+        return np.sum([term(*term.model.predict(scaled)) for term in self.terms], axis=0)
+
+    def input_slopes(self, points: Array) -> Array:
+        """Return the slope of the first model's input warp in each variable, at these points."""
+        scaled = self.scaler.transform(points)
+        slopes = np.broadcast_to(self.terms[0].model.input_warp.slopes(scaled), scaled.shape)
+        return slopes[:, : points.shape[1]]
+
+    def with_gradients(self, points: Array) -> tuple[Array, Array]:
+        scaled, total, gradients = self.scaler.transform(points), np.zeros(1), np.zeros(1)
+        for term in self.terms:
+            mean, sd, chain = term.model.differentiate(scaled)
+            cost, by_mean, by_sd = term.cost(mean, sd)
+            total, gradients = total + cost, gradients + chain(by_mean, by_sd)
+        return total, self.scaler.per_variable(gradients)
+
+
+def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: Generator) -> Array:
+    """Return feasible points, the lowest score first.
+
+    Random points from all over the region and from near the anchors are screened, and the best of
+    them start a local descent.
+    """
+    if region.listed:
+        return pool[np.argsort(score(pool), kind="stable")]
+    n, half = tuning.BATCH.n_screened, tuning.BATCH.n_starts // 2
+    far = pool[rng.integers(len(pool), size=n)]
+    anchors = anchors if len(anchors) else far
+    near = region.neighbours(anchors[np.arange(n) % len(anchors)], rng)
+    points = np.vstack([far, near])
+    values = score(points)
+    order = np.argsort(values)
+    is_far = order < n
+    starts = points[np.append(order[is_far][:half], order[~is_far][:half])]
+    found = _frank_wolfe(score, region, starts) if region.can_step else starts
+    if not region.convex:
+        settled = region.repair(found[0])
+        found = starts if settled is None else np.vstack([settled, starts])
+        found = _local_moves(score, region, found, rng)
+    return np.vstack([found, points])[np.argsort(np.append(score(found), values), kind="stable")]
+
+
+def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
+    """Step towards vertices in a trust region, which grows along a direction that is kept."""
+    values, gradients = score.with_gradients(points)
+    reach, last = np.full(points.shape, tuning.BATCH.first_reach), np.zeros(points.shape)
+    for _ in range(tuning.BATCH.n_steps):
+        tried = region.step(points, gradients, np.minimum(reach / score.input_slopes(points), 1))
+        new_values, new_gradients = score.with_gradients(tried)
+        better = (new_values < values)[:, None]
+        move = tried - points
+        turn = move * last
+        reach = np.minimum(reach * np.where(better, 1 + 0.5 * np.sign(turn), 0.4), 1)
+        points, last = np.where(better, tried, points), move * better
+        gradients = np.where(better, new_gradients, gradients)
+        values = np.minimum(values, new_values)
+    return points[np.argsort(values)]
+
+
+def _local_moves(score: Score, region: Region, points: Array, rng: Generator) -> Array:
+    """Try neighbours of the best few, and return all that were tried."""
+    values = score(points)
+    for _ in range(tuning.BATCH.move_rounds):
+        best = np.unique(values, return_index=True)[1][:3]
+        moved = region.neighbours(points[best[np.arange(tuning.BATCH.n_moves) % best.size]], rng)
+        points, values = np.vstack([points, moved]), np.append(values, score(moved))
+    return points[np.argsort(values)[: tuning.BATCH.n_moves]]

@@ -1,0 +1,192 @@
+"""The models' inputs: each trial's scaled coordinates, and when it was run."""
+
+import datetime
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.search import tuning
+from banditfw.search.gp.baseline import Times
+from banditfw.search.gp.fit import Coordinates
+from banditfw.search.gp.warps import InputWarp
+from banditfw.search.problem.problem import Problem
+from banditfw.search.space.variables import Choice, Variable, log_share
+from banditfw.search.trials import TrialRecord
+
+# The rows of covariates for the current setting and for today, after the trials' own.
+CURRENT, NOW = -2, -1
+_DAY = datetime.timedelta(days=1)
+
+
+class Covariate(NamedTuple):
+    """A coordinate that the rows recorded, but that a trial does not choose."""
+
+    values: Array  # in each row, and then in `CURRENT` and `NOW`
+    unordered: bool = False
+    log_share: float = 0.0
+    offset: float = 0.0
+
+
+class InputScaler:
+    """Maps each range to [0, 1], and appends the covariates.
+
+    Those are the context, any variable that has since been dropped, and the rows' order under
+    drift. Predictions hold them at their present values, so their effects are not credited to the
+    variables.
+    """
+
+    def __init__(
+        self, problem: Problem, rows: list[TrialRecord], points: Array, context: Mapping[str, Any]
+    ) -> None:
+        ranges, self._variables = problem.layout.ranges, problem.context_variables
+        self._lower, self.unordered = ranges.lower, ranges.unordered
+        # A variable that is pinned has no range of its own, but earlier rows may have varied it.
+        spread = abs(points - ranges.lower).max(axis=0, initial=0)
+        self.width = np.where((ranges.upper == ranges.lower) & (spread > 0), spread, ranges.width)
+        settings = [*(row.setting for row in rows), context, context]
+        covariates = [_context(name, x, settings) for name, x in self._variables.items()]
+        covariates += _dropped_variables(problem, rows)
+        if problem.assumed.drifting:
+            span = 2 ** math.ceil(math.log2(max(len(rows), 32)))
+            covariates.append(Covariate(np.r_[: len(rows) + 1, len(rows)] / span))
+        self.has_covariates = bool(covariates)
+        self._context = np.array([x.values for x in covariates]).T
+        self.coordinates = _coordinates(problem, self.width, covariates)
+
+    def transform(self, points: Array, rows: Any = None) -> Array:
+        """Scale points, in the context of these rows or else in the present one."""
+        scaled = (points - self._lower) / self.width
+        if not self.has_covariates:
+            return scaled
+        return np.hstack(
+            [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
+        )
+
+    def inverse(self, scaled: Array) -> Array:
+        return self._lower + scaled[:, : self.width.size] * self.width
+
+    def in_contexts(self, points: Array, contexts: Sequence[Mapping[str, Any]]) -> Array:
+        """Scale points, each in a context of its own."""
+        scaled = self.transform(points)
+        for j, (name, variable) in enumerate(self._variables.items(), self.width.size):
+            scaled[:, j] = _context(name, variable, contexts).values
+        return scaled
+
+    def gaps(self, point: Array, row: int, other: Array) -> tuple[float, float]:
+        """Return how far a row lies from another point, and its context from the present one.
+
+        Each is the largest share of a range, in the logarithm where that may be the scale.
+        """
+        unordered, given, options = self.coordinates
+        input_warp = InputWarp(np.where(given > 0, given, options.max(axis=0, initial=0)))
+        a, b = input_warp(self.transform(np.array([point, other]), [row, NOW]))
+        gaps, d = np.where(unordered, a != b, abs(a - b)), self.width.size
+        return gaps[:d].max(), gaps[d : d + len(self._variables)].max(initial=0)
+
+    def per_variable(self, gradients: Array) -> Array:
+        return gradients[:, : self.width.size] / self.width
+
+
+def _coordinates(problem: Problem, width: Array, covariates: list[Covariate]) -> Coordinates:
+    ranges = problem.layout.ranges
+    unordered = np.append(ranges.unordered, [x.unordered for x in covariates]) > 0
+    shares = np.append(ranges.log_share, [x.log_share for x in covariates])
+    offsets = np.append(ranges.lower / width, [x.offset for x in covariates])
+    amounts = np.append(problem.layout.amounts, [False] * len(covariates)) * (shares < 1)
+    undecided = (shares > 0) & (shares < 1)
+    groups = (
+        np.diag(undecided)[undecided]
+        if undecided.sum() <= tuning.GP.max_single_warps
+        else undecided[None]
+    )
+    options = np.vstack([tuning.GP.amount_offset * amounts, groups * offsets])
+    return Coordinates(unordered, (shares == 1) * offsets, options[options.any(axis=1)])
+
+
+def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Covariate:
+    """A run that failed may lack its context, and so may the present. The middle stands in."""
+    (lower, upper, *_), encode = variable._grid, variable._encode
+    middle, width = (lower + upper) / 2, upper - lower or 1.0
+    values = np.array([encode(name, x[name]) if name in x else middle for x in settings])
+    return Covariate(
+        (values - lower) / width, isinstance(variable, Choice), log_share(variable), lower / width
+    )
+
+
+def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[Covariate]:
+    for name, held in problem.retired.held.items():
+        settings = [*(row.setting for row in rows), problem.options.x0 or {}, {}]
+        variable = problem.retired.variables[name]
+        encode = variable._encode
+        values = np.array([encode(name, setting.get(name, held)) for setting in settings])
+        if width := np.ptp(values):
+            yield Covariate((values - values.min()) / width, isinstance(variable, Choice))
+
+
+def in_order(rows: Sequence[TrialRecord], drifting: bool) -> tuple[list[TrialRecord], Times]:
+    """Sort rows by time, and return their times. Those without one come first.
+
+    The order in which past results were entered counts only under drift, since people sort sheets
+    by result.
+    """
+    days = np.array([day_of(row.date) if row.date else math.nan for row in rows])
+    order_of_batch = _batch_order(rows, drifting)
+    if is_dated := bool(np.isfinite(days).any()):
+        time = np.where(np.isnan(days), _estimated_days(order_of_batch, days), days)
+    else:
+        time = order_of_batch
+    asked = {row.batch for row in rows if row.asked is not None} - {None}
+    past = np.array([row.asked is None and row.batch not in asked for row in rows], float)
+    # The order in which dated history was entered must not matter, even within a day.
+    ties = [
+        np.nansum([*row.outcomes.values()]) if row.date and row.asked is None else 0.0
+        for row in rows
+    ]
+    order = np.lexsort([np.array(ties), np.nan_to_num(time, nan=-math.inf)])
+    rows, codes = [rows[k] for k in order.tolist()], dict[Hashable, int]()
+    batches = np.array([codes.setdefault(batch_of(row), len(codes)) for row in rows], float)
+    day = np.floor(time[order]) if is_dated else np.full(len(rows), math.nan)
+    return rows, Times.of(batches, time[order], day, past[order])
+
+
+def day_of(date: datetime.datetime) -> float:
+    return (date - datetime.datetime.min) / _DAY
+
+
+def batch_of(row: TrialRecord) -> Hashable:
+    """The day on which a trial was run says more than the call that asked for it."""
+    if row.date and (row.asked is not None or row.batch is None):
+        return row.date.date()
+    return ("alone", row.id) if row.batch is None else row.batch
+
+
+def _batch_order(rows: Sequence[TrialRecord], drifting: bool) -> Array:
+    """Rank the batches. Numbered past ones keep their own order, at the place of their entry."""
+    places: dict[Hashable, tuple[int, int, float]] = {}
+    keys, n_asked = [], 0
+    for row in rows:
+        keys.append(key := row.id + 0.5 if row.batch is None else row.batch)
+        if key in places:
+            continue
+        if row.asked is not None:
+            n_asked += 1
+            places[key] = n_asked, 0, 0
+        elif isinstance(key, int) or drifting:
+            places[key] = n_asked, 1, key if isinstance(key, int) else row.id
+    ranks = {key: rank for rank, key in enumerate(sorted(places, key=places.__getitem__))}
+    return np.array([ranks.get(key, math.nan) for key in keys], float)
+
+
+def _estimated_days(order_of_batch: Array, days: Array) -> Array:
+    """Place undated batches between the dated ones, or beyond them at the usual interval."""
+    known, both = np.unique(np.floor(days[np.isfinite(days)])), np.isfinite(order_of_batch + days)
+    gap = float(np.median(np.diff(known))) if known.size > 1 else 1.0
+    anchors, first = np.unique(order_of_batch[both], return_index=True)
+    dates = days[both][first]
+    if not anchors.size:
+        anchors, dates = np.array([-1.0]), known[-1:]
+    beyond = order_of_batch - np.clip(order_of_batch, anchors[0], anchors[-1])
+    return np.interp(order_of_batch, anchors, dates) + gap * beyond

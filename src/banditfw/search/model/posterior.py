@@ -1,0 +1,338 @@
+"""The posterior given the trials: a model of each outcome, and one of failure."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditfw._core.checks import MAX_VALUE
+from banditfw._core.messages import nearest, quoted
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search import tuning
+from banditfw.search.gp.baseline import Times
+from banditfw.search.gp.ensemble import Ensemble
+from banditfw.search.gp.fit import Observations
+from banditfw.search.gp.outliers import common_value, could_be_outliers
+from banditfw.search.gp.process import Surrogate
+from banditfw.search.local.schedule import alike
+from banditfw.search.model.inputs import InputScaler, in_order
+from banditfw.search.model.outputs import Feasibility, FormulaModel, GoalModels
+from banditfw.search.penalties import are_penalties
+from banditfw.search.problem.goals import Goal
+from banditfw.search.problem.problem import Problem
+from banditfw.search.space.region import Region
+from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
+
+MIN_ROWS = 3  # fewer say next to nothing about the spread
+_BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
+
+
+class Posterior:
+    """Its rows are in the order of time, and its predictions are for one `context`.
+
+    `memo` keeps fitted hyperparameters from one table to the next.
+
+    Attributes:
+        points: Each row's setting. Replicates have equal points, so they can be compared with `==`.
+        told: The rows that succeeded: they neither failed nor gave a penalty value.
+        matches_dropped: The rows that had each dropped variable at the value where it now stays.
+    """
+
+    def __init__(
+        self, problem: Problem, trials: Trials, context: Mapping[str, Any], memo: dict[Any, Any]
+    ) -> None:
+        self._problem, self._memo, self.context = problem, memo, context
+        self.layout, self.outcomes = problem.layout, problem.outcomes
+        run = _kept([row for row in trials.rows.values() if row.was_run], problem)
+        self.rows, self.times = in_order(run, problem.assumed.drifting)
+        self.points = _settings_of(self.rows, problem)
+        self.scaler = InputScaler(problem, self.rows, self.points, context)
+        self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
+        self.matches_dropped: Mask = np.array(
+            [problem.matches_dropped(row.setting) for row in self.rows], bool
+        )
+        self._columns: dict[str, Array] = {}
+        self.is_penalty: Mask = np.zeros(len(self.rows), bool)
+        for goal in self.outcomes.modelled_goals:
+            self.is_penalty |= are_penalties(goal.sign * self._column(goal.outcome), self.points)
+        self.told: Mask = np.array([r.status == "told" for r in self.rows], bool) & ~self.is_penalty
+        self._models: dict[str, Ensemble] = {}
+
+    def told_within(self, region: Region) -> Mask:
+        asked = np.array([row.made is None for row in self.rows], bool)
+        return self.told & region.contains(self.points, asked & ~self.before_amendment)
+
+    def readings(self, outcome: str) -> Array:
+        return np.where(self.told, self._column(outcome), math.nan)
+
+    def is_deterministic(self, outcome: str) -> bool:
+        """Tell whether it follows from the variables alone, and so needs no model."""
+        return self.outcomes.formulas.is_exact(outcome)
+
+    def can_predict(self, outcome: str) -> bool:
+        n_readings = np.isfinite(self.readings(outcome)).sum()
+        return self.is_deterministic(outcome) or bool(n_readings >= MIN_ROWS)
+
+    def require_rows(self, outcome: str) -> None:
+        if not self.can_predict(outcome):
+            raise ValueError(f"a prediction takes at least {MIN_ROWS} results")
+
+    @cached_property
+    def predictable(self) -> list[str]:
+        """The goals' outcomes come first."""
+        told = (name for row in self.rows for name in row.outcomes)
+        names = [*(goal.outcome for goal in self.outcomes.goals), *told, *self.outcomes.formulas]
+        return list(filter(self.can_predict, dict.fromkeys(names)))
+
+    @cached_property
+    def known_goals(self) -> list[Goal]:
+        """Those that have readings enough to guide a search."""
+        return [goal for goal in self.outcomes.goals if self.can_predict(goal.outcome)]
+
+    @cached_property
+    def modelled(self) -> list[str]:
+        """The goals' outcomes that need a model, and have readings enough for one."""
+        names = [self.outcomes.primary, *(goal.outcome for goal in self.outcomes.modelled_goals)]
+        return list(filter(self.can_predict, dict.fromkeys(names)))
+
+    def untold_goals(self) -> list[str]:
+        """Say of each goal without a reading what it lacks."""
+        sentences = []
+        for name in (goal.outcome for goal in self.outcomes.modelled_goals):
+            parts = [*self.outcomes.formulas.inputs(name), name]
+            if lacking := [x for x in parts if np.isnan(self.readings(x)).all()]:
+                role = "is a goal" if lacking[0] == name else f"is part of the goal {quoted(name)}"
+                sentences.append(f"{quoted(lacking[0])} {role}, but was never told")
+        return sentences
+
+    def suspect(self, *outcomes: str) -> Mask:
+        """Mark the rows whose reading of any of these outcomes is classified as an outlier."""
+        found = np.zeros(len(self.rows), bool)
+        for name in outcomes:
+            if (read := np.isfinite(self.readings(name))).any() and not self.is_deterministic(name):
+                found[read] |= self.model(name).most_probable.outliers
+        return found
+
+    def successes(self, goal: Goal) -> Mask:
+        """Where most readings are equal, as with yields of 0, the rows that did better."""
+        losses = goal.losses(self.readings(goal.outcome))
+        read = losses[~np.isnan(losses)]
+        common = (
+            common_value(read) if read.size and not self.is_deterministic(goal.outcome) else None
+        )
+        return losses < (-math.inf if common is None else common)
+
+    @cached_property
+    def repeats_differ(self) -> bool | None:
+        """Whether some point gave two different readings; None if none was read twice."""
+        first: dict[tuple[str, bytes], float] = {}
+        same = []
+        # A finite difference of the local rules may be shorter than any rounding, and is no repeat.
+        is_probe = np.array([bool(row.slot and row.slot.batch) for row in self.rows], bool)
+        for name in self.outcomes.essential:
+            readings = self.readings(name)
+            for k in np.flatnonzero(np.isfinite(readings) & self.matches_dropped & ~is_probe):
+                if (key := (name, self.points[k].tobytes())) in first:
+                    same.append(alike(first[key], readings[k]))
+                else:
+                    first[key] = readings[k]
+        return not all(same) if same else None
+
+    @cached_property
+    def seems_exact(self) -> bool:
+        """Whether all repeats agreed, and the values are too varied for that to be luck."""
+        if self.repeats_differ is not False or self.scaler.has_covariates:
+            return False
+        n_settings = len(np.unique(self.points[self.told], axis=0))
+        n_values = np.unique(self.readings(self.outcomes.primary)[self.told]).size
+        return n_values >= max(tuning.INFERENCE.varied_share * n_settings, MIN_ROWS)
+
+    @property
+    def exact(self) -> bool:
+        return self._problem.assumed.noise == 0 and not self.scaler.has_covariates
+
+    def exact_values(self, points: Array, outcome: str) -> Array:
+        """Return what a formula gives, or what was read if readings are exact; otherwise NaN."""
+        if self.is_deterministic(outcome):
+            return self.outcomes.formulas.at(outcome, points)
+        return self.read_at(points, outcome) if self.exact else np.full(len(points), math.nan)
+
+    def read_at(self, points: Array, outcome: str) -> Array:
+        """Return the latest reading at each point, or NaN."""
+        read = np.isfinite(readings := self.readings(outcome))
+        latest = dict(zip(map(np.ndarray.tobytes, self.points[read]), readings[read], strict=True))
+        return np.array([latest.get(x.tobytes(), math.nan) for x in self._as_rows(points)])
+
+    def count_at(self, points: Array, rows: Mask) -> Array:
+        """Return how many of these rows were run at each point."""
+        counts = Counter(point.tobytes() for point in self.points[rows])
+        return np.array([counts[point.tobytes()] for point in self._as_rows(points)], float)
+
+    def _as_rows(self, points: Array) -> Array:
+        """Replace each point that is the same setting as some row by the point of that row."""
+        both = np.vstack([self.points, points])
+        return both[self.layout.ranges.first_of_same(both)[len(self.points) :]]
+
+    def model(self, outcome: str) -> Ensemble:
+        """Return the model of an outcome. That of a goal to maximise has the opposite sign."""
+        if outcome not in self._models:
+            values = self.readings(outcome)
+            if np.isnan(values).all():
+                known = {*self.outcomes.formulas, *(x for row in self.rows for x in row.outcomes)}
+                is_named = outcome in (*known, *self.outcomes.essential)
+                hint = f": {nearest(outcome, sorted(known))}" if known and not is_named else ""
+                raise ValueError(f"no {quoted(outcome)} has been told yet{hint}")
+            is_declared = (outcome,) == self.outcomes.essential or self.exact
+            noise = self._problem.assumed.noise if is_declared else None
+            readings = self._readings(self.outcomes.sign(outcome) * values, noise)
+            self._models[outcome] = Ensemble(readings, self._memo.setdefault(outcome, {}))
+        return self._models[outcome]
+
+    def without_outliers(self, outcome: str, rows: Indices) -> Surrogate:
+        """Return the most probable surrogate in which these rows may not be outliers."""
+        readings, read = self.model(outcome).readings, np.isfinite(self.readings(outcome))
+        readings = readings._replace(
+            eligible=readings.eligible & ~np.isin(np.flatnonzero(read), rows)
+        )
+        return Ensemble(readings, self._memo.setdefault((outcome, "trusting"), {})).most_probable
+
+    def goal_models(self, surrogates: Mapping[str, Surrogate] | None = None) -> GoalModels:
+        """Return the known goals' models: these surrogates, or else the most probable ones."""
+
+        def surrogate(goal: Goal) -> Surrogate | FormulaModel:
+            if self.is_deterministic(goal.outcome):
+                function = functools.partial(self.outcomes.formulas.at, goal.outcome)
+                return FormulaModel.of(function, goal.sign, self.layout, self.scaler)
+            return (
+                surrogates[goal.outcome] if surrogates else self.model(goal.outcome).most_probable
+            )
+
+        goals = self.known_goals or self.outcomes.goals
+        return GoalModels.of(list(map(surrogate, goals)), goals)
+
+    @cached_property
+    def limits(self) -> list[Feasibility]:
+        """The probability of meeting each limit whose outcome has been measured."""
+        feasibilities = []
+        for _, outcome, least, most in self.outcomes.limits:
+            readings = self.readings(outcome)
+            if np.isnan(readings).all():
+                continue
+            if not np.nansum(readings % 1):
+                least, most = -_count_bound(-least), _count_bound(most)
+            ends = sorted(self.outcomes.sign(outcome) * end for end in (least, most))
+            feasibilities.append(Feasibility(self.model(outcome).most_probable, *ends))
+        return feasibilities
+
+    @cached_property
+    def succeeding(self) -> list[Feasibility]:
+        """The probability that a run succeeds, from a process that is fitted to 0 and 1."""
+        if self.told.all():
+            return self.measurable
+        return [self._probability_of_none(np.where(self.told, 0.0, 1.0), None), *self.measurable]
+
+    @cached_property
+    def measurable(self) -> list[Feasibility]:
+        """The probability that a run gives each goal, where the setting predicts that."""
+        feasibilities = []
+        for name in self.modelled:
+            missing = _missing(np.isfinite(self.readings(name)), self._is_trial, self.times.batch)
+            if np.nansum(missing) >= MIN_ROWS:
+                feasibilities.append(self._probability_of_none(missing, (name, "gaps")))
+        return [
+            x for x in feasibilities if x.model.unexplained() < tuning.INFERENCE.predictable_gaps
+        ]
+
+    @cached_property
+    def incomplete(self) -> Mask:
+        """The told rows that lack a goal."""
+        return self.told & np.isnan([*map(self.readings, self.modelled)]).any(axis=0)
+
+    @property
+    def unanswered(self) -> Mask:
+        """The runs that failed, and the trials of the present problem that lack a goal."""
+        return ~self.told | (self.incomplete & self._is_trial & ~self.before_amendment)
+
+    @cached_property
+    def _is_trial(self) -> Mask:
+        return self.told & np.array([row.asked is not None for row in self.rows], bool)
+
+    @property
+    def feasibilities(self) -> list[Feasibility]:
+        """All that a setting must meet to be of use: the limits, and success."""
+        return self.limits + self.succeeding
+
+    def _probability_of_none(self, events: Array, key: Any) -> Feasibility:
+        readings = self._readings(events, None)
+        plain = readings._replace(times=Times.unknown(readings.values.size))
+        return Feasibility(
+            Ensemble(plain, self._memo.setdefault(key, {})).most_probable, -math.inf, 0.5
+        )
+
+    def _column(self, outcome: str) -> Array:
+        if outcome not in self._columns:
+            self._columns[outcome] = column_of(self.outcomes, outcome, self.rows)
+        return self._columns[outcome]
+
+    def _readings(self, values: Array, noise: float | None) -> Observations:
+        """Values that are exact, or that repeat exactly, have no baseline and no outliers."""
+        rows, scaler = np.flatnonzero(~np.isnan(values)), self.scaler
+        values, times = np.clip(values[rows], -MAX_VALUE, MAX_VALUE), self.times.take(rows)
+        eligible = could_be_outliers(self.points[rows], values)
+        if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
+            times, eligible = Times.unknown(rows.size), eligible & False
+        points = scaler.transform(self.points[rows], rows)
+        return Observations(points, values, times, eligible, scaler.coordinates, noise)
+
+
+def _kept(rows: list[TrialRecord], problem: Problem) -> list[TrialRecord]:
+    """Return the best rows and the latest, if there are more than the model takes."""
+    if len(rows) <= MAX_ROWS:
+        return rows
+    priority, goals = np.arange(len(rows)), problem.outcomes.goals
+    for goal in goals:
+        losses = goal.losses(column_of(problem.outcomes, goal.outcome, rows))
+        priority[np.argsort(losses)[: _BEST_KEPT // len(goals)]] += len(rows)
+    return [rows[k] for k in np.sort(np.argsort(priority)[-MAX_ROWS:])]
+
+
+def _count_bound(most: float) -> float:
+    """Move a whole bound on a count out by a half, as a continuity correction."""
+    # The second is a strict bound.
+    is_whole = most % 1 == 0 or math.nextafter(most, math.inf) % 1 == 0
+    return math.floor(most) + 0.5 if is_whole else most
+
+
+def stacked(rows: list[TrialRecord], problem: Problem) -> Array:
+    return np.array([row.point for row in rows]).reshape(-1, len(problem.layout.names))
+
+
+def _missing(is_read: Mask, is_trial: Mask, batches: Array) -> Array:
+    """Return 1 for a trial that lacks a reading of one outcome, 0 if it has one, or else NaN.
+
+    Before the first batch with a reading, none was asked for. After the last such batch they may
+    only be late, unless earlier trials lacked one too. Rows are in the order of time.
+    """
+    missing = np.where(is_trial, ~is_read, math.nan)
+    if not (rows := np.flatnonzero(np.isin(batches, batches[is_read & is_trial]))).size:
+        return missing * math.nan
+    missing[: rows[0]] = math.nan
+    if not np.nansum(missing[: rows[-1] + 1]):
+        missing[rows[-1] + 1 :] = math.nan
+    return missing
+
+
+def _settings_of(rows: list[TrialRecord], problem: Problem) -> Array:
+    """Return the rows' points. Those that are the same setting become equal, bit for bit.
+
+    The current setting stands for its like, and otherwise a feasible point where there is one.
+    """
+    current = [] if problem.current is None else [problem.current]
+    points, ranges = np.vstack([*current, stacked(rows, problem)]) + 0.0, problem.layout.ranges
+    order = np.argsort(~ranges.contains(points), kind="stable")
+    points[order] = points[order[ranges.first_of_same(points[order])]]
+    return points[len(current) :]

@@ -1,0 +1,249 @@
+"""A search's outcomes, measured or given by formulas, and the results that callers tell."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from banditfw._core import checks
+from banditfw._core.messages import ALIKE, keyword, listing, misspelt, nearest, quoted, warn
+from banditfw._core.types import Array
+from banditfw.search.problem.formulas import Formulas
+from banditfw.search.problem.goals import VALUE, Goal, Limit, read_goals, read_limits
+from banditfw.search.problem.options import Options
+from banditfw.search.space.arithmetic import name_tokens
+from banditfw.search.space.constraints import Constraint
+from banditfw.search.space.layout import Layout, Setting
+from banditfw.search.space.variables import Choice, Variable
+
+_AGREEMENT = 0.01  # the share by which a told figure may differ from its formula's, as if rounded
+
+
+class Outcomes:
+    """The goals, the limits and the formulas of a problem, checked against each other.
+
+    Attributes:
+        limits: Those that a model has to judge.
+        constraints: The other limits, on exact formulas, which no trial breaks.
+        essential: The measured outcomes that the goals need. A run without any has failed.
+        measured: Those first, and then the others that are known from the start.
+        limited: Those that only the limits need.
+        primary: The first outcome that is modelled: that of a goal, if any goal needs a model.
+    """
+
+    def __init__(self, options: Options, layout: Layout) -> None:
+        self._layout, self.goals = layout, read_goals(options.goals, options.maximize)
+        for name in [*options.formulas, *options.outcomes]:
+            self.check_name(name)
+        self.formulas = formulas = Formulas(options.formulas, layout)
+        limits = read_limits(options.limits)
+        stated = [*options.outcomes, *(x.outcome for x in self.goals), *(x.outcome for x in limits)]
+        self._check_inputs(stated)
+        self._check_goals(stated)
+        _check_interval_names(stated)
+        self._check_limits(limits, options.outcomes)
+        self.limits = tuple(x for x in limits if not formulas.is_exact(x.outcome))
+        self.constraints = self.as_constraints(x for x in limits if x not in self.limits)
+        wanted = self._measured_for(goal.outcome for goal in self.goals)
+        self.measured = self._measured_for([*wanted, *stated, *formulas])
+        self.essential = wanted or self.measured
+        self.limited = [x for x in self._measured_for(x.outcome for x in limits) if x not in wanted]
+        if not self.measured:
+            advice = f"name what a trial measures in a goal or in {keyword('limits')}"
+            raise ValueError(f"every goal is known without a trial: {advice}")
+        if len(self.essential) > 1 and not isinstance(options.noise, str | None) and options.noise:
+            raise ValueError(f"one number cannot be the {keyword('noise')} of several outcomes")
+        self.modelled_goals = [x for x in self.goals if not formulas.is_exact(x.outcome)]
+        self.primary = self.modelled_goals[0].outcome if self.modelled_goals else self.measured[0]
+
+    @property
+    def has_plain_goal(self) -> bool:
+        """Whether all that is wanted is the least or the most of one modelled outcome."""
+        return [*self.goals] == self.modelled_goals[:1] and self.goals[0].target is None
+
+    def sign(self, outcome: str) -> float:
+        """Return the factor that makes low values of an outcome the good ones."""
+        return next((goal.sign for goal in self.goals if goal.outcome == outcome), 1.0)
+
+    def as_constraints(self, limits: Iterable[Limit]) -> list[Constraint]:
+        return [self.formulas.bounded(*limit) for limit in limits]
+
+    def check_name(self, name: Any) -> None:
+        checks.instance("an outcome's name", name, str, "a text")
+        if name in self._layout.recorded:
+            raise ValueError(f"{quoted(name)} is a variable, not an outcome")
+        if name in ("ticket", "status"):
+            raise ValueError(f"an outcome cannot be named {name!r}")
+
+    def status_of(self, told: Mapping[str, float]) -> str:
+        is_missing = all(math.isnan(told.get(name, math.nan)) for name in self.essential)
+        return "failed" if is_missing else "told"
+
+    def column(
+        self, name: str, settings: Sequence[Setting], results: Sequence[Mapping[str, float]]
+    ) -> Array:
+        """Return an outcome of some runs, measured or by formula, with NaN where it has none."""
+
+        def given(part: str) -> Array:
+            if (variable := self._layout.recorded.get(part)) is None:
+                return np.array([result.get(part, math.nan) for result in results], float)
+            if not isinstance(variable, Variable):
+                return np.array([x[self._layout.system.place[part]] for x in settings])
+            encode = variable._encode
+            return np.array([encode(part, x[part]) if part in x else math.nan for x in settings])
+
+        return self.formulas.of(name, given) + np.zeros(len(results))
+
+    def _measured_for(self, names: Iterable[str]) -> tuple[str, ...]:
+        inputs = (x for name in names for x in self.formulas.inputs(name))
+        return tuple(dict.fromkeys(x for x in inputs if x not in self._layout.recorded))
+
+    def _check_inputs(self, stated: list[str]) -> None:
+        """A name that is nothing else is a measured outcome, unless it looks misspelt."""
+        layout = self._layout
+        for formula in self.formulas:
+            subject = f"the formula {quoted(formula)} names"
+            for name in self.formulas.inputs(formula):
+                if name in layout.recorded:
+                    if name not in layout.variables and name not in getattr(layout, "context", ()):
+                        raise ValueError(f"{subject} {quoted(name)}, which is no longer a variable")
+                elif name not in stated and (meant := misspelt(name, [*layout.recorded, *stated])):
+                    advice = f"if it is measured, list it in {keyword('outcomes')}"
+                    raise ValueError(f"{subject} {quoted(name)}: is that {quoted(meant)}? {advice}")
+                else:
+                    self.check_name(name)
+
+    def _check_goals(self, stated: list[str]) -> None:
+        variables, unused = self._layout.variables, [x for x in self.formulas if x not in stated]
+        for name, text in ((goal.outcome, goal.text) for goal in self.goals):
+            is_number = name in variables and not isinstance(variables[name], Choice)
+            if is_number or name in self.formulas:
+                continue
+            self._check_named_in(f"goal {quoted(text)}", name)
+            words = {token.text for token in name_tokens(name)}
+            known = {*variables, *self.formulas}
+            if (words & known and set(name) & set("+*/^")) or (
+                len(words) > 1 and words <= known and "-" in name
+            ):
+                advice = f"give the arithmetic a name in {keyword('formulas')}"
+                raise ValueError(f"goal {quoted(text)}: {advice}")
+            if meant := misspelt(name, unused) or misspelt(name, known, 1):
+                warn(f"the goal {quoted(name)} is to be measured: did you mean {quoted(meant)}?")
+
+    def _check_limits(self, limits: Iterable[Limit], listed: Sequence[str]) -> None:
+        known = [VALUE, *listed, *self.formulas, *(goal.outcome for goal in self.goals)]
+        for text, name, least, most in limits:
+            self._check_named_in(f"limit {quoted(text)}", name)
+            if least > most or (least == most and not self.formulas.is_exact(name)):
+                raise ValueError(f"limit {quoted(text)}: it leaves no range for a measured value")
+            if name not in known and misspelt(name, known[1:], ALIKE):
+                hint = nearest(name, known[1:])
+                warn(f"{quoted(name)} has a limit, but is not among {keyword('outcomes')}: {hint}")
+
+    def _check_named_in(self, subject: str, name: str) -> None:
+        try:
+            self.check_name(name)
+        except ValueError as error:
+            raise ValueError(f"{subject}: {error}") from None
+
+
+def _check_interval_names(names: list[str]) -> None:
+    for name in names:
+        if {f"{name} low", f"{name} high"} & {*names}:
+            ends = f"'{name} low' and '{name} high'"
+            raise ValueError(f"{ends} are the ends of an interval: rename them")
+
+
+def is_value_alone(goals: Sequence[Goal]) -> bool:
+    """Tell whether these goals say no more than `maximize` can."""
+    return len(goals) == 1 and goals[0].outcome == VALUE and goals[0].target is None
+
+
+def read_result(outcomes: Outcomes, given: Any, name: str = "value") -> dict[str, float]:
+    """A number that is not finite becomes NaN: it was not measured, or the run failed."""
+    essential = outcomes.essential
+    is_series = hasattr(given, "keys") and any(x in given for x in essential)
+    if not (isinstance(given, Mapping) or is_series):
+        number = checks.real(name, given) if len(essential) == 1 or np.isscalar(given) else 0.0
+        if len(essential) > 1 and math.isfinite(number):
+            wanted = f"give {listing(map(quoted, essential))} by name, in a mapping"
+            raise ValueError(f"several outcomes are wanted: {wanted}")
+        return dict.fromkeys(essential, number if math.isfinite(number) else math.nan)
+    told = {}
+    for key, number in dict(given).items():
+        outcomes.check_name(key)
+        is_blank = number is None and (key,) != essential
+        real = math.nan if is_blank else checks.real(key, number)
+        told[key] = real if math.isfinite(real) else math.nan
+    return told
+
+
+def require_complete(
+    outcomes: Outcomes, told: Mapping[str, float], limited: Collection[str]
+) -> None:
+    """A run that worked must name each outcome with a limit. Of several goals, it may lack some."""
+    essential, advice = outcomes.essential, ""
+    absent, unknown = [x for x in essential if x not in told], told.keys() - {*outcomes.measured}
+    if len(absent) == len(essential):
+        kind = "outcome" if len(absent) == 1 else "outcomes"
+        lacking = f"{listing(map(quoted, absent))}, the {kind} to optimise"
+    elif misspelt_names := [x for x in absent if misspelt(x, unknown - {*outcomes.formulas})]:
+        lacking = quoted(misspelt_names[0])
+    elif (unnamed := [x for x in limited if x not in told]) and outcomes.status_of(told) == "told":
+        lacking = f"{quoted(unnamed[0])}, which has a limit"
+        advice = ". Give NaN where it was not measured"
+    else:
+        return
+    has = f"; it has {', '.join(map(quoted, told))}" if told else ""
+    raise ValueError(f"the result lacks {lacking}{has}{advice}")
+
+
+def measured_part(outcomes: Outcomes, setting: Setting, told: dict[str, float]) -> dict[str, float]:
+    """Leave out what formulas give, once it is seen to agree with them."""
+    formulas = outcomes.formulas
+    if clash := disagreement(outcomes, setting, told):
+        raise ValueError(f"{clash}: leave it out, or change the formula")
+    for name in formulas:
+        *parts, by_formula = (
+            outcomes.column(x, [setting], [told])[0] for x in [*formulas.inputs(name), name]
+        )
+        if math.isnan(by_formula) and not any(map(math.isnan, parts)):
+            problem = "divides by zero or has no finite value at a result"
+            warn(f"the formula {quoted(name)} {problem}, which is kept without it")
+    return {name: number for name, number in told.items() if name not in formulas}
+
+
+def disagreement(outcomes: Outcomes, setting: Setting, told: Mapping[str, float]) -> str | None:
+    """Say where a told figure is not what its formula gives."""
+    for name in (name for name in outcomes.formulas if name in told):
+        by_formula = outcomes.column(name, [setting], [told])[0]
+        if abs(told[name] - by_formula) > _AGREEMENT * abs(by_formula):
+            return f"{quoted(name)} is {told[name]:.6g}, but its formula gives {by_formula:.6g}"
+    return None
+
+
+def read_many(
+    outcomes: Outcomes, y: Any, n: int, limited: Collection[str]
+) -> list[dict[str, float]]:
+    """Take a DataFrame, a mapping to columns, or a sequence of results."""
+    if hasattr(y, "notna"):
+        y = y.astype(object).where(y.notna(), math.nan)
+    if hasattr(y, "columns"):
+        if y.columns.has_duplicates:
+            raise ValueError("y has two columns of one name")
+        is_named = limited or len(outcomes.essential) > 1 or {*y.columns} & {*outcomes.measured}
+        results = y.to_dict("records") if is_named or y.shape[1] != 1 else y.iloc[:, 0].tolist()
+    elif isinstance(y, Mapping):
+        columns = [np.atleast_1d(np.array(column, object)) for column in y.values()]
+        if len({len(column) for column in columns}) > 1:
+            raise ValueError("the columns of y differ in length")
+        results = [dict(zip(y, row, strict=True)) for row in zip(*columns, strict=True)]
+    else:
+        results = list(y) if np.iterable(y) and not isinstance(y, str) else [y]
+    if len(results) != n:
+        raise ValueError(f"X has {n} points, but y has {len(results)} results")
+    read = [read_result(outcomes, result, "y") for result in results]
+    for told in read:
+        require_complete(outcomes, told, limited)
+    return read

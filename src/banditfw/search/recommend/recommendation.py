@@ -1,0 +1,199 @@
+"""Which setting to recommend."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.messages import quoted
+from banditfw._core.types import Array
+from banditfw.search import tuning
+from banditfw.search.current import allowed_current
+from banditfw.search.model.posterior import MIN_ROWS, Posterior
+from banditfw.search.model.prediction import gains
+from banditfw.search.problem.goals import Goal
+from banditfw.search.problem.problem import Problem
+from banditfw.search.recommend.candidates import (
+    candidates,
+    chance_within_limits,
+    seldom_failed,
+)
+from banditfw.search.recommend.front import front_among, joined, shortfalls
+from banditfw.search.space.constraints import Constraint
+from banditfw.search.space.layout import central
+from banditfw.search.strategy import ALL_FAILED, Recommendation
+from banditfw.search.trials import CANDIDATE
+
+
+class _Choice(NamedTuple):
+    best: Array
+    challenger: Array | None  # the best that is not the current setting
+    front: Array | None = None
+
+
+def recommend(
+    problem: Problem,
+    posterior: Posterior,
+    where: Sequence[Constraint],
+    weights: Array | None = None,
+) -> Recommendation:
+    """For one goal, return the candidate with the best confidence bound, or the best exact one.
+
+    For several, return the most balanced one of the front. The current setting stays until another
+    is likely to beat it.
+    """
+    region, noise = problem.layout.region(where), problem.assumed.noise
+    if not posterior.told.any():
+        inside = region.contains(problem.start[None], True)[0]
+        start = problem.start if inside else central(region.pool, problem.layout.ranges)
+        refusal = (
+            ALL_FAILED if posterior.rows else _untold_limit(posterior) or _untold_goal(posterior)
+        )
+        return Recommendation(start, math.nan, noise, refusal)
+    if refusal := _untold_goal(posterior):
+        return Recommendation(problem.start, math.nan, noise, refusal)
+    if not len(points := candidates(problem, posterior, region, is_round=bool(where))):
+        refusal = "no setting has succeeded more often than it failed"
+        return Recommendation(problem.start, math.nan, noise, refusal)
+    chance, chooser = chance_within_limits(posterior, points), _Chooser(problem, posterior, where)
+    if not (safe := chance >= tuning.INFERENCE.confidence).any():
+        limits = " and ".join(quoted(limit.text) for limit in problem.outcomes.limits)
+        refusal = (
+            f"no setting so far has a {tuning.INFERENCE.confidence:.0%} chance to meet {limits}"
+        )
+        choice = _Choice(points[chance.argmax()], None)
+    elif len(problem.outcomes.goals) == 1:
+        choice = chooser.best(points[safe])
+    else:
+        choice = chooser.balanced(points[safe], weights)
+    value, noise = _value_at(posterior, choice.best), _noise(posterior) if noise is None else noise
+    return Recommendation(
+        choice.best, value, noise, _untold_limit(posterior) or refusal, *choice[1:]
+    )
+
+
+class _Chooser:
+    """Favours two incumbents: the current setting, and the one that is being confirmed.
+
+    Without the second, each sheet of confirmation runs would test yet another setting.
+    """
+
+    def __init__(self, problem: Problem, posterior: Posterior, where: Sequence[Constraint]) -> None:
+        self._posterior, self._goals = posterior, problem.outcomes.goals
+        self._current, self._tested = allowed_current(problem, where), None
+        if tested := [row for row in posterior.rows if row.role == CANDIDATE]:
+            point = problem.layout.encode(tested[-1].asked)
+            if problem.layout.region(where).contains(point[None])[0] and self._is_feasible(point):
+                self._tested = None if np.array_equal(point, self._current) else point  # type: ignore[arg-type]
+
+    def best(self, points: Array) -> _Choice:
+        ranked, current = _ranked(self._posterior, self._goals[0], points), self._current
+        if current is None:
+            return _Choice(ranked[0], None)
+        contenders = list(ranked[(ranked != current).any(axis=1)][:1])
+        if contenders and self._tested is not None and not self._beats(contenders[0], self._tested):
+            contenders.insert(0, self._tested)
+        winners = (
+            x for x in contenders if not self._is_feasible(current) or self._beats(x, current)
+        )
+        best = next(winners, None)
+        return (
+            _Choice(current, next(iter(contenders), None)) if best is None else _Choice(best, best)
+        )
+
+    def balanced(self, points: Array, weights: Array | None) -> _Choice:
+        """The current setting is the whole front until another is likely to win in some goal."""
+        front, losses = front_among(self._posterior, points, tuning.INFERENCE.confidence)
+        short, current = shortfalls(losses, weights), self._current
+        if self._tested is not None:
+            short -= tuning.INFERENCE.confirming_bonus * (front == self._tested).all(axis=1)
+        ranked = front[np.argsort(short, kind="stable")]
+        if current is None:
+            return _Choice(ranked[0], None, front)
+        challenger = next((x for x in ranked if (x != current).any()), None)
+        if not self._is_feasible(current) or self._beats(ranked[0], current):
+            return _Choice(ranked[0], challenger, front)
+        if not any(self._beats(x, current) for x in front[losses.argmin(axis=0)]):
+            return _Choice(current, challenger)
+        return _Choice(current, challenger, joined(self._posterior, front, current))
+
+    def _beats(self, new: Array, old: Array) -> bool:
+        """Tell whether `new` is likely better in some goal, with Bonferroni's correction."""
+        chances = (np.mean(gains(self._posterior, goal, old, new) > 0) for goal in self._goals)
+        return any(
+            chance >= 1 - (1 - tuning.INFERENCE.confidence) / len(self._goals) for chance in chances
+        )
+
+    def _is_feasible(self, point: Array) -> bool:
+        is_safe = (
+            chance_within_limits(self._posterior, point[None])[0] >= tuning.INFERENCE.confidence
+        )
+        return bool(is_safe and seldom_failed(self._posterior, point[None])[0])
+
+
+def _ranked(posterior: Posterior, goal: Goal, points: Array) -> Array:
+    """Sort by the confidence bound. Where successes are rare, settings that had none come last."""
+    rows = posterior.told, posterior.successes(goal)
+    ran, won = (posterior.count_at(points, marked) for marked in rows)
+    never_succeeded = (ran > 0) & (won == 0) & won.any()
+    return points[np.lexsort([_cautious_losses(posterior, goal, points), never_succeeded])]
+
+
+def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
+    """The distance from a target is taken by its root mean square."""
+    is_read = posterior.seems_exact and not posterior.is_deterministic(goal.outcome)
+    known = (posterior.read_at if is_read else posterior.exact_values)(points, goal.outcome)
+    if posterior.is_deterministic(goal.outcome) or not np.isnan(known).any():
+        return goal.losses(known)
+    model = posterior.model(goal.outcome)
+    if goal.target is None:
+        mean, sd = model.compare(posterior.scaler.transform(points))
+        return np.where(
+            np.isnan(known),
+            mean + tuning.INFERENCE.caution * sd,
+            model.output_warp(goal.sign * known),
+        )
+    mean, sd = model.predict(posterior.scaler.transform(points))
+    ends = model.output_warp.inverse(
+        np.array([mean - tuning.INFERENCE.caution * sd, mean + tuning.INFERENCE.caution * sd])
+    )
+    return np.where(np.isnan(known), np.hypot(*goal.losses(ends)) / 2**0.5, goal.losses(known))
+
+
+def _value_at(posterior: Posterior, point: Array) -> float:
+    """Return the mean of the first goal's readings there, without outliers."""
+    outcome = posterior.outcomes.goals[0].outcome
+    readings, there = posterior.readings(outcome), (posterior.points == point).all(axis=1)
+    found = readings[
+        there & posterior.matches_dropped & np.isfinite(readings) & ~posterior.suspect(outcome)
+    ]
+    return float(found.mean()) if found.size else math.nan
+
+
+def _noise(posterior: Posterior) -> float | None:
+    """Return the noise at the best reading of the primary outcome."""
+    goal = [*posterior.outcomes.modelled_goals, Goal(posterior.outcomes.primary)][0]
+    if not posterior.can_predict(goal.outcome):
+        return None
+    readings = posterior.readings(goal.outcome)[~posterior.suspect(goal.outcome)]
+    best = readings[np.nanargmin(goal.losses(readings))]
+    return posterior.model(goal.outcome).most_probable.noise_near(goal.sign * best)
+
+
+def _untold_goal(posterior: Posterior) -> str | None:
+    """Say what a goal lacks. One goal can go by a single reading, but a front cannot."""
+    goals, is_front = posterior.outcomes.modelled_goals, len(posterior.outcomes.goals) > 1
+    if not posterior.rows:
+        return "no result has been told" if is_front else None
+    if untold := posterior.untold_goals():
+        return untold[0]
+    if is_front and (few := [x.outcome for x in goals if not posterior.can_predict(x.outcome)]):
+        return f"a front takes at least {MIN_ROWS} results of {quoted(few[0])}"
+    return None
+
+
+def _untold_limit(posterior: Posterior) -> str | None:
+    limited = (limit.outcome for limit in posterior.outcomes.limits)
+    untold = (name for name in limited if np.isnan(posterior.readings(name)).all())
+    return next((f"{quoted(name)} has a limit, but was never told" for name in untold), None)

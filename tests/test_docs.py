@@ -22,6 +22,17 @@ def git(*arguments):
     return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
 
 
+def test_the_map_of_the_code_names_only_what_exists():
+    text, package = (ROOT / "docs/code.md").read_text(), ROOT / "src/banditfw"
+    files = [file for top in (package, ROOT / "tests") for file in top.rglob("*.py*")]
+    files += [*(ROOT / "benchmarks").glob("*.py")]
+    source = "".join(file.read_text() for file in package.rglob("*.py"))
+    for name in re.findall(r"`([\w/]+\.pyi?)`", text):
+        assert any(file.match(name) for file in files), name
+    for name in re.findall(r"`@?([A-Z][a-z]\w+|_?[a-z]+_\w+|_[a-z]+)`", text):
+        assert re.search(rf"\b{name}\b", source), name
+
+
 def words(line):
     """A sheet's last column differs from study to study, and the release's sheets had none."""
     return re.sub(r",(study|[\w-]+#[a-z]{8})$", "", line).split()

@@ -15,7 +15,9 @@ def after_three_failures(success, failures):
     optimizer = bfw.Optimizer(LINE, maximize=True, seed=0)
     others = np.linspace(0, 1, 12)
     settings = [success, *failures, *others]
-    optimizer.add(pd.DataFrame({"a": settings}), [1.6, *[np.nan] * 3, *(1 - (others - 0.5) ** 2)])
+    optimizer.add(
+        pd.DataFrame({"a": settings}), [1, *[np.nan] * 3, *(1 - 4 * (others - success) ** 2)]
+    )
     return optimizer.recommend()["a"]
 
 

@@ -48,10 +48,10 @@ def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
         )
         assert np.ptp(points[:, j]) == (30 if j == 0 else 100)
         assert_allclose(values.mean, 20 * np.log1p(points / 20) @ WORTH, atol=4)
-    margins = why.margins(Goal("value"))
+    margins = why.marginal_gains(Goal("value"))
     assert [margin.variable for margin in margins] == list(np.argsort(-slopes))
     assert_allclose([margin.added.mean for margin in margins], np.sort(slopes)[::-1], atol=0.12)
-    assert list(why.bounds()) == [(0, "upper")]
+    assert list(why.active_bounds()) == [(0, "upper")]
     assert Diagnosis(optimizer._campaign.posterior(), "value").validation(0.95).explained > 0.99
 
 
@@ -84,7 +84,7 @@ def test_the_gain_and_one_more_unit_are_the_true_ones(sign):
 
 
 def test_one_total_says_nothing_of_a_larger_one():
-    assert [margin.added for margin in budget(100)[1].margins(Goal("value"))] == [None] * 4
+    assert [margin.added for margin in budget(100)[1].marginal_gains(Goal("value"))] == [None] * 4
 
 
 def experiment(cli):
@@ -244,3 +244,15 @@ def test_a_browser_loads_each_report_alone_and_without_error(cli, browser):
             assert page.evaluate(f"{boxes}.every(box => box.scrollWidth <= box.clientWidth)")
             assert page.locator("b").count() == 0
             page.close()
+
+
+@pytest.mark.parametrize(
+    ("constraint", "n_gains"), [("a + b <= 10", 2), ("10 >= a + b", 2), ("10 <= a + b", 0)]
+)
+def test_a_cap_gives_marginal_gains_however_it_is_written(constraint, n_gains):
+    space = bfw.Space(dict.fromkeys("ab", bfw.Range(0, 10)), constraints=[constraint])
+    optimizer, points = bfw.Optimizer(space), np.random.default_rng(0).uniform(0, 10, (20, 2))
+    optimizer.add(points, points @ [1, 2])
+    campaign = optimizer._campaign
+    why = Explanation(campaign.problem, campaign.posterior(), np.array([4.0, 6]), (), 0.95)
+    assert len(why.marginal_gains(Goal("value"))) == n_gains

@@ -431,3 +431,20 @@ def test_a_reading_of_zero_under_a_division_is_kept():
     with pytest.warns(UserWarning, match="'ratio' divides by zero"):
         optimizer.tell(optimizer.ask(), {"y": 1, "z": 0})
     assert optimizer.history()[["y", "z", "ratio"]].fillna(-1).values.tolist() == [[1, 0, -1]]
+
+
+def test_a_told_value_of_a_formula_is_checked_fairly_and_never_dropped_in_silence():
+    space = bfw.Space({"x": bfw.Range(0, 1)})
+    optimizer = bfw.Optimizer(space, formulas={"d": "a + b - c"}, seed=0)
+    optimizer.tell(optimizer.ask(), {"value": 1, "a": 0.1, "b": 0.2, "c": 0.3, "d": 0})
+    with pytest.raises(ValueError, match="'d' is 0, but its formula gives"):
+        optimizer.tell(trial := optimizer.ask(), {"value": 1, "a": 0.1, "b": 0.2, "c": 0.2, "d": 0})
+    with pytest.warns(UserWarning, match="'d' is a formula, so its told value is not kept"):
+        optimizer.tell(trial, {"value": 1, "d": 7})
+
+
+def test_a_negative_power_divides():
+    space = bfw.Space({"x": bfw.Range(-1, 1)})
+    bfw.Optimizer(space, formulas={"y": "(x - 3)^-1 + x^2"})
+    with pytest.raises(ValueError, match=r"divides by zero near x=0\.3"):
+        bfw.Optimizer(space, formulas={"y": "(x - 0.3)^-1"})

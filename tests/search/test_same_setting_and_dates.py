@@ -64,3 +64,17 @@ def test_an_unclear_date_is_refused_and_the_trial_stays_open(date, cause):
     with pytest.raises(ValueError, match=cause):
         optimizer.tell(trial := optimizer.ask(), 1.0, date=date)
     assert list(optimizer.pending) == [trial]
+
+
+def test_each_separator_shows_its_own_order_of_day_and_month():
+    def dates(*texts):
+        optimizer = bfw.Optimizer(LINE)
+        optimizer.add([{"a": 0.1}] * len(texts), range(len(texts)), batch=texts)
+        return [f"{x:%m-%d}" for x in optimizer.history()["date"]]
+
+    found = dates("02.04.2026", "4/13/2026", "4/5/2026", "31.03.2026", "1 May 2026")
+    assert found == ["04-02", "04-13", "04-05", "03-31", "05-01"]
+    with pytest.raises(ValueError, match="'03/04/2026', which could be"):
+        dates("31.03.2026", "03/04/2026")
+    with pytest.raises(ValueError, match=r"'31\.02\.2026', which is not a date"):
+        dates("31.03.2026", "31.02.2026")

@@ -187,7 +187,8 @@ def rounding_error(point: Array, ranges: Array | float) -> Array:
 
 def available_bytes() -> int:
     """Return the least of what the machine, a `ulimit -v` and a container leave."""
-    process, limits = psutil.Process(), [psutil.virtual_memory().available]
+    process = psutil.Process()
+    limits = [psutil.virtual_memory().available]
     with contextlib.suppress(AttributeError):  # not every system has such limits
         if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             limits.append(cap - process.memory_info().vms)

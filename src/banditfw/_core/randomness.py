@@ -37,13 +37,15 @@ _HEIGHT = np.exp(-(_WIDTH**2) / 2)
 
 @part
 class RandomStream(NamedTuple):
+    """A counter-based random generator that compiled code can use."""
+
     counter: Counter
 
     def fill_normal(self, out: Array) -> None:
         _fill_normal(self.counter, out)
 
     def normals(self, size: int) -> Array:
-        """For callers in Python alone, since it allocates."""
+        """Return new normal numbers. It allocates, so compiled code cannot call it."""
         out = np.empty(size)
         _fill_normal(self.counter, out)
         return out

@@ -1,4 +1,7 @@
-"""Loops over flat arrays. None allocates, and an output is never also an input."""
+"""Loops over flat arrays. None allocates, and an output is never also an input.
+
+A `summed` function is written for one term, and returns the sum of the terms as a float.
+"""
 
 import math
 
@@ -15,6 +18,7 @@ def _inner_product(x: Array, y: Array) -> Array:
 
 @compiled
 def dot(x: Array, y: Array) -> float:
+    """Return x'y. Unlike a bare `summed`, it is compiled for callers in Python too."""
     return _inner_product(x, y)
 
 
@@ -36,7 +40,7 @@ def dot_with_difference(weights: Array, x: Array, y: Array) -> Array:
 @compiled
 def largest_magnitude(x: Array) -> float:
     """Return max |x|, which is not finite if any entry is not."""
-    # Without its sign a float orders like its bits, and NaN comes last. Integers vectorise.
+    # Absolute values sort as their bits do, with NaN last, and an integer maximum vectorises.
     bits = x.view(np.int64)
     top = 0
     for i in range(bits.size):
@@ -50,7 +54,8 @@ def norm(x: Array) -> float:
     square = dot(x, x)
     if 1e-280 < square < 1e280:
         return math.sqrt(square)
-    factor, square = 2.0**600 if square < 1 else 2.0**-600, 0.0
+    factor = 2.0**600 if square < 1 else 2.0**-600
+    square = 0.0
     for i in range(x.size):
         square += (factor * x[i]) * (factor * x[i])
     return math.sqrt(square) / factor
@@ -74,7 +79,7 @@ def fill(out: Array, value: float) -> None:
 
 @compiled
 def assign(out: Array, a: float, x: Array) -> None:
-    """Set out = a x."""
+    """Set out = a x, a scaled copy."""
     for i in range(out.size):
         out[i] = a * x[i]
 
@@ -88,14 +93,14 @@ def combine(out: Array, a: float, x: Array, b: float, y: Array) -> None:
 
 @compiled
 def add(total: Array, a: float, x: Array) -> None:
-    """Set total += a x."""
+    """Set total += a x, as BLAS's axpy does."""
     for i in range(total.size):
         total[i] += a * x[i]
 
 
 @compiled
 def blend(total: Array, keep: float, a: float, x: Array) -> None:
-    """Set total = keep total + a x."""
+    """Set total = keep total + a x, as BLAS's axpby does."""
     for i in range(total.size):
         total[i] = keep * total[i] + a * x[i]
 
@@ -117,7 +122,7 @@ def normalise(x: Array) -> float:
 
 @shared
 def exact_step(descent: float, curvature: float) -> float:
-    """Return the s in [0, 1] that minimises curvature s^2 / 2 - descent s; never 0/0."""
+    """Return the s in [0, 1] that minimises curvature s^2 / 2 - descent s, or 0 if both are 0."""
     if descent <= 0:
         return 0.0
     return 1.0 if descent >= curvature else descent / curvature

@@ -25,7 +25,7 @@ def confidence_sequence(u: Any, risk: float, degrees: Any = None) -> Any:
 
 
 def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
-    """The arms share the risk, so all the intervals hold together."""
+    """Return each arm's mean and confidence sequence, with Bonferroni's correction for the arms."""
     told, mean, squares, sd = evidence.moments
     n, risk, tuned = np.maximum(told, 1), (1 - level) / told.size, tuning.BANDIT
     z_squared = confidence_sequence(n / tuned.prior_draws, risk, n + tuned.prior_degrees)
@@ -48,7 +48,10 @@ def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
 
 
 def _limits(evidence: Evidence, bounds: Any) -> tuple[float, float]:
-    """Without bounds, values that have all been 0 or 1, or 0 or -1, are taken to stay so."""
+    """Return the least and the greatest value that an arm can give.
+
+    Without bounds, values that have all been 0 or 1, or 0 or -1, are taken to stay so.
+    """
     n, mean, squares, _ = evidence.moments
     if bounds is not None:
         least, most = checks.bounds(bounds)

@@ -73,7 +73,9 @@ class MeasuredNoiseRule(NamedTuple):
         sd, n, means = evidence.moments.sd, evidence.moments.n, evidence.means
         for k in range(n.size):
             if n[k] > 0:
-                n_seen, low, high = n_seen + 1, min(low, means[k]), max(high, means[k])
+                n_seen = n_seen + 1
+                low = min(low, means[k])
+                high = max(high, means[k])
         pooled = norm(sd) / math.sqrt(max(n_seen, 1))
         floor = pooled if pooled > 0 else high - low
         for k in range(n.size):

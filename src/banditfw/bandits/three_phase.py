@@ -53,6 +53,8 @@ def _first_phase(n_arms: int, horizon: int) -> int:
 
 @part
 class PlanThenBounds(NamedTuple):
+    """The arms' scores in each of the three phases."""
+
     third_phase: GradientBounds
     plan: Array  # each arm's draws after the second phase; negative until the first has ended
     horizon: int

@@ -124,7 +124,7 @@ class UCBFrankWolfe(Allocator):
         self._settings = {"objective": objective, "noise_scale": scale, "width_exponent": exponent}
         n_arms, bounds, rule = objective._n_arms, objective._bounds, None
         evidence = make_evidence(n_arms, 1.0 if scale is None else scale, exponent)
-        if scale is None and not objective._has_own_units:
+        if scale is None and not objective._needs_no_noise_scale:
             fields = make_rule(evidence, bounds, tuning.BANDIT.values_for_noise)
             rule = MeasuredNoiseRule(*fields, np.zeros(1), tuning.BANDIT.remeasure_growth)
         super().__init__(objective, rule or make_rule(evidence, bounds, objective._values_needed))

@@ -179,7 +179,7 @@ def names_in(texts: list[str] | None) -> list[str]:
 
 
 def formulas_in(texts: list[str] | None) -> dict[str, str] | None:
-    """The name ends at the first =, since a formula may hold ==."""
+    """Split each text into a name and a formula, at its first = only."""
     formulas: dict[str, str] = {}
     for text in texts or ():
         name, _, formula = (part.strip() for part in text.partition("="))

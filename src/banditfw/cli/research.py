@@ -82,7 +82,8 @@ def compare(
     if file is None:
         if kinds or domain or columns or radius is not None:
             raise ValueError("a built-in --problem has its own losses and its own set")
-        title, race = str(problem), _built_in(str(problem), horizon or 10_000)
+        title = str(problem)
+        race = _built_in(str(problem), horizon or 10_000)
     else:
         from banditfw._core import checks
         from banditfw.research.problems import read_series, user_problem

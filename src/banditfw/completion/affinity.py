@@ -45,7 +45,8 @@ class _Pattern:
 
     def probabilities(self, own: Indices) -> Array:
         taste = (1 / self._scales[own]) @ self._factors[own]
-        smoothed, popular = (self._factors @ taste * self._scales).clip(0), self._popularity.copy()
+        smoothed = (self._factors @ taste * self._scales).clip(0)
+        popular = self._popularity.copy()
         smoothed[own] = popular[own] = 0
         shares = (x / max(x.sum(), 1e-9) for x in (smoothed, popular))
         probabilities = (1 - tuning.AFFINITY.popularity) * next(
@@ -93,10 +94,8 @@ class RatedPairs:
             old, self._buffer = self._buffer, np.zeros((2, 4 * self._n_buffered + users.size), "i4")
             self._buffer[:, : self._n_buffered] = old[:, : self._n_buffered]
         start, self._n_buffered = self._n_buffered, self._n_buffered + users.size
-        self._buffer[0, start : self._n_buffered], self._buffer[1, start : self._n_buffered] = (
-            users,
-            items,
-        )
+        self._buffer[0, start : self._n_buffered] = users
+        self._buffer[1, start : self._n_buffered] = items
 
     def matrix(self, shape: Shape) -> Any:
         if self._n_buffered:

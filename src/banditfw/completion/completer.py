@@ -64,7 +64,8 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Forget everything, and fit a whole table. `X` has two columns: user and item."""
-        model, n_steps = Model(_headings(X), *self._limits()), checks.count("n_steps", self.n_steps)
+        model = Model(_headings(X), *self._limits())
+        n_steps = checks.count("n_steps", self.n_steps)
         rng = np.random.default_rng(0 if self.seed is None else self.seed)
         if (ratings := self._take_in(model, X, y)) is None:
             raise ValueError("every rating is missing")
@@ -78,7 +79,7 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         limits, headings = self._limits(), _headings(X)
         model = getattr(self, "_model", None) or Model(headings, *limits)
         model.refuse_swap(headings)
-        if limits[0] == 0 != model.radius:
+        if limits[0] == 0 and model.radius != 0:
             raise ValueError("radius cannot shrink to 0 in mid-stream: call fit")
         if (ratings := self._take_in(model, X, y)) is not None:
             model.limit(*limits)

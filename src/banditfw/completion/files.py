@@ -118,7 +118,7 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
             if not any(usual is other for other in found) and fold(usual.name) not in DATE_NAMES:
                 column = usual
         if column is None or any(column is other for other in columns):
-            flag = f". Name it with --{role}" if len(found) == 3 <= len(undated) else ""
+            flag = f". Name it with --{role}" if len(found) == 3 and len(undated) >= 3 else ""
             if flag and role == "item":
                 flag += ". A grid of users by items must first be given a row for each rating"
             flag = flag or (". For clicks, pass --rating none" if role == "rating" else "")
@@ -129,7 +129,7 @@ def _completed(table: Table, found: list[Column | None]) -> list[Column]:
 
 
 def _without_index(table: Table) -> list[Column]:
-    """pandas writes its row numbers first, under no name."""
+    """Return the columns, less the unnamed one in which pandas writes its row numbers."""
     return table.columns[table.has_header and table.columns[0].name == "column 1" :]
 
 

@@ -16,10 +16,10 @@ _FEW = 16  # up to this many ids are looked up one by one
 
 
 class Lookup(NamedTuple):
-    numbers: Indices  # for each row; -1 for an id that is not known
+    numbers: Indices  # each row's number, or -1 for an id that is not known
     newcomers: list[Hashable]  # those ids, in the order in which they first appear
     rows: Any = None  # where they stand
-    codes: Any = None  # and which of them stands there
+    codes: Any = None  # for each of those rows, its id's index among the newcomers
 
 
 class Ids:
@@ -87,7 +87,7 @@ class Ids:
             _insert(self._table, np.array(pairs, np.int64).reshape(-1, 2))
 
     def refuse_other_types(self, names: list[Hashable]) -> None:
-        """The user 1 is not the user "1", and taking one for a newcomer would pass unnoticed."""
+        """Refuse an id such as "1" where 1 is known, which would silently count as a new one."""
         of_new_type = [x for x in names if type(x) not in self._types and x not in self.numbers]
         spelt = {_spelling(name): name for name in self.names} if of_new_type else {}
         if spelt and (namesakes := [name for name in of_new_type if _spelling(name) in spelt]):
@@ -99,7 +99,7 @@ class Ids:
 
 
 def _listed(column: Any) -> list[Any]:
-    """As plain values, NumPy's dates would turn into whole numbers."""
+    """Return ids as Python values, without turning NumPy's dates into whole numbers."""
     is_plain = isinstance(column, np.ndarray) and column.dtype.kind not in "mM"
     return column.tolist() if is_plain else list(map(plain_label, column))
 

@@ -19,10 +19,14 @@ from banditfw.online.factored.kalman import INTERCEPT, NOISE
 
 
 class Model:
+    """The ids, the filter and the pattern of ratings behind a `MatrixCompleter`."""
+
     def __init__(self, headings: list[str], radius: float | None, max_rank: int) -> None:
         self.headings, self.radius = headings, radius
         self.users, self.items = Ids("user"), Ids("item")
-        self._rated, self._units, self._extremes = RatedPairs(), ItemUnits(), no_extremes()
+        self._rated = RatedPairs()
+        self._units = ItemUnits()
+        self._extremes = no_extremes()
         self._filter = self._new_filter(max_rank)
         self._n_unconfined = 0  # ratings since the factors were last held to the radius
         # These two are made when they are first needed.
@@ -44,14 +48,16 @@ class Model:
             self._filter.renew(0)
 
     def refuse_swap(self, headings: list[str]) -> None:
-        if headings != self.headings == headings[::-1]:
+        if headings != self.headings and headings[::-1] == self.headings:
             raise ValueError(f"X has the columns {headings}, but the model learnt {self.headings}")
 
     def take_in(self, users: Any, items: Any, values: Array, *, refuse_codes: bool) -> Ratings:
         """Check and number a batch. Return it in the units in which the filter learns."""
         found = self.users.look_up(users), self.items.look_up(items)
         self._extremes = with_values(self._extremes, values, refuse_codes=refuse_codes)
-        users, items, shape = self.users.add(found[0]), self.items.add(found[1]), self.shape
+        users = self.users.add(found[0])
+        items = self.items.add(found[1])
+        shape = self.shape
         self._rated.add(users, items, shape)
         self._affinity = self._weights = None
         if self._units.add(items, values, shape[1]):
@@ -97,7 +103,7 @@ class Model:
         return -self._extremes[1, 0, 0], self._extremes[0, 0, 0]
 
     def predict(self, users: Indices, items: Indices) -> Array:
-        """An unknown id is numbered -1."""
+        """Predict ratings within the range seen. An unknown id has the number -1."""
         scores, (lowest, highest) = self._scores(users, items), self.range
         return np.minimum(np.maximum(scores, lowest), highest)  # quicker than `clip` on a few
 
@@ -106,7 +112,8 @@ class Model:
 
     def best_unrated(self, user: Hashable, n: int) -> Indices:
         """Return the numbers of up to n items, best first; ties go to the item seen first."""
-        row, items = self.users.numbers.get(user, -1), np.arange(self.shape[1], dtype="i4")
+        row = self.users.numbers.get(user, -1)
+        items = np.arange(self.shape[1], dtype="i4")
         rated = self._rated.matrix(self.shape)
         own = items_of(rated, row) if row >= 0 else items[:0]
         self._affinity = self._affinity or Affinity(rated)

@@ -22,7 +22,7 @@ _BLOCKS = 64
 
 
 class Ratings(NamedTuple):
-    """Each row is one observation, so a pair that is repeated counts again."""
+    """Observed ratings. A pair that is repeated counts again."""
 
     users: Indices
     items: Indices
@@ -60,11 +60,14 @@ def _deal(given: Any, blocks: Any, starts: Indices, out: Any) -> None:
 
 
 class TableFit:
+    """One run of `fit`: passes over the table, until the held-out error stops falling."""
+
     def __init__(self, model: FactorFilter, ratings: Ratings, rng: np.random.Generator) -> None:
         self._model, self._rng = model, rng
         n = ratings.values.size
         is_held = hold_out(ratings.users, ratings.items, min(0.1, tuning.FIT.max_held_out / n), rng)
-        self._all, n_held = _shuffled(ratings, is_held, rng), np.count_nonzero(is_held)
+        self._all = _shuffled(ratings, is_held, rng)
+        n_held = np.count_nonzero(is_held)
         first_held = n - n_held if 2 <= n_held < n / 2 else n
         self._train, self._held = map(self._all.take, (slice(first_held), slice(first_held, n)))
         # Passes gain slowly where rows have few ratings, and cost little where the table is small.

@@ -17,6 +17,8 @@ _COUNT, _FIRST, _SUM, _SQUARES = range(4)  # the sums are of the differences fro
 
 
 class ItemUnits:
+    """Decides whether items differ in their units, and if so standardises each one's values."""
+
     def __init__(self) -> None:
         self._sums = np.zeros((0, 4))
         self.differ = False

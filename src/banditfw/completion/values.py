@@ -48,7 +48,8 @@ def with_values(extremes: Array, values: Array, *, refuse_codes: bool) -> Array:
             f"it must be finite, and at most {checks.MAX_VALUE:g} in size"
         )
     if refuse_codes and n_high + n_low:
-        highest, lowest = extremes[0, 0].tolist(), (0 - extremes[1, 0]).tolist()
+        highest = extremes[0, 0].tolist()
+        lowest = (0 - extremes[1, 0]).tolist()
         codes = [int(x) if x.is_integer() else x for x in sorted(lowest[:n_low] + highest[:n_high])]
         # One that slipped into a stream before its scale was known must not block true ratings.
         if np.isin(values, codes).any():

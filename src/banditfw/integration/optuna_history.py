@@ -86,10 +86,8 @@ class TrialResults:
         pairs = [(x.intermediate_values.get(step, math.nan), x.value) for x in self._complete]
         if not (pairs := [pair for pair in pairs if math.isfinite(pair[0])]):
             return math.nan
-        (then, finally_), report = (
-            np.sort(sign * np.array(pairs), axis=0).T,
-            sign * trial.intermediate_values[step],
-        )
+        (then, finally_) = np.sort(sign * np.array(pairs), axis=0).T
+        report = sign * trial.intermediate_values[step]
         slope = np.ptp(finally_) / np.ptp(then) if np.ptp(then) and np.ptp(finally_) else 1.0
         return sign * float(np.interp(report, then, finally_) + slope * max(report - then[-1], 0))
 

@@ -231,7 +231,7 @@ def _trials_at(search: StudySearch, trials: Sequence[Any], points: Array) -> lis
 
 
 def _fixed_params(study: Any, trial: Any) -> dict[str, Any]:
-    """`PartialFixedSampler` does not tell the sampler that it wraps which values it fixes."""
+    """Return the values that are fixed by `enqueue_trial` or by a `PartialFixedSampler`."""
     wrapped = getattr(study.sampler, "_fixed_params", {})
     return wrapped | trial.system_attrs.get("fixed_params", {})
 

@@ -45,7 +45,7 @@ class Axis:
         )
 
     def inward(self, value: Any) -> Any:
-        """Raises `ValueError` for a value that this distribution cannot have."""
+        """Return the variable's value, or raise `ValueError` if the distribution cannot have it."""
         if self._is_choice:
             return self._labels[int(self._given.to_internal_repr(value))]
         return math.log(value) if self._is_log else float(value)

@@ -30,7 +30,10 @@ class _Rule:
         self.evidence.means[arm] = mean
 
     def best_of(self, arms: Indices) -> int:
-        """Objectives divide by the counts, so an arm that was never offered counts as drawn."""
+        """Return the place of the arm to pull, among those offered.
+
+        Objectives divide by the counts, so an arm that was never offered counts as drawn.
+        """
         absent = self.evidence.counts == 0
         absent[arms] = False
         self.evidence.counts[absent] = 1
@@ -79,7 +82,8 @@ class RiverPolicy(Policy):  # type: ignore[misc]
 
         As in river's own policies, `w` weighs it in the arm's mean, and it is still one pull.
         """
-        value, weight = self._sign * check_value(reward, "reward"), checks.non_negative("w", w)
+        value = self._sign * check_value(reward, "reward")
+        weight = checks.non_negative("w", w)
         arm = self._place(arm_id)
         if weight:
             super().update(arm_id, reward, weight)
@@ -109,6 +113,7 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         return _Rule(UCBFrankWolfe(objective, noise_scale=scale, width_exponent=exponent))
 
     def _grow(self, n_arms: int) -> None:
-        known, self._rule = arrays_in(self._rule.evidence), self._built(Linear(n_arms))
+        known = arrays_in(self._rule.evidence)
+        self._rule = self._built(Linear(n_arms))
         for name, array in arrays_in(self._rule.evidence).items():
             array[: known[name].size] = known[name]

@@ -100,7 +100,7 @@ def kept_share(half_life: float | None) -> float:
 class Regulariser(NamedTuple):
     """The scalars that both dense rules share."""
 
-    root_sum_squares: Array  # of the gradients
+    root_sum_squares: Array  # the root of the sum of the gradients' squared norms
     weight: Array  # of the regulariser
     keep: float  # the discount on all earlier rounds
 
@@ -143,6 +143,8 @@ class RecentredLeader(NamedTuple):
 
 
 class Tracker(NamedTuple):
+    """One of the default's two iterates, with the point that its Frank-Wolfe steps approach."""
+
     iterate: Array
     target: Array  # the regularised leader, which may lie outside the set
 

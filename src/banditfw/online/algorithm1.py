@@ -77,7 +77,7 @@ class OnlineFrankWolfe(FixedHorizonLearner):
 
 @part
 class Algorithm1(NamedTuple):
-    """Its points are arrays in a `CentredSet`, or cells in a `FactoredRegion`."""
+    """The state and the update. Points are arrays, or cells of a `FactoredRegion`."""
 
     x: Any
     start: Any

@@ -69,7 +69,7 @@ class StronglyConvexFrankWolfe(FixedHorizonLearner):
 
 @part
 class Algorithm2(NamedTuple):
-    """Its points are arrays in a `CentredSet`, or cells in a `FactoredRegion`."""
+    """The state and the update. Points are arrays, or cells of a `FactoredRegion`."""
 
     x: Any
     anchor_sum: Any  # of the x_s at which the gradients were estimated

@@ -23,7 +23,7 @@ class CentredSet(NamedTuple):
     oracle: Any  # an Oracle; for projected gradient, a Projector
     geometry: Geometry
     shrink: float  # 1 - delta/r for the paper's K_delta
-    calls: Indices  # of the oracle, in one entry
+    calls: Indices  # the number of oracle calls, in an array so that it can change
     # Scratch space.
     mean: Array
     direction: Array

@@ -114,7 +114,8 @@ class Player(ABC):
         ticket_id, share = self.ledger.next_id, self.rule.probe_share(self.rounds + 1)
         frame, points = self._probe(share)
         if chosen is not None:
-            points, frame = chosen, frame if self.terms.takes_gradients else None
+            points = chosen
+            frame = frame if self.terms.takes_gradients else None
         elif self.terms.repeats_points and is_check(ticket_id):
             points[1:] = [points[0]] * (len(points) - 1)
         self._probes[ticket_id] = share, frame

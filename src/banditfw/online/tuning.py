@@ -1,7 +1,7 @@
 """The tuned values of the default learner, of its filter, and of `LinearBandit`.
 
-A learner reads them when it is built. So a benchmark can put another instance in this module, to
-change a value or to switch a rule off: see `benchmarks/ablation.py`.
+A benchmark can put another instance in this module before it builds a learner, to change a value or
+to switch a rule off: see `benchmarks/ablation.py`.
 """
 
 from dataclasses import dataclass
@@ -10,64 +10,84 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class AdaptiveTuning:
-    fast_bound: float = 0.03  # of the radius: how far outside the set the fast target may lie
+    fast_bound: float = 0.03  # how far outside the set the fast tracker may aim, in radii
     mixing_step: float = 0.25  # the AdaGrad step on the fast tracker's share
-    level_decay: float = 0.9  # of the running mean that one-point feedback subtracts
+    baseline_decay: float = 0.9  # the decay of the running mean that one-point feedback subtracts
 
     clip: float = 3.0  # a gradient is clipped to this multiple of the longest so far
-    opening: int = 8  # so many first gradients have too little to be compared with, and pass whole
-    opening_outlier: float = 5.0  # one of those is an outlier if it is this much the longest
-    steepest: float = 10.0  # a true loss may be this much steeper than its last change suggests
+    n_warm_up: int = 8  # the number of first gradients that are never clipped
+    # The longest gradient was an outlier if it is this many times the second longest.
+    outlier_ratio: float = 5.0
+    # A round's values are credible if their spread is at most this times the probes' width times
+    # the loss's change since the last round.
+    steepest: float = 10.0
 
-    min_distance: float = 0.05  # of the radius: DoWG's first distance, for a whole-matrix gradient
-    max_distance: float = 0.5  # and its largest
-    first_move: float = 1e-5  # of an entry, as a share of the entries that the radius allows
-    min_change: float = 0.25  # of the first slopes; a smaller change cannot be told from noise
-    secant_block: int = 64  # the least number of entries from which a step size is judged
+    min_distance: float = 0.05  # DoWG's first distance for a whole-matrix gradient, in radii
+    max_distance: float = 0.5  # DoWG's largest distance, in radii
+    # The mean move that the secant step size assumes at first, relative to the size of entries that
+    # the radius allows.
+    first_move: float = 1e-5
+    # The floor on the secant's change in slope, relative to the first slopes.
+    min_change: float = 0.25
+    secant_block: int = 64  # the least number of entries from which a step size is estimated
 
 
 class FilterTuning(NamedTuple):
     """It is a tuple, so that compiled code can read it."""
 
-    first_mean: float = 0.2  # the size of new random factors, in standard deviations of their prior
-    block: int = 512  # entries between two estimates of the noise, the inflation and the weights
-    huber: float = 25.0  # the squared z-score from which an error may be clipped
-    inflation: float = 5.0  # the growth of the variances, over the errors' correlation with trends
+    initial_scale: float = 0.2  # the sd of new random factors, relative to their prior sd
+    block: int = 512  # the entries between updates of the noise, the inflation and the weights
+    huber_z_squared: float = 25.0  # the squared z-score from which an error may be clipped
+    # The gain of the adaptive covariance inflation, which is this times the correlation of the
+    # innovations with their recent trend.
+    inflation: float = 5.0
     significance: float = 4.0  # the squared z-score below which a factor has no weight
-    max_gain: float = 0.75  # the share of the errors that may be put down to the factors
-    jump: float = 8.0  # noise that has grown so much since the last refit shows a change
-    refit_growth: float = 0.5  # a refit is due once the entries have grown by this share
-    min_prior: float = 0.3  # of the size at which a factor could just be told from noise
-    established: float = 0.25  # the largest relative variance of a factor that is not spare
+    max_gain: float = 0.75  # above this mean Kalman gain, the estimate of the noise may not fall
+    jump: float = 8.0  # a refit is due once the noise variance has grown by this factor
+    refit_share: float = 0.5  # or once the number of entries has grown by this fraction
+    min_prior: float = 0.3  # the floor on a factor's prior, relative to the least detectable size
+    # A factor is in use once the relative variances of its two sides add up to less than this.
+    established: float = 0.25
 
 
 @dataclass(frozen=True)
 class LinearBanditTuning:
-    totals_per_parts: int = 10  # a round with its parts teaches about as much as so many without
-    huber: float = 1.5  # predictive sds above the mean, at which a cost is split
-    outer_clip: float = 2.0  # no cost counts for more sds than this times the root of the count
-    excess_period: int = 32  # rounds between two tests of whether the excesses matter
-    excess_errors: float = 1.0  # standard errors suffice there, since a mistake is soon played out
+    # The rounds of full-bandit feedback that teach as much as one of semi-bandit feedback.
+    totals_per_parts: int = 10
+    # A cost is clipped this many predictive sds above its mean, and the rest is kept as its excess.
+    huber_z: float = 1.5
+    # No cost counts for more than this many sds, times the root of its count.
+    outer_clip: float = 2.0
+    # The rounds between tests of whether the excesses differ between vertices.
+    excess_period: int = 32
+    # The z-score of that test, which is low since further play mends a false alarm.
+    excess_z: float = 1.0
 
-    prior_degrees: float = 3.0  # of freedom that a coordinate's noise borrows from all the others
-    draw_inflation: float = 2.0  # of the posterior variance, since the noise is itself uncertain
-    first_values: int = 3  # a coordinate with so few may rest on an outlier
-    outlier_sds: float = 6.0  # it is forgotten once, if it lies so many prior sds away
-    cusum: tuple[float, float, float] = 2.0, 1.25, 5.0  # Page's clip, slack and threshold, in sds
-    change_spread: float = 4.0  # prior variances that the others gain, if all played ones changed
+    prior_degrees: float = 3.0  # the weight of the pooled noise variance in each coordinate's own
+    # The factor on the posterior variance in a Thompson draw, since the noise is itself uncertain.
+    draw_inflation: float = 2.0
+    first_values: int = 3  # a coordinate with at most this many costs may rest on an outlier
+    outlier_sds: float = 6.0  # it is then reset, once, if its mean is this many prior sds out
+    # The clip, slack and threshold of Page's CUSUM test, in sds.
+    cusum: tuple[float, float, float] = 2.0, 1.25, 5.0
+    # The prior variances that unplayed coordinates gain if all played ones have changed.
+    change_spread: float = 4.0
 
-    opening: int = 16  # so many first totals are kept, and screened again as the others come
-    # Usual deviations above and below, from which one of those is an outlier. A low one that is
-    # dropped by mistake may be the best vertex, so that takes far more.
-    opening_outlier: tuple[float, float] = 10.0, 1000.0
-    rows_to_clip: tuple[int, int] = 4, 16  # before high totals are clipped, and likewise low ones
-    refit_growth: float = 1.2  # in the rows, before the prior and the noise are chosen again
-    prior_rows: float = 1.0  # imagined rows with the values' own spread, so that ties leave noise
-    signal: float = 4.0  # the diagonal prior: the variance between vertices over that of the noise
-    change_windows: tuple[int, ...] = 8, 32, 128  # of moving averages, for sudden and small changes
-    change_clip: float = 2.5  # no one error counts for more sds in them
-    change_alarm: float = 5.5  # in sds of a moving average
-    change_settling: int = 30  # errors pass before any alarm, since a young model errs differently
+    # The number of first totals that are kept, and screened again as others come.
+    n_warm_up: int = 16
+    # The deviations above and below from which such a total is an outlier, as multiples of their
+    # upper quartile. A low total may be the best vertex, so dropping one takes far more.
+    warm_up_outlier: tuple[float, float] = 10.0, 1000.0
+    # The rows needed before high totals are clipped, and before low ones are.
+    min_rows_to_clip: tuple[int, int] = 4, 16
+    refit_growth: float = 1.2  # the factor in the rows between fits of the prior and the noise
+    prior_rows: float = 1.0  # the pseudo-observations that keep the noise above 0 when values tie
+    prior_snr: float = 4.0  # the prior variance between vertices, over the noise variance
+    # The lengths of the moving averages of errors that detect a change.
+    change_windows: tuple[int, ...] = 8, 32, 128
+    change_clip: float = 2.5  # each error is clipped to this many sds in those averages
+    change_alarm: float = 5.5  # the z-score of a moving average that signals a change
+    change_burn_in: int = 30  # the rounds before any alarm, since a young model errs differently
 
 
 ADAPTIVE = AdaptiveTuning()

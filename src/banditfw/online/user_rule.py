@@ -131,10 +131,8 @@ class UserRule:
     def __init__(self, owner: Learner, domain: ConvexSet, x0: Any, schedule: ProbeSchedule) -> None:
         self._owner, self.domain, self._schedule = owner, domain, schedule
         self._x, self._started = x0, False
-        self._gradient_sum, self._root_sum_squares = (
-            np.zeros(0 if domain._factored else x0.size),
-            0.0,
-        )
+        self._gradient_sum = np.zeros(0 if domain._factored else x0.size)
+        self._root_sum_squares = 0.0
         self.told: tuple[Any, Array] | None = None  # the points and the values that are being told
 
     @property

@@ -27,7 +27,7 @@ class Item(NamedTuple):
     is_whole: bool
     book: float
     error: float  # its overstatement
-    added: float  # to the bound in its direction
+    added: float  # what it adds to the bound on over- or understatement
     notes: list[str]
 
 

@@ -28,7 +28,7 @@ from banditfw.search.recommend.explanation import BaselineHistory, Validation
 BLUE, ORANGE, *_ = COLOURS
 _SMALL, _LARGE, _WIDE = (3.1, 2.2), (4.6, 3.2), (7.4, 2.8)
 _PANEL, _SQUARE = (3.3, 2.8), (5.4, 4.4)
-_MAX_POINTS = 1000  # beyond which a scatter is drawn as pixels
+_MAX_POINTS = 1000  # a scatter with more points is drawn as pixels
 # Text stays text, so the browser's fonts draw the scripts that matplotlib's font lacks.
 _chart = own_style({"svg.fonttype": "none", "svg.hashsalt": "banditfw"})
 
@@ -78,7 +78,8 @@ def response(
     ordered: bool,
     is_log: bool,
 ) -> str:
-    ax, x = _axes(_SMALL, "", ""), np.array(places, float) if ordered else np.arange(len(places))
+    ax = _axes(_SMALL, "", "")
+    x = np.array(places, float) if ordered else np.arange(len(places))
     if is_log:
         ax.set_xscale("log")
     if ordered:
@@ -128,10 +129,8 @@ def baseline_history(found: BaselineHistory, outcome: str) -> str:
 def progress(
     goal: Goal, readings: Array, failed: Mask, infeasible: Mask, suspect: Mask, n_past: int
 ) -> str:
-    ax, marks = (
-        _axes(_LARGE, "", ""),
-        {"failed": failed, "infeasible": infeasible, "suspect": suspect},
-    )
+    ax = _axes(_LARGE, "", "")
+    marks = {"failed": failed, "infeasible": infeasible, "suspect": suspect}
     draw_readings(
         ax, readings, maximize=goal.sign < 0, target=goal.target, name=goal.outcome, **marks
     )

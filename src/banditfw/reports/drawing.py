@@ -98,7 +98,7 @@ def shortened(text: object, length: int = 28) -> str:
 
 
 def draw_strata(ax: Axes | None, strata: pd.DataFrame) -> Axes:
-    """Of many strata, draw the largest."""
+    """Draw each stratum's share of the population and of the draws; of many, the largest."""
     sizes = {"population": strata.get("size", strata.get("weight")), "draws": strata["told"]}
     shares = pd.DataFrame({name: x.to_numpy() / (x.sum() or 1) for name, x in sizes.items()})
     names, title = list(strata.index), "stratum"
@@ -136,11 +136,10 @@ def draw_readings(
     `infeasible` readings and `suspect` ones (outliers) never count as the best. Outliers are drawn
     at the top edge, so that they do not flatten the rest.
     """
-    ax, trials = labelled(ax, "trial", shortened(name)), np.arange(1, readings.size + 1)
-    lost, on_axis = (
-        trials[np.isnan(readings) if failed is None else failed],
-        ax.get_xaxis_transform(),
-    )
+    ax = labelled(ax, "trial", shortened(name))
+    trials = np.arange(1, readings.size + 1)
+    lost = trials[np.isnan(readings) if failed is None else failed]
+    on_axis = ax.get_xaxis_transform()
     readings = readings if suspect is None else np.where(suspect, np.nan, readings)
     usable = readings if infeasible is None else np.where(infeasible, np.nan, readings)
     ax.plot(trials, usable, ".", color=COLOURS[0], alpha=0.5, label="reading")

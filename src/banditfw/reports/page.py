@@ -12,7 +12,8 @@ from banditfw.reports.summary import DIGITS, Findings
 
 
 def render(name: str, found: Findings, details: dict[str, Any]) -> str:
-    page, today = _environment().get_template(f"{found.template}.html"), datetime.date.today()
+    page = _environment().get_template(f"{found.template}.html")
+    today = datetime.date.today()
     return page.render(details, name=name, found=found, summary=found.summary(), today=today)
 
 

@@ -137,7 +137,8 @@ class SampleFindings(FrameFindings):
         return {self.question["outcome"]: self} if "outcome" in self.question else self.outcomes
 
     def _estimates(self) -> list[Listing]:
-        answers, pair = self._answers(), self.question.get("difference")
+        answers = self._answers()
+        pair = self.question.get("difference")
         shares = {name: {*(pair or [name])} <= {*self.shares} for name in answers}
         with_verdict = bool(pair) and self.what == "mean"
 

@@ -13,7 +13,7 @@ from banditfw.reports.sample import SampleFindings
 from banditfw.reports.summary import Listing
 from banditfw.sampling.audit.selection import LABELS, Audit
 
-_SHARES = (0.75, 0.5, 0.25)  # of the present margin
+_SHARES = (0.75, 0.5, 0.25)  # the margins to plan for, as fractions of the present one
 
 
 def sample_details(

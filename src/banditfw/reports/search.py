@@ -9,7 +9,7 @@ from banditfw._core.messages import counted, listing
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
 from banditfw.search.problem.goals import VALUE
 
-_NEGLIGIBLE = 0.05  # of its interval's width: a gain so small has no direction to speak of
+_NEGLIGIBLE = 0.05  # a gain under this fraction of its interval's width is called level
 _CAUSES = {"batches": "shifts between batches", "drift": "a drift", "season": "the season"}
 
 
@@ -182,10 +182,8 @@ class SearchFindings(GoalFindings, Findings):
         return f"{verb} {change} against {self._current}, {verdict}"
 
     def _gives(self, goal: GoalFindings) -> str:
-        found, what = (
-            self.expected[goal.outcome],
-            "" if goal.outcome == VALUE else f"{goal.outcome} of ",
-        )
+        found = self.expected[goal.outcome]
+        what = "" if goal.outcome == VALUE else f"{goal.outcome} of "
         verb = "gives" if goal.exact else "is expected to give"
         return f"{verb} {what}{self._figure(found.mean, found.interval)}"
 
@@ -231,7 +229,8 @@ class SearchFindings(GoalFindings, Findings):
     def _outlier_notes(self) -> Iterator[str]:
         for outcome, ids in self.suspects_by_outcome.items():
             remark = "far from what the other results predict, and nothing is claimed from"
-            it, entry = "it" if len(ids) == 1 else "them", "entry" if outcome == VALUE else outcome
+            it = "it" if len(ids) == 1 else "them"
+            entry = "entry" if outcome == VALUE else outcome
             yield f"{_tickets(ids)} {remark} {it}: check the {entry}, or run {it} again."
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
@@ -255,7 +254,8 @@ class SearchFindings(GoalFindings, Findings):
         columns = [self.front[row] for row in self.choices.values()]
         rows = []
         for name in dict.fromkeys([*self.expected, *self.allowed]):
-            cells, digits = [x[name] for x in columns], 6 if name in self.allowed else DIGITS
+            cells = [x[name] for x in columns]
+            digits = 6 if name in self.allowed else DIGITS
             rows.append([name, *(figure(x, *cells, digits=digits) for x in cells)])
         title = f"Choices among the {len(self.front)} best trade-offs"
         return [Listing(title, ["choice", *self.choices], rows)]

@@ -47,7 +47,8 @@ def search_findings(
 ) -> SearchFindings:
     problem, trials, outcome = campaign.problem, campaign.trials, asked.goal.outcome
     found = campaign.recommend(asked.where, asked.context, asked.weights)
-    best, posterior = None if found.refusal else found.point, campaign.posterior(asked.context)
+    best = None if found.refusal else found.point
+    posterior = campaign.posterior(asked.context)
     is_local = campaign.method == "local"
     is_exact_descent = is_local and found.noise == 0  # its readings need no model
     modelled: dict[str, Any] = {
@@ -63,7 +64,8 @@ def search_findings(
     at_start = _rows_at(trusted, start, problem, posterior.context, problem.options.x0)
     at_best = _rows_at(trusted, best, problem, posterior.context)
     before, after = (_mean(problem, outcome, rows) for rows in (at_start, at_best))
-    n_steps, rescaled = campaign.n_steps if is_local else 0, _rescaled(problem, asked.where)
+    n_steps = campaign.n_steps if is_local else 0
+    rescaled = _rescaled(problem, asked.where)
     counts: Any = {x: trials.counts[x] for x in ("told", "pending", "failed", "discarded")}
     own = vars(modelled["goals"][problem.outcomes.goals.index(asked.goal)])
     return SearchFindings(

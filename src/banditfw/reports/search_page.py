@@ -19,8 +19,8 @@ from banditfw.search.recommend.explanation import MAX_CURVES, Diagnosis, Explana
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.trials import History, TrialRecord, asked_column, column_of
 
-_COLUMNS = 10  # that a printed page holds
-_OPTIONS = 12  # that a chart holds
+_COLUMNS = 10  # the most columns on a printed page
+_OPTIONS = 12  # the most options in a chart
 _ENOUGH_TO_JUDGE = 10  # results
 _TRUST = (  # by the cross-validated share of the variance that the model explains
     (0.7, "The model predicts well, so its curves and its recommendation are a good guide."),
@@ -66,7 +66,8 @@ def _progress(
     problem, run = campaign.problem, [row for row in campaign.trials.rows.values() if row.was_run]
     n_past = next((k for k, row in enumerate(run) if row.asked is not None), len(run))
     for goal in problem.outcomes.goals if run else ():
-        readings, failed = column_of(problem.outcomes, goal.outcome, run), _failed(run)
+        readings = column_of(problem.outcomes, goal.outcome, run)
+        failed = _failed(run)
         aside = np.isin([row.id for row in run], found.set_aside(goal.outcome))
         yield charts.progress(
             goal, readings, failed, _infeasible(problem, run, where), aside, n_past
@@ -96,9 +97,9 @@ def _model(
     diagnoses = {name: Diagnosis(posterior, name) for name in posterior.modelled}
     moved = (name for name in diagnoses if found.baseline and posterior.model(name).causes)
     n_curves = max(MAX_CURVES // len(posterior.predictable), 1)
-    margins = [] if others else why.margins(goal)
+    margins = [] if others else why.marginal_gains(goal)
     return {
-        "bounds": [(layout.names[j], side) for j, side in why.bounds()],
+        "bounds": [(layout.names[j], side) for j, side in why.active_bounds()],
         "constraints": why.tight_constraints(),
         "limits": list(why.binding_limits()),
         "trade_offs": list(_trade_offs(problem, posterior, found, where)),
@@ -135,7 +136,7 @@ def _trade_offs(
 def _curves(
     problem: Problem, why: Explanation, best: Array, outcome: str, most: int
 ) -> list[tuple[str, str, str]]:
-    """A variable that leaves a formula as it is gets no chart."""
+    """Return a profile plot for each variable, except those that a formula does not depend on."""
     layout, is_exact = problem.layout, problem.outcomes.formulas.is_exact(outcome)
     curves = [x for x in why.curves(outcome) if not is_exact or np.ptp(x.prediction.mean)][:most]
     bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in curves] or [[0]])

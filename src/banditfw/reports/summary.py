@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from banditfw._core.display import figure, notebook_table, span
 
-DIGITS = 3  # in a sentence, at least; more where an interval is narrow
+DIGITS = 3  # the fewest significant digits in a sentence
 
 
 class Listing(NamedTuple):
@@ -46,7 +46,7 @@ class Amended:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings(ABC):
-    """Its fields are the keys of `report --json`."""
+    """What a study has found. The fields are the keys of `report --json`."""
 
     template: ClassVar[str]  # of its page
 

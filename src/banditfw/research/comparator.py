@@ -39,10 +39,8 @@ def comparator_of(
     stream: BoundStream | FactoredStream, domain: ConvexSet
 ) -> "Comparator | FactoredComparator":
     """Search on factors wherever both the set and the losses allow it."""
-    factored, region = (
-        stream if isinstance(stream, FactoredStream) else stream.factored,
-        domain._on_factors(),
-    )
+    factored = stream if isinstance(stream, FactoredStream) else stream.factored
+    region = domain._on_factors()
     if factored is not None and region is not None:
         return FactoredComparator(factored, region, 0, stream.horizon)
     return Comparator(cast(BoundStream, stream), domain, 0, stream.horizon)
@@ -149,7 +147,8 @@ def projected_descent(
     for _ in range(steps):
         ahead = x - step_size * slope
         project(ahead)
-        new_slope, moved = gradient(ahead), float(np.linalg.norm(ahead - x))
+        new_slope = gradient(ahead)
+        moved = float(np.linalg.norm(ahead - x))
         if moved <= 1e-14 * np.linalg.norm(x):
             break
         if not math.isfinite(change := float(np.linalg.norm(new_slope - slope))):
@@ -218,7 +217,8 @@ def _descend(
         for _ in range(_STEPS_BETWEEN_GAPS):
             earlier = x, gradient
             x = ProjectedStep(region, x, gradient, stream).take(step, _MAX_RANK)
-            move, gradient = region.diagonal(x - earlier[0]), gradient_at(x)
+            move = region.diagonal(x - earlier[0])
+            gradient = gradient_at(x)
             curvature = inner(gradient, move) - inner(earlier[1], move)
             secant = frobenius(move) ** 2 / curvature if curvature > 0 else math.inf
             step = min(2 * step, secant, 1e6 * region.outer_radius**2 / first_gap)

@@ -104,7 +104,10 @@ def compare(
     with progress_bar("Racing (a first run compiles)", shown=progress) as show:
         outcomes = dict(zip(runs, run_all(_play, jobs, workers, scheduler, show), strict=True))
 
-    frames, seconds, failures, best = [], dict[str, list[float]](), [], dict[Any, Any]()
+    frames = []
+    seconds = dict[str, list[float]]()
+    failures = []
+    best = dict[Any, Any]()
     for name, seed in sorted(runs, key=lambda run: list(learners).index(run[0])):
         least = outcome = outcomes[name, seed]
         if not isinstance(outcome, Failure):

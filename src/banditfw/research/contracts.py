@@ -71,7 +71,8 @@ def _answer(domain: ConvexSet, direction: Array) -> Array:
 
 def _check_oracle(domain: ConvexSet, directions: Array, vertices: Array, slack: float) -> None:
     for direction, vertex in zip(directions, vertices, strict=True):
-        allowed, at = slack * np.linalg.norm(direction), f"in the direction {shown(direction)}"
+        allowed = slack * np.linalg.norm(direction)
+        at = f"in the direction {shown(direction)}"
         beaten = direction @ vertex - (vertices @ direction).min()
         require(beaten <= allowed, f"lmo must minimise, but another of its points is better {at}")
         require(domain._flat_contains(vertex) is not False, f"contains() refuses lmo's point {at}")
@@ -119,8 +120,9 @@ def _check_geometry(domain: ConvexSet, directions: Array, vertices: Array, slack
 
 
 def _check_reach(domain: ConvexSet, directions: Array, vertices: Array, slack: float) -> None:
-    """The oracle must reach all that `contains` takes, also between and beside its own points."""
-    center, size = PointReader(domain).start(None), np.ptp(vertices, axis=0).max()
+    """Check that `contains` accepts no point beyond the oracle's supporting hyperplanes."""
+    center = PointReader(domain).start(None)
+    size = np.ptp(vertices, axis=0).max()
     midpoints = (vertices[:20] + vertices[1:21]) / 2
     for spoke in np.vstack([size * directions[:20], midpoints - center]):
         if (length := np.linalg.norm(spoke)) > slack:
@@ -247,7 +249,8 @@ def check_losses(losses: Stream, domain: ConvexSet | None = None) -> None:
     _require_dense(domain)
     if domain is None:
         domain = Box(np.zeros(checked_stream(losses)._natural_shape()), 1)
-    stream, rng = checked_stream(losses)._on(checked_set(domain)), np.random.default_rng(0)
+    stream = checked_stream(losses)._on(checked_set(domain))
+    rng = np.random.default_rng(0)
     center = domain.center.ravel()
     for t in rng.permutation(
         np.linspace(0, stream.horizon - 1, _TRIES).round().astype(int)
@@ -286,7 +289,7 @@ def require(holds: Any, complaint: str) -> None:
 
 @contextmanager
 def as_breach(context: str) -> Iterator[None]:
-    """What the library refuses in a user's part is a breach too."""
+    """Turn the library's errors about a user's class into a failed check."""
     try:
         yield
     except (AssertionError, TypeError, ValueError) as error:

@@ -174,7 +174,7 @@ def linear(horizon: int, rng: np.random.Generator) -> RaceProblem:
 
 
 def quadratic(horizon: int, rng: np.random.Generator) -> RaceProblem:
-    """Targets that scatter about a point inside the l1.5 ball."""
+    """Return targets that scatter about a point inside the l1.5 ball."""
     losses = QuadraticLosses(0.4 * _PULL + 0.3 * _signs(horizon, rng))
     return RaceProblem(LpBall(_DIM, p=1.5), losses, 1.7, 1.7**2 / 2, 1.0)
 
@@ -187,7 +187,7 @@ def shift(horizon: int, rng: np.random.Generator) -> RaceProblem:
 
 
 def simplex(horizon: int, rng: np.random.Generator) -> RaceProblem:
-    """Targets that scatter about a point outside the simplex."""
+    """Return targets that scatter about a point outside the simplex."""
     mean = np.pad([0.6, 0.4, 0.3], (0, _DIM - 3))
     losses = QuadraticLosses(mean + 0.3 * _signs(horizon, rng))
     return RaceProblem(Simplex(_DIM), losses, 1.7, 1.7**2 / 2, 1.0)
@@ -269,7 +269,7 @@ def user_problem(
 
 
 def _domain(name: str, rows: Array, radius: float | None) -> ConvexSet:
-    """Without a radius, a ball is just large enough to hold every row."""
+    """Return the named set. Without a radius, a ball is just large enough to hold every row."""
     if name == "simplex":
         return Simplex(rows.shape[1], total=radius or 1.0)
     p = _EXPONENTS[name]

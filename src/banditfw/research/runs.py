@@ -176,7 +176,7 @@ def _parts(player: DensePlayer, stream: Any) -> tuple[Any, ...]:
 
 
 class CompiledRun(Run):
-    """Its result is that of asking and telling by hand."""
+    """A run in one compiled loop, with the same result as asking and telling by hand."""
 
     _player: DensePlayer
 

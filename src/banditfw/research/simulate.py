@@ -200,7 +200,8 @@ def start_run(
         raise ValueError(
             f"regret needs the set, but {type(learner).__name__} has none: pass domain="
         )
-    domain, noise = checked_set(where), checks.non_negative("noise", noise)
+    domain = checked_set(where)
+    noise = checks.non_negative("noise", noise)
     stream = bind_stream(checked_stream(losses), domain)
     kind = FactoredRun if domain._factored else CompiledRun if can_compile(learner, stream) else Run
     return kind(learner, stream, domain, noise, seed, keep_points)

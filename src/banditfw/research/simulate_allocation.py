@@ -1,4 +1,4 @@
-"""Run an allocator on known sources."""
+"""Run an allocator on arms whose distributions are known."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,6 +14,7 @@ from banditfw.bandits.rules import ArmRule, draw_arm, learn_value
 from banditfw.bandits.ucb import Allocator
 
 _BUFFERED = 2**21  # values drawn ahead, over all arms
+_CELLS = 2**18  # the most counts that are held at once, while the gaps are worked out
 _BLOCK = 2**16  # draws between chances for Ctrl-C
 
 
@@ -53,19 +54,20 @@ class AllocationTrace:
 
     @cached_property
     def errors(self) -> Array:
-        """L(p) - min L after each draw, computed on first use. It is infinite while L(p) is."""
+        """The optimality gap L(p) - min L after each draw. It is infinite as long as L(p) is."""
         return self._errors_at(np.arange(self.arms.size))
 
     def _errors_at(self, draws: Indices) -> Array:
         """Return the errors after these draws, which are in order and count from 0."""
         given, n_arms = [source.given for source in self._sources], self.counts.size
         truth = Truth(np.array([x.mean() for x in given]), np.array([x.std() for x in given]))
+        # Start from the counts before the run.
         counts = (self.counts - np.bincount(self.arms, minlength=n_arms)).astype(float)
         errors, start = [], 0
         with np.errstate(divide="ignore"):
-            self._objective._loss(truth, np.empty((0, n_arms)))  # raises early without a loss
+            self._objective._loss(truth, np.empty((0, n_arms)))  # fails at once if it has none
             least = self._objective._loss(truth, self._objective._optimum(truth)[None])
-            for block in np.array_split(draws, 1 + draws.size * n_arms // 2**18):
+            for block in np.array_split(draws, 1 + draws.size * n_arms // _CELLS):
                 if block.size:
                     row = np.searchsorted(block, np.arange(start, block[-1] + 1))
                     cell = row * n_arms + self.arms[start : block[-1] + 1]
@@ -80,7 +82,7 @@ class AllocationTrace:
 def simulate_allocation(
     allocator: Allocator, sources: Sequence[Any], *, horizon: int, seed: Seed = None
 ) -> AllocationTrace:
-    """Ask and tell `horizon` times in one compiled loop, and leave the allocator at the end.
+    """Ask and tell `horizon` times in one compiled loop. The allocator is changed in place.
 
     Args:
         allocator: A `UCBFrankWolfe` or a `ThreePhaseAllocator`.
@@ -104,29 +106,37 @@ def simulate_allocation(
         raise ValueError(f"there are {len(known)} sources, but the objective has {n_arms} arms")
     allocator._require_draws(horizon)
     rngs = np.random.default_rng(seed).spawn(n_arms)
+    # Each arm has a buffer of values, which is read backwards and refilled in growing batches.
     values = np.empty((n_arms, min(max(_BUFFERED // n_arms, 64), 2**14)))
-    batch, left = np.full(n_arms, min(values.shape[1], 512)), np.zeros(n_arms, np.int64)
-    arms, done = np.empty(horizon, np.int64), np.zeros(1, np.int64)
-    loop = Kernel(_allocate, allocator._rule, np.arange(n_arms), values, left)
+    batch = np.full(n_arms, min(values.shape[1], 512))
+    n_buffered = np.zeros(n_arms, np.int64)
+    arms = np.empty(horizon, np.int64)
+    n_drawn = np.zeros(1, np.int64)  # an array, so that the compiled loop can count in it
+    loop = Kernel(_allocate, allocator._rule, np.arange(n_arms), values, n_buffered)
     try:
-        while done[0] < horizon:
-            for k in np.flatnonzero(left == 0):
+        while n_drawn[0] < horizon:
+            for k in np.flatnonzero(n_buffered == 0):
                 values[k, : batch[k]] = known[k].sample(batch[k], rngs[k])
-                left[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
-            loop(arms[: done[0] + _BLOCK], done)
+                n_buffered[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
+            loop(arms[: n_drawn[0] + _BLOCK], n_drawn)
     finally:
-        allocator._ledger.next_id += int(done[0])
+        allocator._ledger.next_id += int(n_drawn[0])  # as if each draw had had a ticket
     return AllocationTrace(arms, allocator.counts, allocator._objective, known)
 
 
 def _allocate(
-    rule: ArmRule, offered: Indices, values: Array, left: Indices, arms: Indices, done: Indices
+    rule: ArmRule,
+    offered: Indices,
+    values: Array,
+    n_buffered: Indices,
+    arms: Indices,
+    n_drawn: Indices,
 ) -> None:
     """Draw until `arms` is full, or an arm has no values left."""
-    while done[0] < arms.size:
-        arm = arms[done[0]] = draw_arm(rule, offered)
-        left[arm] -= 1
-        learn_value(rule, arm, values[arm, left[arm]])
-        done[0] += 1
-        if left[arm] == 0:
+    while n_drawn[0] < arms.size:
+        arm = arms[n_drawn[0]] = draw_arm(rule, offered)
+        n_buffered[arm] -= 1
+        learn_value(rule, arm, values[arm, n_buffered[arm]])
+        n_drawn[0] += 1
+        if n_buffered[arm] == 0:
             return

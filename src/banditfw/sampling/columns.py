@@ -117,7 +117,7 @@ def labels(values: pd.Series) -> pd.Series:
 
 
 def _warn_of_odd_probability(name: Any, scores: Array) -> None:
-    """Scores that stop at 0 and 1, but for a few, are probabilities with mistakes."""
+    """Warn of a column that lies within 0 and 1 but for a few cells, which may be typos."""
     outside = np.flatnonzero((scores < 0) | (scores > 1))
     halves = (np.mean((low <= scores) & (scores <= high)) for low, high in ((0, 0.5), (0.5, 1)))
     if 0 < outside.size <= max(0.01 * scores.size, 1) and min(halves) > 0.05:

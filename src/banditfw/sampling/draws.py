@@ -92,7 +92,8 @@ class Draws:
         }
 
     def resume(self, state: dict[str, Any]) -> None:
-        self.outcomes, values = tuple(state["outcomes"]), map(tuple, state["values"].tolist())
+        self.outcomes = tuple(state["outcomes"])
+        values = map(tuple, state["values"].tolist())
         numbers = (state[name].tolist() for name in ("ids", "strata", "weights", "units"))
         for id, stratum, weight, unit, status in zip(*numbers, state["statuses"], strict=True):
             told = next(values) if status == "told" else ()
@@ -152,7 +153,7 @@ def read_added(
 
 
 def _in_order(values: Any, units: Any, labels: pd.Index) -> Any:
-    """Values go by label if they have those of `units`, or of the frame, and otherwise by place."""
+    """Align values by label if they have those of `units` or of the frame, or else by position."""
     if not hasattr(values, "iloc"):
         return values
     for own in [units.index, labels] if isinstance(units, pd.Series) else [labels]:
@@ -163,7 +164,10 @@ def _in_order(values: Any, units: Any, labels: pd.Index) -> Any:
 
 
 def require_complete(values: Mapping[str, float], *, random: bool) -> None:
-    """A known unit is never drawn, so no draw could stand for an outcome that it lacks."""
+    """Refuse a non-random result that lacks an outcome.
+
+    A known unit is never drawn, so no draw could stand for an outcome that it lacks.
+    """
     if not random and (gaps := [name for name, x in values.items() if math.isnan(x)]):
         rule = "a unit that was not chosen at random needs every outcome"
         raise ValueError(f"{quoted(gaps[0])} has no value, and {rule}")

@@ -35,7 +35,10 @@ class Population(Protocol):
 
 
 class FramePopulation:
-    """Without a frame it has no columns. `find_strata` is called only if a question needs them."""
+    """A population that is held in memory.
+
+    Without a frame it has no columns. `find_strata` is called only if a question needs them.
+    """
 
     def __init__(
         self,

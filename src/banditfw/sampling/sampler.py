@@ -79,7 +79,8 @@ class StratifiedSampler(Sampler):
         super().__init__()
         self._labels, sizes = split_mapping("weights", weights)
         costs = align_costs(costs, self._labels, self._labels)
-        self._level, self._bounds = checks.probability("level", level), check_bounds(bounds)
+        self._level = checks.probability("level", level)
+        self._bounds = check_bounds(bounds)
         self._sequence: BettingSequence | None = None
         if half_width is not None:
             self._sequence = BettingSequence(bounds, half_width, self._level)
@@ -176,7 +177,8 @@ class StratifiedSampler(Sampler):
             value: Its value, or a mapping from outcomes to values. Every draw must name the same
                 outcomes, and the first one steers the draws. None or NaN stands for no answer.
         """
-        draw, values = self._ledger.find(ticket), self._draws.read(value)
+        draw = self._ledger.find(ticket)
+        values = self._draws.read(value)
         if self._bounds:
             require_within(self._bounds, {name: [x] for name, x in values.items()})
         if self._sequence is not None and np.isnan(next(iter(values.values()))):

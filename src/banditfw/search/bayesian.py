@@ -27,12 +27,14 @@ _OVERLAP = 1.8
 
 
 class ModelStrategy:
-    """It never waits for a result, except to stay within the budget."""
+    """Bayesian optimisation. It never waits for a result, except to stay within the budget."""
 
     def __init__(
         self, problem: Problem, context: Any = None, memo: dict[Any, Any] | None = None
     ) -> None:
-        self._problem, self._context, self._memo = problem, context, {} if memo is None else memo
+        self._problem = problem
+        self._context = context
+        self._memo = {} if memo is None else memo
 
     def within(self, context: Any) -> Self:
         """Return it for a context as the user gives it. The two share what they have fitted."""
@@ -43,10 +45,8 @@ class ModelStrategy:
         return Posterior(self._problem, trials, context, self._memo)
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
-        posterior, left = (
-            self.posterior(trials),
-            self._problem.budget - trials.n_run - trials.n_pending,
-        )
+        posterior = self.posterior(trials)
+        left = self._problem.budget - trials.n_run - trials.n_pending
         if posterior.told.sum() >= tuning.BATCH.design_size:
             for sentence in posterior.untold_goals():
                 warn(f"{sentence}, so the trials take no account of it")
@@ -87,7 +87,8 @@ class ModelStrategy:
         problem, ranges = self._problem, self._problem.layout.ranges
         if (share := problem.options.max_step) is None:
             return problem.layout.region(where)
-        best, latest = recommend(problem, posterior, ()).point, latest_run(problem, trials)
+        best = recommend(problem, posterior, ()).point
+        latest = latest_run(problem, trials)
         if latest and _is_lone(latest, trials):
             way = best - latest.point
             steps = np.max(abs(way) / ranges.width * ~ranges.unordered) / share
@@ -99,7 +100,8 @@ class ModelStrategy:
     def _near(self, centres: list[Array], share: float, where: Sequence[Constraint]) -> Region:
         ranges, text = self._problem.layout.ranges, keyword("max_step", share)
         reach = share * (1 - 1e-11) * (ranges.upper - ranges.lower)
-        low, high = np.max(centres, axis=0) - reach, np.min(centres, axis=0) + reach
+        low = np.max(centres, axis=0) - reach
+        high = np.min(centres, axis=0) + reach
         numbers = np.flatnonzero(~ranges.unordered)
         bounds = [Comparison(text, {ranges.names[j]: 1.0}, low[j], high[j]) for j in numbers]
         return self._problem.layout.region([*where, *bounds])

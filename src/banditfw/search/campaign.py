@@ -17,7 +17,7 @@ from banditfw.search.current import (
 )
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.problem.outcomes import measured_part
+from banditfw.search.problem.outcomes import without_formula_values
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.gain import roles_to_confirm
 from banditfw.search.recommend.recommendation import recommend
@@ -57,6 +57,8 @@ class PastResult(NamedTuple):
 
 
 class Campaign:
+    """A problem and its table of trials. Every interface to a search goes through this class."""
+
     def __init__(
         self,
         problem: Problem,
@@ -67,7 +69,8 @@ class Campaign:
         self.problem, self.revisions = problem, list(revisions)
         tickets = [0, *(revision.next_ticket for revision in revisions)]
         self.trials = Trials(rows, next_id, tickets[-1], _current_since(problem, revisions))
-        self._local, self._model = LocalStrategy(problem), ModelStrategy(problem)
+        self._local = LocalStrategy(problem)
+        self._model = ModelStrategy(problem)
 
     @property
     def method(self) -> str:
@@ -123,7 +126,10 @@ class Campaign:
     def _confirmations(
         self, n: int, where: Sequence[Constraint], found: Recommendation
     ) -> list[Suggestion]:
-        """Where the current setting is recommended, it is run against the best other."""
+        """Return paired runs of the recommendation and of the current setting.
+
+        Where the current setting is recommended, it is run against the best other.
+        """
         problem = self.problem
         require_current(problem, where)
         if (current := allowed_current(problem, where)) is None:
@@ -144,13 +150,11 @@ class Campaign:
         date: datetime.datetime | None,
     ) -> None:
         """Enter a trial's result, or replace it."""
-        setting, status = (
-            row.asked if made is None else made,
-            self.problem.outcomes.status_of(outcomes),
-        )
+        setting = row.asked if made is None else made
+        status = self.problem.outcomes.status_of(outcomes)
         if status == "told":
             self.require_context(setting, f"ticket {row.id}")
-        outcomes = measured_part(self.problem.outcomes, setting, outcomes)
+        outcomes = without_formula_values(self.problem.outcomes, setting, outcomes)
         if made is not None:
             self.require_model("settings other than it asked for")
         if made is not None or row.made is not None:
@@ -166,7 +170,9 @@ class Campaign:
         Several at once are history, unless their dates can place them among earlier runs.
         """
         trials, wanted = self.trials, self.problem.outcomes
-        results = [x._replace(outcomes=measured_part(wanted, x.made, x.outcomes)) for x in results]
+        results = [
+            x._replace(outcomes=without_formula_values(wanted, x.made, x.outcomes)) for x in results
+        ]
         is_under_way = any(row.role != HISTORY for row in trials.rows.values())
         for made, outcomes, batch, date in results:
             id, point = trials.next_id, self.problem.layout.encode(made)

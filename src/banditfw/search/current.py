@@ -27,7 +27,8 @@ def rescaled_current(problem: Problem, where: Sequence[Constraint]) -> Array | N
     point, system = problem.current.copy(), problem.layout.system
     for blend in plain_sums(problem.layout.constraints_with(where)):
         shares = [system.place[name] for name in blend.weights]
-        total, spent = blend.most / next(iter(blend.weights.values())), point[shares].sum()
+        total = blend.most / next(iter(blend.weights.values()))
+        spent = point[shares].sum()
         if blend.least == blend.most and total * spent > 0 and not math.isclose(total, spent):
             point[shares] *= total / spent
     if (point == problem.current).all() or not system.step.any():
@@ -67,10 +68,8 @@ def latest_run(problem: Problem, trials: Trials) -> TrialRecord | None:
 
 def present_context(problem: Problem, trials: Trials, given: Any) -> dict[str, Any]:
     """Return what is given, and for the rest what the latest trial has, if any has."""
-    variables, found = (
-        problem.context_variables,
-        _checked_context(problem, {} if given is None else given),
-    )
+    variables = problem.context_variables
+    found = _checked_context(problem, {} if given is None else given)
     if len(found) < len(variables):
         rows = [row for row in trials.rows.values() if row.status != "discarded"]
         for row in reversed(in_order(rows, drifting=True)[0]):

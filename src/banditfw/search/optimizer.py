@@ -143,7 +143,8 @@ class Optimizer(Configured, Asker[Trial]):
                 If they differ in a variable that a batch shares, they take turns by batches.
             weights: Those of the recommendation that is to be confirmed.
         """
-        n, constraints = checks.count("n", n, least=0), self._campaign.problem.parse(where)
+        n = checks.count("n", n, least=0)
+        constraints = self._campaign.problem.parse(where)
         weighting = read_weights(self._outcomes.goals, weights)
         return list(
             map(self._issue, self._campaign.ask(n, constraints, context, confirm, weighting))
@@ -352,12 +353,11 @@ class Optimizer(Configured, Asker[Trial]):
             ValueError: There is no current setting, no recommendation, or under three results.
         """
         campaign, constraints = self._campaign, self._campaign.problem.parse(where)
-        level, goal = checks.probability("level", level), goal_named(self._outcomes.goals, outcome)
+        level = checks.probability("level", level)
+        goal = goal_named(self._outcomes.goals, outcome)
         require_current(campaign.problem, constraints)
-        best, posterior = (
-            self._found(constraints, context, weights).point,
-            campaign.posterior(context),
-        )
+        best = self._found(constraints, context, weights).point
+        posterior = campaign.posterior(context)
         runs = Confirmation.of(campaign.problem, campaign.trials, posterior, constraints, goal)
         return gain_of(campaign.problem, goal, runs, posterior, best, constraints, level)
 
@@ -371,7 +371,8 @@ class Optimizer(Configured, Asker[Trial]):
         """
         import pandas as pd
 
-        points, level = self._layout.matrix("X", X), checks.probability("level", level)
+        points = self._layout.matrix("X", X)
+        level = checks.probability("level", level)
         posterior = self._campaign.posterior()
         settings = self._layout.settings(X, points) if posterior.context else []
         contexts = [{**posterior.context, **setting} for setting in settings]
@@ -410,7 +411,7 @@ class Optimizer(Configured, Asker[Trial]):
         return found
 
     def _open_trial(self, ticket: Trial | int) -> Trial:
-        """A trial from before an amendment lacks the variables that came with it."""
+        """Find an open trial, even one from before an amendment that added variables."""
         if self._campaign.revisions and isinstance(ticket, Trial):
             row = self._campaign.trials.rows.get(ticket.id)
             ticket = ticket.id if row and ticket._is_for(row.asked) else ticket

@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
 
 
 def _verdict(campaign: Campaign, found: Recommendation) -> Verdict:
-    """Success takes a loss that responded, and an end that the method itself had in view."""
+    """Judge how a search ended. Success needs a loss that varied, and no early stop."""
     ending = campaign.ending
     if found.refusal:
         return Verdict(NO_ANSWER, found.refusal)

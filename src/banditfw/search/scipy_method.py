@@ -104,7 +104,9 @@ def _linear(name: str, given: Any, x0: Array, low: Array, high: Array) -> Linear
         checks.instance(name, given, Mapping, "a LinearConstraint or a dictionary")
         if (kind := str(given.get("type")).lower()) not in ("eq", "ineq") or "fun" not in given:
             raise ValueError(f"{name} needs a 'fun', and the 'type' eq or ineq, not {quoted(kind)}")
-        name, least, most = f"{name}, a dictionary,", 0.0, 0.0 if kind == "eq" else np.inf
+        name = f"{name}, a dictionary,"
+        least = 0.0
+        most = 0.0 if kind == "eq" else np.inf
 
         def fun(x: Array) -> Any:
             return given["fun"](x, *given.get("args", ()))
@@ -124,10 +126,13 @@ def _read_off(
 
     reach = max(abs(x0).max(), 1.0)
     ends = np.maximum(low, x0 - _FAR * reach), np.minimum(high, x0 + _FAR * reach)
-    low, high = np.maximum(low, x0 - reach), np.minimum(high, x0 + reach)
-    here, steps = at(x0), np.where(high - x0 >= x0 - low, high, low) - x0
+    low = np.maximum(low, x0 - reach)
+    high = np.minimum(high, x0 + reach)
+    here = at(x0)
+    steps = np.where(high - x0 >= x0 - low, high, low) - x0
     rows = np.column_stack([(at(x0 + s) - here) / (s.sum() or 1) for s in np.diag(steps)])
-    rng, scales = np.random.default_rng(0), np.geomspace(0.1, _FAR, _TESTS // 2).repeat(2)
+    rng = np.random.default_rng(0)
+    scales = np.geomspace(0.1, _FAR, _TESTS // 2).repeat(2)
     signs = np.resize([1, -1], _TESTS)[:, None]
     steps = signs * rng.normal(size=(_TESTS // 2, x0.size)).repeat(2, axis=0)
     points = np.clip(x0 + reach * scales[:, None] * steps, *ends)

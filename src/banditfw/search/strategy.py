@@ -24,10 +24,10 @@ class Suggestion(NamedTuple):
 class Recommendation(NamedTuple):
     point: Array  # with a `refusal`, only where the search stands
     value: float  # the mean of its readings, in the user's sign; or NaN
-    noise: float | None  # of one reading
+    noise: float | None  # the standard deviation of one reading
     refusal: str | None = None  # why nothing can be recommended
     challenger: Array | None = None  # where `point` is the current setting, the best other
-    front: Array | None = None  # of several goals, unless `point` is all of it
+    front: Array | None = None  # the Pareto front, or None if `point` is all of it
 
     @property
     def trade_offs(self) -> Array:
@@ -35,7 +35,7 @@ class Recommendation(NamedTuple):
 
 
 class Strategy(Protocol):
-    """It may cache what it has computed from a table, but never needs to."""
+    """Chooses trials and recommends, from the table alone. Any other state is only a cache."""
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
         """Return up to n trials to add to the table."""

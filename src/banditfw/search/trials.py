@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COPIES_KEPT = 3
-MAX_ROWS = 5000  # that the model takes, since it holds square matrices of this side
+MAX_ROWS = 5000  # the most that the model takes, since it holds square matrices of this side
 # A record's role, as users' files spell it.
 HISTORY = "history"  # a past result that says nothing of which setting is in force
 CANDIDATE, CONTROL = "candidate", "control"  # a confirmation's runs; the second is the current one
@@ -139,7 +139,9 @@ class TrialRecord:
         point = layout.encode(asked if made is None else made)
         result = stored["status"], stored["outcomes"]
         when = stored["batch"], date and datetime.datetime.fromisoformat(date)
-        slot, where, role = slot and Slot(*slot), tuple(stored["where"]), stored["role"]
+        slot = slot and Slot(*slot)
+        where = tuple(stored["where"])
+        role = stored["role"]
         return cls(stored["ticket"], point, asked, made, *result, *when, slot, where, role)
 
 
@@ -269,7 +271,7 @@ class History:
 
 
 def label_of(given: Any) -> Label | None:
-    """A whole number is the same label however it is typed."""
+    """Return a batch's label, in which 3, 3.0 and "3" are the same."""
     if is_blank(given):
         return None
     text = str(given).strip()

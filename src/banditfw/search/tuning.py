@@ -37,86 +37,105 @@ _BASELINE_PRIORS = {
 class GaussianProcessTuning:
     """Variances are for standardised values, and lengths for inputs that span 1."""
 
-    length: LogNormal = LogNormal(0.5, 0.8, 0.7)  # of the joint term, times sqrt(dimension)
-    joint_variance: LogNormal = LogNormal(0.7, 1.5)  # of the Matern 5/2 in all coordinates
-    rough_variance: LogNormal = LogNormal(0.002, 2.5)  # of the exponential term, for kinks
-    additive_length: LogNormal = LogNormal(0.6, 0.9)  # of the terms in one coordinate each
-    additive_variance: LogNormal = LogNormal(0.7, 1.5, 0.4)  # of those terms together
-    noise_variance: LogNormal = LogNormal(0.05, 2.0)  # where the noise is unknown
+    # The length scale of the joint Matern term, over the root of the dimension.
+    length: LogNormal = LogNormal(0.5, 0.8, 0.7)
+    joint_variance: LogNormal = LogNormal(0.7, 1.5)  # the variance of the joint Matern term
+    # The variance of the exponential term, which allows for kinks.
+    rough_variance: LogNormal = LogNormal(0.002, 2.5)
+    # The length scale of the terms in one coordinate each.
+    additive_length: LogNormal = LogNormal(0.6, 0.9)
+    additive_variance: LogNormal = LogNormal(0.7, 1.5, 0.4)  # the variance of those terms together
+    noise_variance: LogNormal = LogNormal(0.05, 2.0)  # the noise variance, where it is not declared
     misfit_variance: LogNormal = LogNormal(0.003, 1.5)  # the nugget, where the noise is declared
-    signal_sd: float = 2.0  # of a log factor on all three signal variances, so all can vanish
-    signal_lower_tail: float = 2.0  # z sds below that factor's median count as z + this z²
+    # The prior sd of a log factor on all three signal variances, so that all can vanish together.
+    signal_sd: float = 2.0
+    # That prior's long lower tail: z sds below its median stand for z + this z².
+    signal_lower_tail: float = 2.0
     # A term of the baseline that is left out here is switched off.
     baseline: Mapping[str, LogNormal] = field(default_factory=_BASELINE_PRIORS.copy)
-    baseline_start: float = 0.5  # the fit starts so many sds above those medians, to have a slope
-    notable_by_noise: float = 0.5  # a baseline is reported once it passes this share of the noise
-    notable_by_spread: float = 0.1  # and this share of the readings' standard deviation
+    # The fit starts this many sds above those medians, where it has a slope.
+    baseline_start: float = 0.5
+    notable_by_noise: float = 0.5  # a baseline is reported if it exceeds this times the noise sd
+    notable_by_spread: float = 0.1  # and also this times the readings' sd
 
     season_days: float = 2.5  # the sd of the window that averages past choices by time of year
-    running_dates: int = 5  # the length of their running median, which keeps a run of three whole
+    running_dates: int = 5  # the length of their running median, which keeps three in a row intact
     mundlak_length: float = 0.4  # the length scale of the baseline in a Mundlak term, in its sds
-    occasion_sds: float = 3.5  # a variable had special occasions if some choices lie so far out
+    # A variable had special occasions if some values lie this many sds out.
+    occasion_sds: float = 3.5
     occasion_share: float = 0.2  # and those are at most this share of the dates
-    unusual_sds: float = 2.0  # a date then counts as an occasion from so far out
-    moran_errors: float = 2.0  # choices depend on time if Moran's I passes so many standard errors
+    unusual_sds: float = 2.0  # a date then counts as an occasion from this many sds out
+    moran_errors: float = 2.0  # past choices count as following time if Moran's I has this z-score
 
     warp_onset: float = 3.0  # asinh compresses values this times (median - least) above the median
     log_span: float = 10.0  # values of one sign that span this factor are also tried in logs
     amount_offset: float = 0.05  # the log offset that is tried for the ingredients of a mixture
-    max_single_warps: int = 4  # so many ranges are tried in logs one by one, and more all together
+    # Up to this many ranges are tried in logs one by one; more, all together.
+    max_single_warps: int = 4
 
     outlier_prior: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
     outlier_sd: float = 3.0  # the least standard deviation of an outlier
-    outlier_rounds: int = 3  # of classifying the readings and fitting again
-    suspect_sds: float = 3.0  # the first round tries leave-one-out errors this large as outliers
-    extreme_sds: float = 6.0  # and values that are this far from the median
+    outlier_rounds: int = 3  # the rounds of classifying the readings and fitting again
+    # The first round marks leave-one-out errors of this many sds as outliers.
+    suspect_sds: float = 3.0
+    extreme_sds: float = 6.0  # and values that lie this many sds from the median
     agreement: float = 0.25  # replicates agree within this share of their distance from the median
 
-    max_fitted: int = 300  # rows choose the hyperparameters, since each step costs their cube
-    always_refitted: int = 64  # up to so many rows, each new one causes a new fit
+    max_fitted: int = 300  # the most rows that the hyperparameters are fitted to, at cubic cost
+    always_refitted: int = 64  # up to this many rows, each new one causes a new fit
     refit_growth: float = 1.15  # beyond that, the rows must have grown by this factor
-    n_samples: int = 32  # of the hyperparameters, over which a claim is averaged
-    fully_sampled: int = 110  # rows; with more, the samples fall as the inverse square of the rows
-    min_samples: int = 6  # with fewer, the most probable hyperparameters stand alone
-    thinning: int = 2  # steps of Hamiltonian Monte Carlo for each sample
-    leapfrog_steps: int = 4  # in each of those
-    leapfrog_size: float = 0.4  # at first, in sds of the Laplace approximation
+    n_samples: int = 32  # the samples of the hyperparameters that a claim is averaged over
+    # Beyond this many rows, their number falls as the rows' inverse square.
+    fully_sampled: int = 110
+    min_samples: int = 6  # with fewer samples than this, the posterior mode is used alone
+    thinning: int = 2  # the steps of Hamiltonian Monte Carlo between two samples
+    leapfrog_steps: int = 4  # the leapfrog steps in each of those
+    leapfrog_size: float = 0.4  # their first length, in sds of the Laplace approximation
 
 
 @dataclass(frozen=True)
 class BatchTuning:
     """The parts that choose a batch, in the order of `acquisition/rules.py`."""
 
-    min_spacing: float = 1e-3  # of a range: a trial that is nearer to another counts as a repeat
+    # A trial within this fraction of each range of another counts as a repeat.
+    min_spacing: float = 1e-3
     design_size: int = 12  # trials in the initial design, or a third of the budget if that is less
-    shared_levels: int = 3  # that the design gives the variables which a batch shares
+    shared_levels: int = 3  # the values that the design gives to variables which a batch shares
     reruns: bool = True  # whether a promising outlier or a rare success is run a second time
-    rare_successes: int = 4  # where most readings tie, up to so many better ones may be luck
-    max_thompson_settings: int = 200  # a batch that outnumbers so short a list is shared out
-    thompson_floor: float = 0.1  # of such a batch is shared evenly, so a bad start can recover
+    rare_successes: int = 4  # where most readings tie, up to this many better ones are run again
+    # A batch that outnumbers a list of at most this many settings is shared out by Thompson
+    # sampling.
+    max_thompson_settings: int = 200
+    # The fraction of such a batch that is shared evenly, so a bad start can recover.
+    thompson_floor: float = 0.1
     controls: bool = True  # whether the current setting is run again from time to time
-    control_after: int = 3  # its first run waits for so many open trials
+    control_after: int = 3  # the open trials that come before its first run
     control_every: int = 12  # the least gap between its runs, which grows to half of all trials
-    max_unexplained: float = 1.0  # with a larger leave-one-out error, half the trials fill space
+    # If leave-one-out error over variance exceeds this, half the trials fill the space.
+    max_unexplained: float = 1.0
     n_sampled_models: int = 3  # posterior samples that alternate with the most probable model
     exploration: float = 2.5  # inflates the posterior sd, or searches settle in local optima
 
     exploit_sd: float = 0.7  # the factor on the sd in the hypervolume trials that exploit
-    exploit_caution: float = 0.5  # sds that those trials add to each loss
-    explore_until: float = 0.75  # of the budget; what is found later cannot be built on
-    trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this of the others
-    reference_margin: float = 0.2  # of the front's width, from its nadir to the reference point
-    min_front_width: float = 0.3  # of a goal's spread over the region
-    min_spread: float = 0.3  # that spread counts as at least this share of the readings'
+    exploit_caution: float = 0.5  # the sds that those trials add to each loss
+    # The fraction of the budget after which all hypervolume trials exploit.
+    explore_until: float = 0.75
+    trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
+    # The distance from the nadir to the reference point, in widths of the front.
+    reference_margin: float = 0.2
+    # The floor on that width, relative to the goal's spread in the region.
+    min_front_width: float = 0.3
+    min_spread: float = 0.3  # the floor on that spread, relative to the spread of the readings
 
-    n_screened: int = 200  # random points are scored, and as many near the best settings
-    n_anchors: int = 4  # those best settings, at least
-    n_starts: int = 6  # of the screened points start a descent
-    n_steps: int = 12  # Frank-Wolfe steps in a descent
-    first_reach: float = 0.12  # of each range: the trust region of its first step
-    move_rounds: int = 6  # of random moves follow, where the region is not convex
-    n_moves: int = 200  # in each of those rounds
-    shortlist: int = 600  # of a long list, a batch goes on with so many best and as many others
+    n_screened: int = 200  # the raw samples that are scored, beside as many near the best settings
+    n_anchors: int = 4  # the least number of those best settings
+    n_starts: int = 6  # the restarts: the best scored points, from which a descent starts
+    n_steps: int = 12  # the Frank-Wolfe steps in a descent
+    first_reach: float = 0.12  # the trust region of its first step, as a fraction of each range
+    move_rounds: int = 6  # the rounds of random moves that follow, where the region is not convex
+    n_moves: int = 200  # the moves in each of those rounds
+    # A batch on a long list goes on with this many of the best, and as many others.
+    shortlist: int = 600
 
 
 @dataclass(frozen=True)
@@ -124,22 +143,31 @@ class InferenceTuning:
     """What is concluded from the trials: failures, predictions and the recommendation."""
 
     lone_penalty: float = 1e6  # a loss this many times the size of all lesser ones is a failure
-    recurring_penalty: float = 50.0  # the same for the worst loss, if several settings gave it
-    varied_share: float = 0.9  # agreeing replicates mean no noise if this share of values differ
-    predictable_gaps: float = 0.6  # missing results are avoided if a model leaves less unexplained
+    # The same factor for the worst loss, if several settings gave it.
+    recurring_penalty: float = 50.0
+    # Equal replicates show that there is no noise only if this share of all values are distinct.
+    varied_share: float = 0.9
+    # Settings with missing outcomes are avoided if a model of those gaps leaves less than this
+    # unexplained.
+    predictable_gaps: float = 0.6
     varied_total: float = 0.05  # totals that vary by a smaller share say nothing of their effect
     elasticity: float = 0.6  # the prior sd of an outcome's elasticity in a total that never varied
 
-    confidence: float = 0.9  # that a recommendation meets the limits, and beats what it replaces
-    caution: float = 1.0  # sds that are added to a candidate's predicted loss
-    n_unmeasured: int = 200  # settings that were never run may be candidates
-    n_repaired: int = 3  # good infeasible rows for each goal, whose nearest feasible points compete
-    n_front_points: int = 4  # for each goal are added to a front, one after another
-    max_unmeasured_front: int = 30  # settings on a front may never have been run
-    n_front_worst: int = 3  # a goal varies along a front if its best beats one of so many worst
-    confirming_bonus: float = 0.1  # of the front's width, for a setting that is being confirmed
-    as_asked: float = 0.05  # a confirmation run counts within this share of each range
-    same_context: float = 0.2  # and within this share of each range of the context
+    # The probability that a recommendation must have of meeting the limits, and of beating the
+    # setting that it replaces.
+    confidence: float = 0.9
+    caution: float = 1.0  # the sds that are added to a candidate's predicted loss
+    n_unmeasured: int = 200  # the most candidates that were never run
+    # The good infeasible rows for each goal whose nearest feasible points are candidates.
+    n_repaired: int = 3
+    n_front_points: int = 4  # the new points for each goal that are added to a front, one by one
+    max_unmeasured_front: int = 30  # the most settings on a front that were never run
+    n_front_worst: int = 3  # a goal varies along a front if its best beats one of this many worst
+    # The head start of a setting under confirmation, in widths of the front.
+    confirming_bonus: float = 0.1
+    # A confirmation run counts if it was made within this fraction of each range.
+    as_asked: float = 0.05
+    same_context: float = 0.2  # and if its context was within this fraction of each range
 
 
 @dataclass(frozen=True)
@@ -147,32 +175,44 @@ class LocalTuning:
     """The local rules. A probe's reach is the share of the way to a vertex that it goes."""
 
     penalty: float = 100  # a reading that tops the others by this times their range is a failure
-    comparison_parts: int = 10  # one reading in so many compares the result with the user's start
+    comparison_parts: int = 10  # one reading in this many compares the result with the user's start
 
     jump: float = 1e-4  # a failed step that promised this share of the decrease so far met a jump
     real_gain: float = 1e-7  # a gain under this share of the loss is not worth another descent
-    compass_step: float = 0.1  # of a range: the compass search's first probe to either side
-    finest_step: float = 1e-4  # its probes shrink to this, and the descent does the rest
+    compass_step: float = 0.1  # the compass search's first step, as a fraction of each range
+    finest_step: float = 1e-4  # its smallest step, below which the descent takes over
     off_centre: float = 0.02  # a parabola's minimum is read if it is this share of a step away
-    flat_lengths: int = 3  # the loss is flat once probes of so many lengths have not changed it
-    vertex_reaches: tuple[float, ...] = 0.3, 0.03, 0.003  # of the probes that leave a kink
-    min_vertex_pairs: int = 6  # of such probes at each reach
+    # The loss counts as flat once probes of this many lengths leave it unchanged.
+    flat_lengths: int = 3
+    # The reaches of the probes towards vertices that escape a kink.
+    vertex_reaches: tuple[float, ...] = 0.3, 0.03, 0.003
+    min_vertex_pairs: int = 6  # the fewest pairs of such probes at each reach
 
-    reach: tuple[float, float] = 0.01, 0.7  # shorter drowns in rounding; longer cannot be centred
-    drift_reach: float = 0.3  # the factor on it under drift, where every probe's loss counts
-    narrowing: int = 10  # past so many pairs for each coordinate, it falls as their fourth root
+    # The least and the greatest reach: a shorter probe drowns in rounding, and a longer one cannot
+    # be centred.
+    reach: tuple[float, float] = 0.01, 0.7
+    drift_reach: float = 0.3  # the factor on the reach under drift, where every probe's loss counts
+    # Past this many pairs for each coordinate, the reach falls as their fourth root.
+    narrowing: int = 10
     pilot_reach: float = 0.5  # the pilot probes widely, so that the loss shows above the noise
-    pilot_pairs: tuple[int, int] = 3, 8  # with a small budget, and with an ample one
-    ample_budget: int = 198  # of which the larger pilot takes a sixth at most
+    # The pilot's pairs with a small budget, and with an ample one.
+    pilot_pairs: tuple[int, int] = 3, 8
+    ample_budget: int = 198  # the least budget that is ample: the larger pilot then takes a sixth
     misfit: float = 0.01  # even without noise, the regression errs by this share of the reach
     recency: float = 1.25  # epoch t weighs t to this power: more tracks x, less averages noise
-    forgetting: tuple[float, float] = 0.4, 0.5  # under drift: for each d pairs, and most an epoch
-    ridges: tuple[float, ...] = 0.01, 0.1, 0.01  # on slopes, own curvatures and the shared one
-    curvature_floor: float = 0.3  # of the mean curvature, so that noise cannot cause a leap
-    floor_errors: int = 3  # that floor lies at most so many standard errors above an estimate
-    trust_epochs: int = 8  # another floor, which keeps early steps short, halves in so many epochs
-    damping: float = 0.3  # of the model's step is taken, since it rests on few readings
-    oracle_calls: int = 10  # for each model, which is too rough to repay more
+    # Under drift, the share of the weight that is forgotten for each d pairs, and the most in one
+    # epoch.
+    forgetting: tuple[float, float] = 0.4, 0.5
+    # The ridges on the slopes, on each coordinate's curvature, and on the shared curvature.
+    ridges: tuple[float, ...] = 0.01, 0.1, 0.01
+    # The floor on a curvature, relative to their mean, so that noise cannot cause a leap.
+    curvature_floor: float = 0.3
+    floor_errors: int = 3  # that floor lies at most this many standard errors above an estimate
+    # The half-life in epochs of a second floor, which keeps early steps short.
+    trust_epochs: int = 8
+    # The fraction of the model's step that is taken, since it rests on few readings.
+    damping: float = 0.3
+    oracle_calls: int = 10  # the oracle calls for each model, which is too rough to repay more
     averaging: int = 4  # the recommendation weighs epoch t as t ** (this - 1), to forget the start
     lag: float = 0.25  # it may trail the iterate by this share of max_step; probes get the rest
 

@@ -58,6 +58,8 @@ class Assignment:
 
 @part
 class ZeroMargins(NamedTuple):
+    """The Birkhoff polytope's tangent space: matrices whose rows and columns add up to 0."""
+
     n: int
 
     def tangent(self, vector: Array) -> None:

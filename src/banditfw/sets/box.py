@@ -60,7 +60,8 @@ class Box(ExplicitDomain):
         free = chart.unit > 0
         half = ((high - low) * chart.per_unit)[free] / 2
         hull = Slice(free.astype(float), np.zeros(free.size))
-        inner, outer = half.min(initial=np.inf), float(np.linalg.norm(half))
+        inner = half.min(initial=np.inf)
+        outer = float(np.linalg.norm(half))
         return make_geometry(chart, hull, half.size, inner, outer)
 
     def _violation(self, x: Array, tol: float) -> str | None:

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from banditfw._core.types import Array, FlatMap
 from banditfw.sets.geometry import Chart, widths
 
-_ROUNDING = 1e-12  # of each coordinate's range
+_ROUNDING = 1e-12  # the tolerance, as a fraction of each coordinate's range
 _CALLS_PER_COORDINATE = 50
 
 
@@ -49,12 +49,15 @@ def peel(lmo: FlatMap, x: Array, low: Array, high: Array) -> tuple[Array, Array]
 
 def nearest_in_hull(lmo: FlatMap, x: Array, chart: Chart) -> tuple[Array, Array]:
     """Wolfe's method: the mixture that is nearest to x, in units of the coordinates' ranges."""
-    vertices, weights, least = lmo(chart.center - x)[None], np.ones(1), np.inf
+    vertices = lmo(chart.center - x)[None]
+    weights = np.ones(1)
+    least = np.inf
     for _ in range(_CALLS_PER_COORDINATE * x.size + 100):
         miss = (weights @ vertices - x) * chart.per_unit
         if not _ROUNDING < (distance := np.linalg.norm(miss)) < least:
             break
-        vertices, least = np.vstack([vertices, lmo(miss * chart.per_unit)]), float(distance)
+        vertices = np.vstack([vertices, lmo(miss * chart.per_unit)])
+        least = float(distance)
         weights = nearest_mixture((vertices - x) * chart.per_unit)
         vertices, weights = vertices[weights > 0], weights[weights > 0]
     return vertices, weights

@@ -226,7 +226,7 @@ class ExplicitDomain(ConvexSet):
 
 
 def _vertex(oracle: Oracle, direction: Array, is_scaled: bool, out: Array) -> bool:
-    """Oracles take powers of the entries, so decline a direction of extreme length."""
+    """Call the oracle, unless the direction is so long or short that its powers could overflow."""
     usable = is_scaled or 1e-60 < dot(direction, direction) < 1e60
     if usable:
         oracle.vertex(direction, out)

@@ -1,4 +1,4 @@
-"""Graphs, and their cheapest routes: at any costs without cycles, and else by Dijkstra."""
+"""Graphs and shortest paths: in topological order if there is no cycle, or else by Dijkstra."""
 
 from collections.abc import Hashable, Iterable, Sized
 from itertools import chain, count
@@ -25,7 +25,7 @@ class Graph:
         if any(hasattr(kind, "ndim") for kind in kinds):
             rows = [np.asarray(edge).tolist() if hasattr(edge, "ndim") else edge for edge in rows]
         self.edges: list[tuple[Any, ...]] = list(map(tuple, rows))
-        # One pass without Python code finds where each node first appears.
+        # Number the nodes as `pd.factorize` would, with no Python loop and without loading pandas.
         firsts: dict[Hashable, int] = {}
         places = np.fromiter(map(firsts.setdefault, chain.from_iterable(rows), count()), np.intp)
         self.nodes = dict(zip(firsts, count()))
@@ -34,7 +34,7 @@ class Graph:
 
 
 class Network:
-    """A directed graph between two of its nodes. As an oracle, it takes no negative cost."""
+    """A directed graph with a source and a sink. Its oracle needs costs of 0 or more."""
 
     def __init__(
         self, tails: Indices, heads: Indices, n_nodes: int, source: int, sink: int
@@ -42,10 +42,10 @@ class Network:
         self.tails, self.heads, self.n_nodes = tails, heads, n_nodes
         self.source, self.sink = source, sink
         self._by_tail = np.argsort(tails, kind="stable")
-        self._starts = np.append(0, np.bincount(tails, minlength=n_nodes).cumsum())
-        self._layout = heads[self._by_tail].astype(np.int32), self._starts.astype(np.int32)
+        self._indptr = np.append(0, np.bincount(tails, minlength=n_nodes).cumsum())
+        self._csr_indices = heads[self._by_tail].astype(np.int32), self._indptr.astype(np.int32)
 
-    def passable(self) -> Mask:
+    def on_some_route(self) -> Mask:
         """Mark the edges that can be reached from the source, and that lead on to the sink."""
         links = self._matrix(np.ones(self.tails.size))
         reached, leads_on = np.zeros((2, self.n_nodes), bool)
@@ -53,13 +53,15 @@ class Network:
         leads_on[breadth_first_order(links.T, self.sink, return_predecessors=False)] = True
         return reached[self.tails] & leads_on[self.heads]
 
-    def travel_order(self) -> Indices | None:
+    def topological_order(self) -> Indices | None:
         """Order the edges so that each comes after all that lead to its tail; None with a cycle."""
-        waiting, order = np.bincount(self.heads, minlength=self.n_nodes), np.empty_like(self.tails)
-        n_ordered = _sort_topologically(self._starts, self._by_tail, self.heads, waiting, order)
+        in_degree = np.bincount(self.heads, minlength=self.n_nodes)
+        order = np.empty_like(self.tails)
+        n_ordered = _sort_topologically(self._indptr, self._by_tail, self.heads, in_degree, order)
         return order if n_ordered == order.size else None
 
     def vertex(self, direction: Array, out: Array) -> None:
+        """Write the shortest path as a 0/1 vector of edges, which is a vertex of the polytope."""
         checks.require("costs", direction, direction >= 0, "not be negative on a graph with cycles")
         costs = self._matrix(direction)
         previous = dijkstra(costs, indices=self.source, return_predecessors=True)[1]
@@ -68,35 +70,36 @@ class Network:
             route.append(previous[route[-1]])
         is_on_route = np.zeros(self.n_nodes, bool)
         is_on_route[route[:-1]] = True
+        # Into each node of the route, take the cheapest of the parallel edges from its predecessor.
         edges = np.flatnonzero(is_on_route[self.heads])
         edges = edges[previous[self.heads[edges]] == self.tails[edges]]
-        edges = edges[np.argsort(direction[edges], kind="stable")]  # parallel ones, cheapest first
+        edges = edges[np.argsort(direction[edges], kind="stable")]
         out[:] = 0
         out[edges[np.unique(self.heads[edges], return_index=True)[1]]] = 1
 
     def _matrix(self, costs: Array) -> Any:
-        """Built from its three arrays, it keeps parallel edges apart, and edges that cost 0."""
+        """Build the CSR matrix directly, which keeps zeros and does not sum parallel edges."""
         shape = self.n_nodes, self.n_nodes
-        return scipy.sparse.csr_array((costs[self._by_tail], *self._layout), shape=shape)
+        return scipy.sparse.csr_array((costs[self._by_tail], *self._csr_indices), shape=shape)
 
 
 @compiled
 def _sort_topologically(
-    starts: Indices, by_tail: Indices, heads: Indices, waiting: Indices, order: Indices
+    indptr: Indices, by_tail: Indices, heads: Indices, in_degree: Indices, order: Indices
 ) -> int:
-    """Kahn's method. `waiting` counts the edges into each node. Return how many were ordered."""
+    """Order the edges by Kahn's method, with `order` as its queue. Return how many were ordered."""
     n_ordered = n_followed = first_unseen = 0
-    while n_followed < n_ordered or first_unseen < waiting.size:
+    while n_followed < n_ordered or first_unseen < in_degree.size:
         if n_followed < n_ordered:
             node = heads[order[n_followed]]
             n_followed += 1
-            waiting[node] -= 1
+            in_degree[node] -= 1
         else:
             node = first_unseen
             first_unseen += 1
-        if waiting[node] == 0:
-            waiting[node] = -1
-            for k in range(starts[node], starts[node + 1]):
+        if in_degree[node] == 0:
+            in_degree[node] = -1  # so that it is not taken twice
+            for k in range(indptr[node], indptr[node + 1]):
                 order[n_ordered] = by_tail[k]
                 n_ordered += 1
     return n_ordered
@@ -104,6 +107,8 @@ def _sort_topologically(
 
 @part
 class AcyclicRoutes(NamedTuple):
+    """The oracle of an acyclic graph: shortest paths in topological order, for any costs."""
+
     tails: Indices
     heads: Indices
     order: Indices

@@ -15,7 +15,7 @@ ORACLE_COPIES, LEARNER_COPIES = 3, 25  # dense matrices that each holds
 
 
 class MatrixSet(ExplicitDomain):
-    """Its points are arrays, or with `factored=True` they are `LowRank`."""
+    """A set of matrices. Its points are arrays, or `LowRank` with `factored=True`."""
 
     @property
     def center(self) -> Any:

@@ -108,7 +108,8 @@ class SchattenBall(NormBall):
     """
 
     def __init__(self, shape: Sequence[int], *, p: float, radius: float = 1.0) -> None:
-        shape, self._p = checks.dimensions(shape, 2), check_exponent("p", p)
+        shape = checks.dimensions(shape, 2)
+        self._p = check_exponent("p", p)
         super().__init__(shape, radius, (min(shape), self._p))
         self._settings = {"shape": shape, "p": self._p, "radius": self._radius}
         self._oracle = self._projector = SingularValueOracle(shape, self._p, self._radius)
@@ -188,7 +189,8 @@ class GroupOracle(NamedTuple):
 def _group_vertex(
     direction: Array, n_rows: int, within: float, across: float, radius: float, out: Array
 ) -> None:
-    directions, rows = direction.reshape(n_rows, -1), out.reshape(n_rows, -1)
+    directions = direction.reshape(n_rows, -1)
+    rows = out.reshape(n_rows, -1)
     gain, length = np.empty(n_rows), np.empty(n_rows)
     for i in range(n_rows):
         gain[i] = lp_vertex(directions[i], within, 1.0, rows[i])

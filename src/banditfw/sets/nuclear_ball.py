@@ -115,7 +115,9 @@ def _add_four(out: Array, vector: Array, p: Array, q: Array, r: Array, s: Array)
 @compiled(allocates=True)
 def _rank_one_vertex(oracle: NuclearOracle, direction: Array, out: Array) -> None:
     rows, columns, radius, residual = oracle
-    matrix, steps, left = direction.reshape(rows, columns), min(rows + 1, columns), np.empty(rows)
+    matrix = direction.reshape(rows, columns)
+    steps = min(rows + 1, columns)
+    left = np.empty(rows)
     right = leading_eigenvector(DenseGram(matrix), columns, steps, residual, seed_of(direction))
     for i in range(rows):
         left[i] = dot(matrix[i], right)
@@ -177,7 +179,8 @@ def _single_precision_vertex(oracle: SinglePrecisionOracle, direction: Array, ou
     rows, columns, radius, residual = oracle
     padded, left = np.empty((rows + -rows % 4, columns), np.float32), np.empty(rows)
     padded[rows:] = 0
-    singles, per_size = padded.reshape(-1), 1 / max(norm(direction), 1e-300)
+    singles = padded.reshape(-1)
+    per_size = 1 / max(norm(direction), 1e-300)
     for k in range(direction.size):
         singles[k] = per_size * direction[k]
     gram = SingleGram(padded, np.empty(len(padded), np.float32), np.empty((2, columns), np.float32))

@@ -46,13 +46,14 @@ class PathPolytope(ExplicitDomain):
                 raise ValueError(f"the {name} {node!r} is on no edge")
         if source == target:
             raise ValueError("the source and the target must differ")
-        self.shape, self._nodes = (len(graph.edges),), list(graph.nodes)
+        self.shape = (len(graph.edges),)
+        self._nodes = list(graph.nodes)
         self._settings = {"edges": graph.edges, "source": source, "target": target}
         ends = len(graph.nodes), graph.nodes[source], graph.nodes[target]
         self._network = self._oracle = network = Network(graph.tails, graph.heads, *ends)
-        if not (is_passable := network.passable()).any():
+        if not (is_passable := network.on_some_route()).any():
             raise ValueError("the set is empty: no route leads from the source to the target")
-        order = network.travel_order()
+        order = network.topological_order()
         self._takes_negative_costs = order is not None
         if order is not None:
             self._oracle = AcyclicRoutes(graph.tails, graph.heads, order[is_passable[order]], *ends)
@@ -107,10 +108,12 @@ def flow_geometry(routes: AcyclicRoutes) -> Geometry:
     hull: Hull = loops
     if size <= _MAX_BASIS:
         hull = Subspace(loops.basis())
-        reach = np.linalg.norm(hull.rows, axis=0)[is_free]  # of a unit tangent along each edge
+        # The most that a unit tangent moves each edge.
+        reach = np.linalg.norm(hull.rows, axis=0)[is_free]
     else:
         reach = np.ones(slack.size)
-    inner, outer = (slack / reach).min(initial=1.0), np.linalg.norm(1 - slack)
+    inner = (slack / reach).min(initial=1.0)
+    outer = np.linalg.norm(1 - slack)
     return make_geometry(chart, hull, loops.dim, inner, float(outer))
 
 

@@ -13,7 +13,7 @@ from banditfw.sets.domain import (
 
 
 class PointReader:
-    """It reads points as flat arrays, and remembers the labels of their coordinates."""
+    """Reads users' points as flat arrays, and remembers the labels of their coordinates."""
 
     def __init__(self, domain: ConvexSet) -> None:
         self.domain, self.labels = checked_set(domain), domain._labels

@@ -103,7 +103,7 @@ class Simplex(ExplicitDomain):
         chart = make_chart(low + filled * width, low, self._upper, rescaled=rescaled)
         normal = chart.unit / np.linalg.norm(chart.unit)
         span = width * chart.per_unit
-        reach = np.sqrt(1 - normal[free] ** 2)  # of a unit tangent along each axis
+        reach = np.sqrt(1 - normal[free] ** 2)  # the most that a unit tangent moves each coordinate
         inner = min(filled, 1 - filled) * (span[free] / reach).min()
         # y^2 <= span y on [0, span] bounds the squared distance by a linear function.
         slope = (1 - 2 * filled) * span * chart.per_unit

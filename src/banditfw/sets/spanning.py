@@ -20,6 +20,8 @@ _FLAT = 1e-7  # a set thinner than this share of its ranges is flat there; LP so
 
 
 class SpanningSimplex(NamedTuple):
+    """Vertices that span a set's affine hull, found by its oracle."""
+
     low: Array
     high: Array
     corners: Array  # m + 1 points of the set that span its affine hull

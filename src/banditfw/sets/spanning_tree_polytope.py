@@ -75,7 +75,8 @@ class LightestTree:
 
     def vertex(self, direction: Array, out: Array) -> None:
         # Only the order of the weights matters, and ranks are positive and name their edge.
-        order, n = np.argsort(direction, kind="stable"), len(self.graph.nodes)
+        order = np.argsort(direction, kind="stable")
+        n = len(self.graph.nodes)
         tails, heads = (ends[order] for ends in (self.graph.tails, self.graph.heads))
         _, ranks = np.unique(tails * n + heads, return_index=True)  # the lightest of parallel edges
         places = tails[ranks].astype(np.int32), heads[ranks].astype(np.int32)

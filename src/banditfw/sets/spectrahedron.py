@@ -35,7 +35,8 @@ class Spectrahedron(MatrixSet):
     def __init__(
         self, n: int, *, trace: float = 1.0, factored: bool = False, max_rank: int | None = None
     ) -> None:
-        n, self._trace = checks.count("n", n), checks.positive("trace", trace)
+        n = checks.count("n", n)
+        self._trace = checks.positive("trace", trace)
         self.shape = (n, n)
         self._settings = {"n": n, "trace": self._trace}
         self._oracle = SpectrahedronOracle(n, self._trace, RESIDUAL)

@@ -83,9 +83,11 @@ class DeclaredDomain(ConvexSet):
         known = vars(self).get("_rescaled") or vars(self).get("_euclidean")
         if known is None:
             return None
-        low, high = known.chart.low.reshape(self.shape), known.chart.high.reshape(self.shape)
+        low = known.chart.low.reshape(self.shape)
+        high = known.chart.high.reshape(self.shape)
         slack = max(tol, 1e-6) * max((high - low).max(), abs(high).max())
-        y, basis = known.chart.coordinates(x.ravel()), getattr(known.hull, "rows", None)
+        y = known.chart.coordinates(x.ravel())
+        basis = getattr(known.hull, "rows", None)
         if basis is not None and abs((y - basis.T @ (basis @ y)) * known.chart.unit).max() > slack:
             return "it breaks an equality that all of the oracle's points meet"
         outward = (x.ravel() - known.chart.center) * known.chart.per_unit**2

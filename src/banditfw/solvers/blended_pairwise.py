@@ -70,7 +70,8 @@ class BlendedPairwise:
             self._weights = np.append(self._weights, length)
         self._drop_unused()
         if len(self._atoms) > max(_MAX_ATOMS, min(2 * self.x.size, 10 * _MAX_ATOMS)):
-            self._atoms, self._weights = self.x[None].copy(), np.ones(1)
+            self._atoms = self.x[None].copy()
+            self._weights = np.ones(1)
 
     def _shift_weight(self) -> bool:
         slopes = self._atoms @ self.gradient
@@ -95,7 +96,9 @@ class BlendedPairwise:
 
         A gradient that is not finite counts as beyond the minimum.
         """
-        origin, first, square = self.x, float(self.gradient @ edge), float(edge @ edge)
+        origin = self.x
+        first = float(self.gradient @ edge)
+        square = float(edge @ edge)
         if not first < 0:
             return 0.0
         low, low_slope, high, high_slope, taken = 0.0, first, math.inf, math.inf, 0.0

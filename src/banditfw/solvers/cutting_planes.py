@@ -42,7 +42,8 @@ def cutting_planes(
         plane_ages = np.append(np.where(plane_weights > 0, 0, plane_ages + 1), 0)
         atom_ages = np.append(np.where(atom_weights > 0, 0, atom_ages + 1), [0, 0])
         planes, points = plane_ages < _IDLE, atom_ages < _IDLE
-        slopes, levels = np.vstack([slopes, slope]), np.append(levels, height - slope @ x)
+        slopes = np.vstack([slopes, slope])
+        levels = np.append(levels, height - slope @ x)
         slopes, levels, plane_ages = slopes[planes], levels[planes], plane_ages[planes]
         atoms, atom_ages = np.vstack([atoms, vertex, x])[points], atom_ages[points]
     return best, max(float(least - bound), 0.0)
@@ -62,5 +63,6 @@ def _solve_game(payoffs: Array) -> tuple[Array, Array] | None:
     )
     if not solved.success:
         return None
-    rows, columns = (-solved.ineqlin.marginals).clip(0), solved.x[:-1].clip(0)
+    rows = (-solved.ineqlin.marginals).clip(0)
+    columns = solved.x[:-1].clip(0)
     return rows / rows.sum(), columns / columns.sum()

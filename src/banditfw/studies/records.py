@@ -50,7 +50,8 @@ class Records(ABC):
 
     def sheet(self, first: int = 1) -> Rows:
         """Return the pending tickets from the first on, with empty cells for their results."""
-        (columns, rows), empty = self._describe(first), [None] * len(self.results)
+        (columns, rows) = self._describe(first)
+        empty = [None] * len(self.results)
         return [["ticket", *columns, *self.results], *([*row, *empty] for row in rows)]
 
     def marked(self, rows: Rows) -> Rows:

@@ -160,10 +160,8 @@ class Sheet:
     def notes(self, known: Sequence[str], results: Sequence[str]) -> dict[int, Any]:
         """Return each row's cells under other names, and warn of those that may be results."""
         table, notes = self.table, {row: dict(cells) for row, cells in self.set_aside.items()}
-        taken, filled_in = (
-            self._places([*OWN_COLUMNS, *known, *self.dated_by]),
-            self._places(results),
-        )
+        taken = self._places([*OWN_COLUMNS, *known, *self.dated_by])
+        filled_in = self._places(results)
         for place, column in enumerate(table.columns):
             if place in taken or not any(column.texts):
                 continue

@@ -67,7 +67,8 @@ def _ticked(column: Column) -> Mask:
 
 def _warn_of_failure_note(table: Table, column: Column, has_value: Mask) -> None:
     if (failed := _matching(column, f"{_FAILED}|error") & has_value).any():
-        row, flag = failed.argmax(), keyword("columns", {column.name: "status"})
+        row = failed.argmax()
+        flag = keyword("columns", {column.name: "status"})
         cell = f"{column.name} is {quoted(column.cells()[row])}"
         warn(f"{table.place(row)}: {cell}, yet its value counts. If the run failed, pass {flag}")
 

@@ -350,7 +350,7 @@ class Study:
             return rows, records
 
     def _drafting(self, out: File | TextIO | None, kind: str) -> Any:
-        """A sheet is drafted before the study is committed, and appears only after."""
+        """Return a context for writing a sheet, which appears only once the study is committed."""
         if isinstance(out, str | os.PathLike):
             refuse_overwrite(out := Path(out), self._file)
         return drafting(out, Output(kind, self._is_sheet, self._is_fully_stored))
@@ -369,7 +369,7 @@ class Study:
 
 
 def _blank_sheet(rows: Rows, records: Records) -> "pd.DataFrame":
-    """The results' columns take numbers and words alike."""
+    """Return a sheet as a DataFrame, whose result columns take numbers and words alike."""
     from banditfw.tables.frames import typed_frame
 
     frame = typed_frame(rows, records.types).astype({"ticket": "int64"})

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,7 @@ _NUMERIC = re.compile(r"(?<![\d:./-])(\d\d?)([ ./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?
 _WITH_YEAR = re.compile(r"\b(19|20)\d\d\b|\d[ -][^\W\d]{3,}\.?[ -]\d\d\b")
 _YEAR_FIRST = re.compile(r"\d{4}\W+(0?\d|1[012])\b")
 _VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")
+_DATE_SHAPE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?([./-])\d\d?\1\d{4}\b")  # a real day or not
 _YEARS = range(1900, 2200)
 
 Date = datetime.datetime | None
@@ -35,7 +37,7 @@ def is_date(given: Any) -> bool:
         return isinstance(given, datetime.date | np.datetime64)
     if is_number(given) or _VERSION.fullmatch(given):
         return False
-    return bool(re.match(r"\d{4}-\d\d-\d\d", given)) or any(date_readings(given.strip()))
+    return bool(_DATE_SHAPE.match(given)) or any(date_readings(given.strip()))
 
 
 def holds_dates(column: "Column", *, named: bool = False) -> bool:
@@ -57,7 +59,7 @@ def read_dates(table: "Table", column: "Column") -> list[Date]:
 def dates_of_values(name: str, values: Sequence[Any], day_first: bool | None = None) -> list[Date]:
     """Read texts as the cells of one column. Dates and times stay as they are, less any zone."""
     texts = list(dict.fromkeys(x.strip() for x in values if isinstance(x, str)))
-    dates, faults = _read(texts, day_first, "write it as 2026-03-31")
+    dates, faults = _read(texts, day_first, "write the one that you mean in that form")
     for fault, codes in faults.items():
         raise ValueError(f"{name} is {quoted(texts[codes[0]])}, {fault}")
     by_text = dict(zip(texts, dates, strict=True))
@@ -83,28 +85,40 @@ def _read(
 ) -> tuple[list[Date], dict[str, list[int]]]:
     """Return the dates on the writer's own clock, and the places of the texts with each fault.
 
-    One text that shows the order of day and month settles it for all. Failing that, dates with
-    points have the day first, and any other that could be read both ways is a fault.
+    One text that shows the order of day and month settles it for all with the same separator.
+    Failing that, dates with points have the day first, and any other ambiguous one is a fault.
     """
-    readings, faults = list(map(date_readings, texts)), dict[str, list[int]]()
-    shown = [x.month_first is None for x in readings if any(x) and not all(x)]
-    is_open = day_first is None and not shown
-    day_first = 2 * sum(shown) >= len(shown) if day_first is None else day_first
-    dates = [x.day_first if day_first else x.month_first for x in readings]
-    for k, (text, (one, other), date) in enumerate(zip(texts, readings, dates, strict=True)):
-        if not (one or other) and text.casefold() not in NO_VALUE:
+    readings = list(map(date_readings, texts))
+    separators = [written[2] if (written := _NUMERIC.search(x)) else "" for x in texts]
+    votes: Counter[str] = Counter()  # for the day first, less those for the month first
+    for separator, reading in zip(separators, readings, strict=True):
+        if any(reading) and not all(reading):
+            votes[separator] += 1 if reading.day_first else -1
+    dates: list[Date] = []
+    faults: dict[str, list[int]] = {}
+    has_asked = False
+    for k, (text, separator, reading) in enumerate(zip(texts, separators, readings, strict=True)):
+        is_day_first = votes[separator] >= 0 if day_first is None else day_first
+        is_settled = day_first is not None or separator in votes or separator == "."
+        one, other = reading
+        date = other if is_day_first else one
+        dates.append(date and date.replace(tzinfo=None))
+        if not any(reading) and text.casefold() not in NO_VALUE:
             faults.setdefault("which is not a date such as 2026-03-31", []).append(k)
-        elif (one or other) and not date:
-            first = "day" if day_first else "month"
+        elif any(reading) and not date:
+            first = "day" if is_day_first else "month"
             faults.setdefault(f"which is not a date with the {first} first", []).append(k)
-        elif is_open and one and other and one != other and not re.search(r"\d\. ?\d+\.", text):
+        elif one and other and one != other and not (is_settled or has_asked):
             faults[f"which could be {other.date()} or {one.date()}: {advice}"] = [k]
-            is_open = False
-    return [date and date.replace(tzinfo=None) for date in dates], faults
+            has_asked = True
+    return dates, faults
 
 
 def date_readings(text: str, *, guess: bool = False) -> DateReadings:
-    """Without `guess`, a text needs a plain year between 1900 and 2199. The clock is never read."""
+    """Return the dates that a text may mean.
+
+    Without `guess`, a text needs a plain year between 1900 and 2199. The clock is never read.
+    """
     text = re.sub(r"(?<=\d{4} )(\d\d?)\.(\d\d)\Z", r"\1:\2", text)  # 14.30 is a time
     if not (written := _NUMERIC.search(text)):
         return DateReadings(date := _parsed(text, guess), date)

@@ -14,7 +14,10 @@ from banditfw.tables.table import Column, Table, make_column
 
 
 def table_of(frame: pd.DataFrame, source: str, options: ReadOptions) -> Table:
-    """Messages name a row by its label if the labels are distinct numbers, or else by its place."""
+    """Turn a DataFrame into a table of text.
+
+    Messages name a row by its label if the labels are distinct numbers, or else by its place.
+    """
     columns = [_column(str(name).strip(), cells) for name, cells in frame.items()]
     is_numbered = frame.index.dtype.kind in "iu" and frame.index.is_unique
     rows = frame.index.to_numpy() if is_numbered else np.arange(len(frame))
@@ -43,13 +46,13 @@ def type_of(cells: pd.Series) -> str | None:
 
 
 def _zone_name(zone: datetime.tzinfo) -> str:
-    """zoneinfo and pytz keep a name; a fixed offset has none."""
+    """Return a time zone's name, or its offset if it has none."""
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     return name or str(datetime.timezone(zone.utcoffset(None) or datetime.timedelta()))
 
 
 def type_of_texts(texts: list[str], *, fractions: bool) -> str | None:
-    """The same for a file's column. Leading zeros keep it text."""
+    """Name the type of a file's column, or return None for text, as with leading zeros."""
     whole = r"(0|-?[1-9]\d{0,17})?"
     patterns = {"int": whole} | ({"float": whole + r"(\.\d+)?"} if fractions else {})
     return next((x for x in patterns if all(map(re.compile(patterns[x]).fullmatch, texts))), None)
@@ -64,7 +67,8 @@ def typed_frame(rows: Sequence[Sequence[Any]], types: Mapping[str, str]) -> pd.D
 
 
 def _restored(texts: pd.Series, kind: str) -> pd.Series:
-    cells, (kind, _, zone) = texts.astype(object).where(texts != ""), kind.partition(" ")
+    cells = texts.astype(object).where(texts != "")
+    (kind, _, zone) = kind.partition(" ")
     if kind == "date":
         dates = pd.to_datetime(cells, format="ISO8601", utc=bool(zone))
         return dates.dt.tz_convert(zone) if zone else dates

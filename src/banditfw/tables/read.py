@@ -65,7 +65,8 @@ def read_table(
         raise ValueError(f"{path} is empty")
     if size > limit:
         raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for such a file")
-    n_names, names = len(names), [*names, *headings_for(names, options)]
+    n_names = len(names)
+    names = [*names, *headings_for(names, options)]
     if format == "workbook":
         separator, widths = "", list[int]()
         tab = read_tab(path, names, enough or n_names, options.tabs)
@@ -82,7 +83,8 @@ def read_table(
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
-    first, titles = start + has_header, head[start] if has_header else [""] * len(head[start])
+    first = start + has_header
+    titles = head[start] if has_header else [""] * len(head[start])
     bodies = (cells.to_numpy()[first:] for _, cells in tab.cells.items())
     columns = [make_column(*column) for column in zip(titles, bodies, strict=True)]
     filled = np.logical_or.reduce([(column.texts != "")[column.codes] for column in columns])
@@ -167,7 +169,8 @@ def name_for(heading: str, options: ReadOptions) -> str:
 
 def headings_for(names: Sequence[str], options: ReadOptions) -> list[str]:
     """Return the headings that stand for any of these names."""
-    wanted, given = set(map(fold, names)), options.headings.names if options.headings else {}
+    wanted = set(map(fold, names))
+    given = options.headings.names if options.headings else {}
     return [heading for heading, name in given.items() if fold(name) in wanted]
 
 

@@ -27,7 +27,7 @@ _NO_RECORD = re.compile(  # wherever it stands; a spreadsheet calls a subtotal "
 )
 _FOOTER = re.compile(rf"({_TOTAL}|{_MEAN}|{_SPREAD})\b.*|.*\b({_TOTAL}|{_MEAN}):?", re.IGNORECASE)
 _STATISTIC = re.compile(r"((min|max)(imum)?|count|n|r?sd|sem?|cv|var\w*|range)\.?:?", re.IGNORECASE)
-_MIN_TERMS = 4  # in sums without such a name; fewer add up by chance
+_MIN_TERMS = 4  # the fewest terms of an unlabelled sum; fewer add up by chance
 _ENOUGH = 50  # subtotals to name
 _LAST = 8  # rows in which to look for a footer
 
@@ -179,7 +179,9 @@ def _unnamed_sums(values: Array) -> list[int]:
 
 def _closing_groups(values: Array) -> list[int]:
     """Return rows that each sum the rows just above, if such groups make up the whole column."""
-    reached, rows, end = np.append(0, np.cumsum(values)), list[int](), values.size - 1
+    reached = np.append(0, np.cumsum(values))
+    rows = list[int]()
+    end = values.size - 1
     counted = np.append(0, np.cumsum(values != 0))
     n_added = 0  # of the terms in groups of two or more
     while end > 0 and len(rows) < _ENOUGH:

@@ -150,7 +150,7 @@ class Table:
             self.refuse(row, f"{column.name} is {f'{quoted(text)}, {why}' if text else 'empty'}")
 
     def refuse_split_numbers(self, values: Column, notes: Column) -> None:
-        """An unquoted 1,950 leaves 1 as the value, and 950 as the note."""
+        """Refuse rows where an unquoted 1,950 may have left 1 as the value, and 950 as the note."""
         if self.notation.separator != "," or self.notation.options.decimal:
             return
         has_value = (values.texts != "")[values.codes]

@@ -72,11 +72,11 @@ def _score(tab: Tab, names: Sequence[str], enough: int) -> tuple[int, bool]:
     rows = tab.cells.head(HEAD).to_numpy().tolist()
     found = min(max(names_in(row, names) for row in rows), enough)
     n_rows = sum(sum(map(bool, row)) > 1 and any(map(is_number, row[:50])) for row in rows)
-    return found, n_rows > 1 or found == enough > 0
+    return found, n_rows > 1 or (found > 0 and found == enough)
 
 
 def _as_text(cells: Cells, unsaved: Mapping[str, str]) -> Tab | None:
-    """Only columns with a value take room, however far the tab's formatting reaches."""
+    """Return a tab's cells as text, keeping only the columns that have a value."""
     columns, fractions = dict[int, dict[int, str]](), set[str]()
     for row, place, value in cells:
         columns.setdefault(place, {})[row] = text = as_cell(value)
@@ -108,7 +108,7 @@ def _xlsx_tabs(file: io.BytesIO, unsaved: dict[str, str]) -> Iterator[tuple[str,
 
 
 def _xlsx_cells(typed: Any, saved: Any, unsaved: dict[str, str]) -> Cells:
-    """`typed` is a tab with its formulas, and `saved` the same with their values."""
+    """Yield a tab's cells. `typed` is the tab with its formulas, and `saved` with their values."""
     typed.reset_dimensions(), saved.reset_dimensions()  # some programs record a wrong size
     results = enumerate(saved.iter_rows())  # which is read only as far as formulas call for
     for i, row in enumerate(typed.iter_rows()):

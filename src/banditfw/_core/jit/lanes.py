@@ -116,7 +116,7 @@ def lane_update(update: Callable[..., Any], lanes: int) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch_lines(context: Any, arrays: Any) -> Any:
-    """Do what `prefetch` says, for a tuple of contiguous arrays of floats."""
+    """Emit `prefetch` for a tuple of contiguous arrays of floats."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         for pointer, size in _structures(context, builder, signature.args[0], arguments[0]):

@@ -16,7 +16,7 @@ import numpy as np
 from banditfw._core.messages import warn
 
 PATIENCE = 2.5  # a routine is compiled once it has been interpreted for this many seconds
-_SHORT = 0.05  # or this many, for a plain loop once numba is loaded: it compiles in a moment
+_SHORT = 0.05  # the same for a plain loop once numba is loaded, since it compiles in a moment
 _LOAD_AFTER = 0.2  # after this many seconds, about what loading numba takes, the cache is searched
 _KERNEL_CALLS = 2500  # a kernel that is called this often is compiled, however cheap each call is
 _LARGE = 50_000  # with more numbers in its arguments, one interpreted call could outlast PATIENCE
@@ -77,7 +77,8 @@ class Routine:
         self.machine_code: Callable[..., Any] | None = None
         self._eager, self._looked = eager or reassociates, False
         self._can_compile = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
-        self._seconds, self._calls_left = 0.0, math.inf if example is None else _KERNEL_CALLS
+        self._seconds = 0.0
+        self._calls_left = math.inf if example is None else _KERNEL_CALLS
 
     def __call__(self, *arguments: Any) -> Any:
         if self.machine_code is None:

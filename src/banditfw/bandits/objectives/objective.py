@@ -24,6 +24,8 @@ class GradientBounds(Protocol):
 
 
 class Truth(NamedTuple):
+    """The arms' true means and standard deviations, which only a simulation knows."""
+
     means: Array
     sds: Array
 
@@ -34,7 +36,7 @@ class Objective(Configured, ABC):
     _n_arms: int
     _bounds: GradientBounds
     _values_needed = 1  # from each arm, before it can be scored
-    _has_own_units = False  # whether its bounds already scale the confidence width
+    _needs_no_noise_scale = False  # whether its bounds already scale the confidence width
 
     @abstractmethod
     def _loss(self, truth: Truth, p: Array) -> Array:

@@ -34,7 +34,7 @@ class EstimationError(Objective):
     """
 
     _values_needed = 2
-    _has_own_units = True
+    _needs_no_noise_scale = True
 
     def __init__(
         self, n_arms: int, *, weights: ArrayLike | None = None, costs: ArrayLike | None = None
@@ -87,13 +87,13 @@ class MeanVariance(SmoothObjective):
         array([80, 20])
     """
 
-    _has_own_units = True
+    _needs_no_noise_scale = True
 
     def __init__(self, covariance: ArrayLike, *, risk_tolerance: float = 1.0) -> None:
         rows = labels_of(covariance)
         ordered = matched("the covariance's header", covariance, rows, "its index", axis="columns")
         matrix = checks.finite_array("covariance", ordered)
-        if matrix.ndim != 2 or not len(matrix) == matrix.shape[1] > 0:
+        if matrix.ndim != 2 or not matrix.size or len(matrix) != matrix.shape[1]:
             raise ValueError(f"covariance must be a square matrix, not shape {matrix.shape}")
         slack = 1e-9 * abs(matrix).max()
         if abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:

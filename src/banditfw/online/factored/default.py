@@ -96,9 +96,10 @@ class FactoredDefault:
 
 
 def _likely_repeats(entries: Any) -> Any:
-    """Where a busy row meets a busy column, one stored slope may be the sum of many.
+    """Estimate how many observations each stored entry of a gradient is the sum of.
 
-    Its loss then bends that much more sharply, and a full step would overshoot.
+    Where a busy row meets a busy column, one stored slope may be the sum of many. Its loss then
+    bends that much more sharply, and a full step would overshoot.
     """
     by_row, by_column = (np.bincount(x)[x] for x in entries.coords)
     return np.maximum(by_row * by_column / entries.nnz, 1)

@@ -31,7 +31,7 @@ class EntrySteps:
     ) -> None:
         self._region, self._stream, self._keep = region, stream, keep
         self._unit = region.max_norm / math.sqrt(math.prod(region.shape))
-        self._start = self._before = start  # and the point that was played in the last block
+        self._start = self._before = start  # `_before` is the point of the last block
         self._filter, self._steps = self._filter_at(start), StepSize()
         self._step_size = self._longest = 0.0  # now, and when the filter last forgot
         self._diagonal = 0.0  # the mean slope there
@@ -76,10 +76,11 @@ class EntrySteps:
         return assembled(x.left, x.values / self._unit, x.right)[rows, columns]
 
     def _on_one_factor(self, rows: Indices, columns: Indices, slopes: Array) -> tuple[Any, ...]:
-        """An entry on the diagonal has one row for both its sides, so it is learnt twice.
+        """Adapt the entries to a symmetric matrix, whose rows and columns share their factors.
 
-        The trace is fixed, so a slope that would shrink all of the diagonal is taken off. One that
-        would stretch it is met by the radius.
+        An entry on the diagonal has one row for both its sides, so it is learnt twice. The trace is
+        fixed, so a slope that would shrink all of the diagonal is taken off. One that would stretch
+        it is met by the radius.
         """
         diagonal = np.flatnonzero(rows == columns)
         self._diagonal += (slopes[diagonal] - self._diagonal).sum() / (diagonal.size + 8)
@@ -172,7 +173,7 @@ class StepSize:
         return False
 
     def value(self, guess: float) -> float:
-        """The guess holds until the entries have moved far enough to test it, if they can."""
+        """Return the secant step size, or the guess until the entries have moved enough."""
         tuned = tuning.ADAPTIVE
         first = median(self.first_slopes or [float(self.sums[1] / max(self.sums[0], 1))])
         change = max(self.change, tuned.min_change * first, *map(self._change, self.slopes[-1:]))
@@ -189,7 +190,10 @@ class StepSize:
         return moves.clip(-farthest, farthest)
 
     def _change(self, slope: float) -> float:
-        """The squares of the slopes differ by that of c times the move, whatever the noise."""
+        """Estimate the change in the mean slope that is due to the move.
+
+        The squares of the slopes differ by that of c times the move, whatever the noise.
+        """
         first = median(self.first_slopes)
         return math.sqrt(abs(first - slope)) * math.sqrt(first + slope)
 
@@ -199,7 +203,8 @@ def _add_up(sums: Array, slopes: Array, played: Array, start: Array, before: Arr
     slope = distance = along = squares = length = 0.0
     for k in range(slopes.size):
         move = played[k] - before[k]
-        slope, distance = slope + abs(slopes[k]), distance + abs(played[k] - start[k])
+        slope = slope + abs(slopes[k])
+        distance = distance + abs(played[k] - start[k])
         along, length = along + move * slopes[k], length + move * move
         squares += move * slopes[k] * move * slopes[k]
     for k, term in enumerate((float(slopes.size), slope, distance, along, squares, length)):

@@ -34,10 +34,11 @@ _SURE = 1e9  # a squared z-score that leaves a given factor its whole weight
 
 
 class FactorFilter:
-    """With `offsets`, an intercept and an offset for each row and column are added to the matrix.
+    """A Kalman filter on the thin factors of a matrix of unknown rank.
 
-    A symmetric matrix has one `Side` for both. The last row of a side is never used, so the index
-    -1 stands for a row that is not known. Indices have 32 bits, and all arrays are contiguous.
+    With `offsets`, an intercept and an offset for each row and column are added to the matrix. A
+    symmetric matrix has one `Side` for both. The last row of a side is never used, so the index -1
+    stands for a row that is not known. Indices have 32 bits, and all arrays are contiguous.
     """
 
     def __init__(
@@ -132,7 +133,7 @@ class FactorFilter:
         if not self.has_spare():
             self.widen()
         # A refit takes as long as some entries in each row do. The first come sooner all the same.
-        pause = max(tuning.FILTER.refit_growth * totals[MEMORY], 6 * totals[N_ROWS])
+        pause = max(tuning.FILTER.refit_share * totals[MEMORY], 6 * totals[N_ROWS])
         totals[LEAST_NOISE], totals[UNTIL_REFIT] = totals[NOISE], min(7 * totals[N_ENTRIES], pause)
 
     def rotate(self) -> None:
@@ -208,7 +209,8 @@ class FactorFilter:
 
     def _resize(self, sizes: list[int], width: int) -> None:
         old = self.snapshot()
-        sides, regression = [blank_side(n, width) for n in sizes], aligned_zeros(3, width)
+        sides = [blank_side(n, width) for n in sizes]
+        regression = aligned_zeros(3, width)
         self._bind(self.state._replace(left=sides[0], right=sides[-1], regression=regression))
         for name, array in self.snapshot().items():
             array[tuple(map(slice, old[name].shape))] = old[name]

@@ -52,13 +52,15 @@ WEIGHT, CROSS, SQUARE = range(3)
 ) = range(N_TOTALS := 15)
 
 TINY = 1e-290  # the least variance of the noise, whose inverse must be finite
-_CACHED, _AHEAD = 2**17, 8  # beyond so many numbers, rows are fetched so many entries ahead
+# In a table of over _CACHED numbers, rows are prefetched _AHEAD entries early.
+_CACHED, _AHEAD = 2**17, 8
 
 
 class State(NamedTuple):
     left: Side
     right: Side
-    regression: Array  # of the entries on each factor's prediction, from before they were learnt
+    # The sums for regressing the entries on each factor's out-of-sample prediction.
+    regression: Array
     totals: Array
     stream: RandomStream
     n_offsets: int  # the first so many factors are 1 on one side
@@ -91,7 +93,11 @@ def learn(state: State, rows: Indices, columns: Indices, values: Array) -> int:
 @compiled
 def update(state: State, rows: Indices, columns: Indices, values: Array) -> None:
     totals, fit, a, b = state.totals, state.regression, state.left.shared, state.right.shared
-    noise, intercept, limit = totals[NOISE], totals[INTERCEPT], state.tuned.huber + totals[LIMIT]
+    noise, intercept, limit = (
+        totals[NOISE],
+        totals[INTERCEPT],
+        state.tuned.huber_z_squared + totals[LIMIT],
+    )
     errors, squares = totals[ERRORS], totals[SQUARES]
     gains, precisions = totals[GAINS], totals[PRECISIONS]
     is_large = state.left.rows.size + state.right.rows.size > _CACHED
@@ -100,11 +106,11 @@ def update(state: State, rows: Indices, columns: Indices, values: Array) -> None
             prefetch(state.left.rows[rows[t + _AHEAD]], state.right.rows[columns[t + _AHEAD]])
         i, j = np.uint32(rows[t]), np.uint32(columns[t])  # unsigned, which spares a test
         if state.left.counts[i] == 0:
-            start_row(state.left, i, state.n_offsets, state.tuned.first_mean, state.stream)
+            start_row(state.left, i, state.n_offsets, state.tuned.initial_scale, state.stream)
             totals[N_ROWS] += 1
         state.left.counts[i] += 1
         if state.right.counts[j] == 0:
-            start_row(state.right, j, state.n_offsets, state.tuned.first_mean, state.stream)
+            start_row(state.right, j, state.n_offsets, state.tuned.initial_scale, state.stream)
             totals[N_ROWS] += 1
         state.right.counts[j] += 1
         u, v = state.left.rows[i], state.right.rows[j]
@@ -127,7 +133,7 @@ def update(state: State, rows: Indices, columns: Indices, values: Array) -> None
 
 @summed
 def _variance(u: Array, p: Array, v: Array, q: Array) -> Array:
-    """That of a product of independent numbers, with the means u and v and variances p and q."""
+    """Sum the variances of products of independent numbers: means u, v and variances p, q."""
     return p * (v * v + q) + q * u * u
 
 
@@ -164,8 +170,13 @@ def _adapt(state: State) -> None:
     n = totals[IN_BLOCK]
     # Large errors that keep coming, such as rare clicks, are real. So the limit follows a quantile,
     # ever further out, and the heavier the tail is, the longer the noise is averaged.
-    limit, allowed = tuned.huber + totals[LIMIT], n / math.sqrt(64 * (totals[N_ENTRIES] + n))
-    totals[LIMIT] = max(limit * min((1 + totals[N_CUT]) / (1 + allowed), 4.0) - tuned.huber, 0.0)
+    limit, allowed = (
+        tuned.huber_z_squared + totals[LIMIT],
+        n / math.sqrt(64 * (totals[N_ENTRIES] + n)),
+    )
+    totals[LIMIT] = max(
+        limit * min((1 + totals[N_CUT]) / (1 + allowed), 4.0) - tuned.huber_z_squared, 0.0
+    )
     # Scale the noise so that the squared errors average their variance. It falls by half at most.
     change = max(totals[SQUARES] / n, 0.5 if totals[GAINS] < tuned.max_gain * n else 1.0)
     if change < 1:

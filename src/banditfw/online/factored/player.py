@@ -65,7 +65,8 @@ class FactoredPlayer(Player):
         directions = [self.region.direction(prober.stream) for _ in range(self._n_directions)]
         offsets = np.empty((prober.estimator.n_points, self._n_directions))
         with interpreting():
-            axes, origin = np.eye(self._n_directions), np.zeros(self._n_directions)
+            axes = np.eye(self._n_directions)
+            origin = np.zeros(self._n_directions)
             prober.estimator.probe(geometry, origin, share * geometry.inner_radius, axes, offsets)
         return [anchor, *directions], [_combined(anchor, row, directions) for row in offsets]
 

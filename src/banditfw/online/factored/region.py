@@ -25,10 +25,13 @@ class FactoredRegion:
     """The operations of `CentredSet`, on cells."""
 
     def __init__(self, region: FactoredSet, shrink: float) -> None:
-        self._region, self._shrink, self.direction, self.corner = region, shrink, Cell(), Cell()
+        self._region = region
+        self._shrink = shrink
+        self.direction = Cell()
+        self.corner = Cell()
 
     def accumulate(self, total: Cell, term: Matrix) -> None:
-        """The factors of a sum may have twice the rank that a point may."""
+        """Add a term to a sum, which is truncated at twice the rank that a point may have."""
         total.value += term
         if isinstance(term, LowRank):
             max_rank = self._region.max_rank and 2 * self._region.max_rank

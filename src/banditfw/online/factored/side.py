@@ -18,8 +18,8 @@ PRIOR, PRIOR_PRECISION, INFLATION, CORRELATION = range(4)
 class Side(NamedTuple):
     """A row that has had no entry has no variances yet. A constant factor has the prior 0."""
 
-    rows: Array  # for each, its factors' means, their variances, and the means' recent moves
-    counts: Array  # of the entries that each has had
+    rows: Array  # each row's factor means, their variances, and the means' recent moves
+    counts: Array  # the number of entries that each row has had
     shared: Array  # for each factor, what holds for all the rows
 
     @property
@@ -93,7 +93,7 @@ class Side(NamedTuple):
         means = self.rows[seen, MEAN, factors]
         drawn = np.random.default_rng(int(2**53 * stream.uniform())).normal(size=means.shape)
         self.rows[seen, MEAN, factors] = np.where(
-            means, means, tuning.FILTER.first_mean * math.sqrt(variance) * drawn
+            means, means, tuning.FILTER.initial_scale * math.sqrt(variance) * drawn
         )
         self.rows[seen, VARIANCE, factors] = variance
 

@@ -26,8 +26,8 @@ class GradientGuard(NamedTuple):
     state: Array
     active: bool
     clip: float
-    opening: int
-    opening_outlier: float
+    n_warm_up: int
+    outlier_ratio: float
     steepest: float
 
     def is_credible(self, readings: Array, share: float) -> bool:
@@ -51,7 +51,7 @@ class GradientGuard(NamedTuple):
         state[_COUNT] += 1
         was_cut = state[_WAS_CUT] > 0
         state[_WAS_CUT] = 0
-        if state[_COUNT] > self.opening and length > self.clip * state[_LONGEST]:
+        if state[_COUNT] > self.n_warm_up and length > self.clip * state[_LONGEST]:
             state[_WAS_CUT] = 1
             kept = self.clip * state[_LONGEST]
             if not is_credible:
@@ -63,10 +63,10 @@ class GradientGuard(NamedTuple):
         # The rule may have taken in an outlier among the first gradients. It ignores their scale,
         # so lengthening all later ones makes that an ordinary one. But gradients that are falling
         # fast show convergence instead.
-        is_level = state[_COUNT] >= self.opening / 2 and self.clip * kept >= state[_SECOND]
+        is_level = state[_COUNT] >= self.n_warm_up / 2 and self.clip * kept >= state[_SECOND]
         if (
             is_level
-            and state[_LONGEST] > self.opening_outlier * state[_SECOND]
+            and state[_LONGEST] > self.outlier_ratio * state[_SECOND]
             and kept < state[_LONGEST]
         ):
             state[_GAIN] *= state[_LONGEST] / state[_SECOND]
@@ -78,7 +78,7 @@ def make_guard(*, active: bool) -> GradientGuard:
     state = np.zeros(_LAST_VALUE + 1)
     state[_GAIN] = 1.0
     tuned = tuning.ADAPTIVE
-    limits = tuned.clip, tuned.opening, tuned.opening_outlier, tuned.steepest
+    limits = tuned.clip, tuned.n_warm_up, tuned.outlier_ratio, tuned.steepest
     return GradientGuard(state, active, *limits)
 
 

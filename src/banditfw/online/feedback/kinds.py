@@ -43,8 +43,9 @@ class Feedback(Configured, ABC):
 
     _gradients = False
     _noisy = False
-    _directions: int | None = 0  # that a round draws; None if it takes all of the set's
-    _probe_share: float | None = None  # of the inner radius; None leaves it to the learner
+    _directions: int | None = 0  # the directions that a round draws; None for a whole basis
+    # A fraction of the inner radius, or None for the learner's own.
+    _probe_share: float | None = None
 
     def _configure(self, *, noisy: bool, probe_radius: float | None) -> None:
         if noisy not in (True, False):
@@ -118,8 +119,9 @@ class OnePoint(Feedback):
         self._settings = {"probe_radius": self._probe_share}
 
     def _estimator(self, geometry: Geometry, *, centred: bool) -> Estimator:
-        level, recent = np.array([math.nan if centred else 0.0]), np.full(2, math.nan)
-        return OnePointEstimator(level, recent, centred, tuning.ADAPTIVE.level_decay)
+        level = np.array([math.nan if centred else 0.0])
+        recent = np.full(2, math.nan)
+        return OnePointEstimator(level, recent, centred, tuning.ADAPTIVE.baseline_decay)
 
 
 @part

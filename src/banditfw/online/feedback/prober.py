@@ -49,6 +49,8 @@ class Prober(NamedTuple):
 
 @part
 class ProbeSchedule(NamedTuple):
+    """What the feedback needs to know of a rule: its iterate, and how far to probe."""
+
     fixed: float  # NaN unless the feedback sets the radius
     noisy: bool
     memory: float  # the half-life: probes narrow no further than the data that is kept allows

@@ -87,7 +87,8 @@ class LinearBandit(Configured, Asker[Query]):
                 street, in the domain's shape. The other entries are ignored, and may be NaN.
         """
         query = self._ledger.find(ticket)
-        vertex, total = query.points.ravel(), checks.finite("value", check_values(value, 1)[0])
+        vertex = query.points.ravel()
+        total = checks.finite("value", check_values(value, 1)[0])
         seen = None if parts is None else self._unit_costs(vertex, total, parts)
         if self._totals is None and seen is None:
             self._totals = TotalCosts(self.domain)
@@ -114,7 +115,7 @@ class LinearBandit(Configured, Asker[Query]):
         """Count them while they show that the best vertex by clipped costs is not the best."""
         posterior = self._cost_posterior
         usual, whole = (self._cheapest(posterior.expected(with_excess=x)) for x in (False, True))
-        self._heeds_excess[0] = posterior.z_score(usual, whole) > tuning.LINEAR_BANDIT.excess_errors
+        self._heeds_excess[0] = posterior.z_score(usual, whole) > tuning.LINEAR_BANDIT.excess_z
 
     def _cheapest(self, costs: Array) -> Array:
         return self.domain._consult(self.domain._vertex, costs.reshape(self.domain.shape)).ravel()

@@ -33,17 +33,17 @@ def split(error: Any, sd: Any, excess_sd: float, count: Any) -> tuple[Any, Any]:
     widens with the count, so costs that recur count in full in the end.
     """
     reach = tuning.LINEAR_BANDIT.outer_clip * np.sqrt(count)
-    ordinary = np.clip(error, -reach * sd, tuning.LINEAR_BANDIT.huber * sd)
+    ordinary = np.clip(error, -reach * sd, tuning.LINEAR_BANDIT.huber_z * sd)
     return ordinary, np.clip(error - ordinary, 0, reach * np.hypot(sd, excess_sd))
 
 
 class PartCosts:
-    """Each coordinate has a Gaussian posterior, from a prior that is like the coordinates seen."""
+    """Independent Gaussian posteriors of the costs, under an empirical Bayes prior."""
 
     def __init__(self, domain: ConvexSet) -> None:
         size, self._is_positive = math.prod(domain.shape), not domain._takes_negative_costs
         self._counts, self._means, self._squares, self._excesses = np.zeros((4, size))
-        self._tally = np.zeros(2)  # of all costs that were split, and of their squared excesses
+        self._tally = np.zeros(2)  # the number of costs, and the sum of their squared excesses
         self._drifts = np.zeros((2, size))  # the cumulative sums, upwards and downwards
         self._was_reset = np.zeros(size, bool)
         self._pool = np.ones(3)  # the prior's mean and variance, and the noise's variance
@@ -59,7 +59,8 @@ class PartCosts:
 
     def draw(self, stream: RandomStream, *, with_excess: bool) -> Array:
         # In a large graph most coordinates still have the prior, which takes less arithmetic.
-        normals, seen = stream.normals(self._counts.size), np.flatnonzero(self._counts > 0)
+        normals = stream.normals(self._counts.size)
+        seen = np.flatnonzero(self._counts > 0)
         mean, variance, _ = self._posterior(seen)
         if with_excess:
             mean += self._excesses[seen]
@@ -96,7 +97,7 @@ class PartCosts:
         self._fit_pool()
 
     def _split_pairs(self, played: Indices, costs: Array, sd: Array) -> None:
-        """Of a coordinate's first two costs, keep the ordinary part of the higher one."""
+        """Clip the higher of a coordinate's first two costs, in case it is an outlier."""
         is_second = self._counts[played] == 1
         pairs = np.sort([self._means[played], costs], axis=0)[:, is_second]
         self._means[played[is_second]] = pairs[0]
@@ -126,7 +127,8 @@ class PartCosts:
         self._drifts[:, played] = drifts = (self._drifts[:, played] + steps).clip(0)
         changed = played[(drifts > threshold).any(axis=0)]
         if changed.size:
-            counts, noise = self._counts.copy(), self._posterior(slice(None))[2]
+            counts = self._counts.copy()
+            noise = self._posterior(slice(None))[2]
             added = tuning.LINEAR_BANDIT.change_spread * changed.size / played.size * self._pool[1]
             self._counts /= 1 + counts * added / noise
             self._squares *= (self._counts - 1).clip(0) / np.maximum(counts - 1, 1)

@@ -67,8 +67,9 @@ class Regression(ABC):
         origin = float(self._units[0]) if n else value
         unit = float(self._units[1]) or abs(value - origin)
         self._units[:] = origin, unit
-        row, value = np.append(1.0, features), (value - origin) / unit if unit else 0.0
-        clips_high, clips_low = (n >= rows for rows in tuning.LINEAR_BANDIT.rows_to_clip)
+        row = np.append(1.0, features)
+        value = (value - origin) / unit if unit else 0.0
+        clips_high, clips_low = (n >= rows for rows in tuning.LINEAR_BANDIT.min_rows_to_clip)
         if not clips_high or not noise:
             self._absorb(row, value, 0.0)
             return 0.0
@@ -112,7 +113,8 @@ class BayesianRegression(Regression):
         super().__init__(n_features)
         size = n_features + 1
         self._moments = np.zeros((size + 1, size + 1), order="F")  # of rows (1, features, value)
-        self._root = np.eye(size, order="F")  # of the covariance, over the noise's variance
+        # A square root of the posterior covariance, in units of the noise.
+        self._root = np.eye(size, order="F")
 
     @property
     def _n_rows(self) -> float:
@@ -208,8 +210,8 @@ class DiagonalRegression(Regression):
 
     def _absorb(self, row: Array, value: float, excess: float) -> None:
         if not self._n_rows:
-            self._variances[:] = tuning.LINEAR_BANDIT.signal / (row[1:] @ row[1:] or 1.0)
-            self._variances[0] = tuning.LINEAR_BANDIT.signal
+            self._variances[:] = tuning.LINEAR_BANDIT.prior_snr / (row[1:] @ row[1:] or 1.0)
+            self._variances[0] = tuning.LINEAR_BANDIT.prior_snr
         gain, error = self._variances * row, value - row @ self._mean
         variance = 1 + gain @ row
         self._mean += error / variance * gain

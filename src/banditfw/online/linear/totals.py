@@ -25,14 +25,18 @@ class TotalCosts:
         self._features = hull.basis() * self._chart.per_unit if has_basis else None
         self._size = dim if has_basis else self._chart.center.size
         self._regression = self._new_regression()
-        self._opening = np.zeros(
-            (tuning.LINEAR_BANDIT.opening, self._size + 1)
+        self._first_rows = np.zeros(
+            (tuning.LINEAR_BANDIT.n_warm_up, self._size + 1)
         )  # features, and then the value
         self._n_kept = np.zeros(1, np.int64)
         self._detector = ChangeDetector()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"opening": self._opening, "n_kept": self._n_kept, "detector": self._detector.state}
+        own = {
+            "opening": self._first_rows,
+            "n_kept": self._n_kept,
+            "detector": self._detector.state,
+        }
         basis = {} if self._features is None else {"features": self._features}
         return own | basis | self._regression.arrays()
 
@@ -55,15 +59,18 @@ class TotalCosts:
     def learn(self, vertex: Array, total: float) -> None:
         features, value = self._row(vertex, total)
         self._regression.require_in_proportion(value)
-        if self._n_kept[0] < tuning.LINEAR_BANDIT.opening:
-            self._learn_in_opening(features, value)
+        if self._n_kept[0] < tuning.LINEAR_BANDIT.n_warm_up:
+            self._learn_in_warm_up(features, value)
         elif self._detector.is_change(self._regression.learn(features, value)):
             self._regression, self._n_kept[0] = self._new_regression(), 0
 
-    def _learn_in_opening(self, features: Array, value: float) -> None:
-        """An outlier among the first would pass for the scale of the costs from then on."""
+    def _learn_in_warm_up(self, features: Array, value: float) -> None:
+        """Learn one of the first totals, and refit if it shows an earlier one to be an outlier.
+
+        An outlier among the first would pass for the scale of the costs from then on.
+        """
         self._n_kept += 1
-        rows = self._opening[: self._n_kept[0]]
+        rows = self._first_rows[: self._n_kept[0]]
         rows[-1, :-1], rows[-1, -1] = features, value
         is_sound = _are_sound(rows[:, -1])
         if (is_sound[:-1] == _are_sound(rows[:-1, -1])).all():
@@ -92,7 +99,7 @@ def _are_sound(values: Array) -> Mask:
         return np.ones(values.size, bool)
     deviations = values - np.median(values)
     usual = np.quantile(abs(deviations[deviations != 0]), 0.75, method="lower")
-    high, low = tuning.LINEAR_BANDIT.opening_outlier
+    high, low = tuning.LINEAR_BANDIT.warm_up_outlier
     return (-low * usual <= deviations) & (deviations <= high * usual)
 
 
@@ -115,10 +122,9 @@ class ChangeDetector:
         # independent errors would. Their own mean squares show that, and outlast an alarm.
         variances = np.maximum(self._rates / (2 - self._rates) + 1 / count, powers)
         is_alarm = (
-            count > tuned.change_settling
-            and (averages**2 > tuned.change_alarm**2 * variances).any()
+            count > tuned.change_burn_in and (averages**2 > tuned.change_alarm**2 * variances).any()
         )
-        powers += (averages**2 - powers) / max(lifetime, tuned.change_settling)
+        powers += (averages**2 - powers) / max(lifetime, tuned.change_burn_in)
         if is_alarm:
             tally[:2] = averages[:] = 0
         return bool(is_alarm)

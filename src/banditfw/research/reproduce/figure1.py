@@ -43,7 +43,7 @@ _SETS = {
     "nuclear ball": NuclearBall((20, 20), radius=18),
     "spectrahedron": Spectrahedron(20, trace=18),
 }
-_APART = 0.1  # of the spread of the five printed curves
+_APART = 0.1  # a fraction of the spread of the five printed curves
 _TOO_SLOW = (
     "Algorithm 1's step size is the dimension times smaller than OFW's, under each one's own "
     "theorem, so it has hardly moved by the end. The paper gives no horizon or tuning."

@@ -72,7 +72,8 @@ def ucb_rates(effort: Effort) -> Reproduction:
     for instance, exponent, rate in effort.counted("Drawing", _CASES):
         objective, sources = INSTANCES[instance]()
         make = partial(UCBFrankWolfe, objective, noise_scale=1, width_exponent=exponent)
-        errors, curve = errors_by_seed(make, sources, draws, seeds), _RATES[rate](draws)
+        errors = errors_by_seed(make, sources, draws, seeds)
+        curve = _RATES[rate](draws)
         panel = f"{instance}, width exponent 1/4" if exponent == 0.25 else instance
         frames.append(_tidy(draws, errors, "error").assign(panel=panel, rate=rate))
         means = errors.mean(axis=0)

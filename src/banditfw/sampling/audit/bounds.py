@@ -62,7 +62,8 @@ def _upper_limits(n_errors: int, n: int, level: float) -> Array:
 def _stringer(taints: Array, level: float) -> tuple[float, Array]:
     """Return the upper limit of the mean taint if none were positive, and what each adds to it."""
     order = np.argsort(-taints, kind="stable")[: np.count_nonzero(taints)]
-    limits, added = _upper_limits(order.size, taints.size, level), np.zeros(taints.size)
+    limits = _upper_limits(order.size, taints.size, level)
+    added = np.zeros(taints.size)
     added[order] = np.diff(limits) * taints[order]
     return float(limits[0]), added
 
@@ -159,11 +160,13 @@ class Examination:
         if audit.n_rest and taints.size < 2:
             raise TooFewValues(f"an estimate needs two sampled items, but there are {taints.size}")
         # A missing item may be sound, so it does not raise the lower end. Nor does an open one.
-        proved, upper = np.fmax(self.errors, 0) * ~self._lost, self.bound(OVER, side).parts
+        proved = np.fmax(self.errors, 0) * ~self._lost
+        upper = self.bound(OVER, side).parts
         shares = (proved / audit.books)[~self._whole]
         least_taint = _lower_limit(shares[shares > 0], upper.items, upper.level)
         low = proved[self._whole].sum() + audit.rest_book * least_taint
-        total, ends = self.projected(OVER), (float(max(low, proved.sum())), upper.total)
+        total = self.projected(OVER)
+        ends = (float(max(low, proved.sum())), upper.total)
         error = audit.rest_book * taints.std(ddof=1) / math.sqrt(taints.size) if audit.n_rest else 0
         interval = ends[0] / size, ends[1] / size
         return Projection(

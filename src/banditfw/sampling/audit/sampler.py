@@ -41,7 +41,8 @@ class MonetaryUnitSampler(Sampler):
 
     def __init__(self, book_values: ArrayLike, *, budget: int, seed: Seed = None) -> None:
         super().__init__()
-        books, budget = checks.vector("book_values", book_values), checks.count("budget", budget, 2)
+        books = checks.vector("book_values", book_values)
+        budget = checks.count("budget", budget, 2)
         self._settings: dict[str, Any] = {"book_values": books, "budget": budget}
         self._labels = list(LABELS)
         self._follow(plan_audit(books, budget, seed))

@@ -42,7 +42,8 @@ def sample_size(
         >>> bfw.sample_size(0.05, proportion=0.5), bfw.sample_size(2, sd=15, population=1000)
         (385, 178)
     """
-    margin, level = checks.positive("half_width", half_width), checks.probability("level", level)
+    margin = checks.positive("half_width", half_width)
+    level = checks.probability("level", level)
     size = math.inf if population is None else checks.count("population", population)
     if (sd is None) == (proportion is None):
         raise ValueError("give either sd, or for a share its proportion; 0.5 is the safe one")
@@ -71,10 +72,8 @@ def audit_size(tolerable: float, *, expected: float = 0.0, level: float = 0.95) 
         >>> bfw.audit_size(0.05), bfw.audit_size(0.01), bfw.audit_size(0.05, expected=0.01)
         (59, 299, 93)
     """
-    limit, rate = (
-        checks.probability("tolerable", tolerable),
-        checks.non_negative("expected", expected),
-    )
+    limit = checks.probability("tolerable", tolerable)
+    rate = checks.non_negative("expected", expected)
     risk = 1 - checks.probability("level", level)
     if rate >= limit:
         raise ValueError(
@@ -105,7 +104,8 @@ def stratify(values: ArrayLike, n_strata: int) -> Indices:
         >>> bool(sizes[0] > 10 * sizes[3])
         True
     """
-    numbers, wanted = checks.vector("values", values), checks.count("n_strata", n_strata)
+    numbers = checks.vector("values", values)
+    wanted = checks.count("n_strata", n_strata)
     strata = [np.sort(numbers)]
     while len(strata) < wanted:
         # Few full bins give too few cuts; bin again within the stratum that adds most error.

@@ -12,10 +12,12 @@ from banditfw._core.messages import counted
 from banditfw._core.types import Array
 
 WHOLE = "taken whole"  # the label of the units that are drawn with certainty
-KNOWN = "already known"  # that of the units whose results were added, and not at random
+KNOWN = "already known"  # the label of the units whose results were added, and not at random
 
 
 class Plan(NamedTuple):
+    """The strata, and what the frame says of each, as fixed before the first draw."""
+
     labels: list[Hashable]
     sizes: Array  # for endless sources, any weights
     finite: bool  # whether units are drawn from a frame without replacement
@@ -30,9 +32,10 @@ class Plan(NamedTuple):
     n_known: int = 0  # other results that were added
 
     def with_budget(self, budget: int, n_closed: int, n_pending: int) -> "Plan":
-        """The strata stay as they were planned, so the draws so far keep their chances.
+        """Return the plan with another budget.
 
-        The counts include the results that were added.
+        The strata stay as they were planned, so the draws so far keep their chances. The counts
+        include the results that were added.
         """
         if budget == self.budget:
             return self
@@ -73,7 +76,8 @@ def certain(measure: Array, budget: int, floor: float = 0.0) -> np.ndarray:
         return np.arange(measure.size)
     largest = np.argsort(-measure, kind="stable")[:budget]
     others = np.delete(measure, largest).sum()
-    rest, taken = measure[largest][::-1].cumsum()[::-1] + others, np.arange(budget)
+    rest = measure[largest][::-1].cumsum()[::-1] + others
+    taken = np.arange(budget)
     share = (1 - floor) * measure[largest] / np.maximum(rest, 1e-300)
     reaches = (budget - taken) * (share + floor / (measure.size - taken)) >= 1
     return largest[: int(np.argmin(np.append(reaches[:-1], False)))]
@@ -85,7 +89,7 @@ def split_mapping(name: str, given: Any) -> tuple[list[Hashable], Array]:
         values = checks.positive_vector(name, given)
         return list(range(values.size)), values
     pairs = {plain_label(key): checks.positive(f"{name}[{key!r}]", x) for key, x in given.items()}
-    if not len(pairs) == len(given) > 0:
+    if not pairs or len(pairs) != len(given):
         raise ValueError(f"{name} must name one stratum or more, each once")
     return list(pairs), np.array(list(pairs.values()))
 

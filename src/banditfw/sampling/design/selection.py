@@ -52,10 +52,8 @@ class Undrawn(NamedTuple):
         codes = np.repeat(np.arange(left.size), self.sizes)
         is_left = np.arange(codes.size) < (self.starts + left)[codes]
         strata = np.empty(codes.size, np.int64)
-        strata[self.slots[is_left]], strata[require_units(drawn.units)] = (
-            codes[is_left],
-            drawn.strata,
-        )
+        strata[self.slots[is_left]] = codes[is_left]
+        strata[require_units(drawn.units)] = drawn.strata
         return strata
 
     def put_back(self, stratum: int, left: int, unit: int) -> None:
@@ -83,6 +81,8 @@ def _group(codes: Indices, free: Indices, slots: Any) -> None:
 
 
 class Selector(Protocol):
+    """Chooses the next unit, and hears what became of each."""
+
     @property
     def is_spent(self) -> bool:
         """Whether the budget or the frame is used up."""

@@ -65,7 +65,8 @@ def plan_frame(
         plan, codes, known = _guided(groups, scores, size, budget or tuning.DESIGN.usual_budget)
     else:
         codes, known = groups.codes, np.empty((len(frame), 0))
-        labels, sizes = _distinct(list(map(_label, groups.names))), np.bincount(codes).astype(float)
+        labels = _distinct(list(map(_label, groups.names)))
+        sizes = np.bincount(codes).astype(float)
         plan = plain_plan(labels, sizes, True, np.ones(sizes.size))
     mean_costs = np.bincount(codes, _unit_costs(frame, costs, by)) / plan.sizes
     return Planned(plan._replace(budget=budget, costs=mean_costs).checked(), codes, known)
@@ -115,7 +116,8 @@ def _guided(groups: Labels, scores: dict[Hashable, Array], size: Hashable, budge
     sizes = np.bincount(codes).astype(float)
     centres = np.column_stack([np.bincount(codes, column) / sizes for column in known.T])
     shares = [np.bincount(codes, x) for x in chances()]
-    whole, costs = None if sampled.all() else 0, np.ones(sizes.size)
+    whole = None if sampled.all() else 0
+    costs = np.ones(sizes.size)
     plan = Plan(labels, sizes, True, costs, centres, np.array(shares, float), whole, by_size)
     return Planned(plan, codes, known)
 
@@ -128,7 +130,9 @@ def _cut(
     Units whose `chance` is 0 are not drawn, but taken whole.
     """
     tuned = tuning.DESIGN
-    n_cuts = min(max(n_draws // tuned.draws_per_cut, 2), tuned.max_cuts * len(cells.groups.names))
+    n_cuts = min(
+        max(n_draws // tuned.draws_per_stratum, 2), tuned.max_strata * len(cells.groups.names)
+    )
     codes = np.zeros(order.size, np.int64)
     labels: list[Hashable] = [] if chance.all() else [WHOLE]
     keys = pd.Series(cells.keys)[chance > 0]
@@ -137,10 +141,12 @@ def _cut(
         share = chance[rows].sum()
         # However small a group, its large units must not be left to the chance of its small ones.
         least = (
-            min(int(n_draws * share) // tuned.min_size_draws, tuned.min_size_cuts) if by_size else 1
+            min(int(n_draws * share) // tuned.min_size_draws, tuned.min_size_strata)
+            if by_size
+            else 1
         )
         wanted = (
-            1 if is_blank else int(np.clip(round(n_cuts * share), max(least, 1), tuned.max_cuts))
+            1 if is_blank else int(np.clip(round(n_cuts * share), max(least, 1), tuned.max_strata))
         )
         cut, ends = _equal_parts(order.to_numpy()[rows], chance[rows], wanted)
         codes[rows] = len(labels) + cut
@@ -150,14 +156,14 @@ def _cut(
 
 
 def _ranges(name: Hashable, ends: list[tuple[float, float]]) -> list[str]:
-    """Without a name the order is a blend of predictors, whose numbers would say nothing."""
+    """Label strata by their ranges of a column, or by rank if several predictors were blended."""
     if name is None:
         return [f"predictions, band {k + 1} of {len(ends)}" for k in range(len(ends))]
     return [f"{name} {figure(low) if low == high else span((low, high))}" for low, high in ends]
 
 
 def _fill_blanks(known: Array, blanks: Any, codes: Indices) -> None:
-    """A blank is more like its own stratum than like the frame, which matters if that is skewed."""
+    """Impute each blank by its stratum's mean, since a skewed frame's mean may be far off."""
     for column, blank in zip(known.T, blanks.T, strict=True):
         counts, sums = np.bincount(codes, ~blank), np.bincount(codes, column * ~blank)
         rows = blank & (counts > 0)[codes]

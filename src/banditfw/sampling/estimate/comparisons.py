@@ -25,7 +25,7 @@ class Compared(NamedTuple):
 def rank_outcomes(
     results: Results, names: Sequence[str], level: float, inquiry: Inquiry, *, maximize: bool
 ) -> Compared:
-    """An outcome is out once another beats it. Bonferroni's correction covers all the pairs."""
+    """Mark the outcomes that no other beats significantly, with Bonferroni's correction."""
     if len(names) < 2:
         raise ValueError("a ranking needs two outcomes or more")
     found = {name: results.estimate(level, inquiry._replace(outcome=name)) for name in names}
@@ -47,12 +47,14 @@ def rank_outcomes(
 
 
 def score_classifier(results: Results, predicted: Any, level: float, inquiry: Inquiry) -> Compared:
-    """A score that has nothing to go on yet is NaN, with an interval from 0 to 1."""
-    level, (name,) = checks.probability("level", level), inquiry.names(results.outcomes)
+    """Estimate precision, recall and F1. One without data is NaN, in an interval of 0 to 1."""
+    level = checks.probability("level", level)
+    (name,) = inquiry.names(results.outcomes)
     is_flagged = columns.marks(results.population.column(predicted))
     respondents = results.respondents([name], inquiry.adjust)
     respondents.sample.require_enough(2)
-    truth, flagged = results.values(respondents)[name], respondents.members_of(is_flagged)
+    truth = results.values(respondents)[name]
+    flagged = respondents.members_of(is_flagged)
     if (stray := truth[~np.isin(truth, SHARE)]).size:
         raise ValueError(
             f"a classifier is scored against 0 or 1, but {quoted(name)} is {stray[0]:g}"

@@ -117,7 +117,8 @@ def _compared(name: str, values: pd.Series, answered: Mask) -> tuple[Array, Cont
 def _p_value(scores: Array, strata: Indices, answered: Mask, chances: Any) -> float:
     """Cochran, Mantel and Haenszel's test, which compares units within their strata."""
     table = pd.DataFrame(np.column_stack([answered, scores])).groupby(strata)
-    means, n = table.transform("mean").to_numpy(), np.bincount(strata)[strata]
+    means = table.transform("mean").to_numpy()
+    n = np.bincount(strata)[strata]
     rate, centred = means[:, 0], scores - means[:, 1:]
     covariance = centred.T * (rate * (1 - rate) * n / np.maximum(n - 1, 1)) @ centred
     if not (freedom := np.linalg.matrix_rank(covariance, tol=1e-9)):
@@ -129,10 +130,8 @@ def _p_value(scores: Array, strata: Indices, answered: Mask, chances: Any) -> fl
 def logistic_probabilities(auxiliaries: Array, happened: Mask) -> Array:
     """Fit a logistic regression by Newton's method. Each unit has a row, in units of about 1."""
     x = np.column_stack([np.ones(len(auxiliaries)), auxiliaries])
-    slopes, ridge = (
-        np.zeros(x.shape[1]),
-        np.diag([0.01] + [tuning.CALIBRATION.response_ridge] * auxiliaries.shape[1]),
-    )
+    slopes = np.zeros(x.shape[1])
+    ridge = np.diag([0.01] + [tuning.CALIBRATION.response_ridge] * auxiliaries.shape[1])
     for _ in range(_NEWTON_STEPS):
         chances = expit(x @ slopes)
         curvature = x.T * (chances * (1 - chances)) @ x + ridge

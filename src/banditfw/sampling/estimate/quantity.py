@@ -65,12 +65,14 @@ class GroupModel(NamedTuple):
     """The synthetic estimate for a sub-group, whose strata and predictors are all known."""
 
     fitted: Array  # for each draw
-    mean: float  # of the same over the sub-group's units
+    mean: float  # the mean of the fitted values over the sub-group's units
     error: float  # its standard error, if its units vary as all others of their strata do
     size: int | None  # their number, if sub-groups' totals are to add up
 
 
 class Quantity(NamedTuple):
+    """What is to be estimated, as the ratio of two population totals."""
+
     numerator: Array  # a term for each row
     denominator: Array | None  # likewise; None for a mean
     limits: Pair | None  # declared bounds imply these, and the interval is clipped to them
@@ -93,7 +95,8 @@ class Quantity(NamedTuple):
         weights, sizes = sample.unit_weights * inside, sample.plan.sizes
         if members is None:
             mean = float(sizes / sizes.sum() @ sample.means(self.numerator, weights))
-            residuals, influence = sample.residuals(self.numerator), weights / weights.sum()
+            residuals = sample.residuals(self.numerator)
+            influence = weights / weights.sum()
         else:
             fitted, offset, _, size = model or GroupModel(0 * weights, 0.0, 0.0, None)
             influence, left = weights / (size or weights.sum()), self.numerator - fitted
@@ -102,10 +105,8 @@ class Quantity(NamedTuple):
             residuals = sample.residuals(errors) * sizes.sum() / (size or weights.sum())
         if not np.ptp(self.numerator if model else self.numerator[inside]):
             mean = float(self.numerator[inside][0])
-        extremes, potential = (
-            self._extremes(self.numerator[inside]),
-            np.array([influence, influence]),
-        )
+        extremes = self._extremes(self.numerator[inside])
+        potential = np.array([influence, influence])
         figures = mean, residuals, self.numerator, influence, potential, extremes
         return Linearised(
             *figures,
@@ -126,10 +127,8 @@ class Quantity(NamedTuple):
             influence = potential = weights * inside / (weights @ inside)
             values = mean + (numerator - mean * denominator) * (weights @ inside) / total
         else:
-            values, influence = (
-                numerator / np.where(counted, denominator, 1),
-                weights * denominator / total,
-            )
+            values = numerator / np.where(counted, denominator, 1)
+            influence = weights * denominator / total
             mean = mean if np.ptp(values[counted]) else float(values[counted][0])
             values[~counted] = mean
             empty = inside & ~counted
@@ -147,7 +146,7 @@ class Quantity(NamedTuple):
         return Linearised(*figures, self.has_firm_bounds, divides_by_weights=True)
 
     def _extremes(self, values: Array) -> Pair | None:
-        """Values that are all alike have no range of their own, so they borrow one."""
+        """Return the declared range, or an assumed one if all values are equal, or else None."""
         if self.extremes or np.ptp(values):
             return self.extremes
         least, most = _range(self.numerator if self.denominator is None else values)
@@ -171,7 +170,7 @@ def names_in(
 def quantity_of(
     columns: dict[str, Array], names: Sequence[str], bounds: Bounds, *, is_ratio: bool
 ) -> Quantity:
-    """One name asks for its mean, and two for their difference or their ratio."""
+    """Return the mean of one named outcome, or the difference or the ratio of two."""
     first, last = names[0], names[-1]
     summed = [first] if is_ratio else names
     undeclared = {name: columns[name] for name in summed if not bounds_of(bounds, name)}
@@ -191,7 +190,7 @@ def quantity_of(
 
 
 def _range(values: Array) -> Pair:
-    """Values that are all 0, or all 1, are given the range of a share. A warning says so."""
+    """Return the values' range, which is taken as 0 to 1 if they are all 0 or all 1."""
     least, most = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
     return SHARE if least == most and least in (0, 1) else (least, most)
 

@@ -48,7 +48,7 @@ class Inquiry(NamedTuple):
     adjust: Any = None
     anytime: bool = False
     group: SubGroup | None = None
-    n_verdicts: int = 1  # that are given side by side, and share the risk of a false one
+    n_verdicts: int = 1  # the number of verdicts that share alpha
 
     def names(self, outcomes: Sequence[str]) -> list[str]:
         """Return the outcomes that it is about."""
@@ -96,13 +96,15 @@ class Results:
         return respondents.describe(quantity.numerator)
 
     def estimate(self, level: float, inquiry: Inquiry) -> Estimate:
-        level, (respondents, quantity) = checks.probability("level", level), self.read(inquiry)
+        level = checks.probability("level", level)
+        (respondents, quantity) = self.read(inquiry)
         found, group = self.interval(respondents, quantity, level, inquiry), inquiry.group
         adjusted = tuple(map(str, columns.listed(inquiry.adjust)))
         warnings = warnings_of_draws(respondents)
         uncertain, size = respondents.sample.root_fpc > 0, float(self.plan.sizes.sum())
         if group is not None:
-            members, size = respondents.members_of(group.members), float(group.members.sum())
+            members = respondents.members_of(group.members)
+            size = float(group.members.sum())
             uncertain &= members & (members.sum() < size)
         if inquiry.quantile is not None:
             warnings += warnings_of_quantile(found)
@@ -124,7 +126,10 @@ class Results:
     def interval(
         self, respondents: Respondents, quantity: Quantity, level: float, inquiry: Inquiry
     ) -> Interval:
-        """Of the inquiry, only `quantile`, `anytime` and `group` are read."""
+        """Return the interval of a quantity.
+
+        Of the inquiry, only `quantile`, `anytime` and `group` are read.
+        """
         sample, group, members, model = respondents.sample, inquiry.group, None, None
         sample.require_enough(self._least)
         if inquiry.anytime:

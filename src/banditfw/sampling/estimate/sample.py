@@ -19,16 +19,18 @@ class _Regression(NamedTuple):
     """The regression of a value on the predictors within strata, weighted by w^2 (1 - f)."""
 
     used: Mask  # among the predictors
-    centred: Array  # those that are used, about the means of their strata
+    centred: Array  # the covariates in use, less their strata's means
     slopes: Array  # times the values, it gives the slopes
     shift: Array  # what it adds to each value's weight
 
 
 @dataclass
 class Sample:
+    """The respondents' design weights and strata, and the calibration of those weights."""
+
     plan: Plan
     codes: Indices  # each value's stratum
-    weights: Array  # that its draw got
+    weights: Array  # each value's design weight
     predictors: Array
     n_adjusting: int = 0  # so many of the last predictors are to correct for non-response
     known: int | None = None  # a stratum that was not drawn, and whose weights are final
@@ -136,11 +138,9 @@ class Sample:
 
     def variances(self, residuals: Array) -> Array:
         """Return what each stratum adds to the variance of the mean."""
-        n, unknown, shares = (
-            self.n,
-            1 - self.sampling_fractions,
-            self.plan.sizes / self.plan.sizes.sum(),
-        )
+        n = self.n
+        unknown = 1 - self.sampling_fractions
+        shares = self.plan.sizes / self.plan.sizes.sum()
         concentration = self.total(self.weight_shares**2)  # 1/n for equal weights
         unseen = unknown / n + unknown**2 * (concentration - 1 / n)
         scatter = n / np.maximum(n - 1, 1) * self.total((self.weight_shares * residuals) ** 2)
@@ -160,7 +160,7 @@ class Sample:
             if (
                 is_skewed := (means > tuning.CALIBRATION.skewed_mean * medians) & (medians > 0)
             ).any():
-                return tuning.CALIBRATION.min_size + (
+                return tuning.CALIBRATION.size_offset + (
                     heights[:, is_skewed] / means[is_skewed]
                 ).mean(axis=1)
         return np.ones(self.codes.size)
@@ -169,7 +169,10 @@ class Sample:
     def _regression(self) -> _Regression:
         x, weights = self.predictors, self.design_weights
         spare = np.sum((self.n - 1) * (self.sampling_fractions < 1))
-        if not 0 < x.shape[1] * tuning.CALIBRATION.rows_per_slope <= spare or not self.n.all():
+        if (
+            not 0 < x.shape[1] * tuning.CALIBRATION.degrees_per_covariate <= spare
+            or not self.n.all()
+        ):
             if self.n_adjusting and spare:
                 raise TooFewValues(
                     "there are too few values to adjust for so many columns or groups"

@@ -45,7 +45,9 @@ class Respondents:
     ) -> None:
         self.plan, self.told, self._population, self._lost = plan, told, population, lost
         self.missing, self.pending = (self._counts(x) for x in (lost, pending))
-        self.adjust, self._auxiliaries, self._propensities = adjust, np.empty((0, 0)), np.zeros(1)
+        self.adjust = adjust
+        self._auxiliaries = np.empty((0, 0))
+        self._propensities = np.zeros(1)
         weighed, predictors = told, population.predictors_of(told.units)
         if adjust:
             response, self._auxiliaries = auxiliaries_of([*map(population.column, adjust)])
@@ -138,7 +140,10 @@ def weigh(
     pending: Indices,
     n_adjusting: int,
 ) -> Weighting:
-    """`missing` and `pending` count the other draws of each stratum."""
+    """Return the design weights of the draws that have a value.
+
+    `missing` and `pending` count the other draws of each stratum.
+    """
     sample = _with_known(Sample(plan, told.strata, told.weights, predictors, n_adjusting))
     n_strata = plan.sizes.size
     # A random sample that was added may leave a stratum short by chance, as non-response does.
@@ -163,7 +168,8 @@ def _with_known(sample: Sample) -> Sample:
     weights = np.where((sample.n == plan.sizes)[codes], 1.0, sample.weights)  # nothing is unknown
     is_known = weights == 0
     rows = pd.DataFrame({"weight": weights, "known": is_known * 1, "drawn": ~is_known * 1})
-    so_far, drawn = rows.groupby(codes).cumsum(), sample.total(weights)[codes]
+    so_far = rows.groupby(codes).cumsum()
+    drawn = sample.total(weights)[codes]
     later = 1 - so_far["weight"].to_numpy() / np.where(drawn > 0, drawn, 1)
     counts = np.maximum(later, _NEXT_TO_NOTHING) * is_known
     # Earlier draws are known to later ones too. Between two additions, order does not count.

@@ -95,7 +95,9 @@ def _with_extreme_value(
     margin = extreme + sd * (gammainccinv(shape, student.tail) - shape) / math.sqrt(shape)
     depth = math.log(heights.size / k)
     exponential = math.exp(depth) * exp1(depth)  # the index that such a tail shows in so few values
-    return float(np.interp(index / exponential, tuning.INTERVALS.tail_index, (0, 1))), float(margin)
+    return float(np.interp(index / exponential, tuning.INTERVALS.tail_index_ratio, (0, 1))), float(
+        margin
+    )
 
 
 def rare_value_margins(
@@ -172,7 +174,8 @@ def _combined_margin(seen: Array, possible: Array, tied: Array, student: Student
     """
     if not tied @ possible > 0:
         return 0.0
-    step, sd = float(tied @ possible**2 / (tied @ possible)), math.sqrt(tied @ seen**2)
+    step = float(tied @ possible**2 / (tied @ possible))
+    sd = math.sqrt(tied @ seen**2)
     z, own = -ndtri(student.tail), min(sd, student.error)
     allowance = (
         max(_poisson_margin(seen, tied, step, student.tail) - z * sd, 0) * tied[possible > 0].max()
@@ -183,8 +186,6 @@ def _combined_margin(seen: Array, possible: Array, tied: Array, student: Student
 
 def _poisson_margin(seen: Array, tied: Array, step: float, tail: float) -> float:
     mass = tied @ seen
-    mean, variance = (
-        mass + tuning.INTERVALS.pseudo_count * step,
-        tied @ seen**2 + tuning.INTERVALS.pseudo_count * step**2,
-    )
+    mean = mass + tuning.INTERVALS.pseudo_count * step
+    variance = tied @ seen**2 + tuning.INTERVALS.pseudo_count * step**2
     return float(gammainccinv(mean**2 / variance, tail) * variance / mean - mass)

@@ -18,7 +18,7 @@ from banditfw.bandits.evidence import Moments, make_moments
 from banditfw.sampling import tuning
 from banditfw.sampling.design.allocation import Allocation
 
-_STEPS_IN_HALF_WIDTH = 25  # of the grid of candidate means
+_STEPS_IN_HALF_WIDTH = 25  # the points of the grid of candidate means in one half-width
 _LEAST_HALF_WIDTH = 1e-4  # as a share of the range; reaching even this would take some 1e8 draws
 
 
@@ -89,7 +89,8 @@ class BettingSequence:
     @property
     def interval(self) -> tuple[float, float]:
         """The confidence interval, which reaches to the nearest rejected candidates."""
-        low, high = max(self.first - 1, 0), min(self.last + 1, self.steps)
+        low = max(self.first - 1, 0)
+        high = min(self.last + 1, self.steps)
         return self._unscaled(low / self.steps), self._unscaled(high / self.steps)
 
     @property

@@ -142,7 +142,8 @@ def quantile_of(
     )
     # The standard error is Woodruff's, always at 95% and as R's survey has it.
     sampled = np.unique(sample.codes[inside]).size
-    t, share = stdtrit(max(place.size - sampled, 1), 0.975), share_up_to(at)
+    t = stdtrit(max(place.size - sampled, 1), 0.975)
+    share = share_up_to(at)
     ends = [candidates[place_of(share.mean + sign * t * share.std_error)] for sign in (-1, 1)]
     return Interval(
         candidates[at], candidates[low], candidates[high], float(np.ptp(ends) / (2 * t))

@@ -20,7 +20,10 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
 
 
 def safe_level(level: float, plan: Plan, n_closed: int) -> float:
-    """`n_closed` counts the random draws that are told or missing."""
+    """Return the level at which to take this look, so that all looks together hold `level`.
+
+    `n_closed` counts the random draws that are told or missing.
+    """
     risk, budgets = 1 - level, [*plan.earlier_budgets, plan.budget]
     ends = [math.inf if x is None else _information(plan, x + plan.n_random) for x in budgets]
     now = _information(plan, n_closed)

@@ -11,10 +11,12 @@ from banditfw.sampling import tuning
 from banditfw.sampling.estimate.quantity import Linearised
 from banditfw.sampling.estimate.sample import Sample
 
-_POWERS = np.linspace(0, 1.2, 13)  # of a unit's size, which its residual may follow
+_POWERS = np.linspace(0, 1.2, 13)  # the powers of a unit's size that its residual may follow
 
 
 class StudentMargins(NamedTuple):
+    """The margins of the t interval, with the figures that the allowances build on."""
+
     tail: float  # the risk on each side
     terms: Array  # what each row adds to the error
     variances: Array  # what each stratum adds to its variance
@@ -26,7 +28,8 @@ class StudentMargins(NamedTuple):
 def student_margins(sample: Sample, estimate: Linearised, tail: float) -> StudentMargins:
     residuals, seen = estimate.residuals / sample.leverage_factors, estimate.seen
     terms = sample.design_weights * sample.root_fpc * residuals / sample.plan.sizes.sum()
-    variances, shares = sample.variances(residuals), abs(estimate.influence) * sample.root_fpc
+    variances = sample.variances(residuals)
+    shares = abs(estimate.influence) * sample.root_fpc
     satterthwaite = ((variances / (variances.sum() or 1)) ** 2 / np.maximum(sample.n - 1, 1)).sum()
     degrees, inflation = 1 / (satterthwaite or 1 / sample.codes.size), 1.0
     if estimate.divides_by_weights and shares.any():
@@ -44,7 +47,7 @@ def student_margins(sample: Sample, estimate: Linearised, tail: float) -> Studen
     error = max(math.sqrt(variances.sum()) * inflation, expected)
     skew = _skew(sample, residuals, variances.sum(), t) * tuning.INTERVALS.skew_correction
     margins = error * np.array([t - min(skew, 0), t + max(skew, 0)])
-    if expected and seen.min() >= 0 < estimate.mean:
+    if expected and seen.min() >= 0 and estimate.mean > 0:
         margins[1] /= 1 - min(
             margins[1] / estimate.mean, 0.5
         )  # a low estimate has small residuals too

@@ -106,11 +106,13 @@ class Batch:
     ) -> None:
         self.problem, self.posterior, self._regions = problem, posterior, regions
         self.region = self.whole = regions(())
-        self.repeats, rows = Repeats(problem, trials, posterior, self.whole), trials.rows.values()
+        self.repeats = Repeats(problem, trials, posterior, self.whole)
+        rows = trials.rows.values()
         self.discarded = stacked([row for row in rows if row.status == "discarded"], problem)
         self.pending = list(stacked([row for row in rows if row.status == "pending"], problem))
         self.asked = list(stacked([row for row in rows if row.asked is not None], problem))
-        self.n_earlier, self.has_shared_values = len(rows), not problem.per_batch.any()
+        self.n_earlier = len(rows)
+        self.has_shared_values = not problem.per_batch.any()
         self.goals = [x for x in posterior.known_goals if not posterior.is_deterministic(x.outcome)]
 
     def add(self, point: Array) -> None:

@@ -16,9 +16,10 @@ from banditfw.search.space.region import Region
 
 
 class Acquisition:
-    """It is built on one set of hyperparameters, and fantasizes the trials that are pending.
+    """The acquisition function of a batch.
 
-    It also fantasizes the `unobservable` points, where runs failed or were given up, so that their
+    It is built on one set of hyperparameters, and fantasizes the trials that are pending. It also
+    fantasizes the `unobservable` points, where runs failed or were given up, so that their
     uncertainty attracts no trial.
     """
 
@@ -36,10 +37,8 @@ class Acquisition:
         self._feasibilities, self._pool, self._n_seen = posterior.feasibilities, region.pool, 0
         self._n_kept, self._extent = tuning.BATCH.shortlist + len(posterior.rows), None
         known = posterior.points[posterior.told_within(region)]
-        losses, is_feasible = (
-            self._observed.losses(self._scaler.transform(known)),
-            self._is_feasible(known),
-        )
+        losses = self._observed.losses(self._scaler.transform(known))
+        is_feasible = self._is_feasible(known)
         ranks = np.full(len(known), np.inf)
         ranks[is_feasible] = moocore.pareto_rank(losses[is_feasible])
         self._anchors = known[np.argsort(ranks)[: max(tuning.BATCH.n_anchors, np.sum(ranks == 0))]]

@@ -21,7 +21,7 @@ from banditfw.search.model.outputs import GoalModels, Term, partial_moment
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.space.region import Region
 
-_AHEAD = 0.5  # of the box's width: the Sobol points that stand for all beyond the ideal point
+_AHEAD = 0.5  # how far past the ideal point the Sobol points go, in widths of the box
 _N_SAMPLED = 200  # points show how much each goal varies over the region
 # Levels on each axis besides the front's own, so that the weight varies little in a cell.
 _N_LEVELS = 9
@@ -91,7 +91,8 @@ class FrontExtent:
             is_proper = moocore.is_nondominated(
                 shares + tuning.BATCH.trade_off * shares.sum(axis=1, keepdims=True)
             )
-            best, last = losses.min(axis=0), losses[is_proper].max(axis=0)
+            best = losses.min(axis=0)
+            last = losses[is_proper].max(axis=0)
         else:
             best, last = np.minimum(self._at_ends.min(axis=0), worst), worst
         width = np.maximum(last - best, tuning.BATCH.min_front_width * self._spreads)
@@ -110,9 +111,10 @@ class _WeightedSum(Term):
 
 
 class Hypervolume(Term):
-    """Its cost is minus the log of the expected improvement on some `losses`, a row each.
+    """Expected hypervolume improvement, as a term of a score.
 
-    The posterior sd is multiplied by `inflation`, and `caution` sds are added to each loss.
+    Its cost is minus the log of the expected improvement on some `losses`, a row each. The
+    posterior sd is multiplied by `inflation`, and `caution` sds are added to each loss.
     """
 
     model: GoalModels

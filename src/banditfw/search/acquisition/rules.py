@@ -20,7 +20,7 @@ from banditfw.search.model.prediction import loss_draws
 from banditfw.search.problem.goals import Goal
 from banditfw.search.trials import MAX_ROWS
 
-_LEAST_DRAWS = 4096  # of the posterior, to estimate each setting's probability of being the best
+_LEAST_DRAWS = 4096  # posterior draws, for each setting's probability of being the best
 
 
 def choose_batch(batch: Batch) -> Iterator[Array | None]:
@@ -30,7 +30,8 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
         yield design.next_point()
     promising = {goal.outcome: _promising_rows(batch, goal) for goal in batch.goals}
     yield from _reruns(batch, promising)
-    acquisitions, is_uninformative = _acquisitions(batch, promising), _is_uninformative(batch)
+    acquisitions = _acquisitions(batch, promising)
+    is_uninformative = _is_uninformative(batch)
     # Every other trial explores. Counting from the table's length keeps that so across batches.
     for explores in _cycle([False, True], batch.n_earlier):
         if _outnumbers_list(batch):

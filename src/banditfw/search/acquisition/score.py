@@ -65,7 +65,9 @@ class Score(NamedTuple):
         return slopes[:, : points.shape[1]]
 
     def with_gradients(self, points: Array) -> tuple[Array, Array]:
-        scaled, total, gradients = self.scaler.transform(points), np.zeros(1), np.zeros(1)
+        scaled = self.scaler.transform(points)
+        total = np.zeros(1)
+        gradients = np.zeros(1)
         for term in self.terms:
             mean, sd, chain = term.model.differentiate(scaled)
             cost, by_mean, by_sd = term.cost(mean, sd)
@@ -101,7 +103,8 @@ def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: 
 def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
     """Step towards vertices in a trust region, which grows along a direction that is kept."""
     values, gradients = score.with_gradients(points)
-    reach, last = np.full(points.shape, tuning.BATCH.first_reach), np.zeros(points.shape)
+    reach = np.full(points.shape, tuning.BATCH.first_reach)
+    last = np.zeros(points.shape)
     for _ in range(tuning.BATCH.n_steps):
         tried = region.step(points, gradients, np.minimum(reach / score.input_slopes(points), 1))
         new_values, new_gradients = score.with_gradients(tried)
@@ -121,5 +124,6 @@ def _local_moves(score: Score, region: Region, points: Array, rng: Generator) ->
     for _ in range(tuning.BATCH.move_rounds):
         best = np.unique(values, return_index=True)[1][:3]
         moved = region.neighbours(points[best[np.arange(tuning.BATCH.n_moves) % best.size]], rng)
-        points, values = np.vstack([points, moved]), np.append(values, score(moved))
+        points = np.vstack([points, moved])
+        values = np.append(values, score(moved))
     return points[np.argsort(values)[: tuning.BATCH.n_moves]]

@@ -16,7 +16,7 @@ from banditfw.search import tuning
 from banditfw.search.gp.outliers import beyond_robust_sds
 
 LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
-_CELLS = 1_000_000  # of a term's matrix, at a time
+_CELLS = 1_000_000  # the most entries of a kernel matrix that are held at once
 YEAR = 365.25
 
 
@@ -76,12 +76,12 @@ def _trend(a: Times, b: Times) -> Array:
 
 
 def _settling(a: Times, b: Times) -> Array:
-    """A transient: the mean of exp(-r a) exp(-r b) over rates r of about 5, so none is fitted."""
+    """Model a transient: exp(-r a) exp(-r b), averaged over rates r with a mean of 5."""
     return 10 / (1 + 5 * (a.time + b.time))
 
 
 def _wander(a: Times, b: Times) -> Array:
-    """A slow random walk, as a Matern 3/2."""
+    """Model a slow random walk, by a Matern 3/2 kernel."""
     s = 8 * abs(a.time - b.time)
     return (1 + s) * np.exp(-s)
 
@@ -241,7 +241,10 @@ def _running(days: Array, dates: Array, choices: Array) -> Array:
 
 
 def _occasions(days: Array, dates: Array, choices: Array) -> Array:
-    """A choice far from the usual was made for a reason, such as a promotion that never recurs."""
+    """Return, for each variable with rare extreme values, a column of those values.
+
+    A choice far from the usual was made for a reason, such as a promotion that never recurs.
+    """
     marked = (
         x
         for x in choices.T

@@ -22,8 +22,9 @@ _N_DRAWS = 8192
 
 
 class Ensemble:
-    """`predict` and `compare` are in warped units; intervals and draws are in the outcome's own.
+    """A model of one outcome, averaged over samples of the hyperparameters.
 
+    `predict` and `compare` are in warped units; intervals and draws are in the outcome's own.
     `memo` saves the work of making the same fit again, and changes no result.
 
     Attributes:
@@ -32,10 +33,12 @@ class Ensemble:
 
     def __init__(self, readings: Observations, memo: dict[str, Any] | None = None) -> None:
         self.readings, self._baseline = readings, Baseline(readings.times, readings.points)
-        self._rows, signs = _fitted_rows(readings.values.size), log_signs(readings.values)
+        self._rows = _fitted_rows(readings.values.size)
+        signs = log_signs(readings.values)
         self._fitted = fitted = readings.take(self._rows)
         arrays = fitted.points, fitted.values, *fitted.times, fitted.eligible
-        key, memo = (signs, [array.tobytes() for array in arrays]), {} if memo is None else memo
+        key = (signs, [array.tobytes() for array in arrays])
+        memo = {} if memo is None else memo
         if memo.get("key") != key:
             memo.update(key=key, fit=best_fit(fitted, signs), draws=[])
         self._fit: Fit = memo["fit"]
@@ -66,7 +69,7 @@ class Ensemble:
         return _pooled([sample.predict(points) for sample in self._level_samples])
 
     def compare(self, points: Array) -> tuple[Array, Array]:
-        """Do the same at the mean baseline, which is the best way to rank settings."""
+        """Return the mean and sd at the average baseline, by which settings are best ranked."""
         return _pooled([sample.at_mean_baseline().predict(points) for sample in self.samples])
 
     def interval(self, points: Array, level: float) -> Array:
@@ -89,7 +92,8 @@ class Ensemble:
 
     def draws(self, points: Array) -> Array:
         """Return rows of true values at some points, spread over their joint posterior."""
-        rng, size = np.random.default_rng(0), _N_DRAWS // len(self.samples) // 2
+        rng = np.random.default_rng(0)
+        size = _N_DRAWS // len(self.samples) // 2
         found = []
         for sample in self.samples:
             mean, covariance = sample.jointly(points)
@@ -108,11 +112,9 @@ class Ensemble:
         """
         if not refitted:
             return self.most_probable.process.left_out()
-        hyperposterior, outliers, found = (
-            copy.copy(self._fit.hyperposterior),
-            self.most_probable.outliers,
-            [],
-        )
+        hyperposterior = copy.copy(self._fit.hyperposterior)
+        outliers = self.most_probable.outliers
+        found = []
         for row, is_left_out in enumerate(np.eye(outliers.size)):
             hyperposterior.noise = self._fit.hyperposterior.noise + 1e6 * is_left_out
             errors, sds = self._process(

@@ -26,6 +26,8 @@ class Coordinates(NamedTuple):
 
 
 class Observations(NamedTuple):
+    """The training data of one outcome's model."""
+
     points: Array
     values: Array
     times: Times
@@ -92,7 +94,10 @@ def _best_input_warp(readings: Observations, baseline: Baseline, best: Fit) -> F
 
 
 def _fits_with_outliers(readings: Observations, baseline: Baseline, plain: Fit) -> Iterator[Fit]:
-    """Outliers inflate the fitted noise and so mask each other. So begin by marking too many."""
+    """Yield fits in which some readings are classed as outliers.
+
+    Outliers inflate the fitted noise and so mask each other. So begin by marking too many.
+    """
     if not readings.eligible.any():
         return
     fit, values = plain, plain.hyperposterior.values
@@ -148,16 +153,16 @@ def sample_hyperparameters(
     A few dozen readings seldom settle whether there is any signal, or a drift in its place, so a
     claim is averaged over such samples. They have a fixed seed, and never end.
     """
-    rng, hyperposterior = np.random.default_rng(0), copy.copy(fit.hyperposterior)
-    at, outliers, step, scales = (
-        fit.mode,
-        fit.outliers,
-        tuning.GP.leapfrog_size,
-        _scales(hyperposterior, fit.mode),
-    )
+    rng = np.random.default_rng(0)
+    hyperposterior = copy.copy(fit.hyperposterior)
+    at = fit.mode
+    outliers = fit.outliers
+    step = tuning.GP.leapfrog_size
+    scales = _scales(hyperposterior, fit.mode)
     energy, gradient = hyperposterior.negative_log_density(at)
     while True:
-        momentum, length = rng.normal(size=at.size), step * rng.uniform(0.7, 1.3)
+        momentum = rng.normal(size=at.size)
+        length = step * rng.uniform(0.7, 1.3)
         threshold = energy + momentum @ momentum / 2 + rng.exponential()
         moved, slope = at, gradient
         for _ in range(tuning.GP.leapfrog_steps):

@@ -21,10 +21,10 @@ Parameters = tuple[Mask, Array, float, float, float, Array]  # a plain tuple dis
 
 class Matern(NamedTuple):
     unordered: Mask  # the coordinates that are choices
-    rates: Array  # of the joint term: sqrt(5) over each coordinate's length
+    rates: Array  # sqrt(5) over each coordinate's length scale, in the joint term
     joint: float  # its variance
     rough: float  # the variance of the rough term, which has the same rates
-    rate: float  # of the additive terms
+    rate: float  # the same for the additive terms
     additive: Array  # their variances
 
     @property
@@ -53,7 +53,10 @@ class Matern(NamedTuple):
         return sums.sum(axis=1)
 
     def _arguments(self, columns: Array) -> tuple[Others, Parameters]:
-        """exp(-|a - b|) is the lesser of exp(a) exp(-b) and its inverse: no pair needs an exp."""
+        """Precompute exp(rate x) and its inverse for each point.
+
+        exp(-|a - b|) is the lesser of exp(a) exp(-b) and its inverse: no pair needs an exp.
+        """
         rising = np.exp(np.minimum(np.maximum(self.rate * columns, -_FAR), _FAR))
         return (columns, rising, 1 / rising, np.empty(columns.shape[1])), self[:]
 

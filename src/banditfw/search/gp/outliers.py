@@ -22,7 +22,8 @@ def with_outliers(values: Array, outliers: Mask) -> tuple[Array, Array]:
 
 def log_prior(values: Array, outliers: Mask) -> float:
     """Return the log prior of this set of outliers, with a Pareto tail for the clipped ones."""
-    count, beyond = outliers.sum(), np.maximum(abs(values[outliers]) / MAX_DISTANCE, 1)
+    count = outliers.sum()
+    beyond = np.maximum(abs(values[outliers]) / MAX_DISTANCE, 1)
     a, b = tuning.GP.outlier_prior
     return float(betaln(a + count, b + outliers.size - count) - np.log(beyond).sum())
 
@@ -49,7 +50,8 @@ def could_be_outliers(points: Array, values: Array) -> Mask:
     n, departures = values.size, values - np.median(values)
     if n < 5 or common_value(values) is not None:
         return np.zeros(n, bool)
-    found, settings = np.ones(n, bool), np.unique(points, axis=0, return_inverse=True)[1].ravel()
+    found = np.ones(n, bool)
+    settings = np.unique(points, axis=0, return_inverse=True)[1].ravel()
     is_extreme = beyond_robust_sds(values, tuning.GP.extreme_sds)
     for setting in np.flatnonzero(np.bincount(settings) > 1):
         rows = np.flatnonzero(settings == setting)
@@ -69,7 +71,9 @@ def classify_outliers(
     flipped until none is. `precision` is that of the readings under the given labels, and each flip
     updates it in place by the Sherman-Morrison formula.
     """
-    outliers, extra, n = outliers.copy(), _variances(values), values.size
+    outliers = outliers.copy()
+    extra = _variances(values)
+    n = values.size
     thresholds = np.zeros(n) if rng is None else rng.logistic(size=n)
     unvisited, alpha = eligible.copy(), precision @ values
     a, b = tuning.GP.outlier_prior
@@ -86,7 +90,8 @@ def classify_outliers(
         if pressure[i] <= 0:
             break
         unvisited[: i + 1] &= rng is None
-        change, column = -extra[i] if outliers[i] else extra[i], precision[i].copy()
+        change = -extra[i] if outliers[i] else extra[i]
+        column = precision[i].copy()
         shrunk = column * (variance[i] * change / (regular[i] + extra[i] * ~outliers[i]))
         alpha -= shrunk * alpha[i]
         precision -= shrunk[:, None] * column

@@ -48,7 +48,8 @@ class OutputWarp(NamedTuple):
     def fitted(cls, values: Array, noise: float | None, log_sign: float) -> Self:
         # A penalty counts once, however many runs it was given to.
         distinct = np.unique(_logged(values, log_sign))
-        knee, noise = float(np.median(distinct)), 0.0 if log_sign else noise or 0.0
+        knee = float(np.median(distinct))
+        noise = 0.0 if log_sign else noise or 0.0
         size = noise or abs(knee) or 1.0  # for values that are all alike
         onset = tuning.GP.warp_onset * (knee - distinct[0] or size)
         compressed = cls(log_sign, knee, onset)(values)

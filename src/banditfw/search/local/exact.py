@@ -117,7 +117,8 @@ def _measure_rounding(search: Search) -> Steps[Rounding]:
     across, line = abs(line[0] - at_x) / longest, line[1:]
     while True:
         values = np.append(0, line - at_x)
-        where, values = _LINE[np.isfinite(values)], values[np.isfinite(values)]
+        where = _LINE[np.isfinite(values)]
+        values = values[np.isfinite(values)]
         tied = 2 * np.unique(values).size <= values.size
         if not tied or span == longest or search.left < search.dim + 11:
             break

@@ -87,7 +87,10 @@ class GradientSearch:
         )
 
     def _is_worse_than_start(self, value: float) -> bool:
-        """A gradient of the wrong sign leads to the worst point, with a gap of 0."""
+        """Tell whether the descent has made the loss worse.
+
+        A gradient of the wrong sign leads to the worst point, with a gap of 0.
+        """
         if math.isnan(self._first_value) and self._n_calls < self._budget and self._n_steps:
             known, self._n_calls = self._known, self._n_calls + 1
             self._call(self._start)

@@ -16,7 +16,7 @@ _INSIDE = 1e-6  # many losses are undefined on the boundary
 
 
 def pairs_in_epoch(n_free: int) -> int:
-    """A few pairs between steps use each reading sooner than a whole gradient would."""
+    """Return the pairs of probes between steps. Few are best, so that readings are used soon."""
     return max(3, n_free // 4)
 
 
@@ -84,7 +84,8 @@ def _pilot(search: Search) -> Steps[tuple[float, float]]:
     points, values = yield from search.read(np.vstack([x + reach * edges, repeats]))
     can_repeat = search.left >= 2 * values.size + least_budget(n)
     if search.penalty_screen and can_repeat and starts_on_penalty(search.value, points, values):
-        search.best, search.value = points[np.nanargmin(values)], float(np.nanmin(values))
+        search.best = points[np.nanargmin(values)]
+        search.value = float(np.nanmin(values))
         search.penalty_screen = PenaltyScreen(search.value, search.noise or 0.0)
         return (yield from _pilot(search))
     differences = values[::2] - values[1::2]

@@ -25,6 +25,8 @@ JUMPED = "the descent has stopped at a jump or a kink of the loss, which may not
 
 
 class Assumptions(NamedTuple):
+    """What the user has declared of the noise and of drift."""
+
     noise: float | None  # 0 for exact values; None if unknown
     detect: bool  # whether values of unknown noise may turn out to be exact
     drifting: bool
@@ -98,7 +100,7 @@ def _find_start(search: Search, times: int) -> Steps[Array]:
 
 
 def _exact_then_noisy(search: Search, tol: float) -> Steps[str]:
-    """Where rounding stops the exact rule, treat it as noise, and keep the better point."""
+    """Run the exact rule. If rounding stops it, run the noisy one, and keep the better point."""
     descent, sigma = yield from exact_rule(search, tol)
     if sigma is None or search.left < least_budget(int(np.sum(search.free))):
         if descent.converged and not descent.jumped:

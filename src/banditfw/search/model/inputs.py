@@ -107,7 +107,7 @@ def _coordinates(problem: Problem, width: Array, covariates: list[Covariate]) ->
 
 
 def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Covariate:
-    """A run that failed may lack its context, and so may the present. The middle stands in."""
+    """Return a context variable as a model input. A missing value gets the middle of its range."""
     (lower, upper, *_), encode = variable._grid, variable._encode
     middle, width = (lower + upper) / 2, upper - lower or 1.0
     values = np.array([encode(name, x[name]) if name in x else middle for x in settings])
@@ -146,7 +146,8 @@ def in_order(rows: Sequence[TrialRecord], drifting: bool) -> tuple[list[TrialRec
         for row in rows
     ]
     order = np.lexsort([np.array(ties), np.nan_to_num(time, nan=-math.inf)])
-    rows, codes = [rows[k] for k in order.tolist()], dict[Hashable, int]()
+    rows = [rows[k] for k in order.tolist()]
+    codes = dict[Hashable, int]()
     batches = np.array([codes.setdefault(batch_of(row), len(codes)) for row in rows], float)
     day = np.floor(time[order]) if is_dated else np.full(len(rows), math.nan)
     return rows, Times.of(batches, time[order], day, past[order])
@@ -157,7 +158,7 @@ def day_of(date: datetime.datetime) -> float:
 
 
 def batch_of(row: TrialRecord) -> Hashable:
-    """The day on which a trial was run says more than the call that asked for it."""
+    """Return a trial's batch: the day on which it was run, or else the call that asked for it."""
     if row.date and (row.asked is not None or row.batch is None):
         return row.date.date()
     return ("alone", row.id) if row.batch is None else row.batch
@@ -182,7 +183,8 @@ def _batch_order(rows: Sequence[TrialRecord], drifting: bool) -> Array:
 
 def _estimated_days(order_of_batch: Array, days: Array) -> Array:
     """Place undated batches between the dated ones, or beyond them at the usual interval."""
-    known, both = np.unique(np.floor(days[np.isfinite(days)])), np.isfinite(order_of_batch + days)
+    known = np.unique(np.floor(days[np.isfinite(days)]))
+    both = np.isfinite(order_of_batch + days)
     gap = float(np.median(np.diff(known))) if known.size > 1 else 1.0
     anchors, first = np.unique(order_of_batch[both], return_index=True)
     dates = days[both][first]

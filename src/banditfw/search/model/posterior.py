@@ -28,13 +28,14 @@ from banditfw.search.space.region import Region
 from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
-_BEST_KEPT = 250  # of more rows than the model takes, these stay however old they are
+_BEST_KEPT = 250  # the best rows, which stay if there are more than the model takes
 
 
 class Posterior:
-    """Its rows are in the order of time, and its predictions are for one `context`.
+    """The models of all outcomes, given the trials.
 
-    `memo` keeps fitted hyperparameters from one table to the next.
+    Its rows are in the order of time, and its predictions are for one `context`. `memo` keeps
+    fitted hyperparameters from one table to the next.
 
     Attributes:
         points: Each row's setting. Replicates have equal points, so they can be compared with `==`.
@@ -118,7 +119,7 @@ class Posterior:
         return found
 
     def successes(self, goal: Goal) -> Mask:
-        """Where most readings are equal, as with yields of 0, the rows that did better."""
+        """Mark the rows that beat a value which most readings share, such as a yield of 0."""
         losses = goal.losses(self.readings(goal.outcome))
         read = losses[~np.isnan(losses)]
         common = (
@@ -158,7 +159,7 @@ class Posterior:
     def exact_values(self, points: Array, outcome: str) -> Array:
         """Return what a formula gives, or what was read if readings are exact; otherwise NaN."""
         if self.is_deterministic(outcome):
-            return self.outcomes.formulas.at(outcome, points)
+            return self.outcomes.formulas.evaluate_at(outcome, points)
         return self.read_at(points, outcome) if self.exact else np.full(len(points), math.nan)
 
     def read_at(self, points: Array, outcome: str) -> Array:
@@ -194,7 +195,8 @@ class Posterior:
 
     def without_outliers(self, outcome: str, rows: Indices) -> Surrogate:
         """Return the most probable surrogate in which these rows may not be outliers."""
-        readings, read = self.model(outcome).readings, np.isfinite(self.readings(outcome))
+        readings = self.model(outcome).readings
+        read = np.isfinite(self.readings(outcome))
         readings = readings._replace(
             eligible=readings.eligible & ~np.isin(np.flatnonzero(read), rows)
         )
@@ -205,7 +207,7 @@ class Posterior:
 
         def surrogate(goal: Goal) -> Surrogate | FormulaModel:
             if self.is_deterministic(goal.outcome):
-                function = functools.partial(self.outcomes.formulas.at, goal.outcome)
+                function = functools.partial(self.outcomes.formulas.evaluate_at, goal.outcome)
                 return FormulaModel.of(function, goal.sign, self.layout, self.scaler)
             return (
                 surrogates[goal.outcome] if surrogates else self.model(goal.outcome).most_probable
@@ -279,9 +281,10 @@ class Posterior:
         return self._columns[outcome]
 
     def _readings(self, values: Array, noise: float | None) -> Observations:
-        """Values that are exact, or that repeat exactly, have no baseline and no outliers."""
+        """Return an outcome's training data. Exact values get no baseline and no outliers."""
         rows, scaler = np.flatnonzero(~np.isnan(values)), self.scaler
-        values, times = np.clip(values[rows], -MAX_VALUE, MAX_VALUE), self.times.take(rows)
+        values = np.clip(values[rows], -MAX_VALUE, MAX_VALUE)
+        times = self.times.take(rows)
         eligible = could_be_outliers(self.points[rows], values)
         if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
             times, eligible = Times.unknown(rows.size), eligible & False

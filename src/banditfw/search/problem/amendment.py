@@ -13,7 +13,7 @@ from banditfw._core.messages import counted, keyword, nearest, quoted
 from banditfw._core.settings import require_fields
 from banditfw.search.campaign import Campaign, Revision
 from banditfw.search.problem.changes import changes_between, consequences
-from banditfw.search.problem.formulas import require_values, with_names_in_formula
+from banditfw.search.problem.formulas import rename_variables, require_finite_formulas
 from banditfw.search.problem.goals import Goal, needless_maximize, read_goal
 from banditfw.search.problem.options import Options, check_options
 from banditfw.search.problem.problem import Problem, Retired
@@ -68,7 +68,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
         changes += revised.corrections
     else:
         problem = Problem(_revised_set(old.domain, amendment), options, old.entropy)
-    require_values(problem.outcomes.formulas, problem.layout)
+    require_finite_formulas(problem.outcomes.formulas, problem.layout)
     _require_budget(problem, before)
     problem = _with_method(problem, before)
     if not (changes := changes + changes_between(old, problem, fills)):
@@ -97,7 +97,8 @@ def _texts_to_drop(typed: Any, campaign: Campaign) -> set[str]:
     droppable = [*problem.constraints, *options.limits, *_goal_texts(problem), *options.formulas]
     droppable += [name for name in options.outcomes if name not in told]
     droppable += [name for name, value in named.items() if value is not None]
-    known, texts = set(map(_bare, droppable)), listed(typed, "text to drop")
+    known = set(map(_bare, droppable))
+    texts = listed(typed, "text to drop")
     if unknown := [text for text in texts if _bare(text) not in known]:
         if (text := unknown[0]) in problem.variables:
             raise ValueError(f"{quoted(text)} is a variable: leave it out of {keyword('domain')}")
@@ -140,7 +141,7 @@ def _goal_texts(problem: Problem) -> Sequence[str]:
 
 
 def _goals(old: Problem, given: dict[str, Any], checked: Options) -> Sequence[str]:
-    """`maximize` turns a lone goal round."""
+    """Return the amended goals. `maximize` reverses the direction of a single goal."""
     if "maximize" not in given:
         return checked.goals if "goals" in given else _goal_texts(old)
     goal, *others = old.outcomes.goals
@@ -165,7 +166,7 @@ def _variables(old: Problem, amendment: Amendment) -> tuple[dict[str, Any], dict
 
 
 def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: set[str]) -> Space:
-    """A new Space without constraints or candidates does not mention them, so they stay."""
+    """Return the amended space. Constraints and candidates stay, unless new ones are given."""
     constraints, candidates = old.constraints, amendment.candidates
     if isinstance(amendment.domain, Space):
         own = amendment.domain._settings
@@ -241,7 +242,7 @@ def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
     candidates = old.candidates and list(map(keys, old.candidates))
     rules: Any = {"constraints": constraints, "candidates": candidates}
     space = Space(keys(old.variables), **rules, context=keys(old.context_variables))
-    formulas = {name: with_names_in_formula(x, names) for name, x in old.options.formulas.items()}
+    formulas = {name: rename_variables(x, names) for name, x in old.options.formulas.items()}
     goals = [
         goal._replace(outcome=spelt(names[goal.outcome])).text if goal.outcome in names else text
         for text, goal in zip(old.options.goals, old.outcomes.goals, strict=False)

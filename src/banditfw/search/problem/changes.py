@@ -18,7 +18,10 @@ from banditfw.search.trials import TrialRecord
 def changes_between(
     old: Problem, new: Problem, fills: Mapping[str, Any], ignoring: Collection[str] = ()
 ) -> list[str]:
-    """`fills` says what the variables that come were before. `ignoring` names options."""
+    """Return a sentence for each change.
+
+    `fills` says what the variables that come were before. `ignoring` names options.
+    """
     changes = list(_variables(old, new, fills))
     changes += _texts("constraint", old.constraints, new.constraints)
     changes += _candidates(old, new)
@@ -156,7 +159,7 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
 
 
 def _outdone_limits(old: Problem, new: Problem) -> Iterator[str]:
-    """Limits on one outcome all hold, so a looser one changes nothing by itself."""
+    """Yield a remark for each new limit that is looser than one which still holds."""
     bounds = {x.outcome: x for x in read_limits(new.options.limits)}
     for text in _without(new.options.limits, old.options.limits):
         for added in read_limits(text):

@@ -46,7 +46,8 @@ class Goal(NamedTuple):
 
 def read_goal(text: Any) -> Goal:
     checks.instance("a goal", text, str, "a text such as 'maximize gloss'")
-    near, extreme = _NEAR.fullmatch(text.strip()), _EXTREME.fullmatch(text.strip())
+    near = _NEAR.fullmatch(text.strip())
+    extreme = _EXTREME.fullmatch(text.strip())
     if near and not (extreme and extreme[2].startswith("`")):
         with contextlib.suppress(ValueError):
             target = checks.finite("its target", float(near[2].replace("\u2212", "-")))
@@ -130,7 +131,8 @@ def read_limits(texts: Any) -> tuple[Limit, ...]:
         text = given.text
         if earlier := limits.get(outcome):
             text = text if text == earlier.text else f"{earlier.text} and {text}"
-            least, most = max(least, earlier.least), min(most, earlier.most)
+            least = max(least, earlier.least)
+            most = min(most, earlier.most)
         limits[outcome] = Limit(text, outcome, least, most)
     if len(limits) > MAX_LIMITS:
         raise ValueError(f"up to {MAX_LIMITS} outcomes may have limits, not {len(limits)}")

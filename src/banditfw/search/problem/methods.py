@@ -25,7 +25,10 @@ class Methods(NamedTuple):
     detects_noise: bool
 
     def in_charge(self, trials: Trials) -> str:
-        """A search stays with the method that it is under way with, unless it needs the model."""
+        """Return the name of the method that chooses the next trials.
+
+        A search stays with the method that it is under way with, unless it needs the model.
+        """
         if trials.needs_model or math.isinf(self.least_local_budget):
             return "model"
         if not trials.batches:
@@ -49,7 +52,10 @@ class Methods(NamedTuple):
 
 
 def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly: bool) -> Methods:
-    """`costly` says that someone runs the trials of a Space by hand, and counts on full batches."""
+    """Decide which method starts, and the least budget that the local rules need.
+
+    `costly` says that someone runs the trials of a Space by hand, and counts on full batches.
+    """
     least = math.inf
     if layout.convex and not (
         _wants_more(options) or _needs_model(layout) or options.method == "model"
@@ -100,7 +106,8 @@ def _largest_model_budget(layout: Layout, costly: bool) -> int:
     On an l1 ball each of its probes moves one coordinate, so it sees no interaction and gains
     slowly. Costly experiments are seldom convex, and keep the model for longer too.
     """
-    d, is_l1_ball = _n_free(layout), isinstance(layout.convex, LpBall) and layout.convex._p == 1
+    d = _n_free(layout)
+    is_l1_ball = isinstance(layout.convex, LpBall) and layout.convex._p == 1
     per_coordinate = 18 if is_l1_ball else 4 if d <= 10 else 0
     return max(60 + per_coordinate * d if d <= 30 else 0, MODEL_BUDGET if costly else 0)
 

@@ -14,7 +14,7 @@ MAX_FORMULAS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """`Optimizer` describes each. Where None is the default, `Problem` works the value out."""
+    """A search's options, which `Optimizer` describes. `Problem` works out those that are None."""
 
     budget: int | None = None
     x0: Any = None

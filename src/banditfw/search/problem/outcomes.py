@@ -24,11 +24,12 @@ class Outcomes:
     """The goals, the limits and the formulas of a problem, checked against each other.
 
     Attributes:
-        limits: Those that a model has to judge.
-        constraints: The other limits, on exact formulas, which no trial breaks.
-        essential: The measured outcomes that the goals need. A run without any has failed.
-        measured: Those first, and then the others that are known from the start.
-        limited: Those that only the limits need.
+        limits: The outcome constraints, which need a model.
+        constraints: The limits on exact formulas, as constraints on the variables.
+        essential: The measured outcomes behind the goals, or all measured ones if every goal is
+            exact. A run has failed if it lacks every one of them.
+        measured: The essential outcomes, and then all others that the options name.
+        limited: The measured outcomes that only the limits need.
         primary: The first outcome that is modelled: that of a goal, if any goal needs a model.
     """
 
@@ -38,21 +39,26 @@ class Outcomes:
             self.check_name(name)
         self.formulas = formulas = Formulas(options.formulas, layout)
         limits = read_limits(options.limits)
-        stated = [*options.outcomes, *(x.outcome for x in self.goals), *(x.outcome for x in limits)]
-        self._check_inputs(stated)
-        self._check_goals(stated)
-        _check_interval_names(stated)
+        declared = [
+            *options.outcomes,
+            *(x.outcome for x in self.goals),
+            *(x.outcome for x in limits),
+        ]
+        self._check_inputs(declared)
+        self._check_goals(declared)
+        _check_interval_names(declared)
         self._check_limits(limits, options.outcomes)
         self.limits = tuple(x for x in limits if not formulas.is_exact(x.outcome))
         self.constraints = self.as_constraints(x for x in limits if x not in self.limits)
         wanted = self._measured_for(goal.outcome for goal in self.goals)
-        self.measured = self._measured_for([*wanted, *stated, *formulas])
+        self.measured = self._measured_for([*wanted, *declared, *formulas])
         self.essential = wanted or self.measured
         self.limited = [x for x in self._measured_for(x.outcome for x in limits) if x not in wanted]
         if not self.measured:
             advice = f"name what a trial measures in a goal or in {keyword('limits')}"
             raise ValueError(f"every goal is known without a trial: {advice}")
-        if len(self.essential) > 1 and not isinstance(options.noise, str | None) and options.noise:
+        has_noise_sd = not isinstance(options.noise, str) and options.noise
+        if len(self.essential) > 1 and has_noise_sd:
             raise ValueError(f"one number cannot be the {keyword('noise')} of several outcomes")
         self.modelled_goals = [x for x in self.goals if not formulas.is_exact(x.outcome)]
         self.primary = self.modelled_goals[0].outcome if self.modelled_goals else self.measured[0]
@@ -60,14 +66,14 @@ class Outcomes:
     @property
     def has_plain_goal(self) -> bool:
         """Whether all that is wanted is the least or the most of one modelled outcome."""
-        return [*self.goals] == self.modelled_goals[:1] and self.goals[0].target is None
+        return len(self.goals) == 1 and bool(self.modelled_goals) and self.goals[0].target is None
 
     def sign(self, outcome: str) -> float:
         """Return the factor that makes low values of an outcome the good ones."""
         return next((goal.sign for goal in self.goals if goal.outcome == outcome), 1.0)
 
     def as_constraints(self, limits: Iterable[Limit]) -> list[Constraint]:
-        return [self.formulas.bounded(*limit) for limit in limits]
+        return [self.formulas.as_constraint(*limit) for limit in limits]
 
     def check_name(self, name: Any) -> None:
         checks.instance("an outcome's name", name, str, "a text")
@@ -85,22 +91,24 @@ class Outcomes:
     ) -> Array:
         """Return an outcome of some runs, measured or by formula, with NaN where it has none."""
 
-        def given(part: str) -> Array:
-            if (variable := self._layout.recorded.get(part)) is None:
-                return np.array([result.get(part, math.nan) for result in results], float)
-            if not isinstance(variable, Variable):
-                return np.array([x[self._layout.system.place[part]] for x in settings])
+        def given(needed: str) -> Array:
+            if (variable := self._layout.recorded.get(needed)) is None:
+                return np.array([result.get(needed, math.nan) for result in results], float)
+            if not isinstance(variable, Variable):  # it is a coordinate of a set
+                return np.array([x[self._layout.system.place[needed]] for x in settings])
             encode = variable._encode
-            return np.array([encode(part, x[part]) if part in x else math.nan for x in settings])
+            return np.array(
+                [encode(needed, x[needed]) if needed in x else math.nan for x in settings]
+            )
 
-        return self.formulas.of(name, given) + np.zeros(len(results))
+        return self.formulas.evaluate(name, given) + np.zeros(len(results))
 
     def _measured_for(self, names: Iterable[str]) -> tuple[str, ...]:
         inputs = (x for name in names for x in self.formulas.inputs(name))
         return tuple(dict.fromkeys(x for x in inputs if x not in self._layout.recorded))
 
-    def _check_inputs(self, stated: list[str]) -> None:
-        """A name that is nothing else is a measured outcome, unless it looks misspelt."""
+    def _check_inputs(self, declared: list[str]) -> None:
+        """Check the names in formulas. An unknown one is measured, unless it looks misspelt."""
         layout = self._layout
         for formula in self.formulas:
             subject = f"the formula {quoted(formula)} names"
@@ -108,14 +116,16 @@ class Outcomes:
                 if name in layout.recorded:
                     if name not in layout.variables and name not in getattr(layout, "context", ()):
                         raise ValueError(f"{subject} {quoted(name)}, which is no longer a variable")
-                elif name not in stated and (meant := misspelt(name, [*layout.recorded, *stated])):
+                elif name not in declared and (
+                    meant := misspelt(name, [*layout.recorded, *declared])
+                ):
                     advice = f"if it is measured, list it in {keyword('outcomes')}"
                     raise ValueError(f"{subject} {quoted(name)}: is that {quoted(meant)}? {advice}")
                 else:
                     self.check_name(name)
 
-    def _check_goals(self, stated: list[str]) -> None:
-        variables, unused = self._layout.variables, [x for x in self.formulas if x not in stated]
+    def _check_goals(self, declared: list[str]) -> None:
+        variables, unused = self._layout.variables, [x for x in self.formulas if x not in declared]
         for name, text in ((goal.outcome, goal.text) for goal in self.goals):
             is_number = name in variables and not isinstance(variables[name], Choice)
             if is_number or name in self.formulas:
@@ -123,22 +133,22 @@ class Outcomes:
             self._check_named_in(f"goal {quoted(text)}", name)
             words = {token.text for token in name_tokens(name)}
             known = {*variables, *self.formulas}
-            if (words & known and set(name) & set("+*/^")) or (
-                len(words) > 1 and words <= known and "-" in name
-            ):
+            has_operator = words & known and set(name) & set("+*/^")
+            is_difference = len(words) > 1 and words <= known and "-" in name
+            if has_operator or is_difference:
                 advice = f"give the arithmetic a name in {keyword('formulas')}"
                 raise ValueError(f"goal {quoted(text)}: {advice}")
-            if meant := misspelt(name, unused) or misspelt(name, known, 1):
+            if meant := misspelt(name, unused) or misspelt(name, known, likeness=1):
                 warn(f"the goal {quoted(name)} is to be measured: did you mean {quoted(meant)}?")
 
     def _check_limits(self, limits: Iterable[Limit], listed: Sequence[str]) -> None:
-        known = [VALUE, *listed, *self.formulas, *(goal.outcome for goal in self.goals)]
+        known = [*listed, *self.formulas, *(goal.outcome for goal in self.goals)]
         for text, name, least, most in limits:
             self._check_named_in(f"limit {quoted(text)}", name)
             if least > most or (least == most and not self.formulas.is_exact(name)):
                 raise ValueError(f"limit {quoted(text)}: it leaves no range for a measured value")
-            if name not in known and misspelt(name, known[1:], ALIKE):
-                hint = nearest(name, known[1:])
+            if name not in (VALUE, *known) and misspelt(name, known, ALIKE):
+                hint = nearest(name, known)
                 warn(f"{quoted(name)} has a limit, but is not among {keyword('outcomes')}: {hint}")
 
     def _check_named_in(self, subject: str, name: str) -> None:
@@ -156,23 +166,26 @@ def _check_interval_names(names: list[str]) -> None:
 
 
 def is_value_alone(goals: Sequence[Goal]) -> bool:
-    """Tell whether these goals say no more than `maximize` can."""
+    """Tell whether the only goal is the default one: to minimise or maximise `value`."""
     return len(goals) == 1 and goals[0].outcome == VALUE and goals[0].target is None
 
 
 def read_result(outcomes: Outcomes, given: Any, name: str = "value") -> dict[str, float]:
-    """A number that is not finite becomes NaN: it was not measured, or the run failed."""
+    """Return a result by outcome. Anything that is not finite becomes NaN, for a missing value."""
     essential = outcomes.essential
     is_series = hasattr(given, "keys") and any(x in given for x in essential)
     if not (isinstance(given, Mapping) or is_series):
-        number = checks.real(name, given) if len(essential) == 1 or np.isscalar(given) else 0.0
-        if len(essential) > 1 and math.isfinite(number):
+        # Of several outcomes, a bare number can only be the NaN of a failed run.
+        is_several = len(essential) > 1
+        if is_several and (not np.isscalar(given) or math.isfinite(checks.real(name, given))):
             wanted = f"give {listing(map(quoted, essential))} by name, in a mapping"
             raise ValueError(f"several outcomes are wanted: {wanted}")
+        number = checks.real(name, given)
         return dict.fromkeys(essential, number if math.isfinite(number) else math.nan)
     told = {}
     for key, number in dict(given).items():
         outcomes.check_name(key)
+        # None for the only outcome is more likely a missing `return` than a failed run.
         is_blank = number is None and (key,) != essential
         real = math.nan if is_blank else checks.real(key, number)
         told[key] = real if math.isfinite(real) else math.nan
@@ -182,9 +195,10 @@ def read_result(outcomes: Outcomes, given: Any, name: str = "value") -> dict[str
 def require_complete(
     outcomes: Outcomes, told: Mapping[str, float], limited: Collection[str]
 ) -> None:
-    """A run that worked must name each outcome with a limit. Of several goals, it may lack some."""
+    """Refuse a result that names no goal's outcome, or that worked and omits a limited one."""
     essential, advice = outcomes.essential, ""
-    absent, unknown = [x for x in essential if x not in told], told.keys() - {*outcomes.measured}
+    absent = [x for x in essential if x not in told]
+    unknown = told.keys() - {*outcomes.measured}
     if len(absent) == len(essential):
         kind = "outcome" if len(absent) == 1 else "outcomes"
         lacking = f"{listing(map(quoted, absent))}, the {kind} to optimise"
@@ -199,8 +213,10 @@ def require_complete(
     raise ValueError(f"the result lacks {lacking}{has}{advice}")
 
 
-def measured_part(outcomes: Outcomes, setting: Setting, told: dict[str, float]) -> dict[str, float]:
-    """Leave out what formulas give, once it is seen to agree with them."""
+def without_formula_values(
+    outcomes: Outcomes, setting: Setting, told: dict[str, float]
+) -> dict[str, float]:
+    """Drop told values of formulas, after checking that they agree with the formulas."""
     formulas = outcomes.formulas
     if clash := disagreement(outcomes, setting, told):
         raise ValueError(f"{clash}: leave it out, or change the formula")
@@ -211,6 +227,9 @@ def measured_part(outcomes: Outcomes, setting: Setting, told: dict[str, float]) 
         if math.isnan(by_formula) and not any(map(math.isnan, parts)):
             problem = "divides by zero or has no finite value at a result"
             warn(f"the formula {quoted(name)} {problem}, which is kept without it")
+        elif math.isnan(by_formula) and not math.isnan(told.get(name, math.nan)):
+            advice = "tell the outcomes that it is worked out from"
+            warn(f"{quoted(name)} is a formula, so its told value is not kept: {advice}")
     return {name: number for name, number in told.items() if name not in formulas}
 
 
@@ -218,7 +237,10 @@ def disagreement(outcomes: Outcomes, setting: Setting, told: Mapping[str, float]
     """Say where a told figure is not what its formula gives."""
     for name in (name for name in outcomes.formulas if name in told):
         by_formula = outcomes.column(name, [setting], [told])[0]
-        if abs(told[name] - by_formula) > _AGREEMENT * abs(by_formula):
+        # Where terms cancel, a formula gives their rounding error in place of 0.
+        inputs = [outcomes.column(x, [setting], [told])[0] for x in outcomes.formulas.inputs(name)]
+        rounding = 1e-12 * max(map(abs, inputs), default=0) if told[name] == 0 else 0
+        if abs(told[name] - by_formula) > _AGREEMENT * abs(by_formula) + rounding:
             return f"{quoted(name)} is {told[name]:.6g}, but its formula gives {by_formula:.6g}"
     return None
 

@@ -10,7 +10,7 @@ import numpy as np
 from banditfw._core.messages import keyword, quoted, warn
 from banditfw._core.types import Array, Mask, Seed
 from banditfw.search.local.schedule import Assumptions
-from banditfw.search.problem.formulas import require_values
+from banditfw.search.problem.formulas import require_finite_formulas
 from banditfw.search.problem.goals import VALUE, read_limits
 from banditfw.search.problem.methods import plan_methods
 from banditfw.search.problem.options import Options, check_options
@@ -42,7 +42,9 @@ NOTHING_RETIRED = Retired()
 
 
 class Problem:
-    """It never changes. An amendment makes another.
+    """A domain and its checked options.
+
+    It never changes. An amendment makes another.
 
     Attributes:
         options: With the budget, the noise and the outcomes worked out. Where they name goals,
@@ -69,7 +71,7 @@ class Problem:
             layout = _layout(domain, options.total, outcomes.constraints, retired)
         self.layout = layout
         if is_new:
-            require_values(outcomes.formulas, layout)
+            require_finite_formulas(outcomes.formulas, layout)
         if is_value_alone(outcomes.goals):
             options = replace(options, goals=(), maximize=outcomes.goals[0].sign < 0)
         self.current: Array | None = None
@@ -103,7 +105,7 @@ class Problem:
     def new(
         cls, domain: Any, options: Mapping[str, Any], seed: Seed, *, by_hand: bool = True
     ) -> Self:
-        """`by_hand` is false where the library itself runs the trials."""
+        """Check a user's arguments. `by_hand` is false where the library itself runs the trials."""
         entropy = int(np.random.default_rng(seed).integers(2**62))
         return cls(domain, check_options(options), entropy, by_hand=by_hand, is_new=True)
 
@@ -191,7 +193,7 @@ class Problem:
 def _layout(
     domain: Any, total: float | None, limits: Sequence[Constraint], retired: Retired
 ) -> Layout:
-    """`limits` are those on exact formulas."""
+    """Return the domain's layout, constrained by the total and the limits on exact formulas."""
     if total is None and not limits and not retired.variables:
         return layout_of(domain)
     if not isinstance(domain, Space):

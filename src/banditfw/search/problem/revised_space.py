@@ -91,7 +91,10 @@ class RevisedSpace:
         return replace(row, asked=self._filled(row.asked, had), made=self._filled(row.made, had))
 
     def _filled(self, setting: Setting | None, had: Collection[str]) -> Setting | None:
-        """`had` names the variables whose values are the setting's own, and no earlier fill."""
+        """Complete an old setting with the fill values of the new variables.
+
+        `had` names the variables whose values are the setting's own, and no earlier fill.
+        """
         if setting is None:
             return None
         restated = self._restated.items()
@@ -129,7 +132,7 @@ class RevisedSpace:
         return kept
 
     def _is_same(self, current: Setting, earlier: Setting | None) -> bool:
-        """A setting that is only repeated keeps its values of the variables that have gone."""
+        """Tell whether two settings agree in the variables that both spaces have."""
         staying = (name for name in self.variables if name in self._old.variables)
         return earlier is not None and all(current[name] == earlier[name] for name in staying)
 
@@ -166,7 +169,7 @@ class RevisedSpace:
         return Choice(options) if options else None
 
     def _default_held(self, name: str) -> Any:
-        """An ingredient that goes is left out. Any other variable stays where it has been."""
+        """Return a dropped variable's value: 0 for an ingredient, or else where it has been."""
         old, variable = self._old, self._recorded[name]
         starts_at_zero = isinstance(variable, Range) and variable.lower == 0
         for blend in plain_sums(old.layout.system.constraints):

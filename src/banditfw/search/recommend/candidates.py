@@ -23,7 +23,8 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
     best row or left none within the limits. A good row that is infeasible is replaced by the
     nearest feasible point.
     """
-    inside, limited = posterior.told_within(region), [x.outcome for x in problem.outcomes.limits]
+    inside = posterior.told_within(region)
+    limited = [x.outcome for x in problem.outcomes.limits]
     is_unreliable = posterior.suspect(*posterior.modelled, *limited)
     for feasibility in posterior.measurable:
         is_unreliable |= posterior.incomplete & (
@@ -85,11 +86,9 @@ def _unmeasured(problem: Problem, posterior: Posterior, region: Region, anchors:
             tuning.INFERENCE.n_unmeasured,
         )
     acquisition = Acquisition(posterior, posterior.goal_models(), region, posterior.points[:0], rng)
-    n, found, added = (
-        tuning.INFERENCE.n_front_points * len(problem.outcomes.goals),
-        [],
-        list[Array](),
-    )
+    n = tuning.INFERENCE.n_front_points * len(problem.outcomes.goals)
+    found = []
+    added = list[Array]()
     for _ in range(n):
         found.append(
             _likely_feasible(
@@ -136,7 +135,7 @@ def _better_infeasible(posterior: Posterior, inside: Mask) -> Indices:
 
 
 def _none_is_safe(posterior: Posterior, points: Array) -> bool:
-    """The trials from before an amendment were not aimed at its limits."""
+    """Tell whether the limits were amended, and no point is likely enough to meet them."""
     is_amended = bool(posterior.before_amendment.any())
     return (
         is_amended and chance_within_limits(posterior, points).max() < tuning.INFERENCE.confidence

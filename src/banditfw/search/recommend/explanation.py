@@ -26,15 +26,16 @@ from banditfw.search.space.constraints import (
     Constraint,
     Disjunction,
     Nonlinear,
+    plain_sums,
 )
-from banditfw.search.space.system import System
+from banditfw.search.space.system import STRICT_MARGIN, System
 from banditfw.search.trials import TrialRecord
 
 MAX_CURVES = 60
-_DIFFERENCE = 0.01  # of a range, to either side: the step of a finite difference
-N_LEVELS = 13  # points on the curve of a number
-MAX_OPTIONS = 200  # and on that of a choice
-_MAX_REFITS = 60  # up to so many rows, the hyperparameters are fitted anew without each one
+_DIFFERENCE = 0.01  # the step of a central difference, as a fraction of the range
+N_LEVELS = 13  # the points in the profile of a numeric variable
+MAX_OPTIONS = 200  # the most options in the profile of a choice
+_MAX_REFITS = 60  # leave-one-out refits the hyperparameters for up to this many rows
 
 
 class Curve(NamedTuple):
@@ -48,11 +49,13 @@ class MarginalGain(NamedTuple):
     """The gain from one more unit of a variable."""
 
     variable: int
-    moved: Prediction  # at the same total
-    added: Prediction | None  # on top of the total
+    substituted: Prediction  # the other ingredients make room for it
+    added: Prediction | None  # the total grows by it
 
 
 class Explanation:
+    """What holds the recommendation where it is: active constraints, profiles and gradients."""
+
     def __init__(
         self,
         problem: Problem,
@@ -66,13 +69,13 @@ class Explanation:
         self._system = problem.layout.system.with_constraints(constraints)
         self._region = problem.layout.region(where)
 
-    def bounds(self) -> Iterator[tuple[int, str]]:
+    def active_bounds(self) -> Iterator[tuple[int, str]]:
         """Yield each variable that sits at an end of its range, and which end."""
         system, best = self._system, self._best
         for j in np.flatnonzero(~system.unordered & (system.upper > system.lower)).tolist():
-            reach = max(system.slack[j], system.step[j] * (1 - 1e-6), 1e-6 * system.width[j])
+            tolerance = max(system.slack[j], system.step[j] * (1 - 1e-6), 1e-6 * system.width[j])
             for side, end in (("lower", system.lower[j]), ("upper", system.upper[j])):
-                if abs(best[j] - end) < reach:
+                if abs(best[j] - end) < tolerance:
                     yield j, side
 
     def tight_constraints(self) -> list[str]:
@@ -83,18 +86,22 @@ class Explanation:
         system, best = self._system, self._best
         if isinstance(c, Cardinality):
             count = np.count_nonzero(best[np.isin(system.names, c.names)])
-            return count == c.most < len(c.names) or count == c.least > 0
+            is_full = count == c.most and c.most < len(c.names)
+            return is_full or (count == c.least and c.least > 0)
         if isinstance(c, Disjunction):
-            holding = [way for way in c.alternatives if system.meets(way, best[None])[0]]
+            holding = [x for x in c.alternatives if system.meets(x, best[None])[0]]
             return all(map(self._is_tight, holding))
         if isinstance(c, Nonlinear):
-            at, rates = c.function(best[None])[0], system.slopes(c.function, best[None])[0]
-            reach = _DIFFERENCE
+            at = c.function(best[None])[0]
+            gradient = system.slopes(c.function, best[None])[0]
+            tolerance = _DIFFERENCE
         elif isinstance(c, Comparison) and c.least < c.most:
-            at, rates, reach = system.row(c) @ best, system.row(c), 2e-3 if c.is_strict else 1e-6
+            gradient = system.row(c)
+            at = gradient @ best
+            tolerance = 2 * STRICT_MARGIN if c.is_strict else 1e-6
         else:
             return False
-        steps = abs(rates) * np.maximum(system.step * (1 - 1e-6), reach * system.width)
+        steps = abs(gradient) * np.maximum(system.step * (1 - 1e-6), tolerance * system.width)
         return bool(min(at - c.least, c.most - at) < min(steps[steps > 0], default=0))
 
     def binding_limits(self) -> Iterator[str]:
@@ -111,7 +118,7 @@ class Explanation:
                     yield text
 
     def curves(self, outcome: str) -> list[Curve]:
-        """The variable that matters most comes first."""
+        """Return each variable's profile through the recommendation, the steepest first."""
         curves = [
             Curve(
                 j, points, predict(self._posterior, points, outcome, self._level), self._is_log(j)
@@ -128,42 +135,42 @@ class Explanation:
         return {j: points for j, points in paths.items() if len(points) > 1}
 
     def _is_log(self, j: int) -> bool:
-        offsets = self._posterior.model(
-            self._problem.outcomes.primary
-        ).most_probable.input_warp.offsets
-        return bool(self._system.log_share[j] and offsets[j])
+        """Tell whether the model has put a variable on a log scale."""
+        model = self._posterior.model(self._problem.outcomes.primary).most_probable
+        return bool(self._system.log_share[j] and model.input_warp.offsets[j])
 
-    def margins(self, goal: Goal) -> list[MarginalGain]:
+    def marginal_gains(self, goal: Goal) -> list[MarginalGain]:
         """Return the marginal gain of each ingredient of the largest capped sum, best first."""
-        shares = self._shares()
-        varied = totals_vary(self._posterior, shares)
+        ingredients = self._ingredients()
+        varied = totals_vary(self._posterior, ingredients)
         ranges, best, margins = self._system.tightened(), self._best, []
-        # Rounding to steps would move the other variables by jumps.
+        # Treat numeric variables as continuous, since rounding would move the others by jumps.
         smooth = replace(ranges, step=ranges.step * ranges.unordered)
-        for j in shares.tolist():
+        for j in ingredients.tolist():
             ends_of_step = best[j] + _DIFFERENCE * ranges.width[j] * np.array([-1, 1])
             levels = ends_of_step.clip(ranges.lower[j], ranges.upper[j])
-            ends = (moved(best, j, level, smooth) for level in levels)
+            ends = (with_variable_at(best, j, level, smooth) for level in levels)
             before, after = (best if end is None else end for end in ends)
-            # Under a cardinality constraint a small step may swap two ingredients, which is no
-            # slope.
-            if 0 < abs(after - before)[shares].max() <= 1.001 * (after[j] - before[j]):
+            # Skip a step that moves another ingredient further, as a cardinality constraint may.
+            if 0 < abs(after - before)[ingredients].max() <= 1.001 * (after[j] - before[j]):
                 low, high = (np.where(np.arange(x.size) == j, x, best) for x in (before, after))
                 added = self._slope(goal, low, high, j) if varied else None
                 margins.append(MarginalGain(j, self._slope(goal, before, after, j), added))
-        return sorted(margins, key=lambda margin: -margin.moved.mean)
+        return sorted(margins, key=lambda margin: -margin.substituted.mean)
 
-    def _shares(self) -> Indices:
-        rows, _, most = self._system.linear
-        capped = rows[np.isfinite(most)]
+    def _ingredients(self) -> Indices:
+        """Return the variables of the longest sum with equal weights and an upper bound."""
+        # A negative weight turns the lower end into the cap, as in 10 >= a + b.
         sums = [
-            np.flatnonzero(x) for x in capped if np.ptp(x[x != 0]) == 0 < np.count_nonzero(x) - 1
+            np.flatnonzero(self._system.row(c))
+            for c in plain_sums(self._system.constraints)
+            if math.isfinite(c.most if min(c.weights.values()) > 0 else c.least)
         ]
         return max(sums, key=len, default=np.empty(0, np.int64))
 
     def _slope(self, goal: Goal, before: Array, after: Array, j: int) -> Prediction:
-        whole = Prediction.of_draws(gains(self._posterior, goal, before, after), self._level)
-        return Prediction(*(x / (after[j] - before[j]) for x in whole))
+        gain = Prediction.of_draws(gains(self._posterior, goal, before, after), self._level)
+        return Prediction(*(x / (after[j] - before[j]) for x in gain))
 
 
 def path_through(point: Array, j: int, system: System, *, is_log: bool = False) -> Array:
@@ -175,12 +182,12 @@ def path_through(point: Array, j: int, system: System, *, is_log: bool = False) 
         spaced = np.geomspace if is_log else np.linspace
         targets[:, j] = spaced(system.lower[j], system.upper[j], N_LEVELS)
         levels = np.unique(system.snapped(targets)[:, j])
-    found = (moved(point, j, level, system) for level in levels)
+    found = (with_variable_at(point, j, level, system) for level in levels)
     path = np.vstack([point, *(x for x in found if x is not None)])
     return path[np.unique(path[:, j], return_index=True)[1]]
 
 
-def moved(point: Array, j: int, level: float, system: System) -> Array | None:
+def with_variable_at(point: Array, j: int, level: float, system: System) -> Array | None:
     """Return the nearest feasible point that has variable j at this level."""
     pinned, target = system.pinned(j, level), point.copy()
     target[j] = level
@@ -194,13 +201,13 @@ def _rebalanced(x: Array, row: Array, total: float, system: System) -> Array:
     """Meet a sum by changing its terms in proportion to what each has above its lower bound."""
     for _ in range(np.count_nonzero(row)):
         need = total - row @ x
-        way = np.sign(row * need)
-        room = np.where(way > 0, system.upper - x, x - system.lower) * abs(way)
+        direction = np.sign(row * need)
+        room = np.where(direction > 0, system.upper - x, x - system.lower) * abs(direction)
         weights = (x - system.lower) * (room > 0)
         weights = weights if weights.any() else room
         if abs(need) <= abs(row) @ system.slack / 10 or not weights.any():
             break
-        x = x + way * np.minimum(abs(need) * weights / (abs(row) @ weights), room)
+        x = x + direction * np.minimum(abs(need) * weights / (abs(row) @ weights), room)
     return x
 
 
@@ -209,8 +216,8 @@ class Validation(NamedTuple):
 
     measured: Array
     predicted: Prediction
-    refitted: bool  # otherwise the hyperparameters were fitted to all readings, which flatters them
-    explained: float  # the share of their variance, which is negative where their mean does better
+    refitted: bool  # whether each fold had its own hyperparameters; if not, errors are optimistic
+    explained: float  # the leave-one-out R squared, on the warped scale
 
     @property
     def covered(self) -> int:
@@ -219,7 +226,7 @@ class Validation(NamedTuple):
 
 
 class BaselineHistory(NamedTuple):
-    """What one setting would have given at the time of each reading."""
+    """One setting's outcome at the time of each reading, which shows the effects of time."""
 
     rows: list[TrialRecord]
     expected: Array
@@ -231,23 +238,23 @@ class Diagnosis:
 
     def __init__(self, posterior: Posterior, outcome: str) -> None:
         self._posterior, self._model = posterior, posterior.model(outcome)
-        self._sign, self._read = (
-            posterior.outcomes.sign(outcome),
-            np.isfinite(posterior.readings(outcome)),
-        )
-        self._is_regular = ~self._model.most_probable.outliers
+        self._sign = posterior.outcomes.sign(outcome)
+        self._has_reading = np.isfinite(posterior.readings(outcome))
+        self._is_inlier = ~self._model.most_probable.outliers
 
     def baseline_history(self, point: Array) -> BaselineHistory:
-        posterior, model, kept = self._posterior, self._model, self._is_regular
+        posterior, model, kept = self._posterior, self._model, self._is_inlier
         average = model.most_probable.at_mean_baseline()
-        level = average.predict(posterior.scaler.transform(point[None]))[0]
-        own = model.output_warp(model.readings.values) - average.predict(model.readings.points)[0]
-        found = model.output_warp.inverse(level + np.array([sum(model.baselines().values()), own]))
-        rows = [posterior.rows[k] for k in np.flatnonzero(self._read)[kept]]
-        return BaselineHistory(rows, *self._sign * found[:, kept])
+        at_point = average.predict(posterior.scaler.transform(point[None]))[0]
+        fitted = average.predict(model.readings.points)[0]
+        residuals = model.output_warp(model.readings.values) - fitted
+        shifts = np.array([sum(model.baselines().values()), residuals])
+        expected, measured = model.output_warp.inverse(at_point + shifts)
+        rows = [posterior.rows[k] for k in np.flatnonzero(self._has_reading)[kept]]
+        return BaselineHistory(rows, self._sign * expected[kept], self._sign * measured[kept])
 
     def validation(self, level: float) -> Validation:
-        model, kept = self._model, self._is_regular
+        model, kept = self._model, self._is_inlier
         refitted = MIN_ROWS < kept.size <= _MAX_REFITS
         errors, sds = (x[kept] for x in model.left_out(refitted=refitted))
         values = (model.output_warp(model.readings.values) - sum(model.causes.values()))[kept]

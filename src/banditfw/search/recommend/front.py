@@ -85,14 +85,13 @@ def _across(losses: Array) -> Array:
 
 def distinct_choices(posterior: Posterior, front: Array, best: Array) -> dict[str, int]:
     """Name a few rows of the front: the recommendation, the best in each goal, and others."""
-    losses, first = expected_losses(posterior, front), int((front == best).all(axis=1).argmax())
+    losses = expected_losses(posterior, front)
+    first = int((front == best).all(axis=1).argmax())
     names = {first: "recommended"}
     for goal, row in zip(posterior.outcomes.goals, losses.argmin(axis=0).tolist(), strict=True):
         names.setdefault(row, f"best {goal.outcome}")
-    rows, others = (
-        spread_out(losses, max(_N_CHOICES, len(names)), first).tolist(),
-        itertools.count(1),
-    )
+    rows = spread_out(losses, max(_N_CHOICES, len(names)), first).tolist()
+    others = itertools.count(1)
     return {names.get(row) or f"between {next(others)}": row for row in rows}
 
 

@@ -99,7 +99,8 @@ class Confirmation(NamedTuple):
             if new and old and same(encode(old[0].asked), current):
                 pairs.append((new, old))
         candidate = encode(pairs[-1][0][0].asked) if pairs else None
-        readings, codes = goal.losses(posterior.readings(goal.outcome)), dict[Hashable, int]()
+        readings = goal.losses(posterior.readings(goal.outcome))
+        codes = dict[Hashable, int]()
         is_regular = np.isfinite(readings) & ~posterior.suspect(goal.outcome)
         losses, blocks, n_failed = [], [], 0
         for new, old in (

@@ -56,7 +56,8 @@ def recommend(
     if not len(points := candidates(problem, posterior, region, is_round=bool(where))):
         refusal = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, noise, refusal)
-    chance, chooser = chance_within_limits(posterior, points), _Chooser(problem, posterior, where)
+    chance = chance_within_limits(posterior, points)
+    chooser = _Chooser(problem, posterior, where)
     if not (safe := chance >= tuning.INFERENCE.confidence).any():
         limits = " and ".join(quoted(limit.text) for limit in problem.outcomes.limits)
         refusal = (
@@ -67,7 +68,8 @@ def recommend(
         choice = chooser.best(points[safe])
     else:
         choice = chooser.balanced(points[safe], weights)
-    value, noise = _value_at(posterior, choice.best), _noise(posterior) if noise is None else noise
+    value = _value_at(posterior, choice.best)
+    noise = _noise(posterior) if noise is None else noise
     return Recommendation(
         choice.best, value, noise, _untold_limit(posterior) or refusal, *choice[1:]
     )
@@ -103,7 +105,10 @@ class _Chooser:
         )
 
     def balanced(self, points: Array, weights: Array | None) -> _Choice:
-        """The current setting is the whole front until another is likely to win in some goal."""
+        """Return the most balanced point of the Pareto front, and the front.
+
+        The current setting is the whole front until another is likely to win in some goal.
+        """
         front, losses = front_among(self._posterior, points, tuning.INFERENCE.confidence)
         short, current = shortfalls(losses, weights), self._current
         if self._tested is not None:
@@ -141,7 +146,10 @@ def _ranked(posterior: Posterior, goal: Goal, points: Array) -> Array:
 
 
 def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
-    """The distance from a target is taken by its root mean square."""
+    """Return a pessimistic estimate of each point's loss.
+
+    The distance from a target is taken by its root mean square.
+    """
     is_read = posterior.seems_exact and not posterior.is_deterministic(goal.outcome)
     known = (posterior.read_at if is_read else posterior.exact_values)(points, goal.outcome)
     if posterior.is_deterministic(goal.outcome) or not np.isnan(known).any():
@@ -164,7 +172,8 @@ def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
 def _value_at(posterior: Posterior, point: Array) -> float:
     """Return the mean of the first goal's readings there, without outliers."""
     outcome = posterior.outcomes.goals[0].outcome
-    readings, there = posterior.readings(outcome), (posterior.points == point).all(axis=1)
+    readings = posterior.readings(outcome)
+    there = (posterior.points == point).all(axis=1)
     found = readings[
         there & posterior.matches_dropped & np.isfinite(readings) & ~posterior.suspect(outcome)
     ]

@@ -36,12 +36,12 @@ class Token(NamedTuple):
     end: int = 0
 
     def is_word(self, *words: str) -> bool:
-        """A word in quotation marks or backticks is always a name."""
+        """Tell whether it is one of these keywords. In quotation marks or backticks it never is."""
         return self.text.lower() in words and self.end - self.start == len(self.text)
 
 
 class Operation(NamedTuple):
-    """It takes `arity` values from the stack, and puts one back."""
+    """A step of a postfix programme: it pops `arity` values, and pushes one."""
 
     kind: str  # number, name, option, a sign, or a function's name
     arity: int = 0
@@ -81,7 +81,8 @@ class Reader:
     """Subclasses say what a name may stand for."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._left = text, tokens_of(text)[::-1]
+        self._text = text
+        self._tokens_left = tokens_of(text)[::-1]  # the next one is last
 
     def _named(self, depth: int) -> list[Operation]:
         return [Operation("name", operand=self._name())]
@@ -106,20 +107,24 @@ class Reader:
         if self._take("("):
             steps = self._sum(depth + 1)
             self._require(")")
-        elif self._left and self._left[-1].kind == "number":
-            steps = [Operation("number", operand=float(self._left.pop().text))]
+        elif self._tokens_left and self._tokens_left[-1].kind == "number":
+            steps = [Operation("number", operand=float(self._tokens_left.pop().text))]
         else:
             steps = self._named(depth)
         return [*steps, *self._factor(depth + 1), Operation("**", 2)] if self._take("**") else steps
 
     def _name(self) -> str:
-        if not self._left or self._left[-1].kind != "name":
+        if not self._tokens_left or self._tokens_left[-1].kind != "name":
             raise self._unexpected()
-        return self._left.pop().text
+        return self._tokens_left.pop().text
 
     def _take(self, *signs: str) -> str | None:
-        if self._left and self._left[-1].kind == "sign" and self._left[-1].text in signs:
-            return self._left.pop().text
+        if (
+            self._tokens_left
+            and self._tokens_left[-1].kind == "sign"
+            and self._tokens_left[-1].text in signs
+        ):
+            return self._tokens_left.pop().text
         return None
 
     def _require(self, sign: str) -> None:
@@ -127,9 +132,9 @@ class Reader:
             raise self._unexpected()
 
     def _unexpected(self) -> ValueError:
-        if not self._left:
+        if not self._tokens_left:
             return ValueError("it ends too soon")
-        token, hint = self._left[-1], ""
+        token, hint = self._tokens_left[-1], ""
         if token.is_word("or"):
             hint = ": give each premise an 'if' by itself, and turn 'a <= 1 or b <= 2' into "
             hint += "'if a > 1 then b <= 2'"

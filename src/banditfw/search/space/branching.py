@@ -88,7 +88,10 @@ def _searched(system: System, target: Array, exhaustive: bool) -> Array | None:
 
 
 def _ways_to_meet(constraint: Constraint, system: System, point: Array) -> list[Constraint]:
-    """The nearest comes first. Another option is as far away as the other end of a range."""
+    """Return the branches that would meet a constraint.
+
+    The nearest comes first. Another option is as far away as the other end of a range.
+    """
 
     def distance(way: Constraint) -> float:
         if not isinstance(way, Comparison):
@@ -113,7 +116,8 @@ def _tangents(system: System, point: Array) -> list[Constraint]:
     """Return none where a limit is broken and has no slope to follow."""
     found: list[Constraint] = []
     for c in (c for c in system.disjunctive if isinstance(c, Nonlinear)):
-        slopes, excess = system.slopes(c.function, point[None])[0], _excess(c, point[None])[0]
+        slopes = system.slopes(c.function, point[None])[0]
+        excess = _excess(c, point[None])[0]
         if not (slopes.any() and np.isfinite(excess)):
             if excess:
                 return []

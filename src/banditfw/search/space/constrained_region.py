@@ -23,7 +23,7 @@ from banditfw.search.space.programmes import Rows
 from banditfw.search.space.region import Region, mixtures
 from banditfw.search.space.system import System
 
-_MAX_PAIRS = 2000  # of variables that trade with each other
+_MAX_PAIRS = 2000  # the most pairs of variables that a move trades between
 _TO_ZERO = 0.25  # the share of moves that drop an ingredient, where ingredients are counted
 _ROUNDED = 16  # a non-convex region has only this many starts: each costs a mixed-integer programme
 _MAX_WALK = 120  # steps of the walk that spreads points over the region
@@ -159,7 +159,8 @@ class ConstrainedRegion(Region):
     @cached_property
     def _starts(self) -> Array:
         system, rng = self._system, np.random.default_rng(0)
-        n, d = (128 if self.convex else _ROUNDED), len(system.names)
+        n = 128 if self.convex else _ROUNDED
+        d = len(system.names)
         box = np.tile(system.lower, (4 * n, 1)), np.tile(system.upper, (4 * n, 1))
         corners = programmes.vertices(system, rng.normal(size=(4 * n, d)) / system.width, *box)
         targets = self._inside[None] if corners is None else mixtures(corners, n, 5, rng)
@@ -172,7 +173,7 @@ class ConstrainedRegion(Region):
     def _moves(self) -> Moves:
         return Moves(self._system, self._starts, np.random.default_rng(0))
 
-    def _spread(self, n: int, rng: Generator) -> Array:
+    def _sample(self, n: int, rng: Generator) -> Array:
         system = self._system
         points = self._starts[rng.integers(len(self._starts), size=n)]
         for _ in range(min(8 * int(system.linked.sum()), _MAX_WALK)):
@@ -187,7 +188,7 @@ class ConstrainedRegion(Region):
 
 
 class Pieces(NamedTuple):
-    """Each array has an entry for each point."""
+    """For each of several points, the convex piece of the region in which it may move."""
 
     lower: Array
     upper: Array
@@ -215,7 +216,7 @@ def pieces_at(system: System, points: Array) -> Pieces:
 
 
 def _keep_nonzero(pieces: Pieces, system: System, count: Cardinality, points: Array) -> None:
-    """The largest ingredients are the ones that stay in."""
+    """Keep the largest ingredients away from 0, as many as the constraint requires."""
     sizes = np.where(np.isin(system.names, count.names), abs(points) / system.width, -1)
     stays = (-sizes).argsort(axis=1).argsort(axis=1) < count.least
     np.maximum(pieces.lower, system.least_nonzero, out=pieces.lower, where=stays & (points > 0))
@@ -223,7 +224,7 @@ def _keep_nonzero(pieces: Pieces, system: System, count: Cardinality, points: Ar
 
 
 def _keep_alternative(pieces: Pieces, system: System, either: Disjunction, points: Array) -> None:
-    """An option that meets the condition leaves the numbers free."""
+    """Hold each point to one alternative that it meets, by preference one on a choice."""
     waiting = np.ones(len(points), bool)
     for way in sorted(either.alternatives, key=lambda way: isinstance(way, Comparison)):
         taken = waiting & system.meets(way, points)
@@ -242,6 +243,6 @@ def _keep_alternative(pieces: Pieces, system: System, either: Disjunction, point
 
 
 def _keep(pieces: Pieces, points: Array, rows: Array, least: Array, most: Array) -> None:
-    """A point that has strayed past a row may stay where it is."""
+    """Add linear constraints, relaxed as far as each point already breaks them."""
     at = (rows * points).sum(axis=1)
     pieces.rows.append(Rows(rows, np.minimum(least, at), np.maximum(most, at)))

@@ -73,7 +73,7 @@ def outside(c: Comparison) -> list[Comparison]:
 
 
 def pinned_at(text: str, name: str, value: float) -> Comparison:
-    """A choice is pinned at the place of its option."""
+    """Return the constraint name == value. For a choice, the value is its option's index."""
     return Comparison(text, {name: 1.0}, value, value)
 
 

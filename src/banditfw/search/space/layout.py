@@ -29,7 +29,8 @@ class Layout(ABC):
     """Turns the user's points into flat vectors and back, and constraints into regions."""
 
     variables: Mapping[str, Variable | float]  # by every name that a constraint may use
-    recorded: Mapping[str, Variable | float]  # and then by the context's, and by dropped ones
+    # The variables, then the context's, then the dropped ones.
+    recorded: Mapping[str, Variable | float]
     system: System
 
     @property
@@ -122,7 +123,7 @@ class Layout(ABC):
         return self._require(self.constraints_with(extra)) if extra else self.whole
 
     def constraints_with(self, extra: Sequence[Constraint]) -> list[Constraint]:
-        """An equality replaces a standing one of the same sum."""
+        """Return the constraints with these added. An equality replaces one on the same sum."""
         kept = [c for c in self.system.constraints if not any(_same_sum(c, new) for new in extra)]
         return [*kept, *extra]
 

@@ -29,6 +29,8 @@ from banditfw.sets.polytope import simplest_set
 
 
 class NamedLayout(Layout):
+    """The layout of a `Space`: it encodes settings by name as points, and back."""
+
     variables: dict[str, Variable]
     recorded: dict[str, Variable]
 
@@ -82,7 +84,8 @@ class NamedLayout(Layout):
         if self.candidates is not None:
             is_near = (abs(self.candidates - point) <= error).all(axis=1)
             return self.candidates[is_near.argmax()] if is_near.any() else point
-        low, high = np.maximum(system.lower, point - error), np.minimum(system.upper, point + error)
+        low = np.maximum(system.lower, point - error)
+        high = np.minimum(system.upper, point + error)
         box = replace(system, lower=low, upper=high).tightened()
         found = nearest_point(box, point.copy()) if (box.lower <= box.upper).all() else None
         return point if found is None else found

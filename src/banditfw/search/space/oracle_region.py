@@ -42,7 +42,10 @@ class OracleRegion(Region):
         return self._within_ranges(points + share * (self._lowest(gradients) - points))
 
     def _holds(self, point: Array) -> bool:
-        """Where the set cannot tell, descend towards the point until a plane separates it."""
+        """Tell whether the set contains a point.
+
+        Where the set cannot tell, descend towards the point until a plane separates it.
+        """
         if (known := self.domain._flat_contains(point)) is not None:
             return known
         wolfe, root, x = Wolfe(self.domain._flat_lmo, point.size), 1 / self.box.width, self.pool[0]
@@ -64,7 +67,7 @@ class OracleRegion(Region):
         directions = np.random.default_rng(0).normal(size=shape) / self.box.width
         return np.vstack([self._lowest(direction[None]) for direction in directions])
 
-    def _spread(self, n: int, rng: Generator) -> Array:
+    def _sample(self, n: int, rng: Generator) -> Array:
         sizes = 2, 3, 5, max(8, self.box.width.size)
         parts = [mixtures(self.vertices, n // len(sizes), size, rng) for size in sizes]
         return self._within_ranges(np.vstack(parts))
@@ -87,7 +90,8 @@ class CutRegion(OracleRegion):
         super().__init__(whole.domain, whole.box)
         self._whole, self._cuts = whole, cuts
         rows, least, most = cuts.linear
-        sides, limits = np.vstack([rows, -rows]), np.append(most, -least)
+        sides = np.vstack([rows, -rows])
+        limits = np.append(most, -least)
         sizes = abs(sides) @ self.box.width
         kept = np.isfinite(limits)
         self._sides, self._limits = (sides / sizes[:, None])[kept], (limits / sizes)[kept]
@@ -108,7 +112,10 @@ class CutRegion(OracleRegion):
         return self._cuts.meets_rows(points) & self._whole.contains(points, asked)
 
     def _lowest(self, directions: Array) -> Array:
-        """Programmes are slow, so solve for the first direction and reuse vertices for the rest."""
+        """Return a low vertex for each direction.
+
+        Programmes are slow, so solve for the first direction and reuse vertices for the rest.
+        """
         for _ in range(2):
             point, gap, _ = self._improve(directions[0])
             if gap < 1e-9:

@@ -121,7 +121,7 @@ def _read(text: str, variables: Mapping[str, Any] | None) -> list[Constraint]:
 
 
 class _Parser(Reader):
-    """It reads one `part` of a text."""
+    """Reads one `part` of a constraint's text."""
 
     def __init__(self, part: str, whole: str, variables: Mapping[str, Any] | None) -> None:
         super().__init__(part)
@@ -130,7 +130,11 @@ class _Parser(Reader):
     def constraints(self) -> list[Constraint]:
         if self._starts_with_count:
             return [self._count()]
-        if self._left and self._left[-1].is_word("if") and "if" not in (self._variables or ()):
+        if (
+            self._tokens_left
+            and self._tokens_left[-1].is_word("if")
+            and "if" not in (self._variables or ())
+        ):
             is_limit = self._variables is None
             raise ValueError("only a constraint takes if" if is_limit else "it lacks a then")
         if self._starts_with_choice:
@@ -152,7 +156,7 @@ class _Parser(Reader):
 
     @property
     def _first_two(self) -> tuple[str, str]:
-        first, second, *_ = *(token.text for token in self._left[:-3:-1]), "", ""
+        first, second, *_ = *(token.text for token in self._tokens_left[:-3:-1]), "", ""
         return first, second
 
     @property
@@ -166,26 +170,29 @@ class _Parser(Reader):
         return isinstance((self._variables or {}).get(first), Choice) and second in ("==", "!=")
 
     def _count(self) -> Cardinality:
-        del self._left[-2:]
+        del self._tokens_left[-2:]
         names = [self._name()]
         while self._take(","):
             names.append(self._name())
-        names, sign = list(dict.fromkeys(names)), self._take(")") and self._take("<=", ">=", "==")
+        names = list(dict.fromkeys(names))
+        sign = self._take(")") and self._take("<=", ">=", "==")
         bound = weights_of(self._sum(0)) if sign else {}
-        if set(bound) != {None} or bound[None] < 0 or bound[None] % 1 or self._left:
+        if set(bound) != {None} or bound[None] < 0 or bound[None] % 1 or self._tokens_left:
             raise ValueError("write it as nonzero(a, b, c) <= 2, or >= or ==, with a whole number")
         least, most = (int(bound[None]) if sign in (x, "==") else None for x in (">=", "<="))
         return Cardinality(self._whole, names, least or 0, len(names) if most is None else most)
 
     def _option(self) -> _Condition:
-        name, wanted = self._left.pop().text, self._left.pop().text == "=="
-        if not self._left:
+        name, wanted = self._tokens_left.pop().text, self._tokens_left.pop().text == "=="
+        if not self._tokens_left:
             raise self._unexpected()
-        choice, rest = (self._variables or {})[name], self._text[self._left[-1].start :].strip()
-        option = self._left[0].text if len(self._left) == 1 else rest
+        choice = (self._variables or {})[name]
+        rest = self._text[self._tokens_left[-1].start :].strip()
+        option = self._tokens_left[0].text if len(self._tokens_left) == 1 else rest
         if re.search("[=<>]", option) and option not in map(str, choice.options):
             raise ValueError("give each comparison as a constraint of its own")
-        place, places = place_of(option, name, choice), range(len(choice.options))
+        place = place_of(option, name, choice)
+        places = range(len(choice.options))
         both = (
             [k for k in places if (k == place) != is_taken] for is_taken in (wanted, not wanted)
         )
@@ -205,7 +212,7 @@ class _Parser(Reader):
             ends = -math.inf if "<" in sign else bound, math.inf if ">" in sign else bound
             found.append((sign, Comparison(self._whole, weights, *ends, len(sign) == 1)))
             left = right
-        if self._left:
+        if self._tokens_left:
             raise self._unexpected()
         if not found:
             raise ValueError("it compares nothing: use <=, >= or ==")
@@ -229,14 +236,14 @@ class _Parser(Reader):
 
 
 def backtick_hint(word: str, text: str, known: Iterable[str]) -> str | None:
-    """A word may be only the start of a name with spaces or signs in it."""
+    """Return advice if a word is only the start of a name that has spaces or operators in it."""
     longer = (x for x in known if x != word and x.startswith(word) and x in text)
     cut = (x for x in longer if not x.isidentifier() and f"`{x}`" not in text)
     return next((f"put backticks around a name such as `{name}`" for name in cut), None)
 
 
 def _closed(c: Comparison) -> Comparison:
-    """A strict end of a limit gives way to the next float."""
+    """Turn a strict inequality into a closed one, at the next float."""
     if not c.is_strict:
         return c
     least = c.least if math.isinf(c.least) else math.nextafter(c.least, math.inf)

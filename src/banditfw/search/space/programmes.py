@@ -10,7 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from banditfw._core.types import Array, Mask
 from banditfw.search.space.system import System
 
-_PRECISION = 0.01  # of the slack: a sum that misses by more is polished
+_PRECISION = 0.01  # a sum that misses by over this fraction of its tolerance is polished
 _SECONDS = 20.0  # an exhaustive search stops here, since HiGHS cannot tell how long it would take
 _SUPPORTS = 50  # sets of nonzero variables that an exhaustive search tries
 _INFEASIBLE = 2  # milp's status
@@ -87,7 +87,8 @@ def nearest_relaxed_point(
     options = {"mip_rel_gap": 0.5} | (
         {"time_limit": _SECONDS} if exhaustive else {"node_limit": 200}
     )
-    programme, cuts = _programme(system, target, lower, upper, unit), list[LinearConstraint]()
+    programme = _programme(system, target, lower, upper, unit)
+    cuts = list[LinearConstraint]()
     rows = programme.pop("constraints")
     for _ in range(_SUPPORTS if exhaustive else 1):
         found = milp(**programme, constraints=[rows, *cuts], options=options)
@@ -129,12 +130,17 @@ def _polished(
 def _programme(
     system: System, target: Array, lower: Array, upper: Array, unit: Array
 ) -> dict[str, Any]:
-    """The unknowns are (x - lower)/unit, each distance to the target, and whether x is nonzero."""
+    """Build the mixed-integer programme for the feasible point nearest to a target.
+
+    The unknowns are (x - lower)/unit, each distance to the target, and whether x is nonzero.
+    """
     (rows, least, most), (groups, fewest, counts) = system.linear, system.counted
     d, grouped = target.size, system.grouped
     sizes = abs(rows * unit).max(axis=1, initial=0)
     least, most = (least - rows @ lower) / sizes, (most - rows @ lower) / sizes
-    eye, share, aim = np.eye(d), np.diag(unit / system.width), (target - lower) / system.width
+    eye = np.eye(d)
+    share = np.diag(unit / system.width)
+    aim = (target - lower) / system.width
     none, free = np.zeros((d, d)), np.full(d, np.inf)
     blocks = [
         ([rows * unit / sizes[:, None], 0 * rows, 0 * rows], least, most),

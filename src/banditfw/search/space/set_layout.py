@@ -17,7 +17,7 @@ from banditfw.search.space.system import System
 from banditfw.sets.domain import ConvexSet, with_labels
 from banditfw.sets.points import PointReader
 
-_NO_BOUND = 1e15  # and more, in a polytope
+_NO_BOUND = 1e15  # a polytope's bound of this size or more stands for none
 
 
 class SetLayout(Layout):

@@ -24,9 +24,9 @@ from banditfw.search.space.constraints import (
 )
 from banditfw.sets.domain import TOLERANCE
 
-_MARGIN = 1e-3  # of a range or a step, by which trials keep clear of a strict bound
-_LEAST_SHARE = 0.01  # of its range: less of a continuous ingredient does not count as using it
-_DIFFERENCE = 1e-6  # of a range: the step of a finite difference
+STRICT_MARGIN = 1e-3  # trials keep this fraction of a range or a step clear of a strict bound
+_LEAST_SHARE = 0.01  # an ingredient under this fraction of its range does not count as used
+_DIFFERENCE = 1e-6  # the step of a finite difference, as a fraction of the range
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class System:
         sizes = abs(self.row(comparison))
         moves = sizes * np.where(self.step > 0, self.step, self.upper - self.lower)
         least_move = float(min(moves[moves > 0], default=0))
-        margin = max(_MARGIN * least_move, float(4 * sizes @ self.slack), 1e-300)
+        margin = max(STRICT_MARGIN * least_move, float(4 * sizes @ self.slack), 1e-300)
         return comparison.least + margin, comparison.most - margin
 
     @cached_property
@@ -95,7 +95,7 @@ class System:
     def least_nonzero(self) -> Array:
         """The least size at which a trial's variable counts towards `nonzero(...) >= k`."""
         least = np.where(
-            self.step > 0, _MARGIN * self.step, _LEAST_SHARE * (self.upper - self.lower)
+            self.step > 0, STRICT_MARGIN * self.step, _LEAST_SHARE * (self.upper - self.lower)
         )
         return np.maximum(least, np.maximum(4 * self.slack, 1e-300))
 
@@ -194,10 +194,8 @@ class System:
 
     def slopes(self, function: Callable[[Array], Array], points: Array) -> Array:
         """Return a function's gradients by differences. Along a choice they are 0."""
-        differences, shape = (
-            np.diag(_DIFFERENCE * self.width * ~self.unordered),
-            (-1, points.shape[1]),
-        )
+        differences = np.diag(_DIFFERENCE * self.width * ~self.unordered)
+        shape = (-1, points.shape[1])
         ahead, behind = (
             function((points[:, None] + x).reshape(shape)) for x in (differences, -differences)
         )
@@ -206,7 +204,7 @@ class System:
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def meets_rows(self, points: Array, share: float = 1.0) -> Mask:
-        """A sum may miss by this share of its slack."""
+        """Mark the points that meet the linear constraints, within `share` times the tolerance."""
         rows, least, most = self.linear
         sums, slack = points @ rows.T, share * abs(rows) @ self.slack
         return np.all((sums >= least - slack) & (sums <= most + slack), axis=1)
@@ -219,7 +217,10 @@ class System:
         return fits
 
     def contains(self, points: Array, with_margin: bool = False) -> Mask:
-        """`with_margin` is for new trials, which keep clear of strict bounds and of mere traces."""
+        """Mark the feasible points.
+
+        `with_margin` is for new trials, which keep clear of strict bounds and of mere traces.
+        """
         fits = self.contains_relaxed(points)
         for cut in self.disjunctive:
             fits &= self.meets(cut, points, with_margin)

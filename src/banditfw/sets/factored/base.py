@@ -16,7 +16,7 @@ from banditfw._core.low_rank import LowRank, assembled, from_array
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Indices, Shape
 
-MAX_STEPS = 200  # of Lanczos, which keeps a vector for each
+MAX_STEPS = 200  # the most Lanczos steps, each of which keeps a vector
 DEFAULT_MAX_RANK = 100
 _SPARE = 8  # factors beyond the rank, as randomised SVDs oversample
 

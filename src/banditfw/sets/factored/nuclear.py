@@ -18,7 +18,8 @@ class FactoredNuclearBall(FactoredSet):
 
     def _vertex(self, direction: Sum) -> LowRank:
         (n_rows, n_columns), direction = self.shape, direction.normalised()
-        gram, seed = Gram(direction), seed_of(direction[self.seed_places()])
+        gram = Gram(direction)
+        seed = seed_of(direction[self.seed_places()])
         steps = min(n_rows + 1, n_columns, MAX_STEPS)
         right = leading_eigenvector(gram, n_columns, steps, RESIDUAL, seed)
         gram.apply(right, np.empty(n_columns))

@@ -33,7 +33,8 @@ class FactoredSpectrahedron(FactoredSet):
         negated = (
             symmetric * -1 + self._multiple_of_identity(direction.trace() / self._n)
         ).normalised()
-        seed, steps = seed_of(negated[self.seed_places()]), min(self._n, MAX_STEPS)
+        seed = seed_of(negated[self.seed_places()])
+        steps = min(self._n, MAX_STEPS)
         vector = leading_eigenvector(_Product(negated), self._n, steps, RESIDUAL, seed)[:, None]
         return assembled(vector, np.array([self.max_norm]), vector)
 
@@ -62,7 +63,10 @@ class FactoredSpectrahedron(FactoredSet):
         return basis, basis
 
     def in_bases(self, matrix: Matrix, left: Array, right: Array, rank: int) -> Array:
-        """Its eigenvalues count from their mean in all other directions, as from a shift."""
+        """Return a matrix in the basis `left`, symmetrised.
+
+        Its eigenvalues count from their mean in all other directions, as from a shift.
+        """
         core, others, trace = left.T @ (matrix @ left), self._n - rank, matrix.trace()
         mean = (trace - core[:rank].trace()) / others if others > 0 else trace / self._n
         core = (core + core.T) / 2 - mean * np.eye(len(core))

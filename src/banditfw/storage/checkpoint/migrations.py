@@ -20,7 +20,10 @@ UNAMENDED_PLAN = {"earlier budgets": [], "added at random": 0, "added otherwise"
 
 
 def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[Stored, Stored]:
-    """Objects within the settings are not built yet: each has a `name` and `settings`."""
+    """Return a checkpoint's settings and state in today's version.
+
+    Objects within the settings are not built yet: each has a `name` and `settings`.
+    """
     if version < 2:
         state = as_version_2(name, state)
     if version < 3 and name == "banditfw.StratifiedSampler":
@@ -44,13 +47,13 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
 
 
 def _with_a_review_due(state: Stored) -> Stored:
-    """An allocator that measures its noise does so before its next draw."""
+    """To version 10: an allocator measures its noise again before its next draw."""
     noise = np.ones_like(state["narrowing"])
     return {"measured noise": noise, "next review of the noise": np.zeros(1)} | state
 
 
 def _robust(name: str, state: Stored) -> Stored:
-    """Learners gain what they need to tell outliers and changes. It starts empty."""
+    """To version 9: learners gain an empty state for detecting outliers and changes."""
     if name == "banditfw.AdaptiveFrankWolfe":
         state = state | {"guard of the gradients": np.array([0, 0, 0, 1.0, 0, 0])}
     if "level of the losses" in state:
@@ -109,7 +112,10 @@ def _amendable(state: Stored) -> Stored:
 
 
 def _table_of_draws(state: Stored) -> Stored:
-    """A sampler kept no id or unit of a closed draw, and only a count of the missing ones."""
+    """Rebuild a sampler's table of draws, for version 3.
+
+    A sampler kept no id or unit of a closed draw, and only a count of the missing ones.
+    """
     next_id, waiting = state.pop("next ticket"), state.pop("open tickets")
     told = state.pop("stratum, weight and value of told draws")
     terms, missing = state.pop("stratum and weight of open draws"), state.pop("missing by stratum")
@@ -156,7 +162,10 @@ def _two_trackers(state: Stored) -> Stored:
 
 
 def _trials_by_name(settings: Stored, state: Stored) -> Stored:
-    """Points were rows of two matrices, with each option as its place. No batch was kept."""
+    """Store an optimizer's settings by their variables' names, for version 5.
+
+    Points were rows of two matrices, with each option as its place. No batch was kept.
+    """
     domain, trials = settings.get("domain"), state["trials"]
     variables = domain.settings.get("variables") if domain else None
 

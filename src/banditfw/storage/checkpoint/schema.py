@@ -23,7 +23,7 @@ Fields = Mapping[str, str | Record]
 
 
 def _filter(path: str) -> Fields:
-    """A symmetric matrix has no arrays for its columns."""
+    """Return the fields of a Kalman filter. A symmetric matrix has none for its columns."""
     return {
         "rows' factors": f"{path}/left rows",
         "rows' counts": f"{path}/left counts",
@@ -133,9 +133,9 @@ ALLOCATOR: Fields = {
     "scores": "memory/scores",
     "arms short of values": "memory/n_short",
     "covariance": "memory/bounds.covariance",
-    "whitened design points": "memory/bounds.white",
+    "whitened design points": "memory/bounds.q",
     "design metric": "memory/bounds.metric",
-    "opening arms": "memory/bounds.opening",
+    "opening arms": "memory/bounds.initial",
     "arms' shares": "memory/bounds.shares",
     "arms' worth": "memory/bounds.worth",
     "planned draws": "memory/bounds.plan",
@@ -244,7 +244,7 @@ def fields_of(public_name: str) -> Fields:
 
 
 def to_stored(fields: Fields, snapshot: dict[str, Any]) -> dict[str, Any]:
-    """Raises a `LookupError` for state that the schema lacks, rather than lose it."""
+    """Give a snapshot its stored names. Raise `LookupError` for state that the schema lacks."""
     names = {_path(field): name for name, field in fields.items()}
 
     def walk(prefix: str, branch: dict[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -26,7 +26,7 @@ def as_version_11(settings: Stored, state: Stored) -> Stored:
 
 
 def _feasible(x: LowRank, domain: Stored) -> LowRank:
-    """The factors of a long run had decayed, and their matrix may lie outside the set."""
+    """Move a matrix back into its set, which the factors of a long run could have left."""
     if "radius" in domain:
         norm = x.truncated().values.sum()
         return x * (domain["radius"] / norm) if norm > domain["radius"] * (1 + 1e-10) else x
@@ -40,11 +40,9 @@ def _feasible(x: LowRank, domain: Stored) -> LowRank:
 def _completer(settings: Stored, state: Stored) -> Stored:
     share = min(max(state["move's norm and best share"][1], 0.0), 1.0)
     x = ((1 - share) * state["fitted matrix"] + share * state["descent's matrix"]).truncated()
-    counts, lowest, highest = (
-        state["items' counts"],
-        state["lowest rating"],
-        state["highest rating"],
-    )
+    counts = state["items' counts"]
+    lowest = state["lowest rating"]
+    highest = state["highest rating"]
     n, width = counts.sum(), ((2 + x.rank) // 8 + 1) * 8
     noise = state["residuals' norm"] ** 2 / n
     users, items = (
@@ -87,7 +85,10 @@ def _completer(settings: Stored, state: Stored) -> Stored:
 def _side(
     sums: Array, counts: Array, shrinkage: int, factor: Array, place: int, width: int, noise: float
 ) -> dict[str, Array]:
-    """Each row is as sure of itself as its count suggests. Spare factors are small and random."""
+    """Build the filter's state for the rows or the columns of a matrix.
+
+    Each row is as sure of itself as its count suggests. Spare factors are small and random.
+    """
     rows, shared = np.zeros((counts.size + 1, 3, width)), np.zeros((4, width))
     means, spare = rows[:-1, 0], 2 + factor.shape[1]
     least = 0.3 * math.sqrt(noise / counts.mean()) or 1e-100

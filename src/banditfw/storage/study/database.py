@@ -14,7 +14,7 @@ from banditfw.storage.study.schema import SETUP, TABLES, VERSION, write_setup
 
 APPLICATION_ID = int.from_bytes(b"bfwS")
 _PATIENCE = 600  # seconds to wait for another command on the same study
-_QUIET = 2  # of which so many pass without a word
+_QUIET = 2  # the seconds of that wait which pass without a message
 _ONE_WAIT = 0.25
 
 

@@ -184,7 +184,10 @@ def _from_version_8(db: sqlite3.Connection) -> None:
 
 
 def _store_books(db: sqlite3.Connection, column: int, audit: dict[str, Any]) -> None:
-    """Amounts were kept as typed. Their decimal mark is the one that gives the stored total."""
+    """Store a ledger's amounts as numbers.
+
+    Amounts were kept as typed. Their decimal mark is the one that gives the stored total.
+    """
     query = f"SELECT json_extract(cells, '$[{column}]') FROM frame ORDER BY place"
     texts = [text for (text,) in db.execute(query)]
     total = audit["rest's book"] + math.fsum(audit["books"][: audit["whole"]])
@@ -221,7 +224,8 @@ def _problem(setup: dict[str, Any]) -> dict[str, Any]:
 def _record(
     variables: list[Any], value: Any, details: Any, wave: Any, cells: Any, where: str, *slot: Any
 ) -> str:
-    details, names = json.loads(details or "{}"), [variable["name"] for variable in variables]
+    details = json.loads(details or "{}")
+    names = [variable["name"] for variable in variables]
     made = details.get("made")
     record = {
         "asked": cells and dict(zip(names, json.loads(cells), strict=True)),

@@ -143,4 +143,4 @@ class Answers:
 
 def _is_share(values: Any, bounds: Any) -> bool:
     least, most = bounds or (np.nanmin(values, initial=0), np.nanmax(values, initial=0))
-    return bool(least == 0 < most <= 1)
+    return bool(least == 0 and 0 < most <= 1)

@@ -78,7 +78,10 @@ class AuditStudy(UnitStudy):
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.sample_page import audit_details  # it loads matplotlib
 
-        audit, examined, notes, items = self._audit, self._examined(), self._notes(), []
+        audit = self._audit
+        examined = self._examined()
+        notes = self._notes()
+        items = []
         added = np.add(*(examined.bound(sign, question.level).added for sign in (OVER, UNDER)))
         for row in self._records("status != 'discarded'"):
             k, about = self._turns[row.unit], (row.id, self._unit(row.unit)[0], row.status)
@@ -129,7 +132,8 @@ class AuditStudy(UnitStudy):
 
     def _design(self, draws: Draws) -> dict[int, dict[str, Any]]:
         examined, design = self._examined(), {}
-        weights, errors = examined.weights().tolist(), examined.errors.tolist()
+        weights = examined.weights().tolist()
+        errors = examined.errors.tolist()
         for row in draws.rows.values():
             design[row.id] = {"weight": weights[self._turns[row.unit]]}
             if self.results == [AUDITED]:

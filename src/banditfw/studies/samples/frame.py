@@ -203,10 +203,8 @@ class StoredPopulation:
         return pd.DataFrame(columns)
 
     def _merged(self, name: str, texts: list[str]) -> list[str]:
-        column, match_case = (
-            make_column(name, np.array(texts, object)),
-            self._notation.options.match_case,
-        )
+        column = make_column(name, np.array(texts, object))
+        match_case = self._notation.options.match_case
         return merged_labels(column, "the frame", match_case=match_case).cells().tolist()
 
     def _all(self, field: str) -> list[Any]:

@@ -44,11 +44,13 @@ class SampleStudy(UnitStudy):
     def findings(self, question: Question) -> SampleFindings:
         refuse_round(question.round)
         question.allow_only(*_ALLOWED, kind="a sample that is no audit")
-        inquiry, population = self._inquiry(question), self._population(question.decimal)
+        inquiry = self._inquiry(question)
+        population = self._population(question.decimal)
         results = self._estimator(self._draws(), population, question)
         require_within(results.bounds, results.values(results.respondents()))
         answers, groups = Answers(results, question, inquiry), None
-        overall, outcomes = answers.figures(inquiry) | answers.tables(inquiry), answers.outcomes()
+        overall = answers.figures(inquiry) | answers.tables(inquiry)
+        outcomes = answers.outcomes()
         if question.by is not None:
             labels = population.labels(question.by)
             n_groups = len(set(labels))
@@ -83,10 +85,8 @@ class SampleStudy(UnitStudy):
             places, entries = read_existing(self, sheet, random=random)
             notes = self.notes_on(sheet)
         sizes = np.array(self._sizes)
-        undrawn, strata = (
-            Undrawn(np.arange(sizes.sum()), sizes, first_slots(sizes)),
-            self._population().strata,
-        )
+        undrawn = Undrawn(np.arange(sizes.sum()), sizes, first_slots(sizes))
+        strata = self._population().strata
         with self._allocating() as allocation:
             self._plan, weights = take_in(
                 self._plan, allocation, undrawn, strata[places], places, random=random
@@ -159,7 +159,8 @@ class SampleStudy(UnitStudy):
         closed, widths = "status IN ('told', 'missing')", []
         query = f"SELECT DISTINCT wave FROM tickets WHERE {closed} ORDER BY wave DESC"
         waves = [wave for (wave,) in self.db.execute(query)]
-        inquiry, population = self._inquiry(question), self._population(question.decimal)
+        inquiry = self._inquiry(question)
+        population = self._population(question.decimal)
         for last in reversed(waves[:: len(waves) // 20 + 1]):
             draws = self._draws(f"{closed} AND wave <= ?", last)
             with suppress(TooFewValues):
@@ -185,7 +186,8 @@ class SampleStudy(UnitStudy):
     @contextmanager
     def _allocating(self) -> Iterator[Allocation]:
         allocation = make_allocation(self._plan.sizes, self._plan.costs, 0)
-        arrays, stored = _stored_arrays(allocation), self.db.execute("SELECT name, json FROM rule")
+        arrays = _stored_arrays(allocation)
+        stored = self.db.execute("SELECT name, json FROM rule")
         refill(arrays, {name: np.array(json.loads(x), arrays[name].dtype) for name, x in stored})
         yield allocation
         store_allocation(self.db, allocation)

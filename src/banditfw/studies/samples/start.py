@@ -93,7 +93,8 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     with frame.table.checked():
         groups, guesses = frame.columns(design.strata), frame.columns(design.predict)
         data = {f"groups of {column.name}": frame.labels(column) for column in groups}
-        strata, size = list(data), design.size and frame.column(design.size)
+        strata = list(data)
+        size = design.size and frame.column(design.size)
         data |= {column.name: frame.scores(column) for column in guesses}
         data |= {size.name: frame.sizes(size)} if size else {}
         if design.stratify_by:
@@ -123,7 +124,8 @@ def _start_draws(path: Path, frame: Frame, design: Design, seed: int) -> list[st
     verdicts = [column for column in guesses if data[column.name].dtype == object]
     made_from = [frame.column(design.stratify_by)] if design.stratify_by else groups + verdicts
     setup["strata_by"] = [column.name for column in made_from]
-    sizes, units = plan.sizes.astype(np.int64), counted(len(frame.table), "unit")
+    sizes = plan.sizes.astype(np.int64)
+    units = counted(len(frame.table), "unit")
     sentences = [f"Created {path}: {units} in {counted(sizes.size, 'stratum', 'strata')}."]
     if plan.by_size and not size:
         sentences.append("A predictor is a skewed amount, so it also serves as the size.")

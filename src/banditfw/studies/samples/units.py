@@ -28,7 +28,7 @@ from banditfw.tables.write import as_text, escaped
 
 _ROUNDED_ID = "; a spreadsheet has rounded the ids, so delete that column, and use .xlsx next time"
 _ADDED = "SELECT count(*) FROM tickets WHERE wave = 0 AND status = 'told'"
-_MAX_TICKET = 2**63 - 1  # that SQLite can hold
+_MAX_TICKET = 2**63 - 1  # the largest integer that SQLite holds
 
 
 class UnitStudy(UnitRecords, OpenStudy):
@@ -42,7 +42,8 @@ class UnitStudy(UnitRecords, OpenStudy):
     def open_tickets(self, n: int, round: Round) -> None:
         refuse_round(round)
         latest = "SELECT wave FROM tickets ORDER BY ticket DESC LIMIT 1"
-        (wave,), chosen = self.db.execute(latest).fetchone() or [0], list[Any]()
+        (wave,) = self.db.execute(latest).fetchone() or [0]
+        chosen = list[Any]()
         with self._selecting() as selector:
             while len(chosen) < n and not selector.is_spent:
                 row = selector.select(0)
@@ -88,16 +89,15 @@ class UnitStudy(UnitRecords, OpenStudy):
         return rows, typed_frame(rows, self.types).astype(dict.fromkeys(self.results, float))
 
     def read_outcomes(self, sheet: Sheet) -> list[Entry]:
-        """A row with any number is told. Its empty cells keep what the study has, if anything."""
+        """Return an entry for each row with a value. An empty cell keeps what was told before."""
         first, table = self.results[0], sheet.table
         entries = {entry.row: entry for entry in sheet.entries(self.no_value, first)}
         columns = [sheet.column(name) for name in self.results]
-        numbers, cells = sheet.numbers(columns, ("", self.no_value)), [x.cells() for x in columns]
+        numbers = sheet.numbers(columns, ("", self.no_value))
+        cells = [x.cells() for x in columns]
         for row in np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist():
-            ticket, given = (
-                sheet.tickets[row],
-                zip(self.results, numbers[row].tolist(), strict=True),
-            )
+            ticket = sheet.tickets[row]
+            given = zip(self.results, numbers[row].tolist(), strict=True)
             values = {name: x for name, x in given if not math.isnan(x)}
             with table.reading_row(row):
                 require_within(
@@ -122,7 +122,8 @@ class UnitStudy(UnitRecords, OpenStudy):
     def _common_findings(
         self, question: Question, strata: Any, warnings: Iterable[str]
     ) -> dict[str, Any]:
-        counts, (n_added,) = self.counts(), self.db.execute(_ADDED).fetchone()
+        counts = self.counts()
+        (n_added,) = self.db.execute(_ADDED).fetchone()
         return counts | {
             "told": counts["told"] - n_added,
             "added": n_added,

@@ -58,7 +58,9 @@ def match_earlier(
         is_whole = earlier[run.id].tickets <= present and n_results >= _MIN_COPIED
         return is_whole or (run.date is not None and run.date == entry.result.date)
 
-    found, taken, assumed_copies = [], set[int](), list[tuple[int, TrialRecord]]()
+    found = []
+    taken = set[int]()
+    assumed_copies = list[tuple[int, TrialRecord]]()
     for entry in entries:
         free = [run for run in equal_runs.get(entry.row, ()) if run.id not in taken]
         same = next(filter(is_same_sheet, free), None)
@@ -96,7 +98,8 @@ def _find_equal_runs(
     known = campaign.trials.rows.values() if entries else ()
     runs = [row for row in known if row.asked is None or row.status == "pending"]
     settings = [*(row.setting for row in runs), *(entry.result.made for entry in entries)]
-    firsts, by_setting = _first_of_same(problem, settings), dict[int, list[TrialRecord]]()
+    firsts = _first_of_same(problem, settings)
+    by_setting = dict[int, list[TrialRecord]]()
     for row, first in zip(runs, firsts, strict=False):
         by_setting.setdefault(first, []).append(row)
     for entry, first in zip(entries, firsts[len(runs) :], strict=True):

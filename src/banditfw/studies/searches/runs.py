@@ -70,7 +70,8 @@ class Runs:
         return entries
 
     def _result(self, row: int, record: TrialRecord | None) -> Result:
-        made, outcomes = self._settings.made(row, was_run=True), self._outcomes_of(row, record)
+        made = self._settings.made(row, was_run=True)
+        outcomes = self._outcomes_of(row, record)
         if (status := self._wanted.status_of(outcomes)) == "told":
             self._require_limited(row, record)
             self._require_context(made or (record and record.asked))
@@ -126,8 +127,9 @@ class Runs:
             raise ValueError(f"{name} is empty: say what the context was")
 
     def _outcomes_of(self, row: int, record: TrialRecord | None) -> dict[str, float]:
-        """An empty cell leaves what was told before."""
-        before, typed = record.outcomes if record else {}, self._typed
+        """Return a row's outcomes. An empty cell keeps what was told before."""
+        before = record.outcomes if record else {}
+        typed = self._typed
         kept = {name: x for name, x in before.items() if name not in typed or not typed[name][row]}
         return kept | {name: x for name, x in self._outcomes[row].items() if not math.isnan(x)}
 

@@ -62,14 +62,16 @@ class SearchStudy(SettingRecords, OpenStudy):
         return sentences + consequences
 
     def open_tickets(self, n: int, round: Round) -> None:
-        where, context = constraints_of(round, self.campaign), context_of(round, self.campaign)
+        where = constraints_of(round, self.campaign)
+        context = context_of(round, self.campaign)
         weights = weights_of(round, self.campaign)
         self._write(self.campaign.ask(n, where, context, round.confirm, weights))
 
     def findings(self, question: Question) -> SearchFindings:
         question.allow_only("outcome", kind="an optimisation")
         campaign, round = self.campaign, question.round
-        where, context = constraints_of(round, campaign), context_of(round, campaign)
+        where = constraints_of(round, campaign)
+        context = context_of(round, campaign)
         goals = weights_of(round, campaign), read_goal(question.outcome, campaign)
         asked = SearchInquiry(question.level, where, context, *goals)
         return search_findings(campaign, asked, self.setup["seed"], self.amendments())

@@ -76,7 +76,8 @@ def start_search(
 
 def _check_total(current: dict[str, Any], total: Any) -> None:
     if total is not None and (numbers := [x for x in current.values() if not isinstance(x, str)]):
-        total, spent = checks.finite(keyword("total"), total), math.fsum(numbers)
+        total = checks.finite(keyword("total"), total)
+        spent = math.fsum(numbers)
         slack = checks.rounding_error(np.array(numbers, float), abs(total)).sum() + 1e-12
         if not math.isclose(spent, total, abs_tol=slack):
             raise ValueError(f"the current values add up to {spent:.12g}, not to {total:.12g}")

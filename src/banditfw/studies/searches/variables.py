@@ -224,7 +224,8 @@ def _read_numbers(
         if role not in columns:
             raise table.lacks(role)
     roles = [role for role in ("lower", "upper", "current", "step") if role in columns]
-    part, given = table.take(rows), [columns[role].take(rows) for role in roles]
+    part = table.take(rows)
+    given = [columns[role].take(rows) for role in roles]
     for role, column in zip(roles, given, strict=True):
         if role in ("lower", "upper"):
             part.text(column)

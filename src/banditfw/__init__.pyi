@@ -42,9 +42,9 @@ from .sampling.estimate.estimate import Estimate as Estimate
 from .sampling.estimate.results import stratified_estimate as stratified_estimate
 from .sampling.sampler import StratifiedSampler as StratifiedSampler
 from .search.minimize import minimize as minimize
+from .search.minimize import scipy_method as scipy_method
 from .search.optimizer import Optimizer as Optimizer
 from .search.recommend.gain import Gain as Gain
-from .search.scipy_method import scipy_method as scipy_method
 from .search.space.space import Space as Space
 from .search.space.variables import Choice as Choice
 from .search.space.variables import Range as Range

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from banditfw._core.display import figures
+from banditfw._core.messages import figures
 
 if TYPE_CHECKING:
     from banditfw.reports.summary import Summary

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from banditfw._core import checks
 from banditfw._core.alignment import matched_rows
-from banditfw._core.display import progress_bar
 from banditfw._core.labels import encode, plain_label
+from banditfw._core.messages import progress_bar
 from banditfw._core.types import Array, Seed
 from banditfw.completion.ids import split_pairs
 from banditfw.completion.model import Model

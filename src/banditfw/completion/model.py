@@ -12,8 +12,7 @@ from banditfw._core.types import Array, Indices, Shape
 from banditfw.completion.affinity import Affinity, RatedPairs, items_of
 from banditfw.completion.ids import Ids
 from banditfw.completion.offline import Ratings, TableFit
-from banditfw.completion.units import ItemUnits
-from banditfw.completion.values import no_extremes, with_values
+from banditfw.completion.values import ItemUnits, no_extremes, with_values
 from banditfw.online.factored.filter import FactorFilter, nuclear_norm
 from banditfw.online.factored.kalman import INTERCEPT, NOISE
 

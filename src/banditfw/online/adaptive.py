@@ -12,12 +12,12 @@ from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine, dot, dot_with_difference, norm
 from banditfw.online import tuning
 from banditfw.online.centred_set import CentredSet
-from banditfw.online.dense_player import Rule
 from banditfw.online.factored.default import FactoredDefault
 from banditfw.online.factored.player import FactoredRule
 from banditfw.online.feedback.kinds import Feedback, TwoPoint
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.learner import OnlineLearner
+from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry

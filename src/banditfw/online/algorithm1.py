@@ -10,11 +10,10 @@ from banditfw._core.factors import Sum
 from banditfw._core.jit.marks import part
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
-from banditfw.online.dense_player import Rule
-from banditfw.online.factored.player import FactoredRule
-from banditfw.online.factored.region import Cell, OnFactors
+from banditfw.online.factored.player import Cell, FactoredRule, OnFactors
 from banditfw.online.feedback.kinds import Feedback
 from banditfw.online.learner import FixedHorizonLearner
+from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 

@@ -12,9 +12,9 @@ from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, assign, blend, fill
 from banditfw.online.centred_set import CentredSet
-from banditfw.online.dense_player import Rule
 from banditfw.online.feedback.kinds import Feedback, ForwardDifference
 from banditfw.online.learner import FixedHorizonLearner
+from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet
 
 

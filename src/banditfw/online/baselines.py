@@ -11,10 +11,10 @@ from banditfw._core.jit.marks import part
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import add, blend, combine, norm
 from banditfw.online.centred_set import CentredSet
-from banditfw.online.dense_player import Rule
 from banditfw.online.feedback.kinds import Feedback, OnePoint
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.learner import FixedHorizonLearner, OnlineLearner
+from banditfw.online.player import Rule
 from banditfw.sets.domain import ConvexSet, Projector
 
 

@@ -12,17 +12,14 @@ from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Seed
 from banditfw.online.centred_set import make_region
-from banditfw.online.dense_player import DensePlayer, Rule
-from banditfw.online.factored.player import FactoredPlayer, FactoredRule, probing_geometry
-from banditfw.online.factored.region import drawn_in
+from banditfw.online.factored.player import FactoredPlayer, FactoredRule, drawn_in, probing_geometry
 from banditfw.online.feedback.guards import make_guard, make_monitor
 from banditfw.online.feedback.kinds import Feedback, TwoPoint
 from banditfw.online.feedback.prober import Prober
-from banditfw.online.player import Player, Query, Terms
-from banditfw.sets.domain import ConvexSet
+from banditfw.online.player import DensePlayer, Player, Query, Rule, Terms
+from banditfw.sets.domain import ConvexSet, PointReader
 from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
-from banditfw.sets.points import PointReader
 
 
 class OnlineLearner(Configured, Asker[Query]):

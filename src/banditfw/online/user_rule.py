@@ -10,12 +10,11 @@ from banditfw._core import checks
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
 from banditfw._core.vectors import norm
-from banditfw.online.dense_player import Rule
 from banditfw.online.factored.player import FactoredRule
 from banditfw.online.feedback.kinds import Feedback
 from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
 from banditfw.online.learner import OnlineLearner
-from banditfw.online.player import Query, check_values
+from banditfw.online.player import Query, Rule, check_values
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 

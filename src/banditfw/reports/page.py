@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 import banditfw
-from banditfw._core.display import figure, figures, span
+from banditfw._core.messages import figure, figures, span
 from banditfw.reports.summary import DIGITS, Findings
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
-from banditfw._core.display import figure, span
-from banditfw._core.messages import keyword, listing
+from banditfw._core.messages import figure, keyword, listing, span
 from banditfw.reports.summary import Findings, Listing, Summary
 from banditfw.sampling.estimate.estimate import Estimate
 

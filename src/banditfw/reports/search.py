@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from banditfw._core.display import figure, span
-from banditfw._core.messages import counted, listing
+from banditfw._core.messages import counted, figure, listing, span
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
 from banditfw.search.problem.goals import VALUE
 

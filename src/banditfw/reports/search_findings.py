@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.display import figure
-from banditfw._core.messages import counted
+from banditfw._core.messages import counted, figure
 from banditfw._core.types import Array, Mask
 from banditfw.reports.search import Confirmed, Expected, GoalFindings, SearchFindings
 from banditfw.reports.summary import Amended

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from banditfw._core.display import figure, notebook_table, span
+from banditfw._core.messages import figure, notebook_table, span
 
 DIGITS = 3  # the fewest significant digits in a sentence
 

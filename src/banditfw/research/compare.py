@@ -14,8 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from banditfw._core import checks
-from banditfw._core.display import progress_bar
-from banditfw._core.messages import warn
+from banditfw._core.messages import progress_bar, warn
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices
 from banditfw.research.comparator import comparator_of

@@ -19,10 +19,9 @@ from banditfw.research.simulate import simulate
 from banditfw.research.streams.stream import Stream, checked_stream
 from banditfw.research.streams.tabular import LinearLosses
 from banditfw.sets.box import Box
-from banditfw.sets.domain import ConvexSet, checked_set
+from banditfw.sets.domain import ConvexSet, PointReader, checked_set
 from banditfw.sets.norm_balls import LpBall
 from banditfw.sets.nuclear_ball import NuclearBall
-from banditfw.sets.points import PointReader
 from banditfw.sets.simplex import Simplex
 
 _DIRECTIONS = 60

@@ -16,10 +16,10 @@ from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Indices, Seed, Shape
 from banditfw._core.vectors import add
 from banditfw.online.centred_set import CentredSet
-from banditfw.online.dense_player import DensePlayer, Rule
 from banditfw.online.feedback.guards import next_check
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.learner import OnlineLearner
+from banditfw.online.player import DensePlayer, Rule
 from banditfw.online.user_rule import Learner
 from banditfw.research.streams.stream import Rounds
 from banditfw.sets.domain import ConvexSet

@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.display import progress_bar
 from banditfw._core.low_rank import LowRank
+from banditfw._core.messages import progress_bar
 from banditfw._core.types import Array, Indices, Seed
 from banditfw.online.learner import OnlineLearner
 from banditfw.research.comparator import Comparator, FactoredComparator, comparator_of
 from banditfw.research.runs import CompiledRun, FactoredRun, Run, can_compile
 from banditfw.research.streams.stream import Stream, bind_stream, checked_stream
-from banditfw.sets.domain import ConvexSet, checked_set
+from banditfw.sets.domain import ConvexSet, PointReader, checked_set
 from banditfw.sets.factored.base import FactoredSet
-from banditfw.sets.points import PointReader
 
 SLOPE_MARGIN = 0.1  # a fit over a few decades may miss an asymptotic exponent by this much
 

@@ -30,7 +30,7 @@ from banditfw.sampling.estimate.comparisons import Compared, rank_outcomes, scor
 from banditfw.sampling.estimate.estimate import Estimate, announced
 from banditfw.sampling.estimate.quantity import Bounds, check_bounds, require_within
 from banditfw.sampling.estimate.results import Inquiry, Results, design_columns
-from banditfw.sampling.intervals.betting import BettingSequence
+from banditfw.sampling.intervals.sequential import BettingSequence
 from banditfw.sampling.population import FramePopulation, SubGroup, read_sub_group
 
 ByStratum: TypeAlias = Mapping[Any, float] | ArrayLike

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from banditfw._core import checks
-from banditfw._core.display import notebook_table
+from banditfw._core.messages import notebook_table
 from banditfw.search.campaign import Campaign
 from banditfw.search.model.posterior import MIN_ROWS
 from banditfw.search.strategy import SPENT, Recommendation, Unconverged

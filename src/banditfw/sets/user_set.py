@@ -13,8 +13,13 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.types import Array, Shape
 from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation
-from banditfw.sets.geometry import Geometry, make_chart
-from banditfw.sets.spanning import coordinate_ranges, enclosed_geometry, simplex_geometry
+from banditfw.sets.geometry import (
+    Geometry,
+    coordinate_ranges,
+    enclosed_geometry,
+    make_chart,
+    simplex_geometry,
+)
 
 
 class DeclaredDomain(ConvexSet):

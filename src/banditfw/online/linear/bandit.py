@@ -16,8 +16,7 @@ from banditfw.online import tuning
 from banditfw.online.linear.parts import CostPosterior, PartCosts
 from banditfw.online.linear.totals import TotalCosts
 from banditfw.online.player import Query, check_values
-from banditfw.sets.domain import ConvexSet
-from banditfw.sets.points import PointReader
+from banditfw.sets.domain import ConvexSet, PointReader
 
 
 class LinearBandit(Configured, Asker[Query]):

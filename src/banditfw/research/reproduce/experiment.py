@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from banditfw._core.display import progress_bar
+from banditfw._core.messages import progress_bar
 from banditfw.research.compare import Builder, compare
 from banditfw.research.streams.stream import Stream
 

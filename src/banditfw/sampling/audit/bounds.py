@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from banditfw._core import checks
-from banditfw._core.display import figure, span
+from banditfw._core.messages import figure, span
 from banditfw._core.types import Array, Mask
 from banditfw.sampling.audit.selection import LABELS, Audit
 from banditfw.sampling.design.fixed import audit_size

@@ -16,7 +16,7 @@ from banditfw.sampling.design.allocation import Allocation
 from banditfw.sampling.design.plan import Plan
 from banditfw.sampling.draws import UNKNOWN, DrawColumns, DrawRecord, Draws, require_units
 from banditfw.sampling.estimate.sample import Sample
-from banditfw.sampling.intervals.betting import BettingSequence
+from banditfw.sampling.intervals.sequential import BettingSequence
 
 Seen = Callable[[], tuple[DrawColumns, Array]]  # gives the told draws, and their predictors
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
-from banditfw._core.display import figure, span
 from banditfw._core.labels import Labels
+from banditfw._core.messages import figure, span
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.sampling import columns, tuning
 from banditfw.sampling.columns import few_far_out, heaped_zeros

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from banditfw._core.display import figure, notebook_table, span
-from banditfw._core.messages import keyword, listing, quoted, warn
+from banditfw._core.messages import figure, keyword, listing, notebook_table, quoted, span, warn
 from banditfw._core.types import Mask
 from banditfw.sampling.estimate.quantity import Quantity
 from banditfw.sampling.estimate.weights import Respondents

@@ -14,8 +14,7 @@ from banditfw.search.problem.methods import READINGS_PER_COORDINATE
 from banditfw.search.problem.options import Options
 from banditfw.search.result import SearchResult
 from banditfw.search.strategy import SPENT
-from banditfw.sets.domain import ConvexSet
-from banditfw.sets.points import PointReader
+from banditfw.sets.domain import ConvexSet, PointReader
 from banditfw.solvers.blended_pairwise import BlendedPairwise, Convergence
 from banditfw.solvers.fully_corrective import MAX_SIZE, QuasiNewton
 

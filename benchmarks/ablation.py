@@ -20,7 +20,7 @@ SEEDS, REPEATS = range(100_000, 100_008), 200
 
 SEARCH_RULES = {
     "none": ("BATCH", {}),
-    "reruns": ("BATCH", {"reruns": False}),
+    "reruns of promising outliers": ("BATCH", {"reruns": False}),
     "space filling while the model is uninformative": ("BATCH", {"max_unexplained": math.inf}),
     "sampled hyperparameters": ("BATCH", {"n_sampled_models": 0}),
     "the inflated standard deviation": ("BATCH", {"exploration": 1.0}),

@@ -28,7 +28,7 @@ SETS = {
 @pytest.fixture
 def manual():
     *definitions, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    exec("\n".join(definitions), namespace := {})
+    exec("\n".join(definitions), namespace := {"__name__": "manual"})
     return namespace
 
 

@@ -29,8 +29,9 @@ def slope(rng, sd=0.1):
     return lambda x: rng.normal(x["a"], sd)
 
 
-def verdicts(jobs, seeds):
-    return np.array([verdict_jobs.judged(job, seed) for job in jobs for seed in range(seeds)])
+def verdicts(jobs, repeats):
+    """Each run has a seed of its own, since runs with one seed share their luck."""
+    return np.array([verdict_jobs.judged(job, k) for k, job in enumerate([*jobs] * repeats)])
 
 
 def test_no_gain_is_claimed_where_there_is_none():

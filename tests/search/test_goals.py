@@ -327,8 +327,8 @@ def test_a_goal_that_is_measured_on_few_runs_bars_no_setting():
     def truth(x):
         return square(x) if rng.random() < 0.4 else {"y": square(x)["y"]}
 
-    front = run(bfw.Optimizer(SQUARE, goals=BOTH, budget=42, seed=0), truth, 0.02).front()
-    assert np.ptp(front.a) > 0.6
+    optimizers = (bfw.Optimizer(SQUARE, goals=BOTH, budget=42, seed=seed) for seed in range(3))
+    assert np.median([np.ptp(run(x, truth, 0.02).front().a) for x in optimizers]) > 0.6
 
 
 def test_a_pole_is_found_despite_a_condition_and_not_between_steps():

@@ -33,7 +33,7 @@ class AdaptiveTuning:
 
 
 class FilterTuning(NamedTuple):
-    """It is a tuple, so that compiled code can read it."""
+    """The Kalman filter's values, as a tuple so that compiled code can read them."""
 
     initial_scale: float = 0.2  # the sd of new random factors, relative to their prior sd
     block: int = 512  # the entries between updates of the noise, the inflation and the weights

@@ -73,7 +73,7 @@ class MeasuredNoiseRule(NamedTuple):
         sd, n, means = evidence.moments.sd, evidence.moments.n, evidence.means
         for k in range(n.size):
             if n[k] > 0:
-                n_seen = n_seen + 1
+                n_seen += 1
                 low = min(low, means[k])
                 high = max(high, means[k])
         pooled = norm(sd) / math.sqrt(max(n_seen, 1))

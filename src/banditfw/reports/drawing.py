@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from banditfw._core import checks
 from banditfw._core.files import Output, holding, writing
 from banditfw._core.types import Array, Mask
+from banditfw.search.problem.goals import Goal
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the dashes help too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -147,7 +148,7 @@ def draw_readings(
         ax.plot(trials[infeasible], readings[infeasible], "+", color="grey", label="not allowed")
     best = (np.fmax if maximize else np.fmin).accumulate(usable)
     if target is not None:
-        gaps = np.nan_to_num(abs(usable - target), nan=np.inf)
+        gaps = np.nan_to_num(Goal(name, target=target).losses(usable), nan=np.inf)
         best = usable[np.maximum.accumulate((trials - 1) * (gaps == np.minimum.accumulate(gaps)))]
         draw_target(ax.axhline, target)
     ax.step(trials, best, where="post", color=COLOURS[1], label="best reading so far")

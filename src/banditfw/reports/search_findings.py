@@ -14,7 +14,7 @@ from banditfw.reports.search import Confirmed, Expected, GoalFindings, SearchFin
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import allowed_current, rescaled_current
-from banditfw.search.model.posterior import Posterior
+from banditfw.search.model.posterior import Posterior, stacked
 from banditfw.search.model.prediction import (
     Prediction,
     at_any_total,
@@ -214,7 +214,7 @@ def _rows_at(
     """Return the runs of a setting, in this context and with its values of dropped variables."""
     if point is None:
         return []
-    held, points = problem.retired.held, np.vstack([point, *(row.point for row in rows)])
+    held, points = problem.retired.held, np.vstack([point, stacked(rows, problem)])
     wanted = {name: (setting or {}).get(name, x) for name, x in held.items()} | context
     same = itertools.compress(rows, problem.layout.system.first_of_same(points)[1:] == 0)
     return [row for row in same if wanted.items() <= (dict(held) | row.setting).items()]

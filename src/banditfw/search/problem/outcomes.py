@@ -221,10 +221,8 @@ def without_formula_values(
     if clash := disagreement(outcomes, setting, told):
         raise ValueError(f"{clash}: leave it out, or change the formula")
     for name in formulas:
-        *parts, by_formula = (
-            outcomes.column(x, [setting], [told])[0] for x in [*formulas.inputs(name), name]
-        )
-        if math.isnan(by_formula) and not any(map(math.isnan, parts)):
+        inputs, by_formula = _worked_out(outcomes, name, setting, told)
+        if math.isnan(by_formula) and not any(map(math.isnan, inputs)):
             problem = "divides by zero or has no finite value at a result"
             warn(f"the formula {quoted(name)} {problem}, which is kept without it")
         elif math.isnan(by_formula) and not math.isnan(told.get(name, math.nan)):
@@ -236,13 +234,21 @@ def without_formula_values(
 def disagreement(outcomes: Outcomes, setting: Setting, told: Mapping[str, float]) -> str | None:
     """Say where a told figure is not what its formula gives."""
     for name in (name for name in outcomes.formulas if name in told):
-        by_formula = outcomes.column(name, [setting], [told])[0]
+        inputs, by_formula = _worked_out(outcomes, name, setting, told)
         # Where terms cancel, a formula gives their rounding error in place of 0.
-        inputs = [outcomes.column(x, [setting], [told])[0] for x in outcomes.formulas.inputs(name)]
         rounding = 1e-12 * max(map(abs, inputs), default=0) if told[name] == 0 else 0
         if abs(told[name] - by_formula) > _AGREEMENT * abs(by_formula) + rounding:
             return f"{quoted(name)} is {told[name]:.6g}, but its formula gives {by_formula:.6g}"
     return None
+
+
+def _worked_out(
+    outcomes: Outcomes, name: str, setting: Setting, told: Mapping[str, float]
+) -> tuple[list[float], float]:
+    """Return a formula's inputs at one result, and its value."""
+    names = [*outcomes.formulas.inputs(name), name]
+    *inputs, value = (outcomes.column(x, [setting], [told])[0] for x in names)
+    return inputs, value
 
 
 def read_many(

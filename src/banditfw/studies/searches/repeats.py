@@ -94,8 +94,10 @@ def _find_equal_runs(
 
     Refuse a row that seems to have lost its ticket.
     """
+    if not entries:
+        return {}, []
     problem, equal_runs, same_setting = campaign.problem, {}, []
-    known = campaign.trials.rows.values() if entries else ()
+    known = campaign.trials.rows.values()
     runs = [row for row in known if row.asked is None or row.status == "pending"]
     settings = [*(row.setting for row in runs), *(entry.result.made for entry in entries)]
     firsts = _first_of_same(problem, settings)

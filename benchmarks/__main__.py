@@ -1,7 +1,8 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
-The suites `ablation`, `blackbox`, `coverage`, `goals`, `lab`, `line`, `looks`, `optuna_lab`,
-`optuna_studies`, `streams`, `stress` and `verdicts` take long, so they run only when named.
+The suites `ablation`, `blackbox`, `coverage`, `failures`, `goals`, `lab`, `line`, `looks`,
+`optuna_lab`, `optuna_studies`, `streams`, `stress` and `verdicts` take long, so they run only when
+named.
 """
 
 import importlib

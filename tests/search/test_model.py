@@ -400,3 +400,15 @@ def test_maximize_keeps_the_sign_under_every_rule():
     ):
         found = bfw.minimize(height, bfw.Simplex(3), maximize=True, seed=0, **options)
         assert found.fun == pytest.approx(5, abs=1e-3)
+
+
+@pytest.mark.parametrize("has_choice", [False, True])
+def test_a_lucky_success_among_failures_is_not_recommended(has_choice):
+    a = np.linspace(0, 1, 40)
+    fails = (a > 0.6) & (np.arange(40) % 5 != 2)
+    variables, known = {"a": bfw.Range(0, 1)}, pd.DataFrame({"a": a})
+    if has_choice:
+        variables["kind"], known["kind"] = bfw.Choice(["x", "y", "z"]), ["x", "y"] * 20
+    optimizer = bfw.Optimizer(bfw.Space(variables), maximize=True, seed=0)
+    optimizer.add(known, np.where(fails, np.nan, a + 0.01 * np.cos(99 * a)))
+    assert 0.4 < optimizer.recommend()["a"] < 0.6

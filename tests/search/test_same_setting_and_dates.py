@@ -78,3 +78,11 @@ def test_each_separator_shows_its_own_order_of_day_and_month():
         dates("31.03.2026", "03/04/2026")
     with pytest.raises(ValueError, match=r"'31\.02\.2026', which is not a date"):
         dates("31.03.2026", "31.02.2026")
+
+
+@pytest.mark.parametrize("rounded", [7.12346, 7.1235, 7.12])
+def test_failures_at_a_rounded_setting_count_against_it(rounded):
+    optimizer = bfw.Optimizer(bfw.Space({"a": bfw.Range(0, 10)}), maximize=True, seed=0)
+    settings = [1, 2, 3, 4, 5, 7.123456, *[rounded] * 3]
+    optimizer.add([{"a": a} for a in settings], [1, 2, 3, 4, 5, 9, *[np.nan] * 3])
+    assert optimizer.recommend()["a"] <= 5

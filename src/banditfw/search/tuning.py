@@ -157,6 +157,11 @@ class InferenceTuning:
     # setting that it replaces.
     confidence: float = 0.9
     caution: float = 1.0  # the sds that are added to a candidate's predicted loss
+    # A candidate's probability of success must be this share of the highest among them. 0 switches
+    # that rule off.
+    min_reliability: float = 0.8
+    classifier_variances: tuple[float, ...] = 1, 10, 100, 1000  # tried for the log odds of success
+    classifier_lengths: tuple[float, ...] = 0.1, 0.3, 1  # tried, times the root of the dimension
     n_unmeasured: int = 200  # the most candidates that were never run
     # The good infeasible rows for each goal whose nearest feasible points are candidates.
     n_repaired: int = 3

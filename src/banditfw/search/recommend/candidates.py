@@ -9,6 +9,7 @@ from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
 from banditfw.search.acquisition.function import Acquisition
 from banditfw.search.acquisition.score import ConfidenceBound, Score, rank_points
+from banditfw.search.gp.warps import InputWarp
 from banditfw.search.model.outputs import Feasibility
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.problem.problem import Problem
@@ -68,6 +69,46 @@ def seldom_failed(posterior: Posterior, points: Array) -> Mask:
         return np.ones(len(points), bool)
     told, failed = (posterior.count_at(points, rows) for rows in (posterior.told, ~posterior.told))
     return (failed == 0) | (failed < told)
+
+
+def reliable(posterior: Posterior, points: Array) -> Mask:
+    """Mark the points that are about as likely to succeed as the safest of them.
+
+    Where runs mostly fail, a few succeed by luck. Their own records cannot show that, but their
+    neighbours' can. If a boundary separates all successes from all failures, none was luck, and
+    the best setting may lie right on it.
+    """
+    if posterior.told.all() or posterior.exact or len(points) == 1:
+        return np.ones(len(points), bool)
+    chance, is_separable = _classify_failures(posterior, points)
+    return is_separable | (chance >= tuning.INFERENCE.min_reliability * chance.max())
+
+
+def _classify_failures(posterior: Posterior, points: Array) -> tuple[Array, bool]:
+    """Return each point's probability of success, and whether every run is classified rightly.
+
+    It is a Gaussian process classifier, with the kernel of the highest marginal likelihood. The
+    regression behind `Posterior.succeeding` has gradients for the search, but it cannot tell the
+    last success before a sharp edge from a lucky one beyond it.
+    """
+    from sklearn.gaussian_process import GaussianProcessClassifier, kernels  # it is slow to load
+
+    half, scaler = tuning.GP.max_fitted // 2, posterior.scaler
+    rows = np.concatenate([np.flatnonzero(x)[-half:] for x in (posterior.told, ~posterior.told)])
+    unordered, offsets, _ = scaler.coordinates
+    scaled = np.vstack([scaler.transform(posterior.points[rows], rows), scaler.transform(points)])
+    # A choice becomes an indicator for each option, so that any two options are 1 apart.
+    indicators = ((x[:, None] == np.unique(x)) / math.sqrt(2) for x in scaled.T[unordered])
+    inputs = np.hstack([InputWarp(offsets)(scaled)[:, ~unordered], *indicators])
+    tuned, root_dim = tuning.INFERENCE, math.sqrt(unordered.size)
+    classifiers = (
+        GaussianProcessClassifier(variance * kernels.Matern(length * root_dim), optimizer=None)
+        for variance in tuned.classifier_variances
+        for length in tuned.classifier_lengths
+    )
+    runs = inputs[: rows.size], posterior.told[rows]
+    best = max((x.fit(*runs) for x in classifiers), key=lambda x: x.log_marginal_likelihood_value_)
+    return best.predict_proba(inputs[rows.size :])[:, 1], best.score(*runs) == 1
 
 
 def _repaired(region: Region, infeasible: Array) -> Array:

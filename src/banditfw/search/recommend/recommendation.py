@@ -17,6 +17,7 @@ from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
     candidates,
     chance_within_limits,
+    reliable,
     seldom_failed,
 )
 from banditfw.search.recommend.front import front_among, joined, shortfalls
@@ -64,10 +65,10 @@ def recommend(
             f"no setting so far has a {tuning.INFERENCE.confidence:.0%} chance to meet {limits}"
         )
         choice = _Choice(points[chance.argmax()], None)
-    elif len(problem.outcomes.goals) == 1:
-        choice = chooser.best(points[safe])
     else:
-        choice = chooser.balanced(points[safe], weights)
+        points = points[safe][reliable(posterior, points[safe])]
+        is_one_goal = len(problem.outcomes.goals) == 1
+        choice = chooser.best(points) if is_one_goal else chooser.balanced(points, weights)
     value = _value_at(posterior, choice.best)
     noise = _noise(posterior) if noise is None else noise
     return Recommendation(

@@ -1,5 +1,7 @@
 """Optimisers for the laboratory jobs. Each takes a job and a seed, and returns its final point."""
 
+import logging
+
 import numpy as np
 
 import banditfw as bfw
@@ -180,3 +182,22 @@ def botorch(job, seed):
     if not job.noise:
         return x[y.argmin()]
     return x[int(fitted().posterior(encoded(x)).mean.argmax())]
+
+
+def ax(job, seed):
+    """Ax at its defaults, with its own recommendation. It takes only boxes here."""
+    from ax.api.client import Client
+    from ax.api.configs import RangeParameterConfig
+
+    logging.getLogger("ax").setLevel(logging.ERROR)
+    client, rng = Client(random_seed=seed), np.random.default_rng([seed, 1])
+    names = [f"x{j}" for j in range(job.lower.size)]
+    ranges = zip(names, job.lower.tolist(), job.upper.tolist(), strict=True)
+    client.configure_experiment([RangeParameterConfig(x, (a, b), "float") for x, a, b in ranges])
+    client.configure_optimization(objective="-loss")
+    n_told = 0
+    while n_told < BUDGET:
+        for index, x in client.get_next_trials(min(BATCH, BUDGET - n_told)).items():
+            client.complete_trial(index, {"loss": job.observe(np.array([*map(x.get, names)]), rng)})
+            n_told += 1
+    return np.array([*map(client.get_best_parameterization()[0].get, names)])

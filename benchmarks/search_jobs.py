@@ -18,7 +18,7 @@ SHAPES = ["bowl", "peak", "ridge", "waves"]
 MORE_SHAPES = [*SHAPES, "plateau", "rugged", "steep"]
 TROUBLES = ["none", "none", "days", "drift", "typos", "heavy tails", "uneven noise", "collapses"]
 MORE_TROUBLES = [*TROUBLES, "settling", "wandering"]
-SEASONS = ["none", "wave", "high season", "holidays", "promotions"]
+SEASONS = ["none", "wave", "high season", "holidays", "promotions", "weekends"]
 MONDAY = datetime.date(2024, 1, 1)
 
 
@@ -300,7 +300,10 @@ class Goals(Search):
         return dict(zip("abc", [self, *self.others], strict=False))
 
     def options(self):
-        return {"goals": [f"maximize {x}" for x in self.outcomes()], "x0": self.setting(self.current)}
+        return {
+            "goals": [f"maximize {x}" for x in self.outcomes()],
+            "x0": self.setting(self.current),
+        }
 
     def results(self, x, done, rng):
         columns = {name: job.observe(x, done, rng) for name, job in self.outcomes().items()}
@@ -340,7 +343,7 @@ class Limited(Goals):
 class Weeks(Search):
     """One to three years of weeks, and no trials. More of `v0` was bought for the good weeks.
 
-    The `trouble` names the season. Where `v0` carries over, it acts through a stock.
+    The `trouble` names the season, and with "weekends" the rows are days.
     """
 
     feature = "dated history"
@@ -353,8 +356,9 @@ class Weeks(Search):
             "high season": np.where(weeks % 52 >= 38, 1.0, -0.4),
             "holidays": np.where(np.isin(weeks % 52, rng.choice(50, 6)), 1.5, -0.2),
             "promotions": np.where(rng.random(weeks.size) < 0.07, 2.5, 0),
+            "weekends": np.where(weeks % 7 > 4, 1.0, -0.4),
         }[self.trouble]
-        x = 0.5 * self.current + 0.2 + rng.normal(0, 0.12, (weeks.size, self.d))
+        x = 0.3 * self.current + 0.2 + rng.normal(0, 0.1, (weeks.size, self.d))
         x[:, 0] += 0.2 * season
         x = x.clip(0.01, 1) / (x.clip(0.01, 1).sum(axis=1, keepdims=True) if self.blend else 1)
         stocks, kept = x.copy(), self.kept(rng)
@@ -363,7 +367,8 @@ class Weeks(Search):
         shifts = rng.uniform(0.3, 1.5) * season + rng.normal(0, 0.3) * weeks / weeks.size
         values = self.truth(stocks) + shifts + self.noise * rng.normal(size=weeks.size) / 2
         self._shift = shifts[-1]
-        dates = [MONDAY + datetime.timedelta(weeks=int(week)) for week in weeks]
+        apart = 1 if self.trouble == "weekends" else 7
+        dates = [MONDAY + datetime.timedelta(apart * int(week)) for week in weeks]
         optimizer.add([*map(self.setting, x)], 70 + 10 * values, batch=dates)
 
     def kept(self, rng):
@@ -410,7 +415,9 @@ def plain(seed):
 
 def wide(seed):
     rng, kind = np.random.default_rng([seed, 5]), FEATURES[seed % len(FEATURES)]
-    d = int(rng.integers(2, 7) if issubclass(kind, Needle | Weeks | Binary) else rng.integers(3, 13))
+    d = int(
+        rng.integers(2, 7) if issubclass(kind, Needle | Weeks | Binary) else rng.integers(3, 13)
+    )
     blend = bool(rng.random() < 0.3) and d > 2 and kind not in (Discrete, Context)
     traits = _traits(rng, d, blend, MORE_SHAPES, MORE_TROUBLES) | {"seed": seed}
     if kind is Needle:

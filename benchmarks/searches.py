@@ -63,7 +63,9 @@ def cells(runs):
 
 
 def by_trait(title, runs):
-    table(title, "Goals", "False “better”", "Gain covered", "`predict` covered", "Found", "Shortfall")
+    table(
+        title, "Goals", "False “better”", "Gain covered", "`predict` covered", "Found", "Shortfall"
+    )
     row("**all**", *cells(runs))
     for trait in runs.columns.drop(FIGURES):
         for value, own in runs.groupby(trait):

@@ -20,7 +20,7 @@ class Expected:
 
 @dataclass(frozen=True)
 class Confirmed:
-    """The gain in confirmation runs alone. One pair gives no interval."""
+    """The gain in confirmation runs alone. One pair gives no interval, nor does carry-over."""
 
     gain: float
     interval: list[float] | None
@@ -28,6 +28,7 @@ class Confirmed:
     pairs: int
     failed: int  # how many more runs of this setting failed than of the current one
     setting: dict[str, Any]
+    carry_over: list[str]  # the variables that differ from the current setting, and carry over
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +97,8 @@ class SearchFindings(GoalFindings, Findings):
     # What the model makes of the readings.
     suspects: list[int] = field(default_factory=list)  # the tickets of outliers
     suspects_by_outcome: dict[str, list[int]] = field(default_factory=dict)
+    collapses: dict[str, list[int]] = field(default_factory=dict)  # outliers that count, by outcome
+    carry_over: list[str] = field(default_factory=list)  # the variables that act through a stock
     stand_ins: list[int] = field(default_factory=list)  # penalty values, taken as failures
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
@@ -133,6 +136,8 @@ class SearchFindings(GoalFindings, Findings):
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
         allowed = [_CAUSES[cause] for cause in self.baseline]
+        if self.carry_over:
+            allowed.append(f"the carry-over of {listing(self.carry_over)}")
         if suspects := {
             x for goal in self.goals for x in self.suspects_by_outcome.get(goal.outcome, ())
         }:
@@ -218,7 +223,10 @@ class SearchFindings(GoalFindings, Findings):
         runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
         if found.interval is None:
             gained = figure(found.gain, digits=DIGITS)
-            return f"{runs} {gained}{gain_suffix}, but one pair confirms nothing."
+            cause = "one pair confirms nothing"
+            if found.carry_over:
+                cause = f"the carry-over of {listing(found.carry_over)} blurs runs that alternate"
+            return f"{runs} {gained}{gain_suffix}, but {cause}."
         verdict = f"which confirms that it is {found.verdict}"
         if found.verdict == "undecided":
             failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
@@ -231,6 +239,11 @@ class SearchFindings(GoalFindings, Findings):
             it = "it" if len(ids) == 1 else "them"
             entry = "entry" if outcome == VALUE else outcome
             yield f"{_tickets(ids)} {remark} {it}: check the {entry}, or run {it} again."
+        for outcome, ids in self.collapses.items():
+            what = "" if outcome == VALUE else f" of {outcome}"
+            remark = f"far from what the other results{what} predict, and all on one side"
+            advice = "Such collapses count towards the mean, so correct any that is a typo."
+            yield f"{_tickets(ids)} {remark}. {advice}"
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
 
@@ -262,6 +275,11 @@ class SearchFindings(GoalFindings, Findings):
     def _notes(self) -> Iterator[str]:
         if not self._has_answer:
             return
+        if self.value_at_recommended is None and self.method == "model" and not self._is_unmoved:
+            yield "The recommended setting comes from the model, and has not been run itself."
+        if self.carry_over:
+            cause = f"The effect of {listing(self.carry_over)} lasts into later dates"
+            yield f"{cause}, so all figures are for a setting that is held until it has settled."
         if self.context:
             values = (f"{name} at {figure(value)}" for name, value in self.context.items())
             yield f"All of this is for {listing(values)}."

@@ -115,6 +115,10 @@ def _of_readings(posterior: Posterior) -> dict[str, Any]:
     return {
         "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
         "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
+        "collapses": {
+            x: ids for x in posterior.modelled if (ids := tickets(posterior.collapsed(x)))
+        },
+        "carry_over": posterior.carried_over(posterior.modelled),
         "stand_ins": tickets(posterior.is_penalty),
         "baseline": list(dict.fromkeys(causes)),
     }
@@ -172,7 +176,7 @@ def _of_goal(
         gain_interval=[gain.low, gain.high],
         verdict=verdict,
         gain_of_total=of_total,
-        confirmed=_confirmed(gain.confirmed, runs) if gain.confirmed else None,
+        confirmed=_confirmed(gain.confirmed, runs) if gain.confirmed and runs else None,
     )
 
 
@@ -184,7 +188,7 @@ def _expected(found: Prediction) -> Expected:
 def _confirmed(gain: Gain, runs: Confirmation) -> Confirmed:
     interval = [gain.low, gain.high] if math.isfinite(gain.low) else None
     counts = len(runs.losses), runs.n_failed
-    return Confirmed(gain.mean, interval, gain.verdict, *counts, dict(gain.setting))
+    return Confirmed(gain.mean, interval, gain.verdict, *counts, dict(gain.setting), runs.carried)
 
 
 def _why_not_allowed(

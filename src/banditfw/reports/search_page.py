@@ -161,7 +161,6 @@ def _curves(
 def _check(validation: Validation) -> dict[str, Any]:
     return {
         "chart": charts.validation(validation),
-        "refitted": validation.refitted,
         "n": validation.measured.size,
         "explained": validation.explained,
         "covered": validation.covered,

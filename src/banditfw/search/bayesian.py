@@ -40,19 +40,21 @@ class ModelStrategy:
         """Return it for a context as the user gives it. The two share what they have fitted."""
         return type(self)(self._problem, context, self._memo)
 
-    def posterior(self, trials: Trials) -> Posterior:
+    def posterior(self, trials: Trials, n_samples: int | None = None) -> Posterior:
         context = present_context(self._problem, trials, self._context)
-        return Posterior(self._problem, trials, context, self._memo)
+        return Posterior(
+            self._problem, trials, context, self._memo, n_samples or tuning.GP.n_samples
+        )
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
-        posterior = self.posterior(trials)
+        posterior = self.posterior(trials, tuning.BATCH.n_samples)
         left = self._problem.budget - trials.n_run - trials.n_pending
         if posterior.told.sum() >= tuning.BATCH.design_size:
             for sentence in posterior.untold_goals():
                 warn(f"{sentence}, so the trials take no account of it")
 
         def regions(further: Sequence[Constraint]) -> Region:
-            return self._region(trials, posterior, [*where, *further])
+            return self._region(trials, [*where, *further])
 
         batch, chosen = Batch(self._problem, trials, posterior, regions), []
         for point in itertools.islice(choose_batch(batch), max(min(n, MAX_BATCH, left), 0)):
@@ -70,15 +72,20 @@ class ModelStrategy:
             return SPENT
         if trials.n_pending:
             return None
-        region = self._region(trials, posterior := self.posterior(trials), ())
+        region = self._region(trials, ())
         if not region.listed or len(trials.rows) < len(region.pool):
             return None
-        if Repeats(self._problem, trials, posterior, region).first_allowed(region.pool) is not None:
+        if (
+            Repeats(self._problem, trials, self.posterior(trials), region).first_allowed(
+                region.pool
+            )
+            is not None
+        ):
             return None
         within = f" within {keyword('max_step')}" if self._problem.options.max_step else ""
         return f"every setting{within} has been tried"
 
-    def _region(self, trials: Trials, posterior: Posterior, where: Sequence[Constraint]) -> Region:
+    def _region(self, trials: Trials, where: Sequence[Constraint]) -> Region:
         """Apply `max_step`, about both the recommendation and the latest run, if that ran alone.
 
         Where the two are too far apart for that, trials lead from the run towards the
@@ -87,7 +94,7 @@ class ModelStrategy:
         problem, ranges = self._problem, self._problem.layout.ranges
         if (share := problem.options.max_step) is None:
             return problem.layout.region(where)
-        best = recommend(problem, posterior, ()).point
+        best = self.recommend(trials, ()).point
         latest = latest_run(problem, trials)
         if latest and _is_lone(latest, trials):
             way = best - latest.point

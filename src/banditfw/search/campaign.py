@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.messages import keyword, quoted
+from banditfw._core.messages import keyword, listing, quoted, warn
 from banditfw._core.types import Array
 from banditfw.search.bayesian import MAX_BATCH, ModelStrategy
 from banditfw.search.current import (
@@ -99,7 +99,7 @@ class Campaign:
         trials, layout = self.trials, self.problem.layout
         context = present_context(self.problem, trials, context)
         if confirm:
-            suggestions = self._confirmations(n, where, self.recommend(where, context, weights))
+            suggestions = self._confirmations(n, where, context, weights)
         elif weights is None:
             suggestions = self._suggestions(n, where, context)
         else:
@@ -124,13 +124,13 @@ class Campaign:
         return self._strategy(where, context).suggest(trials, n, where)
 
     def _confirmations(
-        self, n: int, where: Sequence[Constraint], found: Recommendation
+        self, n: int, where: Sequence[Constraint], context: Any, weights: Array | None
     ) -> list[Suggestion]:
         """Return paired runs of the recommendation and of the current setting.
 
         Where the current setting is recommended, it is run against the best other.
         """
-        problem = self.problem
+        problem, found = self.problem, self.recommend(where, context, weights)
         require_current(problem, where)
         if (current := allowed_current(problem, where)) is None:
             raise ValueError("the current setting is not allowed, so it cannot be run to compare")
@@ -138,6 +138,10 @@ class Campaign:
         if found.refusal or candidate is None:
             reason = found.refusal or "no other setting has a result yet"
             raise ValueError(f"there is nothing to confirm: {reason}")
+        posterior = self.posterior(context)
+        if carried := posterior.carried_over(posterior.modelled, candidate != current):
+            cause = f"the effect of {listing(map(quoted, carried))} carries over to later dates"
+            warn(f"{cause}, so runs that alternate can confirm nothing: hold a setting instead")
         apart = bool((candidate != current)[problem.per_batch].any())
         roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH), apart=apart)
         return [Suggestion(current if role == CONTROL else candidate, role=role) for role in roles]

@@ -4,93 +4,57 @@ Code reads them as `tuning.GP.thinning`, at the time of use. So a benchmark can 
 in this module, to change a value or to switch a rule off: see `benchmarks/ablation.py`.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
 class LogNormal(NamedTuple):
-    """A prior on one positive number, or on one for each coordinate."""
+    """A prior on a number that is positive with some chance, and otherwise 0."""
 
     median: float
-    shared: float  # the sd of the logarithm that all coordinates have in common
-    own: float = 0.0  # the sd of each coordinate's departure from that
-
-
-# Each term's variance, as a share of the readings'. With so wide a prior, a term is either
-# negligible or plain to see. The data cannot tell Mundlak terms from the season behind them, so
-# that one is never negligible.
-_BASELINE_PRIORS = {
-    "shift": LogNormal(2e-4, 4.6),
-    "weekday": LogNormal(2e-4, 4.6),
-    "era": LogNormal(5e-4, 4.6),
-    "trend": LogNormal(1e-4, 4.6),
-    "settling": LogNormal(5e-5, 4.6),
-    "wander": LogNormal(3e-5, 4.6),
-    "wave": LogNormal(0.03, 4.6),
-    "holidays": LogNormal(0.01, 4.6),
-    "mundlak": LogNormal(30.0, 0.2),
-}
+    sd: float  # of its logarithm
+    chance: float = 1.0
 
 
 @dataclass(frozen=True)
 class GaussianProcessTuning:
-    """Variances are for standardised values, and lengths for inputs that span 1."""
+    """Variances are for standardised values, and rates for standardised inputs."""
 
-    # The length scale of the joint Matern term, over the root of the dimension.
-    length: LogNormal = LogNormal(0.5, 0.8, 0.7)
-    joint_variance: LogNormal = LogNormal(0.7, 1.5)  # the variance of the joint Matern term
-    # The variance of the exponential term, which allows for kinks.
-    rough_variance: LogNormal = LogNormal(0.002, 2.5)
-    # The length scale of the terms in one coordinate each.
-    additive_length: LogNormal = LogNormal(0.6, 0.9)
-    additive_variance: LogNormal = LogNormal(0.7, 1.5, 0.4)  # the variance of those terms together
-    noise_variance: LogNormal = LogNormal(0.05, 2.0)  # the noise variance, where it is not declared
-    misfit_variance: LogNormal = LogNormal(0.003, 1.5)  # the nugget, where the noise is declared
-    # The prior sd of a log factor on all three signal variances, so that all can vanish together.
-    signal_sd: float = 2.0
-    # That prior's long lower tail: z sds below its median stand for z + this z².
-    signal_lower_tail: float = 2.0
-    # A term of the baseline that is left out here is switched off.
-    baseline: Mapping[str, LogNormal] = field(default_factory=_BASELINE_PRIORS.copy)
-    # The fit starts this many sds above those medians, where it has a slope.
-    baseline_start: float = 0.5
-    notable_by_noise: float = 0.5  # a baseline is reported if it exceeds this times the noise sd
-    notable_by_spread: float = 0.1  # and also this times the readings' sd
+    variance: LogNormal = LogNormal(0.4, 1.6)
+    rough: LogNormal = LogNormal(0.02, 2.0)
+    rate: LogNormal = LogNormal(0.6, 0.6)
+    degrees: float = 8
+    signal: LogNormal = LogNormal(1.0, 1.0)
+    sparsity: tuple[float, float] = 0.2, 1.4
+    noise: LogNormal = LogNormal(0.1, 2.2)
+    nugget: LogNormal = LogNormal(0.05, 2.0, 0.25)
+    misfit: LogNormal = LogNormal(0.003, 1.5)
+    baseline: LogNormal = LogNormal(0.1, 2.2, 0.4)
+    trend: LogNormal = LogNormal(0.1, 2.2, 0.8)
+    without: tuple[str, ...] = ()
+    carry_over: float = 0.2
+    notable: float = 0.3
 
     season_days: float = 2.5  # the sd of the window that averages past choices by time of year
-    running_dates: int = 5  # the length of their running median, which keeps three in a row intact
     mundlak_length: float = 0.4  # the length scale of the baseline in a Mundlak term, in its sds
-    # A variable had special occasions if some values lie this many sds out.
-    occasion_sds: float = 3.5
-    occasion_share: float = 0.2  # and those are at most this share of the dates
-    unusual_sds: float = 2.0  # a date then counts as an occasion from this many sds out
+    occasion_sds: float = 2.5
     moran_errors: float = 2.0  # past choices count as following time if Moran's I has this z-score
 
-    warp_onset: float = 3.0  # asinh compresses values this times (median - least) above the median
-    log_span: float = 10.0  # values of one sign that span this factor are also tried in logs
+    warp_widths: tuple[float, ...] = 1.5, 0.4, 0.1
     amount_offset: float = 0.05  # the log offset that is tried for the ingredients of a mixture
-    # Up to this many ranges are tried in logs one by one; more, all together.
-    max_single_warps: int = 4
-
-    outlier_prior: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
+    typo_rate: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
+    collapse_rate: tuple[float, float] = 2.0, 10.0
     outlier_sd: float = 3.0  # the least standard deviation of an outlier
-    outlier_rounds: int = 3  # the rounds of classifying the readings and fitting again
-    # The first round marks leave-one-out errors of this many sds as outliers.
-    suspect_sds: float = 3.0
-    extreme_sds: float = 6.0  # and values that lie this many sds from the median
-    agreement: float = 0.25  # replicates agree within this share of their distance from the median
+    agreement: float = 0.6  # replicates agree within this share of their distance from the median
 
-    max_fitted: int = 300  # the most rows that the hyperparameters are fitted to, at cubic cost
-    always_refitted: int = 64  # up to this many rows, each new one causes a new fit
+    max_fitted: int = 200  # the most rows that the chain sees, at cubic cost
+    max_inducing: int = 600
     refit_growth: float = 1.15  # beyond that, the rows must have grown by this factor
-    n_samples: int = 32  # the samples of the hyperparameters that a claim is averaged over
+    warm_up: int = 20
+    least_move: float = 0.1
+    n_samples: int = 96  # the samples of the hyperparameters that a claim is averaged over
     # Beyond this many rows, their number falls as the rows' inverse square.
-    fully_sampled: int = 110
-    min_samples: int = 6  # with fewer samples than this, the posterior mode is used alone
-    thinning: int = 2  # the steps of Hamiltonian Monte Carlo between two samples
-    leapfrog_steps: int = 4  # the leapfrog steps in each of those
-    leapfrog_size: float = 0.4  # their first length, in sds of the Laplace approximation
+    fully_sampled: int = 64
 
 
 @dataclass(frozen=True)
@@ -99,7 +63,7 @@ class BatchTuning:
 
     # A trial within this fraction of each range of another counts as a repeat.
     min_spacing: float = 1e-3
-    design_size: int = 12  # trials in the initial design, or a third of the budget if that is less
+    design_size: int = 8  # trials in the initial design, or a third of the budget if that is less
     shared_levels: int = 3  # the values that the design gives to variables which a batch shares
     reruns: bool = True  # whether a promising outlier or a rare success is run a second time
     rare_successes: int = 4  # where most readings tie, up to this many better ones are run again
@@ -113,8 +77,11 @@ class BatchTuning:
     control_every: int = 12  # the least gap between its runs, which grows to half of all trials
     # If leave-one-out error over variance exceeds this, half the trials fill the space.
     max_unexplained: float = 1.0
-    n_sampled_models: int = 3  # posterior samples that alternate with the most probable model
-    exploration: float = 2.5  # inflates the posterior sd, or searches settle in local optima
+    locality: float = 0.7
+    believer_noise: float = 0.3
+    surprise: float = 2.5
+    n_samples: int = 8  # posterior samples that alternate with the most probable model
+    exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
 
     exploit_sd: float = 0.7  # the factor on the sd in the hypervolume trials that exploit
     exploit_caution: float = 0.5  # the sds that those trials add to each loss
@@ -156,6 +123,7 @@ class InferenceTuning:
     # The probability that a recommendation must have of meeting the limits, and of beating the
     # setting that it replaces.
     confidence: float = 0.9
+    negligible_noise: float = 1e-3
     caution: float = 1.0  # the sds that are added to a candidate's predicted loss
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
@@ -171,6 +139,8 @@ class InferenceTuning:
     # The head start of a setting under confirmation, in widths of the front.
     confirming_bonus: float = 0.1
     # A confirmation run counts if it was made within this fraction of each range.
+    # The shares of a confirmation's risk: the first sheet, later ones, and unfinished ones.
+    risks: tuple[float, float, float] = 0.85, 0.12, 0.03
     as_asked: float = 0.05
     same_context: float = 0.2  # and if its context was within this fraction of each range
 

@@ -1,6 +1,8 @@
 """The acquisition function: expected improvement, times the probability of feasibility."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import cast
 
 import moocore
 import numpy as np
@@ -9,7 +11,14 @@ from numpy.random import Generator
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.acquisition.hypervolume import FrontExtent, Hypervolume
-from banditfw.search.acquisition.score import LogImprovement, Score, rank_points
+from banditfw.search.acquisition.score import (
+    ConfidenceBound,
+    Distance,
+    LogImprovement,
+    Score,
+    rank_points,
+)
+from banditfw.search.gp.process import Surrogate
 from banditfw.search.model.outputs import GoalModels, Term
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.space.region import Region
@@ -18,9 +27,8 @@ from banditfw.search.space.region import Region
 class Acquisition:
     """The acquisition function of a batch.
 
-    It is built on one set of hyperparameters, and fantasizes the trials that are pending. It also
-    fantasizes the `unobservable` points, where runs failed or were given up, so that their
-    uncertainty attracts no trial.
+    It fantasizes the trials that are pending. It also fantasizes the `unobservable` points, where
+    runs failed or were given up, so that their uncertainty attracts no trial.
     """
 
     def __init__(
@@ -72,22 +80,37 @@ class Acquisition:
             self._feasibilities = [
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
-        score = Score([self._improvement(explores), *self._feasibilities], self._scaler)
+        score = Score([*self._improvement(explores), *self._feasibilities], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
         if region.listed and self._pool is region.pool:
             head, tail = np.split(ranked, [self._n_kept + len(pending)])
             self._pool = np.vstack([head, self._rng.permutation(tail)[: tuning.BATCH.shortlist]])
         return ranked
 
-    def _improvement(self, explores: bool) -> Term:
+    def _improvement(self, explores: bool) -> list[Term]:
         if self._extent is None:
-            return LogImprovement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
+            best = self._losses.min(initial=self._worst[0])
+            return [LogImprovement(self._goals.models[0], best), *self._location_prior]
         box = self._extent.box(self._losses, self._worst)
         # Exploring alone strays to the corners, and exploiting alone misses parts of the front.
         if explores:
-            return Hypervolume(self._goals, self._losses, box, tuning.BATCH.exploration, 0.0)
+            return [Hypervolume(self._goals, self._losses, box, tuning.BATCH.exploration, 0.0)]
         exploiting = tuning.BATCH.exploit_sd, tuning.BATCH.exploit_caution
-        return Hypervolume(self._goals, self._losses, box, *exploiting)
+        return [Hypervolume(self._goals, self._losses, box, *exploiting)]
+
+    @cached_property
+    def _location_prior(self) -> list[Term]:
+        """A normal prior on the optimum, about the best setting so far.
+
+        The posterior is widest at the corners, which would otherwise draw most trials. A variable
+        counts as far as it matters, so the others are still explored freely.
+        """
+        if not len(self._anchors):
+            return []
+        model = cast(Surrogate, self._observed.models[0])
+        weights = tuning.BATCH.locality * model.shares * ~self._scaler.coordinates.unordered
+        distance = Distance(self._scaler.transform(self._anchors[:1]), model.input_warp, weights)
+        return [ConfidenceBound(distance, 0.0)]
 
     def _is_feasible(self, points: Array) -> Mask:
         scaled = self._scaler.transform(points)

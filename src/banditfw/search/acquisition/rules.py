@@ -1,6 +1,5 @@
 """The parts that choose a batch: design, reruns, Thompson shares, controls and acquisition."""
 
-import functools
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,7 +13,6 @@ from banditfw.search import tuning
 from banditfw.search.acquisition.batch import Batch
 from banditfw.search.acquisition.design import InitialDesign
 from banditfw.search.acquisition.function import Acquisition
-from banditfw.search.gp.process import Surrogate
 from banditfw.search.model.posterior import MIN_ROWS
 from banditfw.search.model.prediction import loss_draws
 from banditfw.search.problem.goals import Goal
@@ -28,10 +26,8 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
     design = SpaceFilling(batch)
     while design.is_needed():
         yield design.next_point()
-    promising = {goal.outcome: _promising_rows(batch, goal) for goal in batch.goals}
-    yield from _reruns(batch, promising)
-    acquisitions = _acquisitions(batch, promising)
-    is_uninformative = _is_uninformative(batch)
+    yield from _reruns(batch)
+    acquisition, is_uninformative = _acquisition(batch), _is_uninformative(batch)
     # Every other trial explores. Counting from the table's length keeps that so across batches.
     for explores in _cycle([False, True], batch.n_earlier):
         if _outnumbers_list(batch):
@@ -41,7 +37,7 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
         elif explores and is_uninformative:
             yield design.next_point()
         else:
-            yield _best_point(batch, next(acquisitions), explores)
+            yield _best_point(batch, acquisition, explores)
 
 
 def _cycle(values: list[Any], start: int) -> Iterator[Any]:
@@ -93,33 +89,32 @@ def _is_uninformative(batch: Batch) -> bool:
 
     The posterior variance is then largest at the edges, and would draw every trial there.
     """
-    models = [batch.posterior.model(goal.outcome).most_probable for goal in batch.goals]
+    models = [batch.posterior.model(goal.outcome) for goal in batch.goals]
     return min((model.unexplained() for model in models), default=0) > tuning.BATCH.max_unexplained
 
 
-def _promising_rows(batch: Batch, goal: Goal) -> Indices:
-    """Return the outliers and rare successes that beat every prediction, and were run only once.
-
-    A stroke of luck and a narrow peak look alike until the setting is run again.
-    """
-    posterior, successes = batch.posterior, batch.posterior.successes(goal)
-    is_rare = not posterior.exact and successes.sum() <= tuning.BATCH.rare_successes
-    unconfirmed = (posterior.suspect(goal.outcome) | (successes & is_rare)) & tuning.BATCH.reruns
-    if not (rows := np.flatnonzero(unconfirmed & posterior.told_within(batch.whole))).size:
-        return rows
-    model = posterior.model(goal.outcome).most_probable.at_mean_baseline()
-    told = posterior.scaler.transform(posterior.points[posterior.told])
-    predicted = goal.losses(goal.sign * model.output_warp.inverse(model.predict(told)[0]))
-    losses = goal.losses(posterior.readings(goal.outcome)[rows])
-    is_alone = posterior.count_at(posterior.points[rows], posterior.told) == 1
-    is_promising = (losses < predicted.min()) & is_alone
-    return rows[is_promising][np.argsort(losses[is_promising])]
+def _hits(batch: Batch, goal: Goal) -> Indices:
+    """Return the rows that were run once, and read far better than the model predicts anywhere."""
+    posterior, model = batch.posterior, batch.posterior.model(goal.outcome)
+    told = posterior.scaler.transform(posterior.points[rows := np.flatnonzero(posterior.told)])
+    predicted = model.output_warp.inverse(model.surrogate.at_mean_baseline().predict(told)[0])
+    expected, losses = (
+        goal.losses(goal.sign * predicted),
+        goal.losses(posterior.readings(goal.outcome)[rows]),
+    )
+    is_hit = losses < np.minimum(
+        expected.min(), expected - tuning.BATCH.surprise * model.noise_near(predicted)
+    )
+    rows = rows[is_hit][np.argsort(losses[is_hit])]
+    return rows[posterior.told_within(batch.whole)[rows]]
 
 
-def _reruns(batch: Batch, promising: dict[str, Indices]) -> Iterator[Array]:
-    for point in batch.posterior.points[np.concatenate([np.empty(0, int), *promising.values()])]:
-        if batch.repeats.count(point) < 2 and batch.allows(point):
-            yield point
+def _reruns(batch: Batch) -> Iterator[Array]:
+    """A stroke of luck and a narrow peak look alike until the setting is run again."""
+    for goal in () if batch.posterior.exact else batch.goals:
+        for point in batch.posterior.points[_hits(batch, goal)]:
+            if batch.repeats.count(point) < 2 and batch.allows(point):
+                yield point
 
 
 def _outnumbers_list(batch: Batch) -> bool:
@@ -164,46 +159,22 @@ def _is_control_due(batch: Batch) -> bool:
     current, gap = batch.problem.start, tuning.BATCH.control_every
     if not batch.repeats.count(current):
         return len(batch.pending) >= tuning.BATCH.control_after
-    recent = batch.asked[-max(gap, len(batch.asked) // 2) :]
+    recent = batch.asked[-max(gap, len(batch.asked) // 4) :]
     is_due = len(recent) >= gap and not (current == recent).all(axis=1).any()
     return is_due and batch.repeats.repeats_freely and batch.repeats.is_free(current)
 
 
-def _acquisitions(batch: Batch, promising: dict[str, Indices]) -> Iterator[Acquisition]:
-    """Alternate between the most probable hyperparameters and an alternative to them.
-
-    If an outlier is promising, the alternative is the model that believes it. Otherwise it is one
-    of a few posterior samples. Several goals need no samples, since a front spreads the trials.
-    """
-    posterior, problem = batch.posterior, batch.problem
-    samples = posterior.model(posterior.outcomes.primary).sample_stream()
-    rng = np.random.default_rng([problem.entropy, batch.n_earlier, len(batch.pending)])
+def _acquisition(batch: Batch) -> Acquisition:
+    posterior = batch.posterior
+    rng = np.random.default_rng([batch.problem.entropy, batch.n_earlier, len(batch.pending)])
     unobservable = np.vstack([posterior.points[posterior.unanswered], batch.discarded])[-MAX_ROWS:]
-    believed = [name for name, rows in promising.items() if posterior.suspect(name)[rows].any()]
-
-    @functools.cache
-    def surrogate(outcome: str, alternative: int) -> Surrogate:
-        if alternative and outcome in believed:
-            return posterior.without_outliers(outcome, promising[outcome])
-        if alternative and posterior.outcomes.has_plain_goal:
-            return next(samples)
-        return posterior.model(outcome).most_probable
-
-    n_alternatives = 1 if believed else tuning.BATCH.n_sampled_models
-    order = [k for alternative in range(n_alternatives) for k in (0, 1 + alternative)] or [0]
-    built: dict[tuple[int, ...], Acquisition] = {}
-    for k in _cycle(order, batch.n_earlier):
-        surrogates = {outcome: surrogate(outcome, k) for outcome in promising}
-        if (key := tuple(map(id, surrogates.values()))) not in built:
-            goals = posterior.goal_models(surrogates)
-            built[key] = Acquisition(posterior, goals, batch.whole, unobservable, rng)
-        built[key].narrow(batch.region)
-        yield built[key]
+    return Acquisition(posterior, posterior.goal_models(), batch.whole, unobservable, rng)
 
 
 def _best_point(batch: Batch, acquisition: Acquisition, explores: bool) -> Array | None:
     n_used = len(batch.asked) - len(batch.discarded)
     explores = explores and n_used < tuning.BATCH.explore_until * batch.problem.budget
+    acquisition.narrow(batch.region)
     ranked = acquisition.ranked(batch.pending, explores=explores)
     # Trials that exploit would repeat the front's own settings, and so never extend it.
     if not explores and len(batch.posterior.known_goals) > 1:

@@ -10,7 +10,8 @@ from scipy.special import erfcx
 
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.gp.process import Surrogate
+from banditfw.search.gp.process import Pullback, Surrogate
+from banditfw.search.gp.warps import InputWarp
 from banditfw.search.model.inputs import InputScaler
 from banditfw.search.model.outputs import LOG_ROOT_TAU, Term
 from banditfw.search.space.region import Region
@@ -41,11 +42,27 @@ class LogImprovement(Term):
 class ConfidenceBound(Term):
     """The mean plus some standard deviations."""
 
-    model: Surrogate
+    model: "Surrogate | Distance"
     width: float
 
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
         return mean + self.width * sd, np.ones(mean.size), np.full(mean.size, self.width)
+
+
+class Distance(NamedTuple):
+    """The squared distance from a point, with the interface of a model that has no doubt."""
+
+    centre: Array
+    warp: InputWarp
+    weights: Array
+
+    def predict(self, points: Array) -> tuple[Array, Array]:
+        return self.differentiate(points)[:2]
+
+    def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
+        gaps = self.warp(points) - self.warp(self.centre)
+        slopes = 2 * gaps * self.weights * self.warp.slopes(points)
+        return gaps**2 @ self.weights, 0 * gaps[:, 0], lambda by_mean, _: by_mean[:, None] * slopes
 
 
 class Score(NamedTuple):
@@ -61,8 +78,9 @@ class Score(NamedTuple):
     def input_slopes(self, points: Array) -> Array:
         """Return the slope of the first model's input warp in each variable, at these points."""
         scaled = self.scaler.transform(points)
-        slopes = np.broadcast_to(self.terms[0].model.input_warp.slopes(scaled), scaled.shape)
-        return slopes[:, : points.shape[1]]
+        warp = self.terms[0].model.input_warp
+        slopes = warp.slopes(scaled) / (warp(np.ones(1)) - warp(np.zeros(1)))
+        return np.broadcast_to(slopes, scaled.shape)[:, : points.shape[1]]
 
     def with_gradients(self, points: Array) -> tuple[Array, Array]:
         scaled = self.scaler.transform(points)

@@ -4,19 +4,16 @@ The terms add. Each has a variance of its own, which the fit may take to nothing
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp.outliers import beyond_robust_sds
 
-LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
-_CELLS = 1_000_000  # the most entries of a kernel matrix that are held at once
 YEAR = 365.25
 
 
@@ -75,11 +72,6 @@ def _trend(a: Times, b: Times) -> Array:
     return 12 * (a.time - 0.5) * (b.time - 0.5)
 
 
-def _settling(a: Times, b: Times) -> Array:
-    """Model a transient: exp(-r a) exp(-r b), averaged over rates r with a mean of 5."""
-    return 10 / (1 + 5 * (a.time + b.time))
-
-
 def _wander(a: Times, b: Times) -> Array:
     """Model a slow random walk, by a Matern 3/2 kernel."""
     s = 8 * abs(a.time - b.time)
@@ -104,7 +96,6 @@ TERMS = {
     "weekday": BaselineTerm("batches", lambda a, b: a.day % 7 == b.day % 7, _has_weekdays),
     "era": BaselineTerm("drift", lambda a, b: a.past * b.past, _has_eras),
     "trend": BaselineTerm("drift", _trend, _has_order),
-    "settling": BaselineTerm("drift", _settling, _has_order),
     "wander": BaselineTerm("drift", _wander, _has_order),
     "wave": BaselineTerm("season", _wave, _has_seasons),
     "holidays": BaselineTerm("season", _holidays, _has_seasons),
@@ -112,82 +103,71 @@ TERMS = {
 }
 
 
-class Level(NamedTuple):
-    """The baseline at which true values are predicted."""
-
-    cross: Array  # its covariance with each reading
-    variance: float
-
-
 class Baseline:
-    """The terms that the times of some readings could reveal. Variances come by their names."""
+    """The terms that the times of some readings could reveal. Variances come in `TERMS`' order.
 
-    def __init__(self, times: Times, points: Array) -> None:
+    The readings are taken in some `order`, and the first `n_inducing` of them stand for all.
+    """
+
+    def __init__(
+        self, times: Times, points: Array, order: Any = slice(None), n_inducing: int | None = None
+    ) -> None:
         if _count(times.time) > 1:
             since = times.time - np.nanmin(times.time)
             times = times._replace(time=since / np.nanmax(since))
         if _has_seasons(times):
             times = times._replace(mundlak=mundlak_terms(times.day, points, times.past == 1))
-        self._times, self._size = times, times.time.size
-        self.terms = {
-            name: TERMS[name] for name in tuning.GP.baseline if TERMS[name].applies(times)
-        }
+        self.applies = np.array(
+            [x.applies(times) and name not in tuning.GP.without for name, x in TERMS.items()]
+        )
+        self.n_inducing = n_inducing or times.time.size
+        self._latest = times.take([-1])._replace(past=np.zeros(1))
+        self._times = times.take(order)
+        self._inducing = self._times.take(slice(self.n_inducing))
 
     @cached_property
     def matrices(self) -> Array:
-        """Each term's covariance of the readings, at a variance of 1."""
-        each = [_between(term, self._times, self._times) for term in self.terms.values()]
-        return np.reshape(each, (-1, self._size, self._size))
+        """Each term's covariance of the inducing readings with all, at a variance of 1."""
+        return self._between(self._inducing, self._times)
 
-    def add_to(self, matrix: Array, variances: Mapping[str, float]) -> Level:
-        """Add the covariance of the readings' baselines, and return their mean as a `Level`.
+    def add_to(self, cross: Array, own: Array, variances: Array) -> None:
+        """Add the baseline to that covariance, and to each reading's own variance."""
+        for k in np.flatnonzero(variances * self.applies):
+            cross += variances[k] * self.matrices[k]
+            own += variances[k] * self._diagonals[k]
 
-        Predictions at that level are the most precise, since the baseline's uncertainty cancels.
+    def levels(self, variances: Array) -> Array:
+        """Return the baselines at which true values are predicted, for each row of variances.
+
+        The first is that of an ordinary batch at the time of the latest reading, and the second the
+        readings' average. Each is its covariance with the inducing readings, and then with itself.
         """
-        matrix += LEVEL_VARIANCE
-        cross = np.full(self._size, LEVEL_VARIANCE)
-        for _, rows, block in self._blocks(variances):
-            matrix[rows] += block
-            cross[rows] += block.mean(axis=1)
-        return Level(cross, float(cross.mean()))
+        lasts = np.array([[term.cause != "batches"] for term in TERMS.values()])
+        latest = [self._between(self._latest, x)[:, 0] for x in (self._inducing, self._latest)]
+        mean = self.matrices[:, :, : self.n_inducing].mean(axis=2)
+        return variances @ [lasts * np.hstack(latest), np.c_[mean, mean.mean(axis=1)]]
 
-    def latest(self, variances: Mapping[str, float]) -> Level:
-        """Return the level of an ordinary batch at the time of the latest reading."""
-        cross = np.full(self._size + 1, LEVEL_VARIANCE)
-        for name, row in self._with_latest.items():
-            cross += variances.get(name, tuning.GP.baseline[name].median) * row
-        return Level(cross[:-1], float(cross[-1]))
-
-    def causes(self, alpha: Array, variances: Mapping[str, float]) -> dict[str, Array]:
-        """Return the posterior mean of each cause's terms at the readings, less its average."""
-        found = {term.cause: np.zeros(self._size) for term in self.terms.values()}
-        for term, rows, block in self._blocks(variances):
-            found[term.cause][rows] += block @ alpha
-        return {cause: values - values.mean() for cause, values in found.items()}
+    def causes(self, alphas: Array, variances: Array) -> dict[str, Array]:
+        """Return the posterior means of each cause's terms at the readings, less their averages."""
+        found: dict[str, Any] = {}
+        for k, term in enumerate(TERMS.values()):
+            if self.applies[k]:
+                effects = variances[:, [k]] * alphas @ self.matrices[k]
+                found[term.cause] = found.get(term.cause, 0) + effects
+        return {cause: x - x.mean(axis=1, keepdims=True) for cause, x in found.items()}
 
     @cached_property
-    def _with_latest(self) -> dict[str, Array]:
-        times = self._times.take(np.r_[: self._size, -1])
-        times.past[-1] = 0
-        lasting = {name: term for name, term in self.terms.items() if term.cause != "batches"}
-        return {name: _between(term, times.take([-1]), times)[0] for name, term in lasting.items()}
+    def _diagonals(self) -> Array:
+        blocks = (self._times.take(slice(i, i + 64)) for i in range(0, self._times.time.size, 64))
+        return np.hstack([self._between(x, x).diagonal(axis1=1, axis2=2) for x in blocks])
 
-    def _blocks(
-        self, variances: Mapping[str, float]
-    ) -> Iterator[tuple[BaselineTerm, slice, Array]]:
-        size = _CELLS // self._size + 1
-        for k, (name, term) in enumerate(self.terms.items()):
-            for rows in (slice(first, first + size) for first in range(0, self._size, size)):
-                if size >= self._size:
-                    block = self.matrices[k]
-                else:
-                    block = _between(term, self._times.take(rows), self._times)
-                yield term, rows, variances.get(name, tuning.GP.baseline[name].median) * block
-
-
-def _between(term: BaselineTerm, a: Times, b: Times) -> Array:
-    found = term.covariance(a.take((slice(None), None)), b)
-    return np.where(np.isnan(found), 0.0, found)
+    def _between(self, a: Times, b: Times) -> Array:
+        found = np.zeros((len(TERMS), a.time.size, b.time.size))
+        for k, term in enumerate(TERMS.values()):
+            if self.applies[k]:
+                covariance = term.covariance(a.take((slice(None), None)), b)
+                found[k] = np.where(np.isnan(covariance), 0.0, covariance)
+        return found
 
 
 def _apart_in_year(a: Array, b: Array) -> Array:
@@ -195,7 +175,7 @@ def _apart_in_year(a: Array, b: Array) -> Array:
 
 
 def mundlak_terms(day: Array, points: Array, chosen: Mask) -> Array:
-    """Return local averages of the settings that people chose: by season, by date, or by event.
+    """Return local averages of the settings that people chose: by season, or by event.
 
     People spend more when they expect a good week, which confounds the spending with the season. So
     the baseline may depend on these averages, and a variable is judged by its departures from them.
@@ -203,13 +183,15 @@ def mundlak_terms(day: Array, points: Array, chosen: Mask) -> Array:
     """
     chosen = chosen & ~np.isnan(day)
     dates, places = np.unique(day[chosen], return_inverse=True)
-    if dates.size < tuning.GP.running_dates:
+    if dates.size < 2:
         return np.empty((day.size, 0))
     means = np.transpose([np.bincount(places, x) / np.bincount(places) for x in points[chosen].T])
     means = means[:, np.ptp(means, axis=0) > 1e-9]
     choices = (means - means.mean(axis=0)) / means.std(axis=0)
     days, rows = np.unique(np.nan_to_num(day), return_inverse=True)
-    found = np.hstack([kind(days, dates, choices) for kind in (_yearly, _running, _occasions)])
+    kinds = {"yearly": _yearly, "occasions": _occasions}
+    columns = [f(days, dates, choices) for x, f in kinds.items() if x not in tuning.GP.without]
+    found = np.hstack(columns)
     return found[rows] * ~np.isnan(day)[:, None]
 
 
@@ -233,24 +215,13 @@ def _yearly(days: Array, dates: Array, choices: Array) -> Array:
     return weights @ choices[:, kept] / total * fading
 
 
-def _running(days: Array, dates: Array, choices: Array) -> Array:
-    """Return the running medians."""
-    kept = _autocorrelated(choices, np.eye(dates.size, k=1))
-    medians = median_filter(choices, size=(tuning.GP.running_dates, 1), mode="mirror")[:, kept]
-    return medians[np.minimum(np.searchsorted(dates, days), dates.size - 1)]
-
-
 def _occasions(days: Array, dates: Array, choices: Array) -> Array:
     """Return, for each variable with rare extreme values, a column of those values.
 
     A choice far from the usual was made for a reason, such as a promotion that never recurs.
     """
-    marked = (
-        x
-        for x in choices.T
-        if 0 < beyond_robust_sds(x, tuning.GP.occasion_sds).mean() <= tuning.GP.occasion_share
-    )
-    columns = [x * beyond_robust_sds(x, tuning.GP.unusual_sds) for x in marked]
+    columns = [x * beyond_robust_sds(x, tuning.GP.occasion_sds) for x in choices.T]
+    columns = [x for x in columns if x.any()]
     found = np.zeros((days.size, len(columns)))
     found[np.searchsorted(days, dates)] = np.reshape(columns, (-1, dates.size)).T
     return found

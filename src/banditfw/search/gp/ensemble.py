@@ -1,214 +1,219 @@
 """A fully Bayesian model of one outcome: a mixture over samples of the hyperparameters."""
 
-import copy
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import softmax, stdtrit
 
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
-from banditfw.search.gp.baseline import TERMS, Baseline
-from banditfw.search.gp.fit import Fit, Observations, best_fit, log_signs, sample_hyperparameters
-from banditfw.search.gp.hyperparameters import Hyperparameters
-from banditfw.search.gp.outliers import MAX_DISTANCE, classify_outliers
-from banditfw.search.gp.process import Process, Surrogate
+from banditfw.search.gp import kernel
+from banditfw.search.gp.baseline import Baseline
+from banditfw.search.gp.chain import Chain, Observations, Sample
+from banditfw.search.gp.collapses import collapses_among, cost_process, costs_of
+from banditfw.search.gp.likelihood import LEVEL_VARIANCE
+from banditfw.search.gp.outliers import MAX_DISTANCE, log_odds_of_outlier, outlier_variances
+from banditfw.search.gp.process import (
+    Conditioned,
+    Process,
+    Surrogate,
+    conditioned,
+    prior_covariances,
+)
 
+T = TypeVar("T")
 _N_DRAWS = 8192
 
 
 class Ensemble:
-    """A model of one outcome, averaged over samples of the hyperparameters.
+    """A model of one outcome, averaged over n samples of the hyperparameters and the outliers.
 
-    `predict` and `compare` are in warped units; intervals and draws are in the outcome's own.
-    `memo` saves the work of making the same fit again, and changes no result.
+    `surrogate` predicts in warped units; intervals and draws are in the outcome's own. `memo` saves
+    the work of running the same chain again, and changes no result.
 
     Attributes:
-        most_probable: The surrogate at the mode of the hyperparameters, which the search uses.
+        outliers: The readings that most samples take for outliers.
+        collapses: Those of them that most samples count towards the mean.
     """
 
-    def __init__(self, readings: Observations, memo: dict[str, Any] | None = None) -> None:
-        self.readings, self._baseline = readings, Baseline(readings.times, readings.points)
-        self._rows = _fitted_rows(readings.values.size)
-        signs = log_signs(readings.values)
-        self._fitted = fitted = readings.take(self._rows)
-        arrays = fitted.points, fitted.values, *fitted.times, fitted.eligible
-        key = (signs, [array.tobytes() for array in arrays])
-        memo = {} if memo is None else memo
-        if memo.get("key") != key:
-            memo.update(key=key, fit=best_fit(fitted, signs), draws=[])
-        self._fit: Fit = memo["fit"]
-        self._chain: list[tuple[Hyperparameters, Mask]] = memo["draws"]
-        self.output_warp, self._hyperparameters = self._fit.output_warp, self._fit.hyperparameters()
-        self.most_probable = self._most_probable()
+    def __init__(self, readings: Observations, n: int, memo: dict[Any, Any] | None = None) -> None:
+        gp, size = tuning.GP, readings.values.size
+        seen = readings.take(seen_rows := _rows_for_chain(size))
+        self._chain = chain = remembered(
+            {} if memo is None else memo, "chain", seen, lambda: Chain(seen)
+        )
+        self.readings, self.input_warp, self.output_warp = (
+            readings,
+            chain.input_warp,
+            chain.output_warp,
+        )
+        self._samples = chain.samples(math.ceil(n * min(gp.fully_sampled / size, 1) ** 2))
+        self._degrees = min(max(size, 2), gp.degrees)
+        # All private arrays have the inducing rows first.
+        self._order = order = _inducing_first(readings.values)
+        self._baseline = Baseline(
+            readings.times, readings.points, order, min(size, gp.max_inducing)
+        )
+        self._stocks = self.input_warp(readings.stocks[:, order])
+        self._values = self.output_warp(readings.values[order])
+        self._scales = (chain.unit * self.output_warp.slopes(readings.values[order])) ** 2
+        self._outliers = self._with_other_rows(seen_rows)
+        self._fits = list(map(self._conditioned, self._samples, self._outliers))
+        self._errors = np.array([fit.errors for fit in self._fits])
+        settings = np.unique(self._stocks[0], axis=0, return_inverse=True)[1].ravel()
+        self._collapses = collapses_among(self._outliers, self._errors, settings, readings.is_loss)
+        self.outliers = self._in_order(self._outliers.mean(axis=0) > 0.5)
+        self.collapses = self._in_order(self._collapses.mean(axis=0) > 0.5)
 
     @cached_property
-    def samples(self) -> list[Surrogate]:
-        """A surrogate for each posterior sample of the hyperparameters and the outliers."""
-        if not (count := self._n_samples):
-            return [self.most_probable]
-        if len(self._chain) < count:
-            drawn = sample_hyperparameters(self._fitted, self._fit)
-            self._chain[:] = itertools.islice(
-                drawn, 3, 3 + tuning.GP.thinning * count, tuning.GP.thinning
-            )
-        return [self._sample(*draw) for draw in self._chain[:count]]
-
-    def sample_stream(self) -> Iterator[Surrogate]:
-        """Yield such surrogates without burn-in or thinning, which is enough to vary a search."""
-        if self._n_samples < tuning.GP.n_samples:
-            return itertools.repeat(self.most_probable)
-        return itertools.starmap(self._sample, sample_hyperparameters(self._fitted, self._fit))
-
-    def predict(self, points: Array) -> tuple[Array, Array]:
-        """Return the mean and the standard deviation of the true value, over the samples."""
-        return _pooled([sample.predict(points) for sample in self._level_samples])
-
-    def compare(self, points: Array) -> tuple[Array, Array]:
-        """Return the mean and sd at the average baseline, by which settings are best ranked."""
-        return _pooled([sample.at_mean_baseline().predict(points) for sample in self.samples])
+    def surrogate(self) -> Surrogate:
+        samples, unordered = self._samples, self.readings.coordinates.unordered
+        levels = self._baseline.levels(np.array([x.baseline for x in samples])) + LEVEL_VARIANCE
+        kernels, points = np.array([x.kernel for x in samples]), list(map(self._points, samples))
+        parts = [Process.of(kernels, unordered, points, self._fits, levels)]
+        if self._collapses.any():
+            values = self.readings.values[self._order]
+            regular = self._values.clip(-MAX_DISTANCE, MAX_DISTANCE) - self._errors
+            both = zip(self._collapses, regular, strict=True)
+            costs = np.array([costs_of(marked, values, x, self.output_warp) for marked, x in both])
+            parts.append(cost_process(costs, self._stocks[0], unordered, self._baseline.n_inducing))
+        noise = np.array([x.noise * np.median(self._scales) + x.nugget for x in samples])
+        return Surrogate(self.input_warp, self.output_warp, parts, noise)
 
     def interval(self, points: Array, level: float) -> Array:
         """Return three rows: the true value's median, and the ends of its central interval."""
-        mean, sd = self.predict(points)
-        degrees: Any = None
-        # A moving baseline is known only from its batches, so use Satterthwaite's degrees of
-        # freedom.
-        if self.causes:
-            share = np.maximum(1 - (self.compare(points)[1] / sd) ** 2, 0)
-            n_batches = np.unique(self.readings.times.batch).size
-            degrees = 1 / ((1 - share) ** 2 / self._degrees + share**2 / max(n_batches - 1, 2))
-            degrees = np.minimum(degrees, self._degrees)
-        return self.central(mean, np.sqrt(sd**2 + self._misfit), level, degrees)
+        mean, sd = self.surrogate.predict(points)
+        return self.central(mean, np.sqrt(sd**2 + self._misfit), level)
 
-    def central(self, mean: Array, sd: Array, level: float, degrees: Array | None = None) -> Array:
+    def central(self, mean: Array, sd: Array, level: float) -> Array:
         """Return the same rows, given warped means and standard deviations."""
-        reach = stdtrit(self._degrees if degrees is None else degrees, (1 + level) / 2) * sd
+        reach = stdtrit(self._degrees, (1 + level) / 2) * sd
         return self.output_warp.inverse(np.array([mean, mean - reach, mean + reach]))
 
     def draws(self, points: Array) -> Array:
         """Return rows of true values at some points, spread over their joint posterior."""
-        rng = np.random.default_rng(0)
-        size = _N_DRAWS // len(self.samples) // 2
-        found = []
-        for sample in self.samples:
-            mean, covariance = sample.jointly(points)
-            variances, axes = np.linalg.eigh(covariance + self._misfit * np.eye(len(points)))
-            # The symmetric root does not depend on how ties among the eigenvalues fall.
-            root = axes * np.sqrt(abs(variances)) @ axes.T
-            errors = rng.normal(size=(size, len(points))) @ root
-            errors /= np.sqrt(rng.chisquare(self._degrees, (size, 1)) / self._degrees)
-            found += [mean + errors, mean - errors]
-        return self.output_warp.inverse(np.vstack(found))
+        rng, (means, covariances) = np.random.default_rng(0), self.surrogate.jointly(points)
+        variances, axes = np.linalg.eigh(covariances + self._misfit * np.eye(len(points)))
+        # The symmetric root does not depend on how ties among the eigenvalues fall.
+        roots = axes * np.sqrt(abs(variances))[:, None] @ axes.swapaxes(1, 2)
+        shape = len(means), _N_DRAWS // len(means) // 2
+        errors = rng.normal(size=(*shape, len(points))) @ roots
+        errors /= np.sqrt(rng.chisquare(self._degrees, (*shape, 1)) / self._degrees)
+        found = means[:, None] + np.concatenate([errors, -errors], axis=1)
+        return self.output_warp.inverse(found.reshape(-1, len(points)))
 
-    def left_out(self, *, refitted: bool) -> tuple[Array, Array]:
+    def left_out(self) -> tuple[Array, Array]:
         """Return each warped reading's leave-one-out error, and its standard deviation.
 
-        If `refitted`, the hyperparameters are chosen without that reading too.
+        Importance weights take out what the reading itself did to the hyperparameters.
         """
-        if not refitted:
-            return self.most_probable.process.left_out()
-        hyperposterior = copy.copy(self._fit.hyperposterior)
-        outliers = self.most_probable.outliers
-        found = []
-        for row, is_left_out in enumerate(np.eye(outliers.size)):
-            hyperposterior.noise = self._fit.hyperposterior.noise + 1e6 * is_left_out
-            errors, sds = self._process(
-                hyperposterior.hyperparameters(hyperposterior.mode()[0]), outliers
-            ).left_out()
-            found.append((errors[row], sds[row]))
-        errors, sds = np.transpose(found)
-        return errors, sds
+        errors, extra = self._errors, self._outliers * outlier_variances(self._values)
+        variances = np.array([fit.variances for fit in self._fits])
+        weights = softmax((errors**2 / variances + np.log(variances)) / 2, axis=0)
+        mean = (weights * errors).sum(axis=0)
+        variance = (weights * (abs(variances - extra) + (errors - mean) ** 2)).sum(axis=0)
+        return self._in_order(mean), self._in_order(np.sqrt(variance))
 
-    def baselines(self) -> dict[str, Array]:
-        """Return what each cause most likely added to each warped reading, about its mean."""
-        return self._baseline.causes(
-            self.most_probable.process.alpha, self._hyperparameters.baseline
+    def unexplained(self) -> float:
+        """Return the mean squared leave-one-out error, as a share of the readings' variance."""
+        kept = ~self.outliers
+        spread = self._in_order(self._values)[kept].var()
+        return float(np.mean(self.left_out()[0][kept] ** 2) / spread) if spread else 0.0
+
+    def noise_near(self, values: Array) -> Array:
+        """Return the standard deviation of a reading of about each size."""
+        noise, nugget = np.mean([(x.noise, x.nugget) for x in self._samples], axis=0)
+        sds = (
+            math.sqrt(noise) * self._chain.unit,
+            math.sqrt(nugget) / self.output_warp.slopes(values),
         )
+        return np.hypot(*sds)
+
+    @cached_property
+    def baselines(self) -> dict[str, Array]:
+        """What each cause added to each warped reading, about its mean, with a row for a sample."""
+        variances = np.array([x.baseline for x in self._samples])
+        found = self._baseline.causes(np.array([fit.alpha for fit in self._fits]), variances)
+        return {cause: self._in_order(x.T).T for cause, x in found.items()}
 
     @cached_property
     def causes(self) -> dict[str, Array]:
-        """The same, of those that are large enough to matter."""
-        noise = math.sqrt(self.most_probable.nugget)
-        least = max(tuning.GP.notable_by_noise * noise, tuning.GP.notable_by_spread)
-        return {cause: x for cause, x in self.baselines().items() if x.std() > least}
+        """The mean effects of those that are large in nearly every sample."""
+        least = tuning.GP.notable * np.sqrt(self.surrogate.noise.mean() + 0.01)
+        sizes = {cause: np.quantile(x.std(axis=1), 0.1) for cause, x in self.baselines.items()}
+        return {x: self.baselines[x].mean(axis=0) for x, size in sizes.items() if size > least}
 
     @cached_property
-    def _level_samples(self) -> list[Surrogate]:
-        """The samples that predict a level. They extrapolate a drift only if one is notable."""
-        members = self.samples
-        if self.causes or not self._n_samples:
-            return members
-        still = {name: 0.0 for name, term in TERMS.items() if term.cause == "drift"}
-        draws = self._chain[: len(members)]
-        return [
-            self._sample(x._replace(baseline=x.baseline | still), outliers) for x, outliers in draws
-        ]
-
-    @property
-    def _n_samples(self) -> int:
-        count = int(
-            tuning.GP.n_samples * min(tuning.GP.fully_sampled / self.readings.values.size, 1) ** 2
-        )
-        return count if count >= tuning.GP.min_samples else 0
+    def carries_over(self) -> Mask:
+        """The coordinates that act through a stock in most samples."""
+        each = [(x.decays > 0) & (x.kernel[kernel.SHARES :] > 0) for x in self._samples]
+        return np.mean(each, axis=0) > 0.5
 
     @property
     def _misfit(self) -> float:
         """Where the noise is declared, the nugget belongs to the true value."""
-        return 0.0 if self.readings.noise is None else self.most_probable.nugget
+        is_declared = self.readings.noise is not None
+        return is_declared * float(np.mean([x.nugget for x in self._samples]))
 
-    @property
-    def _degrees(self) -> float:
-        """Tails are Student's, since no sample's kernel is quite the true one."""
-        return max(self.readings.values.size, 2)
+    def _in_order(self, rows: Array) -> Array:
+        return rows[np.argsort(self._order)]
 
-    def _most_probable(self) -> Surrogate:
-        """Rows that had no part in the fit are classified here, under its hyperparameters."""
-        readings = self.readings
-        outliers = readings.eligible & (abs(self.output_warp(readings.values)) > MAX_DISTANCE)
-        outliers[self._rows] = self._fit.outliers
-        surrogate = self._surrogate(self._hyperparameters, outliers)
-        if self._rows.size == outliers.size or not readings.eligible.any():
-            return surrogate
-        values = readings.warped(self.output_warp, outliers)[0]
-        found = classify_outliers(
-            surrogate.process.precision(), values, outliers, readings.eligible
-        )
-        return (
-            surrogate
-            if (found == outliers).all()
-            else self._surrogate(self._hyperparameters, found)
-        )
+    def _points(self, sample: Sample) -> Array:
+        return self._stocks[sample.decays, :, np.arange(sample.decays.size)].T
 
-    def _sample(self, hyperparameters: Hyperparameters, drawn: Mask) -> Surrogate:
-        outliers = self.most_probable.outliers.copy()
-        outliers[self._rows] = drawn
-        return self._surrogate(hyperparameters, outliers)
+    def _conditioned(self, sample: Sample, outliers: Mask) -> Conditioned:
+        unordered, m = self.readings.coordinates.unordered, self._baseline.n_inducing
+        cross, prior = prior_covariances(sample.kernel, unordered, self._points(sample), m)
+        self._baseline.add_to(cross, prior, sample.baseline)
+        values = np.where(outliers, self._values.clip(-MAX_DISTANCE, MAX_DISTANCE), self._values)
+        noise = sample.noise * self._scales + sample.nugget + outliers * outlier_variances(values)
+        return conditioned(cross + LEVEL_VARIANCE, prior + LEVEL_VARIANCE, values, noise)
 
-    def _surrogate(self, hyperparameters: Hyperparameters, outliers: Mask) -> Surrogate:
-        process = self._process(hyperparameters, outliers)
-        return Surrogate(
-            self._fit.input_warp, self.output_warp, process, hyperparameters.nugget, outliers
-        )
+    def _with_other_rows(self, seen_rows: Indices) -> Mask:
+        """Return each sample's outliers. Rows that had no part in the chain are classified here.
 
-    def _process(self, hyperparameters: Hyperparameters, outliers: Mask) -> Process:
-        points = self._fit.input_warp(self.readings.points)
-        values, noise = self.readings.warped(self.output_warp, outliers)
-        return Process.given(hyperparameters, self._baseline, points, values, noise)
+        An outlier makes its neighbours look wrong too, so a second round clears those.
+        """
+        places, eligible = np.argsort(self._order)[seen_rows], self.readings.eligible[self._order]
+        marked = eligible & (abs(self._values) > MAX_DISTANCE)
+        marked[places], eligible[places] = self._samples[0].outliers, False
+        for _ in range(2 * eligible.any()):
+            *_, errors, variances = self._conditioned(self._samples[0], marked)
+            log_odds = log_odds_of_outlier(
+                errors, variances, outlier_variances(self._values), marked
+            )
+            if not (flips := eligible & ((log_odds > 0) != marked)).any():
+                break
+            marked ^= flips
+        outliers = np.tile(marked, (len(self._samples), 1))
+        outliers[:, places] = [x.outliers for x in self._samples]
+        return outliers
 
 
-def _pooled(predictions: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    means, sds = np.array(predictions).transpose(1, 0, 2)
-    return means.mean(axis=0), np.sqrt((sds**2).mean(axis=0) + means.var(axis=0))
+def remembered(memo: dict[Any, Any], name: Any, readings: Observations, make: Callable[[], T]) -> T:
+    """Make something from some readings, unless the latest of that name came from the same."""
+    arrays = readings.stocks, readings.values, *readings.times, readings.eligible
+    if memo.get(name, [None])[0] != (key := [array.tobytes() for array in arrays]):
+        memo[name] = key, make()
+    return memo[name][1]
 
 
-def _fitted_rows(n: int) -> Any:
-    """Return the rows that choose the hyperparameters. Of many, they change only now and then."""
-    least, growth = tuning.GP.always_refitted, tuning.GP.refit_growth
+def _rows_for_chain(n: int) -> Indices:
+    """Return the rows that the chain sees. Of many, they change only now and then."""
+    least, growth = tuning.GP.fully_sampled, tuning.GP.refit_growth
     if n > least:
         n = int(least * growth ** math.floor(math.log(n / least, growth)))
     return np.linspace(0, n - 1, min(n, tuning.GP.max_fitted)).round().astype(int)
+
+
+def _inducing_first(values: Array) -> Indices:
+    """Order the rows. If not all can be inducing, those are the best and an even spread."""
+    n, m = values.size, tuning.GP.max_inducing
+    if n <= m:
+        return np.arange(n)
+    priority = np.random.default_rng(0).random(n)
+    priority[np.argsort(values, kind="stable")[: m // 4]] = -1
+    return np.argsort(priority, kind="stable")

@@ -1,177 +1,141 @@
-"""The kernel: a Matern 5/2 of all coordinates, a rough term, and a Matern 5/2 of each alone.
+"""The kernel. With shares w that add up to 1, r² = sum w (x - y)² and q(x) = sum w x², it is
 
-With s the distance times a rate, a Matern 5/2 is (1 + s + s^2/3) exp(-s). The rough term, exp(-s),
-allows for kinks and sharp peaks. Two different options of a choice are at distance 1. The second
-set of points comes transposed, so that loops run along it.
+    joint / (1 + (rate r / 2)²)²  +  rough / (1 + rate r / 2)²
+    + additive sum w / (1 + (additive_rate (x - y))²)
+    + linear sum w x y  +  curvature (q(x) - 1) (q(y) - 1).
+
+Coordinates are standardised. For a choice, (x - y)² is 2 between different options, and x² is 1.
+A kernel is a flat array: the numbers in `NAMES`, and then the shares. The second set of points
+comes transposed, so that loops run along it.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array, Mask
 
-_FAR = 700.0  # exp(_FAR) is finite
-
-Others = tuple[Array, Array, Array, Array]  # columns, exp(rate columns), its inverse, and scratch
-Parameters = tuple[Mask, Array, float, float, float, Array]  # a plain tuple dispatches quickest
+NAMES = "joint", "rough", "additive", "linear", "curvature", "rate", "additive_rate"
+JOINT, ROUGH, ADDITIVE, LINEAR, CURVATURE, RATE, ADDITIVE_RATE, SHARES = range(len(NAMES) + 1)
 
 
-class Matern(NamedTuple):
-    unordered: Mask  # the coordinates that are choices
-    rates: Array  # sqrt(5) over each coordinate's length scale, in the joint term
-    joint: float  # its variance
-    rough: float  # the variance of the rough term, which has the same rates
-    rate: float  # the same for the additive terms
-    additive: Array  # their variances
-
-    @property
-    def variance(self) -> float:
-        return self.joint + self.rough + float(self.additive.sum())
-
-    def between(self, points: Array, columns: Array) -> Array:
-        out = np.empty((len(points), columns.shape[1]))
-        _covariance(out, points, *self._arguments(columns))
-        return out
-
-    def slopes(self, points: Array, columns: Array, weights: Array) -> Array:
-        """Return, at each point, the gradient of its weighted sum of covariances."""
-        out = np.zeros(points.shape)
-        _slopes(out, weights, points, *self._arguments(columns))
-        return out
-
-    def sensitivities(self, points: Array, columns: Array, weights: Array) -> Array:
-        """Differentiate the weighted sum of covariances below the diagonal, and half those on it.
-
-        Returns:
-            The derivatives by the logarithms of `rates`, `additive`, `joint`, `rough` and `rate`.
-        """
-        sums = np.zeros((2 * len(columns) + 3, len(points)))
-        _sensitivities(sums, weights, points, *self._arguments(columns))
-        return sums.sum(axis=1)
-
-    def _arguments(self, columns: Array) -> tuple[Others, Parameters]:
-        """Precompute exp(rate x) and its inverse for each point.
-
-        exp(-|a - b|) is the lesser of exp(a) exp(-b) and its inverse: no pair needs an exp.
-        """
-        rising = np.exp(np.minimum(np.maximum(self.rate * columns, -_FAR), _FAR))
-        return (columns, rising, 1 / rising, np.empty(columns.shape[1])), self[:]
+def covariances(kernels: Array, unordered: Mask, points: Array, columns: Array) -> Array:
+    """Return a matrix for each kernel, between the points and that kernel's columns."""
+    out, work = np.empty((len(kernels), len(points), columns.shape[2])), scratch(columns)
+    _covariances(out, kernels, unordered, np.ascontiguousarray(points), columns, work)
+    return out
 
 
-def largest_rate(points: Array) -> float:
-    """Return the additive rate up to which covariances with these points are exact."""
-    return 0.9 * _FAR / max(float(abs(points).max()), 3.0)
+def slopes(kernels: Array, unordered: Mask, points: Array, columns: Array, weights: Array) -> Array:
+    """Return, at each point, the gradient of its weighted sum of all those covariances."""
+    out, work = np.zeros(points.shape), scratch(columns)
+    _slopes(out, weights, kernels, unordered, np.ascontiguousarray(points), columns, work)
+    return out
+
+
+def variances(kernels: Array, unordered: Mask, points: Array) -> tuple[Array, Array]:
+    """Return each kernel's variance at each point, and its derivative by q."""
+    shares = kernels[:, SHARES:]
+    q = shares @ np.where(unordered, 1, points**2).T
+    linear, curvature = kernels[:, [LINEAR]], kernels[:, [CURVATURE]]
+    stationary = kernels[:, :LINEAR].sum(axis=1, keepdims=True)
+    return stationary + linear * q + curvature * (q - 1) ** 2, linear + 2 * curvature * (q - 1)
+
+
+def scratch(columns: Array) -> Array:
+    """Return rows for q at the columns, and for r² and the additive term at one point."""
+    return np.empty((3, columns.shape[-1]))
 
 
 @compiled
-def _gap(a: float, b: float, unordered: bool) -> float:
-    return (1.0 if a != b else 0.0) if unordered else a - b
-
-
-@compiled
-def _rise(s: float) -> float:
-    return math.exp(min(max(s, -_FAR), _FAR))
-
-
-@compiled
-def _steepness(s: float, joint: float, rough: float) -> float:
-    """Return the slope of the joint and the rough term by s, divided by -s exp(-s) / 3."""
-    return joint * (1 + s) + 3 * rough / max(s, 1e-9)
+def norms(work: Array, kernel: Array, unordered: Mask, columns: Array) -> None:
+    """Work out q at the columns, which `covariance_row` needs."""
+    work[0] = 0.0
+    for j in range(len(columns)):
+        for b in range(columns.shape[1]):
+            x = 1.0 if unordered[j] else columns[j, b]
+            work[0, b] += kernel[SHARES + j] * x * x
 
 
 @compiled
 def _distances(
-    out: Array, n: int, point: Array, columns: Array, unordered: Mask, rates: Array
-) -> None:
+    work: Array, n: int, kernel: Array, unordered: Mask, point: Array, columns: Array
+) -> float:
+    """Work out r² and the additive term between a point and n columns, and return its q."""
+    squares, additive, q = work[1], work[2], 0.0
+    squared_rate = kernel[ADDITIVE_RATE] * kernel[ADDITIVE_RATE]
     for b in range(n):
-        out[b] = 0.0
-    for j in range(point.size):
-        x, rate, is_choice = point[j], rates[j], unordered[j]
+        squares[b] = additive[b] = 0.0
+    for j in range(len(columns)):
+        x, share, column = point[j], kernel[SHARES + j], columns[j]
+        if share == 0:
+            continue
+        q += share * (1.0 if unordered[j] else x * x)
         for b in range(n):
-            scaled = rate * _gap(x, columns[j, b], is_choice)
-            out[b] += scaled * scaled
+            gap = x - column[b]
+            square = 2.0 * (gap != 0) if unordered[j] else gap * gap
+            squares[b] += share * square
+            additive[b] += share / (1 + squared_rate * square)
+    return q
+
+
+@compiled
+def covariance_row(
+    out: Array, n: int, kernel: Array, unordered: Mask, point: Array, columns: Array, work: Array
+) -> None:
+    q = _distances(work, n, kernel, unordered, point, columns)
+    joint, rough, additive = kernel[JOINT], kernel[ROUGH], kernel[ADDITIVE]
+    linear, curvature, rate = kernel[LINEAR], kernel[CURVATURE] * (q - 1), kernel[RATE] / 2
     for b in range(n):
-        out[b] = math.sqrt(out[b])
+        s = rate * math.sqrt(work[1, b])
+        smooth, kinked = 1 / (1 + s * s), 1 / (1 + s)
+        stationary = joint * smooth * smooth + rough * kinked * kinked + additive * work[2, b]
+        product = (q + work[0, b] - work[1, b]) / 2
+        out[b] = stationary + linear * product + curvature * (work[0, b] - 1)
 
 
 @compiled(eager=True)
-def _covariance(out: Array, points: Array, others: Others, kernel: Parameters) -> None:
-    columns, rising, falling, work = others
-    unordered, rates, joint, rough, rate, additive = kernel
-    n, apart = work.size, (1 + rate + rate * rate / 3) * math.exp(-rate)
-    for a in range(len(points)):
-        _distances(work, n, points[a], columns, unordered, rates)
-        for b in range(n):
-            s = work[b]
-            work[b] = (joint * (1 + s + s * s / 3) + rough) * math.exp(-s)
-        for j in range(rates.size):
-            x, variance = points[a, j], additive[j]
-            if unordered[j]:
+def _covariances(
+    out: Array, kernels: Array, unordered: Mask, points: Array, columns: Array, work: Array
+) -> None:
+    n = columns.shape[2]
+    for k in range(len(kernels)):
+        norms(work, kernels[k], unordered, columns[k])
+        for a in range(len(points)):
+            covariance_row(out[k, a], n, kernels[k], unordered, points[a], columns[k], work)
+
+
+@compiled(reassociates=True)
+def _slopes(
+    out: Array,
+    weights: Array,
+    kernels: Array,
+    unordered: Mask,
+    points: Array,
+    columns: Array,
+    work: Array,
+) -> None:
+    n = columns.shape[2]
+    for k in range(len(kernels)):
+        kernel = kernels[k]
+        rate, squared_rate = kernel[RATE] / 2, kernel[ADDITIVE_RATE] * kernel[ADDITIVE_RATE]
+        norms(work, kernel, unordered, columns[k])
+        for a in range(len(points)):
+            _distances(work, n, kernel, unordered, points[a], columns[k])
+            for b in range(n):  # minus the slope of the joint and the rough term by r²
+                s = rate * math.sqrt(work[1, b])
+                smooth, kinked = 1 / (1 + s * s), 1 / (1 + s)
+                steepness = 2 * kernel[JOINT] * smooth**3 + kernel[ROUGH] * kinked**3 / max(s, 1e-9)
+                work[1, b] = rate * rate * steepness
+            for j in range(points.shape[1]):
+                if unordered[j] or kernel[SHARES + j] == 0:
+                    continue
+                x, total = points[a, j], 0.0
                 for b in range(n):
-                    work[b] += variance * (1.0 if x == columns[j, b] else apart)
-                continue
-            up = _rise(rate * x)
-            down = 1 / up
-            for b in range(n):
-                s = rate * abs(x - columns[j, b])
-                decay = min(up * falling[j, b], down * rising[j, b])
-                work[b] += variance * (1 + s + s * s * (1 / 3)) * decay
-        for b in range(n):
-            out[a, b] = work[b]
-
-
-@compiled(eager=True)
-def _slopes(out: Array, weights: Array, points: Array, others: Others, kernel: Parameters) -> None:
-    columns, rising, falling, work = others
-    unordered, rates, joint, rough, rate, additive = kernel
-    n = work.size
-    for a in range(len(points)):
-        _distances(work, n, points[a], columns, unordered, rates)
-        for b in range(n):
-            work[b] = _steepness(work[b], joint, rough) * math.exp(-work[b])
-        for j in range(rates.size):
-            if unordered[j]:
-                continue
-            x, total, up = points[a, j], 0.0, _rise(rate * points[a, j])
-            down, together, alone = 1 / up, rates[j] * rates[j], additive[j] * rate * rate
-            for b in range(n):
-                gap = x - columns[j, b]
-                decay = min(up * falling[j, b], down * rising[j, b])
-                pull = together * work[b] + alone * (1 + rate * abs(gap)) * decay
-                total += weights[a, b] * gap * pull
-            out[a, j] = -total / 3
-
-
-@compiled(eager=True)
-def _sensitivities(
-    sums: Array, weights: Array, points: Array, others: Others, kernel: Parameters
-) -> None:
-    columns, rising, falling, work = others
-    unordered, rates, joint, rough, rate, additive = kernel
-    d, apart = rates.size, math.exp(-rate)
-    for a in range(len(points)):
-        _distances(work, a, points[a], columns, unordered, rates)
-        sums[2 * d, a] += weights[a, a] * joint / 2
-        sums[2 * d + 1, a] += weights[a, a] * rough / 2
-        for b in range(a):
-            s = work[b]
-            decay = weights[a, b] * math.exp(-s)
-            sums[2 * d, b] += joint * (1 + s + s * s / 3) * decay
-            sums[2 * d + 1, b] += rough * decay
-            work[b] = _steepness(s, joint, rough) * decay / 3
-        for j in range(d):
-            sums[d + j, a] += weights[a, a] * additive[j] / 2
-            x, is_choice, up = points[a, j], unordered[j], _rise(rate * points[a, j])
-            down, squared_rate, variance = 1 / up, rates[j] * rates[j], additive[j]
-            for b in range(a):
-                gap = _gap(x, columns[j, b], is_choice)
-                decay = min(up * falling[j, b], down * rising[j, b])
-                if is_choice:
-                    decay = apart if gap else 1.0
-                s, weight = rate * abs(gap), weights[a, b] * variance * decay
-                sums[j, b] -= squared_rate * gap * gap * work[b]
-                sums[d + j, b] += weight * (1 + s + s * s * (1 / 3))
-                sums[2 * d + 2, b] -= weight * s * s * (1 + s) * (1 / 3)
+                    gap = x - columns[k, j, b]
+                    alone = kernel[ADDITIVE] * squared_rate / (1 + squared_rate * gap * gap) ** 2
+                    trend = kernel[LINEAR] * columns[k, j, b] / 2
+                    trend += kernel[CURVATURE] * x * (work[0, b] - 1)
+                    total += weights[k, a, b] * (trend - gap * (work[1, b] + alone))
+                out[a, j] += 2 * kernel[SHARES + j] * total

@@ -7,25 +7,22 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln
 
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
 
 MAX_DISTANCE = 30.0  # an outlier is clipped to so many sds, which keeps rounding errors small
 _MAD = 0.6745  # the median size of a standard normal
+_LEAST_READINGS = 5  # among fewer, none is an outlier
 
 
-def with_outliers(values: Array, outliers: Mask) -> tuple[Array, Array]:
-    """Return the values, and the extra variance that each has as an outlier."""
-    values = np.where(outliers, np.clip(values, -MAX_DISTANCE, MAX_DISTANCE), values)
-    return values, outliers * _variances(values)
+def outlier_variances(values: Array) -> Array:
+    """Return the extra variance that each reading would have as an outlier."""
+    return tuning.GP.outlier_sd**2 + np.minimum(abs(values), MAX_DISTANCE) ** 2
 
 
-def log_prior(values: Array, outliers: Mask) -> float:
-    """Return the log prior of this set of outliers, with a Pareto tail for the clipped ones."""
-    count = outliers.sum()
-    beyond = np.maximum(abs(values[outliers]) / MAX_DISTANCE, 1)
-    a, b = tuning.GP.outlier_prior
-    return float(betaln(a + count, b + outliers.size - count) - np.log(beyond).sum())
+def log_prior(outliers: Mask) -> float:
+    (a, b), count = tuning.GP.typo_rate, outliers.sum()
+    return float(betaln(a + count, b + outliers.size - count))
 
 
 def beyond_robust_sds(errors: Array, sds: float) -> Mask:
@@ -40,64 +37,49 @@ def common_value(values: Array) -> float | None:
     return float(distinct[counts.argmax()]) if 2 * counts.max() >= max(values.size, 3) else None
 
 
-def could_be_outliers(points: Array, values: Array) -> Mask:
-    """Mark the readings that may be classified as outliers. Replicates share a row of `points`.
+def could_be_outliers(settings: Indices, values: Array) -> Mask:
+    """Mark the readings that may be outliers. Replicates have the same number in `settings`.
 
-    None may where most readings are equal, as with yields of 0, since the others are then the
-    signal. Nor may the median of some replicates, if another agrees with it. If the two are
-    extreme, neither may.
+    A typo does not repeat. So no reading may if most of its replicates agree with it, nor if others
+    have its very value, as with yields of 0.
     """
-    n, departures = values.size, values - np.median(values)
-    if n < 5 or common_value(values) is not None:
-        return np.zeros(n, bool)
-    found = np.ones(n, bool)
-    settings = np.unique(points, axis=0, return_inverse=True)[1].ravel()
-    is_extreme = beyond_robust_sds(values, tuning.GP.extreme_sds)
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    found = (2 * counts[places] < values.size) & (distinct.size >= _LEAST_READINGS)
+    departures = values - np.median(values)
     for setting in np.flatnonzero(np.bincount(settings) > 1):
         rows = np.flatnonzero(settings == setting)
         middle = rows[np.argsort(abs(departures[rows]))[(rows.size - 1) // 2]]
         alike = abs(values[rows] - values[middle]) <= tuning.GP.agreement * abs(departures[middle])
-        if alike.sum() > 1:
-            found[rows[alike] if is_extreme[middle] else middle] = False
+        found[rows[alike]] &= alike.sum() < 2
     return found
 
 
-def classify_outliers(
-    precision: Array, values: Array, outliers: Mask, eligible: Mask, rng: Generator | None = None
+def log_odds_of_outlier(errors: Array, variances: Array, extra: Array, outliers: Mask) -> Array:
+    """Return each reading's, from its leave-one-out error and variance under these labels."""
+    regular = np.maximum(variances - outliers * extra, 1e-9)
+    (a, b), others = tuning.GP.typo_rate, outliers.sum() - outliers
+    evidence = errors**2 * extra / (regular * (regular + extra)) - np.log1p(extra / regular)
+    return np.log((a + others) / (b + outliers.size - 1 - others)) + evidence / 2
+
+
+def sample_outliers(
+    precision: Array, values: Array, outliers: Mask, eligible: Mask, rng: Generator
 ) -> Mask:
-    """Return which readings are outliers, from the leave-one-out error of each.
+    """Return which readings are outliers, after one sweep of a Gibbs sampler.
 
-    With `rng` this is one sweep of a Gibbs sampler. Without it, the label that is most wrong is
-    flipped until none is. `precision` is that of the readings under the given labels, and each flip
-    updates it in place by the Sherman-Morrison formula.
+    `precision` is that of the readings under the given labels, and each flip updates it in place by
+    the Sherman-Morrison formula.
     """
-    outliers = outliers.copy()
-    extra = _variances(values)
-    n = values.size
-    thresholds = np.zeros(n) if rng is None else rng.logistic(size=n)
-    unvisited, alpha = eligible.copy(), precision @ values
-    a, b = tuning.GP.outlier_prior
-    for _ in range(n):
-        variance = 1 / precision.diagonal()
-        regular, squares = np.maximum(variance - outliers * extra, 1e-9), (alpha * variance) ** 2
-        others = outliers.sum() - outliers
-        log_odds = np.log((a + others) / (b + n - 1 - others))
-        log_odds += (
-            squares * extra / (regular * (regular + extra)) - np.log1p(extra / regular)
-        ) / 2
-        pressure = np.where(outliers, thresholds - log_odds, log_odds - thresholds) * unvisited
-        i = int((pressure if rng is None else pressure > 0).argmax())
-        if pressure[i] <= 0:
-            break
-        unvisited[: i + 1] &= rng is None
+    outliers, unvisited, extra = outliers.copy(), eligible.copy(), outlier_variances(values)
+    thresholds = rng.logistic(size=values.size)
+    while True:
+        variances = 1 / precision.diagonal()
+        log_odds = log_odds_of_outlier(precision @ values * variances, variances, extra, outliers)
+        if not (flips := ((log_odds > thresholds) != outliers) & unvisited).any():
+            return outliers
+        i = int(flips.argmax())
+        unvisited[: i + 1] = False
         change = -extra[i] if outliers[i] else extra[i]
-        column = precision[i].copy()
-        shrunk = column * (variance[i] * change / (regular[i] + extra[i] * ~outliers[i]))
-        alpha -= shrunk * alpha[i]
-        precision -= shrunk[:, None] * column
+        after = max(variances[i] + change, 1e-9)
+        precision -= np.outer(precision[i], precision[i]) * (variances[i] * change / after)
         outliers[i] = not outliers[i]
-    return outliers
-
-
-def _variances(values: Array) -> Array:
-    return tuning.GP.outlier_sd**2 + np.minimum(abs(values), MAX_DISTANCE) ** 2

@@ -1,148 +1,194 @@
-"""The posterior of a Gaussian process, given its hyperparameters."""
+"""The posterior of a Gaussian process, for each of several samples of its hyperparameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from banditfw._core.types import Array, Mask
-from banditfw.search.gp.baseline import Baseline, Level
-from banditfw.search.gp.hyperparameters import JITTER, Hyperparameters, cholesky
-from banditfw.search.gp.kernel import Matern
+from banditfw.search import tuning
+from banditfw.search.gp import kernel
+from banditfw.search.gp.likelihood import JITTER
 from banditfw.search.gp.warps import InputWarp, OutputWarp
 
 # From the derivatives of some score by the mean and by the standard deviation, to its gradient.
 Pullback = Callable[[Array, Array], Array]
-_CELLS = 4_000_000  # at most this many covariances are held in memory at once
+_CELLS = 2_000_000  # at most this many covariances are held in memory at once
+
+
+class Conditioned(NamedTuple):
+    """What the readings say of the values at the inducing rows, under one sample."""
+
+    whitener: Array  # its square is what they take off the prior covariance, in the dual basis
+    alpha: Array  # the weights of the posterior mean
+    errors: Array  # each reading's leave-one-out error
+    variances: Array  # and its variance
+
+
+def conditioned(cross: Array, prior: Array, values: Array, noise: Array) -> Conditioned:
+    """Condition on readings, given their covariance with the first few and their own variances.
+
+    If those inducing rows are all, that is exact. Otherwise the rest count as independent given
+    them, which is Snelson and Ghahramani's approximation. It costs m² n in place of n³.
+    """
+    (m, n), jitter = cross.shape, JITTER + 1e-11 * prior
+    if m == n:
+        whitener = _inverse_factor(cross + np.diag(noise + jitter))
+        alpha, variances = whitener @ values @ whitener, 1 / (whitener**2).sum(axis=0)
+        return Conditioned(whitener, alpha, alpha * variances, variances)
+    inverse = _inverse_factor(cross[:, :m] + np.diag(jitter[:m]))
+    features = inverse @ cross
+    noise = noise + jitter + np.maximum(prior - (features**2).sum(axis=0), 0)
+    features /= np.sqrt(noise)
+    root = _inverse_factor(np.eye(m) + features @ features.T)
+    features, scaled = root @ features, values / np.sqrt(noise)
+    weights, unexplained = features @ scaled, np.maximum(1 - (features**2).sum(axis=0), 1e-12)
+    errors = np.sqrt(noise) * (scaled - weights @ features) / unexplained
+    explained = np.linalg.cholesky((1 + 1e-9) * np.eye(m) - root.T @ root)
+    return Conditioned(explained.T @ inverse, weights @ root @ inverse, errors, noise / unexplained)
+
+
+def prior_covariances(one: Array, unordered: Mask, points: Array, m: int) -> tuple[Array, Array]:
+    """Return one kernel's covariances of the first m points with all, and all its variances."""
+    cross = kernel.covariances(one[None], unordered, points[:m], points.T[None].copy())
+    return cross[0], kernel.variances(one[None], unordered, points)[0][0]
+
+
+def _inverse_factor(matrix: Array) -> Array:
+    factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 @dataclass(frozen=True)
 class Process:
-    """The posterior of a function of the setting plus the baseline at one `level`."""
+    """Posteriors of a function of the setting plus a level. Arrays have a sample in each row."""
 
-    kernel: Matern
-    columns: Array  # the points that were read, transposed
-    whitener: Array  # the inverse of their covariance's lower factor
-    alpha: Array  # the readings, times the inverse of their covariance
-    level: Level
-    mean_level: Level
+    kernels: Array
+    unordered: Mask
+    columns: Array  # the inducing points, transposed
+    whitener: Array
+    alpha: Array
+    level: Array  # its covariance with each inducing row, and last its own variance
+    mean_level: Array  # the same at the readings' average baseline
 
     @classmethod
-    def given(
+    def of(
         cls,
-        hyperparameters: Hyperparameters,
-        baseline: Baseline,
-        points: Array,
-        values: Array,
-        noise: Array,
+        kernels: Array,
+        unordered: Mask,
+        points: list[Array],
+        fits: list[Conditioned],
+        levels: Array,
     ) -> Self:
-        """Condition on readings with this noise beside the nugget, and predict for the present."""
-        (kernel, nugget, variances), columns = hyperparameters, np.ascontiguousarray(points.T)
-        matrix = kernel.between(points, columns)
-        levels = baseline.latest(variances), baseline.add_to(matrix, variances)
-        whitener = lapack.dtrtri(cholesky(matrix, noise + nugget), lower=True, overwrite_c=True)[0]
-        return cls(kernel, columns, whitener, whitener @ values @ whitener, *levels)
+        columns = np.array([x[: fits[0].alpha.size].T for x in points], order="C")
+        whitener, alpha = np.array([x.whitener for x in fits]), np.array([x.alpha for x in fits])
+        return cls(kernels, unordered, columns, whitener, alpha, *levels)
 
-    def at_mean_baseline(self) -> Self:
-        return replace(self, level=self.mean_level)
+    def moments(self, points: Array) -> tuple[Array, Array, Pullback]:
+        """Return means and variances, and the pullback of derivatives by those."""
+        means, explained = self._project(points)
+        prior, by_q = kernel.variances(self.kernels, self.unordered, points)
+        variances = prior + self.level[:, -1:] - np.einsum("kij,kij->ki", explained, explained)
 
-    def predict(self, points: Array) -> tuple[Array, Array]:
-        """Return the mean and the standard deviation of the true value at each point."""
-        size = max(_CELLS // self.alpha.size, 1)
-        if len(points) <= size:
-            return self.differentiate(points)[:2]
-        parts = [self.predict(points[i : i + size]) for i in range(0, len(points), size)]
-        mean, sd = np.hstack(parts)
-        return mean, sd
+        def chain(by_mean: Array, by_variance: Array) -> Array:
+            weights = by_mean[..., None] * self.alpha[:, None]
+            weights -= 2 * by_variance[..., None] * explained @ self.whitener
+            own = 2 * (by_variance * by_q).T @ self.kernels[:, kernel.SHARES :] * points
+            found = kernel.slopes(self.kernels, self.unordered, points, self.columns, weights)
+            return found + own * ~self.unordered
 
-    def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
-        mean, explained = self._project(points)
-        prior = self.kernel.variance + self.level.variance
-        sd = np.sqrt(np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-12))
-
-        def chain(by_mean: Array, by_sd: Array) -> Array:
-            weights = by_mean[:, None] * self.alpha
-            weights -= (by_sd / sd)[:, None] * explained @ self.whitener
-            return self.kernel.slopes(points, self.columns, weights)
-
-        return mean, sd, chain
+        return means, np.maximum(variances, 1e-12), chain
 
     def jointly(self, points: Array) -> tuple[Array, Array]:
-        """Return the mean and the covariance matrix of the true values."""
-        mean, explained = self._project(points)
-        prior = self.kernel.between(points, np.ascontiguousarray(points.T)) + self.level.variance
-        return mean, prior - explained @ explained.T
+        """Return the means and the covariance matrices of the true values."""
+        means, explained = self._project(points)
+        prior = kernel.covariances(self.kernels, self.unordered, points, self._stacked(points))
+        return means, prior + self.level[:, -1:, None] - explained @ explained.swapaxes(1, 2)
 
-    def fantasize(self, points: Array) -> Self:
-        """Condition on the predicted values at these points, which shrinks only the variance.
+    def given(self, points: Array, values: Array, noise: Array) -> Self:
+        """Condition on further readings. The level is fixed from then on."""
+        (means, covariances), n, new = self.jointly(points), self.alpha.shape[1], len(points)
+        variances, axes = np.linalg.eigh(covariances)
+        corner = axes.swapaxes(1, 2) / np.sqrt(abs(variances) + noise[:, None])[..., None]
+        whitener = np.pad(self.whitener, [(0, 0), (0, new), (0, new)])
+        whitener[:, n:, n:] = corner
+        whitener[:, n:, :n] = -corner @ self._project(points)[1] @ self.whitener
+        surprise = corner @ (values - means)[..., None]
+        alpha = np.pad(self.alpha, [(0, 0), (0, new)]) + (surprise * whitener[:, n:]).sum(axis=1)
+        columns = np.concatenate([self.columns, self._stacked(points)], axis=2)
+        level = np.hstack([self.level, self.level[:, [-1] * new]])
+        return type(self)(self.kernels, self.unordered, columns, whitener, alpha, level, level)
 
-        This is the kriging believer. The level is fixed from then on.
-        """
-        n, new = self.alpha.size, len(points)
-        explained = self._project(points)[1]
-        variances, axes = np.linalg.eigh(self.jointly(points)[1])
-        corner = (axes / np.sqrt(abs(variances) + JITTER * (1 + self.kernel.variance))).T
-        whitener = np.zeros((n + new, n + new))
-        whitener[:n, :n], whitener[n:, n:] = self.whitener, corner
-        whitener[n:, :n] = -corner @ explained @ self.whitener
-        columns = np.ascontiguousarray(np.hstack([self.columns, points.T]))
-        cross, variance = self.level
-        level = Level(np.append(cross, np.full(new, variance)), variance)
-        alpha = np.append(self.alpha, np.zeros(new))
-        return type(self)(self.kernel, columns, whitener, alpha, level, level)
+    def take(self, samples: slice) -> Self:
+        arrays = {name: x[samples].copy() for name, x in vars(self).items() if name != "unordered"}
+        return replace(self, **arrays)
 
-    def precision(self) -> Array:
-        """Return the inverse of the readings' covariance."""
-        return self.whitener.T @ self.whitener
-
-    def left_out(self) -> tuple[Array, Array]:
-        """Return the leave-one-out error of each reading, and its standard deviation."""
-        precisions = np.einsum("ij,ij->j", self.whitener, self.whitener)
-        return self.alpha / precisions, precisions**-0.5
+    def _stacked(self, points: Array) -> Array:
+        return np.repeat(points.T[None], len(self.kernels), axis=0)
 
     def _project(self, points: Array) -> tuple[Array, Array]:
-        cross = self.kernel.between(points, self.columns)
-        cross += self.level.cross
-        return cross @ self.alpha, cross @ self.whitener.T
+        cross = kernel.covariances(self.kernels, self.unordered, points, self.columns)
+        cross += self.level[:, None, :-1]
+        return (cross @ self.alpha[..., None])[..., 0], cross @ self.whitener.swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """A process with its warps and its outliers. It predicts in warped units."""
+    """A sum of processes, averaged over their samples. It predicts in warped units."""
 
     input_warp: InputWarp
     output_warp: OutputWarp
-    process: Process
-    nugget: float  # the variance of a reading that the process leaves unexplained
-    outliers: Mask
+    parts: Sequence[Process]  # the outcome of a regular run, and any loss from collapses
+    noise: Array  # under each sample, the variance of a typical reading
+
+    @property
+    def shares(self) -> Array:
+        """How much each coordinate matters. They add up to 1."""
+        shares = self.parts[0].kernels[:, kernel.SHARES :].mean(axis=0) + 1e-9
+        return shares / shares.sum()
 
     def predict(self, points: Array) -> tuple[Array, Array]:
-        return self.process.predict(self.input_warp(points))
-
-    def jointly(self, points: Array) -> tuple[Array, Array]:
-        return self.process.jointly(self.input_warp(points))
+        """Return the mean and the standard deviation of the true value at each point."""
+        size = max(_CELLS // self.parts[0].alpha.size, 1)
+        starts = range(0, max(len(points), 1), size)
+        mean, sd = np.hstack([self.differentiate(points[i : i + size])[:2] for i in starts])
+        return mean, sd
 
     def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
-        mean, sd, chain = self.process.differentiate(self.input_warp(points))
-        return (
-            mean,
-            sd,
-            lambda by_mean, by_sd: chain(by_mean, by_sd) * self.input_warp.slopes(points),
+        warped = self.input_warp(points)
+        means, variances, chains = zip(*(x.moments(warped) for x in self.parts), strict=True)
+        each, n = sum(means), len(self.noise)
+        mean = each.sum(axis=0) / n
+        sd = np.sqrt((sum(variances) + (each - mean) ** 2).sum(axis=0) / n)
+
+        def chain(by_mean: Array, by_sd: Array) -> Array:
+            by_each = (by_mean + by_sd / sd * (each - mean)) / n
+            by_variance = np.broadcast_to(by_sd / (2 * sd * n), by_each.shape)
+            return sum(f(by_each, by_variance) for f in chains) * self.input_warp.slopes(points)
+
+        return mean, sd, chain
+
+    def jointly(self, points: Array) -> tuple[Array, Array]:
+        """Return each sample's means and covariance matrix."""
+        means, covariances = zip(
+            *(x.jointly(self.input_warp(points)) for x in self.parts), strict=True
         )
+        return np.sum(means, axis=0), np.sum(covariances, axis=0)
 
     def fantasize(self, points: Array) -> Self:
-        return replace(self, process=self.process.fantasize(self.input_warp(points)))
+        """Condition on the predicted values at these points, as the kriging believer does."""
+        warped = self.input_warp(points)
+        noise = tuning.BATCH.believer_noise * self.noise + 10 * JITTER
+        parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
+        return replace(self, parts=parts)
 
-    def unexplained(self) -> float:
-        """Return the mean squared leave-one-out error, as a share of the readings' variance."""
-        return float(np.mean(self.process.left_out()[0][~self.outliers] ** 2))
+    def thinned(self, n: int) -> Self:
+        """Keep about n of the samples, which is enough to find where a score is low."""
+        kept = slice(None, None, max(len(self.noise) // n, 1))
+        return replace(self, parts=[x.take(kept) for x in self.parts], noise=self.noise[kept])
 
     def at_mean_baseline(self) -> Self:
         """Predict for comparing settings, free of the uncertainty of the present baseline."""
-        return replace(self, process=self.process.at_mean_baseline())
-
-    def noise_near(self, value: float) -> float:
-        """Return the standard deviation of a reading of about this size."""
-        return float(np.sqrt(self.nugget) / self.output_warp.slopes(np.array(value)))
+        return replace(self, parts=[replace(x, level=x.mean_level) for x in self.parts])

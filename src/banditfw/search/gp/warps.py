@@ -1,84 +1,95 @@
 """Input and output warps, under which a loss looks more like a stationary Gaussian process."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from banditfw._core.types import Array
 from banditfw.search import tuning
+from banditfw.search.gp.outliers import common_value
 
-_TINY = 1e-300
+_LINEAR = 1e30  # asinh is a line if it bends this many widths away
 
 
 class InputWarp(NamedTuple):
-    """Maps x to log(1 + x / offset), scaled so that 0 and 1 stay where they are.
+    """Maps x to log(1 + x / offset) where it has an offset, and standardises it.
 
     For a range from a to b, the offset a / (b - a) gives its logarithm. A larger one warps less.
     """
 
     offsets: Array  # for each coordinate; 0 where it is not warped
+    mean: Array | float = 0.0
+    sd: Array | float = 1.0
+
+    @classmethod
+    def fitted(cls, offsets: Array, feasible: Array, points: Array) -> Self:
+        """Standardise over some feasible points, or over the readings' if those vary more."""
+        feasible, points = cls(offsets)(feasible), cls(offsets)(points)
+        sd = np.maximum(feasible.std(axis=0), points.std(axis=0))
+        return cls(offsets, feasible.mean(axis=0), np.where(sd > 1e-9, sd, 1))
 
     def __call__(self, points: Array) -> Array:
-        if not self.offsets.any():
-            return points
-        offset = np.where(self.offsets > 0, self.offsets, 1)
-        warped = np.sign(points) * np.log1p(abs(points) / offset) / np.log1p(1 / offset)
-        return np.where(self.offsets > 0, warped, points)
+        if self.offsets.any():
+            offset = np.where(self.offsets > 0, self.offsets, 1)
+            warped = np.sign(points) * np.log1p(abs(points) / offset)
+            points = np.where(self.offsets > 0, warped, points)
+        return (points - self.mean) / self.sd
 
     def slopes(self, points: Array) -> Array | float:
         if not self.offsets.any():
-            return 1.0
-        offset = np.where(self.offsets > 0, self.offsets, 1)
-        return np.where(self.offsets > 0, 1 / ((offset + abs(points)) * np.log1p(1 / offset)), 1.0)
+            return 1 / self.sd
+        return 1 / (self.sd * np.where(self.offsets > 0, self.offsets + abs(points), 1))
 
 
 class OutputWarp(NamedTuple):
-    """Standardises values or their logarithms, and compresses those far above the median.
+    """Maps y to asinh((y - origin) / width), and standardises that.
 
-    One terrible run then cannot make all the others look alike.
+    It is a line near the origin, and a logarithm far from it.
     """
 
-    log_sign: float  # the sign that all values have, if their logarithms are taken; or 0
-    knee: float = 0.0  # the median
-    onset: float = 1.0  # the distance past the knee at which asinh begins to compress
-    mean: float = 0.0  # of the compressed values, which count from the knee
+    origin: float
+    width: float
+    mean: float = 0.0
     sd: float = 1.0
 
     @classmethod
-    def fitted(cls, values: Array, noise: float | None, log_sign: float) -> Self:
-        # A penalty counts once, however many runs it was given to.
-        distinct = np.unique(_logged(values, log_sign))
-        knee = float(np.median(distinct))
-        noise = 0.0 if log_sign else noise or 0.0
-        size = noise or abs(knee) or 1.0  # for values that are all alike
-        onset = tuning.GP.warp_onset * (knee - distinct[0] or size)
-        compressed = cls(log_sign, knee, onset)(values)
-        return cls(
-            log_sign, knee, onset, float(compressed.mean()), max(_spread(compressed), noise) or size
-        )
+    def linear(cls, mean: float, sd: float) -> Self:
+        return cls(mean, _LINEAR * sd, 0.0, 1 / _LINEAR)
 
     def __call__(self, values: Array) -> Array:
-        past = _logged(values, self.log_sign) - self.knee
-        compressed = np.minimum(past, 0) + self.onset * np.arcsinh(np.maximum(past, 0) / self.onset)
-        return (compressed - self.mean) / self.sd
+        return (np.arcsinh((values - self.origin) / self.width) - self.mean) / self.sd
 
     def slopes(self, values: Array) -> Array:
-        past = np.maximum(_logged(values, self.log_sign) - self.knee, 0)
-        slopes = 1 / (self.sd * np.hypot(1, past / self.onset))
-        return slopes / np.maximum(abs(values), _TINY) if self.log_sign else slopes
+        return 1 / (self.sd * np.hypot(self.width, values - self.origin))
 
     def inverse(self, warped: Array) -> Array:
-        compressed = warped * self.sd + self.mean
-        above = self.onset * np.sinh(np.clip(compressed / self.onset, 0, 400))
-        logged, sign = self.knee + np.minimum(compressed, 0) + above, self.log_sign
-        return sign * np.exp(np.minimum(sign * logged, 400)) if sign else logged
+        return self.origin + self.width * np.sinh(np.clip(warped * self.sd + self.mean, -400, 400))
 
 
-def _logged(values: Array, sign: float) -> Array:
-    return sign * np.log(np.maximum(sign * values, _TINY)) if sign else values
+def output_warps(values: Array, noise: float | None) -> tuple[list[OutputWarp], int]:
+    """Return the warps that are worth a try, and the place of the linear one.
 
+    They run from those that compress low values most, for a rare peak, to those that compress high
+    ones most, for a few terrible runs. Each standardises the bulk of the values, so that an outlier
+    changes none of them.
+    """
+    low, high = np.quantile(np.unique(values), [0.1, 0.9], method="nearest")
+    bulk, spread = np.clip(values, low, high), high - low
 
-def _spread(values: Array) -> float:
-    """Return the standard deviation without squaring a tiny or a huge number."""
-    width = float(np.ptp(values))
-    return width and width * float(np.std((values - values[0]) / width))
+    def standardised(origin: float, width: float) -> OutputWarp:
+        warped = OutputWarp(origin, width)(bulk)
+        return OutputWarp(origin, width, warped.mean(), warped.std())
+
+    sd = spread and spread * np.std((bulk - low) / spread)
+    linear = OutputWarp.linear(bulk.mean(), max(sd, noise or 0) or abs(low) or 1.0)
+    # Any warp would gain likelihood without bound from stretching a value that most readings have.
+    if not spread or common_value(values) is not None:
+        return [linear], 0
+    ends, widths = np.quantile(values, [0.1, 0.9]), spread * np.array(tuning.GP.warp_widths)
+    warps = [standardised(ends[1], width) for width in widths[::-1]]
+    warps += [linear, *(standardised(ends[0], width) for width in widths)]
+    least, most = np.sort(abs(values))[[0, -1]]
+    if not np.ptp(np.sign(values)) and most > 2 * least > 1e-200 * most:
+        warps.insert(len(warps) * bool(values[0] > 0), standardised(0.0, least / math.e))
+    return warps, warps.index(linear)

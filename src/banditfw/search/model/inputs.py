@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp.baseline import Times
-from banditfw.search.gp.fit import Coordinates
+from banditfw.search.gp.chain import Coordinates
 from banditfw.search.gp.warps import InputWarp
 from banditfw.search.problem.problem import Problem
+from banditfw.search.space.region import POOL
 from banditfw.search.space.variables import Choice, Variable, log_share
 from banditfw.search.trials import TrialRecord
 
 # The rows of covariates for the current setting and for today, after the trials' own.
 CURRENT, NOW = -2, -1
+_DECAYS = 1 - 0.75 ** np.arange(10)  # the shares of itself that a stock may keep
 _DAY = datetime.timedelta(days=1)
 
 
@@ -80,9 +82,11 @@ class InputScaler:
 
         Each is the largest share of a range, in the logarithm where that may be the scale.
         """
-        unordered, given, options = self.coordinates
-        input_warp = InputWarp(np.where(given > 0, given, options.max(axis=0, initial=0)))
-        a, b = input_warp(self.transform(np.array([point, other]), [row, NOW]))
+        unordered, offsets, *_ = self.coordinates
+        input_warp = InputWarp(offsets[1])
+        a, b = input_warp(self.transform(np.array([point, other]), [row, NOW])) / input_warp(
+            np.ones(1)
+        )
         gaps, d = np.where(unordered, a != b, abs(a - b)), self.width.size
         return gaps[:d].max(), gaps[d : d + len(self._variables)].max(initial=0)
 
@@ -95,15 +99,39 @@ def _coordinates(problem: Problem, width: Array, covariates: list[Covariate]) ->
     unordered = np.append(ranges.unordered, [x.unordered for x in covariates]) > 0
     shares = np.append(ranges.log_share, [x.log_share for x in covariates])
     offsets = np.append(ranges.lower / width, [x.offset for x in covariates])
-    amounts = np.append(problem.layout.amounts, [False] * len(covariates)) * (shares < 1)
-    undecided = (shares > 0) & (shares < 1)
-    groups = (
-        np.diag(undecided)[undecided]
-        if undecided.sum() <= tuning.GP.max_single_warps
-        else undecided[None]
-    )
-    options = np.vstack([tuning.GP.amount_offset * amounts, groups * offsets])
-    return Coordinates(unordered, (shares == 1) * offsets, options[options.any(axis=1)])
+    amounts = np.append(problem.layout.amounts, [False] * len(covariates))
+    given, optional = (shares == 1) * offsets, np.where(shares > 0, offsets, 0)
+    is_amount = (amounts > 0) & (shares == 0)
+    optional[is_amount] = tuning.GP.amount_offset
+    owners = np.where(is_amount, is_amount.argmax(), np.arange(shares.size))
+    pool = problem.layout.whole.pool
+    pool = pool[np.random.default_rng(0).permutation(len(pool))[:POOL]]
+    spans = np.tile(np.linspace(0, 1, len(pool))[:, None], len(covariates))
+    feasible = np.hstack([(pool - ranges.lower) / width, spans])
+    return Coordinates(unordered, np.array([given, optional]), owners, feasible)
+
+
+def stocks(points: Array, days: Array, carries: Mask) -> Array:
+    """Return the points under each decay of their carry-over, the first being none.
+
+    A stock keeps a share of itself from one date to the next, and takes the rest from that date's
+    setting. So a setting that is held becomes its own stock. Only a series has stocks: where most
+    dates have several settings, none of them leads to the next.
+    """
+    is_dated = np.isfinite(days)
+    dates, places = np.unique(days[is_dated], return_inverse=True)
+    dated = points[is_dated]
+    if dates.size < 3 or len(np.unique(np.c_[places, dated], axis=0)) > 1.5 * dates.size:
+        return points[None]
+    gaps = np.diff(dates, prepend=dates[0]) / np.median(np.diff(dates))
+    kept = _DECAYS[:, None] ** gaps[:, None, None] * carries * (_DECAYS[:, None] > 0)
+    means = np.transpose([np.bincount(places, x) for x in dated.T] / np.bincount(places))
+    before = np.tile(means[0], (dates.size, _DECAYS.size, 1))
+    for k in range(1, dates.size):
+        before[k] = means[k - 1] + kept[k - 1] * (before[k - 1] - means[k - 1])
+    found = np.tile(points, (_DECAYS.size, 1, 1))
+    found[:, is_dated] += (kept[places] * (before[places] - dated[:, None])).swapaxes(0, 1)
+    return found
 
 
 def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]]) -> Covariate:

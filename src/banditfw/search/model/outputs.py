@@ -72,7 +72,7 @@ class FormulaModel:
     ) -> Self:
         values = sign * outcome(layout.whole.pool)
         middle, spread = float(np.nanmedian(values)), float(np.nanstd(values)) or 1.0
-        output_warp = OutputWarp(0.0, middle, 1e9 * spread, 0.0, spread)
+        output_warp = OutputWarp.linear(middle, spread)
         return cls(lambda points: sign * outcome(points), layout.ranges, scaler, output_warp)
 
     def predict(self, points: Array) -> tuple[Array, Array]:

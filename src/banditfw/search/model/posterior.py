@@ -1,9 +1,10 @@
 """The posterior given the trials: a model of each outcome, and one of failure."""
 
 import functools
+import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +12,15 @@ import numpy as np
 
 from banditfw._core.checks import MAX_VALUE
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp.baseline import Times
-from banditfw.search.gp.ensemble import Ensemble
-from banditfw.search.gp.fit import Observations
+from banditfw.search.gp.chain import Observations
+from banditfw.search.gp.ensemble import Ensemble, remembered
 from banditfw.search.gp.outliers import common_value, could_be_outliers
 from banditfw.search.gp.process import Surrogate
 from banditfw.search.local.schedule import alike
-from banditfw.search.model.inputs import InputScaler, in_order
+from banditfw.search.model.inputs import InputScaler, in_order, stocks
 from banditfw.search.model.outputs import Feasibility, FormulaModel, GoalModels
 from banditfw.search.penalties import are_penalties
 from banditfw.search.problem.goals import Goal
@@ -35,7 +36,7 @@ class Posterior:
     """The models of all outcomes, given the trials.
 
     Its rows are in the order of time, and its predictions are for one `context`. `memo` keeps
-    fitted hyperparameters from one table to the next.
+    the Markov chains from one table to the next, and each model takes `n_samples` from its chain.
 
     Attributes:
         points: Each row's setting. Replicates have equal points, so they can be compared with `==`.
@@ -44,7 +45,12 @@ class Posterior:
     """
 
     def __init__(
-        self, problem: Problem, trials: Trials, context: Mapping[str, Any], memo: dict[Any, Any]
+        self,
+        problem: Problem,
+        trials: Trials,
+        context: Mapping[str, Any],
+        memo: dict[Any, Any],
+        n_samples: int,
     ) -> None:
         self._problem, self._memo, self.context = problem, memo, context
         self.layout, self.outcomes = problem.layout, problem.outcomes
@@ -62,6 +68,7 @@ class Posterior:
             self.is_penalty |= are_penalties(goal.sign * self._column(goal.outcome), self.points)
         self.told: Mask = np.array([r.status == "told" for r in self.rows], bool) & ~self.is_penalty
         self._models: dict[str, Ensemble] = {}
+        self._n_samples = n_samples
 
     def told_within(self, region: Region) -> Mask:
         asked = np.array([row.made is None for row in self.rows], bool)
@@ -115,8 +122,23 @@ class Posterior:
         found = np.zeros(len(self.rows), bool)
         for name in outcomes:
             if (read := np.isfinite(self.readings(name))).any() and not self.is_deterministic(name):
-                found[read] |= self.model(name).most_probable.outliers
+                found[read] |= self.model(name).outliers & ~self.model(name).collapses
         return found
+
+    def collapsed(self, outcome: str) -> Mask:
+        """Mark the rows whose reading is an outlier of a kind that recurs."""
+        found = np.isfinite(self.readings(outcome)) & (not self.is_deterministic(outcome))
+        if found.any():
+            found[found.copy()] = self.model(outcome).collapses
+        return found
+
+    def carried_over(self, outcomes: Iterable[str], among: Mask | bool = True) -> list[str]:
+        """Name the variables that act on any of these outcomes through a stock."""
+        names, found = self.layout.names, False
+        for outcome in outcomes:
+            if len(self._stocks) > 1 and outcome in self.modelled:
+                found |= self.model(outcome).carries_over[: len(names)]
+        return list(itertools.compress(names, np.broadcast_to(found & among, len(names))))
 
     def successes(self, goal: Goal) -> Mask:
         """Mark the rows that beat a value which most readings share, such as a yield of 0."""
@@ -190,28 +212,18 @@ class Posterior:
             is_declared = (outcome,) == self.outcomes.essential or self.exact
             noise = self._problem.assumed.noise if is_declared else None
             readings = self._readings(self.outcomes.sign(outcome) * values, noise)
-            self._models[outcome] = Ensemble(readings, self._memo.setdefault(outcome, {}))
+            is_loss = any(x.outcome == outcome and x.target is None for x in self.outcomes.goals)
+            self._models[outcome] = self._fitted(outcome, readings._replace(is_loss=is_loss))
         return self._models[outcome]
 
-    def without_outliers(self, outcome: str, rows: Indices) -> Surrogate:
-        """Return the most probable surrogate in which these rows may not be outliers."""
-        readings = self.model(outcome).readings
-        read = np.isfinite(self.readings(outcome))
-        readings = readings._replace(
-            eligible=readings.eligible & ~np.isin(np.flatnonzero(read), rows)
-        )
-        return Ensemble(readings, self._memo.setdefault((outcome, "trusting"), {})).most_probable
-
-    def goal_models(self, surrogates: Mapping[str, Surrogate] | None = None) -> GoalModels:
-        """Return the known goals' models: these surrogates, or else the most probable ones."""
+    def goal_models(self) -> GoalModels:
+        """Return the known goals' models."""
 
         def surrogate(goal: Goal) -> Surrogate | FormulaModel:
             if self.is_deterministic(goal.outcome):
                 function = functools.partial(self.outcomes.formulas.evaluate_at, goal.outcome)
                 return FormulaModel.of(function, goal.sign, self.layout, self.scaler)
-            return (
-                surrogates[goal.outcome] if surrogates else self.model(goal.outcome).most_probable
-            )
+            return self.model(goal.outcome).surrogate
 
         goals = self.known_goals or self.outcomes.goals
         return GoalModels.of(list(map(surrogate, goals)), goals)
@@ -227,7 +239,7 @@ class Posterior:
             if not np.nansum(readings % 1):
                 least, most = -_count_bound(-least), _count_bound(most)
             ends = sorted(self.outcomes.sign(outcome) * end for end in (least, most))
-            feasibilities.append(Feasibility(self.model(outcome).most_probable, *ends))
+            feasibilities.append(Feasibility(self.model(outcome).surrogate, *ends))
         return feasibilities
 
     @cached_property
@@ -235,19 +247,17 @@ class Posterior:
         """The probability that a run succeeds, from a process that is fitted to 0 and 1."""
         if self.told.all():
             return self.measurable
-        return [self._probability_of_none(np.where(self.told, 0.0, 1.0), None), *self.measurable]
+        return [_none_of(self._model_of_events(1.0 * ~self.told, None)), *self.measurable]
 
     @cached_property
     def measurable(self) -> list[Feasibility]:
         """The probability that a run gives each goal, where the setting predicts that."""
-        feasibilities = []
+        models = []
         for name in self.modelled:
             missing = _missing(np.isfinite(self.readings(name)), self._is_trial, self.times.batch)
             if np.nansum(missing) >= MIN_ROWS:
-                feasibilities.append(self._probability_of_none(missing, (name, "gaps")))
-        return [
-            x for x in feasibilities if x.model.unexplained() < tuning.INFERENCE.predictable_gaps
-        ]
+                models.append(self._model_of_events(missing, (name, "gaps")))
+        return [_none_of(x) for x in models if x.unexplained() < tuning.INFERENCE.predictable_gaps]
 
     @cached_property
     def incomplete(self) -> Mask:
@@ -268,12 +278,16 @@ class Posterior:
         """All that a setting must meet to be of use: the limits, and success."""
         return self.limits + self.succeeding
 
-    def _probability_of_none(self, events: Array, key: Any) -> Feasibility:
+    def _model_of_events(self, events: Array, key: Any) -> Ensemble:
         readings = self._readings(events, None)
-        plain = readings._replace(times=Times.unknown(readings.values.size))
-        return Feasibility(
-            Ensemble(plain, self._memo.setdefault(key, {})).most_probable, -math.inf, 0.5
+        plain = readings._replace(
+            stocks=readings.stocks[:1], times=Times.unknown(readings.values.size)
         )
+        return self._fitted(key, plain)
+
+    def _fitted(self, key: Any, readings: Observations) -> Ensemble:
+        memo, n = self._memo.setdefault(key, {}), self._n_samples
+        return remembered(memo, n, readings, lambda: Ensemble(readings, n, memo))
 
     def _column(self, outcome: str) -> Array:
         if outcome not in self._columns:
@@ -285,11 +299,23 @@ class Posterior:
         rows, scaler = np.flatnonzero(~np.isnan(values)), self.scaler
         values = np.clip(values[rows], -MAX_VALUE, MAX_VALUE)
         times = self.times.take(rows)
-        eligible = could_be_outliers(self.points[rows], values)
+        eligible = could_be_outliers(
+            np.unique(self.points[rows], axis=0, return_inverse=True)[1].ravel(), values
+        )
+        stocks = self._stocks[:, rows]
         if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
-            times, eligible = Times.unknown(rows.size), eligible & False
-        points = scaler.transform(self.points[rows], rows)
-        return Observations(points, values, times, eligible, scaler.coordinates, noise)
+            stocks, times, eligible = stocks[:1], Times.unknown(rows.size), eligible & False
+        return Observations(stocks, values, times, eligible, scaler.coordinates, noise)
+
+    @cached_property
+    def _stocks(self) -> Array:
+        points = self.scaler.transform(self.points, np.arange(len(self.rows)))
+        carries = np.arange(points.shape[1]) < self.points.shape[1]
+        return stocks(points, self.times.day, carries & ~self.scaler.coordinates.unordered)
+
+
+def _none_of(events: Ensemble) -> Feasibility:
+    return Feasibility(events.surrogate, -math.inf, 0.5)
 
 
 def _kept(rows: list[TrialRecord], problem: Problem) -> list[TrialRecord]:

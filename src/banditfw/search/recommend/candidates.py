@@ -22,7 +22,7 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
 
     That is so under a round's constraints, in a context, and where an amendment has excluded the
     best row or left none within the limits. A good row that is infeasible is replaced by the
-    nearest feasible point.
+    nearest feasible point. Under noise, the setting that the model thinks best is a candidate too.
     """
     inside = posterior.told_within(region)
     limited = [x.outcome for x in problem.outcomes.limits]
@@ -41,7 +41,25 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
     )
     if is_new_question or not len(points) or _none_is_safe(posterior, points):
         others = np.vstack([others, _unmeasured(problem, posterior, region, anchors)])
+    elif _may_be_new(problem, posterior):
+        best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_anchors]]
+        others = np.vstack([others, _unmeasured(problem, posterior, region, best)[:1]])
     return np.vstack([points, others[seldom_failed(posterior, others)]])
+
+
+def _may_be_new(problem: Problem, posterior: Posterior) -> bool:
+    """Tell whether the model, which pools all readings, is a safe guide between the runs.
+
+    It adds nothing where readings are as good as exact. It is not safe where only past results
+    inform it, where runs fail, or where the user has limited the steps.
+    """
+    n_trials = sum(row.asked is not None for row in posterior.rows)
+    if n_trials < tuning.BATCH.design_size or not posterior.told.all() or problem.options.max_step:
+        return False
+    if posterior.exact or posterior.seems_exact or not problem.outcomes.has_plain_goal:
+        return False
+    noise = posterior.model(problem.outcomes.primary).surrogate.noise
+    return bool(noise.mean() > tuning.INFERENCE.negligible_noise)
 
 
 def chance_within_limits(posterior: Posterior, points: Array) -> Array:
@@ -95,11 +113,12 @@ def _classify_failures(posterior: Posterior, points: Array) -> tuple[Array, bool
 
     half, scaler = tuning.GP.max_fitted // 2, posterior.scaler
     rows = np.concatenate([np.flatnonzero(x)[-half:] for x in (posterior.told, ~posterior.told)])
-    unordered, offsets, _ = scaler.coordinates
+    unordered, offsets, *_ = scaler.coordinates
+    warp = InputWarp(offsets[0])
     scaled = np.vstack([scaler.transform(posterior.points[rows], rows), scaler.transform(points)])
     # A choice becomes an indicator for each option, so that any two options are 1 apart.
     indicators = ((x[:, None] == np.unique(x)) / math.sqrt(2) for x in scaled.T[unordered])
-    inputs = np.hstack([InputWarp(offsets)(scaled)[:, ~unordered], *indicators])
+    inputs = np.hstack([(warp(scaled) / warp(np.ones(1)))[:, ~unordered], *indicators])
     tuned, root_dim = tuning.INFERENCE, math.sqrt(unordered.size)
     classifiers = (
         GaussianProcessClassifier(variance * kernels.Matern(length * root_dim), optimizer=None)
@@ -150,10 +169,8 @@ def _likely_feasible(posterior: Posterior, ranked: Array, n: int) -> Array:
 
 
 def _cautious_score(posterior: Posterior, *feasibilities: Feasibility) -> Score:
-    bound = ConfidenceBound(
-        posterior.model(posterior.outcomes.primary).most_probable.at_mean_baseline(),
-        tuning.INFERENCE.caution,
-    )
+    model = posterior.model(posterior.outcomes.primary).surrogate.at_mean_baseline()
+    bound = ConfidenceBound(model.thinned(2 * tuning.BATCH.n_samples), tuning.INFERENCE.caution)
     return Score([bound, *feasibilities], posterior.scaler)
 
 

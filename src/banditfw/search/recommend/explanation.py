@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from banditfw._core.types import Array, Indices
-from banditfw.search.model.posterior import MIN_ROWS, Posterior
+from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     Prediction,
     expected_losses,
@@ -35,7 +35,6 @@ MAX_CURVES = 60
 _DIFFERENCE = 0.01  # the step of a central difference, as a fraction of the range
 N_LEVELS = 13  # the points in the profile of a numeric variable
 MAX_OPTIONS = 200  # the most options in the profile of a choice
-_MAX_REFITS = 60  # leave-one-out refits the hyperparameters for up to this many rows
 
 
 class Curve(NamedTuple):
@@ -136,7 +135,7 @@ class Explanation:
 
     def _is_log(self, j: int) -> bool:
         """Tell whether the model has put a variable on a log scale."""
-        model = self._posterior.model(self._problem.outcomes.primary).most_probable
+        model = self._posterior.model(self._problem.outcomes.primary)
         return bool(self._system.log_share[j] and model.input_warp.offsets[j])
 
     def marginal_gains(self, goal: Goal) -> list[MarginalGain]:
@@ -216,7 +215,6 @@ class Validation(NamedTuple):
 
     measured: Array
     predicted: Prediction
-    refitted: bool  # whether each fold had its own hyperparameters; if not, errors are optimistic
     explained: float  # the leave-one-out R squared, on the warped scale
 
     @property
@@ -240,27 +238,26 @@ class Diagnosis:
         self._posterior, self._model = posterior, posterior.model(outcome)
         self._sign = posterior.outcomes.sign(outcome)
         self._has_reading = np.isfinite(posterior.readings(outcome))
-        self._is_inlier = ~self._model.most_probable.outliers
+        self._is_inlier = ~self._model.outliers
 
     def baseline_history(self, point: Array) -> BaselineHistory:
         posterior, model, kept = self._posterior, self._model, self._is_inlier
-        average = model.most_probable.at_mean_baseline()
+        average = model.surrogate.at_mean_baseline()
         at_point = average.predict(posterior.scaler.transform(point[None]))[0]
         fitted = average.predict(model.readings.points)[0]
         residuals = model.output_warp(model.readings.values) - fitted
-        shifts = np.array([sum(model.baselines().values()), residuals])
+        shifts = np.array([sum(model.baselines.values()).mean(axis=0), residuals])
         expected, measured = model.output_warp.inverse(at_point + shifts)
         rows = [posterior.rows[k] for k in np.flatnonzero(self._has_reading)[kept]]
         return BaselineHistory(rows, self._sign * expected[kept], self._sign * measured[kept])
 
     def validation(self, level: float) -> Validation:
         model, kept = self._model, self._is_inlier
-        refitted = MIN_ROWS < kept.size <= _MAX_REFITS
-        errors, sds = (x[kept] for x in model.left_out(refitted=refitted))
+        errors, sds = (x[kept] for x in model.left_out())
         values = (model.output_warp(model.readings.values) - sum(model.causes.values()))[kept]
         predicted = Prediction.in_sign(self._sign, model.central(values - errors, sds, level))
         explained = 1 - np.mean(errors**2) / values.var() if np.ptp(values) else math.nan
         measured = (
             model.output_warp.inverse(values) if model.causes else model.readings.values[kept]
         )
-        return Validation(self._sign * measured, predicted, refitted, float(explained))
+        return Validation(self._sign * measured, predicted, float(explained))

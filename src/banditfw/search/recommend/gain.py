@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -34,8 +35,9 @@ class Gain:
         verdict: "better" or "worse" if the interval lies on one side of 0, or else "undecided".
         setting: What is compared with the current setting.
         confirmed: The same from confirmation runs alone, or None without a finished pair. It is
-            for the setting that was confirmed last, which may no longer be recommended. It is
-            never "better" if that setting failed more often than the current one.
+            for the setting that was confirmed last, which may no longer be recommended. Its
+            interval holds however many sheets of them are run. It is never "better" if that
+            setting failed more often than the current one, and has no ends under carry-over.
 
     Examples:
         >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
@@ -66,11 +68,13 @@ class Confirmation(NamedTuple):
     Where the two settings cannot share a batch, whole batches are paired, each by its mean.
     """
 
-    candidate: Array | None
+    candidate: Array
     losses: Array  # a row for each pair, in which the candidate's comes first
     blocks: Indices  # pairs that were run in one batch have the same
     n_failed: int  # how many more of the candidate's runs failed than of the current setting's
     is_exact: bool
+    share: float  # of the risk of a wrong interval, which this look at the runs may take
+    carried: list[str]  # the variables whose carry-over blurs the two settings
 
     @classmethod
     def of(
@@ -80,7 +84,8 @@ class Confirmation(NamedTuple):
         posterior: Posterior,
         where: Sequence[Constraint],
         goal: Goal,
-    ) -> Self:
+    ) -> Self | None:
+        """Return None until a pair has both its readings. None is set aside as a typo."""
         current, encode = require_current(problem, where), problem.layout.encode
         same = problem.layout.ranges.is_same
         places = {row.id: k for k, row in enumerate(posterior.rows)}
@@ -98,24 +103,30 @@ class Confirmation(NamedTuple):
             )
             if new and old and same(encode(old[0].asked), current):
                 pairs.append((new, old))
-        candidate = encode(pairs[-1][0][0].asked) if pairs else None
+        if not pairs:
+            return None
+        candidate = encode(pairs[-1][0][0].asked)
+        pairs = [pair for pair in pairs if same(encode(pair[0][0].asked), candidate)]
         readings = goal.losses(posterior.readings(goal.outcome))
         codes = dict[Hashable, int]()
-        is_regular = np.isfinite(readings) & ~posterior.suspect(goal.outcome)
+        is_read = np.isfinite(readings)
         losses, blocks, n_failed = [], [], 0
-        for new, old in (
-            x for x in pairs if same(encode(x[0][0].asked), encode(pairs[-1][0][0].asked))
-        ):
+        for new, old in pairs:
             rows = [np.array([places[row.id] for row in unit]) for unit in (new, old)]
             n_failed += int(np.sum(~posterior.told[rows[0]]) - np.sum(~posterior.told[rows[1]]))
-            if all(is_regular[k].any() for k in rows):
-                losses.append([readings[k[is_regular[k]]].mean() for k in rows])
+            if all(is_read[k].any() for k in rows):
+                losses.append([readings[k[is_read[k]]].mean() for k in rows])
                 is_one_batch = batch_of(new[0]) == batch_of(old[0]) and len(new + old) == 2
                 block = batch_of(new[0]) if is_one_batch else ("pair", new[0].id)
                 blocks.append(codes.setdefault(block, len(codes)))
         is_exact = problem.assumed.noise == 0 and not problem.context_variables
         is_exact |= posterior.is_deterministic(goal.outcome)
-        return cls(candidate, np.array(losses), np.array(blocks), max(n_failed, 0), is_exact)
+        if not losses:
+            return None
+        share = _share_of_risk(units, min(pairs[0][0][0].id, pairs[0][1][0].id))
+        carried = posterior.carried_over([goal.outcome], candidate != current)
+        counts = np.array(blocks), max(n_failed, 0)
+        return cls(candidate, np.array(losses), *counts, is_exact, share, carried)
 
     def interval(self, level: float) -> tuple[float, float, float]:
         """Return the gain and Student's interval, for a randomised block design."""
@@ -125,12 +136,44 @@ class Confirmation(NamedTuple):
         errors = losses - levels[blocks, None] - [-mean / 2, mean / 2]
         if self.is_exact:
             return mean, mean, mean
-        if (degrees := losses.size - levels.size - 1) < 1:
+        if (degrees := losses.size - levels.size - 1) < 1 or self.carried:
             return mean, -math.inf, math.inf
         # Coarse readings may all agree by chance. One is then taken to differ.
         squares = np.sum(errors**2) if abs(errors).max() > 1e-9 * abs(mean) else mean**2 / 2
-        margin = stdtrit(degrees, (1 + level) / 2) * math.sqrt(2 * squares / degrees / len(losses))
+        quantile = -stdtrit(degrees, self.share * (1 - level) / 2)
+        margin = quantile * math.sqrt(2 * squares / degrees / len(losses))
         return mean, mean - margin, mean + margin
+
+
+def _share_of_risk(units: list[list[TrialRecord]], first_id: int) -> float:
+    """Return the share of the risk for the latest look at some runs. All shares add up to 1.
+
+    This is alpha spending. The first sheet takes most, since its size was fixed beforehand. Later
+    sheets share a part by their pairs, and so do looks at a sheet that is not finished. Runs for
+    another setting count too, unless the search went on after them.
+    """
+    asked = {row.id for unit in units for row in unit}
+    while first_id - 1 in asked:
+        first_id -= 1
+    n_finished, open_sheets = Counter[Hashable](), set()
+    for one, other in zip(units[::2], units[1::2], strict=False):
+        if any(row.status == "pending" for row in one + other):
+            open_sheets.add(other[0].batch)
+        elif other[-1].id >= first_id and all(any(x.was_run for x in u) for u in (one, other)):
+            n_finished[other[0].batch] += 1
+    first, later, early = tuning.INFERENCE.risks
+    ends = np.cumsum([*n_finished.values()])
+    if open_sheets & n_finished.keys():
+        return early * (_unspent(ends[-1] - 1) - _unspent(ends[-1]))
+    if ends.size == 1:
+        return first
+    before, now = map(_unspent, ends[-2:] - ends[0])
+    return (later + first * (ends[0] == 1)) * (before - now)  # one pair took no risk
+
+
+def _unspent(n_pairs: int) -> float:
+    """Half is spent on the first four pairs, and some is always left."""
+    return 4 / (4 + n_pairs)
 
 
 def roles_to_confirm(problem: Problem, trials: Trials, n: int, *, apart: bool) -> list[str]:
@@ -157,7 +200,7 @@ def _pairing_units(problem: Problem, trials: Trials) -> list[list[TrialRecord]]:
 def gain_of(
     problem: Problem,
     goal: Goal,
-    runs: Confirmation,
+    runs: Confirmation | None,
     posterior: Posterior,
     best: Array,
     where: Sequence[Constraint],
@@ -165,7 +208,7 @@ def gain_of(
 ) -> Gain:
     current, confirmed = require_current(problem, where), None
     posterior.require_rows(goal.outcome)
-    if runs.candidate is not None and len(runs.losses):
+    if runs:
         confirmed = Gain._of(runs.interval(level), problem.layout.point(runs.candidate))
         if runs.n_failed and confirmed.verdict == "better":
             confirmed = replace(confirmed, verdict="undecided")

@@ -11,7 +11,7 @@ from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.current import allowed_current
 from banditfw.search.model.posterior import MIN_ROWS, Posterior
-from banditfw.search.model.prediction import gains
+from banditfw.search.model.prediction import gains, predict
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
@@ -157,13 +157,13 @@ def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
         return goal.losses(known)
     model = posterior.model(goal.outcome)
     if goal.target is None:
-        mean, sd = model.compare(posterior.scaler.transform(points))
+        mean, sd = model.surrogate.at_mean_baseline().predict(posterior.scaler.transform(points))
         return np.where(
             np.isnan(known),
             mean + tuning.INFERENCE.caution * sd,
             model.output_warp(goal.sign * known),
         )
-    mean, sd = model.predict(posterior.scaler.transform(points))
+    mean, sd = model.surrogate.predict(posterior.scaler.transform(points))
     ends = model.output_warp.inverse(
         np.array([mean - tuning.INFERENCE.caution * sd, mean + tuning.INFERENCE.caution * sd])
     )
@@ -171,14 +171,15 @@ def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
 
 
 def _value_at(posterior: Posterior, point: Array) -> float:
-    """Return the mean of the first goal's readings there, without outliers."""
+    """Return the mean of the first goal's readings there without typos, or else the prediction."""
     outcome = posterior.outcomes.goals[0].outcome
     readings = posterior.readings(outcome)
-    there = (posterior.points == point).all(axis=1)
-    found = readings[
-        there & posterior.matches_dropped & np.isfinite(readings) & ~posterior.suspect(outcome)
-    ]
-    return float(found.mean()) if found.size else math.nan
+    is_there = (posterior.points == point).all(axis=1) & posterior.matches_dropped
+    if (found := readings[is_there & np.isfinite(readings) & ~posterior.suspect(outcome)]).size:
+        return float(found.mean())
+    if not posterior.can_predict(outcome):
+        return math.nan
+    return float(predict(posterior, point[None], outcome, 0.5).mean[0])
 
 
 def _noise(posterior: Posterior) -> float | None:
@@ -188,7 +189,7 @@ def _noise(posterior: Posterior) -> float | None:
         return None
     readings = posterior.readings(goal.outcome)[~posterior.suspect(goal.outcome)]
     best = readings[np.nanargmin(goal.losses(readings))]
-    return posterior.model(goal.outcome).most_probable.noise_near(goal.sign * best)
+    return float(posterior.model(goal.outcome).noise_near(goal.sign * best))
 
 
 def _untold_goal(posterior: Posterior) -> str | None:

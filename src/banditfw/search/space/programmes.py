@@ -13,6 +13,7 @@ from banditfw.search.space.system import System
 _PRECISION = 0.01  # a sum that misses by over this fraction of its tolerance is polished
 _SECONDS = 20.0  # an exhaustive search stops here, since HiGHS cannot tell how long it would take
 _SUPPORTS = 50  # sets of nonzero variables that an exhaustive search tries
+_STACKED = 20_000  # about the most coefficients that go into one call
 _INFEASIBLE = 2  # milp's status
 
 
@@ -33,12 +34,26 @@ def vertices(
 ) -> Array | None:
     """For each direction, minimise over the rows and its own bounds, with no regard to steps."""
     rows, least, most = system.linear
-    ends, n = np.where(directions < 0, upper, lower), len(directions)
+    ends = np.where(directions < 0, upper, lower)
     if not (len(rows) or further):
         return ends
     if len(rows) == 1 and not further:
         return _knapsack(rows[0], least[0], most[0], directions, ends, lower + upper - ends)
-    # HiGHS's tolerances are absolute, and a call costs more than its pivots: so scale, and stack.
+    # A call of HiGHS costs more than the pivots of a small programme, so stack those.
+    size, found = _STACKED // max(rows.size, 1) + 1, []
+    for part in (slice(first, first + size) for first in range(0, len(directions), size)):
+        more = [Rows(*(x[part] for x in own)) for own in further]
+        if (solved := _stacked(system, directions[part], lower[part], upper[part], more)) is None:
+            return None
+        found.append(solved)
+    return np.vstack(found)
+
+
+def _stacked(
+    system: System, directions: Array, lower: Array, upper: Array, further: Sequence[Rows]
+) -> Array | None:
+    """Solve several programmes as one. HiGHS's tolerances are absolute, so all are scaled."""
+    n = len(directions)
     rows, least, most = (
         np.concatenate([np.broadcast_to(own, (n, *own.shape)), *(x[:, None] for x in more)], axis=1)
         for own, *more in zip(system.linear, *further, strict=True)
@@ -49,7 +64,8 @@ def vertices(
     costs /= np.maximum(abs(costs).max(axis=1, keepdims=True), 1e-300)
     matrix = scipy.sparse.bsr_array((blocks / sizes[..., None], np.arange(n), np.arange(n + 1)))
     limits = [((end - spent) / sizes).ravel() for end in (least, most)]
-    shares = milp(costs.ravel(), bounds=(0, 1), constraints=(matrix, *limits)).x
+    options = {"presolve": rows[0].size < _STACKED}  # on many dense rows it takes most of the time
+    shares = milp(costs.ravel(), bounds=(0, 1), constraints=(matrix, *limits), options=options).x
     return None if shares is None else lower + width * shares.reshape(lower.shape)
 
 
@@ -88,11 +104,15 @@ def nearest_relaxed_point(
         {"time_limit": _SECONDS} if exhaustive else {"node_limit": 200}
     )
     programme = _programme(system, target, lower, upper, unit)
+    is_fine = (upper - lower > 1e6 * unit).any()
     cuts = list[LinearConstraint]()
     rows = programme.pop("constraints")
     for _ in range(_SUPPORTS if exhaustive else 1):
         found = milp(**programme, constraints=[rows, *cuts], options=options)
-        if found.x is None and "Solve error" in found.message:  # it comes from HiGHS's presolve
+        # HiGHS's presolve may fail, or with very fine steps call a feasible programme infeasible.
+        if found.x is None and (
+            "Solve error" in found.message or (is_fine and found.status == _INFEASIBLE)
+        ):
             plain = options | {"presolve": False}
             found = milp(**programme, constraints=[rows, *cuts], options=plain)
         if found.x is None:

@@ -286,6 +286,8 @@ class System:
             give = np.maximum(slack, 1e-6 * self.step)  # a pinned variable has next to no slack
             lower = np.where(stepped, self._on_grid(lower - give, np.ceil), lower)
             upper = np.where(stepped, self._on_grid(upper + give, np.floor), upper)
+            is_past = (upper > self.upper + slack) & (self.upper - self.lower >= self.step)
+            upper = np.where(stepped & is_past, self._on_grid(upper - self.step, np.rint), upper)
         crossed = (lower > upper) & (lower <= upper + slack)
         lower[crossed] = upper[crossed] = np.clip(upper, self.lower, self.upper)[crossed]
         kept = tuple(

@@ -78,8 +78,11 @@ class Range(Variable):
         log: bool | None = None,
         per_batch: bool = False,
     ) -> None:
-        self.lower, self.upper = checks.finite("lower", lower), checks.finite("upper", upper)
-        self.step = None if step is None else checks.positive("step", step)
+        self.lower, self.upper = (
+            checks.finite("lower", _as_typed(lower)),
+            checks.finite("upper", _as_typed(upper)),
+        )
+        self.step = None if step is None else checks.positive("step", _as_typed(step))
         size = max(abs(self.lower), abs(self.upper))
         if self.lower > self.upper:
             raise ValueError(f"the lower bound {self.lower:g} is above the upper, {self.upper:g}")
@@ -112,6 +115,11 @@ class Range(Variable):
         size = max(abs(self.lower), abs(self.upper), self.step)
         exact = places <= min(22, 14 - math.log10(size))
         return self.lower, self.upper, self.step, 10.0 ** max(places, 0) if exact else 0.0
+
+
+def _as_typed(number: Any) -> Any:
+    """Read a float32 as the decimal that it prints as, or steps of 0.1 would drift off."""
+    return float(str(number)) if isinstance(number, np.float32 | np.float16) else number
 
 
 class Choice(Variable):

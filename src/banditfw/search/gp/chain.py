@@ -1,0 +1,178 @@
+"""Sample the hyperparameters and the outliers from their posterior, by one Markov chain."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search import tuning
+from banditfw.search.gp import likelihood as place
+from banditfw.search.gp.baseline import Baseline, Times
+from banditfw.search.gp.kernel import SHARES, scratch
+from banditfw.search.gp.likelihood import Inputs, Outputs, State, metropolis
+from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_variances, sample_outliers
+from banditfw.search.gp.prior import Options, tables
+from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
+
+_MAX_MOVES = 60  # in one sweep; with more hyperparameters, each sweep takes some at random
+
+
+class Coordinates(NamedTuple):
+    unordered: Mask  # choices
+    offsets: Array  # two rows of log offsets: those that are given, and those that may be tried
+    owners: Indices  # coordinates with the same owner are warped together or not at all
+    feasible: Array  # points from all over the region
+
+
+class Observations(NamedTuple):
+    """The training data of one outcome's model."""
+
+    stocks: Array  # the points under each decay of their carry-over, the first being none
+    values: Array
+    times: Times
+    eligible: Mask  # the readings that may be outliers
+    coordinates: Coordinates
+    noise: float | None  # the standard deviation, if it is declared
+    is_loss: bool = True  # whether low values are simply better
+
+    @property
+    def points(self) -> Array:
+        return self.stocks[0]
+
+    def take(self, rows: Any) -> Self:
+        stocks, values, eligible = self.stocks[:, rows], self.values[rows], self.eligible[rows]
+        times = self.times.take(rows)
+        return self._replace(stocks=stocks, values=values, times=times, eligible=eligible)
+
+
+class Sample(NamedTuple):
+    kernel: Array
+    noise: float  # the variance of a reading, in the outcome's units over `Chain.unit`
+    nugget: float  # its further variance in warped units
+    baseline: Array  # the variance of each term
+    decays: Indices  # for each coordinate, its place in `Observations.stocks`
+    outliers: Mask
+
+
+class Chain:
+    """Metropolis within Gibbs, from a fixed seed.
+
+    The warps are sampled too, until the warm-up ends. Then they stay at their most frequent
+    choices, so that all samples predict in the same units.
+    """
+
+    def __init__(self, readings: Observations, seed: int = 0) -> None:
+        self._readings, self._rng = readings, np.random.default_rng(seed)
+        self._samples: list[Sample] = []
+        (unordered, offsets, owners, feasible), d = readings.coordinates, readings.stocks.shape[2]
+        input_warps = [InputWarp.fitted(x, feasible, readings.points) for x in offsets]
+        self._output_warps, linear = output_warps(readings.values, readings.noise)
+        self.unit = float(1 / self._output_warps[linear].slopes(readings.values[0]))
+        columns = np.array([warp(readings.stocks) for warp in input_warps]).swapaxes(2, 3).copy()
+        baseline = Baseline(readings.times, readings.points)
+        self._inputs = Inputs(columns, unordered, owners, baseline.matrices)
+        options = Options(
+            len(self._output_warps),
+            linear,
+            len(readings.stocks),
+            varies=np.ptp(np.vstack([feasible, readings.points]), axis=0) > 1e-9,
+            carries=(readings.stocks != readings.points).any(axis=(0, 1)),
+            warps=np.isin(np.arange(d), owners[offsets[0] != offsets[1]]),
+            terms=baseline.applies,
+            noise=None if readings.noise is None else (readings.noise / self.unit) ** 2,
+        )
+        self._tables = tables(options)
+        self._start(linear)
+        switches = np.r_[place.OUTPUT_WARP, place.RELEVANCE + 2 * d + np.arange(d)]
+        chosen = self._warm_up(switches)
+        self.output_warp: OutputWarp = self._output_warps[chosen[0]]
+        self.input_warp = InputWarp(*np.where(chosen[1:][owners], *input_warps[::-1]))
+
+    def samples(self, n: int) -> list[Sample]:
+        """Return the first n after the warm-up. They do not depend on what was asked before."""
+        state, d = self._state, len(self._state.columns)
+        while len(self._samples) < n:
+            self._sweep()
+            noise, nugget = state.values[[place.NOISE, place.NUGGET]].tolist()
+            baseline = state.values[place.BASELINE : place.SIGNAL].copy()
+            decays = np.rint(state.values[place.RELEVANCE + d :][:d]).astype(int)
+            sample = Sample(state.kernel.copy(), noise, nugget, baseline, decays, self._outliers)
+            self._samples.append(sample)
+        return self._samples[:n]
+
+    def _start(self, linear: int) -> None:
+        """Go on from the better of two short runs: with no outliers, and with too many.
+
+        Outliers inflate the noise and so mask each other. But a true extreme that begins as an
+        outlier teaches the model nothing, and so stays one.
+        """
+        self._warped = np.array([warp(self._readings.values) for warp in self._output_warps])
+        extremes = (abs(self._warped[linear]) > tuning.GP.outlier_sd) & self._readings.eligible
+        starts = [extremes & False, extremes][: 1 + extremes.any()]
+        _, self._state, outliers = max(map(self._run_from, starts), key=lambda run: run[0])
+        self._mark(outliers)
+
+    def _run_from(self, outliers: Mask) -> tuple[float, State, Mask]:
+        """Begin with every variable relevant, and no warp."""
+        *_, d, n = self._inputs.columns.shape
+        normals = np.zeros(len(self._tables))
+        normals[place.RELEVANCE : place.RELEVANCE + d] = 1
+        normals[place.RELEVANCE + 2 * d :] = -1
+        columns, matrices = np.empty((d, n)), (np.empty((n, n)), np.zeros((n + 1, n)))
+        kernel = np.empty(SHARES + d)
+        self._state = State(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
+        self._mark(outliers)
+        densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
+        return np.mean(densities[len(densities) // 2 :]), self._state, self._outliers
+
+    def _warm_up(self, switches: Indices) -> Indices:
+        """Return the most frequent choice of each switch, and hold it there from now on."""
+        visits = []
+        for _ in range(tuning.GP.warm_up // 2):
+            self._sweep()
+            visits.append(np.rint(self._state.values[switches]).astype(int))
+        chosen = np.array([np.bincount(x).argmax() for x in np.transpose(visits)])
+        self._tables[switches] = chosen[:, None]
+        self._sweep()
+        return chosen
+
+    def _sweep(self) -> float:
+        """Propose a move of each hyperparameter twice, and then draw the outliers."""
+        rng, free = self._rng, np.flatnonzero(self._tables[:, 0] != self._tables[:, -1])
+        order = np.sort(rng.permutation(np.repeat(free, 2))[:_MAX_MOVES])
+        lengths = np.minimum(tuning.GP.least_move ** rng.uniform(-0.5, 1, order.size), 1)
+        draws = np.column_stack(
+            [lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
+        )
+        self._recentre()
+        found = metropolis(self._state, self._tables, self._inputs, self._outputs, order, draws)
+        found += log_prior(self._outliers)
+        if self._readings.eligible.any() and np.isfinite(found):
+            inverse = lapack.dtrtri(self._state.factor[:-1], lower=True)[0]
+            values = self._outputs.values[round(self._state.values[place.OUTPUT_WARP])]
+            eligible = self._readings.eligible
+            drawn = sample_outliers(inverse.T @ inverse, values, self._outliers, eligible, rng)
+            if (drawn != self._outliers).any():
+                self._mark(drawn)
+        return found
+
+    def _recentre(self) -> None:
+        """Draw the sparsity anew, given its sums with the relevances, which are all that count."""
+        normals, sd = self._state.normals, tuning.GP.sparsity[1]
+        relevances = normals[place.RELEVANCE :][: len(self._state.columns)]
+        relevances += sd * normals[place.SPARSITY]
+        precision = 1 + relevances.size * sd**2
+        drawn = self._rng.normal(sd * relevances.sum() / precision, precision**-0.5)
+        normals[place.SPARSITY] = drawn
+        relevances -= sd * drawn
+
+    def _mark(self, outliers: Mask) -> None:
+        """Take these readings for the outliers. Those that are clipped get a Pareto tail."""
+        warps, warped = self._output_warps, self._warped
+        slopes = np.array([warp.slopes(self._readings.values) for warp in warps]) * self.unit
+        beyond = np.where(outliers, np.maximum(abs(warped) / MAX_DISTANCE, 1), 1)
+        max_noise = (0.5 / (slopes.max(axis=1) * [warp.sd for warp in warps])) ** 2
+        extra, log_jacobian = outliers * outlier_variances(warped), np.log(slopes / beyond).sum(1)
+        self._outputs = Outputs(warped / beyond, slopes**2, extra, log_jacobian, max_noise)
+        self._outliers = outliers

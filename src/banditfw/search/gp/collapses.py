@@ -1,0 +1,67 @@
+"""Collapses: outliers that recur. Unlike typos they are real, and so belong in the mean."""
+
+import numpy as np
+from scipy.special import betaln, expit
+
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.search import tuning
+from banditfw.search.gp import kernel
+from banditfw.search.gp.prior import kernel_priors
+from banditfw.search.gp.process import Process, conditioned, prior_covariances
+from banditfw.search.gp.warps import OutputWarp
+
+_LEVEL = 9.0  # the prior variance of the mean cost, in its squares: the readings decide on it
+
+
+def collapses_among(outliers: Mask, errors: Array, settings: Indices, is_loss: bool) -> Mask:
+    """Draw for each sample, a row each, whether its outliers on one side are collapses.
+
+    For a loss that is the high side, since a rare success is run again instead. For any other
+    outcome it is the side with more of them.
+    """
+    side = 1 if is_loss or np.sum(outliers * np.sign(errors)) >= 0 else -1
+    marked = outliers & (side * errors > 0)
+    chances = np.array([_chance_of_collapses(x, settings) for x in marked])
+    return marked & (chances > (np.arange(chances.size) + 0.5) / chances.size)[:, None]
+
+
+def _chance_of_collapses(marked: Mask, settings: Indices) -> float:
+    """Typos are rare, fall on either side, and do not come twice at one setting."""
+    if (k := int(marked.sum())) < 2:
+        return 0.0
+    if np.bincount(settings[marked]).max() > 1:
+        return 1.0
+    (a, b), rate = tuning.GP.typo_rate, tuning.GP.collapse_rate
+    priors = (a, 2 * b), rate
+    typos, collapses = (betaln(x + k, y + marked.size - k) - betaln(x, y) for x, y in priors)
+    return float(expit(collapses - typos))
+
+
+def costs_of(collapses: Mask, values: Array, regular: Array, warp: OutputWarp) -> Array:
+    """Return what each run lost by collapsing, given what it would have read in warped units.
+
+    The costs are warped too, and scaled so that their mean is right in the outcome's own units.
+    """
+    costs = collapses * (values - warp.inverse(regular))
+    if not (mean := costs.mean()):
+        return 0 * costs
+    return costs / mean * np.median(warp(warp.inverse(regular) + mean) - regular)
+
+
+def cost_process(costs: Array, points: Array, unordered: Mask, n_inducing: int) -> Process:
+    """Regress each sample's costs on the settings.
+
+    A few collapses cannot show where they are likelier. So the kernel is not fitted: it lets the
+    mean cost vary by about its own size, along any variable.
+    """
+    varies, medians = np.ptp(points, axis=0) > 0, [x.median for x in kernel_priors().values()]
+    unit = np.r_[medians, varies / max(varies.sum(), 1)]
+    cross, own = (x + _LEVEL for x in prior_covariances(unit, unordered, points, n_inducing))
+    sizes = costs.mean(axis=1, keepdims=True) ** 2
+    fits = [
+        conditioned(size * cross, size * own, x, np.full(x.size, x.var()))
+        for size, x in zip(sizes, costs, strict=True)
+    ]
+    kernels = unit * np.where(np.arange(unit.size) < kernel.RATE, sizes, 1)
+    levels = np.tile(_LEVEL * sizes, (2, 1, n_inducing + 1))
+    return Process.of(kernels, unordered, [points] * len(fits), fits, levels)

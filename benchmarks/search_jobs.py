@@ -15,7 +15,7 @@ from scipy.special import expit
 import banditfw as bfw
 
 SHAPES = ["bowl", "peak", "ridge", "waves"]
-MORE_SHAPES = [*SHAPES, "plateau", "rugged", "steep"]
+MORE_SHAPES = [*SHAPES, "plateau", "rugged", "steep", "hills", "synergy"]
 TROUBLES = ["none", "none", "days", "drift", "typos", "heavy tails", "uneven noise", "collapses"]
 MORE_TROUBLES = [*TROUBLES, "settling", "wandering"]
 SEASONS = ["none", "wave", "high season", "holidays", "promotions", "weekends"]
@@ -49,8 +49,16 @@ class Surface:
                 return expit(10 * z + 2.5).sum(axis=1) - 2 * square
             case "steep":
                 return -np.expm1(4 * np.sqrt(square + 0.01))
-        turns = np.random.default_rng(int(1e6 * abs(self.mixing).sum())).normal(size=(17, 12))
-        return 0.08 * np.cos(4 * z @ turns[: z.shape[1]] + 9 * turns[-1]).sum(axis=1) - square / 2
+        rng, k = np.random.default_rng(int(1e6 * abs(self.mixing).sum())), z.shape[1]
+        if self.shape == "hills":
+            others = (z[:, None] - rng.normal(0, 0.35, (3, k))) ** 2
+            return np.exp(-6 * square) + np.exp(-4 * others.sum(axis=2)) @ rng.uniform(0.3, 0.7, 3)
+        if self.shape == "synergy":  # a saddle, so the best settings lie on faces and corners
+            return ((z @ np.triu(rng.normal(size=(k, k)), 1) + rng.normal(0, 0.4, k)) * z).sum(
+                axis=1
+            )
+        ripples = np.cos(4 * z @ rng.normal(size=(k, 12)) + rng.uniform(0, 7, 12))
+        return 0.08 * ripples.sum(axis=1) - square / 2
 
 
 @dataclass
@@ -364,9 +372,11 @@ class Weeks(Search):
         stocks, kept = x.copy(), self.kept(rng)
         for week in weeks[1:]:
             stocks[week, 0] = kept * stocks[week - 1, 0] + (1 - kept) * x[week, 0]
-        shifts = rng.uniform(0.3, 1.5) * season + rng.normal(0, 0.3) * weeks / weeks.size
+        size, trend = rng.uniform(0.3, 1.5), rng.normal(0, 0.3)
+        shifts = size * season + trend * weeks / weeks.size
         values = self.truth(stocks) + shifts + self.noise * rng.normal(size=weeks.size) / 2
-        self._shift = shifts[-1]
+        ordinary = {"weekends": season.mean(), "promotions": 0}.get(self.trouble, season[-1])
+        self._shift = size * ordinary + trend
         apart = 1 if self.trouble == "weekends" else 7
         dates = [MONDAY + datetime.timedelta(apart * int(week)) for week in weeks]
         optimizer.add([*map(self.setting, x)], 70 + 10 * values, batch=dates)

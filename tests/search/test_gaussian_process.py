@@ -70,7 +70,7 @@ def given(points, values, n_inducing=None):
 
 
 def test_the_posterior_is_scikit_learns():
-    terms = 1.0 + 0.7 * sk.RationalQuadratic(1 / 3, alpha=2) + 0.2 * sk.DotProduct(0)
+    terms = 1.0 + 0.7 * sk.RationalQuadratic(1 / 3, alpha=2) + 0.2 * sk.DotProduct(0, "fixed")
     theirs = GaussianProcessRegressor(terms, alpha=0.01 + JITTER, optimizer=None)
     points, others = POINTS * SHARES**0.5, OTHERS * SHARES**0.5
     mean, covariance = theirs.fit(points, VALUES).predict(others, return_cov=True)
@@ -80,7 +80,7 @@ def test_the_posterior_is_scikit_learns():
 
     theirs.fit(np.vstack([points, others[:2]]), np.append(VALUES, [3, -1]))
     mean, sd = theirs.predict(others[2:], return_std=True)
-    after = ours.given(OTHERS[:2], np.array([3, -1]), np.array([0.01])).moments(OTHERS[2:])
+    after = ours.given(OTHERS[:2], np.array([3, -1]), 0.01).moments(OTHERS[2:])
     assert np.allclose(after[:2], [[mean], [sd**2]], atol=1e-5)
 
 

@@ -22,7 +22,7 @@ class GaussianProcessTuning:
 
     variance: LogNormal = LogNormal(0.4, 1.6)
     rough: LogNormal = LogNormal(0.02, 2.0)
-    rate: LogNormal = LogNormal(0.6, 0.6)
+    rate: LogNormal = LogNormal(0.7, 0.8)
     degrees: float = 8
     signal: LogNormal = LogNormal(1.0, 1.0)
     sparsity: tuple[float, float] = 0.2, 1.4
@@ -65,44 +65,34 @@ class BatchTuning:
     min_spacing: float = 1e-3
     design_size: int = 8  # trials in the initial design, or a third of the budget if that is less
     shared_levels: int = 3  # the values that the design gives to variables which a batch shares
-    reruns: bool = True  # whether a promising outlier or a rare success is run a second time
-    rare_successes: int = 4  # where most readings tie, up to this many better ones are run again
     # A batch that outnumbers a list of at most this many settings is shared out by Thompson
     # sampling.
     max_thompson_settings: int = 200
     # The fraction of such a batch that is shared evenly, so a bad start can recover.
     thompson_floor: float = 0.1
-    controls: bool = True  # whether the current setting is run again from time to time
     control_after: int = 3  # the open trials that come before its first run
     control_every: int = 12  # the least gap between its runs, which grows to half of all trials
     # If leave-one-out error over variance exceeds this, half the trials fill the space.
     max_unexplained: float = 1.0
-    locality: float = 0.7
-    believer_noise: float = 0.3
-    surprise: float = 2.5
+    believes_hits: bool = True
+    locality: float = 0.8
+    surprise: float = 3.5
     n_samples: int = 8  # posterior samples that alternate with the most probable model
     exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
 
-    exploit_sd: float = 0.7  # the factor on the sd in the hypervolume trials that exploit
-    exploit_caution: float = 0.5  # the sds that those trials add to each loss
     # The fraction of the budget after which all hypervolume trials exploit.
     explore_until: float = 0.75
     trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
     # The distance from the nadir to the reference point, in widths of the front.
     reference_margin: float = 0.2
     # The floor on that width, relative to the goal's spread in the region.
-    min_front_width: float = 0.3
-    min_spread: float = 0.3  # the floor on that spread, relative to the spread of the readings
+    min_width: float = 0.3
 
     n_screened: int = 200  # the raw samples that are scored, beside as many near the best settings
-    n_anchors: int = 4  # the least number of those best settings
     n_starts: int = 6  # the restarts: the best scored points, from which a descent starts
     n_steps: int = 12  # the Frank-Wolfe steps in a descent
     first_reach: float = 0.12  # the trust region of its first step, as a fraction of each range
-    move_rounds: int = 6  # the rounds of random moves that follow, where the region is not convex
-    n_moves: int = 200  # the moves in each of those rounds
     # A batch on a long list goes on with this many of the best, and as many others.
-    shortlist: int = 600
 
 
 @dataclass(frozen=True)
@@ -124,13 +114,13 @@ class InferenceTuning:
     # setting that it replaces.
     confidence: float = 0.9
     negligible_noise: float = 1e-3
+    switching: float = 0.8
     caution: float = 1.0  # the sds that are added to a candidate's predicted loss
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
     min_reliability: float = 0.8
     classifier_variances: tuple[float, ...] = 1, 10, 100, 1000  # tried for the log odds of success
     classifier_lengths: tuple[float, ...] = 0.1, 0.3, 1  # tried, times the root of the dimension
-    n_unmeasured: int = 200  # the most candidates that were never run
     # The good infeasible rows for each goal whose nearest feasible points are candidates.
     n_repaired: int = 3
     n_front_points: int = 4  # the new points for each goal that are added to a front, one by one

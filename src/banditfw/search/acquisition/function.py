@@ -1,8 +1,6 @@
 """The acquisition function: expected improvement, times the probability of feasibility."""
 
 from dataclasses import replace
-from functools import cached_property
-from typing import cast
 
 import moocore
 import numpy as np
@@ -43,13 +41,13 @@ class Acquisition:
         self._region = self._whole = region
         self._goals = self._observed = goals.at_mean_baseline()
         self._feasibilities, self._pool, self._n_seen = posterior.feasibilities, region.pool, 0
-        self._n_kept, self._extent = tuning.BATCH.shortlist + len(posterior.rows), None
+        self._n_kept, self._extent = 3 * tuning.BATCH.n_screened + len(posterior.rows), None
         known = posterior.points[posterior.told_within(region)]
         losses = self._observed.losses(self._scaler.transform(known))
         is_feasible = self._is_feasible(known)
         ranks = np.full(len(known), np.inf)
         ranks[is_feasible] = moocore.pareto_rank(losses[is_feasible])
-        self._anchors = known[np.argsort(ranks)[: max(tuning.BATCH.n_anchors, np.sum(ranks == 0))]]
+        self._anchors = known[np.argsort(ranks)[: max(tuning.BATCH.n_starts, np.sum(ranks == 0))]]
         self._losses = losses[is_feasible]
         self._worst = self._observed.losses(self._scaler.transform(posterior.points)).max(axis=0)
         if not posterior.outcomes.has_plain_goal:
@@ -69,7 +67,7 @@ class Acquisition:
     def ranked(self, pending: list[Array], *, explores: bool = False) -> Array:
         """Return feasible points, the most promising first.
 
-        `pending` only grows from one call to the next. `explores` matters only for the hypervolume.
+        `pending` only grows from one call to the next. A trial that `explores` may go anywhere.
         """
         region = self._region
         if len(new := np.array(pending[self._n_seen :])):
@@ -80,37 +78,38 @@ class Acquisition:
             self._feasibilities = [
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
-        score = Score([*self._improvement(explores), *self._feasibilities], self._scaler)
+        prior = [] if explores else self._location_prior()
+        score = Score([self._improvement(explores), *prior, *self._feasibilities], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
+        # A batch on a long list goes on with its best part, and with as many others.
         if region.listed and self._pool is region.pool:
             head, tail = np.split(ranked, [self._n_kept + len(pending)])
-            self._pool = np.vstack([head, self._rng.permutation(tail)[: tuning.BATCH.shortlist]])
+            self._pool = np.vstack(
+                [head, self._rng.permutation(tail)[: 3 * tuning.BATCH.n_screened]]
+            )
         return ranked
 
-    def _improvement(self, explores: bool) -> list[Term]:
+    def _improvement(self, explores: bool) -> Term:
         if self._extent is None:
-            best = self._losses.min(initial=self._worst[0])
-            return [LogImprovement(self._goals.models[0], best), *self._location_prior]
+            return LogImprovement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
         box = self._extent.box(self._losses, self._worst)
-        # Exploring alone strays to the corners, and exploiting alone misses parts of the front.
-        if explores:
-            return [Hypervolume(self._goals, self._losses, box, tuning.BATCH.exploration, 0.0)]
-        exploiting = tuning.BATCH.exploit_sd, tuning.BATCH.exploit_caution
-        return [Hypervolume(self._goals, self._losses, box, *exploiting)]
+        return Hypervolume(
+            self._goals, self._losses, box, tuning.BATCH.exploration if explores else 1
+        )
 
-    @cached_property
     def _location_prior(self) -> list[Term]:
-        """A normal prior on the optimum, about the best setting so far.
+        """Return a normal prior on the optimum, about the best setting so far or one of the front.
 
-        The posterior is widest at the corners, which would otherwise draw most trials. A variable
-        counts as far as it matters, so the others are still explored freely.
+        The posterior is widest at the corners, which would otherwise draw most trials. Distance
+        is in length scales, so a narrow peak is searched closely, and an idle variable freely.
         """
-        if not len(self._anchors):
+        models = [x for x in self._observed.models if isinstance(x, Surrogate)]
+        if not (models and len(self._anchors)):
             return []
-        model = cast(Surrogate, self._observed.models[0])
-        weights = tuning.BATCH.locality * model.shares * ~self._scaler.coordinates.unordered
-        distance = Distance(self._scaler.transform(self._anchors[:1]), model.input_warp, weights)
-        return [ConfidenceBound(distance, 0.0)]
+        centre = self._anchors[self._rng.integers(len(self._anchors)) if self._extent else 0]
+        weights = np.mean([x.squared_rates for x in models], axis=0) * tuning.BATCH.locality
+        warp, weights = models[0].input_warp, weights * ~self._scaler.coordinates.unordered
+        return [ConfidenceBound(Distance(self._scaler.transform(centre[None]), warp, weights), 0.0)]
 
     def _is_feasible(self, points: Array) -> Mask:
         scaled = self._scaler.transform(points)

@@ -26,8 +26,15 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
     design = SpaceFilling(batch)
     while design.is_needed():
         yield design.next_point()
-    yield from _reruns(batch)
-    acquisition, is_uninformative = _acquisition(batch), _is_uninformative(batch)
+    hits = {goal.outcome: _hits(batch, goal) for goal in batch.goals}
+    yield from _reruns(batch, hits)
+    if tuning.BATCH.believes_hits:
+        for outcome, rows in hits.items():
+            batch.posterior.believe(outcome, rows)
+    acquisition, is_uninformative = (
+        _acquisition(batch),
+        _is_uninformative(batch) and not any(map(len, hits.values())),
+    )
     # Every other trial explores. Counting from the table's length keeps that so across batches.
     for explores in _cycle([False, True], batch.n_earlier):
         if _outnumbers_list(batch):
@@ -94,27 +101,27 @@ def _is_uninformative(batch: Batch) -> bool:
 
 
 def _hits(batch: Batch, goal: Goal) -> Indices:
-    """Return the rows that were run once, and read far better than the model predicts anywhere."""
+    """Return the rows that were run once, and read far better than the others predict anywhere."""
     posterior, model = batch.posterior, batch.posterior.model(goal.outcome)
-    told = posterior.scaler.transform(posterior.points[rows := np.flatnonzero(posterior.told)])
-    predicted = model.output_warp.inverse(model.surrogate.at_mean_baseline().predict(told)[0])
-    expected, losses = (
-        goal.losses(goal.sign * predicted),
-        goal.losses(posterior.readings(goal.outcome)[rows]),
-    )
-    is_hit = losses < np.minimum(
-        expected.min(), expected - tuning.BATCH.surprise * model.noise_near(predicted)
+    readings = posterior.readings(goal.outcome)
+    rows, (errors, sds) = np.flatnonzero(np.isfinite(readings)), model.left_out()
+    predicted = model.output_warp.inverse(model.output_warp(model.readings.values) - errors)
+    losses = goal.losses(readings[rows])
+    is_hit = (abs(errors) > tuning.BATCH.surprise * sds) & (
+        losses < goal.losses(goal.sign * predicted).min()
     )
     rows = rows[is_hit][np.argsort(losses[is_hit])]
-    return rows[posterior.told_within(batch.whole)[rows]]
+    if posterior.exact or not rows.size:
+        return rows[:0]
+    is_alone = posterior.count_at(posterior.points[rows], posterior.told) == 1
+    return rows[is_alone & posterior.told_within(batch.whole)[rows]]
 
 
-def _reruns(batch: Batch) -> Iterator[Array]:
+def _reruns(batch: Batch, hits: dict[str, Indices]) -> Iterator[Array]:
     """A stroke of luck and a narrow peak look alike until the setting is run again."""
-    for goal in () if batch.posterior.exact else batch.goals:
-        for point in batch.posterior.points[_hits(batch, goal)]:
-            if batch.repeats.count(point) < 2 and batch.allows(point):
-                yield point
+    for point in batch.posterior.points[[row for rows in hits.values() for row in rows]]:
+        if batch.repeats.count(point) < 2 and batch.allows(point):
+            yield point
 
 
 def _outnumbers_list(batch: Batch) -> bool:
@@ -154,7 +161,7 @@ def _scalarised(draws: list[Array], rng: Generator) -> Array:
 
 def _is_control_due(batch: Batch) -> bool:
     """Running the current setting again and again separates a drift from progress."""
-    if not (tuning.BATCH.controls and batch.allows_current):
+    if not batch.allows_current:
         return False
     current, gap = batch.problem.start, tuning.BATCH.control_every
     if not batch.repeats.count(current):

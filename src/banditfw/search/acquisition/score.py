@@ -139,9 +139,9 @@ def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
 def _local_moves(score: Score, region: Region, points: Array, rng: Generator) -> Array:
     """Try neighbours of the best few, and return all that were tried."""
     values = score(points)
-    for _ in range(tuning.BATCH.move_rounds):
+    for _ in range(tuning.BATCH.n_steps // 2):
         best = np.unique(values, return_index=True)[1][:3]
-        moved = region.neighbours(points[best[np.arange(tuning.BATCH.n_moves) % best.size]], rng)
+        moved = region.neighbours(points[best[np.arange(tuning.BATCH.n_screened) % best.size]], rng)
         points = np.vstack([points, moved])
         values = np.append(values, score(moved))
-    return points[np.argsort(values)[: tuning.BATCH.n_moves]]
+    return points[np.argsort(values)[: tuning.BATCH.n_screened]]

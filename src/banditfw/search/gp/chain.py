@@ -114,10 +114,10 @@ class Chain:
         self._mark(outliers)
 
     def _run_from(self, outliers: Mask) -> tuple[float, State, Mask]:
-        """Begin with every variable relevant, and no warp."""
+        """Begin with every variable and every term of the baseline, and with no warp."""
         *_, d, n = self._inputs.columns.shape
         normals = np.zeros(len(self._tables))
-        normals[place.RELEVANCE : place.RELEVANCE + d] = 1
+        normals[place.BASELINE : place.SIGNAL] = normals[place.RELEVANCE : place.RELEVANCE + d] = 1
         normals[place.RELEVANCE + 2 * d :] = -1
         columns, matrices = np.empty((d, n)), (np.empty((n, n)), np.zeros((n + 1, n)))
         kernel = np.empty(SHARES + d)

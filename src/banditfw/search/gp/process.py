@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from banditfw._core.types import Array, Mask
-from banditfw.search import tuning
 from banditfw.search.gp import kernel
 from banditfw.search.gp.likelihood import JITTER
 from banditfw.search.gp.warps import InputWarp, OutputWarp
@@ -107,11 +106,11 @@ class Process:
         prior = kernel.covariances(self.kernels, self.unordered, points, self._stacked(points))
         return means, prior + self.level[:, -1:, None] - explained @ explained.swapaxes(1, 2)
 
-    def given(self, points: Array, values: Array, noise: Array) -> Self:
+    def given(self, points: Array, values: Array, noise: float) -> Self:
         """Condition on further readings. The level is fixed from then on."""
         (means, covariances), n, new = self.jointly(points), self.alpha.shape[1], len(points)
         variances, axes = np.linalg.eigh(covariances)
-        corner = axes.swapaxes(1, 2) / np.sqrt(abs(variances) + noise[:, None])[..., None]
+        corner = axes.swapaxes(1, 2) / np.sqrt(abs(variances) + noise)[..., None]
         whitener = np.pad(self.whitener, [(0, 0), (0, new), (0, new)])
         whitener[:, n:, n:] = corner
         whitener[:, n:, :n] = -corner @ self._project(points)[1] @ self.whitener
@@ -144,10 +143,10 @@ class Surrogate:
     noise: Array  # under each sample, the variance of a typical reading
 
     @property
-    def shares(self) -> Array:
-        """How much each coordinate matters. They add up to 1."""
-        shares = self.parts[0].kernels[:, kernel.SHARES :].mean(axis=0) + 1e-9
-        return shares / shares.sum()
+    def squared_rates(self) -> Array:
+        """For each coordinate, the mean of 1 / its length scale squared."""
+        kernels = self.parts[0].kernels
+        return np.mean(kernels[:, [kernel.RATE]] ** 2 * kernels[:, kernel.SHARES :], axis=0)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value at each point."""
@@ -180,7 +179,7 @@ class Surrogate:
     def fantasize(self, points: Array) -> Self:
         """Condition on the predicted values at these points, as the kriging believer does."""
         warped = self.input_warp(points)
-        noise = tuning.BATCH.believer_noise * self.noise + 10 * JITTER
+        noise = 10 * JITTER
         parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
         return replace(self, parts=parts)
 

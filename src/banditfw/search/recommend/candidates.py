@@ -42,7 +42,7 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
     if is_new_question or not len(points) or _none_is_safe(posterior, points):
         others = np.vstack([others, _unmeasured(problem, posterior, region, anchors)])
     elif _may_be_new(problem, posterior):
-        best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_anchors]]
+        best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_starts]]
         others = np.vstack([others, _unmeasured(problem, posterior, region, best)[:1]])
     return np.vstack([points, others[seldom_failed(posterior, others)]])
 
@@ -143,7 +143,7 @@ def _unmeasured(problem: Problem, posterior: Posterior, region: Region, anchors:
         return _likely_feasible(
             posterior,
             rank_points(score, region, region.pool, anchors, rng),
-            tuning.INFERENCE.n_unmeasured,
+            tuning.BATCH.n_screened,
         )
     acquisition = Acquisition(posterior, posterior.goal_models(), region, posterior.points[:0], rng)
     n = tuning.INFERENCE.n_front_points * len(problem.outcomes.goals)
@@ -151,9 +151,7 @@ def _unmeasured(problem: Problem, posterior: Posterior, region: Region, anchors:
     added = list[Array]()
     for _ in range(n):
         found.append(
-            _likely_feasible(
-                posterior, acquisition.ranked(added), tuning.INFERENCE.n_unmeasured // n
-            )
+            _likely_feasible(posterior, acquisition.ranked(added), tuning.BATCH.n_screened // n)
         )
         added.append(found[-1][0])
     return np.vstack(found)

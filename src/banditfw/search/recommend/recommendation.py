@@ -128,7 +128,7 @@ class _Chooser:
         """Tell whether `new` is likely better in some goal, with Bonferroni's correction."""
         chances = (np.mean(gains(self._posterior, goal, old, new) > 0) for goal in self._goals)
         return any(
-            chance >= 1 - (1 - tuning.INFERENCE.confidence) / len(self._goals) for chance in chances
+            chance >= 1 - (1 - tuning.INFERENCE.switching) / len(self._goals) for chance in chances
         )
 
     def _is_feasible(self, point: Array) -> bool:

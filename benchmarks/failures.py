@@ -11,7 +11,7 @@ from banditfw.search import tuning
 from benchmarks.ablation import changed
 from benchmarks.measure import in_parallel, row, table
 
-SEEDS = range(100_100, 100_200)
+SEEDS = range(100_100, 100_130)
 
 # A run's probability of failing, by how far it lies past an edge that is short of the optimum.
 KINDS = {

@@ -3,7 +3,6 @@
 Each search has 48 runs in batches of 6. With BoTorch it takes over an hour.
 """
 
-import itertools
 import sys
 import time
 import warnings
@@ -12,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 import banditfw as bfw
-from benchmarks import goal_jobs, goal_peers, verdict_jobs
+from benchmarks import goal_jobs, goal_peers
 from benchmarks.lab import mean_score
 from benchmarks.lab_peers import BATCH, BUDGET
 from benchmarks.measure import data_folder, duration, row, side_by_side, table
 
-SEEDS = 64
+SEEDS, OUR_SEEDS = 64, 12
 PEERS = {
     "Random": (goal_peers.random_search, 200),
     "TPE": (goal_peers.optuna_tpe, SEEDS),
@@ -37,7 +36,7 @@ def of_peer(optimiser, seeds, job):
     return np.array([(job.score(points), seconds) for points, seconds in runs])
 
 
-def of_ours(job, seeds=SEEDS):
+def of_ours(job, seeds=OUR_SEEDS):
     """Return the same for the runs that were made, and for `front()`."""
     runs, names = [timed(goal_peers.searched, job, s) for s in range(seeds)], list(job.variables)
     return [
@@ -76,7 +75,7 @@ def miss(job, seed, *, as_target):
     return abs(found - target) / job.spread[0]
 
 
-def targets(jobs, seeds=SEEDS):
+def targets(jobs, seeds=OUR_SEEDS):
     table("Job", "A target", "Its distance as the value", "Ratio")
     found = {}
     for name, make in jobs.items():
@@ -85,52 +84,6 @@ def targets(jobs, seeds=SEEDS):
             found[name] = np.mean(misses, axis=0)
     for name, (near, plain) in (found | {"**mean**": np.mean([*found.values()], axis=0)}).items():
         row(name, f"{near:.3f}", f"{plain:.3f}", f"{plain / near:.1f}x")
-
-
-def judged(errors, truths, seed):
-    """Return, for the last of three goals: is it called better, and do its intervals hold?"""
-    names, rng = verdict_jobs.NAMES, np.random.default_rng([seed, 1])
-    optimizer = bfw.Optimizer(
-        bfw.Space(dict.fromkeys(names, bfw.Range(0, 1))),
-        goals=[f"maximize {name}" for name in "xyz"],
-        x0=[0.5] * len(names),
-        budget=36,
-        seed=seed,
-    )
-    for day in range(6):
-        trials = optimizer.ask_many(6)
-        points = verdict_jobs.rows_of(trial.x for trial in trials)
-        readings = np.transpose([truth(points) + errors(rng, 6, day) for truth in truths])
-        for trial, values in zip(trials, readings, strict=True):
-            optimizer.tell(trial, dict(zip("xyz", values, strict=True)))
-    gain, front = optimizer.gain(outcome="z"), optimizer.front()
-    before, after = truths[-1](
-        np.vstack([[0.5] * 4, verdict_jobs.rows_of([optimizer.recommend()])])
-    )
-    on_front = truths[-1](front[names].to_numpy())
-    return (
-        gain.verdict == "better" and after <= before,
-        gain.low <= after - before <= gain.high,
-        np.mean((front["z low"] <= on_front) & (on_front <= front["z high"])),
-    )
-
-
-def claims(seeds=100):
-    table("Three goals", "Falsely “better”", "The gain's interval covers", "The front's cover")
-    flat, real = verdict_jobs.flat, [verdict_jobs.ELSEWHERE, verdict_jobs.OTHER_BLEND]
-    kinds = {
-        "all flat": [flat] * 3,
-        "one flat": [*real, flat],
-        "none flat": [*real, verdict_jobs.bowl([0.7, 0.3, 0.4, 0.8], 20)],
-    }
-    troubles = {
-        "": verdict_jobs.normal,
-        ", days differ": verdict_jobs.daily,
-        ", outliers": verdict_jobs.outliers,
-    }
-    for (kind, truths), (trouble, errors) in itertools.product(kinds.items(), troubles.items()):
-        found = np.mean([judged(errors, truths, seed) for seed in range(seeds)], axis=0)
-        row(kind + trouble, *(f"{share:.0%}" for share in found))
 
 
 def batch_times():
@@ -150,7 +103,6 @@ def batch_times():
 
 
 def main():
-    claims()
     if not data_folder():
         return
     fronts("Job", goal_jobs.JOBS, PEERS)

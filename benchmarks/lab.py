@@ -1,4 +1,4 @@
-"""Costly experiments beside peers: 48 runs in batches of 6. BoTorch makes it take an hour."""
+"""Costly experiments beside peers: 48 runs in batches of 6. BoTorch makes it take two hours."""
 
 import sys
 import time
@@ -9,25 +9,19 @@ import numpy as np
 from benchmarks import lab_jobs, lab_peers
 from benchmarks.measure import data_folder, duration, row, table
 
-SEEDS = 16
+FIRST_SEED = 100_000
 
 
-def botorch_seeds(name, job):
-    """A run with a total on a continuous set takes it minutes."""
-    return 2 if job.total and not job.discrete else 4
-
-
-def gp_sampler_seeds(name, job):
-    """It takes only boxes."""
-    return 0 if job.total or job.choices else SEEDS if name in lab_jobs.JOBS else 4
+def is_box(job):
+    return not (job.total or job.choices)
 
 
 ENTRANTS = {
-    "Random": (lab_peers.random_search, lambda name, job: 200),
-    "TPE": (lab_peers.optuna_tpe, lambda name, job: SEEDS),
-    "BoTorch": (lab_peers.botorch, botorch_seeds),
-    "GPSampler": (lab_peers.optuna_gp, gp_sampler_seeds),
-    "Ours": (lab_peers.ours, lambda name, job: 8 * SEEDS),
+    "Ours": (lab_peers.ours, lambda job: 32),
+    "BoTorch": (lab_peers.botorch, lambda job: 12),
+    "Ax": (lab_peers.ax, lambda job: 4 * is_box(job)),
+    "TPE": (lab_peers.optuna_tpe, lambda job: 16),
+    "Random": (lab_peers.random_search, lambda job: 200),
 }
 
 
@@ -37,7 +31,7 @@ def runs(optimiser, job, seeds):
     for seed in range(seeds):
         began = time.process_time()
         with warnings.catch_warnings(action="ignore"):
-            found = optimiser(job, seed)
+            found = optimiser(job, FIRST_SEED + seed)
         figures[seed] = job.score(found), time.process_time() - began
     return figures
 
@@ -58,7 +52,7 @@ def main():
     found = {}
     for entrant, (optimiser, seeds) in ENTRANTS.items():
         for name, job in jobs.items():
-            figures = found[entrant, name] = runs(optimiser, job, seeds(name, job))
+            figures = found[entrant, name] = runs(optimiser, job, seeds(job))
             print(entrant, name, figures.round(3).T.tolist(), sep="\t", file=sys.stderr)
     for title, group in groups.items():
         table(title, *ENTRANTS, "Our time", "BoTorch's", "Ratio")

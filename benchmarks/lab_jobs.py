@@ -245,7 +245,6 @@ JOBS: dict[str, Callable[[], Job]] = {
     "reaction choices": lambda: factorial(DATA / "reaction_choices.csv"),
 }
 
-# Only the exploration factor was chosen after these were seen, on other seeds and on kinetics.
 FURTHER: dict[str, Callable[[], Job]] = {
     "peak in 4": lambda: peak(4, seed=0),
     "peak in 3, narrower": lambda: peak(3, seed=1, width=0.09),

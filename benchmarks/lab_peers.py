@@ -27,29 +27,13 @@ def as_array(point):
     return np.array(list(point.values()), float)
 
 
-def clean(rng, n):
-    return np.zeros(n)
-
-
-def days_differ(rng, n):
-    return np.full(n, rng.normal(0, 0.5))
-
-
-def outliers(rng, n):
-    return np.where(rng.random(n) < 1 / 12, rng.normal(0, 2, n), 0)
-
-
-def searched(job, seed, mess=clean):
-    """Return our optimiser once its budget is spent. It is told nothing about the noise.
-
-    `mess` gives a batch's further errors, in the units of the score.
-    """
+def searched(job, seed):
+    """Return our optimiser once its budget is spent. It is told nothing about the noise."""
     optimizer = bfw.Optimizer(space_of(job), budget=BUDGET, seed=seed)
     rng = np.random.default_rng([seed, 1])
     while trials := optimizer.ask_many(BATCH):
-        errors = (job.typical - job.best) * mess(rng, len(trials))
-        for trial, error in zip(trials, errors, strict=True):
-            optimizer.tell(trial, job.observe(as_array(trial.x), rng) + error)
+        for trial in trials:
+            optimizer.tell(trial, job.observe(as_array(trial.x), rng))
     return optimizer
 
 
@@ -124,10 +108,6 @@ def ours_in_optuna(job, seed):
 
 def optuna_tpe(job, seed):
     return _optuna(job, seed, "TPESampler")
-
-
-def optuna_gp(job, seed):
-    return _optuna(job, seed, "GPSampler")
 
 
 def botorch(job, seed):

@@ -6,6 +6,7 @@ one further feature, such as choices, past data or several goals. Every seed giv
 
 import datetime
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -80,17 +81,29 @@ class Search:
     def __post_init__(self):
         self.names = [f"v{j}" for j in range(self.d)]
         self._depth = 3 * self.surface(self.sample(200, np.random.default_rng(1))).std()
-        self._typical, self._range = 0.0, 1.0
+
+    @cached_property
+    def _sorted(self):
+        """Random settings from the worst to the best, which is climbed to."""
         points = self.sample(3000, np.random.default_rng(0))
-        values = self.truth(points)
-        self.best = self.climb(points) if self.surface.active.size else self.surface.peak
-        typical, top = np.median(values), self.truth(self.best[None])[0]
-        self._typical, self._range = typical, top - typical or 1.0
-        rank = {"good": 2700, "typical": 1500}.get(self.current_is)
-        if rank is None and self.surface.active.size:
-            self.current = self.best
-        else:
-            self.current = points[values.argsort()[rank]] if rank else self.snapped(self.best)
+        points = points[self._mean(points).argsort()]
+        is_flat = not self.surface.active.size
+        return np.vstack(
+            [points, self.snapped(self.surface.peak) if is_flat else self.climb(points)]
+        )
+
+    @cached_property
+    def _scale(self):
+        *values, top = self._mean(self._sorted)
+        return np.median(values), top - np.median(values) or 1.0
+
+    @property
+    def best(self):
+        return self._sorted[-1]
+
+    @property
+    def current(self):
+        return self._sorted[{"best": -1, "good": 2700, "typical": 1500}[self.current_is]]
 
     def sample(self, n, rng):
         return rng.dirichlet(np.ones(self.d), n) if self.blend else rng.random((n, self.d))
@@ -101,23 +114,25 @@ class Search:
     def climb(self, points):
         total = [{"type": "eq", "fun": lambda x: x.sum() - 1}] if self.blend else []
         options = {"bounds": [(0, 1)] * self.d, "constraints": total, "tol": 1e-12}
-        starts = [points[self.truth(points).argmax()], self.surface.peak]
+        starts = [points[self._mean(points).argmax()], self.surface.peak]
         found = [
-            minimize(lambda x: -self.truth(x[None])[0], x, method="SLSQP", **options).x
+            minimize(lambda x: -self._mean(x[None])[0], x, method="SLSQP", **options).x
             for x in starts
         ]
         points = np.vstack([starts, np.clip(found, 1e-12, 1)])
         points = points / points.sum(axis=1, keepdims=True) if self.blend else points
-        return points[self.truth(points).argmax()]
+        return points[self._mean(points).argmax()]
 
     def _chance_of_collapse(self, x):
         """Runs collapse more often as the first variable grows, which lowers the true mean."""
         return 0.3 * x[:, 0] * (self.trouble == "collapses")
 
+    def _mean(self, x):
+        return self.surface(x) - self._depth * self._chance_of_collapse(x)
+
     def truth(self, x):
         """Return the long-run mean: 1 at the best setting and 0 at a typical one."""
-        mean = self.surface(x) - self._depth * self._chance_of_collapse(x)
-        return (mean - self._typical) / self._range
+        return (self._mean(x) - self._scale[0]) / self._scale[1]
 
     def baseline(self, done):
         """Return the lasting shift after so many runs, in standard deviations of the noise."""
@@ -135,7 +150,7 @@ class Search:
         errors += 1.5 * rng.normal() * (n > 1 and trouble == "days") + self.baseline(done)
         errors += (trouble == "typos") * (rng.random(n) < 0.05) * rng.choice([-30, 30], n)
         chance = self._chance_of_collapse(x)
-        fall = ((rng.random(n) < chance) - chance) * self._depth / self._range
+        fall = ((rng.random(n) < chance) - chance) * self._depth / self._scale[1]
         return 70 + 10 * (self.truth(x) + self.noise * errors - fall)
 
     def outcomes(self):
@@ -210,11 +225,11 @@ class Discrete(Search):
         return self.point(self.setting(x))
 
     def climb(self, points):
-        best = points[self.truth(points).argmax()]
+        best = points[self._mean(points).argmax()]
         for j in [*range(self.d)] * 6:
             levels = np.linspace(0, 1, 201) if self.kinds[j] == "continuous" else self.levels[j]
             line = np.where(np.arange(self.d) == j, levels[:, None], best)
-            best = max(best, line[self.truth(line).argmax()], key=lambda x: self.truth(x[None])[0])
+            best = max(best, line[self._mean(line).argmax()], key=lambda x: self._mean(x[None])[0])
         return best
 
     def setting(self, x):
@@ -261,7 +276,7 @@ class Context(Search):
 
     def climb(self, points):
         found = np.vstack([self.snapped(super().climb(points)), points])
-        return found[self.truth(found).argmax()]
+        return found[self._mean(found).argmax()]
 
     def space(self):
         *chosen, given = ({name: bfw.Range(0, 1)} for name in self.names)
@@ -280,14 +295,9 @@ class Binary(Search):
 
     feature = "outcomes of 0 and 1"
 
-    def __post_init__(self):
-        self._is_scaled = False
-        super().__post_init__()
-        self._is_scaled, self.noise = True, 0.6
-
     def truth(self, x):
         plain = super().truth(x)
-        return (expit(np.log(36) * plain - np.log(4)) - 0.2) / 0.7 if self._is_scaled else plain
+        return (expit(np.log(36) * plain - np.log(4)) - 0.2) / 0.7
 
     def expected(self, x):
         return 0.2 + 0.7 * self.truth(x)
@@ -436,7 +446,7 @@ def wide(seed):
         surface = Surface(np.arange(d), "needle", peak, mixing)
         traits |= {"surface": surface, "noise": traits["noise"] / 4, "budget": 48}
     if kind is Binary:
-        traits |= {"trouble": "none", "budget": 2 * traits["budget"], "batch": 12}
+        traits |= {"trouble": "none", "budget": 2 * traits["budget"], "batch": 12, "noise": 0.6}
     if issubclass(kind, Weeks):
         traits |= {"trouble": str(rng.choice(SEASONS)), "budget": 0}
     if issubclass(kind, Goals):

@@ -6,7 +6,7 @@ import pytest
 import banditfw as bfw
 from banditfw.sampling import tuning as sampling
 from banditfw.search import tuning as search
-from benchmarks import ablation
+from benchmarks import ablation, search_rules
 
 
 def test_the_control_runs_can_be_switched_off():
@@ -16,7 +16,7 @@ def test_the_control_runs_can_be_switched_off():
         optimizer.add([{"a": a} for a in past], (past - 0.2) ** 2 + 0.01 * np.cos(99 * past))
         return {"a": 0.93} in [trial.x for trial in optimizer.ask_many(5)]
 
-    with ablation.changed(search, "BATCH", {"controls": False}):
+    with ablation.changed(search, "BATCH", {"control_after": 10**6}):
         assert not runs_the_current_setting()
     assert runs_the_current_setting()
 
@@ -41,7 +41,7 @@ def test_each_rule_of_an_interval_can_be_switched_off(switch, values):
 
 
 def test_the_suite_names_only_values_that_exist():
-    for tuning, rules in ((search, ablation.SEARCH_RULES), (sampling, ablation.INTERVAL_RULES)):
-        for name, values in rules.values():
+    for tuning, rules in ((search, search_rules.RULES), (sampling, ablation.INTERVAL_RULES)):
+        for name, values, *_ in rules.values():
             with ablation.changed(tuning, name, values):
                 assert vars(getattr(tuning, name)).items() >= values.items()

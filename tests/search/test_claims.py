@@ -1,9 +1,10 @@
 """What a search claims on readings that misbehave, and how confirmation runs test the claim.
 
-Rates are held loosely here, on few seeds. The suite `verdicts` measures them.
+Rates are held loosely here, on few seeds. The suite `searches` measures them.
 """
 
 import datetime
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import scipy.stats
 from chance import assert_rate
 
 import banditfw as bfw
+from banditfw.search.recommend.gain import Confirmation, roles_to_confirm
+from banditfw.search.strategy import Suggestion
 from benchmarks import verdict_jobs
 
 SQUARE = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)})
@@ -82,19 +85,50 @@ def test_confirmation_runs_come_in_pairs_past_the_budget_and_give_students_inter
     rng = np.random.default_rng(0)
     optimizer = bfw.Optimizer(SQUARE, budget=18, x0=MIDDLE, maximize=True, seed=0)
     best, differences, firsts = finish(optimizer, slope(rng)).recommend(), [], set()
-    for day in range(12):
-        pair = optimizer.ask_many(2, confirm=True)
+    sheet = optimizer.ask_many(24, confirm=True)
+    for day, pair in enumerate(zip(sheet[::2], sheet[1::2], strict=True)):
         values = {trial.x == MIDDLE: rng.normal(trial.x["a"] + day % 3, 0.1) for trial in pair}
         for trial in pair:
-            optimizer.tell(trial, values[trial.x == MIDDLE])
+            optimizer.tell(trial, values[trial.x == MIDDLE], date=datetime.date(2026, 1, 1 + day))
         assert best in [trial.x for trial in pair]
         differences.append(values[False] - values[True])
         firsts.add(pair[0].x == MIDDLE)
     confirmed, theirs = optimizer.gain().confirmed, scipy.stats.ttest_1samp(differences, 0)
-    assert [confirmed.low, confirmed.high] == pytest.approx(theirs.confidence_interval())
+    wanted = theirs.confidence_interval(1 - 0.85 * 0.05)
+    assert [confirmed.low, confirmed.high] == pytest.approx(wanted)
     assert confirmed.verdict == "better"
     assert confirmed.setting == best
     assert len(firsts) == 2
+
+
+@pytest.mark.parametrize(("size", "looks_after"), [(6, 6), (2, 2), (4, 2)])
+def test_confirmation_runs_hold_however_often_one_looks(size, looks_after):
+    """The risk is high, so that a few hundred runs can tell it from twice as much."""
+    rng, space, decided = np.random.default_rng(0), bfw.Space({"m": bfw.Choice(["old", "new"])}), []
+    for seed in range(300):
+        optimizer = bfw.Optimizer(space, x0={"m": "old"}, seed=seed)
+        optimizer.add({"m": ["old", "new"] * 2}, [1, 0, 1.1, 0.1])
+        campaign, lows = optimizer._campaign, []
+        for _ in range(6):
+            roles = roles_to_confirm(campaign.problem, campaign.trials, size, apart=False)
+            with mock.patch.object(
+                campaign, "_confirmations", lambda *_, roles=roles: as_runs(roles)
+            ):
+                sheet = optimizer.ask_many(size, confirm=True)
+            for k, trial in enumerate(sheet, 1):
+                optimizer.tell(trial, rng.normal())
+                if k % looks_after == 0:
+                    goal, posterior = campaign.problem.outcomes.goals[0], campaign.posterior()
+                    runs = Confirmation.of(campaign.problem, campaign.trials, posterior, (), goal)
+                    mean, low, _ = runs.interval(0.7)
+                    lows.append(abs(mean) - (mean - low))
+        decided.append(max(lows) > 0)
+    assert_rate(np.logical_not(decided), 0.7)
+
+
+def as_runs(roles):
+    """Stand in for the choice of a candidate, which would fit a model for every sheet."""
+    return [Suggestion(np.array([float(role == "candidate")]), role=role) for role in roles]
 
 
 def test_one_pair_confirms_nothing():
@@ -154,7 +188,7 @@ def test_a_season_is_not_credited_to_spend_in_whatever_order_the_rows_come():
         optimizer.add(rows[["tv", "web"]], rows["value"], batch=rows["date"])
         gains.append(optimizer.gain(where=["tv == 40", "web == 30"], level=0.999))
     assert gains[0] == gains[1]
-    assert gains[0].low < 20 * 0.6 < gains[0].high < 20 * 3
+    assert gains[0].low < 20 * 0.6 < gains[0].high < 20 * 4  # the season would make it over 100
 
 
 def test_undated_rows_that_are_sorted_by_result_show_no_drift():
@@ -264,14 +298,24 @@ def confirming(n):
     return optimizer, fun, sorted(trials, key=lambda trial: trial.x == MIDDLE)
 
 
-@pytest.mark.parametrize(("value", "made"), [(99, None), (-1e30, None), (0, {"a": 0})])
-def test_a_pair_with_a_typo_or_another_setting_confirms_nothing(value, made):
+@pytest.mark.parametrize(("value", "made"), [(-1e30, None), (0, {"a": 0})])
+def test_a_pair_with_a_failure_or_another_setting_is_left_out(value, made):
     optimizer, fun, (*others, control) = confirming(10)
     optimizer.tell(control, value, x=made)
     for trial in others:
         optimizer.tell(trial, fun(trial.x))
     confirmed = optimizer.gain().confirmed
     assert confirmed.mean == pytest.approx(confirmed.setting["a"] - 0.5, abs=0.06)
+
+
+def test_a_confirmation_counts_every_pair_until_it_is_corrected():
+    optimizer, fun, (collapsed, *others) = confirming(10)
+    optimizer.tell(collapsed, -30)
+    for trial in others:
+        optimizer.tell(trial, fun(trial.x))
+    assert optimizer.gain().confirmed.mean < -5
+    optimizer.correct(collapsed, fun(collapsed.x))
+    assert optimizer.gain().confirmed.verdict == "better"
 
 
 def test_a_setting_that_fails_more_often_is_not_confirmed():

@@ -1,5 +1,6 @@
 """The Gaussian process and its scores, against scikit-learn, differences and quadrature."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -123,10 +124,14 @@ def from_the_prior(rng, n=18, d=4):
     def drawn(prior):
         return (rng.random() < prior.chance) * prior.median * rng.lognormal(0, prior.sd)
 
-    relevances = np.maximum(rng.normal(rng.normal(*gp.sparsity), 1, d), 0) ** 2
+    relevances = np.maximum(rng.normal(rng.normal(*gp.sparsity), 1, d), 0)
     sizes = {name: drawn(prior) for name, prior in kernel_priors().items()}
     x = (points - points.mean(axis=0)) / points.std(axis=0)
-    signal = by_the_manual(sizes, relevances / (relevances.sum() or 1), x, x) * relevances.any()
+    signal = (
+        by_the_manual(sizes, relevances / (relevances.sum() or 1), x, x)
+        * relevances.any()
+        * drawn(gp.signal)
+    )
     truth = rng.multivariate_normal(np.zeros(n), signal + 1, method="eigh")
     batches, unknown = np.arange(n) // 6 * 1.0, np.full(n, np.nan)
     shifts = rng.normal(0, drawn(gp.baseline) ** 0.5, n)[batches.astype(int)]
@@ -138,12 +143,13 @@ def from_the_prior(rng, n=18, d=4):
 
 def test_the_posterior_is_calibrated_on_truths_from_its_prior(monkeypatch):
     """This is simulation-based calibration: a truth's rank among posterior draws is uniform."""
+    monkeypatch.setattr(tuning, "GP", dataclasses.replace(tuning.GP, degrees=1e9))
     identity = [OutputWarp.linear(0, 1)], 0
     monkeypatch.setattr("banditfw.search.gp.chain.output_warps", lambda *_: identity)
     rng, ranks, beliefs = np.random.default_rng(0), [], []
     for _ in range(400):
         readings, truth, noise, matters = from_the_prior(rng)
-        model = Ensemble(readings, tuning.GP.n_samples)
+        model = Ensemble(readings, tuning.GP.n_samples, {})
         luckiest = [readings.values.argmin(), 0 if readings.values.argmin() else 1]
         gains = np.diff(model.draws(readings.points[luckiest])) - np.diff(truth[luckiest])
         gains[abs(gains) < 1e-4] = 0  # where nothing matters, the rank is drawn among the ties
@@ -177,7 +183,7 @@ def test_outliers_are_drawn_as_often_as_all_cases_say():
 @pytest.fixture(scope="module")
 def model():
     values = np.log(POINTS[:, 0] + 0.02) + VALUES / 9
-    return Ensemble(observed(POINTS, values, 0.05 * ~LAST), 8).surrogate
+    return Ensemble(observed(POINTS, values, 0.05 * ~LAST), 8, {}).surrogate
 
 
 @pytest.mark.parametrize(

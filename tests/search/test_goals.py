@@ -7,6 +7,7 @@ import moocore
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from numpy.testing import assert_allclose
 
 import banditfw as bfw
@@ -363,8 +364,10 @@ def test_settings_that_cannot_share_a_batch_are_confirmed_by_whole_batches():
         (oven,) = {trial.x["oven"] for trial in trials}
         for trial, value in zip(trials, means[oven].pop(0) + np.array([-0.1, 0.1]), strict=True):
             optimizer.tell(trial, value)
-    found = optimizer.gain().confirmed  # as Student's t for the three differences 8, 11 and 8
-    assert [found.low, found.mean, found.high] == pytest.approx([4.697, 9, 13.303], abs=1e-3)
+    found = optimizer.gain().confirmed  # from the three differences 8, 11 and 8
+    assert (found.mean, found.high - found.mean) == pytest.approx((9, found.mean - found.low))
+    assert found.high - found.mean > scipy.stats.t.ppf(0.975, 2)  # it is a second look
+    assert math.isfinite(found.high)
 
 
 @pytest.mark.parametrize(

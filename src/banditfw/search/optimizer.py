@@ -282,7 +282,7 @@ class Optimizer(Configured, Asker[Trial]):
         """Return the best setting so far. It is never one that mostly failed.
 
         With noise it is the model's choice, not the luckiest reading. That is the current setting
-        until another has a 90% chance to be better. Of several goals' `front`, it is the setting
+        until another has an 80% chance to be better. Of several goals' `front`, it is the setting
         whose worst weighted shortfall is least.
 
         Args:

@@ -1,7 +1,7 @@
 """The tuned values of each method of search.
 
-Code reads them as `tuning.GP.thinning`, at the time of use. So a benchmark can put another instance
-in this module, to change a value or to switch a rule off: see `benchmarks/ablation.py`.
+Code reads them as `tuning.GP.warm_up`, at the time of use. So a benchmark can put another instance
+in this module, to change a value or to switch a rule off: see `benchmarks/search_rules.py`.
 """
 
 from dataclasses import dataclass
@@ -18,43 +18,48 @@ class LogNormal(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussianProcessTuning:
-    """Variances are for standardised values, and rates for standardised inputs."""
+    """The model's prior and its sampler. Inputs and values are standardised."""
 
-    variance: LogNormal = LogNormal(0.4, 1.6)
-    rough: LogNormal = LogNormal(0.02, 2.0)
-    rate: LogNormal = LogNormal(0.7, 0.8)
-    degrees: float = 8
-    signal: LogNormal = LogNormal(1.0, 1.0)
+    # The mean and sd of the shift in all relevances. A variable matters if its own is then above 0.
     sparsity: tuple[float, float] = 0.2, 1.4
-    noise: LogNormal = LogNormal(0.1, 2.2)
-    nugget: LogNormal = LogNormal(0.05, 2.0, 0.25)
-    misfit: LogNormal = LogNormal(0.003, 1.5)
-    baseline: LogNormal = LogNormal(0.1, 2.2, 0.4)
+    variance: LogNormal = LogNormal(0.4, 1.6)  # of each term of the kernel
+    rough: LogNormal = LogNormal(0.02, 2.0)  # but of the one for kinks, which is much like noise
+    signal: LogNormal = LogNormal(1.0, 1.0)  # a factor on all of those, so that all can be small
+    rate: LogNormal = LogNormal(0.7, 0.8)  # 1 / a length scale
+    noise: LogNormal = LogNormal(0.1, 2.2)  # its variance in the outcome's own units
+    nugget: LogNormal = LogNormal(0.05, 2.0, 0.25)  # its further variance in warped units
+    misfit: LogNormal = LogNormal(0.003, 1.5)  # the nugget, where the noise is declared
+    degrees: float = 8  # intervals have Student's tails, since no kernel is quite the true one
+
+    baseline: LogNormal = LogNormal(0.1, 2.2, 0.4)  # the variance of each of its terms
+    # But a trend is hard to tell from progress, so a gain nearly always allows for one.
     trend: LogNormal = LogNormal(0.1, 2.2, 0.8)
-    without: tuple[str, ...] = ()
-    carry_over: float = 0.2
-    notable: float = 0.3
-
+    without: tuple[str, ...] = ()  # terms of the baseline and Mundlak terms that are switched off
+    notable: float = 0.3  # a baseline is reported if it exceeds this times the noise sd
+    carry_over: float = 0.2  # the chance that a variable in dated history acts through a stock
     season_days: float = 2.5  # the sd of the window that averages past choices by time of year
+    running_dates: int = 5  # the length of their running median, which keeps three in a row intact
     mundlak_length: float = 0.4  # the length scale of the baseline in a Mundlak term, in its sds
-    occasion_sds: float = 2.5
-    moran_errors: float = 2.0  # past choices count as following time if Moran's I has this z-score
+    occasion_sds: float = 2.5  # a past choice this far from the usual was made for an occasion
+    occasion_share: float = 0.2  # unless more than this share of the dates have such a choice
+    moran_errors: float = 2.0  # past choices follow the calendar if Moran's I has this z-score
 
-    warp_widths: tuple[float, ...] = 1.5, 0.4, 0.1
+    warp_widths: tuple[float, ...] = 1.5, 0.4, 0.1  # of the output warps, in widths of the values
     amount_offset: float = 0.05  # the log offset that is tried for the ingredients of a mixture
     typo_rate: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
-    collapse_rate: tuple[float, float] = 2.0, 10.0
+    collapse_rate: tuple[float, float] = 2.0, 10.0  # and on that of collapses, if there are any
     outlier_sd: float = 3.0  # the least standard deviation of an outlier
     agreement: float = 0.6  # replicates agree within this share of their distance from the median
 
-    max_fitted: int = 200  # the most rows that the chain sees, at cubic cost
-    max_inducing: int = 600
-    refit_growth: float = 1.15  # beyond that, the rows must have grown by this factor
-    warm_up: int = 20
-    least_move: float = 0.1
-    n_samples: int = 96  # the samples of the hyperparameters that a claim is averaged over
-    # Beyond this many rows, their number falls as the rows' inverse square.
+    warm_up: int = 20  # the chain's sweeps before its first sample
+    least_move: float = 0.1  # the length of its shortest proposal, in sds of the prior
+    n_samples: int = 96  # the sweeps that a claim is averaged over
+    # Beyond this many rows, the samples fall as the rows' inverse square, and a new chain starts
+    # only once the rows have grown by the next factor.
     fully_sampled: int = 64
+    refit_growth: float = 1.15
+    max_fitted: int = 200  # the most rows that the chain sees, at cubic cost
+    max_inducing: int = 600  # with more rows, the posterior is approximated from so many
 
 
 @dataclass(frozen=True)
@@ -65,31 +70,33 @@ class BatchTuning:
     min_spacing: float = 1e-3
     design_size: int = 8  # trials in the initial design, or a third of the budget if that is less
     shared_levels: int = 3  # the values that the design gives to variables which a batch shares
+    surprise: float = 3.5  # a hit beats its leave-one-out prediction by this many sds
     # A batch that outnumbers a list of at most this many settings is shared out by Thompson
     # sampling.
     max_thompson_settings: int = 200
     # The fraction of such a batch that is shared evenly, so a bad start can recover.
     thompson_floor: float = 0.1
-    control_after: int = 3  # the open trials that come before its first run
-    control_every: int = 12  # the least gap between its runs, which grows to half of all trials
+    control_after: int = 3  # the open trials that come before the current setting's first run
+    control_every: int = (
+        12  # the least gap between its runs, which grows to a quarter of all trials
+    )
     # If leave-one-out error over variance exceeds this, half the trials fill the space.
     max_unexplained: float = 1.0
-    believes_hits: bool = True
-    locality: float = 0.8
-    surprise: float = 3.5
-    n_samples: int = 8  # posterior samples that alternate with the most probable model
+    n_samples: int = 8  # the sweeps of the chain that a batch is averaged over
     exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
+    locality: float = 0.8  # the log odds against an optimum one length scale from the best setting
 
-    # The fraction of the budget after which all hypervolume trials exploit.
+    # The fraction of the budget after which no trial explores.
     explore_until: float = 0.75
     trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
     # The distance from the nadir to the reference point, in widths of the front.
     reference_margin: float = 0.2
-    # The floor on that width, relative to the goal's spread in the region.
+    # The floor on that width relative to the goal's spread in the region, and on that spread
+    # relative to the readings'.
     min_width: float = 0.3
 
     n_screened: int = 200  # the raw samples that are scored, beside as many near the best settings
-    n_starts: int = 6  # the restarts: the best scored points, from which a descent starts
+    n_starts: int = 6  # the number of those settings, and of the points that a descent starts from
     n_steps: int = 12  # the Frank-Wolfe steps in a descent
     first_reach: float = 0.12  # the trust region of its first step, as a fraction of each range
     # A batch on a long list goes on with this many of the best, and as many others.
@@ -110,11 +117,11 @@ class InferenceTuning:
     varied_total: float = 0.05  # totals that vary by a smaller share say nothing of their effect
     elasticity: float = 0.6  # the prior sd of an outcome's elasticity in a total that never varied
 
-    # The probability that a recommendation must have of meeting the limits, and of beating the
-    # setting that it replaces.
-    confidence: float = 0.9
-    negligible_noise: float = 1e-3
-    switching: float = 0.8
+    confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
+    switching: float = 0.8  # and of beating the setting that it replaces
+    negligible_noise: float = (
+        1e-3  # under this variance, only settings that were run are candidates
+    )
     caution: float = 1.0  # the sds that are added to a candidate's predicted loss
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
@@ -164,7 +171,6 @@ class LocalTuning:
     pilot_pairs: tuple[int, int] = 3, 8
     ample_budget: int = 198  # the least budget that is ample: the larger pilot then takes a sixth
     misfit: float = 0.01  # even without noise, the regression errs by this share of the reach
-    recency: float = 1.25  # epoch t weighs t to this power: more tracks x, less averages noise
     # Under drift, the share of the weight that is forgotten for each d pairs, and the most in one
     # epoch.
     forgetting: tuple[float, float] = 0.4, 0.5

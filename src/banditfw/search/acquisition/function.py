@@ -1,6 +1,7 @@
 """The acquisition function: expected improvement, times the probability of feasibility."""
 
 from dataclasses import replace
+from typing import cast
 
 import moocore
 import numpy as np
@@ -78,7 +79,7 @@ class Acquisition:
             self._feasibilities = [
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
-        prior = [] if explores else self._location_prior()
+        prior = [] if explores or self._extent else self._location_prior()
         score = Score([self._improvement(explores), *prior, *self._feasibilities], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
         # A batch on a long list goes on with its best part, and with as many others.
@@ -93,23 +94,22 @@ class Acquisition:
         if self._extent is None:
             return LogImprovement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
         box = self._extent.box(self._losses, self._worst)
-        return Hypervolume(
-            self._goals, self._losses, box, tuning.BATCH.exploration if explores else 1
-        )
+        # Exploring alone strays to the corners, and exploiting alone misses parts of the front.
+        factors = (tuning.BATCH.exploration, 0.0) if explores else (1.0, tuning.INFERENCE.caution)
+        return Hypervolume(self._goals, self._losses, box, *factors)
 
     def _location_prior(self) -> list[Term]:
-        """Return a normal prior on the optimum, about the best setting so far or one of the front.
+        """Return a normal prior on the optimum, about the best setting so far.
 
-        The posterior is widest at the corners, which would otherwise draw most trials. Distance
-        is in length scales, so a narrow peak is searched closely, and an idle variable freely.
+        The posterior is widest at the corners, which would otherwise draw most trials. Distance is
+        in length scales, so a narrow peak is searched closely, and an idle variable freely.
         """
-        models = [x for x in self._observed.models if isinstance(x, Surrogate)]
-        if not (models and len(self._anchors)):
+        if not len(self._anchors):
             return []
-        centre = self._anchors[self._rng.integers(len(self._anchors)) if self._extent else 0]
-        weights = np.mean([x.squared_rates for x in models], axis=0) * tuning.BATCH.locality
-        warp, weights = models[0].input_warp, weights * ~self._scaler.coordinates.unordered
-        return [ConfidenceBound(Distance(self._scaler.transform(centre[None]), warp, weights), 0.0)]
+        model, centre = cast(Surrogate, self._observed.models[0]), self._anchors[:1]
+        weights = tuning.BATCH.locality * model.squared_rates * ~self._scaler.coordinates.unordered
+        distance = Distance(self._scaler.transform(centre), model.input_warp, weights)
+        return [ConfidenceBound(distance, 0.0)]
 
     def _is_feasible(self, points: Array) -> Mask:
         scaled = self._scaler.transform(points)

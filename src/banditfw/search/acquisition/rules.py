@@ -26,15 +26,12 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
     design = SpaceFilling(batch)
     while design.is_needed():
         yield design.next_point()
-    hits = {goal.outcome: _hits(batch, goal) for goal in batch.goals}
-    yield from _reruns(batch, hits)
-    if tuning.BATCH.believes_hits:
-        for outcome, rows in hits.items():
-            batch.posterior.believe(outcome, rows)
-    acquisition, is_uninformative = (
-        _acquisition(batch),
-        _is_uninformative(batch) and not any(map(len, hits.values())),
-    )
+    hits = np.concatenate([np.empty(0, int), *(_hits(batch, goal) for goal in batch.goals)])
+    # A stroke of luck and a narrow peak look alike until the setting is run again.
+    for point in batch.posterior.points[hits]:
+        if batch.repeats.count(point) < 2 and batch.allows(point):
+            yield point
+    acquisition, is_uninformative = _acquisition(batch), _is_uninformative(batch) and not hits.size
     # Every other trial explores. Counting from the table's length keeps that so across batches.
     for explores in _cycle([False, True], batch.n_earlier):
         if _outnumbers_list(batch):
@@ -107,21 +104,13 @@ def _hits(batch: Batch, goal: Goal) -> Indices:
     rows, (errors, sds) = np.flatnonzero(np.isfinite(readings)), model.left_out()
     predicted = model.output_warp.inverse(model.output_warp(model.readings.values) - errors)
     losses = goal.losses(readings[rows])
-    is_hit = (abs(errors) > tuning.BATCH.surprise * sds) & (
-        losses < goal.losses(goal.sign * predicted).min()
-    )
+    is_surprising = abs(errors) > tuning.BATCH.surprise * sds
+    is_hit = is_surprising & (losses < goal.losses(goal.sign * predicted).min())
     rows = rows[is_hit][np.argsort(losses[is_hit])]
     if posterior.exact or not rows.size:
         return rows[:0]
     is_alone = posterior.count_at(posterior.points[rows], posterior.told) == 1
     return rows[is_alone & posterior.told_within(batch.whole)[rows]]
-
-
-def _reruns(batch: Batch, hits: dict[str, Indices]) -> Iterator[Array]:
-    """A stroke of luck and a narrow peak look alike until the setting is run again."""
-    for point in batch.posterior.points[[row for rows in hits.values() for row in rows]]:
-        if batch.repeats.count(point) < 2 and batch.allows(point):
-            yield point
 
 
 def _outnumbers_list(batch: Batch) -> bool:

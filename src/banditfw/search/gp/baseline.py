@@ -1,6 +1,6 @@
 """The baseline: what moves the readings whatever the setting, as kernels of time alone.
 
-The terms add. Each has a variance of its own, which the fit may take to nothing.
+The terms add. Each has a variance of its own, which may be 0.
 """
 
 import math
@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
@@ -90,7 +91,7 @@ def _mundlak(a: Times, b: Times) -> Array:
     return _mundlak_covariance(a.mundlak[:, 0], b.mundlak)
 
 
-# `tuning.GP.baseline` has the prior of each one's variance.
+# `prior.py` has the prior of each one's variance.
 TERMS = {
     "shift": BaselineTerm("batches", lambda a, b: a.batch == b.batch, _has_batches),
     "weekday": BaselineTerm("batches", lambda a, b: a.day % 7 == b.day % 7, _has_weekdays),
@@ -117,9 +118,8 @@ class Baseline:
             times = times._replace(time=since / np.nanmax(since))
         if _has_seasons(times):
             times = times._replace(mundlak=mundlak_terms(times.day, points, times.past == 1))
-        self.applies = np.array(
-            [x.applies(times) and name not in tuning.GP.without for name, x in TERMS.items()]
-        )
+        off = tuning.GP.without
+        self.applies = np.array([x.applies(times) and k not in off for k, x in TERMS.items()])
         self.n_inducing = n_inducing or times.time.size
         self._latest = times.take([-1])._replace(past=np.zeros(1))
         self._times = times.take(order)
@@ -175,7 +175,7 @@ def _apart_in_year(a: Array, b: Array) -> Array:
 
 
 def mundlak_terms(day: Array, points: Array, chosen: Mask) -> Array:
-    """Return local averages of the settings that people chose: by season, or by event.
+    """Return local averages of the settings that people chose: by season, by date, or by event.
 
     People spend more when they expect a good week, which confounds the spending with the season. So
     the baseline may depend on these averages, and a variable is judged by its departures from them.
@@ -183,16 +183,15 @@ def mundlak_terms(day: Array, points: Array, chosen: Mask) -> Array:
     """
     chosen = chosen & ~np.isnan(day)
     dates, places = np.unique(day[chosen], return_inverse=True)
-    if dates.size < 2:
+    if dates.size < tuning.GP.running_dates:
         return np.empty((day.size, 0))
     means = np.transpose([np.bincount(places, x) / np.bincount(places) for x in points[chosen].T])
     means = means[:, np.ptp(means, axis=0) > 1e-9]
     choices = (means - means.mean(axis=0)) / means.std(axis=0)
     days, rows = np.unique(np.nan_to_num(day), return_inverse=True)
-    kinds = {"yearly": _yearly, "occasions": _occasions}
+    kinds = {"yearly": _yearly, "running": _running, "occasions": _occasions}
     columns = [f(days, dates, choices) for x, f in kinds.items() if x not in tuning.GP.without]
-    found = np.hstack(columns)
-    return found[rows] * ~np.isnan(day)[:, None]
+    return np.hstack(columns)[rows] * ~np.isnan(day)[:, None]
 
 
 def _mundlak_covariance(a: Array, b: Array) -> Array:
@@ -215,13 +214,20 @@ def _yearly(days: Array, dates: Array, choices: Array) -> Array:
     return weights @ choices[:, kept] / total * fading
 
 
+def _running(days: Array, dates: Array, choices: Array) -> Array:
+    """Return the running medians."""
+    kept = _autocorrelated(choices, np.eye(dates.size, k=1))
+    medians = median_filter(choices, size=(tuning.GP.running_dates, 1), mode="mirror")[:, kept]
+    return medians[np.minimum(np.searchsorted(dates, days), dates.size - 1)]
+
+
 def _occasions(days: Array, dates: Array, choices: Array) -> Array:
     """Return, for each variable with rare extreme values, a column of those values.
 
     A choice far from the usual was made for a reason, such as a promotion that never recurs.
     """
     columns = [x * beyond_robust_sds(x, tuning.GP.occasion_sds) for x in choices.T]
-    columns = [x for x in columns if x.any()]
+    columns = [x for x in columns if 0 < np.mean(x != 0) <= tuning.GP.occasion_share]
     found = np.zeros((days.size, len(columns)))
     found[np.searchsorted(days, dates)] = np.reshape(columns, (-1, dates.size)).T
     return found

@@ -62,8 +62,8 @@ class Chain:
     choices, so that all samples predict in the same units.
     """
 
-    def __init__(self, readings: Observations, seed: int = 0) -> None:
-        self._readings, self._rng = readings, np.random.default_rng(seed)
+    def __init__(self, readings: Observations) -> None:
+        self._readings, self._rng = readings, np.random.default_rng(0)
         self._samples: list[Sample] = []
         (unordered, offsets, owners, feasible), d = readings.coordinates, readings.stocks.shape[2]
         input_warps = [InputWarp.fitted(x, feasible, readings.points) for x in offsets]
@@ -95,6 +95,8 @@ class Chain:
         while len(self._samples) < n:
             self._sweep()
             noise, nugget = state.values[[place.NOISE, place.NUGGET]].tolist()
+            if self._has_relative_noise(self.output_warp):
+                noise, nugget = 0.0, noise + nugget
             baseline = state.values[place.BASELINE : place.SIGNAL].copy()
             decays = np.rint(state.values[place.RELEVANCE + d :][:d]).astype(int)
             sample = Sample(state.kernel.copy(), noise, nugget, baseline, decays, self._outliers)
@@ -140,7 +142,8 @@ class Chain:
     def _sweep(self) -> float:
         """Propose a move of each hyperparameter twice, and then draw the outliers."""
         rng, free = self._rng, np.flatnonzero(self._tables[:, 0] != self._tables[:, -1])
-        order = np.sort(rng.permutation(np.repeat(free, 2))[:_MAX_MOVES])
+        # The noise comes last, or at the start it would take up whatever the kernel could explain.
+        order = -np.sort(-rng.permutation(np.repeat(free, 2))[:_MAX_MOVES])
         lengths = np.minimum(tuning.GP.least_move ** rng.uniform(-0.5, 1, order.size), 1)
         draws = np.column_stack(
             [lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
@@ -174,5 +177,11 @@ class Chain:
         beyond = np.where(outliers, np.maximum(abs(warped) / MAX_DISTANCE, 1), 1)
         max_noise = (0.5 / (slopes.max(axis=1) * [warp.sd for warp in warps])) ** 2
         extra, log_jacobian = outliers * outlier_variances(warped), np.log(slopes / beyond).sum(1)
+        is_relative = [self._has_relative_noise(warp) for warp in warps]
+        slopes[is_relative], max_noise[is_relative] = 1, np.inf
         self._outputs = Outputs(warped / beyond, slopes**2, extra, log_jacobian, max_noise)
         self._outliers = outliers
+
+    def _has_relative_noise(self, warp: OutputWarp) -> bool:
+        """Under the logarithm, a noise that is not declared is taken to grow with the value."""
+        return warp.origin == 0 and self._readings.noise is None

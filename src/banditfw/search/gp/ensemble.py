@@ -16,6 +16,7 @@ from banditfw.search.gp.chain import Chain, Observations, Sample
 from banditfw.search.gp.collapses import collapses_among, cost_process, costs_of
 from banditfw.search.gp.likelihood import LEVEL_VARIANCE
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_odds_of_outlier, outlier_variances
+from banditfw.search.gp.prior import kernel_priors
 from banditfw.search.gp.process import (
     Conditioned,
     Process,
@@ -39,24 +40,18 @@ class Ensemble:
         collapses: Those of them that most samples count towards the mean.
     """
 
-    def __init__(self, readings: Observations, n: int, memo: dict[Any, Any] | None = None) -> None:
-        gp, size = tuning.GP, readings.values.size
-        seen = readings.take(seen_rows := _rows_for_chain(size))
-        self._chain = chain = remembered(
-            {} if memo is None else memo, "chain", seen, lambda: Chain(seen)
-        )
-        self.readings, self.input_warp, self.output_warp = (
-            readings,
-            chain.input_warp,
-            chain.output_warp,
-        )
+    def __init__(self, readings: Observations, n: int, memo: dict[Any, Any]) -> None:
+        gp, size, seen_rows = tuning.GP, readings.values.size, _rows_for_chain(readings.values.size)
+        self.readings, seen = readings, readings.take(seen_rows)
+        self._chain = chain = remembered(memo, "chain", seen, lambda: Chain(seen))
+        self.input_warp, self.output_warp = chain.input_warp, chain.output_warp
         self._samples = chain.samples(math.ceil(n * min(gp.fully_sampled / size, 1) ** 2))
-        self._degrees = min(max(size, 2), gp.degrees)
+        if size > gp.max_fitted:
+            self._samples = list(map(_with_small_effects, self._samples))
+        self._degrees, n_inducing = min(max(size, 2), gp.degrees), min(size, gp.max_inducing)
         # All private arrays have the inducing rows first.
         self._order = order = _inducing_first(readings.values)
-        self._baseline = Baseline(
-            readings.times, readings.points, order, min(size, gp.max_inducing)
-        )
+        self._baseline = Baseline(readings.times, readings.points, order, n_inducing)
         self._stocks = self.input_warp(readings.stocks[:, order])
         self._values = self.output_warp(readings.values[order])
         self._scales = (chain.unit * self.output_warp.slopes(readings.values[order])) ** 2
@@ -123,14 +118,10 @@ class Ensemble:
         spread = self._in_order(self._values)[kept].var()
         return float(np.mean(self.left_out()[0][kept] ** 2) / spread) if spread else 0.0
 
-    def noise_near(self, values: Array) -> Array:
-        """Return the standard deviation of a reading of about each size."""
-        noise, nugget = np.mean([(x.noise, x.nugget) for x in self._samples], axis=0)
-        sds = (
-            math.sqrt(noise) * self._chain.unit,
-            math.sqrt(nugget) / self.output_warp.slopes(values),
-        )
-        return np.hypot(*sds)
+    def noise_near(self, value: Array) -> float:
+        """Return the standard deviation of a reading of about this size."""
+        noise, nugget = np.sqrt(np.mean([(x.noise, x.nugget) for x in self._samples], axis=0))
+        return math.hypot(noise * self._chain.unit, nugget / self.output_warp.slopes(value))
 
     @cached_property
     def baselines(self) -> dict[str, Array]:
@@ -148,8 +139,11 @@ class Ensemble:
 
     @cached_property
     def carries_over(self) -> Mask:
-        """The coordinates that act through a stock in most samples."""
-        each = [(x.decays > 0) & (x.kernel[kernel.SHARES :] > 0) for x in self._samples]
+        """The coordinates that matter, and act through a stock in most samples."""
+        each = [
+            (x.decays > 0) & (x.kernel[kernel.SHARES :] > 1 / tuning.GP.max_fitted)
+            for x in self._samples
+        ]
         return np.mean(each, axis=0) > 0.5
 
     @property
@@ -180,11 +174,10 @@ class Ensemble:
         places, eligible = np.argsort(self._order)[seen_rows], self.readings.eligible[self._order]
         marked = eligible & (abs(self._values) > MAX_DISTANCE)
         marked[places], eligible[places] = self._samples[0].outliers, False
+        extra = outlier_variances(self._values)
         for _ in range(2 * eligible.any()):
             *_, errors, variances = self._conditioned(self._samples[0], marked)
-            log_odds = log_odds_of_outlier(
-                errors, variances, outlier_variances(self._values), marked
-            )
+            log_odds = log_odds_of_outlier(errors, variances, extra, marked)
             if not (flips := eligible & ((log_odds > 0) != marked)).any():
                 break
             marked ^= flips
@@ -207,6 +200,13 @@ def _rows_for_chain(n: int) -> Indices:
     if n > least:
         n = int(least * growth ** math.floor(math.log(n / least, growth)))
     return np.linspace(0, n - 1, min(n, tuning.GP.max_fitted)).round().astype(int)
+
+
+def _with_small_effects(sample: Sample) -> Sample:
+    """Let every variable matter a little. All rows may show what the chain's few could not."""
+    sizes, shares = np.split(sample.kernel, [kernel.SHARES])
+    sizes = sizes if shares.any() else [x.median for x in kernel_priors().values()]
+    return sample._replace(kernel=np.r_[sizes, shares + 1 / tuning.GP.max_fitted])
 
 
 def _inducing_first(values: Array) -> Indices:

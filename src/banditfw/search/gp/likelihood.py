@@ -60,8 +60,7 @@ def _update_signal(state: State, inputs: Inputs) -> None:
     d, n = columns.shape
     total = 0.0
     for j in range(d):
-        relevance = max(values[RELEVANCE + j] + values[SPARSITY], 0.0)
-        kernel[SHARES + j] = relevance * relevance
+        kernel[SHARES + j] = max(values[RELEVANCE + j] + values[SPARSITY], 0.0)
         total += kernel[SHARES + j]
         warp, decay = values[RELEVANCE + 2 * d + inputs.owners[j]], values[RELEVANCE + d + j]
         column = inputs.columns[int(warp + 0.5), int(decay + 0.5), j]

@@ -56,7 +56,7 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
         points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
 
         good = np.isfinite(values)
-        model.forget(min((t / (t + 1)) ** tuned.recency, 1 - forgotten))
+        model.forget(min(t / (t + 1), 1 - forgotten))
         if good.sum() >= 2:
             times = np.flatnonzero(good).astype(float) if drifting else None
             model.add(points[good][:, free], values[good] / variation, times)

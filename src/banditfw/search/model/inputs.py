@@ -83,10 +83,8 @@ class InputScaler:
         Each is the largest share of a range, in the logarithm where that may be the scale.
         """
         unordered, offsets, *_ = self.coordinates
-        input_warp = InputWarp(offsets[1])
-        a, b = input_warp(self.transform(np.array([point, other]), [row, NOW])) / input_warp(
-            np.ones(1)
-        )
+        warp = InputWarp(offsets[1])
+        a, b = warp(self.transform(np.array([point, other]), [row, NOW])) / warp(np.ones(1))
         gaps, d = np.where(unordered, a != b, abs(a - b)), self.width.size
         return gaps[:d].max(), gaps[d : d + len(self._variables)].max(initial=0)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from banditfw._core.checks import MAX_VALUE
 from banditfw._core.messages import nearest, quoted
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp.baseline import Times
 from banditfw.search.gp.chain import Observations
@@ -215,14 +215,6 @@ class Posterior:
             is_loss = any(x.outcome == outcome and x.target is None for x in self.outcomes.goals)
             self._models[outcome] = self._fitted(outcome, readings._replace(is_loss=is_loss))
         return self._models[outcome]
-
-    def believe(self, outcome: str, rows: Indices) -> None:
-        """Go on with a model in which these rows are no outliers."""
-        model = self.model(outcome)
-        believed = np.isin(np.flatnonzero(np.isfinite(self.readings(outcome))), rows)
-        if model.outliers[believed].any():
-            readings = model.readings._replace(eligible=model.readings.eligible & ~believed)
-            self._models[outcome] = self._fitted((outcome, "believing"), readings)
 
     def goal_models(self) -> GoalModels:
         """Return the known goals' models."""

@@ -189,7 +189,7 @@ def _noise(posterior: Posterior) -> float | None:
         return None
     readings = posterior.readings(goal.outcome)[~posterior.suspect(goal.outcome)]
     best = readings[np.nanargmin(goal.losses(readings))]
-    return float(posterior.model(goal.outcome).noise_near(goal.sign * best))
+    return posterior.model(goal.outcome).noise_near(goal.sign * best)
 
 
 def _untold_goal(posterior: Posterior) -> str | None:

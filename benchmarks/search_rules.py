@@ -29,6 +29,10 @@ def is_quick(job):
     return job.batch > 1 and job.feature in ("none", "near 0 but for one region")
 
 
+def is_wandering(job):
+    return job.trouble in ("wandering", "settling") and type(job) is search_jobs.Search
+
+
 GROUPS = {
     "plain": (search_jobs.plain, lambda job: is_quick(job) and can_gain(job)),
     "needles": (
@@ -38,7 +42,7 @@ GROUPS = {
     "collapses": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "collapses"),
     "days": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "days"),
     "drift": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "drift"),
-    "wandering": (search_jobs.wide, lambda job: is_quick(job) and job.trouble == "wandering"),
+    "wandering": (search_jobs.wide, lambda job: job.batch == 1 and is_wandering(job)),
     "past data": (search_jobs.wide, lambda job: job.feature == "past data" and job.batch > 1),
     "weeks": (search_jobs.wide, lambda job: job.feature == "dated history"),
     "carry-over": (search_jobs.wide, lambda job: job.feature == "carry-over"),
@@ -58,7 +62,6 @@ RULES = {
     "the level of past data": ("GP", {"without": ("era",)}, ["past data"]),
     "weekdays": ("GP", {"without": ("weekday",)}, ["weeks"]),
     "the yearly wave": ("GP", {"without": ("wave",)}, ["weeks"]),
-    "holidays": ("GP", {"without": ("holidays",)}, ["weeks"]),
     "choices by time of year": ("GP", {"without": ("yearly",)}, ["weeks"]),
     "choices on neighbouring dates": ("GP", {"without": ("running",)}, ["weeks"]),
     "special occasions": ("GP", {"without": ("occasions",)}, ["weeks"]),

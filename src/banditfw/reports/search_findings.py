@@ -111,13 +111,12 @@ def _of_readings(posterior: Posterior) -> dict[str, Any]:
         return sorted(posterior.rows[k].id for k in np.flatnonzero(marked))
 
     suspects = {name: tickets(posterior.suspect(name)) for name in posterior.predictable}
+    collapses = {x: tickets(posterior.suspect(x, collapses=True)) for x in posterior.predictable}
     causes = (cause for name in posterior.modelled for cause in posterior.model(name).causes)
     return {
         "suspects": sorted({ticket for found in suspects.values() for ticket in found}),
         "suspects_by_outcome": {name: found for name, found in suspects.items() if found},
-        "collapses": {
-            x: ids for x in posterior.modelled if (ids := tickets(posterior.collapsed(x)))
-        },
+        "collapses": {name: found for name, found in collapses.items() if found},
         "carry_over": posterior.carried_over(posterior.modelled),
         "stand_ins": tickets(posterior.is_penalty),
         "baseline": list(dict.fromkeys(causes)),

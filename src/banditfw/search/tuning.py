@@ -99,7 +99,6 @@ class BatchTuning:
     n_starts: int = 6  # the number of those settings, and of the points that a descent starts from
     n_steps: int = 12  # the Frank-Wolfe steps in a descent
     first_reach: float = 0.12  # the trust region of its first step, as a fraction of each range
-    # A batch on a long list goes on with this many of the best, and as many others.
 
 
 @dataclass(frozen=True)
@@ -119,9 +118,7 @@ class InferenceTuning:
 
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
     switching: float = 0.8  # and of beating the setting that it replaces
-    negligible_noise: float = (
-        1e-3  # under this variance, only settings that were run are candidates
-    )
+    negligible_noise: float = 1e-3  # under this variance, no new setting is a candidate
     caution: float = 1.0  # the sds that are added to a candidate's predicted loss
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
@@ -135,10 +132,9 @@ class InferenceTuning:
     n_front_worst: int = 3  # a goal varies along a front if its best beats one of this many worst
     # The head start of a setting under confirmation, in widths of the front.
     confirming_bonus: float = 0.1
-    # A confirmation run counts if it was made within this fraction of each range.
     # The shares of a confirmation's risk: the first sheet, later ones, and unfinished ones.
     risks: tuple[float, float, float] = 0.85, 0.12, 0.03
-    as_asked: float = 0.05
+    as_asked: float = 0.05  # a confirmation run counts if it was within this fraction of each range
     same_context: float = 0.2  # and if its context was within this fraction of each range
 
 
@@ -164,8 +160,7 @@ class LocalTuning:
     # be centred.
     reach: tuple[float, float] = 0.01, 0.7
     drift_reach: float = 0.3  # the factor on the reach under drift, where every probe's loss counts
-    # Past this many pairs for each coordinate, the reach falls as their fourth root.
-    narrowing: int = 10
+    narrowing: int = 10  # past so many pairs a coordinate, the reach falls as their fourth root
     pilot_reach: float = 0.5  # the pilot probes widely, so that the loss shows above the noise
     # The pilot's pairs with a small budget, and with an ample one.
     pilot_pairs: tuple[int, int] = 3, 8
@@ -176,10 +171,7 @@ class LocalTuning:
     forgetting: tuple[float, float] = 0.4, 0.5
     # The ridges on the slopes, on each coordinate's curvature, and on the shared curvature.
     ridges: tuple[float, ...] = 0.01, 0.1, 0.01
-    # The floor on a curvature, relative to their mean, so that noise cannot cause a leap.
-    curvature_floor: float = 0.3
-    floor_errors: int = 3  # that floor lies at most this many standard errors above an estimate
-    # The half-life in epochs of a second floor, which keeps early steps short.
+    # The half-life in epochs of a floor on the curvatures, which keeps early steps short.
     trust_epochs: int = 8
     # The fraction of the model's step that is taken, since it rests on few readings.
     damping: float = 0.3

@@ -83,10 +83,6 @@ def _wave(a: Times, b: Times) -> Array:
     return np.exp(-2 * _apart_in_year(a.day, b.day) ** 2)
 
 
-def _holidays(a: Times, b: Times) -> Array:
-    return np.exp(-4 * _apart_in_year(a.day, b.day))
-
-
 def _mundlak(a: Times, b: Times) -> Array:
     return _mundlak_covariance(a.mundlak[:, 0], b.mundlak)
 
@@ -99,7 +95,6 @@ TERMS = {
     "trend": BaselineTerm("drift", _trend, _has_order),
     "wander": BaselineTerm("drift", _wander, _has_order),
     "wave": BaselineTerm("season", _wave, _has_seasons),
-    "holidays": BaselineTerm("season", _holidays, _has_seasons),
     "mundlak": BaselineTerm("season", _mundlak, lambda times: bool(times.mundlak.any())),
 }
 

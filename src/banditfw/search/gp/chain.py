@@ -87,7 +87,8 @@ class Chain:
         switches = np.r_[place.OUTPUT_WARP, place.RELEVANCE + 2 * d + np.arange(d)]
         chosen = self._warm_up(switches)
         self.output_warp: OutputWarp = self._output_warps[chosen[0]]
-        self.input_warp = InputWarp(*np.where(chosen[1:][owners], *input_warps[::-1]))
+        chosen_offsets = np.where(chosen[1:][owners], offsets[1], offsets[0])
+        self.input_warp = InputWarp.fitted(chosen_offsets, feasible, readings.points)
 
     def samples(self, n: int) -> list[Sample]:
         """Return the first n after the warm-up. They do not depend on what was asked before."""
@@ -126,7 +127,7 @@ class Chain:
         self._state = State(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
         self._mark(outliers)
         densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
-        return np.mean(densities[len(densities) // 2 :]), self._state, self._outliers
+        return float(np.mean(densities[len(densities) // 2 :])), self._state, self._outliers
 
     def _warm_up(self, switches: Indices) -> Indices:
         """Return the most frequent choice of each switch, and hold it there from now on."""

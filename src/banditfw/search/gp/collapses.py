@@ -6,7 +6,7 @@ from scipy.special import betaln, expit
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import kernel
-from banditfw.search.gp.prior import kernel_priors
+from banditfw.search.gp.prior import median_kernel
 from banditfw.search.gp.process import Process, conditioned, prior_covariances
 from banditfw.search.gp.warps import OutputWarp
 
@@ -54,8 +54,8 @@ def cost_process(costs: Array, points: Array, unordered: Mask, n_inducing: int) 
     A few collapses cannot show where they are likelier. So the kernel is not fitted: it lets the
     mean cost vary by about its own size, along any variable.
     """
-    varies, medians = np.ptp(points, axis=0) > 0, [x.median for x in kernel_priors().values()]
-    unit = np.r_[medians, varies / max(varies.sum(), 1)]
+    varies = np.ptp(points, axis=0) > 0
+    unit = np.r_[median_kernel(), varies / max(varies.sum(), 1)]
     cross, own = (x + _LEVEL for x in prior_covariances(unit, unordered, points, n_inducing))
     sizes = costs.mean(axis=1, keepdims=True) ** 2
     fits = [

@@ -16,7 +16,7 @@ from banditfw.search.gp.chain import Chain, Observations, Sample
 from banditfw.search.gp.collapses import collapses_among, cost_process, costs_of
 from banditfw.search.gp.likelihood import LEVEL_VARIANCE
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_odds_of_outlier, outlier_variances
-from banditfw.search.gp.prior import kernel_priors
+from banditfw.search.gp.prior import median_kernel
 from banditfw.search.gp.process import (
     Conditioned,
     Process,
@@ -152,7 +152,7 @@ class Ensemble:
         is_declared = self.readings.noise is not None
         return is_declared * float(np.mean([x.nugget for x in self._samples]))
 
-    def _in_order(self, rows: Array) -> Array:
+    def _in_order(self, rows: Any) -> Any:
         return rows[np.argsort(self._order)]
 
     def _points(self, sample: Sample) -> Array:
@@ -205,7 +205,7 @@ def _rows_for_chain(n: int) -> Indices:
 def _with_small_effects(sample: Sample) -> Sample:
     """Let every variable matter a little. All rows may show what the chain's few could not."""
     sizes, shares = np.split(sample.kernel, [kernel.SHARES])
-    sizes = sizes if shares.any() else [x.median for x in kernel_priors().values()]
+    sizes = sizes if shares.any() else median_kernel()
     return sample._replace(kernel=np.r_[sizes, shares + 1 / tuning.GP.max_fitted])
 
 

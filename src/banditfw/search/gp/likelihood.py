@@ -11,7 +11,7 @@ from banditfw.search.gp.kernel import RATE, SHARES, covariance_row, norms
 
 LEVEL_VARIANCE = 1.0  # the prior variance of the constant that the values vary about
 JITTER = 1e-7
-N_TERMS = 8
+N_TERMS = 7
 # The places of the hyperparameters. The kernel's are followed by a relevance for each coordinate,
 # then a decay for each, and then a switch of each one's input warp.
 NOISE, NUGGET, OUTPUT_WARP, BASELINE = range(4)

@@ -60,6 +60,10 @@ def kernel_priors() -> dict[str, LogNormal]:
     }
 
 
+def median_kernel() -> Array:
+    return np.array([prior.median for prior in kernel_priors().values()])
+
+
 def _log_normal(prior: LogNormal) -> Array:
     above = ndtr(-GRID) / prior.chance
     is_on = above < 1

@@ -158,14 +158,15 @@ class Surrogate:
     def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
         warped = self.input_warp(points)
         means, variances, chains = zip(*(x.moments(warped) for x in self.parts), strict=True)
-        each, n = sum(means), len(self.noise)
+        each, n = np.sum(means, axis=0), len(self.noise)
         mean = each.sum(axis=0) / n
         sd = np.sqrt((sum(variances) + (each - mean) ** 2).sum(axis=0) / n)
 
         def chain(by_mean: Array, by_sd: Array) -> Array:
             by_each = (by_mean + by_sd / sd * (each - mean)) / n
             by_variance = np.broadcast_to(by_sd / (2 * sd * n), by_each.shape)
-            return sum(f(by_each, by_variance) for f in chains) * self.input_warp.slopes(points)
+            slopes = np.sum([f(by_each, by_variance) for f in chains], axis=0)
+            return slopes * self.input_warp.slopes(points)
 
         return mean, sd, chain
 

@@ -117,28 +117,22 @@ class Posterior:
                 sentences.append(f"{quoted(lacking[0])} {role}, but was never told")
         return sentences
 
-    def suspect(self, *outcomes: str) -> Mask:
-        """Mark the rows whose reading of any of these outcomes is classified as an outlier."""
+    def suspect(self, *outcomes: str, collapses: bool = False) -> Mask:
+        """Mark the rows with a typo in any of these outcomes, or else those with a collapse."""
         found = np.zeros(len(self.rows), bool)
         for name in outcomes:
             if (read := np.isfinite(self.readings(name))).any() and not self.is_deterministic(name):
-                found[read] |= self.model(name).outliers & ~self.model(name).collapses
-        return found
-
-    def collapsed(self, outcome: str) -> Mask:
-        """Mark the rows whose reading is an outlier of a kind that recurs."""
-        found = np.isfinite(self.readings(outcome)) & (not self.is_deterministic(outcome))
-        if found.any():
-            found[found.copy()] = self.model(outcome).collapses
+                model = self.model(name)
+                found[read] |= model.outliers & (model.collapses == collapses)
         return found
 
     def carried_over(self, outcomes: Iterable[str], among: Mask | bool = True) -> list[str]:
         """Name the variables that act on any of these outcomes through a stock."""
-        names, found = self.layout.names, False
-        for outcome in outcomes:
-            if len(self._stocks) > 1 and outcome in self.modelled:
-                found |= self.model(outcome).carries_over[: len(names)]
-        return list(itertools.compress(names, np.broadcast_to(found & among, len(names))))
+        found = np.zeros(self.points.shape[1], bool)
+        for outcome in outcomes if len(self._stocks) > 1 else ():
+            if outcome in self.modelled:
+                found |= self.model(outcome).carries_over[: found.size]
+        return list(itertools.compress(self.layout.names, found & among))
 
     def successes(self, goal: Goal) -> Mask:
         """Mark the rows that beat a value which most readings share, such as a yield of 0."""
@@ -247,7 +241,10 @@ class Posterior:
         """The probability that a run succeeds, from a process that is fitted to 0 and 1."""
         if self.told.all():
             return self.measurable
-        return [_none_of(self._model_of_events(1.0 * ~self.told, None)), *self.measurable]
+        return [
+            _none_of(self._model_of_events(np.where(self.told, 0.0, 1.0), None)),
+            *self.measurable,
+        ]
 
     @cached_property
     def measurable(self) -> list[Feasibility]:

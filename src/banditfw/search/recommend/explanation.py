@@ -246,7 +246,7 @@ class Diagnosis:
         at_point = average.predict(posterior.scaler.transform(point[None]))[0]
         fitted = average.predict(model.readings.points)[0]
         residuals = model.output_warp(model.readings.values) - fitted
-        shifts = np.array([sum(model.baselines.values()).mean(axis=0), residuals])
+        shifts = np.array([sum(x.mean(axis=0) for x in model.baselines.values()), residuals])
         expected, measured = model.output_warp.inverse(at_point + shifts)
         rows = [posterior.rows[k] for k in np.flatnonzero(self._has_reading)[kept]]
         return BaselineHistory(rows, self._sign * expected[kept], self._sign * measured[kept])

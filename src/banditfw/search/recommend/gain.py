@@ -125,8 +125,10 @@ class Confirmation(NamedTuple):
             return None
         share = _share_of_risk(units, min(pairs[0][0][0].id, pairs[0][1][0].id))
         carried = posterior.carried_over([goal.outcome], candidate != current)
-        counts = np.array(blocks), max(n_failed, 0)
-        return cls(candidate, np.array(losses), *counts, is_exact, share, carried)
+        n_failed = max(n_failed, 0)
+        return cls(
+            candidate, np.array(losses), np.array(blocks), n_failed, is_exact, share, carried
+        )
 
     def interval(self, level: float) -> tuple[float, float, float]:
         """Return the gain and Student's interval, for a randomised block design."""

@@ -45,6 +45,16 @@ def test_collapses_that_recur_belong_in_the_mean():
     assert report["gain_interval"][0] <= 0
 
 
+def test_a_few_clean_pairs_do_not_confirm_a_recipe_that_is_known_to_collapse():
+    values = (rng := np.random.default_rng(0)).normal([70, 73] * 20, 0.3)
+    values[[3, 13, 23, 33]] -= 30
+    study = two_recipes(values)
+    sheet = study.ask(8, confirm=True)
+    study.tell(sheet.assign(value=rng.normal(70 + 3 * (sheet.recipe == "new"), 0.3)))
+    confirmed = study.report()["confirmed"]
+    assert (confirmed["interval"][0] > 0, confirmed["verdict"]) == (True, "undecided")
+
+
 def test_one_such_reading_is_a_typo():
     values = np.random.default_rng(0).normal([70, 73] * 20, 1)
     values[13] -= 30
@@ -88,14 +98,14 @@ def test_every_hit_is_run_again_before_it_is_explained_away(seed):
     assert set(rows.a[-2:]) <= set(asked)
 
 
-def weekly_budget(seed, kept):
+def weekly_budget(seed, kept, delay=0):
     """TV is the best channel in the long run, but brings only part of that at once."""
     rng = np.random.default_rng(seed)
     season = np.cos(2 * np.pi * np.arange(104) / 52.18)
     weeks = pd.DataFrame({"tv": rng.normal(45 + 10 * season, 7).round()})
     weeks["search"] = ((100 - weeks.tv) * rng.uniform(0.3, 0.7, 104)).round()
     weeks["social"] = 100 - weeks.tv - weeks.search
-    stock = weeks.tv.ewm(alpha=1 - kept, adjust=False).mean()
+    stock = weeks.tv.ewm(alpha=1 - kept, adjust=False).mean().shift(delay).bfill()
     weeks["value"] = rng.normal(500 + 60 * season + long_run(weeks.assign(tv=stock)), 5)
     weeks["date"] = pd.date_range("2025-01-06", periods=104, freq="7D")
     space = bfw.Space(dict.fromkeys(["tv", "search", "social"], bfw.Range(5, 80, step=1)))
@@ -107,9 +117,9 @@ def long_run(spend):
     return 4 * spend["tv"] + 22 * np.sqrt(spend["search"]) + 8 * np.sqrt(spend["social"])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_carry_over_is_found_and_a_gain_is_for_the_long_run(seed):
-    report = weekly_budget(seed, 0.8).report(level=0.999)
+@pytest.mark.parametrize(("seed", "kept", "delay"), [(0, 0.8, 0), (1, 0.5, 0), (2, 0.6, 2)])
+def test_carry_over_is_found_and_a_gain_is_for_the_long_run(seed, kept, delay):
+    report = weekly_budget(seed, kept, delay).report(level=0.999)
     true_gain = long_run(report["recommended"]) - long_run(report["start"])
     assert report["carry_over"] == ["tv"]
     assert report["gain_interval"][0] <= true_gain <= report["gain_interval"][1]

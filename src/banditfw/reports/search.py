@@ -230,7 +230,9 @@ class SearchFindings(GoalFindings, Findings):
         verdict = f"which confirms that it is {found.verdict}"
         if found.verdict == "undecided":
             failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
-            verdict = failures if found.failed else "which decides nothing"
+            collapses = "but so few pairs may have missed the collapses that other runs had"
+            doubt = collapses if found.interval[0] > 0 else "which decides nothing"
+            verdict = failures if found.failed else doubt
         return f"{runs} {self._estimate(found.gain, found.interval)}{gain_suffix}, {verdict}."
 
     def _outlier_notes(self) -> Iterator[str]:

@@ -29,14 +29,14 @@ class GaussianProcessTuning:
     noise: LogNormal = LogNormal(0.1, 2.2)  # its variance in the outcome's own units
     nugget: LogNormal = LogNormal(0.05, 2.0, 0.25)  # its further variance in warped units
     misfit: LogNormal = LogNormal(0.003, 1.5)  # the nugget, where the noise is declared
-    degrees: float = 8  # intervals have Student's tails, since no kernel is quite the true one
+    degrees: float = 6  # intervals have Student's tails, since no kernel is quite the true one
 
     baseline: LogNormal = LogNormal(0.1, 2.2, 0.4)  # the variance of each of its terms
     # But a trend is hard to tell from progress, so a gain nearly always allows for one.
     trend: LogNormal = LogNormal(0.1, 2.2, 0.8)
     without: tuple[str, ...] = ()  # terms of the baseline and Mundlak terms that are switched off
     notable: float = 0.3  # a baseline is reported if it exceeds this times the noise sd
-    carry_over: float = 0.2  # the chance that a variable in dated history acts through a stock
+    carry_over: float = 0.1  # the chance that a variable in dated history acts through a stock
     season_days: float = 2.5  # the sd of the window that averages past choices by time of year
     running_dates: int = 5  # the length of their running median, which keeps three in a row intact
     mundlak_length: float = 0.4  # the length scale of the baseline in a Mundlak term, in its sds

@@ -15,6 +15,7 @@ from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_varianc
 from banditfw.search.gp.prior import Options, tables
 from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
+_DECAY_TRIES = 40
 _MAX_MOVES = 60  # in one sweep; with more hyperparameters, each sweep takes some at random
 
 
@@ -54,6 +55,10 @@ class Sample(NamedTuple):
     decays: Indices  # for each coordinate, its place in `Observations.stocks`
     outliers: Mask
 
+    @property
+    def carries_over(self) -> Mask:
+        return (self.decays > 0) & (self.kernel[SHARES:] > 0)
+
 
 class Chain:
     """Metropolis within Gibbs, from a fixed seed.
@@ -71,7 +76,10 @@ class Chain:
         self.unit = float(1 / self._output_warps[linear].slopes(readings.values[0]))
         columns = np.array([warp(readings.stocks) for warp in input_warps]).swapaxes(2, 3).copy()
         baseline = Baseline(readings.times, readings.points)
-        self._inputs = Inputs(columns, unordered, owners, baseline.matrices)
+        # A stock varies less than its setting, and yet may explain as much of the readings.
+        variances = readings.stocks.var(axis=1) + 1e-12
+        gains = np.clip(variances[0] / variances, 1, 30)
+        self._inputs = Inputs(columns, gains, unordered, owners, baseline.matrices)
         options = Options(
             len(self._output_warps),
             linear,
@@ -84,10 +92,9 @@ class Chain:
         )
         self._tables = tables(options)
         self._start(linear)
-        switches = np.r_[place.OUTPUT_WARP, place.RELEVANCE + 2 * d + np.arange(d)]
-        chosen = self._warm_up(switches)
-        self.output_warp: OutputWarp = self._output_warps[chosen[0]]
-        chosen_offsets = np.where(chosen[1:][owners], offsets[1], offsets[0])
+        chosen, are_warped = self._warm_up()
+        self.output_warp: OutputWarp = self._output_warps[chosen]
+        chosen_offsets = np.where(are_warped[owners], offsets[1], offsets[0])
         self.input_warp = InputWarp.fitted(chosen_offsets, feasible, readings.points)
 
     def samples(self, n: int) -> list[Sample]:
@@ -129,16 +136,17 @@ class Chain:
         densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
         return float(np.mean(densities[len(densities) // 2 :])), self._state, self._outliers
 
-    def _warm_up(self, switches: Indices) -> Indices:
-        """Return the most frequent choice of each switch, and hold it there from now on."""
-        visits = []
+    def _warm_up(self) -> tuple[int, Indices]:
+        """Hold the output and the input warps at their most frequent choices, and return those."""
+        d, visits = len(self._state.columns), []
+        switches = np.r_[place.OUTPUT_WARP, place.RELEVANCE + 2 * d + np.arange(d)]
         for _ in range(tuning.GP.warm_up // 2):
             self._sweep()
             visits.append(np.rint(self._state.values[switches]).astype(int))
         chosen = np.array([np.bincount(x).argmax() for x in np.transpose(visits)])
         self._tables[switches] = chosen[:, None]
         self._sweep()
-        return chosen
+        return chosen[0], chosen[1:]
 
     def _sweep(self) -> float:
         """Propose a move of each hyperparameter twice, and then draw the outliers."""
@@ -146,6 +154,10 @@ class Chain:
         # The noise comes last, or at the start it would take up whatever the kernel could explain.
         order = -np.sort(-rng.permutation(np.repeat(free, 2))[:_MAX_MOVES])
         lengths = np.minimum(tuning.GP.least_move ** rng.uniform(-0.5, 1, order.size), 1)
+        # Each kind of carry-over is unlikely beforehand, so it takes many draws to propose all.
+        decays = free[(free - place.RELEVANCE) // len(self._state.columns) == 1]
+        tries = rng.permutation(np.repeat(decays, _DECAY_TRIES))[: 3 * _MAX_MOVES]
+        order, lengths = np.r_[tries, order], np.r_[np.ones(tries.size), lengths]
         draws = np.column_stack(
             [lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
         )

@@ -1,7 +1,7 @@
 """Collapses: outliers that recur. Unlike typos they are real, and so belong in the mean."""
 
 import numpy as np
-from scipy.special import betaln, expit
+from scipy.special import betaln, expit, softmax
 
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
@@ -48,14 +48,22 @@ def costs_of(collapses: Mask, values: Array, regular: Array, warp: OutputWarp) -
     return costs / mean * np.median(warp(warp.inverse(regular) + mean) - regular)
 
 
-def cost_process(costs: Array, points: Array, unordered: Mask, n_inducing: int) -> Process:
+def cost_process(
+    costs: Array, points: Array, unordered: Mask, shares: Array, n_inducing: int
+) -> Process:
     """Regress each sample's costs on the settings.
 
-    A few collapses cannot show where they are likelier. So the kernel is not fitted: it lets the
-    mean cost vary by about its own size, along any variable.
+    A few collapses cannot rule out that they depend on the setting. So the prior always lets their
+    mean cost vary by about its own size. Each variable's share in that is half the probability
+    that it is the one behind them. Beforehand, those with `shares` in the outcome are likelier.
     """
-    varies = np.ptp(points, axis=0) > 0
-    unit = np.r_[median_kernel(), varies / max(varies.sum(), 1)]
+    cost, spreads = costs.mean(axis=0), points.std(axis=0)
+    covariances = (cost - cost.mean()) @ points / len(points)
+    log_odds = (
+        len(points) * (covariances / (cost.std() * spreads + 1e-300)) ** 2 / 2 * (spreads > 1e-9)
+    )
+    prior = (shares + 0.5 / shares.size) / (shares.sum() + 0.5)
+    unit = np.r_[median_kernel(), softmax(log_odds + np.log(prior)) + prior]
     cross, own = (x + _LEVEL for x in prior_covariances(unit, unordered, points, n_inducing))
     sizes = costs.mean(axis=1, keepdims=True) ** 2
     fits = [

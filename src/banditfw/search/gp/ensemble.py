@@ -1,5 +1,6 @@
 """A fully Bayesian model of one outcome: a mixture over samples of the hyperparameters."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -38,6 +39,7 @@ class Ensemble:
     Attributes:
         outliers: The readings that most samples take for outliers.
         collapses: Those of them that most samples count towards the mean.
+        carries_over: The coordinates that act through a stock in most samples.
     """
 
     def __init__(self, readings: Observations, n: int, memo: dict[Any, Any]) -> None:
@@ -46,6 +48,8 @@ class Ensemble:
         self._chain = chain = remembered(memo, "chain", seen, lambda: Chain(seen))
         self.input_warp, self.output_warp = chain.input_warp, chain.output_warp
         self._samples = chain.samples(math.ceil(n * min(gp.fully_sampled / size, 1) ** 2))
+        self._samples = _without_unlikely_stocks(self._samples)
+        self.carries_over = np.mean([x.carries_over for x in self._samples], axis=0) > 0.5
         if size > gp.max_fitted:
             self._samples = list(map(_with_small_effects, self._samples))
         self._degrees, n_inducing = min(max(size, 2), gp.degrees), min(size, gp.max_inducing)
@@ -74,7 +78,8 @@ class Ensemble:
             regular = self._values.clip(-MAX_DISTANCE, MAX_DISTANCE) - self._errors
             both = zip(self._collapses, regular, strict=True)
             costs = np.array([costs_of(marked, values, x, self.output_warp) for marked, x in both])
-            parts.append(cost_process(costs, self._stocks[0], unordered, self._baseline.n_inducing))
+            shares, m = kernels[:, kernel.SHARES :].mean(axis=0), self._baseline.n_inducing
+            parts.append(cost_process(costs, self._stocks[0], unordered, shares, m))
         noise = np.array([x.noise * np.median(self._scales) + x.nugget for x in samples])
         return Surrogate(self.input_warp, self.output_warp, parts, noise)
 
@@ -137,15 +142,6 @@ class Ensemble:
         sizes = {cause: np.quantile(x.std(axis=1), 0.1) for cause, x in self.baselines.items()}
         return {x: self.baselines[x].mean(axis=0) for x, size in sizes.items() if size > least}
 
-    @cached_property
-    def carries_over(self) -> Mask:
-        """The coordinates that matter, and act through a stock in most samples."""
-        each = [
-            (x.decays > 0) & (x.kernel[kernel.SHARES :] > 1 / tuning.GP.max_fitted)
-            for x in self._samples
-        ]
-        return np.mean(each, axis=0) > 0.5
-
     @property
     def _misfit(self) -> float:
         """Where the noise is declared, the nugget belongs to the true value."""
@@ -200,6 +196,16 @@ def _rows_for_chain(n: int) -> Indices:
     if n > least:
         n = int(least * growth ** math.floor(math.log(n / least, growth)))
     return np.linspace(0, n - 1, min(n, tuning.GP.max_fitted)).round().astype(int)
+
+
+def _without_unlikely_stocks(samples: list[Sample]) -> list[Sample]:
+    """Drop the samples with a carry-over that most others lack.
+
+    No data can rule out a slow stock, so allowing for one everywhere would leave no gain clear.
+    """
+    carries = np.array([x.carries_over for x in samples])
+    is_kept = ~carries[:, carries.mean(axis=0) <= 0.5].any(axis=1)
+    return list(itertools.compress(samples, is_kept)) or samples
 
 
 def _with_small_effects(sample: Sample) -> Sample:

@@ -1,4 +1,4 @@
-"""The kernel. With shares w that add up to 1, r² = sum w (x - y)² and q(x) = sum w x², it is
+"""The kernel. With a share w for each coordinate, r² = sum w (x - y)² and q(x) = sum w x², it is
 
     joint / (1 + (rate r / 2)²)²  +  rough / (1 + rate r / 2)²
     + additive sum w / (1 + (additive_rate (x - y))²)
@@ -39,7 +39,9 @@ def variances(kernels: Array, unordered: Mask, points: Array) -> tuple[Array, Ar
     shares = kernels[:, SHARES:]
     q = shares @ np.where(unordered, 1, points**2).T
     linear, curvature = kernels[:, [LINEAR]], kernels[:, [CURVATURE]]
-    stationary = kernels[:, :LINEAR].sum(axis=1, keepdims=True)
+    stationary = (kernels[:, JOINT] + kernels[:, ROUGH] + kernels[:, ADDITIVE] * shares.sum(1))[
+        :, None
+    ]
     return stationary + linear * q + curvature * (q - 1) ** 2, linear + 2 * curvature * (q - 1)
 
 

@@ -22,6 +22,7 @@ REACH = 7.0  # a table of the prior runs over so many standard deviations on eit
 
 class Inputs(NamedTuple):
     columns: Array  # by input warp, decay, coordinate and reading
+    gains: Array  # by decay and coordinate: a setting's variance over that of its stock
     unordered: Mask
     owners: Indices  # the coordinate whose switch decides on each one's input warp
     baseline: Array  # each term's covariance of the readings
@@ -67,7 +68,9 @@ def _update_signal(state: State, inputs: Inputs) -> None:
         for b in range(n):
             columns[j, b] = column[b]
     for j in range(d):
-        kernel[SHARES + j] /= max(total, 1e-300)
+        kernel[SHARES + j] *= inputs.gains[int(values[RELEVANCE + d + j] + 0.5), j] / max(
+            total, 1e-300
+        )
     for k in range(SHARES):
         kernel[k] = values[KERNEL + k] * (1.0 if k >= RATE else values[SIGNAL] * (total > 0))
     norms(state.work, kernel, inputs.unordered, columns)

@@ -19,7 +19,9 @@ from banditfw.search.trials import TrialRecord
 
 # The rows of covariates for the current setting and for today, after the trials' own.
 CURRENT, NOW = -2, -1
-_DECAYS = 1 - 0.75 ** np.arange(10)  # the shares of itself that a stock may keep
+# The kinds of carry-over: the dates until a setting acts, and the share that its stock keeps.
+_DELAYS = np.repeat(range(3), [10, 3, 3])
+_DECAYS = 1 - 0.75 ** np.r_[0:10, np.tile([1, 3, 6], 2)]
 _DAY = datetime.timedelta(days=1)
 
 
@@ -110,7 +112,7 @@ def _coordinates(problem: Problem, width: Array, covariates: list[Covariate]) ->
 
 
 def stocks(points: Array, days: Array, carries: Mask) -> Array:
-    """Return the points under each decay of their carry-over, the first being none.
+    """Return the points under each kind of carry-over, the first being none.
 
     A stock keeps a share of itself from one date to the next, and takes the rest from that date's
     setting. So a setting that is held becomes its own stock. Only a series has stocks: where most
@@ -128,6 +130,10 @@ def stocks(points: Array, days: Array, carries: Mask) -> Array:
     for k in range(1, dates.size):
         before[k] = means[k - 1] + kept[k - 1] * (before[k - 1] - means[k - 1])
     found = np.tile(points, (_DECAYS.size, 1, 1))
+    # Under a delay, a date has the stock that was left by an earlier one.
+    late = np.flatnonzero(_DELAYS)
+    earlier = np.maximum(np.arange(dates.size)[:, None] + 1 - _DELAYS[late], 0)
+    before[:, late], kept[:, late] = before[earlier, late], carries
     found[:, is_dated] += (kept[places] * (before[places] - dated[:, None])).swapaxes(0, 1)
     return found
 

@@ -37,7 +37,8 @@ class Gain:
         confirmed: The same from confirmation runs alone, or None without a finished pair. It is
             for the setting that was confirmed last, which may no longer be recommended. Its
             interval holds however many sheets of them are run. It is never "better" if that
-            setting failed more often than the current one, and has no ends under carry-over.
+            setting failed more often than the current one, or if collapses like those of the
+            search could outweigh the gain. It has no ends under carry-over.
 
     Examples:
         >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
@@ -212,7 +213,20 @@ def gain_of(
     posterior.require_rows(goal.outcome)
     if runs:
         confirmed = Gain._of(runs.interval(level), problem.layout.point(runs.candidate))
-        if runs.n_failed and confirmed.verdict == "better":
+        is_doubtful = runs.n_failed or confirmed.low < _unseen_cost(posterior, goal, runs, level)
+        if confirmed.verdict == "better" and is_doubtful:
             confirmed = replace(confirmed, verdict="undecided")
     expected = Prediction.of_draws(gains(posterior, goal, current, best, CURRENT), level)
     return Gain._of(expected, problem.layout.point(best), confirmed)
+
+
+def _unseen_cost(posterior: Posterior, goal: Goal, runs: Confirmation, level: float) -> float:
+    """Return what collapses like those of the search may cost, at a rate that the pairs could miss.
+
+    That rate is taken to be at most twice the one in all runs.
+    """
+    if not (collapsed := posterior.suspect(goal.outcome, collapses=True)).any():
+        return 0.0
+    losses = goal.losses(posterior.readings(goal.outcome))
+    rate = min(1 - (1 - level) ** (1 / len(runs.losses)), 2 * collapsed.mean())
+    return float(rate * (losses[collapsed].mean() - np.median(runs.losses[:, 0])))

@@ -153,8 +153,9 @@ def test_the_posterior_is_calibrated_on_truths_from_its_prior(monkeypatch):
         luckiest = [readings.values.argmin(), 0 if readings.values.argmin() else 1]
         gains = np.diff(model.draws(readings.points[luckiest])) - np.diff(truth[luckiest])
         gains[abs(gains) < 1e-4] = 0  # where nothing matters, the rank is drawn among the ties
+        thinned = model.surrogate.noise[31::32]  # a rank is uniform only among independent draws
         ties = rng.random() * np.mean(gains == 0)
-        ranks.append([np.mean(gains < 0) + ties, np.mean(model.surrogate.noise < noise)])
+        ranks.append([np.mean(gains < 0) + ties, (np.sum(thinned < noise) + rng.random()) / 4])
         beliefs.append([np.mean(model.surrogate.parts[0].kernels[:, kernel.SHARES] > 0), matters])
     for own in np.transpose(ranks):
         assert scipy.stats.kstest(own, "uniform").pvalue > RISK

@@ -43,6 +43,7 @@ class Acquisition:
         self._goals = self._observed = goals.at_mean_baseline()
         self._feasibilities, self._pool, self._n_seen = posterior.feasibilities, region.pool, 0
         self._n_kept, self._extent = 3 * tuning.BATCH.n_screened + len(posterior.rows), None
+        self._n_limits = len(posterior.limits)
         known = posterior.points[posterior.told_within(region)]
         losses = self._observed.losses(self._scaler.transform(known))
         is_feasible = self._is_feasible(known)
@@ -80,7 +81,9 @@ class Acquisition:
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
         prior = [] if explores or self._extent else self._location_prior()
-        score = Score([self._improvement(explores), *prior, *self._feasibilities], self._scaler)
+        # A run that fails teaches nothing of the goals, so the chance of success counts twice.
+        chances = self._feasibilities + self._feasibilities[self._n_limits :]
+        score = Score([self._improvement(explores), *prior, *chances], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
         # A batch on a long list goes on with its best part, and with as many others.
         if region.listed and self._pool is region.pool:

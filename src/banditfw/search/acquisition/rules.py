@@ -59,7 +59,8 @@ class SpaceFilling:
         """Tell whether the design is incomplete, or the results cannot yet guide a search."""
         batch, posterior = self._batch, self._batch.posterior
         n_told = int(posterior.told.sum())
-        if n_told + len(batch.pending) < self._size or n_told < MIN_ROWS:
+        n_whole = n_told - posterior.incomplete.sum() / 2  # a row that lacks a goal counts half
+        if n_whole + len(batch.pending) < self._size or n_told < MIN_ROWS:
             return True
         readings = (posterior.readings(goal.outcome) for goal in batch.goals)
         are_all_tied = all(np.nanmin(values) == np.nanmax(values) for values in readings)

@@ -10,9 +10,9 @@ from banditfw.search import tuning
 from banditfw.search.gp import likelihood as place
 from banditfw.search.gp.baseline import Baseline, Times
 from banditfw.search.gp.kernel import SHARES, scratch
-from banditfw.search.gp.likelihood import Inputs, Outputs, State, metropolis
+from banditfw.search.gp.likelihood import ChainState, Inputs, Outputs, metropolis
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_variances, sample_outliers
-from banditfw.search.gp.prior import Options, tables
+from banditfw.search.gp.prior import GRID, PriorOptions, tables
 from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
 _DECAY_TRIES = 40
@@ -47,7 +47,7 @@ class Observations(NamedTuple):
         return self._replace(stocks=stocks, values=values, times=times, eligible=eligible)
 
 
-class Sample(NamedTuple):
+class Hyperparameters(NamedTuple):
     kernel: Array
     noise: float  # the variance of a reading, in the outcome's units over `Chain.unit`
     nugget: float  # its further variance in warped units
@@ -69,7 +69,7 @@ class Chain:
 
     def __init__(self, readings: Observations) -> None:
         self._readings, self._rng = readings, np.random.default_rng(0)
-        self._samples: list[Sample] = []
+        self._samples: list[Hyperparameters] = []
         (unordered, offsets, owners, feasible), d = readings.coordinates, readings.stocks.shape[2]
         input_warps = [InputWarp.fitted(x, feasible, readings.points) for x in offsets]
         self._output_warps, linear = output_warps(readings.values, readings.noise)
@@ -80,7 +80,7 @@ class Chain:
         variances = readings.stocks.var(axis=1) + 1e-12
         gains = np.clip(variances[0] / variances, 1, 30)
         self._inputs = Inputs(columns, gains, unordered, owners, baseline.matrices)
-        options = Options(
+        options = PriorOptions(
             len(self._output_warps),
             linear,
             len(readings.stocks),
@@ -97,7 +97,7 @@ class Chain:
         chosen_offsets = np.where(are_warped[owners], offsets[1], offsets[0])
         self.input_warp = InputWarp.fitted(chosen_offsets, feasible, readings.points)
 
-    def samples(self, n: int) -> list[Sample]:
+    def samples(self, n: int) -> list[Hyperparameters]:
         """Return the first n after the warm-up. They do not depend on what was asked before."""
         state, d = self._state, len(self._state.columns)
         while len(self._samples) < n:
@@ -107,31 +107,40 @@ class Chain:
                 noise, nugget = 0.0, noise + nugget
             baseline = state.values[place.BASELINE : place.SIGNAL].copy()
             decays = np.rint(state.values[place.RELEVANCE + d :][:d]).astype(int)
-            sample = Sample(state.kernel.copy(), noise, nugget, baseline, decays, self._outliers)
+            sample = Hyperparameters(
+                state.kernel.copy(), noise, nugget, baseline, decays, self._outliers
+            )
             self._samples.append(sample)
         return self._samples[:n]
 
     def _start(self, linear: int) -> None:
-        """Go on from the better of two short runs: with no outliers, and with too many.
+        """Go on from the best of a few short runs, which explain extreme values in different ways.
 
-        Outliers inflate the noise and so mask each other. But a true extreme that begins as an
-        outlier teaches the model nothing, and so stays one.
+        Outliers inflate the noise and so mask each other, unless a run begins with them marked. But
+        a true extreme that begins so teaches the model nothing, and stays one. Values that
+        span decades may need the logarithm instead.
         """
-        self._warped = np.array([warp(self._readings.values) for warp in self._output_warps])
+        values, warps = self._readings.values, self._output_warps
+        self._warped = np.array([warp(values) for warp in warps])
         extremes = (abs(self._warped[linear]) > tuning.GP.outlier_sd) & self._readings.eligible
-        starts = [extremes & False, extremes][: 1 + extremes.any()]
-        _, self._state, outliers = max(map(self._run_from, starts), key=lambda run: run[0])
+        starts = [(linear, extremes & False), (linear, extremes)][: 1 + extremes.any()]
+        if abs(values).max() > 10 * abs(values).min():
+            starts += [
+                (k, extremes & False) for k, x in enumerate(warps) if x.origin == 0 and k != linear
+            ]
+        _, self._state, outliers = max((self._run_from(*x) for x in starts), key=lambda run: run[0])
         self._mark(outliers)
 
-    def _run_from(self, outliers: Mask) -> tuple[float, State, Mask]:
-        """Begin with every variable and every term of the baseline, and with no warp."""
+    def _run_from(self, warp: int, outliers: Mask) -> tuple[float, ChainState, Mask]:
+        """Begin with every variable and every term of the baseline, and with no input warp."""
         *_, d, n = self._inputs.columns.shape
         normals = np.zeros(len(self._tables))
         normals[place.BASELINE : place.SIGNAL] = normals[place.RELEVANCE : place.RELEVANCE + d] = 1
         normals[place.RELEVANCE + 2 * d :] = -1
+        normals[place.OUTPUT_WARP] = min(GRID[self._tables[place.OUTPUT_WARP] == warp], key=abs)
         columns, matrices = np.empty((d, n)), (np.empty((n, n)), np.zeros((n + 1, n)))
         kernel = np.empty(SHARES + d)
-        self._state = State(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
+        self._state = ChainState(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
         self._mark(outliers)
         densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
         return float(np.mean(densities[len(densities) // 2 :])), self._state, self._outliers

@@ -59,9 +59,7 @@ def cost_process(
     """
     cost, spreads = costs.mean(axis=0), points.std(axis=0)
     covariances = (cost - cost.mean()) @ points / len(points)
-    log_odds = (
-        len(points) * (covariances / (cost.std() * spreads + 1e-300)) ** 2 / 2 * (spreads > 1e-9)
-    )
+    log_odds = len(points) * (covariances / np.maximum(cost.std() * spreads, 1e-9)) ** 2 / 2
     prior = (shares + 0.5 / shares.size) / (shares.sum() + 0.5)
     unit = np.r_[median_kernel(), softmax(log_odds + np.log(prior)) + prior]
     cross, own = (x + _LEVEL for x in prior_covariances(unit, unordered, points, n_inducing))

@@ -13,7 +13,7 @@ from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import kernel
 from banditfw.search.gp.baseline import Baseline
-from banditfw.search.gp.chain import Chain, Observations, Sample
+from banditfw.search.gp.chain import Chain, Hyperparameters, Observations
 from banditfw.search.gp.collapses import collapses_among, cost_process, costs_of
 from banditfw.search.gp.likelihood import LEVEL_VARIANCE
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_odds_of_outlier, outlier_variances
@@ -151,10 +151,10 @@ class Ensemble:
     def _in_order(self, rows: Any) -> Any:
         return rows[np.argsort(self._order)]
 
-    def _points(self, sample: Sample) -> Array:
+    def _points(self, sample: Hyperparameters) -> Array:
         return self._stocks[sample.decays, :, np.arange(sample.decays.size)].T
 
-    def _conditioned(self, sample: Sample, outliers: Mask) -> Conditioned:
+    def _conditioned(self, sample: Hyperparameters, outliers: Mask) -> Conditioned:
         unordered, m = self.readings.coordinates.unordered, self._baseline.n_inducing
         cross, prior = prior_covariances(sample.kernel, unordered, self._points(sample), m)
         self._baseline.add_to(cross, prior, sample.baseline)
@@ -198,7 +198,7 @@ def _rows_for_chain(n: int) -> Indices:
     return np.linspace(0, n - 1, min(n, tuning.GP.max_fitted)).round().astype(int)
 
 
-def _without_unlikely_stocks(samples: list[Sample]) -> list[Sample]:
+def _without_unlikely_stocks(samples: list[Hyperparameters]) -> list[Hyperparameters]:
     """Drop the samples with a carry-over that most others lack.
 
     No data can rule out a slow stock, so allowing for one everywhere would leave no gain clear.
@@ -208,7 +208,7 @@ def _without_unlikely_stocks(samples: list[Sample]) -> list[Sample]:
     return list(itertools.compress(samples, is_kept)) or samples
 
 
-def _with_small_effects(sample: Sample) -> Sample:
+def _with_small_effects(sample: Hyperparameters) -> Hyperparameters:
     """Let every variable matter a little. All rows may show what the chain's few could not."""
     sizes, shares = np.split(sample.kernel, [kernel.SHARES])
     sizes = sizes if shares.any() else median_kernel()

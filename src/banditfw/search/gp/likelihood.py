@@ -38,7 +38,7 @@ class Outputs(NamedTuple):
     max_noise: Array  # beyond this, a warp bends too much within the noise to carry it over
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     normals: Array
     values: Array  # the hyperparameters that those stand for
     kernel: Array
@@ -56,7 +56,7 @@ def _look_up(table: Array, normal: float) -> float:
 
 
 @compiled
-def _update_signal(state: State, inputs: Inputs) -> None:
+def _update_signal(state: ChainState, inputs: Inputs) -> None:
     values, kernel, columns = state.values, state.kernel, state.columns
     d, n = columns.shape
     total = 0.0
@@ -80,7 +80,7 @@ def _update_signal(state: State, inputs: Inputs) -> None:
 
 
 @compiled
-def _log_likelihood(state: State, inputs: Inputs, outputs: Outputs) -> float:
+def _log_likelihood(state: ChainState, inputs: Inputs, outputs: Outputs) -> float:
     values, factor, n = state.values, state.factor, len(state.signal)
     warp = int(values[OUTPUT_WARP] + 0.5)
     if values[NOISE] > outputs.max_noise[warp]:
@@ -110,7 +110,7 @@ def _log_likelihood(state: State, inputs: Inputs, outputs: Outputs) -> float:
 
 @compiled(reassociates=True)
 def metropolis(
-    state: State, tables: Array, inputs: Inputs, outputs: Outputs, order: Indices, draws: Array
+    state: ChainState, tables: Array, inputs: Inputs, outputs: Outputs, order: Indices, draws: Array
 ) -> float:
     """Propose to move the normals in this order, and return the log likelihood at the end.
 

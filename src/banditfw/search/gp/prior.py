@@ -18,7 +18,7 @@ _FREE = 30.0  # a variance under which the readings alone decide on a term
 GRID = np.linspace(-7, 7, 281)
 
 
-class Options(NamedTuple):
+class PriorOptions(NamedTuple):
     """What the hyperparameters of one model have to choose from."""
 
     n_output_warps: int
@@ -31,7 +31,7 @@ class Options(NamedTuple):
     noise: float | None  # the variance, if it is declared
 
 
-def tables(options: Options) -> Array:
+def tables(options: PriorOptions) -> Array:
     """Return a row for each hyperparameter, in the order of `chain.py`."""
     gp, zero = tuning.GP, 0 * GRID
     is_declared = options.noise is not None

@@ -43,7 +43,9 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
         others = np.vstack([others, _unmeasured(problem, posterior, region, anchors)])
     elif _may_be_new(problem, posterior):
         best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_starts]]
-        others = np.vstack([others, _unmeasured(problem, posterior, region, best)[:1]])
+        new = _unmeasured(problem, posterior, region, best)[:1]
+        gaps = abs(new - points) / problem.layout.ranges.width
+        others = np.vstack([others, new[: int(gaps.max(axis=1).min() > tuning.BATCH.min_spacing)]])
     return np.vstack([points, others[seldom_failed(posterior, others)]])
 
 

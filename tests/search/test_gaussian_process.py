@@ -147,7 +147,8 @@ def test_the_posterior_is_calibrated_on_truths_from_its_prior(monkeypatch):
     identity = [OutputWarp.linear(0, 1)], 0
     monkeypatch.setattr("banditfw.search.gp.chain.output_warps", lambda *_: identity)
     rng, ranks, beliefs = np.random.default_rng(0), [], []
-    for _ in range(400):
+    for seed in range(400):
+        monkeypatch.setattr("banditfw.search.gp.chain._SEED", seed)  # or all share their luck
         readings, truth, noise, matters = from_the_prior(rng)
         model = Ensemble(readings, tuning.GP.n_samples, {})
         luckiest = [readings.values.argmin(), 0 if readings.values.argmin() else 1]

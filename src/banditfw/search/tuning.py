@@ -160,18 +160,23 @@ class LocalTuning:
     # be centred.
     reach: tuple[float, float] = 0.01, 0.7
     drift_reach: float = 0.3  # the factor on the reach under drift, where every probe's loss counts
-    narrowing: int = 10  # past so many pairs a coordinate, the reach falls as their fourth root
+    # Past this many pairs for each coordinate, the reach falls as their fourth root.
+    narrowing: int = 10
     pilot_reach: float = 0.5  # the pilot probes widely, so that the loss shows above the noise
     # The pilot's pairs with a small budget, and with an ample one.
     pilot_pairs: tuple[int, int] = 3, 8
     ample_budget: int = 198  # the least budget that is ample: the larger pilot then takes a sixth
     misfit: float = 0.01  # even without noise, the regression errs by this share of the reach
+    recency: float = 1.25  # epoch t weighs t to this power: more tracks x, less averages noise
     # Under drift, the share of the weight that is forgotten for each d pairs, and the most in one
     # epoch.
     forgetting: tuple[float, float] = 0.4, 0.5
     # The ridges on the slopes, on each coordinate's curvature, and on the shared curvature.
     ridges: tuple[float, ...] = 0.01, 0.1, 0.01
-    # The half-life in epochs of a floor on the curvatures, which keeps early steps short.
+    # The floor on a curvature, relative to their mean, so that noise cannot cause a leap.
+    curvature_floor: float = 0.3
+    floor_errors: int = 3  # that floor lies at most this many standard errors above an estimate
+    # The half-life in epochs of a second floor, which keeps early steps short.
     trust_epochs: int = 8
     # The fraction of the model's step that is taken, since it rests on few readings.
     damping: float = 0.3

@@ -15,6 +15,7 @@ from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_varianc
 from banditfw.search.gp.prior import GRID, PriorOptions, tables
 from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
+_SEED = 0
 _DECAY_TRIES = 40
 _MAX_MOVES = 60  # in one sweep; with more hyperparameters, each sweep takes some at random
 
@@ -68,7 +69,7 @@ class Chain:
     """
 
     def __init__(self, readings: Observations) -> None:
-        self._readings, self._rng = readings, np.random.default_rng(0)
+        self._readings, self._rng = readings, np.random.default_rng(_SEED)
         self._samples: list[Hyperparameters] = []
         (unordered, offsets, owners, feasible), d = readings.coordinates, readings.stocks.shape[2]
         input_warps = [InputWarp.fitted(x, feasible, readings.points) for x in offsets]

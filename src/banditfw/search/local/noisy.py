@@ -34,15 +34,19 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
     d, free = int(search.free.sum()), search.free
     p, noise = pairs_in_epoch(d), sigma / variation  # below, values are in units of the variation
     # The root of the noise balances the noise in a slope against the regression's misfit.
-    widest = np.clip((tuned.drift_reach if drifting else 1) * math.sqrt(noise), *tuned.reach)
-    variance = noise**2 + (tuned.misfit * widest) ** 2
+    first_reach = float(
+        np.clip((tuned.drift_reach if drifting else 1) * math.sqrt(noise), *tuned.reach)
+    )
+    variance = noise**2 + (tuned.misfit * first_reach) ** 2
     model = DiagonalModel(d, search.radius / math.sqrt(d), variance)
     forgotten = min(tuned.forgetting[0] * p / d, tuned.forgetting[1]) if drifting else 0.0
     centring, stepping = Wolfe(search.lmo, free.size), Wolfe(search.lmo, free.size)
     x = center = search.best
     gradient, root, t = np.zeros(x.size), np.ones(x.size), 0
     while (n_pairs := min(p, (search.left - kept) // 2)) >= 2:
-        reach = widest if drifting else widest / (1 + t * p / (tuned.narrowing * d)) ** 0.25
+        reach = (
+            first_reach if drifting else first_reach / (1 + t * p / (tuned.narrowing * d)) ** 0.25
+        )
         reach = min(reach, search.max_step or 1)
         # The probes' mean is about (1 - reach) center, which should be as near to x as can be.
         center, _ = centring.minimise(
@@ -52,7 +56,7 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
         points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
 
         good = np.isfinite(values)
-        model.forget(min(t / (t + 1), 1 - forgotten))
+        model.forget(min((t / (t + 1)) ** tuned.recency, 1 - forgotten))
         if good.sum() >= 2:
             times = np.flatnonzero(good).astype(float) if drifting else None
             model.add(points[good][:, free], values[good] / variation, times)
@@ -135,7 +139,7 @@ class DiagonalModel:
     """
 
     def __init__(self, size: int, unit: float, variance: float) -> None:
-        self._unit = unit
+        self._unit, self._variance = unit, variance
         self._ridge = size * variance * np.repeat(tuning.LOCAL.ridges, [size, size, 1])
         self._gram = np.zeros((self._ridge.size, self._ridge.size))
         self._moment = np.zeros(self._ridge.size)
@@ -161,7 +165,19 @@ class DiagonalModel:
         fit = scipy.linalg.cho_solve(factor, self._moment, check_finite=False)
         curvature = fit[x.size : -1] + fit[-1]
         gradient = (fit[: x.size] + curvature * x / self._unit) / self._unit
-        return gradient, np.sqrt(np.maximum(curvature, least_curvature)) / self._unit
+        floor = max(tuning.LOCAL.curvature_floor * abs(curvature).mean(), least_curvature)
+        # A coordinate that is known to be much flatter than the others would crawl under the floor.
+        floors = np.minimum(
+            floor, abs(curvature) + tuning.LOCAL.floor_errors * self._curvature_errors(factor[0])
+        )
+        return gradient, np.sqrt(np.maximum(curvature, floors)) / self._unit
+
+    def _curvature_errors(self, upper: Array) -> Array:
+        """Return each one's standard error, from the Cholesky factor of the normal equations."""
+        size = len(upper) // 2
+        sums = np.vstack([np.eye(size), np.ones(size)])  # a coordinate's own, plus the shared one
+        white = scipy.linalg.solve_triangular(upper[size:, size:], sums, "T", check_finite=False)
+        return np.sqrt(self._variance * (white**2).sum(axis=0))
 
 
 def root_mean_square(values: Array) -> float:

@@ -125,11 +125,13 @@ class _Chooser:
         return _Choice(current, challenger, joined(self._posterior, front, current))
 
     def _beats(self, new: Array, old: Array) -> bool:
-        """Tell whether `new` is likely better in some goal, with Bonferroni's correction."""
-        chances = (np.mean(gains(self._posterior, goal, old, new) > 0) for goal in self._goals)
-        return any(
-            chance >= 1 - (1 - tuning.INFERENCE.switching) / len(self._goals) for chance in chances
-        )
+        """Tell whether `new` is likely better in some goal, with Bonferroni's correction.
+
+        Of several goals it may be worse in another, so it then takes more confidence.
+        """
+        tuned, n = tuning.INFERENCE, len(self._goals)
+        least = tuned.switching if n == 1 else 1 - (1 - tuned.confidence) / n
+        return any(np.mean(gains(self._posterior, x, old, new) > 0) >= least for x in self._goals)
 
     def _is_feasible(self, point: Array) -> bool:
         is_safe = (

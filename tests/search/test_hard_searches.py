@@ -159,6 +159,14 @@ def test_thousands_of_rows_show_an_effect_that_a_few_hundred_cannot():
     assert gain.mean == pytest.approx(0.25, abs=0.14)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_noise_is_found_from_more_rows_than_the_chain_sees(seed):
+    rng, space = np.random.default_rng(seed), bfw.Space(dict.fromkeys("abcdef", bfw.Range(0, 1)))
+    optimizer, points = bfw.Optimizer(space, seed=0), rng.random((900, 6))
+    optimizer.add(points, rng.normal(points[:, 0], 1))
+    assert optimizer.result().noise == pytest.approx(1, abs=0.3)
+
+
 def test_fine_steps_go_with_a_count_of_ingredients():
     variables = dict.fromkeys("abcd", bfw.Range(0, 1e7, step=0.01))
     space = bfw.Space(variables, constraints=["c + d >= 1", "nonzero(a, b, c, d) <= 2"])

@@ -126,10 +126,10 @@ class Baseline:
         return self._between(self._inducing, self._times)
 
     def add_to(self, cross: Array, own: Array, variances: Array) -> None:
-        """Add the baseline to that covariance, and to each reading's own variance."""
+        """Add the baseline to that covariance and to the own variances, for the first readings."""
         for k in np.flatnonzero(variances * self.applies):
-            cross += variances[k] * self.matrices[k]
-            own += variances[k] * self._diagonals[k]
+            cross += variances[k] * self.matrices[k, :, : own.size]
+            own += variances[k] * self._diagonals[k, : own.size]
 
     def levels(self, variances: Array) -> Array:
         """Return the baselines at which true values are predicted, for each row of variances.

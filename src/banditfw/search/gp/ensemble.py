@@ -47,11 +47,6 @@ class Ensemble:
         self.readings, seen = readings, readings.take(seen_rows)
         self._chain = chain = remembered(memo, "chain", seen, lambda: Chain(seen))
         self.input_warp, self.output_warp = chain.input_warp, chain.output_warp
-        self._samples = chain.samples(math.ceil(n * min(gp.fully_sampled / size, 1) ** 2))
-        self._samples = _without_unlikely_stocks(self._samples)
-        self.carries_over = np.mean([x.carries_over for x in self._samples], axis=0) > 0.5
-        if size > gp.max_fitted:
-            self._samples = list(map(_with_small_effects, self._samples))
         self._degrees, n_inducing = min(max(size, 2), gp.degrees), min(size, gp.max_inducing)
         # All private arrays have the inducing rows first.
         self._order = order = _inducing_first(readings.values)
@@ -59,6 +54,8 @@ class Ensemble:
         self._stocks = self.input_warp(readings.stocks[:, order])
         self._values = self.output_warp(readings.values[order])
         self._scales = (chain.unit * self.output_warp.slopes(readings.values[order])) ** 2
+        self._samples = self._chosen_samples(math.ceil(n * min(gp.fully_sampled / size, 1) ** 2))
+        self.carries_over = np.mean([x.carries_over for x in self._samples], axis=0) > 0.5
         self._outliers = self._with_other_rows(seen_rows)
         self._fits = list(map(self._conditioned, self._samples, self._outliers))
         self._errors = np.array([fit.errors for fit in self._fits])
@@ -154,13 +151,33 @@ class Ensemble:
     def _points(self, sample: Hyperparameters) -> Array:
         return self._stocks[sample.decays, :, np.arange(sample.decays.size)].T
 
-    def _conditioned(self, sample: Hyperparameters, outliers: Mask) -> Conditioned:
+    def _chosen_samples(self, n: int) -> list[Hyperparameters]:
+        """Return up to n. Of rows that the chain did not see, they are the best at predicting."""
+        has_unseen = self._values.size > tuning.GP.max_fitted
+        least = tuning.GP.warm_up * (has_unseen or len(self._stocks) > 1)
+        samples = _without_unlikely_stocks(self._chain.samples(max(n, least)))
+        if has_unseen:
+            samples = sorted(map(_with_small_effects, samples), key=self._log_loss)
+        return samples[:n]
+
+    def _log_loss(self, sample: Hyperparameters) -> float:
+        """Score the leave-one-out predictions of the inducing rows that were taken at random."""
+        m, outliers = self._baseline.n_inducing, abs(self._values) > MAX_DISTANCE
+        *_, errors, variances = self._conditioned(sample, outliers, slice(m))
+        capped = np.minimum(errors**2 / variances, 2 * tuning.GP.outlier_sd**2)
+        return float(np.sum((capped + np.log(variances))[m // 4 :]))
+
+    def _conditioned(
+        self, sample: Hyperparameters, outliers: Mask, rows: slice = slice(None)
+    ) -> Conditioned:
         unordered, m = self.readings.coordinates.unordered, self._baseline.n_inducing
-        cross, prior = prior_covariances(sample.kernel, unordered, self._points(sample), m)
+        cross, prior = prior_covariances(sample.kernel, unordered, self._points(sample)[rows], m)
         self._baseline.add_to(cross, prior, sample.baseline)
         values = np.where(outliers, self._values.clip(-MAX_DISTANCE, MAX_DISTANCE), self._values)
         noise = sample.noise * self._scales + sample.nugget + outliers * outlier_variances(values)
-        return conditioned(cross + LEVEL_VARIANCE, prior + LEVEL_VARIANCE, values, noise)
+        return conditioned(
+            cross + LEVEL_VARIANCE, prior + LEVEL_VARIANCE, values[rows], noise[rows]
+        )
 
     def _with_other_rows(self, seen_rows: Indices) -> Mask:
         """Return each sample's outliers. Rows that had no part in the chain are classified here.

@@ -84,7 +84,7 @@ def output_warps(values: Array, noise: float | None) -> tuple[list[OutputWarp], 
     sd = spread and spread * np.std((bulk - low) / spread)
     linear = OutputWarp.linear(bulk.mean(), max(sd, noise or 0) or abs(low) or 1.0)
     # Any warp would gain likelihood without bound from stretching a value that most readings have.
-    if not spread or common_value(values) is not None:
+    if spread <= (noise or 0) or common_value(values) is not None:
         return [linear], 0
     ends, widths = np.quantile(values, [0.1, 0.9]), spread * np.array(tuning.GP.warp_widths)
     warps = [standardised(ends[1], width) for width in widths[::-1]]
@@ -92,4 +92,5 @@ def output_warps(values: Array, noise: float | None) -> tuple[list[OutputWarp], 
     least, most = np.sort(abs(values))[[0, -1]]
     if not np.ptp(np.sign(values)) and most > 2 * least > 1e-200 * most:
         warps.insert(len(warps) * bool(values[0] > 0), standardised(0.0, least / math.e))
+    warps = [warp for warp in warps if warp.sd > 0]  # rounding may flatten one
     return warps, warps.index(linear)

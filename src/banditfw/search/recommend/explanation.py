@@ -244,9 +244,8 @@ class Diagnosis:
         posterior, model, kept = self._posterior, self._model, self._is_inlier
         average = model.surrogate.at_mean_baseline()
         at_point = average.predict(posterior.scaler.transform(point[None]))[0]
-        fitted = average.predict(model.readings.points)[0]
-        residuals = model.output_warp(model.readings.values) - fitted
-        shifts = np.array([sum(x.mean(axis=0) for x in model.baselines.values()), residuals])
+        baseline = sum(x.mean(axis=0) for x in model.baselines.values())
+        shifts = np.array([baseline, baseline + model.left_out()[0]])
         expected, measured = model.output_warp.inverse(at_point + shifts)
         rows = [posterior.rows[k] for k in np.flatnonzero(self._has_reading)[kept]]
         return BaselineHistory(rows, self._sign * expected[kept], self._sign * measured[kept])

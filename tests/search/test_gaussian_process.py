@@ -16,7 +16,7 @@ from banditfw.search.gp import kernel
 from banditfw.search.gp.baseline import Baseline, Times
 from banditfw.search.gp.chain import Coordinates, Observations
 from banditfw.search.gp.ensemble import Ensemble
-from banditfw.search.gp.likelihood import JITTER
+from banditfw.search.gp.likelihood import JITTER, N_TERMS
 from banditfw.search.gp.outliers import log_prior, outlier_variances, sample_outliers
 from banditfw.search.gp.prior import kernel_priors
 from banditfw.search.gp.process import Process, conditioned
@@ -105,7 +105,7 @@ def test_inducing_rows_stand_for_all():
 
 def test_every_part_of_the_baseline_is_a_covariance():
     baseline = Baseline(TIMES, np.sort(POINTS, axis=0))
-    assert baseline.applies.all()
+    assert baseline.applies.tolist() == [True] * N_TERMS
     assert np.allclose(baseline.matrices, baseline.matrices.transpose(0, 2, 1))
     assert np.linalg.eigvalsh(baseline.matrices).min() > -1e-9
 

@@ -16,7 +16,7 @@ from banditfw.search.gp.prior import GRID, PriorOptions, tables
 from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
 _SEED = 0
-_DECAY_TRIES = 40
+_DECAY_TRIES = 40  # the further proposals of each carry-over in a sweep
 _MAX_MOVES = 60  # in one sweep; with more hyperparameters, each sweep takes some at random
 
 
@@ -198,6 +198,7 @@ class Chain:
         warps, warped = self._output_warps, self._warped
         slopes = np.array([warp.slopes(self._readings.values) for warp in warps]) * self.unit
         beyond = np.where(outliers, np.maximum(abs(warped) / MAX_DISTANCE, 1), 1)
+        # Noise goes through a warp by its slope only while it is under half the width of the bend.
         max_noise = (0.5 / (slopes.max(axis=1) * [warp.sd for warp in warps])) ** 2
         extra, log_jacobian = outliers * outlier_variances(warped), np.log(slopes / beyond).sum(1)
         is_relative = [self._has_relative_noise(warp) for warp in warps]

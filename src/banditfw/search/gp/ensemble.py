@@ -1,6 +1,5 @@
 """A fully Bayesian model of one outcome: a mixture over samples of the hyperparameters."""
 
-import itertools
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -222,7 +221,7 @@ def _without_unlikely_stocks(samples: list[Hyperparameters]) -> list[Hyperparame
     """
     carries = np.array([x.carries_over for x in samples])
     is_kept = ~carries[:, carries.mean(axis=0) <= 0.5].any(axis=1)
-    return list(itertools.compress(samples, is_kept)) or samples
+    return [samples[k] for k in np.flatnonzero(is_kept)] or samples
 
 
 def _with_small_effects(sample: Hyperparameters) -> Hyperparameters:

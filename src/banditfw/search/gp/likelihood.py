@@ -35,7 +35,7 @@ class Outputs(NamedTuple):
     scales: Array  # the factor on the noise variance
     extra: Array  # the variance of the outliers
     log_jacobian: Array
-    max_noise: Array  # beyond this, a warp bends too much within the noise to carry it over
+    max_noise: Array  # beyond this, a warp bends too much within the noise
 
 
 class ChainState(NamedTuple):
@@ -68,9 +68,8 @@ def _update_signal(state: ChainState, inputs: Inputs) -> None:
         for b in range(n):
             columns[j, b] = column[b]
     for j in range(d):
-        kernel[SHARES + j] *= inputs.gains[int(values[RELEVANCE + d + j] + 0.5), j] / max(
-            total, 1e-300
-        )
+        gain = inputs.gains[int(values[RELEVANCE + d + j] + 0.5), j]
+        kernel[SHARES + j] *= gain / max(total, 1e-300)
     for k in range(SHARES):
         kernel[k] = values[KERNEL + k] * (1.0 if k >= RATE else values[SIGNAL] * (total > 0))
     norms(state.work, kernel, inputs.unordered, columns)

@@ -12,10 +12,11 @@ from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import kernel
 from banditfw.search.gp.baseline import TERMS
+from banditfw.search.gp.likelihood import REACH
 from banditfw.search.tuning import LogNormal
 
 _FREE = 30.0  # a variance under which the readings alone decide on a term
-GRID = np.linspace(-7, 7, 281)
+GRID = np.linspace(-REACH, REACH, 281)
 
 
 class PriorOptions(NamedTuple):
@@ -32,7 +33,7 @@ class PriorOptions(NamedTuple):
 
 
 def tables(options: PriorOptions) -> Array:
-    """Return a row for each hyperparameter, in the order of `chain.py`."""
+    """Return a row for each hyperparameter, in the order of `likelihood.py`."""
     gp, zero = tuning.GP, 0 * GRID
     is_declared = options.noise is not None
     # The data cannot tell Mundlak terms from the season behind them, so those are left free.

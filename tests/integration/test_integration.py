@@ -188,6 +188,14 @@ def test_a_constraint_that_trials_set_is_learnt(floor):
     assert 3 <= study.sampler.recommend(study)["dose"] < 3.2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_under_noise_the_recommendation_is_still_a_trial(seed):
+    rng, sampler = np.random.default_rng(seed), OptunaSampler(seed=seed)
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(lambda trial: rng.normal(bowl(trial), 0.05), n_trials=14)
+    assert sampler.recommend(study) in [x.params for x in study.trials]
+
+
 @pytest.mark.parametrize("pruner", ["HyperbandPruner", "SuccessiveHalvingPruner", "MedianPruner"])
 def test_pruned_trials_are_learnt_from_and_not_repeated(pruner):
     def objective(trial):

@@ -13,6 +13,7 @@ from banditfw._core.checks import require_extra
 from banditfw._core.messages import ALIKE, misspelt, nearest, quoted, warn
 from banditfw._core.types import Array, Seed
 from banditfw.search.problem.goals import read_weights
+from banditfw.search.recommend.recommendation import recommend
 from banditfw.search.space.constraints import Constraint, pinned_at
 from banditfw.search.space.parsing import listed
 from banditfw.search.strategy import Recommendation
@@ -209,7 +210,8 @@ def _recommended(search: StudySearch, weights: Sequence[float] | None) -> Recomm
         raise ValueError(f"give a list with a weight for each of the {n} objectives")
     named = None if weights is None else dict(zip(search.objectives, weights, strict=True))
     goals = search.campaign.problem.outcomes.goals
-    return search.campaign.recommend(weights=read_weights(goals, named))
+    problem, posterior = search.campaign.problem, search.campaign.posterior()
+    return recommend(problem, posterior, (), read_weights(goals, named), prefers_runs=True)
 
 
 def _non_dominated(study: Any, best: Any, front: list[Any]) -> tuple[Any, list[Any]]:

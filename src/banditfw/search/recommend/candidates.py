@@ -17,7 +17,9 @@ from banditfw.search.recommend.front import spread_out
 from banditfw.search.space.region import Region
 
 
-def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_round: bool) -> Array:
+def candidates(
+    problem: Problem, posterior: Posterior, region: Region, *, is_round: bool, prefers_runs: bool
+) -> Array:
     """Return the settings that were run, and new ones where those may not answer the question.
 
     That is so under a round's constraints, in a context, and where an amendment has excluded the
@@ -41,7 +43,7 @@ def candidates(problem: Problem, posterior: Posterior, region: Region, *, is_rou
     )
     if is_new_question or not len(points) or _none_is_safe(posterior, points):
         others = np.vstack([others, _unmeasured(problem, posterior, region, anchors)])
-    elif _may_be_new(problem, posterior):
+    elif not prefers_runs and _may_be_new(problem, posterior):
         best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_starts]]
         new = _unmeasured(problem, posterior, region, best)[:1]
         gaps = abs(new - points) / problem.layout.ranges.width

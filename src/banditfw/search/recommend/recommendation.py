@@ -38,11 +38,13 @@ def recommend(
     posterior: Posterior,
     where: Sequence[Constraint],
     weights: Array | None = None,
+    *,
+    prefers_runs: bool = False,
 ) -> Recommendation:
     """For one goal, return the candidate with the best confidence bound, or the best exact one.
 
     For several, return the most balanced one of the front. The current setting stays until another
-    is likely to beat it.
+    is likely to beat it. With `prefers_runs`, noise is no reason to recommend a new setting.
     """
     region, noise = problem.layout.region(where), problem.assumed.noise
     if not posterior.told.any():
@@ -54,7 +56,8 @@ def recommend(
         return Recommendation(start, math.nan, noise, refusal)
     if refusal := _untold_goal(posterior):
         return Recommendation(problem.start, math.nan, noise, refusal)
-    if not len(points := candidates(problem, posterior, region, is_round=bool(where))):
+    points = candidates(problem, posterior, region, is_round=bool(where), prefers_runs=prefers_runs)
+    if not len(points):
         refusal = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, noise, refusal)
     chance = chance_within_limits(posterior, points)

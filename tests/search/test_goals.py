@@ -364,6 +364,7 @@ def test_settings_that_cannot_share_a_batch_are_confirmed_by_whole_batches():
         (oven,) = {trial.x["oven"] for trial in trials}
         for trial, value in zip(trials, means[oven].pop(0) + np.array([-0.1, 0.1]), strict=True):
             optimizer.tell(trial, value)
+            assert optimizer.gain().verdict == "better"  # with half of a batch told, too
     found = optimizer.gain().confirmed  # from the three differences 8, 11 and 8
     assert (found.mean, found.high - found.mean) == pytest.approx((9, found.mean - found.low))
     assert found.high - found.mean > scipy.stats.t.ppf(0.975, 2)  # it is a second look

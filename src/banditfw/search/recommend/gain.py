@@ -162,7 +162,7 @@ def _share_of_risk(units: list[list[TrialRecord]], first_id: int) -> float:
     for one, other in zip(units[::2], units[1::2], strict=False):
         if any(row.status == "pending" for row in one + other):
             open_sheets.add(other[0].batch)
-        elif other[-1].id >= first_id and all(any(x.was_run for x in u) for u in (one, other)):
+        if other[-1].id >= first_id and all(any(x.was_run for x in u) for u in (one, other)):
             n_finished[other[0].batch] += 1
     first, later, early = tuning.INFERENCE.risks
     ends = np.cumsum([*n_finished.values()])

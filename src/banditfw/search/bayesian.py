@@ -75,12 +75,8 @@ class ModelStrategy:
         region = self._region(trials, ())
         if not region.listed or len(trials.rows) < len(region.pool):
             return None
-        if (
-            Repeats(self._problem, trials, self.posterior(trials), region).first_allowed(
-                region.pool
-            )
-            is not None
-        ):
+        repeats = Repeats(self._problem, trials, self.posterior(trials), region)
+        if repeats.first_allowed(region.pool) is not None:
             return None
         within = f" within {keyword('max_step')}" if self._problem.options.max_step else ""
         return f"every setting{within} has been tried"

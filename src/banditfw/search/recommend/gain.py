@@ -86,7 +86,7 @@ class Confirmation(NamedTuple):
         where: Sequence[Constraint],
         goal: Goal,
     ) -> Self | None:
-        """Return None until a pair has both its readings. None is set aside as a typo."""
+        """Return None until a pair has both its readings. No reading is set aside as a typo."""
         current, encode = require_current(problem, where), problem.layout.encode
         same = problem.layout.ranges.is_same
         places = {row.id: k for k, row in enumerate(posterior.rows)}

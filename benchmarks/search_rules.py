@@ -1,24 +1,26 @@
 """Switch each rule of the search off in turn, on the generated jobs that it is meant for.
 
-A rule is a field of a class in `search/tuning.py`. To test another, add a line below.
+To test another, add a line to `RULES`.
 """
 
+import contextlib
 import functools
 import itertools
 import math
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 from banditfw.search import tuning
+from banditfw.search.gp import baseline
 from benchmarks import jobs, lab_jobs, lab_peers, peers, search_jobs
 from benchmarks.ablation import changed
 from benchmarks.measure import data_folder, in_parallel, row, table
 from benchmarks.searches import played
 
 N_JOBS, LAB_SEEDS = 60, range(3)
-NONE = "GP", {}
 
 
 def can_gain(job):
@@ -47,25 +49,44 @@ GROUPS = {
     "weeks": (search_jobs.wide, lambda job: job.feature == "dated history"),
     "carry-over": (search_jobs.wide, lambda job: job.feature == "carry-over"),
 }
+
+
+def tuned(name, **values):
+    return lambda: changed(tuning, name, values)
+
+
+def replaced(name, value):
+    return lambda: mock.patch(f"banditfw.search.{name}", return_value=value)
+
+
+def without_term(name):
+    never = baseline.TERMS[name]._replace(applies=lambda times: False)
+    return lambda: mock.patch.dict(baseline.TERMS, {name: never})
+
+
+def without_average(name):
+    return lambda: mock.patch.object(baseline, name, lambda days, *_: np.empty((days.size, 0)))
+
+
 RULES = {
-    "a sparse prior": ("GP", {"sparsity": (4, 0.01)}, ["plain", "lab"]),
-    "the inflated standard deviation": ("BATCH", {"exploration": 1}, ["plain", "lab"]),
-    "the prior on the optimum": ("BATCH", {"locality": 0}, ["needles", "lab"]),
-    "running hits again": ("BATCH", {"surprise": math.inf}, ["needles", "lab"]),
-    "filling the space": ("BATCH", {"max_unexplained": math.inf}, ["needles", "lab"]),
-    "recommending a new setting": ("INFERENCE", {"negligible_noise": math.inf}, ["plain", "lab"]),
-    "controls": ("BATCH", {"control_every": 10**6}, ["drift"]),
-    "collapses": ("GP", {"collapse_rate": (1e-12, 1)}, ["collapses"]),
-    "shifts between batches": ("GP", {"without": ("shift",)}, ["days"]),
-    "the trend": ("GP", {"without": ("trend",)}, ["drift"]),
-    "wandering": ("GP", {"without": ("wander",)}, ["wandering"]),
-    "the level of past data": ("GP", {"without": ("era",)}, ["past data"]),
-    "weekdays": ("GP", {"without": ("weekday",)}, ["weeks"]),
-    "the yearly wave": ("GP", {"without": ("wave",)}, ["weeks"]),
-    "choices by time of year": ("GP", {"without": ("yearly",)}, ["weeks"]),
-    "choices on neighbouring dates": ("GP", {"without": ("running",)}, ["weeks"]),
-    "special occasions": ("GP", {"without": ("occasions",)}, ["weeks"]),
-    "carry-over": ("GP", {"carry_over": 0}, ["carry-over"]),
+    "a sparse prior": (tuned("GP", sparsity=(4, 0.01)), ["plain"]),
+    "the inflated standard deviation": (tuned("BATCH", exploration=1), ["plain", "lab"]),
+    "the prior on the optimum": (tuned("BATCH", locality=0), ["needles", "lab"]),
+    "running hits again": (replaced("acquisition.rules._hits", np.arange(0)), ["needles", "lab"]),
+    "filling the space": (replaced("gp.ensemble.Ensemble.is_informative", True), ["needles"]),
+    "recommending a new setting": (tuned("INFERENCE", negligible_noise=math.inf), ["plain", "lab"]),
+    "controls": (replaced("acquisition.rules._is_control_due", False), ["drift"]),
+    "collapses": (replaced("gp.collapses._chance_of_collapses", 0), ["collapses"]),
+    "shifts between batches": (without_term("shift"), ["days"]),
+    "the trend": (without_term("trend"), ["drift"]),
+    "wandering": (without_term("wander"), ["wandering"]),
+    "the level of past data": (without_term("era"), ["past data"]),
+    "weekdays": (without_term("weekday"), ["weeks"]),
+    "the yearly wave": (without_term("wave"), ["weeks"]),
+    "choices by time of year": (without_average("_yearly"), ["weeks"]),
+    "choices on neighbouring dates": (without_average("_running"), ["weeks"]),
+    "special occasions": (without_average("_occasions"), ["weeks"]),
+    "carry-over": (tuned("GP", carry_over=0), ["carry-over"]),
 }
 
 
@@ -86,7 +107,8 @@ def lab_job(name):
 def figures(task):
     """Return the shortfall, and whether the gain's and `predict`'s intervals missed."""
     rule, (source, seed) = task
-    with changed(tuning, *RULES.get(rule, NONE)[:2]), warnings.catch_warnings(action="ignore"):
+    switch = RULES[rule][0] if rule else contextlib.nullcontext
+    with switch(), warnings.catch_warnings(action="ignore"):
         if isinstance(source, str):
             job = lab_job(source)
             return job.score(lab_peers.ours(job, seed)), math.nan, math.nan

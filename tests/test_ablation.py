@@ -6,7 +6,17 @@ import pytest
 import banditfw as bfw
 from banditfw.sampling import tuning as sampling
 from banditfw.search import tuning as search
+from banditfw.search.gp import baseline
 from benchmarks import ablation, search_rules
+
+
+@pytest.mark.parametrize("rule", search_rules.RULES)
+def test_each_rule_of_a_search_can_be_switched_off(rule):
+    """The context fails to open if what it replaces has gone."""
+    before = search.GP, search.BATCH, search.INFERENCE, dict(baseline.TERMS)
+    with search_rules.RULES[rule][0]():
+        pass
+    assert before == (search.GP, search.BATCH, search.INFERENCE, baseline.TERMS)
 
 
 def test_the_control_runs_can_be_switched_off():
@@ -16,7 +26,7 @@ def test_the_control_runs_can_be_switched_off():
         optimizer.add([{"a": a} for a in past], (past - 0.2) ** 2 + 0.01 * np.cos(99 * past))
         return {"a": 0.93} in [trial.x for trial in optimizer.ask_many(5)]
 
-    with ablation.changed(search, "BATCH", {"control_after": 10**6}):
+    with search_rules.RULES["controls"][0]():
         assert not runs_the_current_setting()
     assert runs_the_current_setting()
 
@@ -38,10 +48,3 @@ def test_each_rule_of_an_interval_can_be_switched_off(switch, values):
     with ablation.changed(sampling, "INTERVALS", {switch: False}):
         without = upper_end()
     assert without < upper_end()
-
-
-def test_the_suite_names_only_values_that_exist():
-    for tuning, rules in ((search, search_rules.RULES), (sampling, ablation.INTERVAL_RULES)):
-        for name, values, *_ in rules.values():
-            with ablation.changed(tuning, name, values):
-                assert vars(getattr(tuning, name)).items() >= values.items()

@@ -40,9 +40,10 @@ def by_the_manual(sizes, shares, x, y, unordered=False):
     s = sizes["rate"] * np.sqrt(squares @ shares) / 2
     terms = {
         "joint": (1 + s**2) ** -2,
-        "rough": (1 + s) ** -2,
+        "rough": (2 + np.sqrt(squares @ shares)) ** -2,
         "additive": 1 / (1 + sizes["additive_rate"] ** 2 * squares) @ shares,
         "linear": products @ shares,
+        "quadratic": (products @ shares / 2) ** 2,
         "curvature": np.outer(qx, qy),
     }
     return sum(sizes[name] * term for name, term in terms.items())
@@ -124,7 +125,7 @@ def from_the_prior(rng, n=18, d=4):
     def drawn(prior):
         return (rng.random() < prior.chance) * prior.median * rng.lognormal(0, prior.sd)
 
-    relevances = np.maximum(rng.normal(rng.normal(*gp.sparsity), 1, d), 0)
+    relevances = np.maximum(rng.normal(rng.normal(*gp.sparsity), 1, d), 0) ** 2
     sizes = {name: drawn(prior) for name, prior in kernel_priors().items()}
     x = (points - points.mean(axis=0)) / points.std(axis=0)
     signal = (

@@ -1,7 +1,6 @@
 """Several goals, targets, formulas and settings that a batch shares."""
 
 import math
-from types import SimpleNamespace
 
 import moocore
 import numpy as np
@@ -136,7 +135,8 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
     models = posterior.goal_models()
     known, new = models.losses(points), rng.random((4, 2))
     reference = known.max(axis=0) + 0.1
-    even = SimpleNamespace(best=known.min(axis=0), reference=reference, weight=lambda k, z: z**0)
+    even = np.array([known.min(axis=0), reference])
+    monkeypatch.setattr("banditfw.search.acquisition.hypervolume._stretch", lambda *x: x[2] ** 0)
     term = Hypervolume(models, known, even, 1, 0)
     volume = moocore.Hypervolume(reference)
     for point, mean, sd in zip(new, *np.transpose(models.predict(new), (0, 2, 1)), strict=True):
@@ -305,9 +305,9 @@ def test_nothing_is_given_up_for_a_goal_that_no_variable_moves():
 
 def test_a_balance_that_beats_the_current_setting_in_no_goal_does_not_oust_it():
     optimizer = bfw.Optimizer(SQUARE, goals=BOTH, x0=[0.6, 0.5], seed=0)
-    a = np.tile([0, 0.1, 0.59, 0.6, 0.9, 1], 4)
-    errors = np.repeat([[-0.1], [0.1]], 12)
-    optimizer.add(np.c_[a, a * 0 + 0.5], {"y": a + errors, "z": a - errors})
+    a, b = np.tile([[0, 0.1, 0.6, 0.6, 0.9, 1], [0.5, 0.5, 0.9, 0.5, 0.5, 0.5]], 4)
+    values, errors = a - 0.01 * (b == 0.9), np.repeat([-0.1, 0.1], 12)
+    optimizer.add(np.c_[a, b], {"y": values + errors, "z": values - errors})
     assert optimizer.recommend() == {"a": 0.6, "b": 0.5}
     assert {0, 0.6, 1} <= {*optimizer.front().a}
 

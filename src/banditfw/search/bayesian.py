@@ -1,4 +1,4 @@
-"""Bayesian optimisation as a `Strategy`: fit the posterior, choose a batch, and recommend."""
+"""Bayesian optimisation as a strategy: fit the posterior, choose a batch, and recommend."""
 
 import contextlib
 import itertools
@@ -10,7 +10,7 @@ import numpy as np
 from banditfw._core.messages import keyword, warn
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.acquisition.batch import Batch, Repeats
+from banditfw.search.acquisition.batch import MAX_BATCH, Batch, Repeats
 from banditfw.search.acquisition.rules import choose_batch
 from banditfw.search.current import latest_run, present_context
 from banditfw.search.model.posterior import Posterior
@@ -21,7 +21,6 @@ from banditfw.search.space.region import Region
 from banditfw.search.strategy import SPENT, Recommendation, Suggestion
 from banditfw.search.trials import HISTORY, TrialRecord, Trials
 
-MAX_BATCH = 500  # trials are chosen one after another
 # Two points that are at most so many times max_step apart leave room within it of both.
 _OVERLAP = 1.8
 
@@ -42,9 +41,8 @@ class ModelStrategy:
 
     def posterior(self, trials: Trials, n_samples: int | None = None) -> Posterior:
         context = present_context(self._problem, trials, self._context)
-        return Posterior(
-            self._problem, trials, context, self._memo, n_samples or tuning.GP.n_samples
-        )
+        n_samples = n_samples or tuning.GP.n_samples
+        return Posterior(self._problem, trials, context, self._memo, n_samples)
 
     def suggest(self, trials: Trials, n: int, where: Sequence[Constraint]) -> list[Suggestion]:
         posterior = self.posterior(trials, tuning.BATCH.n_samples)

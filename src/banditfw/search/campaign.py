@@ -8,7 +8,8 @@ import numpy as np
 
 from banditfw._core.messages import keyword, listing, quoted, warn
 from banditfw._core.types import Array
-from banditfw.search.bayesian import MAX_BATCH, ModelStrategy
+from banditfw.search.acquisition.batch import MAX_BATCH
+from banditfw.search.bayesian import ModelStrategy
 from banditfw.search.current import (
     absent_context,
     allowed_current,
@@ -24,7 +25,7 @@ from banditfw.search.recommend.recommendation import recommend
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import Setting
 from banditfw.search.space.set_layout import SetLayout
-from banditfw.search.strategy import Recommendation, Strategy, Suggestion
+from banditfw.search.strategy import Recommendation, Suggestion
 from banditfw.search.trials import (
     CONTROL,
     HISTORY,
@@ -180,9 +181,8 @@ class Campaign:
         is_under_way = any(row.role != HISTORY for row in trials.rows.values())
         for made, outcomes, batch, date in results:
             id, point = trials.next_id, self.problem.layout.encode(made)
-            row = TrialRecord(
-                id, point, None, made, wanted.status_of(outcomes), outcomes, batch, date
-            )
+            status = wanted.status_of(outcomes)
+            row = TrialRecord(id, point, None, made, status, outcomes, batch, date)
             row.role = HISTORY if len(results) > 1 and not (date and is_under_way) else None
             trials.append(row)
 
@@ -264,7 +264,7 @@ class Campaign:
         either = problem.budget >= problem.methods.least_local_budget
         return either and isinstance(problem.layout, SetLayout) and self.method == "model"
 
-    def _strategy(self, where: Sequence[Constraint], context: Any) -> Strategy:
+    def _strategy(self, where: Sequence[Constraint], context: Any) -> LocalStrategy | ModelStrategy:
         is_local = self.method == "local" and not (where or context)
         return self._local if is_local else self._model.within(context)
 

@@ -113,9 +113,8 @@ class Optimizer(Configured, Asker[Trial]):
             Waiting: Nothing can be asked until open trials are told.
             Finished: The search is `done`, or `where` leaves nothing new.
         """
-        if trials := self.ask_many(
-            1, where=where, context=context, confirm=confirm, weights=weights
-        ):
+        trials = self.ask_many(1, where=where, context=context, confirm=confirm, weights=weights)
+        if trials:
             return trials[0]
         if self.pending:
             raise Waiting("nothing can be asked until the open trials are told")
@@ -146,9 +145,8 @@ class Optimizer(Configured, Asker[Trial]):
         n = checks.count("n", n, least=0)
         constraints = self._campaign.problem.parse(where)
         weighting = read_weights(self._outcomes.goals, weights)
-        return list(
-            map(self._issue, self._campaign.ask(n, constraints, context, confirm, weighting))
-        )
+        rows = self._campaign.ask(n, constraints, context, confirm, weighting)
+        return list(map(self._issue, rows))
 
     def tell(
         self,
@@ -282,7 +280,7 @@ class Optimizer(Configured, Asker[Trial]):
         """Return the best setting so far. It is never one that mostly failed.
 
         With noise it is the model's choice, not the luckiest reading. That is the current setting
-        until another has an 80% chance to be better. Of several goals' `front`, it is the setting
+        until another has a 70% chance to be better. Of several goals' `front`, it is the setting
         whose worst weighted shortfall is least.
 
         Args:
@@ -294,10 +292,8 @@ class Optimizer(Configured, Asker[Trial]):
             ValueError: Every trial failed, a goal has too few results, or no setting is likely to
                 meet the limits.
         """
-        campaign = self._campaign
-        best = self._layout.point(
-            self._found(campaign.problem.parse(where), context, weights).point
-        )
+        campaign, constraints = self._campaign, self._campaign.problem.parse(where)
+        best = self._layout.point(self._found(constraints, context, weights).point)
         present = present_context(campaign.problem, campaign.trials, context)
         return Point({**best, **present}) if present else best
 
@@ -403,9 +399,8 @@ class Optimizer(Configured, Asker[Trial]):
     def _found(
         self, where: Sequence[Constraint], context: Context, weights: Weights
     ) -> Recommendation:
-        found = self._campaign.recommend(
-            where, context, read_weights(self._outcomes.goals, weights)
-        )
+        weighting = read_weights(self._outcomes.goals, weights)
+        found = self._campaign.recommend(where, context, weighting)
         if found.refusal:
             raise ValueError(f"there is nothing to recommend: {found.refusal}")
         return found

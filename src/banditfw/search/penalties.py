@@ -22,7 +22,7 @@ def are_penalties(losses: Array, points: Array) -> Mask:
         return np.zeros(losses.size, bool)
     factors = np.full(distinct.size - 1, tuning.INFERENCE.lone_penalty)
     if len(np.unique(points[losses == distinct[-1]], axis=0)) > 1:
-        factors[-1] = tuning.INFERENCE.recurring_penalty
+        factors[-1] = tuning.INFERENCE.penalty
     # It takes three lesser losses to show a scale. And many different values beyond a gap are no
     # penalty, but a loss that is nearly 0 in places.
     factors[:2] = factors[:-3] = math.nan
@@ -42,7 +42,7 @@ class PenaltyScreen:
         for i in np.argsort(values)[: np.isfinite(values).sum()]:
             if len(self._points) >= 2 and values[i] > self._most > self._least:
                 rises = np.array([self._most, values[i]]) - self._least
-                if least_penalty(rises, 1 + tuning.LOCAL.penalty) < math.inf:
+                if least_penalty(rises, 1 + tuning.INFERENCE.penalty) < math.inf:
                     kept[i] = math.nan
                     continue
             self._least, self._most = min(self._least, values[i]), max(self._most, values[i])
@@ -53,7 +53,7 @@ class PenaltyScreen:
 
 def starts_on_penalty(level: float, points: Array, values: Array) -> bool:
     """Tell whether probes at two or more points tie with the start, and the rest lie far below."""
-    drops, factor = level - values, tuning.LOCAL.penalty
+    drops, factor = level - values, tuning.INFERENCE.penalty
     if not (deepest := np.nanmax(drops, initial=0)) > 0 or np.nanmin(drops) < -deepest / factor:
         return False
     low, high = drops > deepest * (1 - 1 / factor), abs(drops) < deepest / factor

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult
@@ -30,23 +29,18 @@ class SearchResult(OptimizeResult):  # type: ignore[misc]
         return notebook_table(caption, point[:_SHOWN]) + notebook_table("The search", facts)
 
 
-class Verdict(NamedTuple):
-    status: int
-    message: str
-
-
-def _verdict(campaign: Campaign, found: Recommendation) -> Verdict:
-    """Judge how a search ended. Success needs a loss that varied, and no early stop."""
+def _verdict(campaign: Campaign, found: Recommendation) -> tuple[int, str]:
+    """Return the status and the message. Success needs a loss that varied, and no early stop."""
     ending = campaign.ending
     if found.refusal:
-        return Verdict(NO_ANSWER, found.refusal)
+        return NO_ANSWER, found.refusal
     if ending is None:
-        return Verdict(UNCONVERGED, "stopped early")
+        return UNCONVERGED, "stopped early"
     if flatness := _flatness(campaign, found.noise):
-        return Verdict(NO_ANSWER, f"the loss did not respond: {flatness}")
+        return NO_ANSWER, f"the loss did not respond: {flatness}"
     if ending == SPENT and len(campaign.trials.rows) <= MIN_ROWS:
-        return Verdict(UNCONVERGED, f"{SPENT} before anything could be learnt")
-    return Verdict(UNCONVERGED if isinstance(ending, Unconverged) else SUCCESS, str(ending))
+        return UNCONVERGED, f"{SPENT} before anything could be learnt"
+    return UNCONVERGED if isinstance(ending, Unconverged) else SUCCESS, str(ending)
 
 
 def _flatness(campaign: Campaign, noise: float | None) -> str | None:

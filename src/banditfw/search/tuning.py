@@ -21,38 +21,29 @@ class GaussianProcessTuning:
     """The model's prior and its sampler. Inputs and values are standardised."""
 
     # The mean and sd of the shift in all relevances. A variable matters if its own is then above 0.
-    sparsity: tuple[float, float] = 0.2, 1.4
+    sparsity: tuple[float, float] = 0.5, 1.4
     variance: LogNormal = LogNormal(0.4, 1.6)  # of each term of the kernel
-    rough: LogNormal = LogNormal(0.02, 2.0)  # but of the one for kinks, which is much like noise
     signal: LogNormal = LogNormal(1.0, 1.0)  # a factor on all of those, so that all can be small
     rate: LogNormal = LogNormal(0.7, 0.8)  # 1 / a length scale
-    noise: LogNormal = LogNormal(0.1, 2.2)  # its variance in the outcome's own units
-    nugget: LogNormal = LogNormal(0.05, 2.0, 0.25)  # its further variance in warped units
-    misfit: LogNormal = LogNormal(0.003, 1.5)  # the nugget, where the noise is declared
+    noise: LogNormal = LogNormal(0.06, 2.2)  # its variance in the outcome's own units
+    nugget: LogNormal = LogNormal(0.003, 2.0)  # its further variance in warped units
     degrees: float = 6  # intervals have Student's tails, since no kernel is quite the true one
 
     baseline: LogNormal = LogNormal(0.1, 2.2, 0.4)  # the variance of each of its terms
-    # But a trend is hard to tell from progress, so a gain nearly always allows for one.
-    trend: LogNormal = LogNormal(0.1, 2.2, 0.8)
-    without: tuple[str, ...] = ()  # terms of the baseline and Mundlak terms that are switched off
     notable: float = 0.3  # a baseline is reported if it exceeds this times the noise sd
     carry_over: float = 0.1  # the chance that a variable in dated history acts through a stock
     season_days: float = 2.5  # the sd of the window that averages past choices by time of year
     running_dates: int = 5  # the length of their running median, which keeps three in a row intact
     mundlak_length: float = 0.4  # the length scale of the baseline in a Mundlak term, in its sds
-    occasion_sds: float = 2.5  # a past choice this far from the usual was made for an occasion
-    occasion_share: float = 0.2  # unless more than this share of the dates have such a choice
-    moran_errors: float = 2.0  # past choices follow the calendar if Moran's I has this z-score
+    significance: float = 2.0  # the z-score of a special occasion, or of choices that follow time
 
-    warp_widths: tuple[float, ...] = 1.5, 0.4, 0.1  # of the output warps, in widths of the values
-    amount_offset: float = 0.05  # the log offset that is tried for the ingredients of a mixture
+    warp_widths: tuple[float, ...] = 3, 0.8, 0.2, 0.05  # in widths of the values
+    amount_offset: float = 0.02  # the log offset that is tried for the ingredients of a mixture
     typo_rate: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
     collapse_rate: tuple[float, float] = 2.0, 10.0  # and on that of collapses, if there are any
-    outlier_sd: float = 3.0  # the least standard deviation of an outlier
-    agreement: float = 0.6  # replicates agree within this share of their distance from the median
+    outlier_sd: float = 3.0  # the least sd of an outlier, and the z-score of a hit
 
     warm_up: int = 20  # the chain's sweeps before its first sample
-    least_move: float = 0.1  # the length of its shortest proposal, in sds of the prior
     n_samples: int = 96  # the sweeps that a claim is averaged over
     # Beyond this many rows, the samples fall as the rows' inverse square, and a new chain starts
     # only once the rows have grown by the next factor.
@@ -68,20 +59,8 @@ class BatchTuning:
 
     # A trial within this fraction of each range of another counts as a repeat.
     min_spacing: float = 1e-3
-    design_size: int = 8  # trials in the initial design, or a third of the budget if that is less
-    shared_levels: int = 3  # the values that the design gives to variables which a batch shares
-    surprise: float = 3.5  # a hit beats its leave-one-out prediction by this many sds
-    # A batch that outnumbers a list of at most this many settings is shared out by Thompson
-    # sampling.
-    max_thompson_settings: int = 200
-    # The fraction of such a batch that is shared evenly, so a bad start can recover.
-    thompson_floor: float = 0.1
-    control_after: int = 3  # the open trials that come before the current setting's first run
-    control_every: int = (
-        12  # the least gap between its runs, which grows to a quarter of all trials
-    )
-    # If leave-one-out error over variance exceeds this, half the trials fill the space.
-    max_unexplained: float = 1.0
+    design_size: int = 12  # trials in the initial design, or a third of the budget if that is less
+    control_every: int = 12  # the least gap between runs of the current setting
     n_samples: int = 8  # the sweeps of the chain that a batch is averaged over
     exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
     locality: float = 0.8  # the log odds against an optimum one length scale from the best setting
@@ -89,16 +68,13 @@ class BatchTuning:
     # The fraction of the budget after which no trial explores.
     explore_until: float = 0.75
     trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
-    # The distance from the nadir to the reference point, in widths of the front.
-    reference_margin: float = 0.2
-    # The floor on that width relative to the goal's spread in the region, and on that spread
-    # relative to the readings'.
-    min_width: float = 0.3
+    # The distance from the nadir to the reference point, in widths of the front. That width is at
+    # least this share of the goal's spread.
+    margin: float = 0.25
 
     n_screened: int = 200  # the raw samples that are scored, beside as many near the best settings
     n_starts: int = 6  # the number of those settings, and of the points that a descent starts from
     n_steps: int = 12  # the Frank-Wolfe steps in a descent
-    first_reach: float = 0.12  # the trust region of its first step, as a fraction of each range
 
 
 @dataclass(frozen=True)
@@ -106,43 +82,30 @@ class InferenceTuning:
     """What is concluded from the trials: failures, predictions and the recommendation."""
 
     lone_penalty: float = 1e6  # a loss this many times the size of all lesser ones is a failure
-    # The same factor for the worst loss, if several settings gave it.
-    recurring_penalty: float = 50.0
-    # Equal replicates show that there is no noise only if this share of all values are distinct.
-    varied_share: float = 0.9
-    # Settings with missing outcomes are avoided if a model of those gaps leaves less than this
-    # unexplained.
-    predictable_gaps: float = 0.6
-    varied_total: float = 0.05  # totals that vary by a smaller share say nothing of their effect
+    # The same factor for a worst loss that several settings gave, or in a local descent.
+    penalty: float = 100.0
     elasticity: float = 0.6  # the prior sd of an outcome's elasticity in a total that never varied
 
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
-    switching: float = 0.8  # and of beating the setting that it replaces
+    switching: float = 0.7  # and of beating the setting that it replaces
     negligible_noise: float = 1e-3  # under this variance, no new setting is a candidate
-    caution: float = 1.0  # the sds that are added to a candidate's predicted loss
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
-    min_reliability: float = 0.8
-    classifier_variances: tuple[float, ...] = 1, 10, 100, 1000  # tried for the log odds of success
-    classifier_lengths: tuple[float, ...] = 0.1, 0.3, 1  # tried, times the root of the dimension
-    # The good infeasible rows for each goal whose nearest feasible points are candidates.
-    n_repaired: int = 3
-    n_front_points: int = 4  # the new points for each goal that are added to a front, one by one
-    max_unmeasured_front: int = 30  # the most settings on a front that were never run
-    n_front_worst: int = 3  # a goal varies along a front if its best beats one of this many worst
+    min_reliability: float = 0.6
+    n_front_points: int = 16  # the most settings on a front that were never run
     # The head start of a setting under confirmation, in widths of the front.
     confirming_bonus: float = 0.1
     # The shares of a confirmation's risk: the first sheet, later ones, and unfinished ones.
     risks: tuple[float, float, float] = 0.85, 0.12, 0.03
-    as_asked: float = 0.05  # a confirmation run counts if it was within this fraction of each range
-    same_context: float = 0.2  # and if its context was within this fraction of each range
+    # A total, or a confirmation run, counts as unchanged within this share of it or of each range.
+    tolerance: float = 0.05
+    same_context: float = 0.2  # and a context within this share of each range
 
 
 @dataclass(frozen=True)
 class LocalTuning:
     """The local rules. A probe's reach is the share of the way to a vertex that it goes."""
 
-    penalty: float = 100  # a reading that tops the others by this times their range is a failure
     comparison_parts: int = 10  # one reading in this many compares the result with the user's start
 
     jump: float = 1e-4  # a failed step that promised this share of the decrease so far met a jump

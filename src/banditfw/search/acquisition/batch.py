@@ -16,6 +16,7 @@ from banditfw.search.space.constraints import Constraint, pinned_at
 from banditfw.search.space.region import Region
 from banditfw.search.trials import TrialRecord, Trials
 
+MAX_BATCH = 500  # trials are chosen one after another
 _LAST_RESORT = 1e6  # the cost of a discarded trial, so that all other repeats come first
 
 

@@ -71,16 +71,13 @@ class InitialDesign:
 
     def _evened_list(self, rng: np.random.Generator) -> Array:
         """Resample a list of points, so that it is uniform on the design's scales."""
-        pool, ranges, room = self._region.pool, self._ranges, 1.0
+        pool, ranges = self._region.pool, self._ranges
+        room = np.ones(len(pool))
         for j, column in enumerate(ranges.design_coordinates(pool).T):
             levels, places = np.unique(column, return_inverse=True)
             if ranges.log_share[j] and levels.size > 1:
                 room = room * np.gradient(levels)[places]
-        return pool[rng.choice(len(pool), 4 * POOL, p=_normalised(room * np.ones(len(pool))))]
-
-
-def _normalised(weights: Array) -> Array:
-    return weights / weights.sum()
+        return pool[rng.choice(len(pool), 4 * POOL, p=room / room.sum())]
 
 
 def _k_means(points: Array, centres: Array) -> Array:

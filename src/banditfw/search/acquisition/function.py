@@ -1,7 +1,7 @@
 """The acquisition function: expected improvement, times the probability of feasibility."""
 
+import math
 from dataclasses import replace
-from typing import cast
 
 import moocore
 import numpy as np
@@ -10,13 +10,7 @@ from numpy.random import Generator
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.acquisition.hypervolume import FrontExtent, Hypervolume
-from banditfw.search.acquisition.score import (
-    ConfidenceBound,
-    Distance,
-    LogImprovement,
-    Score,
-    rank_points,
-)
+from banditfw.search.acquisition.score import LocationPrior, LogImprovement, Score, rank_points
 from banditfw.search.gp.process import Surrogate
 from banditfw.search.model.outputs import GoalModels, Term
 from banditfw.search.model.posterior import Posterior
@@ -50,7 +44,7 @@ class Acquisition:
         ranks = np.full(len(known), np.inf)
         ranks[is_feasible] = moocore.pareto_rank(losses[is_feasible])
         self._anchors = known[np.argsort(ranks)[: max(tuning.BATCH.n_starts, np.sum(ranks == 0))]]
-        self._losses = losses[is_feasible]
+        self._losses, self._best = losses[is_feasible], known[ranks == 0]
         self._worst = self._observed.losses(self._scaler.transform(posterior.points)).max(axis=0)
         if not posterior.outcomes.has_plain_goal:
             self._extent = FrontExtent(posterior, self._observed, region, self._anchors, rng)
@@ -66,10 +60,11 @@ class Acquisition:
         settled = [x for x in map(region.repair, self._anchors) if x is not None]
         self._anchors = np.reshape(settled, (-1, self._anchors.shape[1]))
 
-    def ranked(self, pending: list[Array], *, explores: bool = False) -> Array:
+    def ranked(self, pending: list[Array], focus: float = 1) -> Array:
         """Return feasible points, the most promising first.
 
-        `pending` only grows from one call to the next. A trial that `explores` may go anywhere.
+        `pending` only grows from one call to the next. A trial explores if its `focus` is under 1,
+        which is the weight of the prior on the optimum.
         """
         region = self._region
         if len(new := np.array(pending[self._n_seen :])):
@@ -80,44 +75,39 @@ class Acquisition:
             self._feasibilities = [
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
-        prior = [] if explores or self._extent else self._location_prior()
+        prior = [self._location_prior(focus)] if len(self._best) else []
         # A run that fails teaches nothing of the goals, so the chance of success counts twice.
         chances = self._feasibilities + self._feasibilities[self._n_limits :]
-        score = Score([self._improvement(explores), *prior, *chances], self._scaler)
+        score = Score([self._improvement(explores=focus < 1), *prior, *chances], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
         # A batch on a long list goes on with its best part, and with as many others.
         if region.listed and self._pool is region.pool:
             head, tail = np.split(ranked, [self._n_kept + len(pending)])
-            self._pool = np.vstack(
-                [head, self._rng.permutation(tail)[: 3 * tuning.BATCH.n_screened]]
-            )
+            others = self._rng.permutation(tail)[: 3 * tuning.BATCH.n_screened]
+            self._pool = np.vstack([head, others])
         return ranked
 
-    def _improvement(self, explores: bool) -> Term:
+    def _improvement(self, *, explores: bool) -> Term:
         if self._extent is None:
             return LogImprovement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
         box = self._extent.box(self._losses, self._worst)
         # Exploring alone strays to the corners, and exploiting alone misses parts of the front.
-        factors = (tuning.BATCH.exploration, 0.0) if explores else (1.0, tuning.INFERENCE.caution)
+        factors = (tuning.BATCH.exploration, 0.0) if explores else (1.0, 1.0)
         return Hypervolume(self._goals, self._losses, box, *factors)
 
-    def _location_prior(self) -> list[Term]:
-        """Return a normal prior on the optimum, about the best setting so far.
+    def _location_prior(self, focus: float) -> Term:
+        """Return a normal prior on the optimum, about the middle of the best settings so far.
 
         The posterior is widest at the corners, which would otherwise draw most trials. Distance is
-        in length scales, so a narrow peak is searched closely, and an idle variable freely.
+        in length scales, so a narrow peak is searched closely.
         """
-        if not len(self._anchors):
-            return []
-        model, centre = cast(Surrogate, self._observed.models[0]), self._anchors[:1]
-        weights = tuning.BATCH.locality * model.squared_rates * ~self._scaler.coordinates.unordered
-        distance = Distance(self._scaler.transform(centre), model.input_warp, weights)
-        return [ConfidenceBound(distance, 0.0)]
+        rates = [x.squared_rate for x in self._observed.models if isinstance(x, Surrogate)]
+        weight = focus * tuning.BATCH.locality * max(rates, default=0) / self._best.shape[1]
+        centre = self._scaler.transform(self._best.mean(axis=0, keepdims=True))
+        weights = weight * ~self._scaler.coordinates.unordered
+        return LocationPrior(centre, self._observed.input_warp, weights)
 
     def _is_feasible(self, points: Array) -> Mask:
         scaled = self._scaler.transform(points)
-        chances = [
-            np.ones(len(points)),
-            *(feasibility.probability(scaled) for feasibility in self._feasibilities),
-        ]
-        return np.prod(chances, axis=0) >= 0.5
+        chances = (feasibility.probability(scaled) for feasibility in self._feasibilities)
+        return math.prod(chances, start=np.ones(len(points))) >= 0.5

@@ -8,7 +8,6 @@ picked by Sobol points, which for two goals take all that matter, and for six a 
 
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import moocore
 import numpy as np
@@ -30,25 +29,6 @@ _CELLS = 2_000_000  # at most this many products are held in memory at once
 _TINY = 1e-300
 
 
-class ReferenceBox(NamedTuple):
-    """The ideal point and the reference point. What lies beyond the ideal point counts too."""
-
-    model: GoalModels
-    best: Array
-    reference: Array
-
-    def weight(self, k: int, losses: Array) -> Array:
-        """Return the weight of a goal's axis at each of these warped losses.
-
-        It undoes the output warp, and falls to 0 at the reference point, which is only a guess.
-        """
-        fading = (self.reference[k] - losses) / (self.reference[k] - self.best[k])
-        if self.model.goals[k].target is None:
-            output_warp = self.model.models[k].output_warp
-            fading = fading / output_warp.slopes(output_warp.inverse(losses))
-        return fading / fading.max()
-
-
 class FrontExtent:
     """How far the front is predicted to reach, which sets the reference point.
 
@@ -67,11 +47,9 @@ class FrontExtent:
         anchors: Array,
         rng: Generator,
     ) -> None:
-        self._model, scaler = model, posterior.scaler
-        sample = region.pool[:: len(region.pool) // _N_SAMPLED + 1]
-        self._spreads = np.maximum(
-            model.losses(scaler.transform(sample)).std(axis=0), tuning.BATCH.min_width
-        )
+        scaler, sample = posterior.scaler, region.pool[:: len(region.pool) // _N_SAMPLED + 1]
+        spreads = model.losses(scaler.transform(sample)).std(axis=0)
+        self._spreads = np.maximum(spreads, tuning.BATCH.margin)
         weights = (np.eye(self._spreads.size) + tuning.BATCH.trade_off) / self._spreads
         scores = (
             Score([_WeightedSum(model, x[:, None]), *posterior.feasibilities], scaler)
@@ -80,23 +58,21 @@ class FrontExtent:
         self.ends = np.array([rank_points(x, region, region.pool, anchors, rng)[0] for x in scores])
         self._at_ends = model.losses(scaler.transform(self.ends))
 
-    def box(self, losses: Array, worst: Array) -> ReferenceBox:
-        """Return the box around the front of these losses and the predicted ends.
+    def box(self, losses: Array, worst: Array) -> Array:
+        """Return the ideal and the reference point of these losses and the predicted ends.
 
         Where no trial is feasible yet, anything better than the `worst` losses is a gain.
         """
         if len(losses):
             losses = np.vstack([losses, self._at_ends])
             shares = losses / self._spreads
-            is_proper = moocore.is_nondominated(
-                shares + tuning.BATCH.trade_off * shares.sum(axis=1, keepdims=True)
-            )
+            augmented = shares + tuning.BATCH.trade_off * shares.sum(axis=1, keepdims=True)
             best = losses.min(axis=0)
-            last = losses[is_proper].max(axis=0)
+            last = losses[moocore.is_nondominated(augmented)].max(axis=0)
         else:
             best, last = np.minimum(self._at_ends.min(axis=0), worst), worst
-        width = np.maximum(last - best, tuning.BATCH.min_width * self._spreads)
-        return ReferenceBox(self._model, best, last + tuning.BATCH.reference_margin * width)
+        width = np.maximum(last - best, tuning.BATCH.margin * self._spreads)
+        return np.array([best, last + tuning.BATCH.margin * width])
 
 
 @dataclass
@@ -120,18 +96,17 @@ class Hypervolume(Term):
     model: GoalModels
 
     def __init__(
-        self, model: GoalModels, losses: Array, box: ReferenceBox, inflation: float, caution: float
+        self, model: GoalModels, losses: Array, box: Array, inflation: float, caution: float
     ) -> None:
         self.model, self._levels, self._cell_weights = model, [], []
-        self._inflation, self._caution = inflation, caution
-        front = losses[(losses < box.reference).all(axis=1)]
+        self._inflation, self._caution, (best, reference) = inflation, caution, box
+        front = losses[(losses < reference).all(axis=1)]
         front = front[moocore.is_nondominated(front)]
-        for k, grid in enumerate(np.linspace(box.best, box.reference, _N_LEVELS).T):
+        for k, grid in enumerate(np.linspace(best, reference, _N_LEVELS).T):
             self._levels.append(levels := np.union1d(front[:, k], grid))
-            self._cell_weights.append(
-                box.weight(k, np.append(levels[0], (levels[1:] + levels[:-1]) / 2))
-            )
-        ahead = box.best - _AHEAD * (box.reference - box.best)
+            middles = np.append(levels[0], (levels[1:] + levels[:-1]) / 2)
+            self._cell_weights.append(_stretch(model, k, middles))
+        ahead = best - _AHEAD * (reference - best)
         lowest = np.where([goal.target is None for goal in model.goals], ahead, 0.0)
         self._cells, self._weights = _columns(front, self._levels, lowest)
 
@@ -165,6 +140,15 @@ class Hypervolume(Term):
         tables = [area, -way * chance, inflation * density - caution * chance][:n_tables]
         cells = np.diff(tables, axis=1, prepend=0) * self._cell_weights[k][:, None]
         return (cells.cumsum(axis=1) if k == len(self._levels) - 1 else cells)[:, self._cells[k]]
+
+
+def _stretch(model: GoalModels, k: int, losses: Array) -> Array:
+    """Return the weight of a goal's axis at these losses, which undoes the output warp."""
+    if model.goals[k].target is not None:
+        return np.ones(losses.size)
+    warp = model.models[k].output_warp
+    slopes = warp.slopes(warp.inverse(losses))
+    return slopes.min() / slopes
 
 
 def _columns(front: Array, levels: list[Array], lowest: Array) -> tuple[Array, Array]:

@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
-from banditfw.search.acquisition.batch import Batch
+from banditfw.search.acquisition.batch import MAX_BATCH, Batch
 from banditfw.search.acquisition.design import InitialDesign
 from banditfw.search.acquisition.function import Acquisition
 from banditfw.search.model.posterior import MIN_ROWS
@@ -31,21 +30,22 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
     for point in batch.posterior.points[hits]:
         if batch.repeats.count(point) < 2 and batch.allows(point):
             yield point
-    acquisition, is_uninformative = _acquisition(batch), _is_uninformative(batch) and not hits.size
+    acquisition, models = (
+        _acquisition(batch),
+        (batch.posterior.model(x.outcome) for x in batch.goals),
+    )
+    # Under a model that has learnt nothing, the variance at the edges would draw every trial there.
+    fills = batch.goals and not hits.size and not any(model.is_informative() for model in models)
     # Every other trial explores. Counting from the table's length keeps that so across batches.
-    for explores in _cycle([False, True], batch.n_earlier):
+    for count in itertools.count(batch.n_earlier):
         if _outnumbers_list(batch):
             yield from _thompson_shares(batch)
         elif _is_control_due(batch):
             yield batch.problem.start
-        elif explores and is_uninformative:
+        elif count % 2 and fills:
             yield design.next_point()
         else:
-            yield _best_point(batch, acquisition, explores)
-
-
-def _cycle(values: list[Any], start: int) -> Iterator[Any]:
-    return itertools.islice(itertools.cycle(values), start % len(values), None)
+            yield _best_point(batch, acquisition, explores=count % 2 == 1)
 
 
 class SpaceFilling:
@@ -59,8 +59,7 @@ class SpaceFilling:
         """Tell whether the design is incomplete, or the results cannot yet guide a search."""
         batch, posterior = self._batch, self._batch.posterior
         n_told = int(posterior.told.sum())
-        n_whole = n_told - posterior.incomplete.sum() / 2  # a row that lacks a goal counts half
-        if n_whole + len(batch.pending) < self._size or n_told < MIN_ROWS:
+        if n_told + len(batch.pending) < self._size or n_told < MIN_ROWS:
             return True
         readings = (posterior.readings(goal.outcome) for goal in batch.goals)
         are_all_tied = all(np.nanmin(values) == np.nanmax(values) for values in readings)
@@ -70,32 +69,23 @@ class SpaceFilling:
         batch, shared = self._batch, self._batch.problem.per_batch
         taken = np.vstack([batch.posterior.points, batch.discarded, *batch.pending])[-MAX_ROWS:]
         if not batch.has_shared_values:
-            design = self._design(tuning.BATCH.shared_levels, shared)
-            batch.fix_shared(self._first_new(design.ranked(np.unique(taken * shared, axis=0))))
+            ranked = self._design(shared).ranked(np.unique(taken * shared, axis=0))
+            batch.fix_shared(self._first_new(ranked))
         return self._first_new(self._of_own_variables.ranked(taken))
 
     @cached_property
     def _of_own_variables(self) -> InitialDesign:
-        return self._design(self._size, ~self._batch.problem.per_batch)
+        return self._design(~self._batch.problem.per_batch)
 
-    def _design(self, size: int, spread: Mask) -> InitialDesign:
+    def _design(self, spread: Mask) -> InitialDesign:
         region, problem = self._batch.region, self._batch.problem
-        return InitialDesign(region, problem.layout.ranges, size, problem.entropy, spread)
+        return InitialDesign(region, problem.layout.ranges, self._size, problem.entropy, spread)
 
     def _first_new(self, ranked: Array) -> Array | None:
         batch = self._batch
         current = batch.problem.start[None][: batch.allows_current]
         points = np.vstack([current, ranked, batch.region.pool])
         return batch.repeats.first_allowed(points, fresh=True)
-
-
-def _is_uninformative(batch: Batch) -> bool:
-    """Tell whether the readings' mean predicts them as well as the model does, for every goal.
-
-    The posterior variance is then largest at the edges, and would draw every trial there.
-    """
-    models = [batch.posterior.model(goal.outcome) for goal in batch.goals]
-    return min((model.unexplained() for model in models), default=0) > tuning.BATCH.max_unexplained
 
 
 def _hits(batch: Batch, goal: Goal) -> Indices:
@@ -105,7 +95,7 @@ def _hits(batch: Batch, goal: Goal) -> Indices:
     rows, (errors, sds) = np.flatnonzero(np.isfinite(readings)), model.left_out()
     predicted = model.output_warp.inverse(model.output_warp(model.readings.values) - errors)
     losses = goal.losses(readings[rows])
-    is_surprising = abs(errors) > tuning.BATCH.surprise * sds
+    is_surprising = abs(errors) > tuning.GP.outlier_sd * sds
     is_hit = is_surprising & (losses < goal.losses(goal.sign * predicted).min())
     rows = rows[is_hit][np.argsort(losses[is_hit])]
     if posterior.exact or not rows.size:
@@ -116,7 +106,7 @@ def _hits(batch: Batch, goal: Goal) -> Indices:
 
 def _outnumbers_list(batch: Batch) -> bool:
     """Tell whether a batch of noisy runs is so large that it has to repeat a short list."""
-    region, most = batch.region, min(len(batch.pending), tuning.BATCH.max_thompson_settings)
+    region, most = batch.region, min(len(batch.pending), MAX_BATCH)
     is_short = batch.has_shared_values and region.listed and len(region.pool) <= most
     return is_short and batch.repeats.repeats_freely
 
@@ -124,17 +114,16 @@ def _outnumbers_list(batch: Batch) -> bool:
 def _thompson_shares(batch: Batch) -> Iterator[Array]:
     """Share the rest of a batch among the settings, by the probability that each is the best."""
     posterior, settings, rng = batch.posterior, batch.region.pool, np.random.default_rng(0)
-    scaled, floor = posterior.scaler.transform(settings), tuning.BATCH.thompson_floor
+    scaled = posterior.scaler.transform(settings)
     feasible = np.prod([x.probability(scaled) for x in posterior.feasibilities], axis=0)
     draws = [loss_draws(posterior, goal, settings) for goal in posterior.known_goals]
     losses = _scalarised(draws, rng)
     is_feasible = rng.random(losses.shape) < feasible
     winners = np.where(is_feasible, losses, np.inf).argmin(axis=1)[is_feasible.any(axis=1)]
     wins = np.bincount(winners, minlength=len(settings)) + 1e-9
-    shares = (1 - floor) * wins / wins.sum() + floor / len(settings)
     counts = np.array([(setting == batch.pending).all(axis=1).sum() for setting in settings])
     while True:
-        furthest_behind = (shares * (counts.sum() + 1) - counts).argmax()
+        furthest_behind = (wins / wins.sum() * (counts.sum() + 1) - counts).argmax()
         counts[furthest_behind] += 1
         yield settings[furthest_behind]
 
@@ -155,7 +144,7 @@ def _is_control_due(batch: Batch) -> bool:
         return False
     current, gap = batch.problem.start, tuning.BATCH.control_every
     if not batch.repeats.count(current):
-        return len(batch.pending) >= tuning.BATCH.control_after
+        return bool(batch.pending)
     recent = batch.asked[-max(gap, len(batch.asked) // 4) :]
     is_due = len(recent) >= gap and not (current == recent).all(axis=1).any()
     return is_due and batch.repeats.repeats_freely and batch.repeats.is_free(current)
@@ -168,14 +157,11 @@ def _acquisition(batch: Batch) -> Acquisition:
     return Acquisition(posterior, posterior.goal_models(), batch.whole, unobservable, rng)
 
 
-def _best_point(batch: Batch, acquisition: Acquisition, explores: bool) -> Array | None:
-    n_used = len(batch.asked) - len(batch.discarded)
-    explores = explores and n_used < tuning.BATCH.explore_until * batch.problem.budget
+def _best_point(batch: Batch, acquisition: Acquisition, *, explores: bool) -> Array | None:
+    spent = (len(batch.asked) - len(batch.discarded)) / batch.problem.budget
+    explores = explores and spent < tuning.BATCH.explore_until
     acquisition.narrow(batch.region)
-    ranked = acquisition.ranked(batch.pending, explores=explores)
+    ranked = acquisition.ranked(batch.pending, spent**2 if explores else 1)
     # Trials that exploit would repeat the front's own settings, and so never extend it.
-    if not explores and len(batch.posterior.known_goals) > 1:
-        new = next((point for point in ranked if not batch.repeats.count(point)), None)
-        if new is not None:
-            return new
-    return batch.repeats.first_allowed(ranked)
+    is_fresh = not explores and len(batch.posterior.known_goals) > 1
+    return batch.repeats.first_allowed(ranked, fresh=is_fresh)

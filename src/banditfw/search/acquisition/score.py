@@ -10,7 +10,7 @@ from scipy.special import erfcx
 
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.gp.process import Pullback, Surrogate
+from banditfw.search.gp.process import Pullback
 from banditfw.search.gp.warps import InputWarp
 from banditfw.search.model.inputs import InputScaler
 from banditfw.search.model.outputs import LOG_ROOT_TAU, Term
@@ -31,38 +31,33 @@ class LogImprovement(Term):
         near = np.minimum(z, 8)
         ratio = math.sqrt(math.pi / 2) * erfcx(-near / math.sqrt(2))
         scaled = sd * (1 + z * ratio)
-        return (
-            near**2 / 2 + LOG_ROOT_TAU - np.log(scaled),
-            ratio / scaled,
-            -tuning.BATCH.exploration / scaled,
-        )
+        cost = near**2 / 2 + LOG_ROOT_TAU - np.log(scaled)
+        return cost, ratio / scaled, -tuning.BATCH.exploration / scaled
 
 
 @dataclass
 class ConfidenceBound(Term):
-    """The mean plus some standard deviations."""
+    """The mean plus one standard deviation."""
 
-    model: "Surrogate | Distance"
-    width: float
+    model: Any
 
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
-        return mean + self.width * sd, np.ones(mean.size), np.full(mean.size, self.width)
+        return mean + sd, np.ones(mean.size), np.ones(mean.size)
 
 
-class Distance(NamedTuple):
-    """The squared distance from a point, with the interface of a model that has no doubt."""
+class LocationPrior(ConfidenceBound):
+    """The weighted squared distance from a point. It is its own model, which has no doubt."""
 
-    centre: Array
-    warp: InputWarp
-    weights: Array
+    def __init__(self, centre: Array, warp: InputWarp, weights: Array) -> None:
+        self.model, self._centre, self._warp, self._weights = self, warp(centre), warp, weights
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         return self.differentiate(points)[:2]
 
     def differentiate(self, points: Array) -> tuple[Array, Array, Pullback]:
-        gaps = self.warp(points) - self.warp(self.centre)
-        slopes = 2 * gaps * self.weights * self.warp.slopes(points)
-        return gaps**2 @ self.weights, 0 * gaps[:, 0], lambda by_mean, _: by_mean[:, None] * slopes
+        gaps = self._warp(points) - self._centre
+        slopes = 2 * gaps * self._weights * self._warp.slopes(points)
+        return gaps**2 @ self._weights, 0 * gaps[:, 0], lambda by, _: by[:, None] * slopes
 
 
 class Score(NamedTuple):
@@ -75,17 +70,9 @@ class Score(NamedTuple):
         scaled = self.scaler.transform(points)
         return np.sum([term(*term.model.predict(scaled)) for term in self.terms], axis=0)
 
-    def input_slopes(self, points: Array) -> Array:
-        """Return the slope of the first model's input warp in each variable, at these points."""
-        scaled = self.scaler.transform(points)
-        warp = self.terms[0].model.input_warp
-        slopes = warp.slopes(scaled) / (warp(np.ones(1)) - warp(np.zeros(1)))
-        return np.broadcast_to(slopes, scaled.shape)[:, : points.shape[1]]
-
     def with_gradients(self, points: Array) -> tuple[Array, Array]:
         scaled = self.scaler.transform(points)
-        total = np.zeros(1)
-        gradients = np.zeros(1)
+        total = gradients = np.zeros(1)
         for term in self.terms:
             mean, sd, chain = term.model.differentiate(scaled)
             cost, by_mean, by_sd = term.cost(mean, sd)
@@ -121,10 +108,10 @@ def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: 
 def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
     """Step towards vertices in a trust region, which grows along a direction that is kept."""
     values, gradients = score.with_gradients(points)
-    reach = np.full(points.shape, tuning.BATCH.first_reach)
+    reach = np.full(points.shape, 1 / tuning.BATCH.n_steps)
     last = np.zeros(points.shape)
     for _ in range(tuning.BATCH.n_steps):
-        tried = region.step(points, gradients, np.minimum(reach / score.input_slopes(points), 1))
+        tried = region.step(points, gradients, reach)
         new_values, new_gradients = score.with_gradients(tried)
         better = (new_values < values)[:, None]
         move = tried - points

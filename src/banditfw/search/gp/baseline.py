@@ -13,7 +13,6 @@ from scipy.ndimage import median_filter
 
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
-from banditfw.search.gp.outliers import beyond_robust_sds
 
 YEAR = 365.25
 
@@ -113,8 +112,7 @@ class Baseline:
             times = times._replace(time=since / np.nanmax(since))
         if _has_seasons(times):
             times = times._replace(mundlak=mundlak_terms(times.day, points, times.past == 1))
-        off = tuning.GP.without
-        self.applies = np.array([x.applies(times) and k not in off for k, x in TERMS.items()])
+        self.applies = np.array([term.applies(times) for term in TERMS.values()])
         self.n_inducing = n_inducing or times.time.size
         self._latest = times.take([-1])._replace(past=np.zeros(1))
         self._times = times.take(order)
@@ -184,8 +182,7 @@ def mundlak_terms(day: Array, points: Array, chosen: Mask) -> Array:
     means = means[:, np.ptp(means, axis=0) > 1e-9]
     choices = (means - means.mean(axis=0)) / means.std(axis=0)
     days, rows = np.unique(np.nan_to_num(day), return_inverse=True)
-    kinds = {"yearly": _yearly, "running": _running, "occasions": _occasions}
-    columns = [f(days, dates, choices) for x, f in kinds.items() if x not in tuning.GP.without]
+    columns = [kind(days, dates, choices) for kind in (_yearly, _running, _occasions)]
     return np.hstack(columns)[rows] * ~np.isnan(day)[:, None]
 
 
@@ -221,11 +218,10 @@ def _occasions(days: Array, dates: Array, choices: Array) -> Array:
 
     A choice far from the usual was made for a reason, such as a promotion that never recurs.
     """
-    columns = [x * beyond_robust_sds(x, tuning.GP.occasion_sds) for x in choices.T]
-    columns = [x for x in columns if 0 < np.mean(x != 0) <= tuning.GP.occasion_share]
-    found = np.zeros((days.size, len(columns)))
-    found[np.searchsorted(days, dates)] = np.reshape(columns, (-1, dates.size)).T
-    return found
+    extremes = choices * (abs(choices) > tuning.GP.significance)
+    found = np.zeros((days.size, choices.shape[1]))
+    found[np.searchsorted(days, dates)] = extremes
+    return found[:, extremes.any(axis=0)]
 
 
 def _autocorrelated(choices: Array, weights: Array) -> Mask:
@@ -234,4 +230,4 @@ def _autocorrelated(choices: Array, weights: Array) -> Mask:
     Choices that are as good as random cannot be confounded with time.
     """
     spread = math.sqrt(np.sum((weights + weights.T) ** 2) / 2)
-    return np.sum(choices * (weights @ choices), axis=0) > tuning.GP.moran_errors * spread + 1e-6
+    return np.sum(choices * (weights @ choices), axis=0) > tuning.GP.significance * spread + 1e-6

@@ -12,7 +12,7 @@ from banditfw.search.gp.baseline import Baseline, Times
 from banditfw.search.gp.kernel import SHARES, scratch
 from banditfw.search.gp.likelihood import ChainState, Inputs, Outputs, metropolis
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_variances, sample_outliers
-from banditfw.search.gp.prior import GRID, PriorOptions, tables
+from banditfw.search.gp.prior import GRID, tables
 from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
 _SEED = 0
@@ -36,7 +36,7 @@ class Observations(NamedTuple):
     eligible: Mask  # the readings that may be outliers
     coordinates: Coordinates
     noise: float | None  # the standard deviation, if it is declared
-    is_loss: bool = True  # whether low values are simply better
+    is_loss: bool = False  # whether low values are simply better
 
     @property
     def points(self) -> Array:
@@ -81,17 +81,12 @@ class Chain:
         variances = readings.stocks.var(axis=1) + 1e-12
         gains = np.clip(variances[0] / variances, 1, 30)
         self._inputs = Inputs(columns, gains, unordered, owners, baseline.matrices)
-        options = PriorOptions(
-            len(self._output_warps),
-            linear,
-            len(readings.stocks),
-            varies=np.ptp(np.vstack([feasible, readings.points]), axis=0) > 1e-9,
-            carries=(readings.stocks != readings.points).any(axis=(0, 1)),
-            warps=np.isin(np.arange(d), owners[offsets[0] != offsets[1]]),
-            terms=baseline.applies,
-            noise=None if readings.noise is None else (readings.noise / self.unit) ** 2,
-        )
-        self._tables = tables(options)
+        varies = np.ptp(np.vstack([feasible, readings.points]), axis=0) > 1e-9
+        carries = (readings.stocks != readings.points).any(axis=(0, 1))
+        switches = np.isin(np.arange(d), owners[offsets[0] != offsets[1]])
+        noise = None if readings.noise is None else (readings.noise / self.unit) ** 2
+        warps, marks = (len(self._output_warps), linear), np.array([varies, carries, switches])
+        self._tables = tables(noise, warps, baseline.applies, len(readings.stocks), marks)
         self._start(linear)
         chosen, are_warped = self._warm_up()
         self.output_warp: OutputWarp = self._output_warps[chosen]
@@ -108,28 +103,23 @@ class Chain:
                 noise, nugget = 0.0, noise + nugget
             baseline = state.values[place.BASELINE : place.SIGNAL].copy()
             decays = np.rint(state.values[place.RELEVANCE + d :][:d]).astype(int)
-            sample = Hyperparameters(
-                state.kernel.copy(), noise, nugget, baseline, decays, self._outliers
-            )
-            self._samples.append(sample)
+            sample = state.kernel.copy(), noise, nugget, baseline, decays, self._outliers
+            self._samples.append(Hyperparameters(*sample))
         return self._samples[:n]
 
     def _start(self, linear: int) -> None:
-        """Go on from the best of a few short runs, which explain extreme values in different ways.
+        """Go on from the better of two short runs, which explain extreme values in different ways.
 
         Outliers inflate the noise and so mask each other, unless a run begins with them marked. But
-        a true extreme that begins so teaches the model nothing, and stays one. Values that
-        span decades may need the logarithm instead.
+        a true extreme that begins so teaches the model nothing, and stays one.
         """
         values, warps = self._readings.values, self._output_warps
         self._warped = np.array([warp(values) for warp in warps])
-        extremes = (abs(self._warped[linear]) > tuning.GP.outlier_sd) & self._readings.eligible
-        starts = [(linear, extremes & False), (linear, extremes)][: 1 + extremes.any()]
-        if abs(values).max() > 10 * abs(values).min():
-            starts += [
-                (k, extremes & False) for k, x in enumerate(warps) if x.origin == 0 and k != linear
-            ]
-        _, self._state, outliers = max((self._run_from(*x) for x in starts), key=lambda run: run[0])
+        departures = abs(values - np.median(values)) / self.unit
+        extremes = (departures > tuning.GP.outlier_sd) & self._readings.eligible
+        starts = [extremes & False, extremes][: 1 + extremes.any()]
+        runs = (self._run_from(linear, outliers) for outliers in starts)
+        _, self._state, outliers = max(runs, key=lambda run: run[0])
         self._mark(outliers)
 
     def _run_from(self, warp: int, outliers: Mask) -> tuple[float, ChainState, Mask]:
@@ -163,14 +153,12 @@ class Chain:
         rng, free = self._rng, np.flatnonzero(self._tables[:, 0] != self._tables[:, -1])
         # The noise comes last, or at the start it would take up whatever the kernel could explain.
         order = -np.sort(-rng.permutation(np.repeat(free, 2))[:_MAX_MOVES])
-        lengths = np.minimum(tuning.GP.least_move ** rng.uniform(-0.5, 1, order.size), 1)
+        lengths = np.sin(rng.uniform(0, np.pi / 2, order.size))
         # Each kind of carry-over is unlikely beforehand, so it takes many draws to propose all.
         decays = free[(free - place.RELEVANCE) // len(self._state.columns) == 1]
         tries = rng.permutation(np.repeat(decays, _DECAY_TRIES))[: 3 * _MAX_MOVES]
         order, lengths = np.r_[tries, order], np.r_[np.ones(tries.size), lengths]
-        draws = np.column_stack(
-            [lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
-        )
+        draws = np.c_[lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
         self._recentre()
         found = metropolis(self._state, self._tables, self._inputs, self._outputs, order, draws)
         found += log_prior(self._outliers)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betaln, expit, softmax
 
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import kernel
 from banditfw.search.gp.prior import median_kernel
@@ -13,7 +13,7 @@ from banditfw.search.gp.warps import OutputWarp
 _LEVEL = 9.0  # the prior variance of the mean cost, in its squares: the readings decide on it
 
 
-def collapses_among(outliers: Mask, errors: Array, settings: Indices, is_loss: bool) -> Mask:
+def collapses_among(outliers: Mask, errors: Array, points: Array, is_loss: bool) -> Mask:
     """Draw for each sample, a row each, whether its outliers on one side are collapses.
 
     For a loss that is the high side, since a rare success is run again instead. For any other
@@ -21,15 +21,15 @@ def collapses_among(outliers: Mask, errors: Array, settings: Indices, is_loss: b
     """
     side = 1 if is_loss or np.sum(outliers * np.sign(errors)) >= 0 else -1
     marked = outliers & (side * errors > 0)
-    chances = np.array([_chance_of_collapses(x, settings) for x in marked])
+    chances = np.array([_chance_of_collapses(x, points) for x in marked])
     return marked & (chances > (np.arange(chances.size) + 0.5) / chances.size)[:, None]
 
 
-def _chance_of_collapses(marked: Mask, settings: Indices) -> float:
+def _chance_of_collapses(marked: Mask, points: Array) -> float:
     """Typos are rare, fall on either side, and do not come twice at one setting."""
     if (k := int(marked.sum())) < 2:
         return 0.0
-    if np.bincount(settings[marked]).max() > 1:
+    if len(np.unique(points[marked], axis=0)) < k:
         return 1.0
     (a, b), rate = tuning.GP.typo_rate, tuning.GP.collapse_rate
     priors = (a, 2 * b), rate

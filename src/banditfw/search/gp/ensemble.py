@@ -57,9 +57,8 @@ class Ensemble:
         self.carries_over = np.mean([x.carries_over for x in self._samples], axis=0) > 0.5
         self._outliers = self._with_other_rows(seen_rows)
         self._fits = list(map(self._conditioned, self._samples, self._outliers))
-        self._errors = np.array([fit.errors for fit in self._fits])
-        settings = np.unique(self._stocks[0], axis=0, return_inverse=True)[1].ravel()
-        self._collapses = collapses_among(self._outliers, self._errors, settings, readings.is_loss)
+        self._errors, points = np.array([fit.errors for fit in self._fits]), self._stocks[0]
+        self._collapses = collapses_among(self._outliers, self._errors, points, readings.is_loss)
         self.outliers = self._in_order(self._outliers.mean(axis=0) > 0.5)
         self.collapses = self._in_order(self._collapses.mean(axis=0) > 0.5)
 
@@ -113,11 +112,11 @@ class Ensemble:
         variance = (weights * (abs(variances - extra) + (errors - mean) ** 2)).sum(axis=0)
         return self._in_order(mean), self._in_order(np.sqrt(variance))
 
-    def unexplained(self) -> float:
-        """Return the mean squared leave-one-out error, as a share of the readings' variance."""
+    def is_informative(self) -> bool:
+        """Tell whether it predicts the readings that it leaves out as well as their mean does."""
         kept = ~self.outliers
         spread = self._in_order(self._values)[kept].var()
-        return float(np.mean(self.left_out()[0][kept] ** 2) / spread) if spread else 0.0
+        return bool(not spread or np.mean(self.left_out()[0][kept] ** 2) <= spread)
 
     def noise_near(self, value: Array) -> float:
         """Return the standard deviation of a reading of about this size."""
@@ -153,8 +152,11 @@ class Ensemble:
     def _chosen_samples(self, n: int) -> list[Hyperparameters]:
         """Return up to n. Of rows that the chain did not see, they are the best at predicting."""
         has_unseen = self._values.size > tuning.GP.max_fitted
-        least = tuning.GP.warm_up * (has_unseen or len(self._stocks) > 1)
-        samples = _without_unlikely_stocks(self._chain.samples(max(n, least)))
+        samples = self._chain.samples(max(n, tuning.GP.warm_up * has_unseen))
+        # No data can rule out a slow stock, so a carry-over must be twice as likely as before.
+        carries = np.array([x.carries_over for x in samples])
+        is_kept = ~carries[:, carries.mean(axis=0) < 2 * tuning.GP.carry_over].any(axis=1)
+        samples = [samples[k] for k in np.flatnonzero(is_kept)] or samples
         if has_unseen:
             samples = sorted(map(_with_small_effects, samples), key=self._log_loss)
         return samples[:n]
@@ -174,9 +176,8 @@ class Ensemble:
         self._baseline.add_to(cross, prior, sample.baseline)
         values = np.where(outliers, self._values.clip(-MAX_DISTANCE, MAX_DISTANCE), self._values)
         noise = sample.noise * self._scales + sample.nugget + outliers * outlier_variances(values)
-        return conditioned(
-            cross + LEVEL_VARIANCE, prior + LEVEL_VARIANCE, values[rows], noise[rows]
-        )
+        cross, prior = cross + LEVEL_VARIANCE, prior + LEVEL_VARIANCE
+        return conditioned(cross, prior, values[rows], noise[rows])
 
     def _with_other_rows(self, seen_rows: Indices) -> Mask:
         """Return each sample's outliers. Rows that had no part in the chain are classified here.
@@ -212,16 +213,6 @@ def _rows_for_chain(n: int) -> Indices:
     if n > least:
         n = int(least * growth ** math.floor(math.log(n / least, growth)))
     return np.linspace(0, n - 1, min(n, tuning.GP.max_fitted)).round().astype(int)
-
-
-def _without_unlikely_stocks(samples: list[Hyperparameters]) -> list[Hyperparameters]:
-    """Drop the samples with a carry-over that most others lack.
-
-    No data can rule out a slow stock, so allowing for one everywhere would leave no gain clear.
-    """
-    carries = np.array([x.carries_over for x in samples])
-    is_kept = ~carries[:, carries.mean(axis=0) <= 0.5].any(axis=1)
-    return [samples[k] for k in np.flatnonzero(is_kept)] or samples
 
 
 def _with_small_effects(sample: Hyperparameters) -> Hyperparameters:

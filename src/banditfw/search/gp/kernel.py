@@ -1,23 +1,21 @@
 """The kernel. With a share w for each coordinate, r² = sum w (x - y)² and q(x) = sum w x², it is
 
-    joint / (1 + (rate r / 2)²)²  +  rough / (1 + rate r / 2)²
+    joint / (1 + (rate r / 2)²)²  +  rough / (2 + r)²
     + additive sum w / (1 + (additive_rate (x - y))²)
-    + linear sum w x y  +  curvature (q(x) - 1) (q(y) - 1).
+    + linear p  +  quadratic (p / 2)²  +  curvature (q(x) - 1) (q(y) - 1),  where p = sum w x y.
 
 Coordinates are standardised. For a choice, (x - y)² is 2 between different options, and x² is 1.
 A kernel is a flat array: the numbers in `NAMES`, and then the shares. The second set of points
 comes transposed, so that loops run along it.
 """
 
-import math
-
 import numpy as np
 
 from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array, Mask
 
-NAMES = "joint", "rough", "additive", "linear", "curvature", "rate", "additive_rate"
-JOINT, ROUGH, ADDITIVE, LINEAR, CURVATURE, RATE, ADDITIVE_RATE, SHARES = range(len(NAMES) + 1)
+NAMES = "joint", "rough", "additive", "linear", "quadratic", "curvature", "rate", "additive_rate"
+JOINT, ROUGH, ADDITIVE, LINEAR, QUADRATIC, CURVATURE, RATE, ADDITIVE_RATE, SHARES = range(9)
 
 
 def covariances(kernels: Array, unordered: Mask, points: Array, columns: Array) -> Array:
@@ -38,11 +36,10 @@ def variances(kernels: Array, unordered: Mask, points: Array) -> tuple[Array, Ar
     """Return each kernel's variance at each point, and its derivative by q."""
     shares = kernels[:, SHARES:]
     q = shares @ np.where(unordered, 1, points**2).T
-    linear, curvature = kernels[:, [LINEAR]], kernels[:, [CURVATURE]]
-    stationary = (kernels[:, JOINT] + kernels[:, ROUGH] + kernels[:, ADDITIVE] * shares.sum(1))[
-        :, None
-    ]
-    return stationary + linear * q + curvature * (q - 1) ** 2, linear + 2 * curvature * (q - 1)
+    joint, rough, additive, linear, quadratic, curvature = kernels.T[:RATE, :, None]
+    stationary = joint + rough / 4 + additive * shares.sum(1, keepdims=True)
+    polynomial = linear * q + quadratic * (q / 2) ** 2 + curvature * (q - 1) ** 2
+    return stationary + polynomial, linear + quadratic * q / 2 + 2 * curvature * (q - 1)
 
 
 def scratch(columns: Array) -> Array:
@@ -87,14 +84,13 @@ def covariance_row(
     out: Array, n: int, kernel: Array, unordered: Mask, point: Array, columns: Array, work: Array
 ) -> None:
     q = _distances(work, n, kernel, unordered, point, columns)
-    joint, rough, additive = kernel[JOINT], kernel[ROUGH], kernel[ADDITIVE]
-    linear, curvature, rate = kernel[LINEAR], kernel[CURVATURE] * (q - 1), kernel[RATE] / 2
+    joint, rough, additive, rate = kernel[JOINT], kernel[ROUGH], kernel[ADDITIVE], kernel[RATE] / 2
+    linear, quadratic, curvature = kernel[LINEAR], kernel[QUADRATIC], kernel[CURVATURE] * (q - 1)
     for b in range(n):
-        s = rate * math.sqrt(work[1, b])
-        smooth, kinked = 1 / (1 + s * s), 1 / (1 + s)
-        stationary = joint * smooth * smooth + rough * kinked * kinked + additive * work[2, b]
-        product = (q + work[0, b] - work[1, b]) / 2
-        out[b] = stationary + linear * product + curvature * (work[0, b] - 1)
+        stationary = joint / (1 + rate * rate * work[1, b]) ** 2 + additive * work[2, b]
+        stationary += rough / (2 + np.sqrt(work[1, b])) ** 2
+        p = (q + work[0, b] - work[1, b]) / 2
+        out[b] = stationary + (linear + quadratic * p / 4) * p + curvature * (work[0, b] - 1)
 
 
 @compiled(eager=True)
@@ -124,12 +120,12 @@ def _slopes(
         rate, squared_rate = kernel[RATE] / 2, kernel[ADDITIVE_RATE] * kernel[ADDITIVE_RATE]
         norms(work, kernel, unordered, columns[k])
         for a in range(len(points)):
-            _distances(work, n, kernel, unordered, points[a], columns[k])
-            for b in range(n):  # minus the slope of the joint and the rough term by r²
-                s = rate * math.sqrt(work[1, b])
-                smooth, kinked = 1 / (1 + s * s), 1 / (1 + s)
-                steepness = 2 * kernel[JOINT] * smooth**3 + kernel[ROUGH] * kinked**3 / max(s, 1e-9)
-                work[1, b] = rate * rate * steepness
+            q = _distances(work, n, kernel, unordered, points[a], columns[k])
+            for b in range(n):  # the slope by p, and minus that of the first two terms by r²
+                work[2, b] = kernel[LINEAR] + kernel[QUADRATIC] * (q + work[0, b] - work[1, b]) / 4
+                r = max(np.sqrt(work[1, b]), 1e-9)
+                smooth = 2 * kernel[JOINT] * rate * rate / (1 + rate * rate * work[1, b]) ** 3
+                work[1, b] = smooth + kernel[ROUGH] / (r * (2 + r) ** 3)
             for j in range(points.shape[1]):
                 if unordered[j] or kernel[SHARES + j] == 0:
                     continue
@@ -137,7 +133,7 @@ def _slopes(
                 for b in range(n):
                     gap = x - columns[k, j, b]
                     alone = kernel[ADDITIVE] * squared_rate / (1 + squared_rate * gap * gap) ** 2
-                    trend = kernel[LINEAR] * columns[k, j, b] / 2
+                    trend = work[2, b] * columns[k, j, b] / 2
                     trend += kernel[CURVATURE] * x * (work[0, b] - 1)
                     total += weights[k, a, b] * (trend - gap * (work[1, b] + alone))
                 out[a, j] += 2 * kernel[SHARES + j] * total

@@ -61,7 +61,7 @@ def _update_signal(state: ChainState, inputs: Inputs) -> None:
     d, n = columns.shape
     total = 0.0
     for j in range(d):
-        kernel[SHARES + j] = max(values[RELEVANCE + j] + values[SPARSITY], 0.0)
+        kernel[SHARES + j] = max(values[RELEVANCE + j] + values[SPARSITY], 0.0) ** 2
         total += kernel[SHARES + j]
         warp, decay = values[RELEVANCE + 2 * d + inputs.owners[j]], values[RELEVANCE + d + j]
         column = inputs.columns[int(warp + 0.5), int(decay + 0.5), j]

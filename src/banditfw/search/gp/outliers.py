@@ -7,11 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betaln
 
-from banditfw._core.types import Array, Indices, Mask
+from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 
 MAX_DISTANCE = 30.0  # an outlier is clipped to so many sds, which keeps rounding errors small
-_MAD = 0.6745  # the median size of a standard normal
 _LEAST_READINGS = 5  # among fewer, none is an outlier
 
 
@@ -25,31 +24,26 @@ def log_prior(outliers: Mask) -> float:
     return float(betaln(a + count, b + outliers.size - count))
 
 
-def beyond_robust_sds(errors: Array, sds: float) -> Mask:
-    """Mark errors past so many standard deviations, as the median absolute deviation has them."""
-    sizes = abs(errors - np.median(errors))
-    return sizes > sds * np.median(sizes) / _MAD
-
-
 def common_value(values: Array) -> float | None:
     """Return the value that half of the readings or more have, if there is one."""
     distinct, counts = np.unique(values, return_counts=True)
     return float(distinct[counts.argmax()]) if 2 * counts.max() >= max(values.size, 3) else None
 
 
-def could_be_outliers(settings: Indices, values: Array) -> Mask:
-    """Mark the readings that may be outliers. Replicates have the same number in `settings`.
+def could_be_outliers(points: Array, values: Array) -> Mask:
+    """Mark the readings that may be outliers.
 
-    A typo does not repeat. So no reading may if most of its replicates agree with it, nor if others
-    have its very value, as with yields of 0.
+    A typo does not repeat. So no reading may if most of its replicates lie nearer to it than the
+    median does, nor if half of all readings have its very value, as with yields of 0.
     """
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     found = (2 * counts[places] < values.size) & (distinct.size >= _LEAST_READINGS)
     departures = values - np.median(values)
+    settings = np.unique(points, axis=0, return_inverse=True)[1].ravel()
     for setting in np.flatnonzero(np.bincount(settings) > 1):
         rows = np.flatnonzero(settings == setting)
         middle = rows[np.argsort(abs(departures[rows]))[(rows.size - 1) // 2]]
-        alike = abs(values[rows] - values[middle]) <= tuning.GP.agreement * abs(departures[middle])
+        alike = abs(values[rows] - values[middle]) <= abs(departures[middle])
         found[rows[alike]] &= alike.sum() < 2
     return found
 

@@ -3,8 +3,6 @@
 The functions are tables over `GRID`, so one sampler serves variances, switches and choices alike.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -19,46 +17,37 @@ _FREE = 30.0  # a variance under which the readings alone decide on a term
 GRID = np.linspace(-REACH, REACH, 281)
 
 
-class PriorOptions(NamedTuple):
-    """What the hyperparameters of one model have to choose from."""
+def tables(
+    noise: float | None, warps: tuple[int, int], terms: Mask, n_decays: int, coordinates: Mask
+) -> Array:
+    """Return a row for each hyperparameter, in the order of `likelihood.py`.
 
-    n_output_warps: int
-    linear_warp: int
-    n_decays: int
-    varies: Mask  # for each coordinate
-    carries: Mask  # those that may carry over
-    warps: Mask  # those that decide on an input warp, for themselves or for their group
-    terms: Mask  # those of the baseline that the readings could reveal
-    noise: float | None  # the variance, if it is declared
-
-
-def tables(options: PriorOptions) -> Array:
-    """Return a row for each hyperparameter, in the order of `likelihood.py`."""
-    gp, zero = tuning.GP, 0 * GRID
-    is_declared = options.noise is not None
-    # The data cannot tell Mundlak terms from the season behind them, so those are left free.
-    own = {"mundlak": zero + _FREE, "trend": _log_normal(gp.trend)}
+    `noise` is the variance, if it is declared, and `warps` has the number of output warps and the
+    place of the linear one. The baseline may have the marked `terms`. Three rows mark the
+    `coordinates` that vary, that may carry over, and that decide on an input warp.
+    """
+    gp, zero, (varies, carries, switches) = tuning.GP, 0 * GRID, coordinates[..., None]
+    # The data cannot tell Mundlak terms from the season behind them, so those are left free. And a
+    # trend is hard to tell from progress, so one is always allowed for.
+    own = {"mundlak": zero + _FREE, "trend": _log_normal(gp.baseline._replace(chance=1))}
     baseline = [own.get(name, _log_normal(gp.baseline)) for name in TERMS]
-    decay = _choice(options.n_decays, 0, 1 - gp.carry_over)
     rows = [
-        zero + (options.noise or 0) if is_declared else _log_normal(gp.noise),
-        _log_normal(gp.misfit if is_declared else gp.nugget),
-        _choice(options.n_output_warps, options.linear_warp, 0.5),
-        *np.where(options.terms[:, None], baseline, 0),
+        _log_normal(gp.noise) if noise is None else zero + noise,
+        _log_normal(gp.nugget),
+        _choice(*warps, 0.5),
+        *np.where(terms[:, None], baseline, 0),
         _log_normal(gp.signal),
         gp.sparsity[0] + gp.sparsity[1] * GRID,
         *map(_log_normal, kernel_priors().values()),
-        *np.where(options.varies[:, None], GRID, -1e9),
-        *np.where(options.carries[:, None], decay, 0),
-        *np.where(options.warps[:, None], _choice(2, 0, 0.5), 0),
+        *np.where(varies, GRID, -1e9),
+        *np.where(carries, _choice(n_decays, 0, 1 - gp.carry_over), 0),
+        *np.where(switches, _choice(2, 0, 0.5), 0),
     ]
     return np.array(rows)
 
 
 def kernel_priors() -> dict[str, LogNormal]:
-    return {x: tuning.GP.rate if "rate" in x else tuning.GP.variance for x in kernel.NAMES} | {
-        "rough": tuning.GP.rough
-    }
+    return {x: tuning.GP.rate if x.endswith("rate") else tuning.GP.variance for x in kernel.NAMES}
 
 
 def median_kernel() -> Array:

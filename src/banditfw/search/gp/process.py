@@ -143,10 +143,9 @@ class Surrogate:
     noise: Array  # under each sample, the variance of a typical reading
 
     @property
-    def squared_rates(self) -> Array:
-        """For each coordinate, the mean of 1 / its length scale squared."""
-        kernels = self.parts[0].kernels
-        return np.mean(kernels[:, [kernel.RATE]] ** 2 * kernels[:, kernel.SHARES :], axis=0)
+    def squared_rate(self) -> float:
+        """The mean of 1 / the length scale squared."""
+        return float(np.mean(self.parts[0].kernels[:, kernel.RATE] ** 2))
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value at each point."""
@@ -172,15 +171,13 @@ class Surrogate:
 
     def jointly(self, points: Array) -> tuple[Array, Array]:
         """Return each sample's means and covariance matrix."""
-        means, covariances = zip(
-            *(x.jointly(self.input_warp(points)) for x in self.parts), strict=True
-        )
+        warped = self.input_warp(points)
+        means, covariances = zip(*(x.jointly(warped) for x in self.parts), strict=True)
         return np.sum(means, axis=0), np.sum(covariances, axis=0)
 
     def fantasize(self, points: Array) -> Self:
         """Condition on the predicted values at these points, as the kriging believer does."""
-        warped = self.input_warp(points)
-        noise = 10 * JITTER
+        warped, noise = self.input_warp(points), 10 * JITTER
         parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
         return replace(self, parts=parts)
 

@@ -98,9 +98,8 @@ def _descend(search: Search, rounding: Rounding, tol: float, first: float) -> St
     else:
         converged = stalled
     bias = rounding.variation * rounding.spacing / search.radius  # of forward differences
-    jumped = stalled and predicted_decrease > max(
-        tuning.LOCAL.jump * (first - search.value), rounding.sigma / tuning.LOCAL.jump, bias
-    )
+    jump, decrease = tuning.LOCAL.jump, first - search.value
+    jumped = stalled and predicted_decrease > max(jump * decrease, rounding.sigma / jump, bias)
     return Descent(stalled, jumped, converged, slopes @ basis / rounding.spacing)
 
 

@@ -39,11 +39,8 @@ class GradientSearch:
         self._n_gradients = self._n_values = self._n_steps = self._n_calls = 0
         self._known: tuple[Array, float] = np.empty(0), math.nan
         # The quasi-Newton model has gradients of its own, which may be negative.
-        kind = (
-            QuasiNewton
-            if start.size <= MAX_SIZE and domain._takes_negative_costs
-            else BlendedPairwise
-        )
+        is_small = start.size <= MAX_SIZE
+        kind = QuasiNewton if is_small and domain._takes_negative_costs else BlendedPairwise
         self._solver = kind(self._gradient, domain._flat_lmo, start)
         self._convergence = Convergence(self._solver, self._value, tol)
         self._ending = "the callback stopped the run"

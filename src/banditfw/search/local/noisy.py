@@ -34,9 +34,8 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
     d, free = int(search.free.sum()), search.free
     p, noise = pairs_in_epoch(d), sigma / variation  # below, values are in units of the variation
     # The root of the noise balances the noise in a slope against the regression's misfit.
-    first_reach = float(
-        np.clip((tuned.drift_reach if drifting else 1) * math.sqrt(noise), *tuned.reach)
-    )
+    balanced = (tuned.drift_reach if drifting else 1) * math.sqrt(noise)
+    first_reach = float(np.clip(balanced, *tuned.reach))
     variance = noise**2 + (tuned.misfit * first_reach) ** 2
     model = DiagonalModel(d, search.radius / math.sqrt(d), variance)
     forgotten = min(tuned.forgetting[0] * p / d, tuned.forgetting[1]) if drifting else 0.0
@@ -44,14 +43,11 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
     x = center = search.best
     gradient, root, t = np.zeros(x.size), np.ones(x.size), 0
     while (n_pairs := min(p, (search.left - kept) // 2)) >= 2:
-        reach = (
-            first_reach if drifting else first_reach / (1 + t * p / (tuned.narrowing * d)) ** 0.25
-        )
-        reach = min(reach, search.max_step or 1)
+        narrowed = 1 if drifting else (1 + t * p / (tuned.narrowing * d)) ** 0.25
+        reach = min(first_reach / narrowed, search.max_step or 1)
         # The probes' mean is about (1 - reach) center, which should be as near to x as can be.
-        center, _ = centring.minimise(
-            center, center - x / (1 - reach), np.ones(x.size), calls=tuned.oracle_calls
-        )
+        offset = center - x / (1 - reach)
+        center, _ = centring.minimise(center, offset, np.ones(x.size), calls=tuned.oracle_calls)
         probes = center + reach * (search.opposite_vertices(n_pairs) - center)
         points, values = yield from search.read(probes * (1 - _INSIDE), flexible=True)
 
@@ -65,12 +61,10 @@ def noisy_rule(search: Search, *, drifting: bool, kept: int) -> Steps[None]:
         else:
             least_curvature = 1 / math.sqrt(d) / (1 + t / tuned.trust_epochs)
             gradient[free], root[free] = model.at(x[free], least_curvature)
-            x = x + tuned.damping * (
-                stepping.minimise(x, gradient, root, calls=tuned.oracle_calls)[0] - x
-            )
-        average = search.best + min(1, max(tuned.averaging / (t + 1), forgotten)) * (
-            x - search.best
-        )
+            target, _ = stepping.minimise(x, gradient, root, calls=tuned.oracle_calls)
+            x = x + tuned.damping * (target - x)
+        weight = min(1, max(tuned.averaging / (t + 1), forgotten))
+        average = search.best + weight * (x - search.best)
         search.best, search.value = search.pull(average, x, tuned.lag), math.nan
         t += 1
 
@@ -167,9 +161,8 @@ class DiagonalModel:
         gradient = (fit[: x.size] + curvature * x / self._unit) / self._unit
         floor = max(tuning.LOCAL.curvature_floor * abs(curvature).mean(), least_curvature)
         # A coordinate that is known to be much flatter than the others would crawl under the floor.
-        floors = np.minimum(
-            floor, abs(curvature) + tuning.LOCAL.floor_errors * self._curvature_errors(factor[0])
-        )
+        errors = self._curvature_errors(factor[0])
+        floors = np.minimum(floor, abs(curvature) + tuning.LOCAL.floor_errors * errors)
         return gradient, np.sqrt(np.maximum(curvature, floors)) / self._unit
 
     def _curvature_errors(self, upper: Array) -> Array:

@@ -7,7 +7,7 @@ value was corrected or the rule has changed, the rule starts afresh from that ba
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,23 +19,8 @@ from banditfw.search.problem.problem import Problem
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.strategy import ALL_FAILED, Recommendation, Suggestion
 from banditfw.search.trials import Slot, TrialRecord, Trials
-from banditfw.sets.domain import ConvexSet
 
 _SAME = 1e-9  # in the chart's units, this is shorter than any probe and longer than rounding errors
-
-
-class Job(NamedTuple):
-    domain: ConvexSet
-    start: Array  # flat
-    budget: int
-    max_step: float | None
-    assumed: Assumptions
-    entropy: int
-
-
-class ReadBatch(NamedTuple):
-    points: Array  # flat rows, in the set's own units
-    values: Array  # NaN where a trial failed
 
 
 class Engine:
@@ -46,19 +31,23 @@ class Engine:
         message: Why it ended.
     """
 
-    def __init__(self, job: Job) -> None:
-        self._job, self._chart = job, job.domain._rescaled.chart
-        self._origin = self._chart.coordinates(job.start)
+    def __init__(self, problem: Problem, budget: int) -> None:
+        assert problem.layout.convex is not None
+        self._problem, self._domain, self._budget = problem, problem.layout.convex, budget
+        self._chart = self._domain._rescaled.chart
+        self._origin = self._chart.coordinates(problem.start)
         self._spent, self._least = 0, (math.inf, self._origin)
         self.request: Request | None = None
         self.message, self.n_batches = "", 0
-        self._begin(self._origin, job.assumed)
+        self._begin(self._origin, problem.assumed)
 
     def point(self, y: Array) -> Array:
         """Leave the chart. The start comes back exactly as it was given."""
-        return self._job.start.copy() if np.array_equal(y, self._origin) else self._chart.point(y)
+        is_start = np.array_equal(y, self._origin)
+        return self._problem.start.copy() if is_start else self._chart.point(y)
 
-    def feed(self, batch: ReadBatch) -> None:
+    def feed(self, batch: Readings) -> None:
+        """Go on from a batch, whose points are in the set's own units."""
         points, request = self._chart.coordinates(batch.points), self.request
         self._spent += batch.values.size
         self.n_batches += 1
@@ -72,7 +61,7 @@ class Engine:
         else:
             noise = self.search.noise
             start = self._least[1] if noise == 0 else points.mean(axis=0)
-            self._begin(start, self._job.assumed._replace(noise=noise))
+            self._begin(start, self._problem.assumed._replace(noise=noise))
 
     def _is_asked(self, asked: Array, points: Array) -> bool:
         if asked.shape != points.shape:
@@ -81,9 +70,8 @@ class Engine:
         return bool((abs(self._chart.coordinates(points) - asked) <= _SAME + rounding).all())
 
     def _begin(self, start: Array, assumed: Assumptions) -> None:
-        job = self._job
-        stream = make_stream([job.entropy, self._spent])
-        self.search = Search(job.domain, start, job.budget - self._spent, job.max_step, stream)
+        stream, left = make_stream([self._problem.entropy, self._spent]), self._budget - self._spent
+        self.search = Search(self._domain, start, left, self._problem.options.max_step, stream)
         self._steps = schedule(self.search, assumed)
         self._advance(None)
 
@@ -137,7 +125,8 @@ class LocalStrategy:
     def _catch_up(self, trials: Trials) -> tuple[Engine, list[TrialRecord]]:
         """Feed the engine each batch that is complete. Return it, and the open batch's trials."""
         engine, self._running = self._running, None  # if this fails, it starts over
-        engine, rows = engine or Engine(self._job(trials)), []
+        budget = self._problem.budget - trials.n_outside_batches
+        engine, rows = engine or Engine(self._problem, budget), []
         for number in range(engine.n_batches, len(trials.batches)):
             rows = [row for row in trials.batches[number] if row.status != "discarded"]
             size = _slot(trials.batches[number][0]).size
@@ -147,17 +136,10 @@ class LocalStrategy:
         self._running = engine
         return engine, rows
 
-    def _job(self, trials: Trials) -> Job:
-        problem, domain = self._problem, self._problem.layout.convex
-        assert domain is not None
-        budget = problem.budget - trials.n_outside_batches
-        max_step = problem.options.max_step
-        return Job(domain, problem.start, budget, max_step, problem.assumed, problem.entropy)
-
-    def _batch(self, rows: list[TrialRecord]) -> ReadBatch:
+    def _batch(self, rows: list[TrialRecord]) -> Readings:
         rows = sorted(rows, key=_slot)
         values = self._problem.sign * np.array([row.value for row in rows])
-        return ReadBatch(np.array([row.point for row in rows]), values)
+        return Readings(np.array([row.point for row in rows]), values)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_running": None}

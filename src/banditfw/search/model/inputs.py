@@ -65,9 +65,8 @@ class InputScaler:
         scaled = (points - self._lower) / self.width
         if not self.has_covariates:
             return scaled
-        return np.hstack(
-            [scaled, self._context[np.full(len(points), NOW if rows is None else rows)]]
-        )
+        rows = np.full(len(points), NOW if rows is None else rows)
+        return np.hstack([scaled, self._context[rows]])
 
     def inverse(self, scaled: Array) -> Array:
         return self._lower + scaled[:, : self.width.size] * self.width
@@ -143,9 +142,8 @@ def _context(name: str, variable: Variable, settings: Sequence[Mapping[str, Any]
     (lower, upper, *_), encode = variable._grid, variable._encode
     middle, width = (lower + upper) / 2, upper - lower or 1.0
     values = np.array([encode(name, x[name]) if name in x else middle for x in settings])
-    return Covariate(
-        (values - lower) / width, isinstance(variable, Choice), log_share(variable), lower / width
-    )
+    is_choice = isinstance(variable, Choice)
+    return Covariate((values - lower) / width, is_choice, log_share(variable), lower / width)
 
 
 def _dropped_variables(problem: Problem, rows: list[TrialRecord]) -> Iterator[Covariate]:

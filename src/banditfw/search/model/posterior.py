@@ -13,11 +13,10 @@ import numpy as np
 from banditfw._core.checks import MAX_VALUE
 from banditfw._core.messages import nearest, quoted
 from banditfw._core.types import Array, Mask
-from banditfw.search import tuning
 from banditfw.search.gp.baseline import Times
 from banditfw.search.gp.chain import Observations
 from banditfw.search.gp.ensemble import Ensemble, remembered
-from banditfw.search.gp.outliers import common_value, could_be_outliers
+from banditfw.search.gp.outliers import could_be_outliers
 from banditfw.search.gp.process import Surrogate
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.inputs import InputScaler, in_order, stocks
@@ -59,9 +58,8 @@ class Posterior:
         self.points = _settings_of(self.rows, problem)
         self.scaler = InputScaler(problem, self.rows, self.points, context)
         self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
-        self.matches_dropped: Mask = np.array(
-            [problem.matches_dropped(row.setting) for row in self.rows], bool
-        )
+        matches = [problem.matches_dropped(row.setting) for row in self.rows]
+        self.matches_dropped: Mask = np.array(matches, bool)
         self._columns: dict[str, Array] = {}
         self.is_penalty: Mask = np.zeros(len(self.rows), bool)
         for goal in self.outcomes.modelled_goals:
@@ -134,15 +132,6 @@ class Posterior:
                 found |= self.model(outcome).carries_over[: found.size]
         return list(itertools.compress(self.layout.names, found & among))
 
-    def successes(self, goal: Goal) -> Mask:
-        """Mark the rows that beat a value which most readings share, such as a yield of 0."""
-        losses = goal.losses(self.readings(goal.outcome))
-        read = losses[~np.isnan(losses)]
-        common = (
-            common_value(read) if read.size and not self.is_deterministic(goal.outcome) else None
-        )
-        return losses < (-math.inf if common is None else common)
-
     @cached_property
     def repeats_differ(self) -> bool | None:
         """Whether some point gave two different readings; None if none was read twice."""
@@ -161,12 +150,12 @@ class Posterior:
 
     @cached_property
     def seems_exact(self) -> bool:
-        """Whether all repeats agreed, and the values are too varied for that to be luck."""
+        """Whether all repeats agreed, while no two settings did, so that it is no luck."""
         if self.repeats_differ is not False or self.scaler.has_covariates:
             return False
         n_settings = len(np.unique(self.points[self.told], axis=0))
         n_values = np.unique(self.readings(self.outcomes.primary)[self.told]).size
-        return n_values >= max(tuning.INFERENCE.varied_share * n_settings, MIN_ROWS)
+        return n_values >= max(n_settings, MIN_ROWS)
 
     @property
     def exact(self) -> bool:
@@ -237,14 +226,14 @@ class Posterior:
         return feasibilities
 
     @cached_property
+    def failures(self) -> Ensemble:
+        """A regression of 1 for each run that failed, and of 0 for the others."""
+        return self._model_of_events(np.where(self.told, 0.0, 1.0), None)
+
+    @cached_property
     def succeeding(self) -> list[Feasibility]:
-        """The probability that a run succeeds, from a process that is fitted to 0 and 1."""
-        if self.told.all():
-            return self.measurable
-        return [
-            _none_of(self._model_of_events(np.where(self.told, 0.0, 1.0), None)),
-            *self.measurable,
-        ]
+        """The probabilities that a run succeeds, and that it gives each goal."""
+        return self.measurable if self.told.all() else [_none_of(self.failures), *self.measurable]
 
     @cached_property
     def measurable(self) -> list[Feasibility]:
@@ -254,7 +243,7 @@ class Posterior:
             missing = _missing(np.isfinite(self.readings(name)), self._is_trial, self.times.batch)
             if np.nansum(missing) >= MIN_ROWS:
                 models.append(self._model_of_events(missing, (name, "gaps")))
-        return [_none_of(x) for x in models if x.unexplained() < tuning.INFERENCE.predictable_gaps]
+        return [_none_of(x) for x in models if x.is_informative()]
 
     @cached_property
     def incomplete(self) -> Mask:
@@ -277,10 +266,8 @@ class Posterior:
 
     def _model_of_events(self, events: Array, key: Any) -> Ensemble:
         readings = self._readings(events, None)
-        plain = readings._replace(
-            stocks=readings.stocks[:1], times=Times.unknown(readings.values.size)
-        )
-        return self._fitted(key, plain)
+        stocks, times = readings.stocks[:1], Times.unknown(readings.values.size)
+        return self._fitted(key, readings._replace(stocks=stocks, times=times))
 
     def _fitted(self, key: Any, readings: Observations) -> Ensemble:
         memo, n = self._memo.setdefault(key, {}), self._n_samples
@@ -296,9 +283,7 @@ class Posterior:
         rows, scaler = np.flatnonzero(~np.isnan(values)), self.scaler
         values = np.clip(values[rows], -MAX_VALUE, MAX_VALUE)
         times = self.times.take(rows)
-        eligible = could_be_outliers(
-            np.unique(self.points[rows], axis=0, return_inverse=True)[1].ravel(), values
-        )
+        eligible = could_be_outliers(self.points[rows], values)
         stocks = self._stocks[:, rows]
         if noise == 0 or (self._problem.assumed.detect and self.repeats_differ is False):
             stocks, times, eligible = stocks[:1], Times.unknown(rows.size), eligible & False

@@ -83,9 +83,8 @@ def loss_draws(posterior: Posterior, goal: Goal, points: Array, rows: Any = None
     known = posterior.exact_values(points, goal.outcome)
     if posterior.is_deterministic(goal.outcome) or not np.isnan(known).any():
         return goal.losses(known[None])
-    values = goal.sign * posterior.model(goal.outcome).draws(
-        posterior.scaler.transform(points, rows)
-    )
+    scaled = posterior.scaler.transform(points, rows)
+    values = goal.sign * posterior.model(goal.outcome).draws(scaled)
     values = np.clip(values, *_possible(posterior.readings(goal.outcome)))
     return goal.losses(np.where(np.isnan(known), values, known))
 
@@ -124,7 +123,7 @@ def _possible(readings: Array) -> tuple[float, float]:
 
 def totals_vary(posterior: Posterior, shares: Indices | Mask) -> bool:
     totals = _totals(posterior, shares)
-    return bool(np.ptp(totals) > tuning.INFERENCE.varied_total * abs(totals).max())
+    return bool(np.ptp(totals) > tuning.INFERENCE.tolerance * abs(totals).max())
 
 
 def change_of_total(posterior: Posterior, points: Array) -> Array:

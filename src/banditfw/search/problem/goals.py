@@ -88,9 +88,8 @@ def goal_named(goals: Sequence[Goal], outcome: Any) -> Goal:
     for goal in goals:
         if outcome in (None, goal.outcome):
             return goal
-    raise ValueError(
-        f"{quoted(outcome)} is no goal: {nearest(outcome, [x.outcome for x in goals])}"
-    )
+    hint = nearest(outcome, [x.outcome for x in goals])
+    raise ValueError(f"{quoted(outcome)} is no goal: {hint}")
 
 
 def read_weights(goals: Sequence[Goal], given: Any) -> Array | None:

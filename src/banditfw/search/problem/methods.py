@@ -57,9 +57,8 @@ def plan_methods(layout: Layout, options: Options, assumed: Assumptions, costly:
     `costly` says that someone runs the trials of a Space by hand, and counts on full batches.
     """
     least = math.inf
-    if layout.convex and not (
-        _wants_more(options) or _needs_model(layout) or options.method == "model"
-    ):
+    needs_model = _wants_more(options) or _needs_model(layout) or options.method == "model"
+    if layout.convex and not needs_model:
         least = assumed.least_budget(layout.convex._rescaled.dim, _n_free(layout))
     first = options.method
     if first == "auto":
@@ -79,9 +78,8 @@ def _wants_more(options: Options) -> bool:
 def _needs_model(layout: Layout) -> bool:
     """Tell whether the space has a context, a log scale, or a variable that a batch shares."""
     is_shared = any(getattr(x, "per_batch", False) for x in layout.variables.values())
-    return bool(
-        getattr(layout, "context", None) or (layout.system.log_share == 1).any() or is_shared
-    )
+    is_log = (layout.system.log_share == 1).any()
+    return bool(getattr(layout, "context", None) or is_log or is_shared)
 
 
 def _first_method(

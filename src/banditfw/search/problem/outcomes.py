@@ -39,11 +39,8 @@ class Outcomes:
             self.check_name(name)
         self.formulas = formulas = Formulas(options.formulas, layout)
         limits = read_limits(options.limits)
-        declared = [
-            *options.outcomes,
-            *(x.outcome for x in self.goals),
-            *(x.outcome for x in limits),
-        ]
+        declared = [*options.outcomes, *(x.outcome for x in self.goals)]
+        declared += [x.outcome for x in limits]
         self._check_inputs(declared)
         self._check_goals(declared)
         _check_interval_names(declared)
@@ -97,9 +94,8 @@ class Outcomes:
             if not isinstance(variable, Variable):  # it is a coordinate of a set
                 return np.array([x[self._layout.system.place[needed]] for x in settings])
             encode = variable._encode
-            return np.array(
-                [encode(needed, x[needed]) if needed in x else math.nan for x in settings]
-            )
+            found = [encode(needed, x[needed]) if needed in x else math.nan for x in settings]
+            return np.array(found)
 
         return self.formulas.evaluate(name, given) + np.zeros(len(results))
 

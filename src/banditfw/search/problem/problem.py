@@ -128,9 +128,8 @@ class Problem:
     @cached_property
     def per_batch(self) -> Mask:
         """Which variables all trials of a batch share."""
-        return np.isin(
-            self.layout.names, [name for name, x in self.variables.items() if x.per_batch]
-        )
+        shared = [name for name, x in self.variables.items() if x.per_batch]
+        return np.isin(self.layout.names, shared)
 
     def parse(self, where: Any) -> list[Constraint]:
         """Read a round's constraints. One that bounds an exact formula is such a limit."""
@@ -217,10 +216,9 @@ def _read_current(layout: Layout, x0: Any, is_new: bool, by_hand: bool) -> tuple
     try:
         return layout.start(x0), True
     except ValueError as error:
-        if is_new and not (
-            by_hand and layout.system.on_levels(layout.vector(keyword("x0"), x0)).all()
-        ):
+        current = layout.vector(keyword("x0"), x0)
+        if is_new and not (by_hand and layout.system.on_levels(current).all()):
             raise
         if is_new:
             warn(f"{error}. Gains are counted from it, but it is never asked or recommended")
-        return layout.vector(keyword("x0"), x0), False
+        return current, False

@@ -119,10 +119,8 @@ class Explanation:
     def curves(self, outcome: str) -> list[Curve]:
         """Return each variable's profile through the recommendation, the steepest first."""
         curves = [
-            Curve(
-                j, points, predict(self._posterior, points, outcome, self._level), self._is_log(j)
-            )
-            for j, points in self._paths.items()
+            Curve(j, path, predict(self._posterior, path, outcome, self._level), self._is_log(j))
+            for j, path in self._paths.items()
         ]
         return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
 
@@ -256,7 +254,6 @@ class Diagnosis:
         values = (model.output_warp(model.readings.values) - sum(model.causes.values()))[kept]
         predicted = Prediction.in_sign(self._sign, model.central(values - errors, sds, level))
         explained = 1 - np.mean(errors**2) / values.var() if np.ptp(values) else math.nan
-        measured = (
-            model.output_warp.inverse(values) if model.causes else model.readings.values[kept]
-        )
+        raw = model.readings.values[kept]
+        measured = model.output_warp.inverse(values) if model.causes else raw
         return Validation(self._sign * measured, predicted, float(explained))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from banditfw._core.types import Array, Indices, Mask
-from banditfw.search import tuning
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import at_any_total, expected_losses, loss_draws
 
@@ -24,11 +23,6 @@ def front_among(posterior: Posterior, points: Array, confidence: float) -> tuple
     losses = expected_losses(posterior, points)
     points, losses = (x[np.isfinite(losses).all(axis=1)] for x in (points, losses))
     kept = np.flatnonzero(moocore.is_nondominated(losses))
-    was_run = posterior.count_at(points[kept], np.ones(len(posterior.rows), bool)) > 0
-    others = kept[~was_run]
-    kept = np.append(
-        kept[was_run], others[spread_out(losses[others], tuning.INFERENCE.max_unmeasured_front)]
-    )
     kept = kept[_order(losses[kept])]
     front, losses = points[kept], losses[kept]
     if (differs := _differs_along(posterior, front, losses, confidence)).any():
@@ -69,11 +63,10 @@ def _order(losses: Array) -> Indices:
 
 
 def _differs_along(posterior: Posterior, front: Array, losses: Array, confidence: float) -> Mask:
-    """Tell of each goal whether the front's best in it is likely to beat one of its worst."""
-    found = []
-    for goal, column in zip(posterior.outcomes.goals, losses.T, strict=True):
-        ends = np.append(column.argmin(), column.argsort()[1:][-tuning.INFERENCE.n_front_worst :])
-        draws = loss_draws(posterior, goal, front[ends])
+    """Tell of each goal whether the front's best in it is likely to beat another part of it."""
+    found, others = [], front[spread_out(losses, _N_CHOICES)]
+    for goal, best in zip(posterior.outcomes.goals, front[losses.argmin(axis=0)], strict=True):
+        draws = loss_draws(posterior, goal, np.vstack([best, others]))
         found.append(((draws > draws[:, :1]).mean(axis=0) >= confidence).any())
     return np.array(found)
 

@@ -88,20 +88,19 @@ class Confirmation(NamedTuple):
     ) -> Self | None:
         """Return None until a pair has both its readings. No reading is set aside as a typo."""
         current, encode = require_current(problem, where), problem.layout.encode
-        same = problem.layout.ranges.is_same
+        same, tuned = problem.layout.ranges.is_same, tuning.INFERENCE
         places = {row.id: k for k, row in enumerate(posterior.rows)}
 
         def counts(row: TrialRecord) -> bool:
             if row.id not in places:
                 return False
-            gaps = posterior.scaler.gaps(row.point, places[row.id], encode(row.asked))
-            return gaps[0] <= tuning.INFERENCE.as_asked and gaps[1] <= tuning.INFERENCE.same_context
+            gap, context_gap = posterior.scaler.gaps(row.point, places[row.id], encode(row.asked))
+            return gap <= tuned.tolerance and context_gap <= tuned.same_context
 
         units, pairs = _pairing_units(problem, trials), []
         for both in zip(units[::2], units[1::2], strict=False):
-            new, old = (
-                [*filter(counts, x)] for x in sorted(both, key=lambda x: x[0].role != CANDIDATE)
-            )
+            ordered = sorted(both, key=lambda unit: unit[0].role != CANDIDATE)
+            new, old = ([*filter(counts, unit)] for unit in ordered)
             if new and old and same(encode(old[0].asked), current):
                 pairs.append((new, old))
         if not pairs:
@@ -126,10 +125,8 @@ class Confirmation(NamedTuple):
             return None
         share = _share_of_risk(units, min(pairs[0][0][0].id, pairs[0][1][0].id))
         carried = posterior.carried_over([goal.outcome], candidate != current)
-        n_failed = max(n_failed, 0)
-        return cls(
-            candidate, np.array(losses), np.array(blocks), n_failed, is_exact, share, carried
-        )
+        paired = np.array(losses), np.array(blocks)
+        return cls(candidate, *paired, max(n_failed, 0), is_exact, share, carried)
 
     def interval(self, level: float) -> tuple[float, float, float]:
         """Return the gain and Student's interval, for a randomised block design."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.current import allowed_current
+from banditfw.search.gp.outliers import common_value
 from banditfw.search.model.posterior import MIN_ROWS, Posterior
 from banditfw.search.model.prediction import gains, predict
 from banditfw.search.problem.goals import Goal
@@ -25,12 +25,6 @@ from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
 from banditfw.search.trials import CANDIDATE
-
-
-class _Choice(NamedTuple):
-    best: Array
-    challenger: Array | None  # the best that is not the current setting
-    front: Array | None = None
 
 
 def recommend(
@@ -50,10 +44,8 @@ def recommend(
     if not posterior.told.any():
         inside = region.contains(problem.start[None], True)[0]
         start = problem.start if inside else central(region.pool, problem.layout.ranges)
-        refusal = (
-            ALL_FAILED if posterior.rows else _untold_limit(posterior) or _untold_goal(posterior)
-        )
-        return Recommendation(start, math.nan, noise, refusal)
+        untold = _untold_limit(posterior) or _untold_goal(posterior)
+        return Recommendation(start, math.nan, noise, ALL_FAILED if posterior.rows else untold)
     if refusal := _untold_goal(posterior):
         return Recommendation(problem.start, math.nan, noise, refusal)
     points = candidates(problem, posterior, region, is_round=bool(where), prefers_runs=prefers_runs)
@@ -61,22 +53,18 @@ def recommend(
         refusal = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, noise, refusal)
     chance = chance_within_limits(posterior, points)
-    chooser = _Chooser(problem, posterior, where)
-    if not (safe := chance >= tuning.INFERENCE.confidence).any():
+    chooser, least = _Chooser(problem, posterior, where), tuning.INFERENCE.confidence
+    if not (safe := chance >= least).any():
         limits = " and ".join(quoted(limit.text) for limit in problem.outcomes.limits)
-        refusal = (
-            f"no setting so far has a {tuning.INFERENCE.confidence:.0%} chance to meet {limits}"
-        )
-        choice = _Choice(points[chance.argmax()], None)
+        refusal = f"no setting so far has a {least:.0%} chance to meet {limits}"
+        choice = Recommendation(points[chance.argmax()])
     else:
         points = points[safe][reliable(posterior, points[safe])]
         is_one_goal = len(problem.outcomes.goals) == 1
         choice = chooser.best(points) if is_one_goal else chooser.balanced(points, weights)
-    value = _value_at(posterior, choice.best)
+    value = _value_at(posterior, choice.point)
     noise = _noise(posterior) if noise is None else noise
-    return Recommendation(
-        choice.best, value, noise, _untold_limit(posterior) or refusal, *choice[1:]
-    )
+    return choice._replace(value=value, noise=noise, refusal=_untold_limit(posterior) or refusal)
 
 
 class _Chooser:
@@ -93,22 +81,19 @@ class _Chooser:
             if problem.layout.region(where).contains(point[None])[0] and self._is_feasible(point):
                 self._tested = None if np.array_equal(point, self._current) else point  # type: ignore[arg-type]
 
-    def best(self, points: Array) -> _Choice:
+    def best(self, points: Array) -> Recommendation:
         ranked, current = _ranked(self._posterior, self._goals[0], points), self._current
         if current is None:
-            return _Choice(ranked[0], None)
+            return Recommendation(ranked[0])
         contenders = list(ranked[(ranked != current).any(axis=1)][:1])
         if contenders and self._tested is not None and not self._beats(contenders[0], self._tested):
             contenders.insert(0, self._tested)
-        winners = (
-            x for x in contenders if not self._is_feasible(current) or self._beats(x, current)
-        )
-        best = next(winners, None)
-        return (
-            _Choice(current, next(iter(contenders), None)) if best is None else _Choice(best, best)
-        )
+        for point in contenders:
+            if not self._is_feasible(current) or self._beats(point, current):
+                return Recommendation(point, challenger=point)
+        return Recommendation(current, challenger=next(iter(contenders), None))
 
-    def balanced(self, points: Array, weights: Array | None) -> _Choice:
+    def balanced(self, points: Array, weights: Array | None) -> Recommendation:
         """Return the most balanced point of the Pareto front, and the front.
 
         The current setting is the whole front until another is likely to win in some goal.
@@ -119,13 +104,14 @@ class _Chooser:
             short -= tuning.INFERENCE.confirming_bonus * (front == self._tested).all(axis=1)
         ranked = front[np.argsort(short, kind="stable")]
         if current is None:
-            return _Choice(ranked[0], None, front)
+            return Recommendation(ranked[0], front=front)
         challenger = next((x for x in ranked if (x != current).any()), None)
         if not self._is_feasible(current) or self._beats(ranked[0], current):
-            return _Choice(ranked[0], challenger, front)
+            return Recommendation(ranked[0], challenger=challenger, front=front)
         if not any(self._beats(x, current) for x in front[losses.argmin(axis=0)]):
-            return _Choice(current, challenger)
-        return _Choice(current, challenger, joined(self._posterior, front, current))
+            return Recommendation(current, challenger=challenger)
+        front = joined(self._posterior, front, current)
+        return Recommendation(current, challenger=challenger, front=front)
 
     def _beats(self, new: Array, old: Array) -> bool:
         """Tell whether `new` is likely better in some goal, with Bonferroni's correction.
@@ -137,18 +123,18 @@ class _Chooser:
         return any(np.mean(gains(self._posterior, x, old, new) > 0) >= least for x in self._goals)
 
     def _is_feasible(self, point: Array) -> bool:
-        is_safe = (
-            chance_within_limits(self._posterior, point[None])[0] >= tuning.INFERENCE.confidence
-        )
-        return bool(is_safe and seldom_failed(self._posterior, point[None])[0])
+        posterior, least = self._posterior, tuning.INFERENCE.confidence
+        is_safe = chance_within_limits(posterior, point[None])[0] >= least
+        return bool(is_safe and seldom_failed(posterior, point[None])[0])
 
 
 def _ranked(posterior: Posterior, goal: Goal, points: Array) -> Array:
-    """Sort by the confidence bound. Where successes are rare, settings that had none come last."""
-    rows = posterior.told, posterior.successes(goal)
-    ran, won = (posterior.count_at(points, marked) for marked in rows)
-    never_succeeded = (ran > 0) & (won == 0) & won.any()
-    return points[np.lexsort([_cautious_losses(posterior, goal, points), never_succeeded])]
+    """Sort by the confidence bound. Where most readings tie, settings that never won come last."""
+    losses = goal.losses(posterior.readings(goal.outcome))
+    common = common_value(losses[posterior.told])
+    won = posterior.count_at(points, losses < (-math.inf if common is None else common))
+    never_won = (posterior.count_at(points, posterior.told) > 0) & (won == 0) & won.any()
+    return points[np.lexsort([_cautious_losses(posterior, goal, points), never_won])]
 
 
 def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
@@ -163,15 +149,9 @@ def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
     model = posterior.model(goal.outcome)
     if goal.target is None:
         mean, sd = model.surrogate.at_mean_baseline().predict(posterior.scaler.transform(points))
-        return np.where(
-            np.isnan(known),
-            mean + tuning.INFERENCE.caution * sd,
-            model.output_warp(goal.sign * known),
-        )
+        return np.where(np.isnan(known), mean + sd, model.output_warp(goal.sign * known))
     mean, sd = model.surrogate.predict(posterior.scaler.transform(points))
-    ends = model.output_warp.inverse(
-        np.array([mean - tuning.INFERENCE.caution * sd, mean + tuning.INFERENCE.caution * sd])
-    )
+    ends = model.output_warp.inverse(np.array([mean - sd, mean + sd]))
     return np.where(np.isnan(known), np.hypot(*goal.losses(ends)) / 2**0.5, goal.losses(known))
 
 

@@ -55,24 +55,18 @@ def _searched(system: System, target: Array, exhaustive: bool) -> Array | None:
         c for c in system.constraints if not isinstance(c, Disjunction | Nonlinear)
     ]
     nodes: list[tuple[list[Constraint], list[Constraint], Array, int]] = [(smooth, [], target, 0)]
-    for _ in range(
-        _EXHAUSTIVE_NODES * exhaustive + 2 * _NEWTON_STEPS + 4 * len(system.disjunctive)
-    ):
+    n_nodes = _EXHAUSTIVE_NODES * exhaustive + 2 * _NEWTON_STEPS + 4 * len(system.disjunctive)
+    for _ in range(n_nodes):
         if not nodes:
             return None
         chosen, tangents, aim, n_steps = nodes.pop()
         piece = system.with_constraints([*chosen, *tangents]).tightened()
-        is_empty = (piece.lower > piece.upper).any()
-        point = (
-            None
-            if is_empty
-            else programmes.nearest_relaxed_point(piece, aim, exhaustive=exhaustive)
-        )
-        if point is None:
+        if (piece.lower > piece.upper).any():
             continue
-        if not (
-            broken := [c for c in system.disjunctive if not system.meets(c, point[None], True)[0]]
-        ):
+        if (point := programmes.nearest_relaxed_point(piece, aim, exhaustive=exhaustive)) is None:
+            continue
+        broken = [c for c in system.disjunctive if not system.meets(c, point[None], True)[0]]
+        if not broken:
             return point
         if branching := [c for c in broken if not isinstance(c, Nonlinear)]:
             ways = _ways_to_meet(branching[0], system, point)
@@ -123,9 +117,8 @@ def _tangents(system: System, point: Array) -> list[Constraint]:
                 return []
             continue
         level = slopes @ point - c.function(point[None])[0]
-        inward = min(
-            _OVERSHOOT * abs(excess) + 10 * abs(slopes) @ system.slack, (c.most - c.least) / 2
-        )
+        overshoot = _OVERSHOOT * abs(excess) + 10 * abs(slopes) @ system.slack
+        inward = min(overshoot, (c.most - c.least) / 2)
         weights = {system.names[j]: float(slopes[j]) for j in np.flatnonzero(slopes)}
         found.append(Comparison(c.text, weights, level + c.least + inward, level + c.most - inward))
     return found

@@ -154,9 +154,7 @@ class NamedLayout(Layout):
         return settings
 
     def encode(self, setting: Setting) -> Array:
-        return np.array(
-            [variable._encode(name, setting[name]) for name, variable in self._chosen.items()]
-        )
+        return np.array([x._encode(name, setting[name]) for name, x in self._chosen.items()])
 
     def recorded_cells(self, setting: Setting | None) -> list[Any]:
         return [(setting or {}).get(name) for name in self.recorded]

@@ -100,9 +100,8 @@ def nearest_relaxed_point(
         return rounded[0]
     lower, upper = (np.where(system.unordered, rounded[0], x) for x in (system.lower, system.upper))
     unit = np.where(system.step > 0, system.step, system.width)
-    options = {"mip_rel_gap": 0.5} | (
-        {"time_limit": _SECONDS} if exhaustive else {"node_limit": 200}
-    )
+    limit = {"time_limit": _SECONDS} if exhaustive else {"node_limit": 200}
+    options = {"mip_rel_gap": 0.5} | limit
     programme = _programme(system, target, lower, upper, unit)
     is_fine = (upper - lower > 1e6 * unit).any()
     cuts = list[LinearConstraint]()
@@ -110,9 +109,8 @@ def nearest_relaxed_point(
     for _ in range(_SUPPORTS if exhaustive else 1):
         found = milp(**programme, constraints=[rows, *cuts], options=options)
         # HiGHS's presolve may fail, or with very fine steps call a feasible programme infeasible.
-        if found.x is None and (
-            "Solve error" in found.message or (is_fine and found.status == _INFEASIBLE)
-        ):
+        is_doubtful = "Solve error" in found.message or (is_fine and found.status == _INFEASIBLE)
+        if found.x is None and is_doubtful:
             plain = options | {"presolve": False}
             found = milp(**programme, constraints=[rows, *cuts], options=plain)
         if found.x is None:

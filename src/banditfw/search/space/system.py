@@ -94,9 +94,8 @@ class System:
     @cached_property
     def least_nonzero(self) -> Array:
         """The least size at which a trial's variable counts towards `nonzero(...) >= k`."""
-        least = np.where(
-            self.step > 0, STRICT_MARGIN * self.step, _LEAST_SHARE * (self.upper - self.lower)
-        )
+        share = _LEAST_SHARE * (self.upper - self.lower)
+        least = np.where(self.step > 0, STRICT_MARGIN * self.step, share)
         return np.maximum(least, np.maximum(4 * self.slack, 1e-300))
 
     def is_clearly_nonzero(self, points: Array) -> Mask:
@@ -196,9 +195,8 @@ class System:
         """Return a function's gradients by differences. Along a choice they are 0."""
         differences = np.diag(_DIFFERENCE * self.width * ~self.unordered)
         shape = (-1, points.shape[1])
-        ahead, behind = (
-            function((points[:, None] + x).reshape(shape)) for x in (differences, -differences)
-        )
+        nudged = ((points[:, None] + x).reshape(shape) for x in (differences, -differences))
+        ahead, behind = map(function, nudged)
         with np.errstate(all="ignore"):
             slopes = (ahead - behind).reshape(shape) / (2 * _DIFFERENCE * self.width)
         return np.where(np.isfinite(slopes), slopes, 0.0)
@@ -272,12 +270,9 @@ class System:
             ends = (limit - others) / weights
             # Each further row would magnify a move that is only rounding.
             rounding = 1e-14 * abs(others / weights)
-            upper[used] = np.where(
-                (weights > 0) & (ends < upper[used] - rounding), ends, upper[used]
-            )
-            lower[used] = np.where(
-                (weights < 0) & (ends > lower[used] + rounding), ends, lower[used]
-            )
+            caps = (weights > 0) & (ends < upper[used] - rounding)
+            lifts = (weights < 0) & (ends > lower[used] + rounding)
+            upper[used[caps]], lower[used[lifts]] = ends[caps], ends[lifts]
         slack = np.where(np.isfinite(self.slack), self.slack, 0)
         # Rounding must not shut out 0, which a count of nonzero variables may need.
         lower = np.where((self.lower <= 0) & (lower > 0) & (lower <= slack), 0.0, lower)

@@ -16,7 +16,7 @@ from benchmarks.lab import mean_score
 from benchmarks.lab_peers import BATCH, BUDGET
 from benchmarks.measure import data_folder, duration, row, side_by_side, table
 
-SEEDS, OUR_SEEDS = 64, 12
+SEEDS, OUR_SEEDS = 64, 8
 PEERS = {
     "Random": (goal_peers.random_search, 200),
     "TPE": (goal_peers.optuna_tpe, SEEDS),

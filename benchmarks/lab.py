@@ -17,7 +17,7 @@ def is_box(job):
 
 
 ENTRANTS = {
-    "Ours": (lab_peers.ours, lambda job: 32),
+    "Ours": (lab_peers.ours, lambda job: 24),
     "BoTorch": (lab_peers.botorch, lambda job: 12),
     "Ax": (lab_peers.ax, lambda job: 4 * is_box(job)),
     "TPE": (lab_peers.optuna_tpe, lambda job: 16),

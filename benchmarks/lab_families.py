@@ -6,8 +6,11 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.special import expit
 
-from benchmarks import lab_jobs
+from benchmarks import lab_jobs, lab_peers
 from benchmarks.lab_jobs import Job
+from benchmarks.measure import in_parallel, row, table
+
+SEEDS = range(100_000, 100_180)
 
 
 def _box(d, loss, **options):
@@ -63,7 +66,7 @@ def ripples(rng):
     return _box(d, lambda x: (8 * (x - centre) ** 2 + 0.5 * np.cos(waves * x + phases)).sum(1))
 
 
-def table(rng):
+def measurements(rng):
     """An interpolant of a few hundred noisy measurements, in a box or a blend."""
     d, is_blend = rng.integers(4, 7), rng.random() < 0.5
     x = rng.dirichlet(np.full(d, 0.7), 250) if is_blend else rng.random((250, d))
@@ -88,8 +91,22 @@ def reagents(rng):
     return Job(np.zeros(4), sizes - 1.0, loss, choices=True, known=x * 1.0, noise=0.0)
 
 
-FAMILIES = [bells, mixture, budget, bowl, wells, ridge, ripples, table, reagents]
+FAMILIES = [bells, mixture, budget, bowl, wells, ridge, ripples, measurements, reagents]
 
 
 def draw(seed):
     return FAMILIES[seed % len(FAMILIES)](np.random.default_rng([seed, 7]))
+
+
+def scores(seed):
+    job = draw(seed)
+    entrants = lab_peers.ours, lab_peers.random_search
+    return [job.score(optimiser(job, seed)) for optimiser in entrants]
+
+
+def main():
+    found, kinds = np.array(in_parallel(scores, SEEDS)), np.array(SEEDS) % len(FAMILIES)
+    table("Family", "Ours", "Random")
+    for k, family in enumerate(FAMILIES):
+        row(family.__name__, *(f"{x:.3f}" for x in found[kinds == k].mean(axis=0)))
+    row("**mean**", *(f"{x:.3f}" for x in found.mean(axis=0)))

@@ -63,7 +63,7 @@ class BatchTuning:
     control_every: int = 12  # the least gap between runs of the current setting
     n_samples: int = 8  # the sweeps of the chain that a batch is averaged over
     exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
-    locality: float = 0.8  # the log odds against an optimum one length scale from the best setting
+    locality: float = 0.5  # the log odds against an optimum one length scale from the best setting
 
     # The fraction of the budget after which no trial explores.
     explore_until: float = 0.75

@@ -30,10 +30,8 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
     for point in batch.posterior.points[hits]:
         if batch.repeats.count(point) < 2 and batch.allows(point):
             yield point
-    acquisition, models = (
-        _acquisition(batch),
-        (batch.posterior.model(x.outcome) for x in batch.goals),
-    )
+    acquisition = _acquisition(batch)
+    models = (batch.posterior.model(goal.outcome) for goal in batch.goals)
     # Under a model that has learnt nothing, the variance at the edges would draw every trial there.
     fills = batch.goals and not hits.size and not any(model.is_informative() for model in models)
     # Every other trial explores. Counting from the table's length keeps that so across batches.

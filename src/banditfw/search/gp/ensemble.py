@@ -153,9 +153,9 @@ class Ensemble:
         """Return up to n. Of rows that the chain did not see, they are the best at predicting."""
         has_unseen = self._values.size > tuning.GP.max_fitted
         samples = self._chain.samples(max(n, tuning.GP.warm_up * has_unseen))
-        # No data can rule out a slow stock, so a carry-over must be twice as likely as before.
+        # No data can rule out a slow stock, so one is dropped if they made it less likely.
         carries = np.array([x.carries_over for x in samples])
-        is_kept = ~carries[:, carries.mean(axis=0) < 2 * tuning.GP.carry_over].any(axis=1)
+        is_kept = ~carries[:, carries.mean(axis=0) < tuning.GP.carry_over].any(axis=1)
         samples = [samples[k] for k in np.flatnonzero(is_kept)] or samples
         if has_unseen:
             samples = sorted(map(_with_small_effects, samples), key=self._log_loss)

@@ -44,7 +44,7 @@ GROUPS = {
     "collapses": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "collapses"),
     "days": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "days"),
     "drift": (search_jobs.plain, lambda job: is_quick(job) and job.trouble == "drift"),
-    "wandering": (search_jobs.wide, lambda job: job.batch == 1 and is_wandering(job)),
+    "wandering": (search_jobs.wide, lambda job: job.batch > 1 and is_wandering(job)),
     "past data": (search_jobs.wide, lambda job: job.feature == "past data" and job.batch > 1),
     "weeks": (search_jobs.wide, lambda job: job.feature == "dated history"),
     "carry-over": (search_jobs.wide, lambda job: job.feature == "carry-over"),

@@ -91,7 +91,7 @@ class InferenceTuning:
     negligible_noise: float = 1e-3  # under this variance, no new setting is a candidate
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
-    min_reliability: float = 0.6
+    min_reliability: float = 0.7
     n_front_points: int = 16  # the most settings on a front that were never run
     # The head start of a setting under confirmation, in widths of the front.
     confirming_bonus: float = 0.1

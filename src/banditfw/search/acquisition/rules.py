@@ -67,17 +67,18 @@ class SpaceFilling:
         batch, shared = self._batch, self._batch.problem.per_batch
         taken = np.vstack([batch.posterior.points, batch.discarded, *batch.pending])[-MAX_ROWS:]
         if not batch.has_shared_values:
-            ranked = self._design(shared).ranked(np.unique(taken * shared, axis=0))
+            # Each level of a shared variable takes a whole batch, so the design has few of them.
+            ranked = self._design(MIN_ROWS, shared).ranked(np.unique(taken * shared, axis=0))
             batch.fix_shared(self._first_new(ranked))
         return self._first_new(self._of_own_variables.ranked(taken))
 
     @cached_property
     def _of_own_variables(self) -> InitialDesign:
-        return self._design(~self._batch.problem.per_batch)
+        return self._design(self._size, ~self._batch.problem.per_batch)
 
-    def _design(self, spread: Mask) -> InitialDesign:
+    def _design(self, size: int, spread: Mask) -> InitialDesign:
         region, problem = self._batch.region, self._batch.problem
-        return InitialDesign(region, problem.layout.ranges, self._size, problem.entropy, spread)
+        return InitialDesign(region, problem.layout.ranges, size, problem.entropy, spread)
 
     def _first_new(self, ranked: Array) -> Array | None:
         batch = self._batch

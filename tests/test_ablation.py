@@ -48,3 +48,9 @@ def test_each_rule_of_an_interval_can_be_switched_off(switch, values):
     with ablation.changed(sampling, "INTERVALS", {switch: False}):
         without = upper_end()
     assert without < upper_end()
+
+
+def test_the_suite_of_intervals_names_only_values_that_exist():
+    for name, values in ablation.INTERVAL_RULES.values():
+        with ablation.changed(sampling, name, values):
+            assert vars(getattr(sampling, name)).items() >= values.items()

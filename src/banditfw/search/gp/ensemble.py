@@ -153,7 +153,7 @@ class Ensemble:
         """Return up to n. Of rows that the chain did not see, they are the best at predicting."""
         has_unseen = self._values.size > tuning.GP.max_fitted
         samples = self._chain.samples(max(n, tuning.GP.warm_up * has_unseen))
-        # No data can rule out a slow stock, so one is dropped if they made it less likely.
+        # No data can rule out a slow stock, so drop those that are less likely than a priori.
         carries = np.array([x.carries_over for x in samples])
         is_kept = ~carries[:, carries.mean(axis=0) < tuning.GP.carry_over].any(axis=1)
         samples = [samples[k] for k in np.flatnonzero(is_kept)] or samples

@@ -43,7 +43,7 @@ def variances(kernels: Array, unordered: Mask, points: Array) -> tuple[Array, Ar
 
 
 def scratch(columns: Array) -> Array:
-    """Return rows for q at the columns, and for r² and the additive term at one point."""
+    """Return rows for q at the columns, and for r² and the additive term, or their slopes."""
     return np.empty((3, columns.shape[-1]))
 
 

@@ -150,7 +150,7 @@ class Posterior:
 
     @cached_property
     def seems_exact(self) -> bool:
-        """Whether all repeats agreed, while no two settings did, so that it is no luck."""
+        """Whether repeats gave equal values and other settings never did, which rules out luck."""
         if self.repeats_differ is not False or self.scaler.has_covariates:
             return False
         n_settings = len(np.unique(self.points[self.told], axis=0))

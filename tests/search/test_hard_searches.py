@@ -86,6 +86,31 @@ def test_a_typo_among_yields_that_are_mostly_zero_is_suspect():
     assert sum(is_suspect) >= 13
 
 
+def sloping_rows():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.random((30, 2)), columns=["a", "b"])
+    return rows.assign(value=rng.normal(5 * rows.a, 1))
+
+
+@pytest.mark.parametrize("typo", [70, -7])
+def test_a_setting_far_outside_the_space_is_left_out_and_named(typo, tmp_path):
+    rows, options = sloping_rows(), {"x0": {"a": 0.5, "b": 0.5}, "maximize": True, "seed": 0}
+    clean = bfw.Study.optimize("clean", SQUARE, data=rows[:-1], **options).report()
+    rows.loc[29, "a"] = typo
+    with pytest.warns(UserWarning, match="leaves out ticket 30"):
+        study = bfw.Study.optimize("study", SQUARE, data=rows, **options)
+    report = study.report()
+    assert (report["far_outside"], report["gain_interval"]) == ([30], clean["gain_interval"])
+    study.write_report(page := tmp_path / "report.html")
+    assert "Ticket 30 is far outside the space" in page.read_text(encoding="utf-8")
+
+
+def test_a_wide_history_informs_a_narrow_space():
+    narrow = bfw.Space(dict.fromkeys("ab", bfw.Range(0.45, 0.55)))
+    study = bfw.Study.optimize("study", narrow, data=sloping_rows(), maximize=True)
+    assert study.report()["far_outside"] == []
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_every_hit_is_run_again_before_it_is_explained_away(seed):
     rng, variables = np.random.default_rng(seed), dict.fromkeys("abcd", bfw.Range(0, 1))

@@ -100,6 +100,7 @@ class SearchFindings(GoalFindings, Findings):
     collapses: dict[str, list[int]] = field(default_factory=dict)  # outliers that count, by outcome
     carry_over: list[str] = field(default_factory=list)  # the variables that act through a stock
     stand_ins: list[int] = field(default_factory=list)  # penalty values, taken as failures
+    far_outside: list[int] = field(default_factory=list)  # settings that are taken for typos
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
     front: list[dict[str, Any]] = field(default_factory=list)
@@ -248,6 +249,9 @@ class SearchFindings(GoalFindings, Findings):
             yield f"{_tickets(ids)} {remark}. {advice}"
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
+        if self.far_outside:
+            advice = "correct any typo in the setting, or widen the range"
+            yield f"{_tickets(self.far_outside)} far outside the space, and left out: {advice}."
 
     def _setting(self) -> Listing:
         columns = {

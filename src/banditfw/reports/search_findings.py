@@ -14,7 +14,7 @@ from banditfw.reports.search import Confirmed, Expected, GoalFindings, SearchFin
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import allowed_current, rescaled_current
-from banditfw.search.model.posterior import Posterior, stacked
+from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     Prediction,
     at_any_total,
@@ -23,6 +23,7 @@ from banditfw.search.model.prediction import (
     stands_out,
     totals_vary,
 )
+from banditfw.search.model.rows import stacked
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.front import distinct_choices, front_rows
@@ -119,6 +120,7 @@ def _of_readings(posterior: Posterior) -> dict[str, Any]:
         "collapses": {name: found for name, found in collapses.items() if found},
         "carry_over": posterior.carried_over(posterior.modelled),
         "stand_ins": tickets(posterior.is_penalty),
+        "far_outside": posterior.far_outside,
         "baseline": list(dict.fromkeys(causes)),
     }
 

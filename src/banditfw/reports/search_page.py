@@ -11,8 +11,9 @@ from banditfw.reports import charts
 from banditfw.reports.search import SearchFindings
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import rescaled_current
-from banditfw.search.model.posterior import Posterior, stacked
+from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import Prediction, predict
+from banditfw.search.model.rows import stacked
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.explanation import MAX_CURVES, Diagnosis, Explanation, Validation

@@ -18,6 +18,7 @@ from banditfw.search.current import (
 )
 from banditfw.search.local.strategy import LocalStrategy
 from banditfw.search.model.posterior import Posterior
+from banditfw.search.model.rows import far_outside
 from banditfw.search.problem.outcomes import without_formula_values
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.gain import roles_to_confirm
@@ -179,11 +180,16 @@ class Campaign:
             x._replace(outcomes=without_formula_values(wanted, x.made, x.outcomes)) for x in results
         ]
         is_under_way = any(row.role != HISTORY for row in trials.rows.values())
-        for made, outcomes, batch, date in results:
-            id, point = trials.next_id, self.problem.layout.encode(made)
-            status = wanted.status_of(outcomes)
+        rows = []
+        for id, (made, outcomes, batch, date) in enumerate(results, trials.next_id):
+            point, status = self.problem.layout.encode(made), wanted.status_of(outcomes)
             row = TrialRecord(id, point, None, made, status, outcomes, batch, date)
             row.role = HISTORY if len(results) > 1 and not (date and is_under_way) else None
+            rows.append(row)
+        if far := far_outside(rows, self.problem, trials.rows.values()):
+            tickets = listing(f"ticket {id}" for id in far)
+            warn(f"the model leaves out {tickets}, far outside the space: look for a typo")
+        for row in rows:
             trials.append(row)
 
     def discard(self, row: TrialRecord) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.model.posterior import Posterior, stacked
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.model.rows import stacked
 from banditfw.search.problem.problem import Problem
 from banditfw.search.space.constrained_region import ConstrainedRegion
 from banditfw.search.space.constraints import Constraint, pinned_at

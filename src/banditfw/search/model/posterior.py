@@ -21,14 +21,14 @@ from banditfw.search.gp.process import Surrogate
 from banditfw.search.local.schedule import alike
 from banditfw.search.model.inputs import InputScaler, in_order, stocks
 from banditfw.search.model.outputs import Feasibility, FormulaModel, GoalModels
+from banditfw.search.model.rows import best_and_latest, far_outside, settings_of
 from banditfw.search.penalties import are_penalties
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.space.region import Region
-from banditfw.search.trials import MAX_ROWS, TrialRecord, Trials, column_of
+from banditfw.search.trials import Trials, column_of
 
 MIN_ROWS = 3  # fewer say next to nothing about the spread
-_BEST_KEPT = 250  # the best rows, which stay if there are more than the model takes
 
 
 class Posterior:
@@ -53,9 +53,11 @@ class Posterior:
     ) -> None:
         self._problem, self._memo, self.context = problem, memo, context
         self.layout, self.outcomes = problem.layout, problem.outcomes
-        run = _kept([row for row in trials.rows.values() if row.was_run], problem)
+        run = [row for row in trials.rows.values() if row.was_run]
+        self.far_outside = far_outside(run, problem)
+        run = best_and_latest([row for row in run if row.id not in self.far_outside], problem)
         self.rows, self.times = in_order(run, problem.assumed.drifting)
-        self.points = _settings_of(self.rows, problem)
+        self.points = settings_of(self.rows, problem)
         self.scaler = InputScaler(problem, self.rows, self.points, context)
         self.before_amendment: Mask = np.array([r.id < trials.amended_at for r in self.rows], bool)
         matches = [problem.matches_dropped(row.setting) for row in self.rows]
@@ -300,26 +302,11 @@ def _none_of(events: Ensemble) -> Feasibility:
     return Feasibility(events.surrogate, -math.inf, 0.5)
 
 
-def _kept(rows: list[TrialRecord], problem: Problem) -> list[TrialRecord]:
-    """Return the best rows and the latest, if there are more than the model takes."""
-    if len(rows) <= MAX_ROWS:
-        return rows
-    priority, goals = np.arange(len(rows)), problem.outcomes.goals
-    for goal in goals:
-        losses = goal.losses(column_of(problem.outcomes, goal.outcome, rows))
-        priority[np.argsort(losses)[: _BEST_KEPT // len(goals)]] += len(rows)
-    return [rows[k] for k in np.sort(np.argsort(priority)[-MAX_ROWS:])]
-
-
 def _count_bound(most: float) -> float:
     """Move a whole bound on a count out by a half, as a continuity correction."""
     # The second is a strict bound.
     is_whole = most % 1 == 0 or math.nextafter(most, math.inf) % 1 == 0
     return math.floor(most) + 0.5 if is_whole else most
-
-
-def stacked(rows: list[TrialRecord], problem: Problem) -> Array:
-    return np.array([row.point for row in rows]).reshape(-1, len(problem.layout.names))
 
 
 def _missing(is_read: Mask, is_trial: Mask, batches: Array) -> Array:
@@ -335,15 +322,3 @@ def _missing(is_read: Mask, is_trial: Mask, batches: Array) -> Array:
     if not np.nansum(missing[: rows[-1] + 1]):
         missing[rows[-1] + 1 :] = math.nan
     return missing
-
-
-def _settings_of(rows: list[TrialRecord], problem: Problem) -> Array:
-    """Return the rows' points. Those that are the same setting become equal, bit for bit.
-
-    The current setting stands for its like, and otherwise a feasible point where there is one.
-    """
-    current = [] if problem.current is None else [problem.current]
-    points, ranges = np.vstack([*current, stacked(rows, problem)]) + 0.0, problem.layout.ranges
-    order = np.argsort(~ranges.contains(points), kind="stable")
-    points[order] = points[order[ranges.first_of_same(points[order])]]
-    return points[len(current) :]

@@ -37,14 +37,13 @@ def by_the_manual(sizes, shares, x, y, unordered=False):
     squares = np.where(unordered, 2.0 * (x[:, None] != y), (x[:, None] - y) ** 2)
     products = np.where(unordered, x[:, None] == y, x[:, None] * y)
     qx, qy = (np.where(unordered, 1, z**2) @ shares - 1 for z in (x, y))
-    s = sizes["rate"] * np.sqrt(squares @ shares) / 2
+    s = sizes["rate"] * np.sqrt(squares @ shares) / 4
     terms = {
         "joint": (1 + s**2) ** -2,
-        "rough": (2 + np.sqrt(squares @ shares)) ** -2,
+        "rough": (4 + 2 * np.sqrt(squares @ shares)) ** -2,
         "additive": 1 / (1 + sizes["additive_rate"] ** 2 * squares) @ shares,
         "linear": products @ shares,
-        "quadratic": (products @ shares / 2) ** 2,
-        "curvature": np.outer(qx, qy),
+        "curvature": 6 * np.outer(qx, qy),
     }
     return sum(sizes[name] * term for name, term in terms.items())
 
@@ -63,7 +62,7 @@ def test_the_kernel_is_the_manuals(unordered):
 
 def given(points, values, n_inducing=None):
     """A process with a joint and a linear term, which scikit-learn has too."""
-    sizes = {"joint": 0.7, "linear": 0.2, "rate": 3}
+    sizes = {"joint": 0.7, "linear": 0.2, "rate": 6}
     one = np.r_[[sizes.get(name, 0) for name in kernel.NAMES], SHARES][None]
     matrix = kernel.covariances(one, NONE, points, points.T[None].copy())[0] + 1
     fit = conditioned(matrix[:n_inducing], matrix.diagonal(), values, np.full(len(points), 0.01))

@@ -211,8 +211,8 @@ class Optimizer(Configured, Asker[Trial]):
         """Enter results that were never asked for. They use up no budget.
 
         Args:
-            X: A DataFrame or a list of points. Those outside the domain inform the model, and are
-                never recommended.
+            X: A DataFrame or a list of points. Those outside the domain are never recommended.
+                They inform the model, unless a few lie so far out that they look like typos.
             y: The values, or a DataFrame of the outcomes. NaN means what it does in `tell`.
             batch: A label or a date for each row, or one for all. A number that `history` already
                 shows puts the row in that batch.
@@ -280,7 +280,7 @@ class Optimizer(Configured, Asker[Trial]):
         """Return the best setting so far. It is never one that mostly failed.
 
         With noise it is the model's choice, not the luckiest reading. That is the current setting
-        until another has a 70% chance to be better. Of several goals' `front`, it is the setting
+        until another has a 60% chance to be better. Of several goals' `front`, it is the setting
         whose worst weighted shortfall is least.
 
         Args:

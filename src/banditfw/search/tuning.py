@@ -24,7 +24,7 @@ class GaussianProcessTuning:
     sparsity: tuple[float, float] = 0.5, 1.4
     variance: LogNormal = LogNormal(0.4, 1.6)  # of each term of the kernel
     signal: LogNormal = LogNormal(1.0, 1.0)  # a factor on all of those, so that all can be small
-    rate: LogNormal = LogNormal(0.7, 0.8)  # 1 / a length scale
+    rate: LogNormal = LogNormal(1.0, 0.8)  # how fast a term's correlation falls with distance
     noise: LogNormal = LogNormal(0.06, 2.2)  # its variance in the outcome's own units
     nugget: LogNormal = LogNormal(0.003, 2.0)  # its further variance in warped units
     degrees: float = 6  # intervals have Student's tails, since no kernel is quite the true one
@@ -66,7 +66,7 @@ class BatchTuning:
     locality: float = 0.5  # the log odds against an optimum one length scale from the best setting
 
     # The fraction of the budget after which no trial explores.
-    explore_until: float = 0.75
+    explore_until: float = 0.5
     trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
     # The distance from the nadir to the reference point, in widths of the front. That width is at
     # least this share of the goal's spread.
@@ -87,11 +87,11 @@ class InferenceTuning:
     elasticity: float = 0.6  # the prior sd of an outcome's elasticity in a total that never varied
 
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
-    switching: float = 0.7  # and of beating the setting that it replaces
+    switching: float = 0.6  # and of beating the setting that it replaces
     negligible_noise: float = 1e-3  # under this variance, readings count as free of noise
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
-    min_reliability: float = 0.7
+    min_reliability: float = 0.8
     n_front_points: int = 16  # the most settings on a front that were never run
     # The head start of a setting under confirmation, in widths of the front.
     confirming_bonus: float = 0.1

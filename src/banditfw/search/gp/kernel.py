@@ -1,8 +1,8 @@
 """The kernel. With a share w for each coordinate, r² = sum w (x - y)² and q(x) = sum w x², it is
 
-    joint / (1 + (rate r / 2)²)²  +  rough / (2 + r)²
+    joint / (1 + (rate r / 4)²)²  +  rough / (4 + 2 r)²
     + additive sum w / (1 + (additive_rate (x - y))²)
-    + linear p  +  quadratic (p / 2)²  +  curvature (q(x) - 1) (q(y) - 1),  where p = sum w x y.
+    + linear sum w x y  +  6 curvature (q(x) - 1) (q(y) - 1).
 
 Coordinates are standardised. For a choice, (x - y)² is 2 between different options, and x² is 1.
 A kernel is a flat array: the numbers in `NAMES`, and then the shares. The second set of points
@@ -14,8 +14,8 @@ import numpy as np
 from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array, Mask
 
-NAMES = "joint", "rough", "additive", "linear", "quadratic", "curvature", "rate", "additive_rate"
-JOINT, ROUGH, ADDITIVE, LINEAR, QUADRATIC, CURVATURE, RATE, ADDITIVE_RATE, SHARES = range(9)
+NAMES = "joint", "rough", "additive", "linear", "curvature", "rate", "additive_rate"
+JOINT, ROUGH, ADDITIVE, LINEAR, CURVATURE, RATE, ADDITIVE_RATE, SHARES = range(len(NAMES) + 1)
 
 
 def covariances(kernels: Array, unordered: Mask, points: Array, columns: Array) -> Array:
@@ -36,10 +36,9 @@ def variances(kernels: Array, unordered: Mask, points: Array) -> tuple[Array, Ar
     """Return each kernel's variance at each point, and its derivative by q."""
     shares = kernels[:, SHARES:]
     q = shares @ np.where(unordered, 1, points**2).T
-    joint, rough, additive, linear, quadratic, curvature = kernels.T[:RATE, :, None]
-    stationary = joint + rough / 4 + additive * shares.sum(1, keepdims=True)
-    polynomial = linear * q + quadratic * (q / 2) ** 2 + curvature * (q - 1) ** 2
-    return stationary + polynomial, linear + quadratic * q / 2 + 2 * curvature * (q - 1)
+    joint, rough, additive, linear, curvature = kernels.T[:RATE, :, None]
+    stationary = joint + rough / 16 + additive * shares.sum(1, keepdims=True)
+    return stationary + linear * q + 6 * curvature * (q - 1) ** 2, linear + 12 * curvature * (q - 1)
 
 
 def scratch(columns: Array) -> Array:
@@ -84,13 +83,14 @@ def covariance_row(
     out: Array, n: int, kernel: Array, unordered: Mask, point: Array, columns: Array, work: Array
 ) -> None:
     q = _distances(work, n, kernel, unordered, point, columns)
-    joint, rough, additive, rate = kernel[JOINT], kernel[ROUGH], kernel[ADDITIVE], kernel[RATE] / 2
-    linear, quadratic, curvature = kernel[LINEAR], kernel[QUADRATIC], kernel[CURVATURE] * (q - 1)
+    joint, rough, additive, rate = kernel[JOINT], kernel[ROUGH], kernel[ADDITIVE], kernel[RATE] / 4
+    linear, curvature = kernel[LINEAR], 6 * kernel[CURVATURE] * (q - 1)
     for b in range(n):
         stationary = joint / (1 + rate * rate * work[1, b]) ** 2 + additive * work[2, b]
-        stationary += rough / (2 + np.sqrt(work[1, b])) ** 2
-        p = (q + work[0, b] - work[1, b]) / 2
-        out[b] = stationary + (linear + quadratic * p / 4) * p + curvature * (work[0, b] - 1)
+        stationary += rough / (4 + 2 * np.sqrt(work[1, b])) ** 2
+        out[b] = (
+            stationary + linear * (q + work[0, b] - work[1, b]) / 2 + curvature * (work[0, b] - 1)
+        )
 
 
 @compiled(eager=True)
@@ -117,15 +117,14 @@ def _slopes(
     n = columns.shape[2]
     for k in range(len(kernels)):
         kernel = kernels[k]
-        rate, squared_rate = kernel[RATE] / 2, kernel[ADDITIVE_RATE] * kernel[ADDITIVE_RATE]
+        rate, squared_rate = kernel[RATE] / 4, kernel[ADDITIVE_RATE] * kernel[ADDITIVE_RATE]
         norms(work, kernel, unordered, columns[k])
         for a in range(len(points)):
-            q = _distances(work, n, kernel, unordered, points[a], columns[k])
-            for b in range(n):  # the slope by p, and minus that of the first two terms by r²
-                work[2, b] = kernel[LINEAR] + kernel[QUADRATIC] * (q + work[0, b] - work[1, b]) / 4
+            _distances(work, n, kernel, unordered, points[a], columns[k])
+            for b in range(n):  # minus the slope of the first two terms by r²
                 r = max(np.sqrt(work[1, b]), 1e-9)
                 smooth = 2 * kernel[JOINT] * rate * rate / (1 + rate * rate * work[1, b]) ** 3
-                work[1, b] = smooth + kernel[ROUGH] / (r * (2 + r) ** 3)
+                work[1, b] = smooth + kernel[ROUGH] / (4 * r * (2 + r) ** 3)
             for j in range(points.shape[1]):
                 if unordered[j] or kernel[SHARES + j] == 0:
                     continue
@@ -133,7 +132,7 @@ def _slopes(
                 for b in range(n):
                     gap = x - columns[k, j, b]
                     alone = kernel[ADDITIVE] * squared_rate / (1 + squared_rate * gap * gap) ** 2
-                    trend = work[2, b] * columns[k, j, b] / 2
-                    trend += kernel[CURVATURE] * x * (work[0, b] - 1)
+                    trend = kernel[LINEAR] * columns[k, j, b] / 2
+                    trend += 6 * kernel[CURVATURE] * x * (work[0, b] - 1)
                     total += weights[k, a, b] * (trend - gap * (work[1, b] + alone))
                 out[a, j] += 2 * kernel[SHARES + j] * total

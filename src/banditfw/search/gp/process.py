@@ -144,8 +144,8 @@ class Surrogate:
 
     @property
     def squared_rate(self) -> float:
-        """The mean of 1 / the length scale squared."""
-        return float(np.mean(self.parts[0].kernels[:, kernel.RATE] ** 2))
+        """The mean of 1 / the length scale squared. The joint term's is 2 / its rate."""
+        return float(np.mean(self.parts[0].kernels[:, kernel.RATE] ** 2)) / 4
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """Return the mean and the standard deviation of the true value at each point."""

@@ -54,14 +54,10 @@ def _may_be_new(problem: Problem, posterior: Posterior) -> bool:
     n_trials = sum(row.asked is not None for row in posterior.rows)
     if n_trials < tuning.BATCH.design_size or not posterior.told.all() or problem.options.max_step:
         return False
-    return problem.outcomes.has_plain_goal and _is_noisy(posterior)
-
-
-def _is_noisy(posterior: Posterior) -> bool:
     if posterior.exact or posterior.seems_exact or not posterior.modelled:
         return False
-    noise = posterior.model(posterior.modelled[0]).surrogate.noise
-    return bool(noise.mean() > tuning.INFERENCE.negligible_noise)
+    noise = posterior.model(posterior.modelled[0]).surrogate.noise.mean()
+    return problem.outcomes.has_plain_goal and bool(noise > tuning.INFERENCE.negligible_noise)
 
 
 def chance_within_limits(posterior: Posterior, points: Array) -> Array:
@@ -94,9 +90,9 @@ def reliable(posterior: Posterior, points: Array) -> Mask:
     """Mark the points that are about as likely to succeed as the safest of them.
 
     Where runs mostly fail, a few succeed by luck. Their own records cannot show that, but their
-    neighbours' can. Where readings have no noise, a success is taken to be no luck either.
+    neighbours' can. Where readings are exact, a success is taken to be no luck either.
     """
-    if posterior.told.all() or not _is_noisy(posterior):
+    if posterior.told.all() or posterior.exact or posterior.seems_exact:
         return np.ones(len(points), bool)
     chance = 1 - posterior.failures.interval(posterior.scaler.transform(points), 0.5)[0].clip(0, 1)
     return chance >= tuning.INFERENCE.min_reliability * chance.max()

@@ -259,7 +259,7 @@ class PastData(Search):
     def prepare(self, optimizer, rng):
         n, reach = rng.integers(10, 60), rng.choice([0.3, 0.6, 1])
         x = self.current + reach * (self.sample(n, rng) - self.current)
-        shift = rng.choice([0, 10 * self.noise]) * rng.normal(0, 3)
+        shift = rng.choice([0, 10 * self.noise, 10]) * rng.normal(0, 3)
         optimizer.add([*map(self.setting, x)], self.observe(x, 0, rng) + shift)
 
 

@@ -73,7 +73,6 @@ RULES = {
     "the inflated standard deviation": (tuned("BATCH", exploration=1), ["plain", "lab"]),
     "the prior on the optimum": (tuned("BATCH", locality=0), ["needles", "lab"]),
     "running hits again": (replaced("acquisition.rules._hits", np.arange(0)), ["needles", "lab"]),
-    "filling the space": (replaced("gp.ensemble.Ensemble.is_informative", True), ["needles"]),
     "recommending a new setting": (tuned("INFERENCE", negligible_noise=math.inf), ["plain", "lab"]),
     "controls": (replaced("acquisition.rules._is_control_due", False), ["drift"]),
     "collapses": (replaced("gp.collapses._chance_of_collapses", 0), ["collapses"]),

@@ -31,17 +31,12 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
         if batch.repeats.count(point) < 2 and batch.allows(point):
             yield point
     acquisition = _acquisition(batch)
-    models = (batch.posterior.model(goal.outcome) for goal in batch.goals)
-    # Under a model that has learnt nothing, the variance at the edges would draw every trial there.
-    fills = batch.goals and not hits.size and not any(model.is_informative() for model in models)
     # Every other trial explores. Counting from the table's length keeps that so across batches.
     for count in itertools.count(batch.n_earlier):
         if _outnumbers_list(batch):
             yield from _thompson_shares(batch)
         elif _is_control_due(batch):
             yield batch.problem.start
-        elif count % 2 and fills:
-            yield design.next_point()
         else:
             yield _best_point(batch, acquisition, explores=count % 2 == 1)
 

@@ -21,7 +21,8 @@ def far_outside(
     """Return the tickets whose typed setting lies far from both the space and nearly all rows.
 
     Such a row is likely a typo, and has so much leverage that it would decide its variable's slope.
-    Far is more than the whole span of the space and the bulk of the rows, the `others` included.
+    Far is more than the whole span of the declared range, the current setting and the bulk of the
+    rows, the `others` included.
     """
     ranges, typed = problem.layout.ranges, [row for row in rows if row.made is not None]
     shares = ranges.design_coordinates(stacked(typed, problem)) * ~ranges.unordered
@@ -29,7 +30,10 @@ def far_outside(
         return []
     ordered = np.sort(ranges.design_coordinates(stacked([*rows, *others], problem)), axis=0)
     n_trimmed = (len(ordered) + 7) // 10  # a tenth at each end, and one from three rows on
-    low, high = np.minimum(ordered[n_trimmed], 0), np.maximum(ordered[-1 - n_trimmed], 1)
+    declared = np.array([problem.layout.system.lower, problem.start, problem.layout.system.upper])
+    declared = ranges.design_coordinates(np.where(np.isinf(declared), problem.start, declared))
+    usual = np.vstack([declared, ordered[[n_trimmed, -1 - n_trimmed]]])
+    low, high = usual.min(axis=0, initial=0), usual.max(axis=0, initial=1)
     is_far = np.maximum(low - shares, shares - high) > high - low
     return [typed[k].id for k in np.flatnonzero(is_far.any(axis=1))]
 

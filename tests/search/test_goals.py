@@ -137,7 +137,7 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
     reference = known.max(axis=0) + 0.1
     even = np.array([known.min(axis=0), reference])
     monkeypatch.setattr("banditfw.search.acquisition.hypervolume._stretch", lambda *x: x[2] ** 0)
-    term = Hypervolume(models, known, even, 1, 0)
+    term = Hypervolume(models, known, even, 1)
     volume = moocore.Hypervolume(reference)
     for point, mean, sd in zip(new, *np.transpose(models.predict(new), (0, 2, 1)), strict=True):
         drawn = rng.normal(mean, sd, (3000, n_goals))
@@ -147,7 +147,7 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
         assert math.exp(-cost[0]) == pytest.approx(
             added.mean(), rel=0.25, abs=0.08 * added.std() + 1e-4
         )
-        score = Score([Hypervolume(models, known, even, 0.7, 0.5)], posterior.scaler)
+        score = Score([Hypervolume(models, known, even, 0.7)], posterior.scaler)
         gradient = score.with_gradients(point[None])[1]
         nudged = score(point + 1e-6 * np.eye(2)) - score(point - 1e-6 * np.eye(2))
         assert_allclose(gradient[0], nudged / 2e-6, rtol=1e-3, atol=1e-3)

@@ -63,10 +63,8 @@ class BatchTuning:
     control_every: int = 12  # the least gap between runs of the current setting
     n_samples: int = 8  # the sweeps of the chain that a batch is averaged over
     exploration: float = 2.0  # inflates the posterior sd, or searches settle in local optima
-    locality: float = 0.5  # the log odds against an optimum one length scale from the best setting
+    locality: float = 0.75  # the log odds against an optimum a length scale from the best setting
 
-    # The fraction of the budget after which no trial explores.
-    explore_until: float = 0.5
     trade_off: float = 0.05  # a gain in one goal is worth at most 1 / this in the others
     # The distance from the nadir to the reference point, in widths of the front. That width is at
     # least this share of the goal's spread.

@@ -60,11 +60,11 @@ class Acquisition:
         settled = [x for x in map(region.repair, self._anchors) if x is not None]
         self._anchors = np.reshape(settled, (-1, self._anchors.shape[1]))
 
-    def ranked(self, pending: list[Array], focus: float = 1) -> Array:
+    def ranked(self, pending: list[Array], *, explores: bool = False) -> Array:
         """Return feasible points, the most promising first.
 
-        `pending` only grows from one call to the next. A trial explores if its `focus` is under 1,
-        which is the weight of the prior on the optimum.
+        `pending` only grows from one call to the next. A trial that `explores` has no prior on the
+        optimum.
         """
         region = self._region
         if len(new := np.array(pending[self._n_seen :])):
@@ -75,10 +75,10 @@ class Acquisition:
             self._feasibilities = [
                 replace(h, model=h.model.fantasize(scaled)) for h in self._feasibilities
             ]
-        prior = [self._location_prior(focus)] if len(self._best) else []
+        prior = [self._location_prior()] if len(self._best) and not explores else []
         # A run that fails teaches nothing of the goals, so the chance of success counts twice.
         chances = self._feasibilities + self._feasibilities[self._n_limits :]
-        score = Score([self._improvement(explores=focus < 1), *prior, *chances], self._scaler)
+        score = Score([self._improvement(explores=explores), *prior, *chances], self._scaler)
         ranked = rank_points(score, region, self._pool, self._anchors, self._rng)
         # A batch on a long list goes on with its best part, and with as many others.
         if region.listed and self._pool is region.pool:
@@ -92,17 +92,17 @@ class Acquisition:
             return LogImprovement(self._goals.models[0], self._losses.min(initial=self._worst[0]))
         box = self._extent.box(self._losses, self._worst)
         # Exploring alone strays to the corners, and exploiting alone misses parts of the front.
-        factors = (tuning.BATCH.exploration, 0.0) if explores else (1.0, 1.0)
-        return Hypervolume(self._goals, self._losses, box, *factors)
+        inflation = tuning.BATCH.exploration if explores else 1.0
+        return Hypervolume(self._goals, self._losses, box, inflation)
 
-    def _location_prior(self, focus: float) -> Term:
+    def _location_prior(self) -> Term:
         """Return a normal prior on the optimum, about the middle of the best settings so far.
 
         The posterior is widest at the corners, which would otherwise draw most trials. Distance is
         in length scales, so a narrow peak is searched closely.
         """
         rates = [x.squared_rate for x in self._observed.models if isinstance(x, Surrogate)]
-        weight = focus * tuning.BATCH.locality * max(rates, default=0) / self._best.shape[1]
+        weight = tuning.BATCH.locality * max(rates, default=0) / self._best.shape[1]
         centre = self._scaler.transform(self._best.mean(axis=0, keepdims=True))
         weights = weight * ~self._scaler.coordinates.unordered
         return LocationPrior(centre, self._observed.input_warp, weights)

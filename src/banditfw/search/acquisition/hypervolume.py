@@ -90,16 +90,14 @@ class Hypervolume(Term):
     """Expected hypervolume improvement, as a term of a score.
 
     Its cost is minus the log of the expected improvement on some `losses`, a row each. The
-    posterior sd is multiplied by `inflation`, and `caution` sds are added to each loss.
+    posterior sd is multiplied by `inflation`.
     """
 
     model: GoalModels
 
-    def __init__(
-        self, model: GoalModels, losses: Array, box: Array, inflation: float, caution: float
-    ) -> None:
+    def __init__(self, model: GoalModels, losses: Array, box: Array, inflation: float) -> None:
         self.model, self._levels, self._cell_weights = model, [], []
-        self._inflation, self._caution, (best, reference) = inflation, caution, box
+        self._inflation, (best, reference) = inflation, box
         front = losses[(losses < reference).all(axis=1)]
         front = front[moocore.is_nondominated(front)]
         for k, grid in enumerate(np.linspace(best, reference, _N_LEVELS).T):
@@ -128,8 +126,7 @@ class Hypervolume(Term):
     def _factors(self, k: int, mean: Array, sd: Array, n_tables: int) -> Array:
         """Return one goal's integral over each column, and its slopes by the mean and by the sd."""
         levels, goal = self._levels[k][:, None], self.model.goals[k]
-        inflation, caution = self._inflation, self._caution
-        loss, way = goal.losses(mean) + caution * sd, goal.slopes(mean)
+        loss, way, inflation = goal.losses(mean), goal.slopes(mean), self._inflation
         area, chance, density = up_to = np.array(partial_moment(levels - loss, inflation * sd))
         if goal.target is not None:  # the outcome must also lie above the target less the level
             beyond, at = (
@@ -137,7 +134,7 @@ class Hypervolume(Term):
                 for z in (-levels, np.zeros((1, 1)))
             )
             area, chance, density = up_to + beyond - 2 * at
-        tables = [area, -way * chance, inflation * density - caution * chance][:n_tables]
+        tables = [area, -way * chance, inflation * density][:n_tables]
         cells = np.diff(tables, axis=1, prepend=0) * self._cell_weights[k][:, None]
         return (cells.cumsum(axis=1) if k == len(self._levels) - 1 else cells)[:, self._cells[k]]
 

@@ -152,10 +152,8 @@ def _acquisition(batch: Batch) -> Acquisition:
 
 
 def _best_point(batch: Batch, acquisition: Acquisition, *, explores: bool) -> Array | None:
-    spent = (len(batch.asked) - len(batch.discarded)) / batch.problem.budget
-    explores = explores and spent < tuning.BATCH.explore_until
     acquisition.narrow(batch.region)
-    ranked = acquisition.ranked(batch.pending, spent**2 if explores else 1)
+    ranked = acquisition.ranked(batch.pending, explores=explores)
     # Trials that exploit would repeat the front's own settings, and so never extend it.
     is_fresh = not explores and len(batch.posterior.known_goals) > 1
     return batch.repeats.first_allowed(ranked, fresh=is_fresh)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from benchmarks import lab_jobs, lab_peers
-from benchmarks.lab import SEEDS
 from benchmarks.measure import data_folder, row, table
+
+SEEDS = 16
 
 
 def scores(job, seed):

@@ -9,7 +9,7 @@ from benchmarks import search_jobs
 from benchmarks.measure import in_parallel, row, table
 
 FIGURES = ["false better", "covers", "predict covers", "found", "shortfall"]
-PLAIN_SEEDS, WIDE_SEEDS = range(103_000, 105_000), range(103_000, 104_000)
+PLAIN_SEEDS, WIDE_SEEDS = range(105_000, 107_000), range(105_000, 106_000)
 _LEAST_JOBS = 100  # a trait with fewer is left out
 
 

@@ -99,7 +99,7 @@ def test_most_of_a_large_batch_goes_to_the_best_of_a_few_settings():
 
 
 def test_the_best_exact_result_is_kept_however_old(monkeypatch):
-    monkeypatch.setattr("banditfw.search.model.posterior.MAX_ROWS", 300)
+    monkeypatch.setattr("banditfw.search.model.rows.MAX_ROWS", 300)
     space = bfw.Space({"k": bfw.Range(0, 999, step=1)})
     optimizer = bfw.Optimizer(space, noise="exact", seed=0)
     optimizer.add(np.arange(400)[:, None], [-1, *np.random.default_rng(0).random(399)])

@@ -136,7 +136,10 @@ class SearchFindings(GoalFindings, Findings):
     def _lead(self) -> str:
         if not self._has_answer:
             return f"There is nothing to recommend yet: {self.doubt or 'no result has been told'}."
-        allowed = [_CAUSES[cause] for cause in self.baseline]
+        # Between past results and trials, a drift and a jump in the level look alike.
+        jump = {"drift": "a drift or a shift since the past results"}
+        causes = _CAUSES | jump if self.added and self.told else _CAUSES
+        allowed = [causes[cause] for cause in self.baseline]
         if self.carry_over:
             allowed.append(f"the carry-over of {listing(self.carry_over)}")
         if suspects := {
@@ -242,6 +245,8 @@ class SearchFindings(GoalFindings, Findings):
             it = "it" if len(ids) == 1 else "them"
             entry = "entry" if outcome == VALUE else outcome
             yield f"{_tickets(ids)} {remark} {it}: check the {entry}, or run {it} again."
+        if self.suspects and any(goal.confirmed for goal in self.goals):
+            yield "A confirmation run is the exception: it counts until it is corrected."
         for outcome, ids in self.collapses.items():
             what = "" if outcome == VALUE else f" of {outcome}"
             remark = f"far from what the other results{what} predict, and all on one side"
@@ -250,7 +255,7 @@ class SearchFindings(GoalFindings, Findings):
         if self.stand_ins:
             yield f"{_tickets(self.stand_ins)} too bad to be a reading, and taken to have failed."
         if self.far_outside:
-            advice = "correct any typo in the setting, or widen the range"
+            advice = "correct any typo by telling the whole row, or widen the range"
             yield f"{_tickets(self.far_outside)} far outside the space, and left out: {advice}."
 
     def _setting(self) -> Listing:

@@ -24,7 +24,7 @@ _AHEAD = 0.5  # how far past the ideal point the Sobol points go, in widths of t
 _N_SAMPLED = 200  # points show how much each goal varies over the region
 # Levels on each axis besides the front's own, so that the weight varies little in a cell.
 _N_LEVELS = 9
-_N_COLUMNS = 1024
+_N_COLUMNS = 2048
 _CELLS = 2_000_000  # at most this many products are held in memory at once
 _TINY = 1e-300
 

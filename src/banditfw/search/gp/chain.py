@@ -111,14 +111,17 @@ class Chain:
         """Go on from the better of two short runs, which explain extreme values in different ways.
 
         Outliers inflate the noise and so mask each other, unless a run begins with them marked. But
-        a true extreme that begins so teaches the model nothing, and stays one.
+        a true extreme that begins so stays one, so the other run has the most normalising warp.
         """
         values, warps = self._readings.values, self._output_warps
         self._warped = np.array([warp(values) for warp in warps])
         departures = abs(values - np.median(values)) / self.unit
         extremes = (departures > tuning.GP.outlier_sd) & self._readings.eligible
-        starts = [extremes & False, extremes][: 1 + extremes.any()]
-        runs = (self._run_from(linear, outliers) for outliers in starts)
+        runs = [self._run_from(linear, extremes)]
+        if extremes.any():
+            sds = self._warped.std(axis=1)
+            fits = [np.log(x.slopes(values) / sd).sum() for x, sd in zip(warps, sds, strict=True)]
+            runs.append(self._run_from(int(np.argmax(fits)), extremes & False))
         _, self._state, outliers = max(runs, key=lambda run: run[0])
         self._mark(outliers)
 

@@ -6,11 +6,11 @@ from scipy.special import betaln, expit, softmax
 from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import kernel
+from banditfw.search.gp.prior import median_kernel
 from banditfw.search.gp.process import Process, conditioned, prior_covariances
 from banditfw.search.gp.warps import OutputWarp
 
 _LEVEL = 9.0  # the prior variance of the mean cost, in its squares: the readings decide on it
-_SLOPE = 0.4 * (np.arange(kernel.SHARES) == kernel.LINEAR)  # a few collapses can show no more
 
 
 def collapses_among(outliers: Mask, errors: Array, points: Array, is_loss: bool) -> Mask:
@@ -51,7 +51,7 @@ def costs_of(collapses: Mask, values: Array, regular: Array, warp: OutputWarp) -
 def cost_process(
     costs: Array, points: Array, unordered: Mask, shares: Array, n_inducing: int
 ) -> Process:
-    """Regress each sample's costs linearly on the settings.
+    """Regress each sample's costs on the settings.
 
     A few collapses cannot rule out that they depend on the setting. So the prior always lets their
     mean cost vary by about its own size. Each variable's share in that is half the probability
@@ -61,13 +61,13 @@ def cost_process(
     covariances = (cost - cost.mean()) @ points / len(points)
     log_odds = len(points) * (covariances / np.maximum(cost.std() * spreads, 1e-9)) ** 2 / 2
     prior = (shares + 0.5 / shares.size) / (shares.sum() + 0.5)
-    unit = np.r_[_SLOPE, softmax(log_odds + np.log(prior)) + prior]
+    unit = np.r_[median_kernel(), softmax(log_odds + np.log(prior)) + prior]
     cross, own = (x + _LEVEL for x in prior_covariances(unit, unordered, points, n_inducing))
     sizes = costs.mean(axis=1, keepdims=True) ** 2
     fits = [
         conditioned(size * cross, size * own, x, np.full(x.size, x.var()))
         for size, x in zip(sizes, costs, strict=True)
     ]
-    kernels = unit * np.where(np.arange(unit.size) == kernel.LINEAR, sizes, 1)
+    kernels = unit * np.where(np.arange(unit.size) < kernel.RATE, sizes, 1)
     levels = np.tile(_LEVEL * sizes, (2, 1, n_inducing + 1))
     return Process.of(kernels, unordered, [points] * len(fits), fits, levels)

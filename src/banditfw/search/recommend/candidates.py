@@ -90,12 +90,14 @@ def reliable(posterior: Posterior, points: Array) -> Mask:
     """Mark the points that are about as likely to succeed as the safest of them.
 
     Where runs mostly fail, a few succeed by luck. Their own records cannot show that, but their
-    neighbours' can. Where readings are exact, a success is taken to be no luck either.
+    neighbours' can. There is no luck where readings are exact, or where an edge parts the two.
     """
-    if posterior.told.all() or posterior.exact or posterior.seems_exact:
+    if (told := posterior.told).all() or posterior.exact:
         return np.ones(len(points), bool)
-    chance = 1 - posterior.failures.interval(posterior.scaler.transform(points), 0.5)[0].clip(0, 1)
-    return chance >= tuning.INFERENCE.min_reliability * chance.max()
+    both = posterior.scaler.transform(np.vstack([posterior.points, points]))
+    at_rows, chance = np.split(1 - posterior.failures.interval(both, 0.5)[0], [told.size])
+    has_edge, chance = at_rows[told].min() > at_rows[~told].max(), chance.clip(0, 1)
+    return has_edge | (chance >= tuning.INFERENCE.min_reliability * chance.max())
 
 
 def _repaired(region: Region, infeasible: Array) -> Array:

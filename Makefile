@@ -25,11 +25,11 @@ test test-lowest: export OMP_NUM_THREADS = 1
 test test-lowest: export OPENBLAS_NUM_THREADS = 1
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 # The same tests on the lowest versions that pyproject.toml allows. ONLY narrows them.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/$(SCRIPTS)/pytest -n 2 $(ONLY)
+	$(LOWEST)/$(SCRIPTS)/pytest -n 2 --dist worksteal $(ONLY)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -58,7 +58,7 @@ def past(n, seed=0):
 )
 def test_48_runs_get_most_of_the_way(make, limit):
     job = make()
-    assert np.median([job.score(lab_peers.ours(job, seed)) for seed in range(5)]) < limit
+    assert np.median([job.score(lab_peers.ours(job, seed)) for seed in range(9)]) < limit
 
 
 @pytest.mark.parametrize("name", [name for name in SETS if name != "point"])

@@ -86,7 +86,7 @@ class InferenceTuning:
 
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
     switching: float = 0.6  # and of beating the setting that it replaces
-    negligible_noise: float = 1e-3  # under this variance, readings count as free of noise
+    negligible_noise: float = 2e-4  # under this variance, readings count as free of noise
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.
     min_reliability: float = 0.8

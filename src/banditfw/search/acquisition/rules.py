@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -22,9 +21,7 @@ _LEAST_DRAWS = 4096  # posterior draws, for each setting's probability of being 
 
 def choose_batch(batch: Batch) -> Iterator[Array | None]:
     """Yield one trial after another, or None once none is left. The caller adds each to `batch`."""
-    design = SpaceFilling(batch)
-    while design.is_needed():
-        yield design.next_point()
+    yield from _initial_design(batch)
     hits = np.concatenate([np.empty(0, int), *(_hits(batch, goal) for goal in batch.goals)])
     # A stroke of luck and a narrow peak look alike until the setting is run again.
     for point in batch.posterior.points[hits]:
@@ -41,45 +38,36 @@ def choose_batch(batch: Batch) -> Iterator[Array | None]:
             yield _best_point(batch, acquisition, explores=count % 2 == 1)
 
 
-class SpaceFilling:
-    """Continues the initial design from all that was tried. The current setting comes first."""
+def _initial_design(batch: Batch) -> Iterator[Array | None]:
+    """Continue the design from all that was tried. The current setting comes first."""
+    problem, shared, design = batch.problem, batch.problem.per_batch, None
+    size = min(tuning.BATCH.design_size, max(problem.budget // 3, MIN_ROWS))
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-        self._size = min(tuning.BATCH.design_size, max(batch.problem.budget // 3, MIN_ROWS))
+    def design_of(size: int, spread: Mask) -> InitialDesign:
+        return InitialDesign(batch.region, problem.layout.ranges, size, problem.entropy, spread)
 
-    def is_needed(self) -> bool:
-        """Tell whether the design is incomplete, or the results cannot yet guide a search."""
-        batch, posterior = self._batch, self._batch.posterior
-        n_told = int(posterior.told.sum())
-        if n_told + len(batch.pending) < self._size or n_told < MIN_ROWS:
-            return True
-        readings = (posterior.readings(goal.outcome) for goal in batch.goals)
-        are_all_tied = all(np.nanmin(values) == np.nanmax(values) for values in readings)
-        return not posterior.known_goals or (are_all_tied and not posterior.feasibilities)
+    def first_new(ranked: Array) -> Array | None:
+        points = np.vstack([problem.start[None][: batch.allows_current], ranked, batch.region.pool])
+        return batch.repeats.first_allowed(points, fresh=True)
 
-    def next_point(self) -> Array | None:
-        batch, shared = self._batch, self._batch.problem.per_batch
+    while _needs_design(batch, size):
         taken = np.vstack([batch.posterior.points, batch.discarded, *batch.pending])[-MAX_ROWS:]
         if not batch.has_shared_values:
             # Each level of a shared variable takes a whole batch, so the design has few of them.
-            ranked = self._design(MIN_ROWS, shared).ranked(np.unique(taken * shared, axis=0))
-            batch.fix_shared(self._first_new(ranked))
-        return self._first_new(self._of_own_variables.ranked(taken))
+            ranked = design_of(MIN_ROWS, shared).ranked(np.unique(taken * shared, axis=0))
+            batch.fix_shared(first_new(ranked))
+        design = design or design_of(size, ~shared)
+        yield first_new(design.ranked(taken))
 
-    @cached_property
-    def _of_own_variables(self) -> InitialDesign:
-        return self._design(self._size, ~self._batch.problem.per_batch)
 
-    def _design(self, size: int, spread: Mask) -> InitialDesign:
-        region, problem = self._batch.region, self._batch.problem
-        return InitialDesign(region, problem.layout.ranges, size, problem.entropy, spread)
-
-    def _first_new(self, ranked: Array) -> Array | None:
-        batch = self._batch
-        current = batch.problem.start[None][: batch.allows_current]
-        points = np.vstack([current, ranked, batch.region.pool])
-        return batch.repeats.first_allowed(points, fresh=True)
+def _needs_design(batch: Batch, size: int) -> bool:
+    """Tell whether the design is incomplete, or the results cannot yet guide a search."""
+    posterior, n_told = batch.posterior, int(batch.posterior.told.sum())
+    if n_told + len(batch.pending) < size or n_told < MIN_ROWS:
+        return True
+    readings = (posterior.readings(goal.outcome) for goal in batch.goals)
+    are_all_tied = all(np.nanmin(values) == np.nanmax(values) for values in readings)
+    return not posterior.known_goals or (are_all_tied and not posterior.feasibilities)
 
 
 def _hits(batch: Batch, goal: Goal) -> Indices:

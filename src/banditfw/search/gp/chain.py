@@ -162,7 +162,6 @@ class Chain:
         tries = rng.permutation(np.repeat(decays, _DECAY_TRIES))[: 3 * _MAX_MOVES]
         order, lengths = np.r_[tries, order], np.r_[np.ones(tries.size), lengths]
         draws = np.c_[lengths, rng.normal(size=order.size), rng.exponential(size=order.size)]
-        self._recentre()
         found = metropolis(self._state, self._tables, self._inputs, self._outputs, order, draws)
         found += log_prior(self._outliers)
         if self._readings.eligible.any() and np.isfinite(found):
@@ -173,16 +172,6 @@ class Chain:
             if (drawn != self._outliers).any():
                 self._mark(drawn)
         return found
-
-    def _recentre(self) -> None:
-        """Draw the sparsity anew, given its sums with the relevances, which are all that count."""
-        normals, sd = self._state.normals, tuning.GP.sparsity[1]
-        relevances = normals[place.RELEVANCE :][: len(self._state.columns)]
-        relevances += sd * normals[place.SPARSITY]
-        precision = 1 + relevances.size * sd**2
-        drawn = self._rng.normal(sd * relevances.sum() / precision, precision**-0.5)
-        normals[place.SPARSITY] = drawn
-        relevances -= sd * drawn
 
     def _mark(self, outliers: Mask) -> None:
         """Take these readings for the outliers. Those that are clipped get a Pareto tail."""

@@ -120,10 +120,6 @@ class Process:
         level = np.hstack([self.level, self.level[:, [-1] * new]])
         return type(self)(self.kernels, self.unordered, columns, whitener, alpha, level, level)
 
-    def take(self, samples: slice) -> Self:
-        arrays = {name: x[samples].copy() for name, x in vars(self).items() if name != "unordered"}
-        return replace(self, **arrays)
-
     def _stacked(self, points: Array) -> Array:
         return np.repeat(points.T[None], len(self.kernels), axis=0)
 
@@ -180,11 +176,6 @@ class Surrogate:
         warped, noise = self.input_warp(points), 10 * JITTER
         parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
         return replace(self, parts=parts)
-
-    def thinned(self, n: int) -> Self:
-        """Keep about n of the samples, which is enough to find where a score is low."""
-        kept = slice(None, None, max(len(self.noise) // n, 1))
-        return replace(self, parts=[x.take(kept) for x in self.parts], noise=self.noise[kept])
 
     def at_mean_baseline(self) -> Self:
         """Predict for comparing settings, free of the uncertainty of the present baseline."""

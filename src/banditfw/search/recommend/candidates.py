@@ -54,10 +54,14 @@ def _may_be_new(problem: Problem, posterior: Posterior) -> bool:
     n_trials = sum(row.asked is not None for row in posterior.rows)
     if n_trials < tuning.BATCH.design_size or not posterior.told.all() or problem.options.max_step:
         return False
+    return problem.outcomes.has_plain_goal and _is_noisy(posterior)
+
+
+def _is_noisy(posterior: Posterior) -> bool:
     if posterior.exact or posterior.seems_exact or not posterior.modelled:
         return False
     noise = posterior.model(posterior.modelled[0]).surrogate.noise.mean()
-    return problem.outcomes.has_plain_goal and bool(noise > tuning.INFERENCE.negligible_noise)
+    return bool(noise > tuning.INFERENCE.negligible_noise)
 
 
 def chance_within_limits(posterior: Posterior, points: Array) -> Array:
@@ -90,14 +94,12 @@ def reliable(posterior: Posterior, points: Array) -> Mask:
     """Mark the points that are about as likely to succeed as the safest of them.
 
     Where runs mostly fail, a few succeed by luck. Their own records cannot show that, but their
-    neighbours' can. There is no luck where readings are exact, or where an edge parts the two.
+    neighbours' can. Where readings have no noise, a success is taken to be no luck either.
     """
-    if (told := posterior.told).all() or posterior.exact:
+    if posterior.told.all() or not _is_noisy(posterior):
         return np.ones(len(points), bool)
-    both = posterior.scaler.transform(np.vstack([posterior.points, points]))
-    at_rows, chance = np.split(1 - posterior.failures.interval(both, 0.5)[0], [told.size])
-    has_edge, chance = at_rows[told].min() > at_rows[~told].max(), chance.clip(0, 1)
-    return has_edge | (chance >= tuning.INFERENCE.min_reliability * chance.max())
+    chance = 1 - posterior.failures.interval(posterior.scaler.transform(points), 0.5)[0].clip(0, 1)
+    return chance >= tuning.INFERENCE.min_reliability * chance.max()
 
 
 def _repaired(region: Region, infeasible: Array) -> Array:
@@ -130,8 +132,7 @@ def _likely_feasible(posterior: Posterior, ranked: Array) -> Array:
 
 def _cautious_score(posterior: Posterior, *feasibilities: Feasibility) -> Score:
     model = posterior.model(posterior.outcomes.primary).surrogate.at_mean_baseline()
-    bound = ConfidenceBound(model.thinned(2 * tuning.BATCH.n_samples))
-    return Score([bound, *feasibilities], posterior.scaler)
+    return Score([ConfidenceBound(model), *feasibilities], posterior.scaler)
 
 
 def _better_infeasible(posterior: Posterior, inside: Mask) -> Indices:

@@ -63,6 +63,24 @@ def test_one_such_reading_is_a_typo():
     assert report["gain_interval"][0] > 1
 
 
+def test_the_report_says_that_a_typo_among_confirmation_runs_counts(tmp_path):
+    study = two_recipes(np.random.default_rng(0).normal([70, 73] * 20, 1))
+    sheet = study.ask(8, confirm=True)
+    values = np.random.default_rng(1).normal(70 + 3 * (sheet.recipe == "new"), 1)
+    study.tell(sheet.assign(value=values * [10, *[1] * 7]))
+    study.write_report(page := tmp_path / "report.html")
+    assert study.report()["confirmed"]["verdict"] == "undecided"
+    assert "it counts until it is corrected" in page.read_text(encoding="utf-8")
+
+
+def test_past_results_at_another_level_are_not_just_called_a_drift(tmp_path):
+    study = bfw.Study.optimize("study", SQUARE, data=sloping_rows(), maximize=True, seed=0)
+    sheet = study.ask(12)
+    study.tell(sheet.assign(value=np.random.default_rng(1).normal(5 * sheet.a + 8, 1)))
+    study.write_report(page := tmp_path / "report.html")
+    assert "a shift since the past results" in page.read_text(encoding="utf-8")
+
+
 def test_collapses_count_against_a_limit_from_below():
     rng, space = np.random.default_rng(0), bfw.Space({"recipe": bfw.Choice(["old", "new"])})
     optimizer = bfw.Optimizer(space, limits=["gloss >= 78"], maximize=True, seed=0)

@@ -43,9 +43,10 @@ def count(x, rng):
     return 10 ** (1 + 7 * ((x["a"] - 0.3) ** 2 + (x["b"] - 0.3) ** 2)) * rng.lognormal(0, 0.1)
 
 
-def test_a_count_that_spans_decades_is_modelled_by_its_logarithm():
+@pytest.mark.parametrize("seed", range(5))
+def test_a_count_that_spans_decades_is_modelled_by_its_logarithm(seed):
     space = bfw.Space({"a": bfw.Range(0, 1), "b": bfw.Range(0, 1)})
-    optimizer = searched(space, count, 30, 0)
+    optimizer = searched(space, count, 30, seed)
     assert np.allclose(list(optimizer.recommend().values()), 0.3, atol=0.1)
     assert (optimizer.predict(np.random.default_rng(0).random((50, 2)))["low"] > 0).all()
 

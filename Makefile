@@ -46,7 +46,7 @@ bench: $(VENV)/.bench
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	$(STAMP)
 
 $(LOWEST)/.installed: pyproject.toml
@@ -56,5 +56,5 @@ $(LOWEST)/.installed: pyproject.toml
 	$(STAMP)
 
 $(VENV)/.%: $(VENV)/.core
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	$(STAMP)

@@ -153,7 +153,9 @@ def test_the_report_of_an_experiment(cli):
     found = experiment(cli).report()
     assert cli("report", "experiment", "--out", "r.html")[0] == 0
     text = words("r.html")
-    assert f"expected to gain {found['gain']:.3g}" in text
+    gain = float(re.search(r"expected to gain ([\d.]+)", text)[1])
+    # A narrow interval takes more than three digits.
+    assert gain in {float(f"{found['gain']:.{n}g}") for n in (3, 4, 5)}
     assert f"water 70 {found['recommended']['water']:g} 40 to 80" in text
     assert "The limit viscosity <= 5000 shuts out" in text
     assert "The model predicts well" in text

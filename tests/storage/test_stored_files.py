@@ -30,7 +30,8 @@ METHOD_SINCE = {
     "factored": 11,
     "factored-entries": 11,
     "linear-bandit": 9,
-    "one-point": 9,
+    **dict.fromkeys(["adaptive", "forward", "gradient", "learner-on-an-oracle"], 11),
+    **dict.fromkeys(["noisy-pairs", "one-point", "two-points"], 11),
 }
 
 
@@ -86,7 +87,7 @@ def test_a_stored_checkpoint_opens_and_goes_on(path):
     "path", sorted(filter(has_an_older_method, STORED.glob("*/*.bfw"))), ids=name_of
 )
 def test_a_checkpoint_of_an_older_method_goes_on_to_learn(path):
-    obj = bfw.load(path)
+    obj = bfw.load(path, **own_parts(MAKERS[path.stem.replace("-", " ")]()))
     if isinstance(obj, bfw.MatrixCompleter):
         pairs = [(f"u{user}", item) for user in range(7) for item in range(5)]
         ratings = np.add.outer(np.linspace(-0.4, 0.4, 7), np.linspace(-0.3, 0.3, 5)).ravel()

@@ -44,6 +44,9 @@ class RandomStream(NamedTuple):
     def fill_normal(self, out: Array) -> None:
         _fill_normal(self.counter, out)
 
+    def fill_signs(self, out: NDArray[np.int8]) -> None:
+        _fill_signs(self.counter, out)
+
     def normals(self, size: int) -> Array:
         """Return new normal numbers. It allocates, so compiled code cannot call it."""
         out = np.empty(size)
@@ -72,6 +75,13 @@ def _uniform(counter: Counter) -> float:
     """Draw from (0, 1]."""
     counter[0] += _STRIDE
     return float(np.int64(_mix(counter[0]) >> np.uint64(11)) + 1) * 2.0**-53
+
+
+@compiled
+def _fill_signs(counter: Counter, out: NDArray[np.int8]) -> None:
+    for i in range(out.size):
+        counter[0] += _STRIDE
+        out[i] = 1 if _mix(counter[0]) >> np.uint64(63) else -1
 
 
 @shared

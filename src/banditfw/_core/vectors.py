@@ -121,6 +121,13 @@ def normalise(x: Array) -> float:
 
 
 @shared
+def hypot(a: float, b: float) -> float:
+    """Return the root of a^2 + b^2. It is quicker than NumPy's, unless the squares overflow."""
+    square = a * a + b * b
+    return math.sqrt(square) if 1e-280 < square < 1e280 else np.hypot(a, b)
+
+
+@shared
 def exact_step(descent: float, curvature: float) -> float:
     """Return the s in [0, 1] that minimises curvature s^2 / 2 - descent s, or 0 if both are 0."""
     if descent <= 0:

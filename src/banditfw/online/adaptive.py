@@ -1,37 +1,43 @@
-"""The default learner, which needs no constants and no horizon, and its two update rules."""
+"""The default learner, which needs no constants and no horizon."""
 
-from typing import NamedTuple
+import math
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import compiled, part
 from banditfw._core.low_rank import LowRank
 from banditfw._core.types import Array, Seed
-from banditfw._core.vectors import add, blend, combine, dot, dot_with_difference, norm
 from banditfw.online import tuning
-from banditfw.online.centred_set import CentredSet
+from banditfw.online.dual_averaging import DualAveraging, make_rule
 from banditfw.online.factored.default import FactoredDefault
 from banditfw.online.factored.player import FactoredRule
-from banditfw.online.feedback.kinds import Feedback, TwoPoint
-from banditfw.online.feedback.prober import ProbeSchedule, make_schedule
+from banditfw.online.feedback.kinds import (
+    Estimator,
+    Feedback,
+    OnePoint,
+    TwoPoint,
+    TwoPointEstimator,
+)
+from banditfw.online.feedback.prober import make_schedule
 from banditfw.online.learner import OnlineLearner
 from banditfw.online.player import Rule
+from banditfw.online.remembering import make_remembering
+from banditfw.online.step_size import make_step_size
 from banditfw.sets.domain import ConvexSet
 from banditfw.sets.factored.base import FactoredSet
 from banditfw.sets.geometry import Geometry
 
 
 class AdaptiveFrankWolfe(OnlineLearner):
-    """The learner to try first. It is a heuristic: no regret bound is proved for it.
+    """The learner to try first. No regret bound is proved for it, but it has a `certificate`.
 
-    Two trackers each take one Frank-Wolfe step a round towards a regularised leader. One is
-    steady and the other follows a moving optimum, and the learner learns how to mix them. The
-    regulariser's weight is 2 sqrt(sum |g|^2) / R, so the scale of the loss does not matter. Nor do
-    units: each coordinate is measured by its range over the set, so set realistic bounds.
+    Gradient steps move a target, and one Frank-Wolfe step a round follows it within the set. A line
+    search along the recent path sets their length, so neither the scale of the loss nor the size of
+    the set matters, and a moving optimum is followed. Each coordinate is measured by its range over
+    the set. With `TwoPoint()` it remembers the gradient, and spends each probe on what has changed.
 
-    A gradient is clipped to three times the longest so far, and a lone outlier is ignored.
+    A gradient is clipped to three times the second longest so far, and a lone outlier is ignored.
 
     On a factored set it calls no oracle. It learns from a sparse gradient's entries by a Kalman
     filter on thin factors, and from any other gradient by a projected step. It finds the rank.
@@ -41,7 +47,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
 
     Args:
         domain: The feasible set.
-        half_life: Run one tracker instead, for which a gradient counts half after so many rounds.
+        half_life: The rounds after which a gradient counts half. Drift needs no such setting.
         feedback: `TwoPoint()` by default.
         x0: Where to start; by default the centre.
         seed: What `numpy.random.default_rng` takes.
@@ -76,143 +82,26 @@ class AdaptiveFrankWolfe(OnlineLearner):
         return self.domain._rescaled
 
     def _make_rule(self, start: Array) -> Rule:
-        if self._half_life is None:
-            return make_trackers(start, make_schedule(self._feedback))
-        return RecentredLeader(
-            x=start,
-            gradient_sum=np.zeros(start.size),
-            centre_sum=np.zeros(start.size),
-            regulariser=make_regulariser(self._half_life),
-            schedule=make_schedule(self._feedback, self._half_life),
+        radius, tuned = self._geometry.outer_radius, tuning.STEP
+        first = tuned.first_noisy_step if self._feedback._noisy else tuned.first_step
+        longest = tuned.longest_step * radius
+        step = make_step_size(
+            first * radius,
+            longest,
+            # A lone value also shows the learner's own last move, which longer steps would amplify.
+            largest_gain=longest if isinstance(self._feedback, OnePoint) else math.inf,
+            half_life=self._half_life,
+            probes_path=isinstance(self._feedback, TwoPoint),
         )
+        return make_rule(start, step, make_schedule(self._feedback, self._half_life, narrow=True))
+
+    def _make_estimator(self, rule: Any) -> Estimator:
+        plain = super()._make_estimator(rule)
+        if isinstance(rule, DualAveraging) and isinstance(plain, TwoPointEstimator):
+            return make_remembering(rule, self._stream, plain.n_directions)
+        return plain
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
         schedule = make_schedule(self._feedback, self._half_life)
-        return FactoredDefault(schedule, region, start, self._stream, kept_share(self._half_life))
-
-
-def kept_share(half_life: float | None) -> float:
-    """Return the discount by which all earlier gradients are multiplied each round."""
-    return 1.0 if half_life is None else float(0.5 ** (1 / half_life))
-
-
-@part
-class Regulariser(NamedTuple):
-    """The scalars that both dense rules share."""
-
-    root_sum_squares: Array  # the root of the sum of the gradients' squared norms
-    weight: Array  # of the regulariser
-    keep: float  # the discount on all earlier rounds
-
-    def absorb(self, gradient_norm: float, radius: float) -> float:
-        """Take in a gradient, and return the weight that the current decision gets as a centre."""
-        self.root_sum_squares[0] = np.hypot(self.keep * self.root_sum_squares[0], gradient_norm)
-        kept = self.keep * self.weight[0]
-        self.weight[0] = 2 * self.root_sum_squares[0] / radius
-        return self.weight[0] - kept
-
-
-def make_regulariser(half_life: float | None = None) -> Regulariser:
-    return Regulariser(np.zeros(1), np.zeros(1), kept_share(half_life))
-
-
-@part
-class RecentredLeader(NamedTuple):
-    """One Frank-Wolfe step a round towards the regularised leader, which may forget."""
-
-    x: Array
-    gradient_sum: Array
-    centre_sum: Array  # of the earlier decisions, each with the weight that it added
-    regulariser: Regulariser
-    schedule: ProbeSchedule
-
-    def probe_share(self, t: int) -> float:
-        return self.schedule.share_at(t, self.gradient_sum, self.regulariser.root_sum_squares[0])
-
-    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
-        keep = self.regulariser.keep
-        pull = self.regulariser.absorb(norm(gradient), region.geometry.outer_radius)
-        blend(self.gradient_sum, keep, 1.0, gradient)
-        blend(self.centre_sum, keep, pull, self.x)
-        weight = self.regulariser.weight[0]
-        if weight > 1e-300:  # no gradient yet, or all forgotten: 1/weight would overflow
-            step = 1 / weight
-            region.set_direction(self.x, step, self.centre_sum, -step, self.gradient_sum)
-            region.lmo(region.direction, region.corner)
-            region.line_search(self.x, 0.0)
-
-
-class Tracker(NamedTuple):
-    """One of the default's two iterates, with the point that its Frank-Wolfe steps approach."""
-
-    iterate: Array
-    target: Array  # the regularised leader, which may lie outside the set
-
-
-@part
-class TwoTrackers(NamedTuple):
-    """Two Frank-Wolfe trackers, a slow and a fast one, mixed by online gradient descent.
-
-    Each steps towards a target that sums the gradients, as in dual averaging. The slow target may
-    move far outside the set, which steadies its tracker on a face. The fast one is held just
-    outside, so it can turn at once.
-    """
-
-    x: Array
-    slow: Tracker
-    fast: Tracker
-    mixture: Array  # the fast tracker's share, and the root sum of squares of its slopes
-    gradient_sum: Array  # kept only where it narrows noisy probes
-    regulariser: Regulariser
-    schedule: ProbeSchedule
-    fast_bound: float
-    mixing_step: float
-
-    def probe_share(self, t: int) -> float:
-        return self.schedule.share_at(t, self.gradient_sum, self.regulariser.root_sum_squares[0])
-
-    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
-        self.remix(dot_with_difference(gradient, self.fast.iterate, self.slow.iterate))
-        if self.schedule.noisy:
-            add(self.gradient_sum, 1.0, gradient)
-        radius, before = region.geometry.outer_radius, self.regulariser.weight[0]
-        self.regulariser.absorb(norm(gradient), radius)
-        weight = self.regulariser.weight[0]
-        if weight > 1e-300:  # no gradient yet: 1/weight would overflow
-            direction, gap = region.direction, 0.0
-            for y, target in (self.slow, self.fast):
-                _push(target, direction, y, gradient, before / weight, 1 / weight)
-                region.lmo(direction, region.corner)
-                gap = region.line_search(y, 0.0)
-            # That last direction is normal to the set at the vertex, so it measures how far the
-            # fast target lies outside.
-            square = dot(direction, direction)
-            excess = square - gap - self.fast_bound * radius * np.sqrt(square)
-            if excess > 0:
-                add(self.fast.target, excess / square, direction)
-        share = self.mixture[0]
-        combine(self.x, 1 - share, self.slow.iterate, share, self.fast.iterate)
-
-    def remix(self, slope: float) -> None:
-        self.mixture[1] = np.hypot(self.mixture[1], slope)
-        if self.mixture[1] > 0:
-            share = self.mixture[0] - self.mixing_step * slope / self.mixture[1]
-            self.mixture[0] = min(max(share, 0.0), 1.0)
-
-
-def make_trackers(start: Array, schedule: ProbeSchedule) -> TwoTrackers:
-    slow, fast = (Tracker(start.copy(), start.copy()) for _ in range(2))
-    mixture, gradient_sum = np.array([0.5, 0.0]), np.zeros(start.size)
-    tuned = tuning.ADAPTIVE.fast_bound, tuning.ADAPTIVE.mixing_step
-    state = start, slow, fast, mixture, gradient_sum, make_regulariser()
-    return TwoTrackers(*state, schedule, *tuned)
-
-
-@compiled
-def _push(
-    target: Array, direction: Array, y: Array, gradient: Array, kept: float, step: float
-) -> None:
-    """Move the target by one gradient, and write the direction from it to y."""
-    for i in range(target.size):
-        direction[i] = kept * (y[i] - target[i]) + step * gradient[i]
-        target[i] = y[i] - direction[i]
+        keep = 0.5 ** (1 / (self._half_life or math.inf))
+        return FactoredDefault(schedule, region, start, self._stream, keep)

@@ -12,9 +12,10 @@ from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker
 from banditfw._core.types import Array, Seed
 from banditfw.online.centred_set import make_region
+from banditfw.online.certificate import certified_regret, make_certificate
 from banditfw.online.factored.player import FactoredPlayer, FactoredRule, drawn_in, probing_geometry
 from banditfw.online.feedback.guards import make_guard, make_monitor
-from banditfw.online.feedback.kinds import Feedback, TwoPoint
+from banditfw.online.feedback.kinds import Estimator, Feedback, TwoPoint
 from banditfw.online.feedback.prober import Prober
 from banditfw.online.player import DensePlayer, Player, Query, Rule, Terms
 from banditfw.sets.domain import ConvexSet, PointReader
@@ -57,10 +58,10 @@ class OnlineLearner(Configured, Asker[Query]):
 
     def _dense_player(self, x0: Any) -> Player:
         self._geometry = geometry = self._choose_geometry()
-        prober = self._prober()
-        rule = self._make_rule(prober.shrink * geometry.chart.coordinates(self._reader.start(x0)))
-        region = make_region(self._choose_oracle(), geometry, prober.shrink)
-        return DensePlayer(rule, region, prober, self._terms())
+        shrink = self._shrink()
+        rule = self._make_rule(shrink * geometry.chart.coordinates(self._reader.start(x0)))
+        region = make_region(self._choose_oracle(), geometry, shrink)
+        return DensePlayer(rule, region, self._prober(rule), self._terms())
 
     def _factored_player(self, region: FactoredSet, x0: Any) -> Player:
         if not self._can_factor:
@@ -71,20 +72,19 @@ class OnlineLearner(Configured, Asker[Query]):
                 "many of: use Gradient() or TwoPoint()"
             )
         self._geometry = probing_geometry(region, self._feedback._directions)
-        prober = self._prober()
         start = region.center if x0 is None else region.read("x0", x0)
         self.domain._require_inside("x0", start)
-        start = drawn_in(region, start, prober.shrink)
-        return FactoredPlayer(
-            self._make_factored_rule(region, start), region, prober, self._terms()
-        )
+        rule = self._make_factored_rule(region, drawn_in(region, start, self._shrink()))
+        return FactoredPlayer(rule, region, self._prober(rule), self._terms())
 
-    def _prober(self) -> Prober:
-        shrink, geometry = self._shrink(), self._geometry
-        estimator = self._feedback._estimator(geometry, centred=self._horizon is None)
-        monitor = make_monitor(active=estimator.n_points > 1 and not self._feedback._noisy)
+    def _prober(self, rule: Any) -> Prober:
+        geometry, estimator, feedback = self._geometry, self._make_estimator(rule), self._feedback
+        widens = self._guards_gradients and feedback._probe_share is None
+        monitor = make_monitor(active=estimator.n_points > 1 and not feedback._noisy, widens=widens)
         guard = make_guard(active=self._guards_gradients)
-        return Prober(estimator, geometry, monitor, guard, self._stream, shrink)
+        certificate = make_certificate(geometry.chart.center.size)
+        shrink = self._shrink()
+        return Prober(estimator, geometry, monitor, guard, certificate, self._stream, shrink)
 
     def _terms(self) -> Terms:
         gradients, repeats = self._feedback._gradients, self._repeats_points()
@@ -127,6 +127,30 @@ class OnlineLearner(Configured, Asker[Query]):
         """Give up an open ticket. It uses up no horizon."""
         self._player.discard(ticket)
 
+    def certificate(self, level: float = 0.95) -> float:
+        """Return a bound on the regret so far, against the best fixed point, for convex losses.
+
+        It holds for any rule, and takes one oracle call. With `Gradient()` it is sure. From values
+        it holds with the chance `level`, as far as the estimates' errors are like those seen, and
+        if the losses do not react to the learner.
+
+        Raises:
+            ValueError: The set is factored, or some rounds gave the library no gradient.
+
+        Examples:
+            >>> learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(2), feedback=bfw.Gradient())
+            >>> trace = bfw.simulate(learner, bfw.LinearLosses([[1, 0], [0, 1], [1, 0]]))
+            >>> abs(learner.certificate() - trace.regret) < 1e-12
+            True
+        """
+        risk = 1 - checks.probability("level", level)
+        if self.domain._factored is not None:
+            raise ValueError(
+                "a certificate needs the sum of all gradients, which is as large as the whole "
+                "matrix: drop factored=True"
+            )
+        return certified_regret(self._player.prober.certificate, self.domain, self._geometry, risk)
+
     def _snapshot(self) -> dict[str, Any]:
         return {"fingerprint": self.domain._fingerprint(), **self._player.snapshot()}
 
@@ -136,6 +160,9 @@ class OnlineLearner(Configured, Asker[Query]):
 
     @abstractmethod
     def _make_rule(self, start: Array) -> Rule: ...
+
+    def _make_estimator(self, rule: Any) -> Estimator:
+        return self._feedback._estimator(self._geometry, centred=self._horizon is None)
 
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
         raise NotImplementedError

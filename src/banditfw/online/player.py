@@ -16,6 +16,8 @@ from banditfw.online.centred_set import CentredSet
 from banditfw.online.feedback.guards import is_check
 from banditfw.online.feedback.prober import Prober
 
+_ESTIMATORS_STATE = "level", "recent", "remembered", "signs", "fit"
+
 
 class Query:
     """The points at which a learner wants this round's loss. It comes from `ask`.
@@ -113,7 +115,8 @@ class Player(ABC):
     def ask(self, chosen: Any = None) -> Query:
         """Open a ticket. Points that a user's rule has chosen take the place of the probes."""
         self.require_rounds(1)
-        ticket_id, share = self.ledger.next_id, self.rule.probe_share(self.rounds + 1)
+        ticket_id, t = self.ledger.next_id, self.rounds + 1
+        share = self.prober.monitor.widened(self.rule.probe_share(t), t)
         frame, points = self._probe(share)
         if chosen is not None:
             points = chosen
@@ -136,8 +139,11 @@ class Player(ABC):
             checks.require_finite("value", readings)
         if frame is None:
             self.rule.update(self.region, self.rounds + 1, None, None)
-        elif not repeated:
-            self._learn(share, frame, readings)
+            self.prober.certificate.forfeit()
+        elif repeated:
+            self.prober.certificate.skip()
+        else:
+            self._learn(share, frame, readings, self.ledger.next_id - 1 - ticket_id)
         self.rounds += 1
         del self.ledger.open[ticket_id], self._probes[ticket_id]
         if checking:
@@ -178,7 +184,8 @@ class Player(ABC):
     def _gradient_from(self, value: Any) -> Any: ...
 
     @abstractmethod
-    def _learn(self, share: float, frame: Any, readings: Any) -> None: ...
+    def _learn(self, share: float, frame: Any, readings: Any, delay: int) -> None:
+        """Learn from a ticket, during whose life `delay` others were asked."""
 
     @abstractmethod
     def _memory(self) -> dict[str, Any]:
@@ -192,9 +199,8 @@ class Player(ABC):
         arrays: dict[str, Any] = {"monitor": prober.monitor.tally, "random": prober.stream.counter}
         if prober.guard.active:
             arrays["guard"] = prober.guard.state
-        if hasattr(prober.estimator, "level"):
-            arrays |= {name: getattr(prober.estimator, name) for name in ("level", "recent")}
-        return arrays
+        names = (name for name in _ESTIMATORS_STATE if hasattr(prober.estimator, name))
+        return arrays | {name: getattr(prober.estimator, name) for name in names}
 
 
 def unusable(readings: Array) -> ValueError:
@@ -234,6 +240,7 @@ class DensePlayer(Player):
         self._place = Kernel(_probe, prober)
         self._read = Kernel(_read, prober, self._gradient)
         self._update = Kernel(_update, rule, region, self._gradient)
+        self._step = getattr(rule, "step", None)
         self._can_fail_halfway = not is_numeric(region)
 
     @property
@@ -265,12 +272,14 @@ class DensePlayer(Player):
             raise ValueError(f"the gradient must have shape {shape}, not {gradient.shape}")
         return gradient.ravel()
 
-    def _learn(self, share: float, frame: Array, readings: Array) -> None:
+    def _learn(self, share: float, frame: Array, readings: Array, delay: int) -> None:
         # An oracle in Python can fail halfway through an update.
         before = self._can_fail_halfway and {name: x.copy() for name, x in self._memory().items()}
         try:
             if not self._read.call(share, frame, readings):
                 raise unusable(readings)
+            if self._step is not None:
+                self._step.note_delay(delay)
             self._update.call(self.rounds + 1, frame)
         except BaseException:
             if before:
@@ -278,7 +287,11 @@ class DensePlayer(Player):
             raise
 
     def _memory(self) -> dict[str, Any]:
-        return arrays_in(self.rule) | self._probers_memory()
+        return (
+            arrays_in(self.rule)
+            | arrays_in(self.prober.certificate, "certificate")
+            | self._probers_memory()
+        )
 
     def _recall(self, memory: dict[str, Any]) -> None:
         refill(self._memory(), memory)
@@ -289,7 +302,7 @@ def _probe(prober: Prober, x: Array, share: float, frame: Array, points: Array) 
 
 
 def _read(prober: Prober, gradient: Array, share: float, frame: Array, readings: Array) -> bool:
-    return prober.read(share, frame[1:], readings, gradient)
+    return prober.read(share, frame[0], frame[1:], readings, gradient)
 
 
 def _update(rule: Rule, region: CentredSet, gradient: Array, t: int, frame: Array) -> None:

@@ -8,16 +8,31 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
+class StepTuning(NamedTuple):
+    """The dense rule's values, as a tuple so that compiled code can read them."""
+
+    first_step: float = 0.01  # in radii; the first searches lengthen it e times each
+    first_noisy_step: float = 0.15  # noisy probes are wide, so a short one would spare nothing
+    longest_step: float = 0.5  # the most that a typical step may be, in radii
+    search_step: float = 0.5  # the most that a later search changes the logarithm of the step size
+    least_rate: float = 1 / 16  # the least share of tickets that probe the path
+    path_window: float = 0.2  # the share of the run that the path spans
+    slopes_window: float = 0.5  # the share of the run whose slopes a new one is compared with
+    recent_rounds: float = 16.0  # the rounds over which the gradients' present scale is taken
+    leeway: float = 1.0  # how far outside the set the target may lie, in radii
+
+
 @dataclass(frozen=True)
 class AdaptiveTuning:
-    fast_bound: float = 0.03  # how far outside the set the fast tracker may aim, in radii
-    mixing_step: float = 0.25  # the AdaGrad step on the fast tracker's share
+    remembers: bool = True  # whether the estimate from two points uses the remembered gradient
+    memory_step: float = 0.7  # the share of a slope's surprise that the memory takes in
+    memory_cycles: float = 8.0  # the cycles over which the memory's weight is fitted
+    widest_probe: float = 1e-3  # of exact values, as a share of the inner radius
+    probe_narrowing: float = 0.1  # and that share is at most this over the round's number
     baseline_decay: float = 0.9  # the decay of the running mean that one-point feedback subtracts
 
-    clip: float = 3.0  # a gradient is clipped to this multiple of the longest so far
+    clip: float = 3.0  # a gradient is clipped to this multiple of the second longest so far
     n_warm_up: int = 8  # the number of first gradients that are never clipped
-    # The longest gradient was an outlier if it is this many times the second longest.
-    outlier_ratio: float = 5.0
     # A round's values are credible if their spread is at most this times the probes' width times
     # the loss's change since the last round.
     steepest: float = 10.0
@@ -90,6 +105,7 @@ class LinearBanditTuning:
     change_burn_in: int = 30  # the rounds before any alarm, since a young model errs differently
 
 
+STEP = StepTuning()
 ADAPTIVE = AdaptiveTuning()
 FILTER = FilterTuning()
 LINEAR_BANDIT = LinearBanditTuning()

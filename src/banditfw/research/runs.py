@@ -238,7 +238,8 @@ def _play_compiled_rounds(
     for i in range(losses.size):
         if len(decisions):
             prober.geometry.chart.place(decisions[i], rule.x, 0.0, rule.x)
-        share = rule.probe_share(told + i + 1)
+        t = told + i + 1
+        share = prober.monitor.widened(rule.probe_share(t), t)
         prober.ask(rule.x, share, directions, anchor, points)
         total = 0.0
         for k in range(n_points):
@@ -250,7 +251,9 @@ def _play_compiled_rounds(
         if noise > 0:
             errors.fill_normal(error)
             add(readings, noise, error)
-        if not (math.isfinite(total) and prober.read(share, directions, readings, gradient)):
+        if not math.isfinite(total):
             return
-        rule.update(region, told + i + 1, anchor, gradient)
+        if not prober.read(share, anchor, directions, readings, gradient):
+            return
+        rule.update(region, t, anchor, gradient)
         done[0] += 1

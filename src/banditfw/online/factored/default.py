@@ -33,6 +33,7 @@ class FactoredDefault:
         self._schedule, self._region, self._stream, self._keep = schedule, region, stream, keep
         self.x = self.start = start
         self.delay = 0  # rounds by which a gradient is late, as far as open tickets show
+        self.limit = math.inf  # the longest gradient that the guard now lets through
         self._entry_steps: EntrySteps | None = None
         self.with_spares: LowRank | None = None  # the point, once a projected step has been taken
         self.reach = 0.0  # the farthest distance from the start, D
@@ -78,6 +79,8 @@ class FactoredDefault:
         least, most = tuning.ADAPTIVE.min_distance * radius, tuning.ADAPTIVE.max_distance * radius
         reach = max(self.reach, min(max(distance, least), most))
         kept = self._keep * self.root_sum_squares * (self.reach / reach)
+        # An outlier among the first gradients, which the guard let through, counts as clipped.
+        kept = min(kept, self.limit * math.sqrt(t * (1 + self.delay)))
         self.root_sum_squares = math.hypot(kept, length * math.sqrt(1 + self.delay))
         self.reach, rate = reach, reach / self.root_sum_squares
         # A factor that is smaller than one move may be nothing but the noise of the last few.

@@ -80,7 +80,7 @@ class FactoredPlayer(Player):
             raise ValueError("the gradient is so large that its norm overflows")
         return gradient
 
-    def _learn(self, share: float, frame: list[LowRank], readings: Any) -> None:
+    def _learn(self, share: float, frame: list[LowRank], readings: Any, delay: int) -> None:
         if isinstance(self.rule, FactoredDefault):
             self.rule.delay = len(self.ledger.open) - 1
             if self.terms.takes_gradients and self.rule.learn_entries(frame[0], readings):
@@ -88,11 +88,13 @@ class FactoredPlayer(Player):
         if self.terms.takes_gradients:
             gradient = self._guarded(readings)
         else:
-            slopes = np.empty(self._n_directions)
+            origin, slopes = np.zeros((2, self._n_directions))
             with interpreting():
-                if not self.prober.read(share, np.eye(slopes.size), readings, slopes):
+                if not self.prober.read(share, origin, np.eye(slopes.size), readings, slopes):
                     raise unusable(readings)
             gradient = _combined(zero(self.terms.shape), slopes, frame[1:])
+        if isinstance(self.rule, FactoredDefault):
+            self.rule.limit = self.prober.guard.limit()
         self.rule.update(self.region, self.rounds + 1, frame[0], gradient)
 
     def _guarded(self, gradient: Matrix) -> Matrix:

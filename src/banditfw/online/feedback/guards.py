@@ -10,24 +10,23 @@ from banditfw._core.messages import warn
 from banditfw._core.types import Array
 from banditfw.online import tuning
 
-_COUNT, _LONGEST, _SECOND, _GAIN, _WAS_CUT, _LAST_VALUE = range(6)
-_PAIRS, _SPREAD, _ROUNDED_TIES, _FIRST_VALUE, _VARIED, _WARNED = range(6)
+_COUNT, _LONGEST, _SECOND, _WAS_CUT, _LAST_VALUE = range(5)
+_PAIRS, _SPREAD, _ROUNDED_TIES, _FIRST_VALUE, _VARIED, _WARNED, _ROUNDED = range(7)
 _FIRST_CHECK = 16
+_LEAST_INEXACT_SHARE = 1e-3  # it leaves a difference about four of the seven digits of float32
 
 
 @part
 class GradientGuard(NamedTuple):
-    """Keeps one outlier from setting the scale of the gradients for the rest of a run.
+    """Keeps an outlier out of the step, and out of the remembered gradient.
 
-    The default learner divides its steps by the root of the sum of squared gradients. So a single
-    gradient that is a thousand times too long would all but stop it.
+    Two readings lie so close together that an error in one makes a slope of any size.
     """
 
     state: Array
     active: bool
     clip: float
     n_warm_up: int
-    outlier_ratio: float
     steepest: float
 
     def is_credible(self, readings: Array, share: float) -> bool:
@@ -44,42 +43,32 @@ class GradientGuard(NamedTuple):
         return bool(high - low <= min(self.steepest * share, 1.0) * abs(middle - before))
 
     def admit(self, length: float, is_credible: bool) -> float:
-        """Return the factor for a gradient of this length, which is 1 unless there are outliers."""
+        """Return the factor for a gradient of this length, which is 1 unless it is an outlier."""
         state, kept = self.state, length
         if length == 0:
             return 1.0
         state[_COUNT] += 1
         was_cut = state[_WAS_CUT] > 0
-        state[_WAS_CUT] = 0
-        if state[_COUNT] > self.n_warm_up and length > self.clip * state[_LONGEST]:
-            state[_WAS_CUT] = 1
-            kept = self.clip * state[_LONGEST]
+        state[_WAS_CUT] = length > self.limit()
+        if state[_WAS_CUT]:
+            kept = self.limit()
             if not is_credible:
                 # A lone one is dropped. Several in a row may be true, so they count, but they may
-                # also be an outage, so they do not raise the scale.
-                return state[_GAIN] * (kept / length) if was_cut else 0.0
+                # also be an outage, so they do not raise the limit.
+                return kept / length if was_cut else 0.0
         state[_SECOND] = max(state[_SECOND], min(state[_LONGEST], kept))
         state[_LONGEST] = max(state[_LONGEST], kept)
-        # The rule may have taken in an outlier among the first gradients. It ignores their scale,
-        # so lengthening all later ones makes that an ordinary one. But gradients that are falling
-        # fast show convergence instead.
-        is_level = state[_COUNT] >= self.n_warm_up / 2 and self.clip * kept >= state[_SECOND]
-        if (
-            is_level
-            and state[_LONGEST] > self.outlier_ratio * state[_SECOND]
-            and kept < state[_LONGEST]
-        ):
-            state[_GAIN] *= state[_LONGEST] / state[_SECOND]
-            state[_LONGEST] = state[_SECOND]
-        return state[_GAIN] * (kept / length)
+        return kept / length
+
+    def limit(self) -> float:
+        """Return the longest gradient that is let through. The longest so far may be an outlier."""
+        return self.clip * self.state[_SECOND] if self.state[_COUNT] > self.n_warm_up else math.inf
 
 
 def make_guard(*, active: bool) -> GradientGuard:
-    state = np.zeros(_LAST_VALUE + 1)
-    state[_GAIN] = 1.0
     tuned = tuning.ADAPTIVE
-    limits = tuned.clip, tuned.n_warm_up, tuned.outlier_ratio, tuned.steepest
-    return GradientGuard(state, active, *limits)
+    limits = tuned.clip, tuned.n_warm_up, tuned.steepest
+    return GradientGuard(np.zeros(_LAST_VALUE + 1), active, *limits)
 
 
 def next_check(ticket_id: int) -> int:
@@ -100,6 +89,7 @@ class ReadingMonitor(NamedTuple):
 
     tally: Array
     active: bool  # whether the feedback takes differences of values that it trusts
+    widens: bool  # whether it may widen the probes
 
     def record(self, readings: Array) -> None:
         if not self.active:
@@ -107,12 +97,19 @@ class ReadingMonitor(NamedTuple):
         tally, value = self.tally, readings[0]
         tally[_PAIRS] += 1
         tally[_SPREAD] += abs(value - readings[1])
-        if value == readings[1] and _looks_rounded(value):
-            tally[_ROUNDED_TIES] += 1
+        tally[_ROUNDED] = _looks_rounded(value) and _looks_rounded(readings[1])
+        if value == readings[1]:
+            tally[_ROUNDED_TIES] += tally[_ROUNDED]
         if math.isnan(tally[_FIRST_VALUE]):
             tally[_FIRST_VALUE] = value
         elif abs(value - tally[_FIRST_VALUE]) > 1e-9 * abs(value):
             tally[_VARIED] = 1
+
+    def widened(self, share: float, t: int) -> float:
+        """Return a wider share of the inner radius if the readings have proved inexact."""
+        if self.widens and (self.tally[_ROUNDED] or self.tally[_WARNED]):
+            return max(0.5 / t, _LEAST_INEXACT_SHARE)
+        return share
 
     def check(self, repeats: Array | None) -> None:
         """Warn, once in a run. `repeats` are readings of one and the same point."""
@@ -136,10 +133,10 @@ class ReadingMonitor(NamedTuple):
             warn(complaint)
 
 
-def make_monitor(*, active: bool) -> ReadingMonitor:
-    tally = np.zeros(_WARNED + 1)
+def make_monitor(*, active: bool, widens: bool) -> ReadingMonitor:
+    tally = np.zeros(_ROUNDED + 1)
     tally[_FIRST_VALUE] = math.nan
-    return ReadingMonitor(tally, active)
+    return ReadingMonitor(tally, active, widens)
 
 
 @shared

@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from banditfw._core import checks
-from banditfw._core.jit.marks import part
+from banditfw._core.jit.marks import part, shared
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array
-from banditfw._core.vectors import add, assign, dot, fill, normalise
+from banditfw._core.vectors import add, assign, dot, fill, norm, normalise
 from banditfw.online import tuning
 from banditfw.sets.geometry import Geometry
 
@@ -24,8 +24,11 @@ class Estimator(Protocol):
     def n_points(self) -> int: ...
 
     @property
-    def n_directions(self) -> int:
-        """How many rows of Gaussian numbers a round needs."""
+    def n_directions(self) -> int: ...
+
+    @property
+    def n_normals(self) -> int:
+        """How many of those rows must hold Gaussian numbers before `probe`."""
 
     def probe(
         self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
@@ -34,8 +37,15 @@ class Estimator(Protocol):
 
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
-    ) -> None:
-        """Write the gradient that the readings suggest."""
+    ) -> float:
+        """Write the gradient that the readings suggest, and change nothing else.
+
+        Return a bound on its standard error along any unit vector, which is infinite if the
+        directions were not random.
+        """
+
+    def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
+        """Take in the round just estimated, of whose gradient the guard has kept this share."""
 
 
 class Feedback(Configured, ABC):
@@ -83,6 +93,7 @@ class Gradient(Feedback):
 class ExactGradient(NamedTuple):
     n_points: int = 1
     n_directions: int = 0
+    n_normals: int = 0
 
     def probe(
         self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
@@ -91,10 +102,14 @@ class ExactGradient(NamedTuple):
 
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
-    ) -> None:
+    ) -> float:
         for i in range(out.size):
             out[i] = geometry.chart.unit[i] * readings[i]
         geometry.hull.tangent(out)
+        return 0.0
+
+    def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
+        pass
 
 
 class OnePoint(Feedback):
@@ -132,6 +147,7 @@ class OnePointEstimator(NamedTuple):
     decay: float
     n_points: int = 1
     n_directions: int = 1
+    n_normals: int = 1
 
     def probe(
         self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
@@ -142,16 +158,17 @@ class OnePointEstimator(NamedTuple):
 
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
-    ) -> None:
+    ) -> float:
         value, level = readings[0], self.level[0]
         slope = 0.0 * value if math.isnan(level) else geometry.dim / radius * (value - level)
         assign(out, slope, directions[0])
-        if self.centred and math.isfinite(slope):
-            self.follow_level(value)
+        return standard_error(abs(slope), geometry.dim)
 
-    def follow_level(self, value: float) -> None:
+    def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
         """Average medians of three, so that an outlier spoils no round but its own."""
-        first, second, level = self.recent[0], self.recent[1], self.level[0]
+        if not self.centred:
+            return
+        first, second, value, level = self.recent[0], self.recent[1], readings[0], self.level[0]
         self.recent[0], self.recent[1] = second, value
         if not math.isnan(first):
             median = max(min(first, second), min(max(first, second), value))
@@ -192,13 +209,14 @@ class TwoPoint(Feedback):
                 f"TwoPoint asks for {self._directions} directions, "
                 f"but the set has only {geometry.dim}"
             )
-        return TwoPointEstimator(2 * self._directions, self._directions)
+        return TwoPointEstimator(2 * self._directions, self._directions, self._directions)
 
 
 @part
 class TwoPointEstimator(NamedTuple):
     n_points: int
     n_directions: int
+    n_normals: int
 
     def probe(
         self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
@@ -214,11 +232,15 @@ class TwoPointEstimator(NamedTuple):
 
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
-    ) -> None:
+    ) -> float:
         weight = geometry.dim / (radius * self.n_points)
         assign(out, weight * (readings[0] - readings[1]), directions[0])
         for k in range(1, self.n_directions):
             add(out, weight * (readings[2 * k] - readings[2 * k + 1]), directions[k])
+        return standard_error(norm(out), geometry.dim)
+
+    def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
+        pass
 
 
 class ForwardDifference(Feedback):
@@ -249,14 +271,16 @@ class ForwardDifference(Feedback):
                 f"ForwardDifference takes up to {MAX_DIM} directions, but the set has "
                 f"{geometry.dim}: use TwoPoint()"
             )
-        return ForwardEstimator(geometry.hull.basis().copy(), geometry.dim + 1)
+        return ForwardEstimator(geometry.hull.basis().copy(), self._noisy, geometry.dim + 1)
 
 
 @part
 class ForwardEstimator(NamedTuple):
     axes: Array
+    noisy: bool
     n_points: int
     n_directions: int = 0
+    n_normals: int = 0
 
     def probe(
         self, geometry: Geometry, anchor: Array, radius: float, directions: Array, points: Array
@@ -267,7 +291,21 @@ class ForwardEstimator(NamedTuple):
 
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
-    ) -> None:
+    ) -> float:
         fill(out, 0.0)
         for i in range(len(self.axes)):
             add(out, (readings[i + 1] - readings[0]) / radius, self.axes[i])
+        # The error of the first reading is in every difference.
+        return norm(out) if self.noisy else 0.0
+
+    def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
+        pass
+
+
+@shared
+def standard_error(length: float, dim: int) -> float:
+    """Bound the standard error, along a unit vector, of an estimate from random directions.
+
+    From one direction, the variance is at most 2 |g|^2 and the mean squared length is m |g|^2.
+    """
+    return length * math.sqrt(2 / max(dim, 1))

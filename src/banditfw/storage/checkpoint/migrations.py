@@ -11,7 +11,7 @@ import numpy as np
 
 from banditfw._core.low_rank import LowRank
 from banditfw.storage.checkpoint.version_1 import as_version_2
-from banditfw.storage.checkpoint.version_10 import as_version_11
+from banditfw.storage.checkpoint.version_10 import as_version_11, learner_as_version_11
 
 Stored = dict[str, Any]
 
@@ -30,9 +30,6 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = _table_of_draws(state)
     if version < 5 and name == _OPTIMIZER:
         settings, state = settings | {"x0": None}, _trials_by_name(settings, state)
-    if version < 5 and name == "banditfw.AdaptiveFrankWolfe":
-        is_forgetful = settings.get("half_life") is not None
-        state = state if is_forgetful or "slow tracker" in state else _two_trackers(state)
     if version < 6 and name == _OPTIMIZER:
         state = _with_roles(state)
     if version < 8:
@@ -43,6 +40,8 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = _with_a_review_due(state)
     if version < 11 and "face's target" in state:
         state = as_version_11(settings, state)
+    if len(state.get("tally of readings", ())) == 6:
+        state = learner_as_version_11(name, settings, state)
     return settings, state
 
 
@@ -144,20 +143,6 @@ def _table_of_draws(state: Stored) -> Stored:
         },
         "rows of the frame": None,
         "predictors": None,
-    }
-
-
-def _two_trackers(state: Stored) -> Stored:
-    """Start both at the decision, with the target that the one tracker had."""
-    x, weight = state["decision"], state["regulariser's weight"][0]
-    pull = state.pop("sum of centres") - state["sum of gradients"]
-    target = pull / weight if weight > 1e-300 else x
-    return state | {
-        "slow tracker": x,
-        "slow tracker's target": target,
-        "fast tracker": x,
-        "fast tracker's target": target,
-        "fast tracker's share and its gradients' norm": np.array([0.5, 0.0]),
     }
 
 

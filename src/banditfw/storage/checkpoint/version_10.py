@@ -1,7 +1,7 @@
-"""Version 11 replaced the rule of the factored default learner and of the completer.
+"""Version 11 replaced the rules of the default learner and of the completer.
 
-Each keeps its matrix, and goes on from it. The rest of the earlier rule's state was only its way to
-that matrix.
+Each keeps its decision or its matrix, and goes on from it. The rest of the earlier rule's state was
+only its way there.
 """
 
 import math
@@ -23,6 +23,51 @@ def as_version_11(settings: Stored, state: Stored) -> Stored:
     x = _feasible(state["decision"], settings["domain"].settings)
     kept = {name: value for name, value in state.items() if name not in _OF_THE_FACE}
     return kept | {"decision": x, "decision with its spare factors": None}
+
+
+def learner_as_version_11(name: str, settings: Stored, state: Stored) -> Stored:
+    """Dense learners gain a certificate, which cannot vouch for the rounds already played."""
+    state = state | {"tally of readings": np.append(state["tally of readings"], 0.0)}
+    x = state["decision"]
+    if isinstance(x, np.ndarray):
+        state |= {
+            "certificate's gradients": np.zeros(x.size),
+            "certificate's mean point": np.zeros(x.size),
+            "certificate's sums": np.array([math.nan if state["rounds"] else 0.0, 0, 0, 0, 0]),
+        }
+    if name != "banditfw.AdaptiveFrankWolfe":
+        return state
+    # The guard used to lengthen all gradients after an early outlier.
+    guard = state["guard of the gradients"]
+    state["guard of the gradients"] = np.delete(guard, 3)
+    if isinstance(x, np.ndarray):
+        return _dual_averaging(settings["feedback"], state, guard[3])
+    return state | {"gradients' norm": state["gradients' norm"] / guard[3]}
+
+
+def _dual_averaging(feedback: Any, state: Stored, lengthening: float) -> Stored:
+    """Start from the decision, with the step size that the earlier rule had reached."""
+    x, rounds = state["decision"], state["rounds"]
+    root, weight = state["regulariser's norm"][0], state["regulariser's weight"][0]
+    widest = np.ptp(state["centre and ranges"][1:], axis=0).max()
+    gain = root / weight if weight > 1e-300 else 0.005 * min(widest or 1.0, 1.0)
+    root /= lengthening
+    step = [gain, root, root / math.sqrt(rounds or 1), 0, rounds, root == 0, 1, 0, 0, 0]
+    is_noisy = feedback.name == "banditfw.OnePoint" or feedback.settings.get("noisy")
+    earlier = "slow tracker", "fast tracker", "regulariser's", "sum of centres"
+    state = {name: value for name, value in state.items() if not name.startswith(earlier)} | {
+        "target": x,
+        "average of the targets": x,
+        "gain and line search": np.array(step, float),
+        "sum of gradients": state["sum of gradients"] / lengthening if is_noisy else np.zeros(0),
+    }
+    if feedback.name != "banditfw.TwoPoint":
+        return state
+    return state | {
+        "remembered gradient": np.zeros(x.size),
+        "cycle's signs": np.ones(x.size, np.int8),
+        "memory's weight and next row": np.zeros(3),
+    }
 
 
 def _feasible(x: LowRank, domain: Stored) -> LowRank:

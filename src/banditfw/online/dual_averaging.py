@@ -1,0 +1,96 @@
+"""The default learner's rule on a dense set."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from banditfw._core.jit.marks import part
+from banditfw._core.types import Array
+from banditfw._core.vectors import (
+    add,
+    assign,
+    blend,
+    combine,
+    dot,
+    dot_with_difference,
+    norm,
+    squared_distance,
+)
+from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.prober import ProbeSchedule
+from banditfw.online.step_size import StepSize
+from banditfw.sets.geometry import Hull
+
+
+@part
+class DualAveraging(NamedTuple):
+    """Gradient steps move a target, and one Frank-Wolfe step a round follows it within the set.
+
+    The *path* leads from a running average of the targets to the target. A line search along it
+    sets the step size.
+    """
+
+    x: Array
+    target: Array
+    average: Array
+    gradient_sum: Array  # empty unless it narrows noisy probes
+    step: StepSize
+    schedule: ProbeSchedule
+
+    def probe_share(self, t: int) -> float:
+        return self.schedule.share_at(t, self.gradient_sum, self.step.root_sum_squares())
+
+    def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
+        step, path = self.step, region.corner
+        step.absorb(t, norm(gradient))
+        add(self.gradient_sum, 1.0, gradient)
+        if step.knows_slope() and self.write_path(region.geometry.hull, path):
+            if step.probes_path:
+                slope = step.probed_slope() * norm(path)
+            else:
+                slope = dot(gradient, path)
+                if step.is_late():  # the path counts as far as where this gradient was taken
+                    slope += dot_with_difference(gradient, anchor, self.x)
+            add(self.target, step.search(t, slope) - 1, path)
+        add(self.target, -step.eta(), gradient)
+        self.follow_target(region)
+        if not step.holds_path():
+            share = 1 / (1 + step.window(t, step.tuned.path_window))
+            blend(self.average, 1 - share, share, self.target)
+
+    def follow_target(self, region: CentredSet) -> None:
+        geometry, direction = region.geometry, region.direction
+        if dot(self.target, self.target) <= geometry.inner_radius * geometry.inner_radius:
+            assign(self.x, 1.0, self.target)
+            return
+        combine(direction, 1.0, self.x, -1.0, self.target)
+        region.lmo(direction, region.corner)
+        gap = region.line_search(self.x, 0.0)
+        # A target far outside holds x steady on a face, but is slow to come back. The direction is
+        # normal to the set at the vertex, so it measures that distance.
+        square = dot(direction, direction)
+        excess = square - gap - self.step.tuned.leeway * geometry.outer_radius * math.sqrt(square)
+        if excess > 0:
+            add(self.target, excess / square, direction)
+
+    def write_path(self, hull: Hull, out: Array) -> bool:
+        """Write the path, and tell whether there is any.
+
+        Its part that leads further out of the set is left out, since x cannot follow that.
+        """
+        combine(out, 1.0, self.target, -1.0, self.average)
+        whole = dot(out, out)
+        outward = dot_with_difference(out, self.target, self.x)
+        if outward > 0:
+            share = outward / squared_distance(self.target, self.x)
+            add(out, -share, self.target)
+            add(out, share, self.x)
+        hull.tangent(out)
+        return dot(out, out) > 1e-12 * whole
+
+
+def make_rule(start: Array, step: StepSize, schedule: ProbeSchedule) -> DualAveraging:
+    gradient_sum = np.zeros(start.size if schedule.noisy else 0)
+    points = start, start.copy(), start.copy()
+    return DualAveraging(*points, gradient_sum, step, schedule)

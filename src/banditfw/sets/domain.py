@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from banditfw.sets.factored.base import FactoredSet
 
 TOLERANCE = 1e-9
+SMALLEST, LARGEST = 1e-150, 1e150  # the square of a set's size must neither vanish nor overflow
 
 
 class Oracle(Protocol):
@@ -185,6 +186,18 @@ class ConvexSet(Configured, ABC):
         if violation := self._flat_violation(point, quickly=quickly):
             raise ValueError(f"{name} lies outside the {type(self).__name__}: {violation}")
 
+    def _nearest(self, point: Array) -> Array:
+        """Return the set's nearest point to a flat one."""
+        if self._projector is None:
+            from banditfw.sets import decomposition  # SciPy's optimisers load slowly
+
+            euclidean = self._euclidean.chart
+            vertices, weights = decomposition.nearest_in_hull(self._flat_lmo, point, euclidean)
+            return (weights @ vertices).clip(euclidean.low, euclidean.high)
+        near = point.copy()
+        self._projector.project(near)
+        return near
+
     def _flat_contains(self, point: Array) -> bool | None:
         """Return None where only the oracle can tell."""
         test = getattr(self, "contains", None)
@@ -236,6 +249,16 @@ def checked_set(domain: Any) -> ConvexSet:
     checks.instance("domain", domain, ConvexSet, "a set such as Simplex(3)")
     domain._prepare()
     return domain
+
+
+def checked_size(name: str, value: Any) -> float:
+    """Return a radius or a trace."""
+    size = checks.positive(name, value)
+    if not SMALLEST <= size <= LARGEST:
+        raise ValueError(
+            f"{name} must lie between {SMALLEST:g} and {LARGEST:g}, not {size:g}: change its units"
+        )
+    return size
 
 
 def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> str | None:
@@ -297,22 +320,9 @@ class PointReader:
         if not self.domain._flat_violation(point):
             return point
         if self.domain._takes_negative_costs:
-            chart, near = self.domain._rescaled.chart, self._nearest(point)
+            chart, near = self.domain._rescaled.chart, self.domain._nearest(point)
             rounding = checks.rounding_error(point, chart.high - chart.low) + 1e-12 * abs(point)
             if (abs(near - point) <= rounding).all():
                 point = near
         self.domain._require_inside(name, point)
         return point
-
-    def _nearest(self, point: Array) -> Array:
-        if self.domain._projector is None:
-            from banditfw.sets import decomposition  # SciPy's optimisers load slowly
-
-            euclidean = self.domain._euclidean.chart
-            vertices, weights = decomposition.nearest_in_hull(
-                self.domain._flat_lmo, point, euclidean
-            )
-            return (weights @ vertices).clip(euclidean.low, euclidean.high)
-        near = point.copy()
-        self.domain._projector.project(near)
-        return near

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from banditfw._core import checks
+from banditfw._core.alignment import labels_of
 from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import normalise, scale
-from banditfw.sets.domain import ExplicitDomain
+from banditfw.sets.domain import ExplicitDomain, checked_size, with_labels
 from banditfw.sets.geometry import Geometry, WholeSpace, make_chart, make_geometry
 from banditfw.sets.lp_norms import (
     check_exponent,
@@ -21,20 +23,55 @@ from banditfw.sets.lp_norms import (
     lp_vertex,
     project_to_lp_ball,
 )
+from banditfw.sets.shifted import shifted
+
+_COARSEST = 1e-6  # rounding may blur a ball by this share of its radius, as the finest probes do
 
 
 class NormBall(ExplicitDomain):
-    """A ball about 0 of nested lp norms, each given as its number of terms and its exponent."""
+    """A ball of nested lp norms, each given as its number of terms and its exponent."""
 
-    def __init__(self, shape: Shape, radius: float, *norms: tuple[int, float]) -> None:
+    def __init__(
+        self, shape: Shape, radius: float, center: ArrayLike | None, *norms: tuple[int, float]
+    ) -> None:
         self.shape = shape
-        self._radius = checks.positive("radius", radius)
+        self._radius = checked_size("radius", radius)
         radii = [euclidean_radii(size, p) for size, p in norms]
         self._inner = self._radius * math.prod(inner for inner, _ in radii)
         self._outer = self._radius * math.prod(outer for _, outer in radii)
         if all(1 < p <= 2 for _, p in norms):  # Garber and Hazan, 2015
             modulus = 1 / sum(1 / (p - 1) for _, p in norms)
             self._strong_convexity = modulus * self._inner / self._radius**2
+        self._center: Array | None = None
+        self._rounding = 0.0  # the norm of the error with which points about the centre are held
+        self._settings = {"radius": self._radius}
+        if center is not None:
+            self._take_center(center)
+
+    @property
+    def radius(self) -> float:
+        """The largest distance from the centre, in the ball's own norm."""
+        return self._radius
+
+    def _take_center(self, center: ArrayLike) -> None:
+        self._labels = labels_of(center)
+        given = checks.finite_array("center", self._in_order("center", center))
+        if given.shape not in ((), self.shape):
+            raise ValueError(
+                f"center must be one number or have shape {self.shape}, not {given.shape}"
+            )
+        self._center = np.full(self.shape, given)
+        self._settings["center"] = with_labels(self._center, self._labels)
+        errors = 4 * np.spacing(abs(self._center).ravel() + self._radius)
+        self._rounding = lp_norm(errors, 2.0) * (self._radius / self._inner)
+        if self._rounding > _COARSEST * self._radius:
+            raise ValueError(
+                f"a radius of {self._radius:g} is lost in rounding beside a center of size "
+                f"{abs(given).max():g}: optimise the offset from the center, in a ball about 0"
+            )
+
+    def _offset(self, x: Array) -> Array:
+        return x if self._center is None else x - self._center
 
     @abstractmethod
     def _norm(self, x: Array) -> float: ...
@@ -42,15 +79,20 @@ class NormBall(ExplicitDomain):
     def _measure(self, *, rescaled: bool) -> Geometry:
         size = math.prod(self.shape)
         reach = np.full(size, self._radius)
-        chart = make_chart(np.zeros(size), -reach, reach, rescaled=False)  # the ranges are alike
-        chart = chart._replace(identity=True)
+        center = np.zeros(size) if self._center is None else self._center.ravel()
+        chart = make_chart(center, center - reach, center + reach, rescaled=False)  # ranges alike
+        chart = chart._replace(identity=not center.any())
         return make_geometry(chart, WholeSpace(size), size, self._inner, self._outer)
 
     def _violation(self, x: Array, tol: float) -> str | None:
-        length = self._norm(x)
-        if length > self._radius * (1 + tol):
-            return f"its norm {length:.12g} is above the radius {self._radius:.12g}"
+        length = self._norm(self._offset(x))
+        if length > self._radius * (1 + tol) + self._rounding:
+            return f"its {self._length_name} {length:.12g} is above the radius {self._radius:.12g}"
         return None
+
+    @property
+    def _length_name(self) -> str:
+        return "norm" if self._center is None else "distance from the center"
 
 
 class LpBall(NormBall):
@@ -60,19 +102,24 @@ class LpBall(NormBall):
         dim: The length of a vector.
         p: From 1, for sparse vertices, to infinity, for a cube.
         radius: The largest norm.
+        center: The point from which the norm is measured; by default 0.
 
     Examples:
         >>> bfw.LpBall(2, radius=10).lmo([3, -4])
         array([-6.,  8.])
         >>> bfw.LpBall(2, p=1).contains([0.7, 0.7])
         False
+        >>> bfw.LpBall(2, radius=10, center=[100, 200]).lmo([3, -4])
+        array([ 94., 208.])
     """
 
-    def __init__(self, dim: int, *, p: float = 2.0, radius: float = 1.0) -> None:
+    def __init__(
+        self, dim: int, *, p: float = 2.0, radius: float = 1.0, center: ArrayLike | None = None
+    ) -> None:
         dim, self._p = checks.count("dim", dim), check_exponent("p", p)
-        super().__init__((dim,), radius, (dim, self._p))
-        self._settings = {"dim": dim, "p": self._p, "radius": self._radius}
-        self._oracle = self._projector = LpOracle(self._p, self._radius)
+        super().__init__((dim,), radius, center, (dim, self._p))
+        self._settings = {"dim": dim, "p": self._p, **self._settings}
+        self._oracle = self._projector = shifted(LpOracle(self._p, self._radius), self._center)
 
     def _norm(self, x: Array) -> float:
         return lp_norm(x, self._p)
@@ -100,6 +147,7 @@ class SchattenBall(NormBall):
         shape: Rows and columns.
         p: From 1 to infinity; 2 gives the Frobenius norm.
         radius: The largest norm.
+        center: The point from which the norm is measured; by default 0.
 
     Examples:
         >>> bfw.SchattenBall((2, 2), p=2).lmo([[-3, 0], [0, -4]]) + 0.0
@@ -107,12 +155,20 @@ class SchattenBall(NormBall):
                [0. , 0.8]])
     """
 
-    def __init__(self, shape: Sequence[int], *, p: float, radius: float = 1.0) -> None:
+    def __init__(
+        self,
+        shape: Sequence[int],
+        *,
+        p: float,
+        radius: float = 1.0,
+        center: ArrayLike | None = None,
+    ) -> None:
         shape = checks.dimensions(shape, 2)
         self._p = check_exponent("p", p)
-        super().__init__(shape, radius, (min(shape), self._p))
-        self._settings = {"shape": shape, "p": self._p, "radius": self._radius}
-        self._oracle = self._projector = SingularValueOracle(shape, self._p, self._radius)
+        super().__init__(shape, radius, center, (min(shape), self._p))
+        self._settings = {"shape": shape, "p": self._p, **self._settings}
+        oracle = SingularValueOracle(shape, self._p, self._radius)
+        self._oracle = self._projector = shifted(oracle, self._center)
 
     def _norm(self, x: Array) -> float:
         return lp_norm(np.linalg.svd(x, compute_uv=False).astype(float), self._p)
@@ -148,6 +204,7 @@ class GroupBall(NormBall):
         within: The exponent of the norm of a row.
         across: The exponent of the norm over the rows.
         radius: The largest norm.
+        center: The point from which the norm is measured; by default 0.
 
     Examples:
         >>> bfw.GroupBall((2, 2)).lmo([[1, 1], [-3, -4]]) + 0.0
@@ -156,15 +213,23 @@ class GroupBall(NormBall):
     """
 
     def __init__(
-        self, shape: Sequence[int], *, within: float = 2.0, across: float = 1.0, radius: float = 1.0
+        self,
+        shape: Sequence[int],
+        *,
+        within: float = 2.0,
+        across: float = 1.0,
+        radius: float = 1.0,
+        center: ArrayLike | None = None,
     ) -> None:
         rows, columns = checks.dimensions(shape, 2)
         self._within = within = check_exponent("within", within)
         self._across = across = check_exponent("across", across)
-        super().__init__((rows, columns), radius, (columns, within), (rows, across))
+        super().__init__((rows, columns), radius, center, (columns, within), (rows, across))
         exponents = {"within": within, "across": across}
-        self._settings = {"shape": self.shape, **exponents, "radius": self._radius}
-        self._oracle = oracle = GroupOracle(rows, within, across, self._radius)
+        self._settings = {"shape": self.shape, **exponents, **self._settings}
+        self._oracle = oracle = shifted(
+            GroupOracle(rows, within, across, self._radius), self._center
+        )
         self._projector = oracle if within == 2 else None
 
     def _norm(self, x: Array) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from banditfw._core.jit.marks import compiled, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
@@ -14,6 +15,7 @@ from banditfw.sets.factored.nuclear import FactoredNuclearBall
 from banditfw.sets.geometry import Geometry
 from banditfw.sets.matrix_sets import LEARNER_COPIES, MatrixSet
 from banditfw.sets.norm_balls import SchattenBall
+from banditfw.sets.shifted import shifted
 
 _LARGE = 10_000  # from this many entries on, single precision is faster
 _SKETCH = 24  # the rank up to which a quick test of a point is exact
@@ -27,6 +29,7 @@ class NuclearBall(MatrixSet, SchattenBall):
     Args:
         shape: Rows and columns.
         radius: The largest nuclear norm.
+        center: The point from which the norm is measured; by default 0. It needs dense points.
         factored: Keep points as `LowRank`, so that no matrix is ever formed.
         max_rank: The rank to which factored points are cut. Without it the paper's algorithms cut
             nothing, and `AdaptiveFrankWolfe` finds a rank of up to 100.
@@ -41,18 +44,27 @@ class NuclearBall(MatrixSet, SchattenBall):
         shape: Sequence[int],
         *,
         radius: float = 1.0,
+        center: ArrayLike | None = None,
         factored: bool = False,
         max_rank: int | None = None,
     ) -> None:
-        super().__init__(shape, p=1.0, radius=radius)
+        if factored and center is not None:
+            raise ValueError(
+                "a factored ball lies about 0, since its points must have low rank: drop "
+                "factored=True, or drop center and add it to the points in your loss"
+            )
+        super().__init__(shape, p=1.0, radius=radius, center=center)
         del self._settings["p"]
         arguments = self.shape[0], self.shape[1], self._radius
-        self._fine_oracle = NuclearOracle(*arguments, FINE_RESIDUAL)
+        self._fine_oracle = shifted(NuclearOracle(*arguments, FINE_RESIDUAL), self._center)
         is_large = math.prod(self.shape) >= _LARGE
-        self._oracle = (SinglePrecisionOracle if is_large else NuclearOracle)(*arguments, RESIDUAL)
+        oracle = (SinglePrecisionOracle if is_large else NuclearOracle)(*arguments, RESIDUAL)
+        self._oracle = shifted(oracle, self._center)
         self._take_form(factored, max_rank)
 
-    def _on_factors(self, max_rank: int | None = None) -> FactoredNuclearBall:
+    def _on_factors(self, max_rank: int | None = None) -> FactoredNuclearBall | None:
+        if self._center is not None:
+            return None
         return FactoredNuclearBall(self.shape, self._radius, max_rank)
 
     def _measure(self, *, rescaled: bool) -> Geometry:
@@ -60,9 +72,10 @@ class NuclearBall(MatrixSet, SchattenBall):
         return super()._measure(rescaled=rescaled)
 
     def _evident_violation(self, x: Array) -> str | None:
-        least = _least_nuclear_norm(x / self._radius) * self._radius
-        if least > self._radius * (1 + 1e-7):
-            return f"its norm is at least {least:.9g}, above the radius {self._radius:.9g}"
+        least = _least_nuclear_norm(self._offset(x) / self._radius) * self._radius
+        if least > self._radius * (1 + 1e-7) + self._rounding:
+            length = f"its {self._length_name} is at least {least:.9g}"
+            return f"{length}, above the radius {self._radius:.9g}"
         return None
 
 

@@ -57,6 +57,7 @@ from .sets.norm_balls import SchattenBall as SchattenBall
 from .sets.nuclear_ball import NuclearBall as NuclearBall
 from .sets.path_polytope import PathPolytope as PathPolytope
 from .sets.polytope import Polytope as Polytope
+from .sets.product_set import ProductSet as ProductSet
 from .sets.simplex import Simplex as Simplex
 from .sets.spanning_tree_polytope import SpanningTreePolytope as SpanningTreePolytope
 from .sets.spectrahedron import Spectrahedron as Spectrahedron

@@ -21,6 +21,7 @@ from banditfw.research.comparator import comparator_of
 from banditfw.research.simulate import spaced, start_run
 from banditfw.research.streams.stream import Stream, bind_stream, checked_stream
 from banditfw.sets.domain import ConvexSet, checked_set
+from banditfw.sets.product_set import ProductSet
 
 MAX_ROWS = 200  # for each run
 COSTS = "evaluations", "seconds", "oracle_calls"
@@ -191,7 +192,9 @@ def _fingerprint(domain: ConvexSet) -> str:
     A user's oracle is known by its answers.
     """
     settings = checked_set(domain)._settings
-    if any(map(callable, settings.values())):
+    if isinstance(domain, ProductSet):
+        settings = {"parts": [*map(_fingerprint, domain._parts)]}
+    elif any(map(callable, settings.values())):
         directions = np.random.default_rng(0).normal(size=(64, math.prod(domain.shape)))
         settings = {"answers": [*map(domain._flat_lmo, directions), domain._fingerprint()]}
     return joblib.hash((type(domain).__name__, settings))

@@ -10,6 +10,7 @@ import numpy as np
 
 from banditfw._core.files import Output, holding, newer_format, writing
 from banditfw._core.settings import Configured
+from banditfw.sets.product_set import ProductSet
 from banditfw.storage.checkpoint.migrations import migrated
 from banditfw.storage.checkpoint.schema import VERSION, fields_of, to_held, to_stored
 from banditfw.storage.checkpoint.tree import built, pack, public_class, public_name, unpack
@@ -74,7 +75,8 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
 
     Args:
         path: The file.
-        domain: The same `OracleSet`, or set of your own class, again, if the object had one.
+        domain: The same `OracleSet`, set of your own class, or `ProductSet` with one of those,
+            again, if the object had one.
         objective: The same `Separable` or `Custom` objective again, if it had one.
 
     Raises:
@@ -116,7 +118,10 @@ def _check_parts(given: dict[str, Any], settings: dict[str, Any], left_out: dict
 
 
 def _holds_function(part: Any) -> bool:
-    return isinstance(part, Configured) and any(map(callable, part._settings.values()))
+    if not isinstance(part, Configured):
+        return False
+    parts = part._parts if isinstance(part, ProductSet) else ()
+    return any(map(callable, part._settings.values())) or any(map(_holds_function, parts))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -28,6 +28,8 @@ class Unbuilt(NamedTuple):
 def built(value: Any) -> Any:
     if isinstance(value, Unbuilt):
         return public_class(value.name)(**built(value.settings))
+    if isinstance(value, tuple):
+        return tuple(map(built, value))
     return {key: built(x) for key, x in value.items()} if isinstance(value, dict) else value
 
 

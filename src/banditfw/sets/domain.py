@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.alignment import Axis, labels_of, matched
-from banditfw._core.jit.marks import Kernel
+from banditfw._core.jit.marks import Kernel, is_numeric
 from banditfw._core.settings import Configured
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import dot
-from banditfw.sets.geometry import Geometry, SpanningSimplex, spanning_simplex
+from banditfw.sets.geometry import Geometry
+from banditfw.sets.spanning import SpanningSimplex, spanning_simplex
 
 if TYPE_CHECKING:
     from banditfw.sets.factored.base import FactoredSet
@@ -149,11 +150,11 @@ class ConvexSet(Configured, ABC):
 
     @cached_property
     def _vertex(self) -> Kernel:
-        return Kernel(_vertex, self._oracle)
+        return _guarded(self._oracle)
 
     @cached_property
     def _fine_vertex(self) -> Kernel:
-        return Kernel(_vertex, self._fine_oracle or self._oracle)
+        return _guarded(self._fine_oracle or self._oracle)
 
     def _flat_lmo(self, direction: Array) -> Array:
         """Return the best point to full precision, for offline solvers."""
@@ -237,9 +238,21 @@ class ExplicitDomain(ConvexSet):
         return bool(np.isfinite(point).all()) and self._violation(point, tol) is None
 
 
+def _guarded(oracle: Oracle) -> Kernel:
+    return Kernel(_vertex if is_numeric(oracle) else _python_vertex, oracle)
+
+
 def _vertex(oracle: Oracle, direction: Array, is_scaled: bool, out: Array) -> bool:
     """Call the oracle, unless the direction is so long or short that its powers could overflow."""
     usable = is_scaled or 1e-60 < dot(direction, direction) < 1e60
+    if usable:
+        oracle.vertex(direction, out)
+    return usable
+
+
+def _python_vertex(oracle: Oracle, direction: Array, is_scaled: bool, out: Array) -> bool:
+    """Do the same without `dot`, which would wait for numba on a long direction."""
+    usable = is_scaled or bool(1e-30 < abs(direction).max() < 1e30)
     if usable:
         oracle.vertex(direction, out)
     return usable

@@ -23,8 +23,9 @@ from banditfw.sets.domain import (
     check_order,
     with_labels,
 )
-from banditfw.sets.geometry import Geometry, enclosed_geometry, make_chart, span
+from banditfw.sets.geometry import Geometry, enclosed_geometry, make_chart
 from banditfw.sets.simplex import Simplex
+from banditfw.sets.spanning import span
 
 _STRICT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 

@@ -11,8 +11,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from banditfw._core.types import Array
 from banditfw.sets.domain import ExplicitDomain, bound_violation
-from banditfw.sets.geometry import Geometry, simplex_geometry
+from banditfw.sets.geometry import Geometry
 from banditfw.sets.graph import Graph
+from banditfw.sets.spanning import simplex_geometry
 
 
 class SpanningTreePolytope(ExplicitDomain):

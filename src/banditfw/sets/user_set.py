@@ -12,18 +12,23 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.types import Array, Shape
-from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation
-from banditfw.sets.geometry import (
-    Geometry,
-    coordinate_ranges,
-    enclosed_geometry,
-    make_chart,
-    simplex_geometry,
-)
+from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation, checked_size
+from banditfw.sets.geometry import Geometry, enclosed_geometry, make_chart
+from banditfw.sets.spanning import MAX_SIZE, coordinate_ranges, simplex_geometry
+
+_SPOT_CHECKS = 8  # declared radii are held against the oracle in so many directions
 
 
 class DeclaredDomain(ConvexSet):
     _may_be_curved = True
+
+    @property
+    def center(self) -> Array:
+        """The point given as `center`, or else one found well inside the set."""
+        self._prepare()
+        if (given := self._settings["center"]) is not None:
+            return given.copy()
+        return self._spanning_simplex.corners.mean(axis=0).reshape(self.shape)
 
     def _declare(self, lmo: Any, shape: Any, center: Any, *known: Any) -> None:
         """Take the arguments of `OracleSet`."""
@@ -34,7 +39,7 @@ class DeclaredDomain(ConvexSet):
         for name, radius in (("inner_radius", inner), ("outer_radius", outer)):
             if radius is not None and center is None:
                 raise ValueError(f"{name} is measured about a point: give center= too")
-            given[name] = None if radius is None else checks.positive(name, radius)
+            given[name] = None if radius is None else checked_size(name, radius)
         if curvature is not None:
             curvature = checks.non_negative("strong_convexity", curvature)
         if project is not None:
@@ -57,29 +62,37 @@ class DeclaredDomain(ConvexSet):
         return self._within(geometry, self._settings["outer_radius"])
 
     def _about_center(self, inner: float, *, rescaled: bool) -> Geometry:
+        chart = make_chart(self._settings["center"].ravel(), *self._ranges, rescaled=rescaled)
+        return enclosed_geometry(chart, None, inner / chart.unit.max())
+
+    @functools.cached_property
+    def _ranges(self) -> tuple[Array, Array]:
+        """The coordinates' ranges, or in a large set the bounds that its outer radius gives."""
         center = self._settings["center"].ravel()
-        low, high = coordinate_ranges(self._flat_lmo, center.size)
-        room = min((center - low).min(), (high - center).min())
-        if inner > room * (1 + TOLERANCE):
+        inner, outer = self._settings["inner_radius"], self._settings["outer_radius"]
+        is_trusted = outer is not None and center.size > MAX_SIZE
+        axes = np.linspace(0, center.size - 1, _SPOT_CHECKS if is_trusted else center.size)
+        axes = axes.round().astype(int)
+        low, high = coordinate_ranges(self._flat_lmo, center.size, axes)
+        reaches = np.append(center[axes] - low, high - center[axes])
+        if inner > reaches.min() * (1 + TOLERANCE):
             raise ValueError(
                 f"a ball of inner_radius {inner:g} about center does not fit in the "
-                f"set, which ends {room:g} from it along one axis"
+                f"set, which ends {reaches.min():g} from it along one axis"
             )
-        chart = make_chart(center, low, high, rescaled=rescaled)
-        return enclosed_geometry(chart, None, inner / chart.unit.max())
+        if not is_trusted:
+            return low, high
+        _require_held(outer, reaches.max())
+        return center - outer, center + outer
 
     def _within(self, geometry: Geometry, outer: float) -> Geometry:
         chart, center = geometry.chart, self._settings["center"].ravel()
-        directions = np.random.default_rng(0).standard_normal((8, center.size))
+        directions = np.random.default_rng(0).standard_normal((_SPOT_CHECKS, center.size))
         reach = max(
             np.maximum(chart.high - center, center - chart.low).max(),
             *(np.linalg.norm(self._flat_lmo(direction) - center) for direction in directions),
         )
-        if reach > outer * (1 + 1e-6):
-            raise ValueError(
-                f"a ball of outer_radius {outer:g} about center does not hold the set, "
-                f"which reaches {reach:g} from it"
-            )
+        _require_held(outer, reach)
         declared = outer * chart.per_unit.max() + np.linalg.norm(chart.coordinates(center))
         return geometry._replace(outer_radius=min(geometry.outer_radius, float(declared)))
 
@@ -99,6 +112,14 @@ class DeclaredDomain(ConvexSet):
         beyond = outward @ (x.ravel() - self._flat_lmo(-outward)) > slack * np.linalg.norm(outward)
         complaint = "it lies beyond lmo's points" if beyond else None
         return bound_violation(x, low, high, slack) or complaint
+
+
+def _require_held(outer: float, reach: float) -> None:
+    if reach > outer * (1 + 1e-6):
+        raise ValueError(
+            f"a ball of outer_radius {outer:g} about center does not hold the set, "
+            f"which reaches {reach:g} from it"
+        )
 
 
 @dataclass(frozen=True)
@@ -127,7 +148,8 @@ class OracleSet(DeclaredDomain):
 
     The oracle alone is enough. On first use the set finds each coordinate's range, its affine
     hull, a centre and a ball about it, in at most 5 calls for each coordinate and one more.
-    Those radii are cautious, and learners do better with the true ones.
+    Those radii are cautious, and learners do better with the true ones. Beyond 5,000 coordinates
+    a set that is given both radii is not measured, and its coordinates should have like units.
 
     Args:
         lmo: Takes a direction and returns a point that minimises the inner product with it.
@@ -159,12 +181,6 @@ class OracleSet(DeclaredDomain):
     ) -> None:
         checks.function("lmo", lmo)
         self._declare(lmo, shape, center, inner_radius, outer_radius, strong_convexity, project)
-
-    @property
-    def center(self) -> Array:
-        """The point given as `center`, or else one found well inside the set."""
-        given = self._settings["center"]
-        return super().center if given is None else given.copy()
 
 
 class _Center:

@@ -17,6 +17,7 @@ from banditfw.sets.domain import (
     with_labels,
 )
 from banditfw.sets.geometry import Geometry, Slice, make_chart, make_geometry
+from banditfw.sets.sizes import require_extent, require_moderate
 
 
 class Box(ExplicitDomain):
@@ -47,8 +48,9 @@ class Box(ExplicitDomain):
         self.shape = checks.dimensions(low.shape or high.shape or 1)
         self._lower, self._upper = np.full(self.shape, low), np.full(self.shape, high)
         check_order(self._lower, self._upper)
-        for name, bound in (("lower", low), ("upper", high)):
-            checks.require(name, bound, abs(bound) <= 1e150, "be at most 1e150 in size")
+        require_moderate("lower", low)
+        require_moderate("upper", high)
+        require_extent(self._lower, self._upper)
         self._settings = {"lower": with_labels(self._lower, self._labels), "upper": self._upper}
         self._oracle = self._projector = BoxOracle(self._lower.ravel(), self._upper.ravel())
         none = np.empty((0, self._lower.size)), np.empty(0)

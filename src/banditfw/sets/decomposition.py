@@ -52,9 +52,10 @@ def nearest_in_hull(lmo: FlatMap, x: Array, chart: Chart) -> tuple[Array, Array]
     vertices = lmo(chart.center - x)[None]
     weights = np.ones(1)
     least = np.inf
+    close = _ROUNDING * min(((chart.high - chart.low) * chart.per_unit).max(), 1.0)
     for _ in range(_CALLS_PER_COORDINATE * x.size + 100):
         miss = (weights @ vertices - x) * chart.per_unit
-        if not _ROUNDING < (distance := np.linalg.norm(miss)) < least:
+        if not close < (distance := np.linalg.norm(miss)) < least:
             break
         vertices = np.vstack([vertices, lmo(miss * chart.per_unit)])
         least = float(distance)

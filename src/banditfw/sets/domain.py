@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from banditfw.sets.factored.base import FactoredSet
 
 TOLERANCE = 1e-9
-SMALLEST, LARGEST = 1e-150, 1e150  # the square of a set's size must neither vanish nor overflow
 
 
 class Oracle(Protocol):
@@ -262,16 +261,6 @@ def checked_set(domain: Any) -> ConvexSet:
     checks.instance("domain", domain, ConvexSet, "a set such as Simplex(3)")
     domain._prepare()
     return domain
-
-
-def checked_size(name: str, value: Any) -> float:
-    """Return a radius or a trace."""
-    size = checks.positive(name, value)
-    if not SMALLEST <= size <= LARGEST:
-        raise ValueError(
-            f"{name} must lie between {SMALLEST:g} and {LARGEST:g}, not {size:g}: change its units"
-        )
-    return size
 
 
 def bound_violation(x: Array, low: Array, high: Array, slack: Array | float) -> str | None:

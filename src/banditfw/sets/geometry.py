@@ -77,7 +77,7 @@ class Geometry(NamedTuple):
 def widths(low: Array, high: Array) -> Array:
     """Return each coordinate's range, with 0 for a range at rounding level."""
     width = high - low
-    return np.where(width > 8 * np.spacing(np.maximum(abs(low), abs(high))), width, 0.0)
+    return np.where(width > 8 * np.spacing(np.maximum(abs(low), abs(high))) + 1e-300, width, 0.0)
 
 
 def make_chart(center: Array, low: Array, high: Array, *, rescaled: bool) -> Chart:

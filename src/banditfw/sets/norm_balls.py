@@ -14,7 +14,7 @@ from banditfw._core.alignment import labels_of
 from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array, Shape
 from banditfw._core.vectors import normalise, scale
-from banditfw.sets.domain import ExplicitDomain, checked_size, with_labels
+from banditfw.sets.domain import ExplicitDomain, with_labels
 from banditfw.sets.geometry import Geometry, WholeSpace, make_chart, make_geometry
 from banditfw.sets.lp_norms import (
     check_exponent,
@@ -24,6 +24,7 @@ from banditfw.sets.lp_norms import (
     project_to_lp_ball,
 )
 from banditfw.sets.shifted import shifted
+from banditfw.sets.sizes import checked_radius
 
 _COARSEST = 1e-6  # rounding may blur a ball by this share of its radius, as the finest probes do
 
@@ -35,7 +36,7 @@ class NormBall(ExplicitDomain):
         self, shape: Shape, radius: float, center: ArrayLike | None, *norms: tuple[int, float]
     ) -> None:
         self.shape = shape
-        self._radius = checked_size("radius", radius)
+        self._radius = checked_radius("radius", radius)
         radii = [euclidean_radii(size, p) for size, p in norms]
         self._inner = self._radius * math.prod(inner for inner, _ in radii)
         self._outer = self._radius * math.prod(outer for _, outer in radii)

@@ -209,8 +209,11 @@ class LinearProgramme:
         solved = linprog(cost, *scaled, bounds, method="highs-ds", options=_STRICT)
         if solved.status == 2 and not cost.any():
             raise ValueError("the set is empty: no point meets all the constraints")
-        if solved.status in (2, 3) or "unbounded" in solved.message:
-            raise ValueError("the set is unbounded: give every coordinate a limit on both sides")
+        meets_clip = solved.success and abs(solved.x).sum() > 0.99e19
+        if solved.status in (2, 3) or "unbounded" in solved.message or meets_clip:
+            raise ValueError(
+                "the set is unbounded: give every coordinate a limit on both sides, below 1e19"
+            )
         if not solved.success:
             raise ValueError(f"HiGHS could not solve for a vertex: {solved.message}")
         out[:] = np.clip(solved.x * self.units, lower, upper) + 0.0

@@ -20,6 +20,7 @@ from banditfw.sets.domain import (
 )
 from banditfw.sets.geometry import Geometry, Slice, make_chart, make_geometry, widths
 from banditfw.sets.lp_norms import project_to_total
+from banditfw.sets.sizes import require_extent, require_moderate
 
 
 class Simplex(ExplicitDomain):
@@ -54,6 +55,8 @@ class Simplex(ExplicitDomain):
         self._labels = labels_of(lower, upper)
         lower, upper = self._in_order("lower", lower), self._in_order("upper", upper)
         low = checks.vector("lower", 0.0 if lower is None else lower, dim)
+        require_moderate("total", np.array(total))
+        require_moderate("lower", low)
         caps = checks.numbers("upper", np.inf if upper is None else upper)
         no_cap = abs(total) + 2 * abs(low).sum()
         high = checks.vector("upper", np.where(caps == np.inf, no_cap, caps), dim)
@@ -68,6 +71,7 @@ class Simplex(ExplicitDomain):
         self._constraints = Constraints(*rows, low, np.full(dim, caps))
         self._rounding = 8 * np.spacing(abs(total) + abs(low).sum())
         self._lower, self._upper = self._tighten(low, high)
+        require_extent(self._lower, self._upper)
         spare = max(total - math.fsum(self._lower), 0.0)
         capped = bool((self._upper - self._lower < spare - self._rounding).any())
         self._oracle = self._projector = SimplexOracle(self._lower, self._upper, spare, capped)

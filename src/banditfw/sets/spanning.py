@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core.messages import progress_bar
-from banditfw._core.types import Array, FlatMap
+from banditfw._core.types import Array, FlatMap, Mask
 from banditfw.sets.geometry import Chart, Geometry, enclosed_geometry, make_chart
+from banditfw.sets.sizes import require_extent, require_moderate
 
 MAX_SIZE = 5000  # the search keeps square matrices of this side
 _FLAT = 1e-7  # a set thinner than this share of its ranges is flat there; LP solvers are no finer
 _BLOCK = 128  # so many directions share one matrix product
 _FIRST_BLOCK = 1000  # up to here plain Gram-Schmidt is quick enough
+_CACHED = 24  # so many rows stay in the cache between their two uses
 _PATIENCE = 2.0  # seconds until a progress bar appears
 
 
@@ -55,6 +57,8 @@ def coordinate_ranges(lmo: FlatMap, size: int, axes: Iterable[Any] = ()) -> tupl
             low[k], high[k] = lmo(axis)[i], lmo(-axis)[i]
             show(k / len(chosen))
     magnitude = max(abs(low).max(), abs(high).max())
+    require_moderate("the largest coordinate", np.array(magnitude))
+    require_extent(low, high)
     if (low > high + _FLAT * magnitude).any():
         raise ValueError("lmo maximises the inner product, but must return the minimiser")
     # An oracle that computes its answer leaves rounding errors in coordinates that are pinned.
@@ -99,7 +103,7 @@ def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSim
 class _GrowingBasis:
     """Block Gram-Schmidt. The rows of earlier blocks are read as seldom as can be."""
 
-    def __init__(self, free: Array) -> None:
+    def __init__(self, free: Mask) -> None:
         self.rows, self._free = np.zeros((int(free.sum()), free.size)), free
         self._settled = self._found = 0
 
@@ -118,7 +122,8 @@ class _GrowingBasis:
     def append(self, edge: Array) -> None:
         row = _new_part(edge, self.rows[self._settled : self._found])
         if self._settled:
-            row = _without(row, self.rows[: self._settled])
+            for start in range(0, self._settled, _CACHED):
+                row = _without(row, self.rows[start : min(start + _CACHED, self._settled)])
             length = np.linalg.norm(row)
             # Where little is left, rounding errors loom large, and the second pass cannot wait.
             row = row / length if length > 0.01 else _new_part(row, self.rows[: self._found])

@@ -11,11 +11,11 @@ from banditfw._core.jit.marks import compiled, part
 from banditfw._core.lanczos import FINE_RESIDUAL, RESIDUAL, leading_eigenvector, seed_of
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
-from banditfw.sets.domain import checked_size
 from banditfw.sets.factored.symmetric import FactoredSpectrahedron, broken_condition
 from banditfw.sets.geometry import Geometry, make_chart, make_geometry, zero_sum_basis
 from banditfw.sets.lp_norms import project_to_total
 from banditfw.sets.matrix_sets import LEARNER_COPIES, MatrixSet
+from banditfw.sets.sizes import checked_radius
 
 
 class Spectrahedron(MatrixSet):
@@ -37,7 +37,7 @@ class Spectrahedron(MatrixSet):
         self, n: int, *, trace: float = 1.0, factored: bool = False, max_rank: int | None = None
     ) -> None:
         n = checks.count("n", n)
-        self._trace = checked_size("trace", trace)
+        self._trace = checked_radius("trace", trace)
         self.shape = (n, n)
         self._settings = {"n": n, "trace": self._trace}
         self._oracle = SpectrahedronOracle(n, self._trace, RESIDUAL)

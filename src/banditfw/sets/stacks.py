@@ -66,7 +66,7 @@ def _member(field: Any, k: int) -> Any:
 
 def _fields(members: Sequence[Any], method: str) -> Any:
     calls = {"vertex": CallVertex, "project": CallProject, "tangent": CallTangent}
-    chain = calls[method](members[0])
+    chain: Any = calls[method](members[0])
     for values in reversed(list(zip(*members, strict=True))):
         if np.ndim(values[0]) == 0:
             chain = NumberField(np.array(values), chain)

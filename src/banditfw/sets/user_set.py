@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from banditfw._core import checks
 from banditfw._core.types import Array, Shape
-from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation, checked_size
+from banditfw.sets.domain import TOLERANCE, ConvexSet, bound_violation
 from banditfw.sets.geometry import Geometry, enclosed_geometry, make_chart
+from banditfw.sets.sizes import checked_radius
 from banditfw.sets.spanning import MAX_SIZE, coordinate_ranges, simplex_geometry
 
 _SPOT_CHECKS = 8  # declared radii are held against the oracle in so many directions
@@ -39,7 +40,7 @@ class DeclaredDomain(ConvexSet):
         for name, radius in (("inner_radius", inner), ("outer_radius", outer)):
             if radius is not None and center is None:
                 raise ValueError(f"{name} is measured about a point: give center= too")
-            given[name] = None if radius is None else checked_size(name, radius)
+            given[name] = None if radius is None else checked_radius(name, radius)
         if curvature is not None:
             curvature = checks.non_negative("strong_convexity", curvature)
         if project is not None:

@@ -191,9 +191,10 @@ def test_regret_is_under_the_bounds(name, problem_name, constants, published):
     learner = enter(name, BUILT_IN[problem_name](T, np.random.default_rng(0)), None, 0)
     bound, measured = bfw.regret_bound(learner, **constants), list(regrets(name, problem_name))
     assert np.mean(measured) < bound
-    likely, surer = (bfw.regret_bound(learner, confidence=c, **constants) for c in (0.9, 0.99))
-    assert max(measured) < likely < surer
     assert published in (None, round(bound))
+    if not constants.get("smoothness"):
+        likely, surer = (bfw.regret_bound(learner, confidence=c, **constants) for c in (0.9, 0.99))
+        assert max(*measured, bound) < likely < surer
 
 
 def first(domain=DISC, **arguments):
@@ -214,6 +215,11 @@ def first(domain=DISC, **arguments):
         (bfw.StronglyConvexFrankWolfe(DISC, horizon=9, strong_convexity=1), {}, "lipschitz="),
         (bfw.PerturbedLeader(DISC, horizon=9, lipschitz=1), {}, "smoothness="),
         (bfw.PerturbedLeader(DISC, horizon=9, lipschitz=1, block=2), {}, "own block"),
+        (
+            bfw.PerturbedLeader(DISC, horizon=9, lipschitz=1),
+            {"smoothness": 1, "confidence": 0.95},
+            "Theorem 6 .* below the bound on the mean",
+        ),
     ],
 )
 def test_a_bound_is_refused_with_the_failing_assumption(learner, constants, assumption):

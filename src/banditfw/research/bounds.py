@@ -27,8 +27,9 @@ def regret_bound(
         lipschitz: A bound on the norm of the gradients. Algorithm 2 needs it; the others have one.
         smoothness: A Lipschitz constant of the gradients. Algorithm 3 needs it.
         confidence: The probability with which the bound must hold (Theorems 2, 4 and 6). Without
-            it the bound is on the expected regret (Theorems 1, 3 and 5). Theorem 6 is given as
-            printed, though its last term probably needs T^(2/3) for T^(1/3).
+            it the bound is on the expected regret (Theorems 1, 3 and 5). Theorem 6 is given only
+            for linear losses, with `smoothness=0`. Its printed term for curved ones grows as
+            T^(1/3), and can put it below Theorem 5's bound on the mean.
 
     Raises:
         ValueError: No theorem covers the learner. The message names the assumption that fails.
@@ -53,6 +54,12 @@ def regret_bound(
         if smoothness is None:
             raise ValueError("Theorems 5 and 6 assume smooth losses: give smoothness=")
         smoothness = checks.non_negative("smoothness", smoothness)
+        if risk is not None and smoothness > 0:
+            raise ValueError(
+                "Theorem 6 is given only for linear losses, with smoothness=0: its printed term "
+                "for curved ones grows too slowly, and can put it below the bound on the mean. "
+                "Leave confidence out to get that bound, from Theorem 5"
+            )
         return _theorems_5_and_6(learner, lipschitz, smoothness, risk)
 
     theorems = "Theorems 1 and 2" if isinstance(learner, OnlineFrankWolfe) else "Theorems 3 and 4"
@@ -125,5 +132,4 @@ def _theorems_5_and_6(learner: PerturbedLeader, L: float, ell: float, risk: floa
     common = L + L * R / r + R * L * math.sqrt(m) * root**2 + m * R * ell / 2 * root
     if risk is None:
         return common + 4 * ell * R**2 * root**2
-    deviation = 2 * L * R * math.sqrt(2 * math.log(2 / risk)) * root**2
-    return common + deviation + 8 * ell * R**2 * math.log(4 * root / risk) * root
+    return common + 2 * L * R * math.sqrt(2 * math.log(2 / risk)) * root**2

@@ -91,7 +91,7 @@ def quantiles(effort: Effort) -> Reproduction:
         measured = f"at 99%, {found[-1]:,.4g} against {bounds[-1]:,.0f}"
         claims.append(Claim(statement, measured, (found <= bounds).all(), _WRONG))
     setting = (
-        f"{seeds} seeds on one stream of {horizon:,} rounds. Theorem 6 is taken as printed. With "
+        f"{seeds} seeds on one stream of {horizon:,} rounds. Theorem 6 is for linear losses. With "
         "fixed losses, Algorithm 3's only randomness is its perturbations."
     )
     return Reproduction(setting, pd.concat(frames), _draw_quantiles, claims)

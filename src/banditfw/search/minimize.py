@@ -53,8 +53,10 @@ def minimize(
             With `limits` or several `goals`, it returns a mapping of the outcomes. `x` is then the
             balanced setting, and `fun` and `readings` are of the first goal.
         domain: A set or a `Space`.
-        jac: The gradient, or True if `fun` returns the loss and the gradient. The method is then
-            Frank-Wolfe with corrective steps, at any size, and the result has a duality `gap`.
+        jac: The gradient, or True if `fun` returns the loss and the gradient. The result then has
+            a duality `gap`. The method is projected L-BFGS on a box, a simplex or an l1 ball, and
+            else Frank-Wolfe with corrective steps. The loss must be finite at the start. At any
+            other point, a `LinAlgError` marks a failed trial too.
         seed: What `numpy.random.default_rng` takes.
         callback: Gets the result so far after each batch or step. To stop the run, it returns
             True or raises `StopIteration`.

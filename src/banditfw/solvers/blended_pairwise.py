@@ -11,6 +11,7 @@ _MAX_ATOMS = 300  # on a curved set every vertex is new, and old ones only slow 
 _MAX_LOCAL_STEPS = 200
 _LAST_BITS = 1e-15
 _PATIENCE = 20  # a gap that has not halved in this many steps has stopped falling
+_SOLVED = 1e-10  # a start whose gap is under this share of the loss is taken for the optimum
 
 
 class BlendedPairwise:
@@ -19,18 +20,27 @@ class BlendedPairwise:
     Attributes:
         x: The current point, flat.
         gap: <gradient, x - vertex> at x. For a convex function, f(x) - min f is at most this.
+        admits: Is asked before x moves to a point. A caller who has the function's values can
+            refuse a point at which it fails or has risen.
     """
 
     def __init__(self, gradient: FlatMap, lmo: FlatMap, start: Array) -> None:
         self.gradient_at, self._lmo = gradient, lmo
-        self.x, self._low, self._high = start, start, start
-        self.gradient = gradient(start)
-        if not np.isfinite(self.gradient).all():
+        self.admits: Callable[[Array], bool] = lambda _: True
+        self._low = self._high = start
+        first = gradient(start)
+        if not np.isfinite(first).all():
             raise ValueError("the gradient is not finite at the starting point")
-        self._atoms, self._weights = start[None].copy(), np.ones(1)
+        self.restart(start, first)
+        self.first_gap = self.gap
+
+    def restart(self, x: Array, gradient: Array) -> None:
+        """Go on from a point of the set, as the only atom."""
+        self.x, self.gradient = x, gradient
+        self._low, self._high = np.fmin(self._low, x), np.fmax(self._high, x)
+        self._atoms, self._weights = x[None].copy(), np.ones(1)
         self._curvature = 0.0  # measured along the last step, it suggests the next one's length
         self._certify()
-        self.first_gap = self.gap
 
     def solve(self, tol: float, max_steps: int) -> None:
         """Step until the gap is under `tol` of the first one, or nothing more can be gained."""
@@ -94,7 +104,7 @@ class BlendedPairwise:
     def _search(self, edge: Array, limit: float) -> float:
         """Move x along the edge to where the slope is about 0, by guarded secant steps.
 
-        A gradient that is not finite counts as beyond the minimum.
+        A point that is refused, or whose gradient is not finite, counts as beyond the minimum.
         """
         origin = self.x
         first = float(self.gradient @ edge)
@@ -108,6 +118,8 @@ class BlendedPairwise:
             gradient = self.gradient_at(x)
             slope = float(gradient @ edge) if np.isfinite(gradient).all() else math.inf
             flat = abs(slope) <= -1e-2 * first
+            if (slope <= 0 or flat) and not self.admits(x):
+                slope, flat = math.inf, False
             if slope <= 0 or flat:
                 self.x, self.gradient, taken = x, gradient, length
                 self._curvature = max(slope - first, 0.0) / (length * square)
@@ -130,7 +142,8 @@ class Convergence:
 
     The gap must be under `tol` times the first gap, and also under `tol` times the loss, since a
     steep start inflates the first gap. If the least loss is 0, the second test can never pass. Then
-    the gap must shrink by another factor of `tol`, or stop falling, or be due to rounding.
+    the gap must shrink by another factor of `tol`, or stop falling, or be due to rounding. A
+    start that is already the optimum has a first gap of mere rounding, which cannot shrink.
     """
 
     def __init__(self, solver: BlendedPairwise, loss: Callable[[], float], tol: float) -> None:
@@ -141,11 +154,17 @@ class Convergence:
     @property
     def reached(self) -> bool:
         solver, tol = self._solver, self._tol
+        scale = min(abs(self._loss()), float(abs(solver.gradient) @ abs(solver.x)))
+        if max(solver.gap, solver.first_gap) <= min(tol, _SOLVED) * scale:
+            return True
         if not solver.converged(tol):
             return False
         if solver.converged(0) or solver.gap <= max(self._rounding, tol * abs(self._loss())):
             return True
-        has_settled = solver.gap <= tol * self._first_met or self._idle >= _PATIENCE
+        may_be_zero = abs(self._loss()) <= solver.gap
+        has_settled = self._idle >= _PATIENCE or (
+            may_be_zero and solver.gap <= tol * self._first_met
+        )
         return solver.gap <= tol and has_settled
 
     def step(self) -> bool:

@@ -52,8 +52,8 @@ class Wolfe:
 class QuasiNewton(BlendedPairwise):
     """Shifts weight among all atoms at once. The oracle still sees only true gradients."""
 
-    def __init__(self, gradient: FlatMap, lmo: FlatMap, start: Array) -> None:
-        super().__init__(gradient, lmo, start)
+    def restart(self, x: Array, gradient: Array) -> None:
+        super().restart(x, gradient)
         self._hessian: Array | None = None
 
     def _shift_weight(self) -> bool:
@@ -78,6 +78,8 @@ class QuasiNewton(BlendedPairwise):
     def _search(self, edge: Array, limit: float) -> float:
         x, gradient = self.x, self.gradient
         length = super()._search(edge, limit)
+        if x.size > MAX_SIZE:  # without a model, weight is shifted between pairs of atoms
+            return length
         step, change = self.x - x, self.gradient - gradient
         bend = step @ change
         if bend > 1e-10 * np.linalg.norm(step) * np.linalg.norm(change):

@@ -54,6 +54,7 @@ nav:
           - online/learn.md
           - online/matrices.md
           - online/routes.md
+          - online/traffic.md
           - online/allocation.md
           - online/completion.md
           - online/research.md

@@ -1,7 +1,6 @@
 """`minimize` on whole problems: published optima, the benchmark's jobs and awkward losses."""
 
 import itertools
-import re
 
 import cvxpy as cp
 import numpy as np
@@ -104,36 +103,6 @@ def test_the_best_constant_portfolio_is_found_from_values(data):
     relatives = relatives[np.isfinite(relatives).all(axis=1)]
     found = bfw.minimize(lambda x: -np.log(relatives @ x).sum(), bfw.Simplex(24), seed=0)
     assert np.exp(-found.fun) == pytest.approx(1.5057, abs=1e-4)
-
-
-def test_sioux_falls_reaches_its_published_optimum(data):
-    text = (data / "network/SiouxFalls_net.tntp").read_text()
-    links = np.array([row.split()[:5] for row in re.findall(r"^\s+\d.*;", text, re.M)], float)
-    (tails, heads), capacity, free = links[:, :2].T.astype(int) - 1, links[:, 2], links[:, 4]
-    text = (data / "network/SiouxFalls_trips.tntp").read_text()
-    trips = np.array(re.findall(r"\d+ :\s*([\d.]+);", text), float).reshape(24, 24)
-    number = {ends: link for link, ends in enumerate(zip(tails, heads, strict=True))}
-
-    def all_or_nothing(times):
-        assert (times > 0).all()
-        roads = scipy.sparse.csr_array((times, (tails.astype("i4"), heads.astype("i4"))))
-        before, flow = scipy.sparse.csgraph.dijkstra(roads, return_predecessors=True)[1], 0 * times
-        for origin, destination in np.argwhere(trips):
-            node = destination
-            while node != origin:
-                flow[number[before[origin, node], node]] += trips[origin, destination]
-                node = before[origin, node]
-        return flow
-
-    found = bfw.minimize(
-        lambda x: free @ (x + 0.03 * x * (x / capacity) ** 4),
-        bfw.OracleSet(all_or_nothing, 76),
-        jac=lambda x: free * (1 + 0.15 * (x / capacity) ** 4),
-        x0=all_or_nothing(free),
-    )
-    assert found.success
-    assert found.fun == pytest.approx(4_231_335.287, abs=0.05)
-    assert found.fun - 4_231_335.288 <= found.gap
 
 
 @pytest.mark.parametrize(

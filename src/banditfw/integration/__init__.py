@@ -1,4 +1,4 @@
-"""banditfw inside Optuna and river. Each needs its extra, such as `banditfw[optuna]`."""
+"""banditfw inside Optuna, river and PyTorch. Each needs its extra, such as `banditfw[optuna]`."""
 
 import lazy_loader as _lazy
 

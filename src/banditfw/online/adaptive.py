@@ -90,10 +90,12 @@ class AdaptiveFrankWolfe(OnlineLearner):
             longest,
             # A lone value also shows the learner's own last move, which longer steps would amplify.
             largest_gain=longest if isinstance(self._feedback, OnePoint) else math.inf,
+            noisy=self._feedback._noisy,
             half_life=self._half_life,
             probes_path=isinstance(self._feedback, TwoPoint),
         )
-        return make_rule(start, step, make_schedule(self._feedback, self._half_life, narrow=True))
+        schedule = make_schedule(self._feedback, self._half_life, narrow=True)
+        return make_rule(start, step, schedule, self._guard)
 
     def _make_estimator(self, rule: Any) -> Estimator:
         plain = super()._make_estimator(rule)
@@ -104,4 +106,4 @@ class AdaptiveFrankWolfe(OnlineLearner):
     def _make_factored_rule(self, region: FactoredSet, start: LowRank) -> FactoredRule:
         schedule = make_schedule(self._feedback, self._half_life)
         keep = 0.5 ** (1 / (self._half_life or math.inf))
-        return FactoredDefault(schedule, region, start, self._stream, keep)
+        return FactoredDefault(schedule, region, start, self._stream, keep, self._guard)

@@ -18,6 +18,7 @@ from banditfw._core.vectors import (
     squared_distance,
 )
 from banditfw.online.centred_set import CentredSet
+from banditfw.online.feedback.guards import GradientGuard
 from banditfw.online.feedback.prober import ProbeSchedule
 from banditfw.online.step_size import StepSize
 from banditfw.sets.geometry import Hull
@@ -37,25 +38,26 @@ class DualAveraging(NamedTuple):
     gradient_sum: Array  # empty unless it narrows noisy probes
     step: StepSize
     schedule: ProbeSchedule
+    guard: GradientGuard
 
     def probe_share(self, t: int) -> float:
         return self.schedule.share_at(t, self.gradient_sum, self.step.root_sum_squares())
 
     def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         step, path = self.step, region.corner
-        step.absorb(t, norm(gradient))
+        step.absorb(t, norm(gradient), self.guard.limit())
         add(self.gradient_sum, 1.0, gradient)
-        if step.knows_slope() and self.write_path(region.geometry.hull, path):
-            if step.probes_path:
-                slope = step.probed_slope() * norm(path)
-            else:
-                slope = dot(gradient, path)
-                if step.is_late():  # the path counts as far as where this gradient was taken
-                    slope += dot_with_difference(gradient, anchor, self.x)
+        has_probed = step.probes_path and not math.isnan(step.probed_slope())
+        if (has_probed or not step.probes_path) and self.write_path(region.geometry.hull, path):
+            slope = step.probed_slope() * norm(path) if has_probed else dot(gradient, path)
+            if step.is_late() and not (has_probed or step.is_bracketing()):
+                # A late gradient made the end of the path itself, and would always approve of it.
+                slope += dot_with_difference(gradient, anchor, self.x)
             add(self.target, step.search(t, slope) - 1, path)
         add(self.target, -step.eta(), gradient)
         self.follow_target(region)
-        if not step.holds_path():
+        # The path's start stays put during a line search, or the gain would outgrow the path.
+        if not (has_probed if step.probes_path else step.is_bracketing()):
             share = 1 / (1 + step.window(t, step.tuned.path_window))
             blend(self.average, 1 - share, share, self.target)
 
@@ -90,7 +92,9 @@ class DualAveraging(NamedTuple):
         return dot(out, out) > 1e-12 * whole
 
 
-def make_rule(start: Array, step: StepSize, schedule: ProbeSchedule) -> DualAveraging:
+def make_rule(
+    start: Array, step: StepSize, schedule: ProbeSchedule, guard: GradientGuard
+) -> DualAveraging:
     gradient_sum = np.zeros(start.size if schedule.noisy else 0)
     points = start, start.copy(), start.copy()
-    return DualAveraging(*points, gradient_sum, step, schedule)
+    return DualAveraging(*points, gradient_sum, step, schedule, guard)

@@ -49,7 +49,7 @@ class OnlineLearner(Configured, Asker[Query]):
         self._feedback = feedback
         self._settings = {"domain": domain, **settings, "feedback": feedback}
         self.domain._require_any_direction(type(self).__name__)
-        self._stream = make_stream(seed)
+        self._stream, self._guard = make_stream(seed), make_guard(active=self._guards_gradients)
         factored = self.domain._factored
         self._player = (
             self._dense_player(x0) if factored is None else self._factored_player(factored, x0)
@@ -81,10 +81,9 @@ class OnlineLearner(Configured, Asker[Query]):
         geometry, estimator, feedback = self._geometry, self._make_estimator(rule), self._feedback
         widens = self._guards_gradients and feedback._probe_share is None
         monitor = make_monitor(active=estimator.n_points > 1 and not feedback._noisy, widens=widens)
-        guard = make_guard(active=self._guards_gradients)
         certificate = make_certificate(geometry.chart.center.size)
         shrink = self._shrink()
-        return Prober(estimator, geometry, monitor, guard, certificate, self._stream, shrink)
+        return Prober(estimator, geometry, monitor, self._guard, certificate, self._stream, shrink)
 
     def _terms(self) -> Terms:
         gradients, repeats = self._feedback._gradients, self._repeats_points()

@@ -198,7 +198,7 @@ class Player(ABC):
         prober = self.prober
         arrays: dict[str, Any] = {"monitor": prober.monitor.tally, "random": prober.stream.counter}
         if prober.guard.active:
-            arrays["guard"] = prober.guard.state
+            arrays["guard.state"] = prober.guard.state
         names = (name for name in _ESTIMATORS_STATE if hasattr(prober.estimator, name))
         return arrays | {name: getattr(prober.estimator, name) for name in names}
 

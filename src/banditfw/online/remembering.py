@@ -57,7 +57,7 @@ class RememberingEstimator(NamedTuple):
     def draw(self, geometry: Geometry, directions: Array, k: int) -> float:
         """Write a ticket's direction k, orthogonal to those before it, and return its length."""
         u, rule = directions[k], self.rule
-        if k == 0 and rule.step.wants_search() and rule.write_path(geometry.hull, u):
+        if k == 0 and rule.step.wants_probe() and rule.write_path(geometry.hull, u):
             scale(u, _PATH / norm(u))
             return _PATH
         while geometry.dim > k:

@@ -17,10 +17,10 @@ from banditfw.online import tuning
     _SLOPES,  # the root sum of squares of the slopes along the path, which forgets
     _SEARCHED,  # the round of the last search
     _BRACKETING,  # 1 until the first slope that is not downhill
-    _RATE,  # of searches, for each round
-    _DUE,  # the sum of those rates since the last search
+    _RATE,  # the share of tickets that should probe the path
+    _DUE,  # the sum of those rates since the last one did
     _PROBED,  # the slope along the path that the ticket being told has found, or NaN
-    _DELAY,  # the tickets that were asked while it was open
+    _DELAY,  # the tickets that were asked while that one was open
 ) = range(10)
 
 
@@ -36,16 +36,18 @@ class StepSize(NamedTuple):
     state: Array
     longest: float  # the most that a typical step may be
     largest_gain: float
+    search_step: float
     half_life: float
-    probes_path: bool  # whether some tickets probe the path; else each gradient gives its slope
+    probes_path: bool  # whether some tickets probe the path; or else each gradient gives its slope
     tuned: tuning.StepTuning
 
-    def absorb(self, t: int, length: float) -> None:
-        """Take in the length of a gradient."""
+    def absorb(self, t: int, length: float, limit: float) -> None:
+        """Take in a gradient's length. Any earlier one above the guard's limit was an outlier."""
         state, share = self.state, 1 / min(t, self.tuned.recent_rounds)
         keep = 1.0 if self.half_life == math.inf else 0.5 ** (1 / self.half_life)
-        state[_GRADIENTS] = hypot(keep * state[_GRADIENTS], length)
-        state[_RECENT] = hypot(math.sqrt(1 - share) * state[_RECENT], math.sqrt(share) * length)
+        state[_GRADIENTS] = min(hypot(keep * state[_GRADIENTS], length), limit * math.sqrt(t))
+        recent = hypot(math.sqrt(1 - share) * state[_RECENT], math.sqrt(share) * length)
+        state[_RECENT] = min(recent, limit)
 
     def search(self, t: int, slope: float) -> float:
         """Return the factor for the path, along which the loss changes by `slope`."""
@@ -53,32 +55,45 @@ class StepSize(NamedTuple):
         slope = slope / state[_RECENT] if state[_RECENT] > 0 else 0.0
         forgotten = min((t - state[_SEARCHED]) / self.window(t, tuned.slopes_window), 1.0)
         state[_SLOPES] = hypot(math.sqrt(1 - forgotten) * state[_SLOPES], slope)
-        state[_SEARCHED] = t
         score = slope / state[_SLOPES] if slope != 0 else 0.0
-        change = -tuned.search_step * score
+        # Under delay other searches are under way, and will all make the same correction.
+        searches = 1 + state[_DELAY] * (tuned.least_rate if self.probes_path else 1.0)
         state[_BRACKETING] *= slope < 0
         if state[_BRACKETING]:
-            score = change = 1.0
-        # A slope that stands out from the earlier ones is followed up at once.
-        state[_RATE] = max(score * score, tuned.least_rate)
-        # Under delay other searches are under way, and will all make the same correction.
-        others = state[_DELAY] * (tuned.least_rate if self.probes_path else 1.0)
-        change /= 1 + others if state[_BRACKETING] else math.sqrt(1 + others)
-        factor, state[_DELAY] = min(math.exp(change), self.largest_gain / state[_GAIN]), 0
+            change, state[_RATE] = 1 / searches, 1.0
+        else:
+            change = -self.search_step * score / math.sqrt(searches)
+            # A slope that stands out is followed up soon, above all if the optimum may have moved.
+            urgency = tuned.downhill_urgency if slope < 0 else 1.0
+            state[_RATE] = max(urgency * score * score, tuned.least_rate)
+        factor = min(math.exp(change), self.largest_gain / state[_GAIN])
         state[_GAIN] *= factor
+        state[_SEARCHED], state[_DELAY] = t, 0
         return factor
 
     def eta(self) -> float:
+        """Return the step size, once the gain is cut to what the set has room for."""
         state = self.state
         if state[_GRADIENTS] < 1e-300:  # no gradient yet: the step would overflow
             return 0.0
-        if state[_GAIN] * (state[_RECENT] / state[_GRADIENTS]) > self.longest:
-            state[_GAIN] = self.longest * (state[_GRADIENTS] / state[_RECENT])
+        if self.typical_step() > self.longest:
+            state[_GAIN] *= self.longest / self.typical_step()
             state[_BRACKETING] = 0
         return state[_GAIN] / state[_GRADIENTS]
 
-    def wants_search(self) -> bool:
-        """Count a ticket, and tell whether it should probe along the path."""
+    def typical_step(self) -> float:
+        state = self.state
+        return state[_GAIN] * (state[_RECENT] / state[_GRADIENTS] if state[_GRADIENTS] else 1.0)
+
+    def root_sum_squares(self) -> float:
+        return self.state[_GRADIENTS]
+
+    def window(self, t: int, share: float) -> float:
+        """Return the number of rounds that an average over this share of the run spans."""
+        return min(share * t, self.half_life) + 1
+
+    def wants_probe(self) -> bool:
+        """Count a ticket, and tell whether it should probe the path."""
         state = self.state
         state[_DUE] += state[_RATE]
         if state[_DUE] < 1 or state[_GRADIENTS] == 0:
@@ -92,29 +107,14 @@ class StepSize(NamedTuple):
     def probed_slope(self) -> float:
         return self.state[_PROBED]
 
-    def is_late(self) -> bool:
-        return self.state[_DELAY] > 0 and not self.state[_BRACKETING]
-
     def note_delay(self, tickets: int) -> None:
         self.state[_DELAY] = tickets
 
-    def knows_slope(self) -> bool:
-        return not (self.probes_path and math.isnan(self.state[_PROBED]))
+    def is_late(self) -> bool:
+        return self.state[_DELAY] > 0
 
-    def holds_path(self) -> bool:
-        """Tell whether the path's start must stay put, as it does during a line search."""
-        return self.knows_slope() if self.probes_path else bool(self.state[_BRACKETING])
-
-    def window(self, t: int, share: float) -> float:
-        """Return the number of rounds that an average over this share of the run spans."""
-        return min(share * t, self.half_life) + 1
-
-    def root_sum_squares(self) -> float:
-        return self.state[_GRADIENTS]
-
-    def typical(self) -> float:
-        """Return the length of a typical step."""
-        return self.eta() * self.state[_RECENT]
+    def is_bracketing(self) -> bool:
+        return self.state[_BRACKETING] > 0
 
 
 def make_step_size(
@@ -122,9 +122,12 @@ def make_step_size(
     longest: float,
     *,
     largest_gain: float = math.inf,
+    noisy: bool = False,
     half_life: float | None = None,
     probes_path: bool = True,
 ) -> StepSize:
-    state = np.zeros(_DELAY + 1)
-    state[[_GAIN, _BRACKETING, _RATE]] = first, 1.0, 1.0
-    return StepSize(state, longest, largest_gain, half_life or math.inf, probes_path, tuning.STEP)
+    state, tuned = np.zeros(_DELAY + 1), tuning.STEP
+    state[[_GAIN, _BRACKETING, _RATE]] = first, not noisy, 1.0
+    search_step = tuned.noisy_search_step if noisy else tuned.search_step
+    limits = longest, largest_gain, search_step, half_life or math.inf
+    return StepSize(state, *limits, probes_path, tuned)

@@ -12,11 +12,13 @@ class StepTuning(NamedTuple):
     """The dense rule's values, as a tuple so that compiled code can read them."""
 
     first_step: float = 0.01  # in radii; the first searches lengthen it e times each
-    first_noisy_step: float = 0.15  # noisy probes are wide, so a short one would spare nothing
+    first_noisy_step: float = 0.2  # noisy probes are wide, so a short one would spare nothing
     longest_step: float = 0.5  # the most that a typical step may be, in radii
     search_step: float = 0.5  # the most that a later search changes the logarithm of the step size
+    noisy_search_step: float = 0.2  # noisy slopes say little, and would only make it wander
     least_rate: float = 1 / 16  # the least share of tickets that probe the path
-    path_window: float = 0.2  # the share of the run that the path spans
+    downhill_urgency: float = 8.0  # the factor on that share after a slope that leads downhill
+    path_window: float = 0.15  # the share of the run that the path spans
     slopes_window: float = 0.5  # the share of the run whose slopes a new one is compared with
     recent_rounds: float = 16.0  # the rounds over which the gradients' present scale is taken
     leeway: float = 1.0  # how far outside the set the target may lie, in radii
@@ -29,6 +31,11 @@ class AdaptiveTuning:
     memory_cycles: float = 8.0  # the cycles over which the memory's weight is fitted
     widest_probe: float = 1e-3  # of exact values, as a share of the inner radius
     probe_narrowing: float = 0.1  # and that share is at most this over the round's number
+    # A model's weights are first probed at this share of their root mean square, and never closer.
+    weights_probe: float = 0.01
+    steps_probe: float = 1.0  # nor closer than this many typical steps
+    tie_widening: float = 1.2  # the factor on the probes' width after two equal values
+    tie_share: float = 0.1  # the share of ties at which that width stays as it is
     baseline_decay: float = 0.9  # the decay of the running mean that one-point feedback subtracts
 
     clip: float = 3.0  # a gradient is clipped to this multiple of the second longest so far

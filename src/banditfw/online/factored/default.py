@@ -15,6 +15,7 @@ from banditfw._core.low_rank import LowRank, assembled
 from banditfw._core.randomness import RandomStream
 from banditfw.online import tuning
 from banditfw.online.factored.entries import EntrySteps
+from banditfw.online.feedback.guards import GradientGuard
 from banditfw.online.feedback.prober import ProbeSchedule
 from banditfw.sets.factored.base import DEFAULT_MAX_RANK, FactoredSet, ProjectedStep
 
@@ -29,11 +30,12 @@ class FactoredDefault:
         start: LowRank,
         stream: RandomStream,
         keep: float,
+        guard: GradientGuard,
     ) -> None:
         self._schedule, self._region, self._stream, self._keep = schedule, region, stream, keep
+        self._guard = guard
         self.x = self.start = start
         self.delay = 0  # rounds by which a gradient is late, as far as open tickets show
-        self.limit = math.inf  # the longest gradient that the guard now lets through
         self._entry_steps: EntrySteps | None = None
         self.with_spares: LowRank | None = None  # the point, once a projected step has been taken
         self.reach = 0.0  # the farthest distance from the start, D
@@ -80,7 +82,7 @@ class FactoredDefault:
         reach = max(self.reach, min(max(distance, least), most))
         kept = self._keep * self.root_sum_squares * (self.reach / reach)
         # An outlier among the first gradients, which the guard let through, counts as clipped.
-        kept = min(kept, self.limit * math.sqrt(t * (1 + self.delay)))
+        kept = min(kept, self._guard.limit() * math.sqrt(t * (1 + self.delay)))
         self.root_sum_squares = math.hypot(kept, length * math.sqrt(1 + self.delay))
         self.reach, rate = reach, reach / self.root_sum_squares
         # A factor that is smaller than one move may be nothing but the noise of the last few.

@@ -93,8 +93,6 @@ class FactoredPlayer(Player):
                 if not self.prober.read(share, origin, np.eye(slopes.size), readings, slopes):
                     raise unusable(readings)
             gradient = _combined(zero(self.terms.shape), slopes, frame[1:])
-        if isinstance(self.rule, FactoredDefault):
-            self.rule.limit = self.prober.guard.limit()
         self.rule.update(self.region, self.rounds + 1, frame[0], gradient)
 
     def _guarded(self, gradient: Matrix) -> Matrix:

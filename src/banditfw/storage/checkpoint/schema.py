@@ -79,7 +79,7 @@ LEARNER: Fields = {
         "memory/entry_steps/own",
         ("last point", "step size", "longest", "slope on the diagonal", "rounds", "entries"),
     ),
-    "guard of the gradients": "memory/guard",
+    "guard of the gradients": "memory/guard.state",
     "level of the losses": "memory/level",
     "last two losses": "memory/recent",
     "tally of readings": "memory/monitor",

@@ -5,7 +5,7 @@ import numpy as np
 import banditfw as bfw
 from banditfw.online.baselines import ProjectedGradient
 from banditfw.research.problems import BUILT_IN
-from benchmarks.measure import row, table
+from benchmarks.measure import of_the_release, print_for_the_release, row, table
 
 T, SEEDS = 10_000, range(10)
 PHASE = np.arange(T)[:, None] / T
@@ -91,11 +91,6 @@ DRIFTING = {
     "a moving rank-1 matrix": moving_low_rank,
 }
 STATIONARY = {name: built_in(name) for name in ("linear", "quadratic", "simplex", "digits")}
-LEARNERS = {
-    "The default": bfw.AdaptiveFrankWolfe,
-    "One tracker": lambda domain, seed: bfw.AdaptiveFrankWolfe(domain, half_life=1e300, seed=seed),
-    "Projected gradient": ProjectedGradient,
-}
 
 
 def regrets(pose, learners):
@@ -120,10 +115,21 @@ def own_ball():
         row(name, *regrets(lambda rng, x=name: (balls[0], *STATIONARY[x](rng)[1:]), makers))
 
 
+def measure():
+    streams = DRIFTING | STATIONARY
+    learners = bfw.AdaptiveFrankWolfe, ProjectedGradient
+    return {name: regrets(pose, learners).tolist() for name, pose in streams.items()}
+
+
 def main():
-    for heading, streams, peer in (("Dynamic regret", DRIFTING, 2), ("Regret", STATIONARY, 1)):
-        table(heading, *LEARNERS, f"To {list(LEARNERS)[peer].lower()}")
-        for name, pose in streams.items():
-            medians = regrets(pose, LEARNERS.values())
-            row(name, *(f"{x:.4g}" for x in medians), medians[0] / medians[peer])
+    ours, theirs = measure(), of_the_release("drift")
+    for heading, streams in (("Dynamic regret", DRIFTING), ("Regret", STATIONARY)):
+        table(heading, "The default", "Projected gradient", "The release", "To the release")
+        for name in streams:
+            medians = *ours[name], theirs[name][0]
+            row(name, *(f"{x:.4g}" for x in medians), medians[0] / medians[2])
     own_ball()
+
+
+if __name__ == "__main__":
+    print_for_the_release(measure())

@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-RELEASE, ROOT = "40955c6", Path(__file__).parents[1]
+RELEASE, ROOT = "16086c9", Path(__file__).parents[1]
 
 
 @contextlib.contextmanager

@@ -47,16 +47,6 @@ def simulation():
         speed_row(f"a round of `simulate`, d = {dim}", "a NumPy loop", ours, theirs)
 
 
-def trackers():
-    def run(losses, dim, half_life):
-        bfw.simulate(bfw.AdaptiveFrankWolfe(bfw.LpBall(dim), half_life=half_life, seed=0), losses)
-
-    for dim, horizon in SIZES:
-        losses = bfw.LinearLosses(linear_costs(horizon, dim))
-        times = side_by_side(*(partial(run, losses, dim, half_life) for half_life in (None, 1e300)))
-        speed_row(f"a round of the default, d = {dim}", "one tracker", *np.divide(times, horizon))
-
-
 def ask_and_tell(points=6000):
     def ours():
         learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(10), seed=0)
@@ -130,7 +120,6 @@ def scaling():
 def main():
     speed_table()
     simulation()
-    trackers()
     ask_and_tell()
     nuclear_oracle(rank=2)
     nuclear_oracle(rank=None)

@@ -7,12 +7,9 @@ import numpy as np
 from scipy import stats
 
 import banditfw as bfw
+from banditfw.research.problems import BUILT_IN
 from benchmarks.measure import of_the_release, print_for_the_release, row, table
 
-try:
-    from banditfw.research.problems import BUILT_IN
-except ImportError:  # this module also runs on the release
-    from banditfw.experiments.problems import BUILT_IN
 
 # Whether one reading of a round is logged as 0.
 OUTLIERS = {

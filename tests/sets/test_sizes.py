@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import banditfw as bfw
 from banditfw._core.jit.tiers import interpreting
-from banditfw.sets import spanning
+from banditfw.sets import spanning, user_set
 
 BALLS = {
     "lp": lambda **given: bfw.LpBall(3, p=1.5, **given),
@@ -112,18 +112,15 @@ def test_a_large_set_with_its_radii_is_not_measured():
     assert ball._n_calls < 50
 
 
-@pytest.mark.parametrize("dim", [25, 40])
-def test_blocks_find_the_same_simplex(dim, monkeypatch):
-    edges = np.random.default_rng(0).standard_normal((40, dim)) * np.logspace(0, -4, dim)
+def test_a_large_set_opens_a_checkpoint_for_which_it_was_measured(monkeypatch):
+    def diamond():
+        lmo = lambda d: bfw.LpBall(40, p=1).lmo(d * widths) * widths  # noqa: E731
+        return bfw.OracleSet(lmo, 40, center=np.zeros(40), inner_radius=0.1, outer_radius=2)
 
-    def corners():
-        return bfw.OracleSet(lambda d: edges @ (d @ edges < 0), 40)._spanning_simplex.corners
-
-    plain = corners()
-    monkeypatch.setattr(spanning, "_FIRST_BLOCK", 3)
-    monkeypatch.setattr(spanning, "_BLOCK", 7)
-    assert len(plain) == dim + 1
-    assert_array_equal(corners(), plain)
+    widths = np.linspace(1, 2, 40)
+    bfw.save(saved := bfw.AdaptiveFrankWolfe(diamond(), seed=0), "measured.bfw")
+    monkeypatch.setattr(user_set, "MAX_SIZE", 30)
+    assert_array_equal(bfw.load("measured.bfw", domain=diamond()).ask().points, saved.ask().points)
 
 
 def test_slow_measuring_shows_progress(monkeypatch, capsys):

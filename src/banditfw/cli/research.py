@@ -168,7 +168,7 @@ def reproduce(
         list[str] | None,
         Argument(
             help="figure1, figure1-regret, well-posed, large-matrix, regret-rates, quantiles, "
-            "ucb-rates or three-phases. Default: all."
+            "estimates, ucb-rates or three-phases. Default: all."
         ),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Few seeds and short horizons.")] = False,

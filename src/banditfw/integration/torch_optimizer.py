@@ -18,6 +18,7 @@ checks.require_extra("torch")
 import torch  # noqa: E402
 
 _TYPICAL_WEIGHT = 0.1  # it stands in where all the weights start at 0
+_PIECE = 1 << 16  # so many weights are compared at once, to spare memory
 
 
 class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
@@ -57,9 +58,11 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
             checks.positive("radius", radius)
         super().add_param_group(param_group)
         for tensor in self.param_groups[-1]["params"]:
-            if not (tensor.is_floating_point() and tensor.isfinite().all()):
+            if not (
+                tensor.is_floating_point() and tensor.detach().sum(dtype=torch.float32).isfinite()
+            ):
                 self.param_groups.pop()
-                raise ValueError(f"params must hold finite real numbers, which {tensor} does not")
+                raise ValueError(f"params must hold finite real numbers, but one is {tensor}")
         if self._origin is not None:
             self._start()
 
@@ -100,11 +103,13 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
 
     def _take_over_changes(self) -> None:
         for tensor, place, weights in self._weights(self._learner.rule.x):
-            held, written = tensor.cpu(), weights.to(tensor.dtype)
-            if not torch.equal(held, written):
-                change = torch.where(held == written, 0, held - weights).ravel().numpy()
-                checks.require_finite("the change to the weights", change)
-                self._learner.shift(place, change)
+            pieces = (x.ravel().split(_PIECE) for x in (tensor, weights))
+            for k, (piece, exact) in enumerate(zip(*pieces, strict=True)):
+                held, written = piece.cpu(), exact.to(tensor.dtype)
+                if not torch.equal(held, written):
+                    change = torch.where(held == written, 0, held - exact).numpy()
+                    checks.require_finite("the change to the weights", change)
+                    self._learner.shift(place.start + k * _PIECE, change)
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -96,14 +96,9 @@ def certified_regret(own: Certificate, domain: ConvexSet, geometry: Geometry, ri
     rates = _RATES / outer
     margins = errors * (rates * (outer**2 + square) / 2 + log_risk / rates)
     directions = [own.gradient_sum + rate * errors * own.mean for rate in rates]
-    # The worst point of the outer ball needs no oracle.
-    on_ball = margins + [outer * norm(direction) for direction in directions]
-    # Where the set has corners, the worst point is likely to be where the learner has been.
-    at_mean = margins - [
-        dot(direction, own.mean) * outer / (norm(own.mean) or 1) for direction in directions
-    ]
-    best = (int(on_ball.argmin()) + int(at_mean.argmin()) + 1) // 2
-    return float(played + min(on_ball.min(), margins[best] + most(directions[best])))
+    # The rate that is best for the outer ball is nearly so for the set, and takes no oracle.
+    best = np.argmin(margins + [outer * norm(direction) for direction in directions])
+    return float(played + margins[best] + most(directions[best]))
 
 
 def make_certificate(size: int) -> Certificate:

@@ -96,10 +96,10 @@ class OffsetLearner:
         untied = max(untied * tuned.tie_widening**ties, least)
         self.progress[[0, 2]] = rounds + 1, min(untied, least / tuned.weights_probe)
 
-    def shift(self, place: slice, change: Array) -> None:
-        """Take over a move that was made by someone else."""
+    def shift(self, first: int, change: Array) -> None:
+        """Take over a move of some weights that someone else has made."""
         for point in (self.rule.x, self.rule.target, self.rule.average):
-            point[place] += change
+            point[first : first + change.size] += change
 
     def memory(self) -> dict[str, Array]:
         """Return all that changes from step to step."""

@@ -119,8 +119,7 @@ class Player(ABC):
         share = self.prober.monitor.widened(self.rule.probe_share(t), t)
         frame, points = self._probe(share)
         if chosen is not None:
-            points = chosen
-            frame = frame if self.terms.takes_gradients else None
+            points, frame = chosen, self._anchors(chosen) if self.terms.takes_gradients else None
         elif self.terms.repeats_points and is_check(ticket_id):
             points[1:] = [points[0]] * (len(points) - 1)
         self._probes[ticket_id] = share, frame
@@ -131,7 +130,10 @@ class Player(ABC):
         ticket_id, terms = query.id, self.terms
         (share, frame), checking = self._probes[ticket_id], is_check(ticket_id)
         repeated = checking and terms.repeats_points
-        if terms.takes_gradients:
+        has_several = terms.takes_gradients and len(query) > 1
+        if has_several:
+            readings: Any = [self._gradient_from(x) for x in _one_for_each(value, len(query))]
+        elif terms.takes_gradients:
             readings = self._gradient_from(value)
         else:
             readings = check_values(value, len(query))
@@ -142,6 +144,8 @@ class Player(ABC):
             self.prober.certificate.forfeit()
         elif repeated:
             self.prober.certificate.skip()
+        elif has_several:
+            self._learn_several(frame, readings)
         else:
             self._learn(share, frame, readings, self.ledger.next_id - 1 - ticket_id)
         self.rounds += 1
@@ -181,6 +185,13 @@ class Player(ABC):
     def _frame(self, anchor: Any, directions: Any) -> Any: ...
 
     @abstractmethod
+    def _anchors(self, points: Any) -> Any:
+        """Return the frame of points at which a user's rule asks for gradients."""
+
+    @abstractmethod
+    def _learn_several(self, anchors: Any, gradients: list[Any]) -> None: ...
+
+    @abstractmethod
     def _gradient_from(self, value: Any) -> Any: ...
 
     @abstractmethod
@@ -201,6 +212,14 @@ class Player(ABC):
             arrays["guard.state"] = prober.guard.state
         names = (name for name in _ESTIMATORS_STATE if hasattr(prober.estimator, name))
         return arrays | {name: getattr(prober.estimator, name) for name in names}
+
+
+def _one_for_each(value: Any, n_points: int) -> Any:
+    if not isinstance(value, list | tuple | np.ndarray):
+        raise TypeError(f"the ticket has {n_points} points, so value must be a list of gradients")
+    if len(value) != n_points:
+        raise ValueError(f"the ticket has {n_points} points, but value has {len(value)} gradients")
+    return value
 
 
 def unusable(readings: Array) -> ValueError:
@@ -236,12 +255,12 @@ class DensePlayer(Player):
         size, estimator = prober.geometry.chart.center.size, prober.estimator
         self._points_shape = estimator.n_points, size
         self._frame_shape = 1 + estimator.n_directions, size
-        self._gradient = np.zeros(size)
+        self.estimate = np.zeros(size)
         self._place = Kernel(_probe, prober)
-        self._read = Kernel(_read, prober, self._gradient)
-        self._update = Kernel(_update, rule, region, self._gradient)
+        self._read = Kernel(_read, prober, self.estimate)
+        self._update = Kernel(_update, rule, region, self.estimate)
         self._step = getattr(rule, "step", None)
-        self._can_fail_halfway = not is_numeric(region)
+        self._can_fail_halfway = not is_numeric((rule, region))
 
     @property
     def decision(self) -> Array:
@@ -264,6 +283,18 @@ class DensePlayer(Player):
     def _frame(self, anchor: Array, directions: Array) -> Array:
         return np.vstack([anchor, directions])
 
+    def _anchors(self, points: Array) -> Array:
+        return self.prober.geometry.chart.coordinates(points.reshape(len(points), -1))
+
+    def _learn_several(self, anchors: Array, gradients: list[Array]) -> None:
+        tangents = np.array(gradients)
+        checks.require_finite("value", tangents)
+        for tangent in tangents:
+            self.prober.geometry.hull.tangent(tangent)
+        self.rule.update(self.region, self.rounds + 1, anchors, tangents)
+        for anchor, tangent in zip(anchors, tangents, strict=True):
+            self.prober.certificate.record_gradient(anchor, tangent, 1 / len(anchors))
+
     def _gradient_from(self, value: Any) -> Array:
         if self.terms.labels:
             value = matched("the gradient", value, self.terms.labels, "the set")
@@ -273,7 +304,7 @@ class DensePlayer(Player):
         return gradient.ravel()
 
     def _learn(self, share: float, frame: Array, readings: Array, delay: int) -> None:
-        # An oracle in Python can fail halfway through an update.
+        # An oracle or a rule in Python can fail halfway through an update.
         before = self._can_fail_halfway and {name: x.copy() for name, x in self._memory().items()}
         try:
             if not self._read.call(share, frame, readings):

@@ -53,9 +53,11 @@ class StepSize(NamedTuple):
         """Return the factor for the path, along which the loss changes by `slope`."""
         state, tuned = self.state, self.tuned
         slope = slope / state[_RECENT] if state[_RECENT] > 0 else 0.0
+        if slope == 0:  # two values that tie say nothing
+            return 1.0
         forgotten = min((t - state[_SEARCHED]) / self.window(t, tuned.slopes_window), 1.0)
         state[_SLOPES] = hypot(math.sqrt(1 - forgotten) * state[_SLOPES], slope)
-        score = slope / state[_SLOPES] if slope != 0 else 0.0
+        score = slope / state[_SLOPES]
         # Under delay other searches are under way, and will all make the same correction.
         searches = 1 + state[_DELAY] * (tuned.least_rate if self.probes_path else 1.0)
         state[_BRACKETING] *= slope < 0

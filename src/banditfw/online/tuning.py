@@ -34,8 +34,8 @@ class AdaptiveTuning:
     # A model's weights are first probed at this share of their root mean square, and never closer.
     weights_probe: float = 0.01
     steps_probe: float = 1.0  # nor closer than this many typical steps
-    tie_widening: float = 1.2  # the factor on the probes' width after two equal values
-    tie_share: float = 0.1  # the share of ties at which that width stays as it is
+    tie_widening: float = 2.0  # the factor on the probes' width after two equal values
+    tie_share: float = 0.01  # the share of ties at which that width stays as it is
     baseline_decay: float = 0.9  # the decay of the running mean that one-point feedback subtracts
 
     clip: float = 3.0  # a gradient is clipped to this multiple of the second longest so far

@@ -84,7 +84,8 @@ class Learner(OnlineLearner):
         """Return a list of feasible points for the next ticket, or None for the feedback's own.
 
         No gradient is estimated from points of your own, so `update` gets None unless
-        `observe_values` returns one. With `Gradient()` a ticket has one point.
+        `observe_values` returns one. With `Gradient()` and several points, `tell` takes a gradient
+        for each, and `update` gets them in that order along the first axis.
         """
         return None
 
@@ -111,9 +112,8 @@ class Learner(OnlineLearner):
     def _checked_probes(self, chosen: Any) -> Any:
         name = f"each point in the list from {type(self).__name__}.choose_probes"
         points = [self._user_rule.checked(name, point) for point in chosen]
-        if not points or (self._feedback._gradients and len(points) > 1):
-            wanted = "one point" if self._feedback._gradients else "one or more points"
-            raise ValueError(f"choose_probes must return {wanted}, not {len(points)}")
+        if not points:
+            raise ValueError("choose_probes must return one or more points, not 0")
         return points if self.domain._factored else np.array(points)
 
     def _make_rule(self, start: Any) -> Rule:
@@ -162,9 +162,10 @@ class UserRule:
         is_flat = gradient is not None and not self.domain._factored
         given = None if self.told is None else self._owner.observe_values(*self.told)
         if given is None:
-            given = gradient.reshape(self.domain.shape).copy() if is_flat else gradient
+            shape = (*gradient.shape[:-1], *self.domain.shape) if is_flat else None
+            given = gradient.reshape(shape).copy() if is_flat else gradient
         self._decide("update", self._owner.update(given))
-        if is_flat:
+        if is_flat and self._schedule.noisy:
             self._gradient_sum += gradient
             self._root_sum_squares = np.hypot(self._root_sum_squares, norm(gradient))
 

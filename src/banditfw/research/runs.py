@@ -87,7 +87,7 @@ class Run:
             if self._player is None:
                 self._inspect(points)
             takes_gradients = self._player is not None and self._player.terms.takes_gradients
-            readings = self._gradient(points[0]) if takes_gradients else self._noisy(values)
+            readings = self._gradients(points) if takes_gradients else self._noisy(values)
             if len(self.points):
                 self.points[t] = self._decision(points)
             self.learner.tell(ticket, float(readings[0]) if is_single else readings)
@@ -119,6 +119,9 @@ class Run:
         if shape not in (points.shape, points.shape[1:]):
             raise ValueError(f"ask() gave points of shape {points.shape}, but the set has {shape}")
         return points.reshape(-1, math.prod(shape)), points.shape == shape
+
+    def _gradients(self, points: Any) -> Any:
+        return [*map(self._gradient, points)] if len(points) > 1 else self._gradient(points[0])
 
     def _gradient(self, point: Any) -> Any:
         gradient = self.stream.gradient(self.played, point)

@@ -210,6 +210,10 @@ class ConvexSet(Configured, ABC):
         chart = self._rescaled.chart
         return np.array([chart.center, chart.low, chart.high])
 
+    def _as_saved(self, fingerprint: Array) -> "ConvexSet":
+        """Return the set, measured in the way that it was for a stored file."""
+        return self
+
     def _require_fingerprint(self, saved: Array) -> None:
         own = self._fingerprint()
         is_any_route = not self._takes_negative_costs and own.shape == saved.shape

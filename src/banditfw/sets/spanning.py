@@ -9,15 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from banditfw._core.messages import progress_bar
-from banditfw._core.types import Array, FlatMap, Mask
+from banditfw._core.types import Array, FlatMap
 from banditfw.sets.geometry import Chart, Geometry, enclosed_geometry, make_chart
 from banditfw.sets.sizes import require_extent, require_moderate
 
 MAX_SIZE = 5000  # the search keeps square matrices of this side
 _FLAT = 1e-7  # a set thinner than this share of its ranges is flat there; LP solvers are no finer
-_BLOCK = 128  # so many directions share one matrix product
-_FIRST_BLOCK = 1000  # up to here plain Gram-Schmidt is quick enough
-_CACHED = 24  # so many rows stay in the cache between their two uses
 _PATIENCE = 2.0  # seconds until a progress bar appears
 
 
@@ -80,9 +77,10 @@ def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSim
     free = per_unit > 0
     rng = np.random.default_rng(0)  # a set has one centre, whatever seed a learner has
     corners = [lmo(rng.standard_normal(size) * per_unit)]
-    basis = _GrowingBasis(free)
+    basis = np.zeros((free.sum(), size))
     with _progress("Finding the set's centre") as show:
-        for found, direction in enumerate(basis.directions(rng)):
+        for found in range(len(basis)):
+            direction = _new_part(rng.standard_normal(size) * free, basis[:found])
             ends = [lmo(sign * direction * per_unit) for sign in (1, -1)]
             edges = [(end - corners[0]) * per_unit for end in ends]
             farther = int(abs(edges[1] @ direction) > abs(edges[0] @ direction))
@@ -91,48 +89,13 @@ def spanning_simplex(lmo: FlatMap, size: int, *, is_curved: bool) -> SpanningSim
             if is_curved and found:
                 # Given a direction orthogonal to a curved set's hull, an oracle normalises its own
                 # rounding errors. A slightly tilted direction tells those from a real extent.
-                tilted = (2 * (0.5 - farther) * direction + _FLAT / 10 * basis.rows[0]) * per_unit
+                tilted = (2 * (0.5 - farther) * direction + _FLAT / 10 * basis[0]) * per_unit
                 if abs((lmo(tilted) - corners[0]) * per_unit @ direction) < _FLAT:
                     break
-            basis.append(edges[farther])
+            basis[found] = _new_part(edges[farther], basis[:found])
             corners.append(ends[farther])
-            show((found / len(basis.rows)) ** 2)  # a step's cost grows with the basis
+            show((found / len(basis)) ** 2)  # a step's cost grows with the basis
     return SpanningSimplex(low, high, np.array(corners))
-
-
-class _GrowingBasis:
-    """Block Gram-Schmidt. The rows of earlier blocks are read as seldom as can be."""
-
-    def __init__(self, free: Mask) -> None:
-        self.rows, self._free = np.zeros((int(free.sum()), free.size)), free
-        self._settled = self._found = 0
-
-    def directions(self, rng: np.random.Generator) -> Iterator[Array]:
-        """Yield random unit vectors, each orthogonal to all that was appended before it."""
-        while left := len(self.rows) - self._found:
-            if self._settled:  # the second pass that `append` has put off
-                block = self.rows[self._settled : self._found]
-                block[:] = np.linalg.qr(_without(block, self.rows[: self._settled]).T)[0].T
-            self._settled = self._found
-            shape = min(_BLOCK if self._found else _FIRST_BLOCK, left), self._free.size
-            draws = _without(rng.standard_normal(shape) * self._free, self.rows[: self._settled])
-            for draw in draws:
-                yield _new_part(draw, self.rows[self._settled : self._found])
-
-    def append(self, edge: Array) -> None:
-        row = _new_part(edge, self.rows[self._settled : self._found])
-        if self._settled:
-            for start in range(0, self._settled, _CACHED):
-                row = _without(row, self.rows[start : min(start + _CACHED, self._settled)])
-            length = np.linalg.norm(row)
-            # Where little is left, rounding errors loom large, and the second pass cannot wait.
-            row = row / length if length > 0.01 else _new_part(row, self.rows[: self._found])
-        self.rows[self._found] = row
-        self._found += 1
-
-
-def _without(vectors: Array, basis: Array) -> Array:
-    return vectors - vectors @ basis.T @ basis
 
 
 def _new_part(vector: Array, basis: Array) -> Array:

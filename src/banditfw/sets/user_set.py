@@ -1,6 +1,8 @@
 """Sets that a user declares, by a function or a class: an oracle, and whatever else is known."""
 
+import copy
 import functools
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -85,6 +87,19 @@ class DeclaredDomain(ConvexSet):
             return low, high
         _require_held(outer, reaches.max())
         return center - outer, center + outer
+
+    def _as_saved(self, fingerprint: Array) -> ConvexSet:
+        """Before version 11 of the checkpoints, even a large set's ranges were measured."""
+        self._prepare()
+        size = math.prod(self.shape)
+        is_declared = size > MAX_SIZE and self._settings["inner_radius"] is not None
+        if not is_declared or np.array_equal(fingerprint[1:], self._ranges):
+            return self
+        twin = copy.copy(self)
+        for name in ("_euclidean", "_rescaled"):
+            vars(twin).pop(name, None)
+        vars(twin)["_ranges"] = coordinate_ranges(self._flat_lmo, size)
+        return twin
 
     def _within(self, geometry: Geometry, outer: float) -> Geometry:
         chart, center = geometry.chart, self._settings["center"].ravel()

@@ -1,7 +1,7 @@
 """Rounds on points of low rank: their probes, and the set as Algorithms 1 and 2 see it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -73,6 +73,12 @@ class FactoredPlayer(Player):
 
     def _frame(self, anchor: LowRank, directions: list[LowRank]) -> list[LowRank]:
         return [anchor, *directions]
+
+    def _anchors(self, points: list[LowRank]) -> list[LowRank]:
+        return points
+
+    def _learn_several(self, anchors: list[LowRank], gradients: list[Any]) -> None:
+        self.rule.update(self.region, self.rounds + 1, anchors[0], cast(Any, gradients))
 
     def _gradient_from(self, value: Any) -> Matrix:
         gradient = read_matrix("the gradient", value, self.terms.shape)

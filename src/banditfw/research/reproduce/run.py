@@ -5,7 +5,7 @@ from pathlib import Path
 
 from banditfw._core.files import Output, claim, holding, writing
 from banditfw.reports.drawing import PICTURE, figure_file
-from banditfw.research.reproduce import figure1, slides, theorems
+from banditfw.research.reproduce import estimates, figure1, slides, theorems
 from banditfw.research.reproduce.experiment import Effort, Reproduction
 
 EXPERIMENTS: dict[str, Callable[[Effort], Reproduction]] = {
@@ -15,6 +15,7 @@ EXPERIMENTS: dict[str, Callable[[Effort], Reproduction]] = {
     "large-matrix": figure1.against_time,
     "regret-rates": theorems.regret_rates,
     "quantiles": theorems.quantiles,
+    "estimates": estimates.two_estimates,
     "ucb-rates": slides.ucb_rates,
     "three-phases": slides.three_phases,
 }

@@ -96,6 +96,8 @@ def load(path: str | os.PathLike[str], *, domain: Any = None, objective: Any = N
         settings, state = migrated(name, manifest["version"], settings, state)
         settings = built(settings)
         _check_parts(given, settings, manifest["left_out"])
+        if "domain" in given and "centre and ranges" in state:
+            given["domain"] = given["domain"]._as_saved(state["centre and ranges"])
         obj = public_class(name)(**settings | given)
         obj._resume(to_held(fields_of(name), state))
     except KeyError as error:

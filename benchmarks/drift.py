@@ -3,7 +3,7 @@
 import numpy as np
 
 import banditfw as bfw
-from banditfw.online.baselines import ProjectedGradient
+from banditfw.baselines import ProjectedGradient
 from banditfw.research.problems import BUILT_IN
 from benchmarks.measure import of_the_release, print_for_the_release, row, table
 

@@ -77,7 +77,7 @@ def final_loss(name, make_optimizer, seed):
 def grid(name):
     """Rates lie half a decade apart. A score that moves in steps needs wider probes too."""
     is_costly = "MiniLM" in name
-    plain, adam = (range(-9, -4), range(-7, -3)) if is_costly else (range(-14, -1), range(-7, 0))
+    plain, adam = (range(-7, -2), range(-7, -3)) if is_costly else (range(-14, -1), range(-7, 0))
     widths = (1e-2, 1e-1) if "F1" in name else (1e-3,)
     rates = [(10 ** (k / 2), False) for k in plain] + [(10 ** (k / 2), True) for k in adam]
     return [
@@ -124,9 +124,8 @@ def costs():
         jobs = (TorchOptimizer(first, radius=radius), one), (MeZO(second, 1e-6), other)
         own, peer = side_by_side(*(partial(steps, *job) for job in jobs))
         row(name, duration(own / 32), duration(peer / 32), own / peer)
-    print(
-        f"\nThe peak memory grows by {in_a_fresh_process(bytes_for_each_weight):.0f} bytes a weight."
-    )
+    size = in_a_fresh_process(bytes_for_each_weight)
+    print(f"\nThe peak memory grows by {size:.0f} bytes a weight.")
 
 
 def main():

@@ -10,7 +10,6 @@ import banditfw as bfw
 from banditfw.research.problems import BUILT_IN
 from benchmarks.measure import of_the_release, print_for_the_release, row, table
 
-
 # Whether one reading of a round is logged as 0.
 OUTLIERS = {
     "clean": lambda t: False,
@@ -65,6 +64,21 @@ def seconds(make):
     return min(once(make()) for _ in range(30))
 
 
+def microseconds(dim, by_hand):
+    costs = np.random.default_rng(0).normal(0.5, 1, (2_000_000 // (dim + 20), dim)) / dim**0.5
+    costs, best = costs[:2000] if by_hand else costs, np.inf
+    for _ in range(15):
+        learner, losses = bfw.AdaptiveFrankWolfe(bfw.LpBall(dim), seed=0), bfw.LinearLosses(costs)
+        began = time.perf_counter()
+        for cost in costs if by_hand else ():
+            query = learner.ask()
+            learner.tell(query, query.points @ cost)
+        if not by_hand:
+            bfw.simulate(learner, losses)
+        best = min(best, time.perf_counter() - began)
+    return 1e6 * best / len(costs)
+
+
 def measure():
     found = {
         f"Regret on the budget, {name}": np.median(
@@ -75,7 +89,9 @@ def measure():
     for name in ("linear", "quadratic", "simplex", "digits"):
         regrets = [clean_stream(name, seed)().regret for seed in range(5)]
         found[f"Regret on the clean stream `{name}`"] = np.mean(regrets)
-    found["Microseconds a round on `linear`"] = 50 * seconds(partial(clean_stream, "linear", 0))
+    for dim in (10, 100, 1000):
+        for way, by_hand in (("`simulate`", False), ("ask and tell", True)):
+            found[f"Microseconds a round of {way}, d = {dim:,}"] = microseconds(dim, by_hand)
     for case in ARMS:
         shares = best_arms_shares(case, 100)
         found[f"UCB on {case}: percent of draws on the best arm"] = 100 * shares.mean()

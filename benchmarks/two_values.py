@@ -1,8 +1,7 @@
-"""The default learner on generated losses: its regret, its rules, its certificate and its time."""
+"""The default learner on generated losses: its regret, its rules and its certificate."""
 
 import dataclasses
 import itertools
-import time
 from functools import partial
 from unittest import mock
 
@@ -13,7 +12,7 @@ from banditfw.baselines import ProjectedGradient
 from banditfw.online import tuning
 from banditfw.research.problems import BUILT_IN, enter, from_costs
 from benchmarks.loss_streams import draw
-from benchmarks.measure import in_parallel, of_the_release, print_for_the_release, row, table
+from benchmarks.measure import in_parallel, row, table
 
 SEEDS = range(100_000, 100_600)
 FEW = SEEDS[:120]
@@ -62,36 +61,6 @@ def after_cents(seed):
     return first / second
 
 
-def microseconds(dim, by_hand):
-    costs = np.random.default_rng(0).normal(0.5, 1, (2_000_000 // (dim + 20), dim)) / dim**0.5
-    costs, best = costs[:2000] if by_hand else costs, np.inf
-    for _ in range(15):
-        learner, losses = bfw.AdaptiveFrankWolfe(bfw.LpBall(dim), seed=0), bfw.LinearLosses(costs)
-        began = time.perf_counter()
-        for cost in costs if by_hand else ():
-            query = learner.ask()
-            learner.tell(query, query.points @ cost)
-        if not by_hand:
-            bfw.simulate(learner, losses)
-        best = min(best, time.perf_counter() - began)
-    return 1e6 * best / len(costs)
-
-
-def measure():
-    """This part runs on the release too."""
-    inside = {"on_boundary": False}
-    sizes = list(itertools.product((10, 100, 1000), (False, True)))
-    found = {
-        "times": [microseconds(*size) for size in sizes],
-        "all": regrets(SEEDS),
-        "long": regrets(FEW, horizon=60_000),
-        "cents": in_parallel(after_cents, FEW),
-        **{f"slack {x}": regrets(SEEDS[:300], slack=float(x), **inside) for x in (1, 30, 1000)},
-        **{name: regrets(FEW, feedback=name) for name in FEEDBACK},
-    }
-    return {name: np.asarray(x).tolist() for name, x in found.items()}
-
-
 def mean(ratios):
     return float(np.exp(np.log(ratios).mean()))
 
@@ -105,26 +74,28 @@ def places(seeds):
     }
 
 
-def against_projected_gradient(ours, theirs):
-    table("The best point lies", "Jobs", "Ours", "Worst", "Over 2", "The release", "Worst")
-    for key, seeds, horizon in (("all", SEEDS, 6000), ("long", FEW, 60_000)):
-        peer = regrets(seeds, learner=ProjectedGradient, horizon=horizon)
-        for place, where in places(seeds).items():
-            now, then = ((x[key] / peer)[where] for x in (ours, theirs))
-            figures = mean(now), now.max(), (now > 2).sum(), mean(then), then.max()
-            row(f"{place}, {horizon:,} rounds", where.sum(), *figures)
+def against_projected_gradient():
+    table("Over projected gradient", "Jobs", *places(FEW), "Worst", "Over 2")
+    cases = [("two values", SEEDS, 6000), ("two values", FEW, 60_000)]
+    for feedback, seeds, horizon in cases + [(name, FEW, 6000) for name in list(FEEDBACK)[1:]]:
+        run = partial(regrets, seeds, feedback=feedback, horizon=horizon)
+        ratios = run() / run(learner=ProjectedGradient)
+        means = (mean(ratios[where]) for where in places(seeds).values())
+        name = feedback if horizon == 6000 else f"{feedback}, ten times as long"
+        row(name, len(seeds), *means, ratios.max(), (ratios > 2).sum())
 
 
-def scales(ours, theirs):
-    is_smooth = np.array([draw(seed).smooth for seed in SEEDS[:300]])
-    table("Regret over that of the plain job", "Ours", "Worst", "The release")
+def scales():
+    seeds = SEEDS[:300]
+    is_smooth = np.array([draw(seed).smooth for seed in seeds])
+    found = {x: regrets(seeds, slack=float(x), on_boundary=False) for x in (1, 30, 1000)}
+    table("Over the plain job", "Regret", "Worst")
     for slack, smooth in itertools.product((30, 1000), (True, False)):
-        now, then = (
-            (x[f"slack {slack}"] / x["slack 1"])[is_smooth == smooth] for x in (ours, theirs)
-        )
+        ratios = (found[slack] / found[1])[is_smooth == smooth]
         name = f"a set {slack:,} times too large, {'smooth' if smooth else 'with kinks'}"
-        row(name, mean(now), now.max(), mean(then))
-    row("after 20 rounds in cents", mean(ours["cents"]), ours["cents"].max(), mean(theirs["cents"]))
+        row(name, mean(ratios), ratios.max())
+    ratios = np.array(in_parallel(after_cents, seeds))
+    row("after 20 rounds in cents", mean(ratios), ratios.max())
 
 
 def without(rule, seed):
@@ -161,28 +132,11 @@ def certificates():
 
 
 def main():
-    ours, theirs = (
-        {k: np.array(x) for k, x in found.items()}
-        for found in (measure(), of_the_release("two_values"))
-    )
-    against_projected_gradient(ours, theirs)
-    scales(ours, theirs)
-    where = places(FEW)
-    table("Regret over the release's", *where, "Worst")
-    for name in FEEDBACK:
-        ratios = ours[name] / theirs[name]
-        row(name, *(mean(ratios[x]) for x in where.values()), ratios.max())
-    where = places(SEEDS)
+    against_projected_gradient()
+    scales()
+    ours, where = regrets(SEEDS), places(SEEDS)
     table("Regret without", *where, "Worst")
     for rule in RULES:
-        ratios = in_parallel(partial(without, rule), SEEDS) / ours["all"]
+        ratios = in_parallel(partial(without, rule), SEEDS) / ours
         row(rule, *(mean(ratios[x]) for x in where.values()), ratios.max())
     certificates()
-    table("Microseconds a round", "Ours", "The release", "Ratio")
-    ways = itertools.product((10, 100, 1000), ("`simulate`", "ask and tell"))
-    for (dim, way), now, then in zip(ways, ours["times"], theirs["times"], strict=True):
-        row(f"{way}, d = {dim:,}", now, then, now / then)
-
-
-if __name__ == "__main__":
-    print_for_the_release(measure())

@@ -48,12 +48,13 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
     def __init__(
         self, params: Iterable[Any], *, radius: float | None = None, seed: Seed = None
     ) -> None:
-        self._seed, self._origin = whole_seed(seed), None
+        self._seed = whole_seed(seed)
+        self._origin: Any = None  # the starting weights, flat
         super().__init__(params, {"radius": radius})
         self._start()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        """Tune further tensors too. The search for a step size begins again."""
+        """Tune further tensors too. The run begins again, from the present weights."""
         if (radius := param_group.get("radius", self.defaults["radius"])) is not None:
             checks.positive("radius", radius)
         super().add_param_group(param_group)
@@ -67,7 +68,7 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
             self._start()
 
     def _start(self) -> None:
-        """Build the learner. Weights that were tuned before keep their origin."""
+        """Build the learner, about the present weights."""
         groups = [group["params"] for group in self.param_groups]
         if any(tensor.requires_grad for tensor in itertools.chain(*groups)):
             groups = [[tensor for tensor in group if tensor.requires_grad] for group in groups]
@@ -126,7 +127,8 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
         """
         checks.function("closure", closure)
         self._take_over_changes()
-        rewind, losses = _rewinder({tensor.device for tensor in self._tensors}), []
+        rewind = _rewinder({tensor.device for tensor in self._tensors})
+        losses: list[Any] = []
 
         def read(offsets: Array) -> float:
             self._write(offsets)

@@ -88,6 +88,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
         step = make_step_size(
             first * radius,
             longest,
+            self._geometry.dim,
             # A lone value also shows the learner's own last move, which longer steps would amplify.
             largest_gain=longest if isinstance(self._feedback, OnePoint) else math.inf,
             noisy=self._feedback._noisy,

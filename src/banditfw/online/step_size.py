@@ -37,6 +37,7 @@ class StepSize(NamedTuple):
     longest: float  # the most that a typical step may be
     largest_gain: float
     search_step: float
+    least_rate: float
     half_life: float
     probes_path: bool  # whether some tickets probe the path; or else each gradient gives its slope
     tuned: tuning.StepTuning
@@ -59,7 +60,7 @@ class StepSize(NamedTuple):
         state[_SLOPES] = hypot(math.sqrt(1 - forgotten) * state[_SLOPES], slope)
         score = slope / state[_SLOPES]
         # Under delay other searches are under way, and will all make the same correction.
-        searches = 1 + state[_DELAY] * (tuned.least_rate if self.probes_path else 1.0)
+        searches = 1 + state[_DELAY] * (self.least_rate if self.probes_path else 1.0)
         state[_BRACKETING] *= slope < 0
         if state[_BRACKETING]:
             change, state[_RATE] = 1 / searches, 1.0
@@ -67,7 +68,7 @@ class StepSize(NamedTuple):
             change = -self.search_step * score / math.sqrt(searches)
             # A slope that stands out is followed up soon, above all if the optimum may have moved.
             urgency = tuned.downhill_urgency if slope < 0 else 1.0
-            state[_RATE] = max(urgency * score * score, tuned.least_rate)
+            state[_RATE] = max(urgency * score * score, self.least_rate)
         factor = min(math.exp(change), self.largest_gain / state[_GAIN])
         state[_GAIN] *= factor
         state[_SEARCHED], state[_DELAY] = t, 0
@@ -100,7 +101,7 @@ class StepSize(NamedTuple):
         state[_DUE] += state[_RATE]
         if state[_DUE] < 1 or state[_GRADIENTS] == 0:
             return False
-        state[_DUE], state[_RATE] = 0.0, self.tuned.least_rate
+        state[_DUE], state[_RATE] = 0.0, self.least_rate
         return True
 
     def note_probe(self, slope: float) -> None:
@@ -122,6 +123,7 @@ class StepSize(NamedTuple):
 def make_step_size(
     first: float,
     longest: float,
+    dim: int,
     *,
     largest_gain: float = math.inf,
     noisy: bool = False,
@@ -131,5 +133,7 @@ def make_step_size(
     state, tuned = np.zeros(_DELAY + 1), tuning.STEP
     state[[_GAIN, _BRACKETING, _RATE]] = first, not noisy, 1.0
     search_step = tuned.noisy_search_step if noisy else tuned.search_step
-    limits = longest, largest_gain, search_step, half_life or math.inf
+    # A move of the optimum takes about m rounds to follow, so in few dimensions look more often.
+    least_rate = max(tuned.least_rate, 1 / (2 * dim + 2))
+    limits = longest, largest_gain, search_step, least_rate, half_life or math.inf
     return StepSize(state, *limits, probes_path, tuned)

@@ -49,7 +49,8 @@ def two_estimates(effort: Effort) -> Reproduction:
     expected = (_DIM - 1) * (1 + _SCATTER**2)
     claims = [
         Claim(
-            "At an optimum on the boundary, the paper's estimate keeps a variance of (m - 1) |g|^2",
+            "At an optimum on the boundary, the variance of the paper's estimate stays at m - 1 "
+            "times the squared gradient",
             f"{papers:.3g} in the second half, against {expected:.3g}",
             abs(papers / expected - 1) < 0.25,
             FEW_RUNS,

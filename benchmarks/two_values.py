@@ -32,6 +32,7 @@ RULES = {
     "the line search, after the first": ("STEP", {"search_step": 0.0}),
     "the quick follow-up of a slope downhill": ("STEP", {"downhill_urgency": 1.0}),
     "the target's leeway": ("STEP", {"leeway": 0.03}),
+    "the second Frank-Wolfe step": ("STEP", {"inner_steps": 1}),
     "the longest step": ("STEP", {"longest_step": 1e9}),
     "narrow probes": ("ADAPTIVE", {"widest_probe": 0.5, "probe_narrowing": 0.5}),
 }

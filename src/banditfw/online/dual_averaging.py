@@ -26,7 +26,7 @@ from banditfw.sets.geometry import Hull
 
 @part
 class DualAveraging(NamedTuple):
-    """Gradient steps move a target, and one Frank-Wolfe step a round follows it within the set.
+    """Gradient steps move a target, and Frank-Wolfe steps follow it within the set.
 
     The *path* leads from a running average of the targets to the target. A line search along it
     sets the step size.
@@ -66,15 +66,18 @@ class DualAveraging(NamedTuple):
         if dot(self.target, self.target) <= geometry.inner_radius * geometry.inner_radius:
             assign(self.x, 1.0, self.target)
             return
-        combine(direction, 1.0, self.x, -1.0, self.target)
-        region.lmo(direction, region.corner)
-        gap = region.line_search(self.x, 0.0)
-        # A target far outside holds x steady on a face, but is slow to come back. The direction is
-        # normal to the set at the vertex, so it measures that distance.
-        square = dot(direction, direction)
-        excess = square - gap - self.step.tuned.leeway * geometry.outer_radius * math.sqrt(square)
-        if excess > 0:
-            add(self.target, excess / square, direction)
+        for _ in range(self.step.tuned.inner_steps):
+            combine(direction, 1.0, self.x, -1.0, self.target)
+            region.lmo(direction, region.corner)
+            gap, square = region.line_search(self.x, 0.0), dot(direction, direction)
+            if square >= gap:
+                # The oracle's plane separates the target from the set. A target far outside holds
+                # x steady on a face, but is slow to come back.
+                leeway = self.step.tuned.leeway * geometry.outer_radius
+                excess = square - gap - leeway * math.sqrt(square)
+                if excess > 0:
+                    add(self.target, excess / square, direction)
+                return
 
     def write_path(self, hull: Hull, out: Array) -> bool:
         """Write the path, and tell whether there is any.

@@ -21,6 +21,7 @@ class StepTuning(NamedTuple):
     path_window: float = 0.15  # the share of the run that the path spans
     slopes_window: float = 0.5  # the share of the run whose slopes a new one is compared with
     recent_rounds: float = 16.0  # the rounds over which the gradients' present scale is taken
+    inner_steps: int = 2  # the Frank-Wolfe steps a round while the target may lie in the set
     leeway: float = 1.0  # how far outside the set the target may lie, in radii
 
 

@@ -33,16 +33,17 @@ def test_the_stream_is_gaussian_in_its_body_and_its_tails():
 )
 def test_the_mean_estimate_is_the_tangent_part_of_the_gradient(name, feedback, draws, tolerance):
     domain, rng = SETS[name][0], np.random.default_rng(0)
-    learner = bfw.AdaptiveFrankWolfe(domain, feedback=feedback, seed=0)
+    learner = bfw.baselines.ScheduledFrankWolfe(
+        domain, horizon=10**12, loss_bound=1, feedback=feedback, seed=0
+    )
     prober, chart = learner._player.prober, learner._geometry.chart
     slope = rng.standard_normal(chart.center.size)
     total = np.zeros(slope.size)
     for _ in range(draws):
-        learner._ledger.next_id = 1  # never a check ticket
         query = learner.ask()
         readings = (query.points.reshape(-1, slope.size) - chart.center) @ slope
-        learner._player._read(*learner._player._probes[1], readings)
-        total += learner._player._gradient
+        learner._player._read(*learner._player._probes[query.id], readings)
+        total += learner._player.estimate
     spanning = [chart.coordinates(domain._flat_lmo(d)) for d in rng.normal(size=(99, slope.size))]
     expected = np.linalg.pinv(spanning, 1e-9) @ spanning @ (chart.unit * slope)
     assert prober.geometry.dim > 1

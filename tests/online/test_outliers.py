@@ -10,7 +10,7 @@ from benchmarks.robustness import OUTLIERS, budget_regret
 @pytest.mark.parametrize("mess", list(OUTLIERS)[1:])
 def test_outliers_cost_little(mess):
     clean, messy = (
-        np.median([budget_regret(OUTLIERS[name], seed) for seed in range(5)])
+        np.median([budget_regret(OUTLIERS[name], seed) for seed in range(15)])
         for name in ("clean", mess)
     )
     assert messy < 1.3 * clean

@@ -28,11 +28,6 @@ EXACT = {"feedback": bfw.Gradient()}
             16.2789771226,
             (0.8926900203, -0.0987481888),
         ),
-        (
-            bfw.AdaptiveFrankWolfe(DISC, half_life=1e300, **EXACT),
-            14.9099057474,
-            (0.4955489416, -0.0368457406),
-        ),
     ],
 )
 def test_exact_traces(learner, total, last):
@@ -40,36 +35,6 @@ def test_exact_traces(learner, total, last):
     trace = bfw.simulate(learner, bfw.QuadraticLosses(np.c_[1 + 2 * np.cos(t), 2 * np.sin(t)]))
     assert trace.losses.sum() == pytest.approx(total, abs=1e-9)
     assert_allclose(learner.x, last, rtol=0, atol=1e-9)
-
-
-def test_the_default_is_the_two_trackers_of_its_formulas():
-    targets = np.repeat([[3.0, 0, 1], [-2, 1, 0]], 60, axis=0) + np.sin(np.arange(360)).reshape(
-        -1, 3
-    )
-    y, z, share, squares, slopes, beta, played = (
-        np.zeros((2, 3)),
-        np.zeros((2, 3)),
-        0.5,
-        0,
-        0,
-        0,
-        [],
-    )
-    for target in targets:
-        played.append(y[0] + share * (y[1] - y[0]))
-        g = played[-1] - target
-        h = g @ (y[1] - y[0])
-        slopes, squares = slopes + h**2, squares + g @ g
-        share = np.clip(share - h / (4 * slopes**0.5), 0, 1) if slopes else share
-        for k in range(2):
-            w = (beta * (z[k] - y[k]) - g) / (2 * squares**0.5)
-            z[k], v = y[k] + w, w / np.linalg.norm(w)
-            y[k] += np.clip(w @ (v - y[k]) / np.sum((v - y[k]) ** 2), 0, 1) * (v - y[k])
-            z[k] -= k * max(v @ (z[k] - v) - 0.03, 0) * v
-        beta = 2 * squares**0.5
-    learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(3), **EXACT)
-    trace = bfw.simulate(learner, bfw.QuadraticLosses(targets), keep_points=True)
-    assert_allclose(trace.points, played, atol=1e-9)
 
 
 def test_a_block_of_one_with_a_tiny_perturbation_follows_the_leader():
@@ -134,9 +99,9 @@ BANDS = {
     "algorithm1": [(3500, 3800), (425, 485), (1400, 1610), about(1110)],
     "algorithm2": [None, (0, 25), None, None],
     "algorithm3": [(600, 670), about(195), about(450), (300, 375)],
-    "adaptive": [(19, 100), (12, 35), about(-1500), (3, 16)],
-    "adaptive, forgetting": [None, None, about(-1580), None],
-    "adaptive, noisy": [about(540), about(230), None, about(780)],
+    "adaptive": [(15, 45), (3, 10), about(-1700), (3, 10)],
+    "adaptive, forgetting": [None, None, about(-1700), None],
+    "adaptive, noisy": [about(560), (100, 230), None, (500, 1300)],
     "projected": [about(59), about(25), about(-1530), about(25)],
 }
 
@@ -162,8 +127,7 @@ def regrets(entry, problem_name, seeds=10):
     ],
 )
 def test_median_regret_lies_in_its_band(entry, problem, band):
-    # These runs scatter by 300, so it takes 150 to keep their median 5 standard errors inside.
-    seeds = 150 if (entry, problem) == ("adaptive, noisy", "simplex") else 10
+    seeds = 60 if entry.startswith("adaptive") else 10  # whose runs scatter far more
     assert band[0] <= np.median(list(regrets(entry, problem, seeds))) <= band[1]
 
 

@@ -219,3 +219,28 @@ def test_a_rule_on_a_nuclear_ball_meets_no_svd_that_it_did_not_ask_for(monkeypat
     rule.tell(rule.ask(), np.ones((60, 50)))
     with pytest.raises(ValueError, match="outside"):
         rule.tell(rule.ask(), np.full((60, 50), 1.01))
+
+
+@pytest.mark.parametrize("factored", [False, True])
+def test_a_rule_may_ask_for_several_gradients_in_a_round(factored):
+    class AtTwoPoints(extend.Learner):
+        def start(self, x0):
+            self.points, self.told = [x0, self.domain.lmo(np.eye(2))], []
+            return x0
+
+        def choose_probes(self):
+            return self.points
+
+        def update(self, gradient):
+            self.told.append(np.array(gradient))
+            return self.points[0]
+
+    rule = AtTwoPoints(bfw.NuclearBall((2, 2), factored=factored), feedback=bfw.Gradient())
+    targets = np.random.default_rng(0).normal(size=(3, 2, 2))
+    trace = bfw.simulate(rule, bfw.QuadraticLosses(targets))
+    np.testing.assert_allclose(
+        rule.told, np.array([*map(np.asarray, rule.points)]) - targets[:, None]
+    )
+    assert factored or rule.certificate() >= trace.regret
+    with pytest.raises(ValueError, match="2 points, but value has 3 gradients"):
+        rule.tell(rule.ask(), targets)

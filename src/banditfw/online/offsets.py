@@ -64,7 +64,9 @@ class OffsetLearner:
         first = min(self._tuned.weights_probe * typical * math.sqrt(size), outer / 2)
         # The rounds so far, the least width of the probes, and the width that ties call for.
         self.progress = np.array([0.0, first, first])
-        step = make_step_size(tuning.STEP.first_step * first, tuning.STEP.longest_step * outer, size)
+        step = make_step_size(
+            tuning.STEP.first_step * first, tuning.STEP.longest_step * outer, size
+        )
         schedule, guard = make_schedule(TwoPoint()), make_guard(active=True)
         self.rule = make_rule(np.zeros(size), step, schedule, guard)
         self._estimator = make_remembering(self.rule, make_stream(seed), 1)

@@ -26,7 +26,7 @@ class Trace:
     """What `simulate` returns. All but `losses` is computed on first use. Rounds count from 0.
 
     Examples:
-        >>> learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(2), feedback=bfw.Gradient())
+        >>> learner = bfw.baselines.ProjectedGradient(bfw.Simplex(2), feedback=bfw.Gradient())
         >>> trace = bfw.simulate(learner, bfw.LinearLosses([[1, 0], [1, 0], [0, 1]]))
         >>> trace.losses.round(2), trace.best_point, trace.gap
         (array([0.5 , 0.25, 0.93]), array([0., 1.]), 0.0)

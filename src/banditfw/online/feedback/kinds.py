@@ -74,9 +74,10 @@ class Gradient(Feedback):
 
     Examples:
         >>> learner = bfw.AdaptiveFrankWolfe(bfw.LpBall(2), feedback=bfw.Gradient())
-        >>> learner.tell(learner.ask(), [-3.0, -4.0])
+        >>> for _ in range(20):
+        ...     learner.tell(learner.ask(), [-3.0, -4.0])
         >>> learner.x
-        array([0.3, 0.4])
+        array([0.6, 0.8])
     """
 
     _gradients = True

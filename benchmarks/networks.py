@@ -75,21 +75,6 @@ def cost_of_errors(outputs, targets):
     return (outputs.argmax(1) - targets).abs().float().mean()
 
 
-TUNED_ON = {
-    "digits, linear": lambda: digits(mlp(64, 10)),
-    "digits, linear on raw pixels": lambda: digits(mlp(64, 10), unit=1),
-    "digits, one hidden layer": lambda: digits(mlp(64, 32, 10)),
-    "digits, whole batches": lambda: digits(mlp(64, 16, 10), batch=1797, steps=2000),
-    "digits, bfloat16": lambda: digits(
-        mlp(64, 32, 10).bfloat16(), steps=3000, criterion=half_precision
-    ),
-    "digits, cost of errors": lambda: digits(
-        trained(digits(mlp(64, 16, 10)), 12), batch=512, steps=2000, criterion=cost_of_errors
-    ),
-    "digits, error rate": lambda: digits(mlp(64, 10), batch=256, steps=3000, criterion=error_rate),
-}
-
-
 def table_task(load, model, batch, steps, scaled=True, **others):
     inputs, targets = load(return_X_y=True)
     targets = targets if targets.dtype.kind == "i" else targets.astype(np.float32)
@@ -188,7 +173,18 @@ def reviews(adapted):
     return Task([x for x in model.parameters() if x.requires_grad], loss, len(rows), 16, 400, model)
 
 
-HELD_OUT = {
+TUNED_ON = {
+    "digits, linear": lambda: digits(mlp(64, 10)),
+    "digits, linear on raw pixels": lambda: digits(mlp(64, 10), unit=1),
+    "digits, one hidden layer": lambda: digits(mlp(64, 32, 10)),
+    "digits, whole batches": lambda: digits(mlp(64, 16, 10), batch=1797, steps=2000),
+    "digits, bfloat16": lambda: digits(
+        mlp(64, 32, 10).bfloat16(), steps=3000, criterion=half_precision
+    ),
+    "digits, cost of errors": lambda: digits(
+        trained(digits(mlp(64, 16, 10)), 12), batch=512, steps=2000, criterion=cost_of_errors
+    ),
+    "digits, error rate": lambda: digits(mlp(64, 10), batch=256, steps=3000, criterion=error_rate),
     "breast cancer, with dropout": lambda: table_task(
         datasets.load_breast_cancer, mlp(30, 32, 32, 2, dropout=0.1), 32, 2000
     ),
@@ -197,6 +193,24 @@ HELD_OUT = {
     ),
     "diabetes, targets near 150": lambda: table_task(
         datasets.load_diabetes, mlp(10, 32, 1), 32, 3000, criterion=squared_error
+    ),
+}
+HELD_OUT = {
+    "two moons, with dropout": lambda: supervised(
+        mlp(2, 24, 24, 2, activation=nn.Tanh, dropout=0.1),
+        *datasets.make_moons(1000, noise=0.25, random_state=0),
+        batch=32,
+        steps=3000,
+    ),
+    "iris, in centimetres": lambda: table_task(
+        datasets.load_iris, mlp(4, 16, 3), 16, 2000, scaled=False
+    ),
+    "Friedman's regression": lambda: table_task(
+        lambda return_X_y: datasets.make_friedman1(1000, noise=1, random_state=0),
+        mlp(10, 32, 1),
+        32,
+        4000,
+        criterion=squared_error,
     ),
     "a convolutional network": convolutional,
     "an autoencoder": autoencoder,

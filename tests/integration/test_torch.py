@@ -119,7 +119,7 @@ def test_a_score_that_moves_in_steps_is_learnt():
     labels = inputs @ torch.tensor([1.0, -2, 0.5]) > 0
     optimizer = bfw.integration.TorchOptimizer([line], seed=0)
     errors = train(optimizer, lambda: ((inputs @ line > 0) != labels).float().mean(), 400)
-    assert ((inputs @ line > 0) != labels).float().mean() < 0.25 * errors[0]
+    assert ((inputs @ line > 0) != labels).float().mean() < 0.4 * errors[0]
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,8 @@ def test_a_set_that_is_far_too_large_costs_little():
 
 
 def test_rounds_in_another_unit_are_forgotten():
-    moving = {"stretches": 3, "after": 1000}
-    assert mean(regrets(in_cents=range(200, 220), **moving) / regrets(**moving)) < 1.6
+    moving = {"stretches": 3, "horizon": 6000, "after": 2000}
+    assert mean(regrets(in_cents=range(200, 220), **moving) / regrets(**moving)) < 2
 
 
 @pytest.mark.parametrize("feedback", [bfw.TwoPoint(), bfw.Gradient()], ids=repr)

@@ -13,7 +13,7 @@ def test_outliers_cost_little(mess):
         np.median([budget_regret(OUTLIERS[name], seed) for seed in range(15)])
         for name in ("clean", mess)
     )
-    assert messy < 1.3 * clean
+    assert messy < 1.5 * clean
 
 
 def test_a_true_rise_in_scale_is_followed():

@@ -58,7 +58,8 @@ class DualAveraging(NamedTuple):
         self.follow_target(region)
         # The path's start stays put during a line search, or the gain would outgrow the path.
         if not (has_probed if step.probes_path else step.is_bracketing()):
-            share = 1 / (1 + step.window(t, step.tuned.path_window))
+            # The path must reach back to the last search, to take back a step that was too long.
+            share = 1 / (step.window(t, step.tuned.path_window) + 1 / step.least_rate)
             blend(self.average, 1 - share, share, self.target)
 
     def follow_target(self, region: CentredSet) -> None:

@@ -11,7 +11,7 @@ LOWEST := $(VENV)/lowest
 # The recipes use no more of a shell than Windows has.
 STAMP = $(PYTHON) -c "import pathlib; pathlib.Path('$@').touch()"
 
-.PHONY: demo picture test test-lowest lint docs bench
+.PHONY: demo picture torch test test-lowest lint docs bench
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/tour.py results
@@ -20,6 +20,10 @@ demo: $(VENV)/.core
 # The manual's picture of a report. It needs Chromium.
 picture: $(VENV)/.test
 	$(BIN)/python examples/tour.py results --picture docs/images/report.png
+
+# The tests of TorchOptimizer skip without it.
+torch: $(VENV)/.core
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0
 
 test test-lowest: export OMP_NUM_THREADS = 1
 test test-lowest: export OPENBLAS_NUM_THREADS = 1

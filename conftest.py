@@ -1,5 +1,6 @@
 """Set-up for the tests and for the examples in docstrings."""
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -16,6 +17,9 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+if importlib.util.find_spec("torch") is None:
+    collect_ignore = ["src/banditfw/integration/torch_optimizer.py"]
 
 # Sets and spaces draw their landmarks from fixed seeds, and stored files rely on those.
 _FIXED_SEEDS = ("banditfw.sets", "banditfw.search.space")

@@ -52,6 +52,7 @@ nav:
   - Learn online:
       - Guides:
           - online/learn.md
+          - online/torch.md
           - online/matrices.md
           - online/routes.md
           - online/traffic.md
@@ -61,6 +62,7 @@ nav:
           - online/extend.md
       - Reference:
           - online/reference/learners.md
+          - online/reference/default.md
           - online/reference/sets.md
           - online/reference/factored.md
           - online/reference/streams.md

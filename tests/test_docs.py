@@ -57,6 +57,8 @@ def run_blocks(text, cli):
 @pytest.mark.fixed_seeds
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_code_on_a_page_runs(page, cli):
+    if page.stem == "torch":
+        pytest.importorskip("torch")
     run_blocks(page.read_text(), cli)
 
 

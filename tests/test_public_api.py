@@ -1,5 +1,6 @@
 """The first promise: what is public stays as it is."""
 
+import importlib.util
 import inspect
 import re
 from collections import Counter
@@ -11,11 +12,13 @@ import typer.main
 import banditfw as bfw
 from banditfw.cli.app import app
 
+# Without PyTorch, its optimizer is left out on both sides.
+ABSENT = () if importlib.util.find_spec("torch") else ("TorchOptimizer",)
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (bfw, bfw.baselines, bfw.extend, bfw.integration, bfw.objectives)
     for name in module.__all__
-    if callable(getattr(module, name))
+    if name not in ABSENT and callable(getattr(module, name))
 }
 
 
@@ -50,7 +53,8 @@ def surface():
 
 
 def test_names_signatures_and_flags_are_pinned():
-    assert surface() == Path(__file__).with_name("public_api.txt").read_text().splitlines()
+    pinned = Path(__file__).with_name("public_api.txt").read_text().splitlines()
+    assert surface() == [line for line in pinned if not any(name in line for name in ABSENT)]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

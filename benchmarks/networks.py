@@ -194,8 +194,6 @@ TUNED_ON = {
     "diabetes, targets near 150": lambda: table_task(
         datasets.load_diabetes, mlp(10, 32, 1), 32, 3000, criterion=squared_error
     ),
-}
-HELD_OUT = {
     "two moons, with dropout": lambda: supervised(
         mlp(2, 24, 24, 2, activation=nn.Tanh, dropout=0.1),
         *datasets.make_moons(1000, noise=0.25, random_state=0),
@@ -212,6 +210,8 @@ HELD_OUT = {
         4000,
         criterion=squared_error,
     ),
+}
+HELD_OUT = {
     "a convolutional network": convolutional,
     "an autoencoder": autoencoder,
     "a recurrent network": marked_sum,

@@ -15,6 +15,7 @@ OUTLIERS = {
     "clean": lambda t: False,
     "a 0 in round 500": lambda t: t == 500,
     "a 0 in the first round": lambda t: t == 0,
+    "a 0 in three of the first eight rounds": lambda t: t in (1, 3, 6),
     "a 0 in every 100th round": lambda t: t % 100 == 37,
     "a 0 in ten rounds in a row": lambda t: 100 <= t < 110,
 }

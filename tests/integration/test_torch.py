@@ -47,7 +47,7 @@ def test_both_calls_see_the_same_random_numbers_and_steps_see_new_ones():
         return 1.0
 
     train(optimizer, closure, 2)
-    assert draws[0] == draws[1] != draws[2] == draws[3]
+    assert draws[0] == draws[1] != draws[-2] == draws[-1]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -113,6 +113,24 @@ def test_a_change_between_steps_is_taken_over():
     assert model[0].bias.min() > 6
 
 
+def test_noise_that_cannot_be_rewound_is_overcome():
+    x, rng = torch.ones(4), np.random.default_rng(0)
+    optimizer = bfw.integration.TorchOptimizer([x], seed=0)
+    train(optimizer, lambda: (x - 3).square().sum() + rng.normal(), 800)
+    assert (x - 3).square().sum() < 1
+
+
+def test_a_later_radius_or_freeze_is_heeded():
+    x, y = nn.Parameter(torch.ones(2)), nn.Parameter(torch.ones(2))
+    optimizer = bfw.integration.TorchOptimizer([x, y], seed=0)
+    optimizer.param_groups[0]["radius"], y.requires_grad = 0.1, False
+    train(optimizer, lambda: (x + y - 9).square().sum(), 50)
+    optimizer.param_groups[0]["radius"] = 0.2
+    train(optimizer, lambda: (x + y - 9).square().sum(), 50)
+    assert (x - 1).norm().item() == pytest.approx(0.2, abs=1e-3)
+    assert y.tolist() == [1, 1]
+
+
 def test_a_score_that_moves_in_steps_is_learnt():
     torch.manual_seed(0)
     inputs, line = torch.randn(200, 3), torch.ones(3)
@@ -124,7 +142,12 @@ def test_a_score_that_moves_in_steps_is_learnt():
 
 @pytest.mark.parametrize(
     ("params", "radius", "cause"),
-    [([torch.ones(2)], -1, "radius"), ([torch.ones(2).long()], None, "real"), ([], None, "empty")],
+    [
+        ([torch.ones(2)], -1, "radius"),
+        ([torch.ones(2).long()], None, "real"),
+        ([], None, "empty"),
+        ([{"params": [torch.ones(2)], "lr": 0.1}], None, "no 'lr'"),
+    ],
 )
 def test_bad_arguments_are_refused(params, radius, cause):
     with pytest.raises(ValueError, match=cause):

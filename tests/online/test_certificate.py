@@ -38,6 +38,17 @@ def test_from_values_it_covers_and_in_the_long_run_is_tight(horizon):
     assert horizon < 5000 or np.median(bounds) < 4 * np.median(regrets)
 
 
+def test_a_wrong_reading_does_not_spoil_it():
+    def bound(wrong):
+        learner = bfw.AdaptiveFrankWolfe(bfw.Simplex(3), seed=0)
+        for t, cost in enumerate(np.random.default_rng(0).normal([5, 6, 7], 1, (200, 3))):
+            query = learner.ask()
+            learner.tell(query, query.points @ cost * [t != wrong, 1])
+        return learner.certificate()
+
+    assert bound(wrong=100) < 2 * bound(wrong=None)
+
+
 def test_a_higher_level_gives_a_higher_bound():
     ((_, likely),), ((_, surer),) = (regrets_and_bounds(40, 1, x) for x in (0.9, 0.999))
     assert likely < surer

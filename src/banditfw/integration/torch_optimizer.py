@@ -55,6 +55,8 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Tune further tensors too. The run begins again, from the present weights."""
+        if unknown := param_group.keys() - {"params", "radius", "name"}:
+            raise ValueError(f"a group may have a 'radius' and a 'name', but no {min(unknown)!r}")
         if (radius := param_group.get("radius", self.defaults["radius"])) is not None:
             checks.positive("radius", radius)
         super().add_param_group(param_group)
@@ -67,11 +69,19 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
         if self._origin is not None:
             self._start()
 
+    def _tuned_groups(self) -> list[list[Any]]:
+        groups = [group["params"] for group in self.param_groups]
+        if not any(tensor.requires_grad for tensor in itertools.chain(*groups)):
+            return groups
+        return [[tensor for tensor in group if tensor.requires_grad] for group in groups]
+
+    def _radii(self) -> list[float]:
+        given = (group["radius"] for group in self.param_groups)
+        return [math.inf if x is None else checks.positive("radius", x) for x in given]
+
     def _start(self) -> None:
         """Build the learner, about the present weights."""
-        groups = [group["params"] for group in self.param_groups]
-        if any(tensor.requires_grad for tensor in itertools.chain(*groups)):
-            groups = [[tensor for tensor in group if tensor.requires_grad] for group in groups]
+        groups = self._tuned_groups()
         self._tensors = list(itertools.chain(*groups))
         sizes = [sum(tensor.numel() for tensor in group) for group in groups]
         if not sum(sizes):
@@ -84,8 +94,7 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
 
     def _build(self, sizes: list[int]) -> None:
         typical = float(self._origin.norm()) / math.sqrt(sum(sizes)) or _TYPICAL_WEIGHT
-        radii = [group["radius"] or math.inf for group in self.param_groups]
-        self._sizes, self._learner = sizes, OffsetLearner(sizes, radii, typical, self._seed)
+        self._sizes, self._learner = sizes, OffsetLearner(sizes, self._radii(), typical, self._seed)
 
     def _places(self) -> Iterator[tuple[Any, slice]]:
         end = 0
@@ -103,6 +112,13 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
             tensor.copy_(weights)
 
     def _take_over_changes(self) -> None:
+        """Follow what the user has done to the frozen tensors, the radii or the weights."""
+        if [*map(id, itertools.chain(*self._tuned_groups()))] != [*map(id, self._tensors)]:
+            self._start()
+        if self._radii() != self._learner.radii:
+            memory = self._learner.memory()
+            self._build(self._sizes)
+            refill(self._learner.memory(), memory)
         for tensor, place, weights in self._weights(self._learner.rule.x):
             pieces = (x.ravel().split(_PIECE) for x in (tensor, weights))
             for k, (piece, exact) in enumerate(zip(*pieces, strict=True)):
@@ -116,8 +132,9 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Call the closure at two sets of weights, take a step, and return the mean of its values.
 
-        Both calls start from the same state of PyTorch's, NumPy's and Python's global generators,
-        so they see the same dropout. If the closure fails, the weights are as they were.
+        All calls start from the same state of PyTorch's, NumPy's and Python's global generators,
+        so they see the same dropout. Now and then a third call repeats the second, to measure any
+        other noise. Gradients are off. If the closure fails, the weights are as they were.
 
         Args:
             closure: Returns the loss of one minibatch, as a number or a tensor.

@@ -37,7 +37,7 @@ class AdaptiveFrankWolfe(OnlineLearner):
     the set matters, and a moving optimum is followed. Each coordinate is measured by its range over
     the set. With `TwoPoint()` it remembers the gradient, and spends each probe on what has changed.
 
-    A gradient is clipped to three times the second longest so far, and a lone outlier is ignored.
+    A gradient is clipped to three times the longest so far, and a lone outlier is ignored.
 
     On a factored set it calls no oracle. It learns from a sparse gradient's entries by a Kalman
     filter on thin factors, and from any other gradient by a projected step. It finds the rank.

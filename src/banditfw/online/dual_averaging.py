@@ -47,14 +47,15 @@ class DualAveraging(NamedTuple):
         step, path = self.step, region.corner
         step.absorb(t, norm(gradient), self.guard.limit())
         add(self.gradient_sum, 1.0, gradient)
+        longest = step.longest + (step.trust * norm(self.x) if step.trust else 0.0)
         has_probed = step.probes_path and not math.isnan(step.probed_slope())
         if (has_probed or not step.probes_path) and self.write_path(region.geometry.hull, path):
             slope = step.probed_slope() * norm(path) if has_probed else dot(gradient, path)
             if step.is_late() and not (has_probed or step.is_bracketing()):
                 # A late gradient made the end of the path itself, and would always approve of it.
                 slope += dot_with_difference(gradient, anchor, self.x)
-            add(self.target, step.search(t, slope) - 1, path)
-        add(self.target, -step.eta(), gradient)
+            add(self.target, step.search(t, slope, longest) - 1, path)
+        add(self.target, -step.eta(longest), gradient)
         self.follow_target(region)
         # The path's start stays put during a line search, or the gain would outgrow the path.
         if not (has_probed if step.probes_path else step.is_bracketing()):

@@ -60,13 +60,16 @@ class OffsetLearner:
         self, sizes: Sequence[int], radii: Sequence[float], typical: float, seed: Seed
     ) -> None:
         size, self._tuned = sum(sizes), tuning.ADAPTIVE
+        self.radii = list(radii)
         inner, outer = min(radii), math.hypot(*radii)
         first = min(self._tuned.weights_probe * typical * math.sqrt(size), outer / 2)
-        # The rounds so far, the least width of the probes, and the width that ties call for.
-        self.progress = np.array([0.0, first, first])
-        step = make_step_size(
-            tuning.STEP.first_step * first, tuning.STEP.longest_step * outer, size
-        )
+        # The rounds so far, the least width, the width that resolves a slope, and the noise.
+        self.progress = np.array([0.0, first, first, 0.0])
+        # In a network, a step that is as long as the line search allows may leave lasting noise.
+        trust = self._tuned.trust
+        longest = min(trust * typical * math.sqrt(size), tuning.STEP.longest_step * outer)
+        step = make_step_size(tuning.STEP.first_step * first, longest, size, trust=trust)
+        step = step._replace(tuned=step.tuned._replace(path_window=self._tuned.weights_window))
         schedule, guard = make_schedule(TwoPoint()), make_guard(active=True)
         self.rule = make_rule(np.zeros(size), step, schedule, guard)
         self._estimator = make_remembering(self.rule, make_stream(seed), 1)
@@ -84,19 +87,25 @@ class OffsetLearner:
 
     def step(self, read: Callable[[Array], float]) -> None:
         """Read the loss at two offsets, which `read` may overwrite, and learn from the values."""
-        rounds, least, untied = self.progress.tolist()
-        tuned = self._tuned
-        width = float(max(untied, tuned.steps_probe * self.rule.step.typical_step()))
+        rounds, least, resolving, noise = self.progress.tolist()
+        t, tuned = int(rounds) + 1, self._tuned
+        width = float(max(resolving, self.rule.step.typical_step()))
         reach, values = width / self._draw(), np.empty(2)
         for k, sign in enumerate((1.0, -1.0)):
             self._place(sign * reach)
             values[k] = read(self.scratch)
-        if not self._learn(int(rounds) + 1, width, values):
-            raise ValueError(f"the loss must be finite, but is {values[0]} and {values[1]}")
-        # Rounding, or a score that moves in steps, hides the slope until the probes are wider.
-        ties = (values[0] == values[1]) - tuned.tie_share
-        untied = max(untied * tuned.tie_widening**ties, least)
-        self.progress[[0, 2]] = rounds + 1, min(untied, least / tuned.weights_probe)
+        if t.bit_count() == 1 or (noise and t % 16 == 0):  # a second reading reveals any noise
+            self._place(-reach)
+            noise += (abs(read(self.scratch) - values[1]) - noise) / min(t.bit_length(), 4)
+        if not self._learn(t, width, values):
+            raise ValueError("the losses are so large that their gradient overflows")
+        # Noise, rounding or a score that moves in steps hides the slope until probes are wider.
+        difference = abs(values[0] - values[1])
+        if noise and difference:
+            resolving *= tuned.noise_widening ** ((difference < noise) - tuned.noise_share)
+        else:
+            resolving *= tuned.tie_widening ** ((difference == 0) - tuned.tie_share)
+        self.progress[:] = t, least, min(max(resolving, least), least / tuned.weights_probe), noise
 
     def shift(self, first: int, change: Array) -> None:
         """Take over a move of some weights that someone else has made."""

@@ -18,7 +18,7 @@ import numpy as np
 from banditfw._core.jit.marks import compiled, part
 from banditfw._core.randomness import RandomStream
 from banditfw._core.types import Array
-from banditfw._core.vectors import add, assign, dot, hypot, norm, scale
+from banditfw._core.vectors import add, assign, dot, fill, hypot, norm, scale
 from banditfw.online import tuning
 from banditfw.online.dual_averaging import DualAveraging
 from banditfw.online.feedback.kinds import standard_error
@@ -71,7 +71,7 @@ class RememberingEstimator(NamedTuple):
                 if k > 0:
                     scale(u, whole / left)
                 return whole
-        assign(u, 0.0, self.remembered)  # the set is one point
+        fill(u, 0.0)  # the set is one point
         return 1.0
 
     def next_row(self, out: Array) -> None:
@@ -100,6 +100,9 @@ class RememberingEstimator(NamedTuple):
     def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
         fit, seen = self.fit, self.seen
         self.rule.step.note_probe(kept * seen[0, 1] if seen[0, 0] < _SHORTEST else math.nan)
+        if kept < 1 and norm(self.remembered) > self.rule.guard.limit():  # by an early outlier
+            fill(self.remembered, 0.0)
+            fit[_WEIGHT] = fit[_PREDICTIONS] = 0
         keep = math.sqrt(1 - 1 / (self.memory_cycles * max(geometry.dim, 1)))
         for k in range(self.n_directions if kept > 0 else 0):
             length, slope, predicted = seen[k, 0], kept * seen[k, 1], seen[k, 2]

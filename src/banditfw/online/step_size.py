@@ -34,7 +34,8 @@ class StepSize(NamedTuple):
     """
 
     state: Array
-    longest: float  # the most that a typical step may be
+    longest: float  # the most that a typical step may be,
+    trust: float  # and the share of the distance from the centre that adds to it
     largest_gain: float
     search_step: float
     least_rate: float
@@ -50,7 +51,7 @@ class StepSize(NamedTuple):
         recent = hypot(math.sqrt(1 - share) * state[_RECENT], math.sqrt(share) * length)
         state[_RECENT] = min(recent, limit)
 
-    def search(self, t: int, slope: float) -> float:
+    def search(self, t: int, slope: float, longest: float) -> float:
         """Return the factor for the path, along which the loss changes by `slope`."""
         state, tuned = self.state, self.tuned
         slope = slope / state[_RECENT] if state[_RECENT] > 0 else 0.0
@@ -69,18 +70,19 @@ class StepSize(NamedTuple):
             # A slope that stands out is followed up soon, above all if the optimum may have moved.
             urgency = tuned.downhill_urgency if slope < 0 else 1.0
             state[_RATE] = max(urgency * score * score, self.least_rate)
-        factor = min(math.exp(change), self.largest_gain / state[_GAIN])
+        room = min(longest / self.typical_step(), self.largest_gain / state[_GAIN])
+        factor = min(math.exp(change), max(room, 1.0))
         state[_GAIN] *= factor
         state[_SEARCHED], state[_DELAY] = t, 0
         return factor
 
-    def eta(self) -> float:
+    def eta(self, longest: float) -> float:
         """Return the step size, once the gain is cut to what the set has room for."""
         state = self.state
         if state[_GRADIENTS] < 1e-300:  # no gradient yet: the step would overflow
             return 0.0
-        if self.typical_step() > self.longest:
-            state[_GAIN] *= self.longest / self.typical_step()
+        if self.typical_step() > longest:
+            state[_GAIN] *= longest / self.typical_step()
             state[_BRACKETING] = 0
         return state[_GAIN] / state[_GRADIENTS]
 
@@ -125,6 +127,7 @@ def make_step_size(
     longest: float,
     dim: int,
     *,
+    trust: float = 0.0,
     largest_gain: float = math.inf,
     noisy: bool = False,
     half_life: float | None = None,
@@ -135,5 +138,5 @@ def make_step_size(
     search_step = tuned.noisy_search_step if noisy else tuned.search_step
     # A move of the optimum takes about m rounds to follow, so in few dimensions look more often.
     least_rate = max(tuned.least_rate, 1 / (2 * dim + 2))
-    limits = longest, largest_gain, search_step, least_rate, half_life or math.inf
+    limits = longest, trust, largest_gain, search_step, least_rate, half_life or math.inf
     return StepSize(state, *limits, probes_path, tuned)

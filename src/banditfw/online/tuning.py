@@ -34,12 +34,17 @@ class AdaptiveTuning:
     probe_narrowing: float = 0.1  # and that share is at most this over the round's number
     # A model's weights are first probed at this share of their root mean square, and never closer.
     weights_probe: float = 0.01
-    steps_probe: float = 1.0  # nor closer than this many typical steps
+    trust: float = 0.06  # a typical step is at most this share of the weights' size
+    weights_window: float = 0.4  # their path spans this share of the run, since nothing drifts
     tie_widening: float = 2.0  # the factor on the probes' width after two equal values
     tie_share: float = 0.01  # the share of ties at which that width stays as it is
+    noise_widening: float = 1.07  # the same two values, for a difference that lies within the noise
+    noise_share: float = 0.3
     baseline_decay: float = 0.9  # the decay of the running mean that one-point feedback subtracts
 
-    clip: float = 3.0  # a gradient is clipped to this multiple of the second longest so far
+    clip: float = 3.0  # a gradient is clipped to this multiple of the longest so far
+    rise: float = 1.25  # and raises that longest by at most this factor
+    outlier_ratio: float = 20.0  # first gradients were outliers if the others are so much shorter
     n_warm_up: int = 8  # the number of first gradients that are never clipped
     # A round's values are credible if their spread is at most this times the probes' width times
     # the loss's change since the last round.

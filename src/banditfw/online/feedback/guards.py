@@ -10,7 +10,8 @@ from banditfw._core.messages import warn
 from banditfw._core.types import Array
 from banditfw.online import tuning
 
-_COUNT, _LONGEST, _SECOND, _WAS_CUT, _LAST_VALUE = range(5)
+_COUNT, _WAS_CUT, _LAST_VALUE, _LONGEST = range(4)
+_N_LONGEST = 5  # the state ends with so many of the longest lengths, in order
 _PAIRS, _SPREAD, _ROUNDED_TIES, _FIRST_VALUE, _VARIED, _WARNED, _ROUNDED = range(7)
 _FIRST_CHECK = 16
 _LEAST_INEXACT_SHARE = 1e-3  # it leaves a difference about four of the seven digits of float32
@@ -26,7 +27,9 @@ class GradientGuard(NamedTuple):
     state: Array
     active: bool
     clip: float
+    rise: float
     n_warm_up: int
+    outlier_ratio: float
     steepest: float
 
     def is_credible(self, readings: Array, share: float) -> bool:
@@ -56,19 +59,28 @@ class GradientGuard(NamedTuple):
                 # A lone one is dropped. Several in a row may be true, so they count, but they may
                 # also be an outage, so they do not raise the limit.
                 return kept / length if was_cut else 0.0
-        state[_SECOND] = max(state[_SECOND], min(state[_LONGEST], kept))
-        state[_LONGEST] = max(state[_LONGEST], kept)
+        self.rank(min(kept, self.rise * state[_LONGEST]) if self.limit() < math.inf else kept)
         return kept / length
 
+    def rank(self, length: float) -> None:
+        """Keep the longest lengths. When the warm-up ends, cut any that tower over the rest."""
+        longest = self.state[_LONGEST:]
+        for k in range(_N_LONGEST):
+            longest[k], length = max(longest[k], length), min(longest[k], length)
+        if self.state[_COUNT] == self.n_warm_up:
+            for k in range(_N_LONGEST - 2, -1, -1):
+                if longest[k] > self.outlier_ratio * longest[k + 1]:
+                    longest[k] = longest[k + 1]
+
     def limit(self) -> float:
-        """Return the longest gradient that is let through. The longest so far may be an outlier."""
-        return self.clip * self.state[_SECOND] if self.state[_COUNT] > self.n_warm_up else math.inf
+        """Return the longest gradient that is let through."""
+        return self.clip * self.state[_LONGEST] if self.state[_COUNT] > self.n_warm_up else math.inf
 
 
 def make_guard(*, active: bool) -> GradientGuard:
     tuned = tuning.ADAPTIVE
-    limits = tuned.clip, tuned.n_warm_up, tuned.steepest
-    return GradientGuard(np.zeros(_LAST_VALUE + 1), active, *limits)
+    limits = tuned.clip, tuned.rise, tuned.n_warm_up, tuned.outlier_ratio, tuned.steepest
+    return GradientGuard(np.zeros(_LONGEST + _N_LONGEST), active, *limits)
 
 
 def next_check(ticket_id: int) -> int:

@@ -45,13 +45,16 @@ class Prober(NamedTuple):
         if not (math.isfinite(readings[0]) and math.isfinite(length)):
             return False
         self.monitor.record(readings)
-        self.certificate.record_estimate(anchor, gradient, length, error, radius, geometry.dim)
         factor = 1.0
         if self.guard.active:
             is_credible = estimator.n_points == 1 or self.guard.is_credible(readings, share)
             factor = self.guard.admit(length, is_credible)
-            if factor != 1:
-                scale(gradient, factor)
+        if factor == 0:  # an error in a reading says nothing about the loss
+            self.certificate.skip()
+        else:
+            self.certificate.record_estimate(anchor, gradient, length, error, radius, geometry.dim)
+        if factor != 1:
+            scale(gradient, factor)
         estimator.remember(geometry, directions, readings, factor)
         return True
 

@@ -38,11 +38,11 @@ def learner_as_version_11(name: str, settings: Stored, state: Stored) -> Stored:
     if name != "banditfw.AdaptiveFrankWolfe":
         return state
     # The guard used to lengthen all gradients after an early outlier.
-    guard = state["guard of the gradients"]
-    state["guard of the gradients"] = np.delete(guard, 3)
+    count, longest, second, lengthening, was_cut, value = state["guard of the gradients"]
+    state["guard of the gradients"] = np.array([count, was_cut, value, longest, *[second] * 4])
     if isinstance(x, np.ndarray):
-        return _dual_averaging(settings["feedback"], state, guard[3])
-    return state | {"gradients' norm": state["gradients' norm"] / guard[3]}
+        return _dual_averaging(settings["feedback"], state, lengthening)
+    return state | {"gradients' norm": state["gradients' norm"] / lengthening}
 
 
 def _dual_averaging(feedback: Any, state: Stored, lengthening: float) -> Stored:

@@ -84,7 +84,9 @@ class RememberingEstimator(NamedTuple):
     def estimate(
         self, geometry: Geometry, radius: float, directions: Array, readings: Array, out: Array
     ) -> float:
-        weight, surprise = min(max(self.fit[_WEIGHT], 0.0), 1.0) * self.remembers, 0.0
+        # Until the guard knows the scale, the memory may hold an outlier.
+        is_trusted = self.remembers and self.rule.guard.limit() < math.inf
+        weight, surprise = min(max(self.fit[_WEIGHT], 0.0), 1.0) * is_trusted, 0.0
         assign(out, weight, self.remembered)
         for k in range(self.n_directions):
             u, seen = directions[k], self.seen[k]
@@ -100,7 +102,9 @@ class RememberingEstimator(NamedTuple):
     def remember(self, geometry: Geometry, directions: Array, readings: Array, kept: float) -> None:
         fit, seen = self.fit, self.seen
         self.rule.step.note_probe(kept * seen[0, 1] if seen[0, 0] < _SHORTEST else math.nan)
-        if kept < 1 and norm(self.remembered) > self.rule.guard.limit():  # by an early outlier
+        limit = self.rule.guard.limit()
+        if (kept < 1 or abs(seen[0, 2]) > limit) and norm(self.remembered) > limit:
+            # An outlier among the first gradients has got in.
             fill(self.remembered, 0.0)
             fit[_WEIGHT] = fit[_PREDICTIONS] = 0
         keep = math.sqrt(1 - 1 / (self.memory_cycles * max(geometry.dim, 1)))

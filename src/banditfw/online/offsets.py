@@ -141,11 +141,11 @@ def _learn(
 ) -> bool:
     rule, geometry, gradient = estimator.rule, region.geometry, region.direction
     directions = region.corner[None]
-    estimator.estimate(geometry, width, directions, values, gradient)
+    error = estimator.estimate(geometry, width, directions, values, gradient)
     length = norm(gradient)
     if not math.isfinite(length):
         return False
-    kept = rule.guard.admit(length, True)
+    kept = rule.guard.admit(length, True, error < math.inf)
     if kept != 1:
         scale(gradient, kept)
     estimator.remember(geometry, directions, values, kept)

@@ -103,7 +103,7 @@ class FactoredPlayer(Player):
 
     def _guarded(self, gradient: Matrix) -> Matrix:
         guard = self.prober.guard
-        factor = guard.admit(frobenius(gradient), True) if guard.active else 1.0
+        factor = guard.admit(frobenius(gradient), True, True) if guard.active else 1.0
         return gradient if factor == 1 else gradient * factor
 
     def _memory(self) -> dict[str, Any]:

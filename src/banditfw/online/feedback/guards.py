@@ -45,12 +45,15 @@ class GradientGuard(NamedTuple):
         self.state[_LAST_VALUE] = middle
         return bool(high - low <= min(self.steepest * share, 1.0) * abs(middle - before))
 
-    def admit(self, length: float, is_credible: bool) -> float:
-        """Return the factor for a gradient of this length, which is 1 unless it is an outlier."""
+    def admit(self, length: float, is_credible: bool, is_typical: bool) -> float:
+        """Return the factor for a gradient of this length, which is 1 unless it is an outlier.
+
+        One from a probe along the path is shorter than is typical, so it does not set the limit.
+        """
         state, kept = self.state, length
         if length == 0:
             return 1.0
-        state[_COUNT] += 1
+        state[_COUNT] += is_typical
         was_cut = state[_WAS_CUT] > 0
         state[_WAS_CUT] = length > self.limit()
         if state[_WAS_CUT]:
@@ -59,7 +62,8 @@ class GradientGuard(NamedTuple):
                 # A lone one is dropped. Several in a row may be true, so they count, but they may
                 # also be an outage, so they do not raise the limit.
                 return kept / length if was_cut else 0.0
-        self.rank(min(kept, self.rise * state[_LONGEST]) if self.limit() < math.inf else kept)
+        if is_typical:
+            self.rank(min(kept, self.rise * state[_LONGEST]) if self.limit() < math.inf else kept)
         return kept / length
 
     def rank(self, length: float) -> None:

@@ -48,7 +48,7 @@ class Prober(NamedTuple):
         factor = 1.0
         if self.guard.active:
             is_credible = estimator.n_points == 1 or self.guard.is_credible(readings, share)
-            factor = self.guard.admit(length, is_credible)
+            factor = self.guard.admit(length, is_credible, error < math.inf)
         if factor == 0:  # an error in a reading says nothing about the loss
             self.certificate.skip()
         else:

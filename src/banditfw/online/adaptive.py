@@ -32,10 +32,11 @@ from banditfw.sets.geometry import Geometry
 class AdaptiveFrankWolfe(OnlineLearner):
     """The learner to try first. No regret bound is proved for it, but it has a `certificate`.
 
-    Gradient steps move a target, and one or two Frank-Wolfe steps a round follow it. A line
-    search along the recent path sets their length, so neither the scale of the loss nor the size of
-    the set matters, and a moving optimum is followed. Each coordinate is measured by its range over
-    the set. With `TwoPoint()` it remembers the gradient, and spends each probe on what has changed.
+    Gradient steps move a target, and one or two Frank-Wolfe steps a round follow it. A line search
+    along the recent path sets their length. So the scale of the loss does not matter, a set that is
+    far too large costs little, and a moving optimum is followed. Each coordinate is measured by its
+    range over the set. With `TwoPoint()` it remembers the gradient, and spends each probe on what
+    has changed.
 
     A gradient is clipped to three times the longest so far, and a lone outlier is ignored.
 

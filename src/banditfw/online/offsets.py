@@ -116,11 +116,8 @@ class OffsetLearner:
         """Return all that changes from step to step."""
         estimator = self._estimator
         own = {"remembered": estimator.remembered, "signs": estimator.signs, "fit": estimator.fit}
-        return (
-            arrays_in(self.rule)
-            | own
-            | {"random": estimator.stream.counter, "progress": self.progress}
-        )
+        counters = {"random": estimator.stream.counter, "progress": self.progress}
+        return arrays_in(self.rule) | own | counters
 
 
 def _draw(estimator: RememberingEstimator, region: CentredSet) -> float:

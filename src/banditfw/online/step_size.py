@@ -70,6 +70,7 @@ class StepSize(NamedTuple):
             # A slope that stands out is followed up soon, above all if the optimum may have moved.
             urgency = tuned.downhill_urgency if slope < 0 else 1.0
             state[_RATE] = max(urgency * score * score, self.least_rate)
+        # The path is stretched no further than the gain may follow.
         room = min(longest / self.typical_step(), self.largest_gain / state[_GAIN])
         factor = min(math.exp(change), max(room, 1.0))
         state[_GAIN] *= factor

@@ -37,7 +37,7 @@ def test_a_race_counts_seconds_and_oracle_calls_and_plots_against_them():
         return -direction / np.linalg.norm(direction)
 
     ball = bfw.OracleSet(oracle, 60, center=np.zeros(60), inner_radius=1, outer_radius=1)
-    losses = bfw.LinearLosses(np.random.default_rng(0).normal(size=(40, 60)))
+    losses = bfw.LinearLosses(np.random.default_rng(0).normal(1, 1, (40, 60)))
     learners = {
         "default": lambda seed: bfw.AdaptiveFrankWolfe(ball, feedback=bfw.Gradient()),
         "blocks": lambda seed: bfw.PerturbedLeader(ball, horizon=40, lipschitz=1, seed=seed),

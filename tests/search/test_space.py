@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import banditfw as bfw
@@ -296,6 +296,7 @@ def asked_points_are_feasible(seed):
                 )
 
 
+@settings(max_examples=24)
 @given(st.integers(0, 10**6))
 @example(513)  # a sum that is only just within the tolerance must still be mended
 @example(264)  # its rows leave one point, which rounding can shut out

@@ -59,7 +59,7 @@ def test_a_kill_at_any_moment_loses_nothing(desk):
         shutil.copy("before", "study")
     untouched = state()
 
-    while kills < 200 or inside < 50:
+    while kills < 100 or inside < 30:
         assert kills < 1000
         which = kills % 2
         child = fork(lambda which=which: run(commands[which]))

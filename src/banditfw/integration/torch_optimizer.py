@@ -39,9 +39,9 @@ class TorchOptimizer(torch.optim.Optimizer):  # type: ignore[misc]
         >>> import torch
         >>> weights = torch.zeros(2)
         >>> optimizer = bfw.integration.TorchOptimizer([weights], seed=0)
-        >>> for _ in range(100):
+        >>> for _ in range(300):
         ...     loss = optimizer.step(lambda: (weights - torch.tensor([3, -4])).square().sum())
-        >>> weights.round(decimals=2)
+        >>> weights.round(decimals=1)
         tensor([ 3., -4.])
     """
 

@@ -20,7 +20,7 @@ from banditfw._core.vectors import (
 from banditfw.online.centred_set import CentredSet
 from banditfw.online.feedback.guards import GradientGuard
 from banditfw.online.feedback.prober import ProbeSchedule
-from banditfw.online.step_size import StepSize
+from banditfw.online.step_size import AdaGradStep
 from banditfw.sets.geometry import Hull
 
 
@@ -36,7 +36,7 @@ class DualAveraging(NamedTuple):
     target: Array
     average: Array
     gradient_sum: Array  # empty unless it narrows noisy probes
-    step: StepSize
+    step: AdaGradStep
     schedule: ProbeSchedule
     guard: GradientGuard
 
@@ -98,7 +98,7 @@ class DualAveraging(NamedTuple):
 
 
 def make_rule(
-    start: Array, step: StepSize, schedule: ProbeSchedule, guard: GradientGuard
+    start: Array, step: AdaGradStep, schedule: ProbeSchedule, guard: GradientGuard
 ) -> DualAveraging:
     gradient_sum = np.zeros(start.size if schedule.noisy else 0)
     points = start, start.copy(), start.copy()

@@ -9,6 +9,7 @@ from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw._core.vectors import hypot
 from banditfw.online import tuning
+from banditfw.online.tuning import StepTuning
 
 (
     _GAIN,
@@ -25,7 +26,7 @@ from banditfw.online import tuning
 
 
 @part
-class StepSize(NamedTuple):
+class AdaGradStep(NamedTuple):
     """eta = gain / sqrt(sum |g|^2), where the gain is a distance.
 
     If the loss still falls along the recent path, the steps that made it were too short, and if it
@@ -41,7 +42,7 @@ class StepSize(NamedTuple):
     least_rate: float
     half_life: float
     probes_path: bool  # whether some tickets probe the path; or else each gradient gives its slope
-    tuned: tuning.StepTuning
+    tuned: StepTuning
 
     def absorb(self, t: int, length: float, limit: float) -> None:
         """Take in a gradient's length. Any earlier one above the guard's limit was an outlier."""
@@ -133,11 +134,11 @@ def make_step_size(
     noisy: bool = False,
     half_life: float | None = None,
     probes_path: bool = True,
-) -> StepSize:
+) -> AdaGradStep:
     state, tuned = np.zeros(_DELAY + 1), tuning.STEP
     state[[_GAIN, _BRACKETING, _RATE]] = first, not noisy, 1.0
     search_step = tuned.noisy_search_step if noisy else tuned.search_step
     # A move of the optimum takes about m rounds to follow, so in few dimensions look more often.
     least_rate = max(tuned.least_rate, 1 / (2 * dim + 2))
     limits = longest, trust, largest_gain, search_step, least_rate, half_life or math.inf
-    return StepSize(state, *limits, probes_path, tuned)
+    return AdaGradStep(state, *limits, probes_path, tuned)

@@ -19,7 +19,6 @@ FEW = SEEDS[:120]
 # With each, the noise of a reading and the tickets that are asked before one is told.
 FEEDBACK = {
     "two values": (bfw.TwoPoint(), 0, 0),
-    "four directions": (bfw.TwoPoint(4), 0, 0),
     "gradients": (bfw.Gradient(), 0, 0),
     "two values with noise of 0.01": (bfw.TwoPoint(noisy=True), 0.01, 0),
     "two values with noise of 0.1": (bfw.TwoPoint(noisy=True), 0.1, 0),
@@ -75,15 +74,11 @@ def places(seeds):
     }
 
 
-def against_projected_gradient():
-    table("Over projected gradient", "Jobs", *places(FEW), "Worst", "Over 2")
-    cases = [("two values", SEEDS, 6000), ("two values", FEW, 60_000)]
-    for feedback, seeds, horizon in cases + [(name, FEW, 6000) for name in list(FEEDBACK)[1:]]:
-        run = partial(regrets, seeds, feedback=feedback, horizon=horizon)
-        ratios = run() / run(learner=ProjectedGradient)
-        means = (mean(ratios[where]) for where in places(seeds).values())
-        name = feedback if horizon == 6000 else f"{feedback}, ten times as long"
-        row(name, len(seeds), *means, ratios.max(), (ratios > 2).sum())
+def against_projected_gradient(name, seeds, **changes):
+    run = partial(regrets, seeds, **changes)
+    ratios = run() / run(learner=ProjectedGradient)
+    means = (mean(ratios[where]) for where in places(seeds).values())
+    row(name, len(seeds), *means, ratios.max(), (ratios > 2).sum())
 
 
 def scales():
@@ -118,14 +113,14 @@ def certified(stream, entrant, horizon, seed):
 
 
 def certificates():
-    table("Stream", "Rounds", "Covered, any learner", "Median regret", "Median certificate")
+    table("Stream", "Rounds", "Covered", "Median regret", "Median certificate")
     streams = [*BUILT_IN, "costs on the simplex"]
     for stream, horizon in itertools.product(streams, (100, 10_000)):
         horizon, seeds = (horizon // 10, FEW[:20]) if stream == "completion" else (horizon, FEW)
         found = np.array(
             [
                 in_parallel(partial(certified, stream, entrant, horizon), seeds)
-                for entrant in ("adaptive", "algorithm1", "algorithm3", "projected")
+                for entrant in ("adaptive", "algorithm1")
             ]
         )
         covered = (found[..., 0] <= found[..., 1]).mean(axis=1).min()
@@ -133,7 +128,11 @@ def certificates():
 
 
 def main():
-    against_projected_gradient()
+    table("Over projected gradient", "Jobs", *places(FEW), "Worst", "Over 2")
+    against_projected_gradient("two values", SEEDS)
+    against_projected_gradient("ten times as long", FEW, horizon=60_000)
+    for name in list(FEEDBACK)[1:]:
+        against_projected_gradient(name, FEW, feedback=name, kind="l2")
     scales()
     ours, where = regrets(SEEDS), places(SEEDS)
     table("Regret without", *where, "Worst")

@@ -41,7 +41,8 @@ class DualAveraging(NamedTuple):
     guard: GradientGuard
 
     def probe_share(self, t: int) -> float:
-        return self.schedule.share_at(t, self.gradient_sum, self.step.root_sum_squares())
+        root = self.step.root_sum_squares() if self.schedule.noisy else 0.0
+        return self.schedule.share_at(t, self.gradient_sum, root)
 
     def update(self, region: CentredSet, t: int, anchor: Array, gradient: Array) -> None:
         step, path = self.step, region.corner

@@ -309,7 +309,7 @@ class DensePlayer(Player):
         try:
             if not self._read.call(share, frame, readings):
                 raise unusable(readings)
-            if self._step is not None:
+            if delay and self._step is not None:
                 self._step.note_delay(delay)
             self._update.call(self.rounds + 1, frame)
         except BaseException:

@@ -7,13 +7,15 @@ import banditfw as bfw
 from benchmarks.robustness import OUTLIERS, budget_regret
 
 
+def median_regret(name):
+    return np.median([budget_regret(OUTLIERS[name], seed) for seed in range(15)])
+
+
 @pytest.mark.parametrize("mess", list(OUTLIERS)[1:])
 def test_outliers_cost_little(mess):
-    clean, messy = (
-        np.median([budget_regret(OUTLIERS[name], seed) for seed in range(15)])
-        for name in ("clean", mess)
-    )
-    assert messy < 1.5 * clean
+    # One in the warm-up also spoils the first search for a step size.
+    most = 1.5 if "first" in mess else 1.3
+    assert median_regret(mess) < most * median_regret("clean")
 
 
 def test_a_true_rise_in_scale_is_followed():

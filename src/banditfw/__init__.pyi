@@ -6,6 +6,8 @@ from ._core.low_rank import LowRank as LowRank
 from ._core.tickets import Finished as Finished
 from ._core.tickets import Waiting as Waiting
 from .bandits.evidence import Draw as Draw
+from .bandits.splits.split_test import SplitTest as SplitTest
+from .bandits.splits.split_test import Wave as Wave
 from .bandits.ucb import UCBFrankWolfe as UCBFrankWolfe
 from .completion.completer import MatrixCompleter as MatrixCompleter
 from .online.adaptive import AdaptiveFrankWolfe as AdaptiveFrankWolfe

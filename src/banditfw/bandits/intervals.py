@@ -5,46 +5,81 @@ rare large values raise the variance along with the mean, their side allows for 
 interval does for a proportion.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from banditfw._core import checks
+from banditfw._core.types import Array, Mask
 from banditfw.bandits import tuning
+from banditfw.bandits.comparison import ROUNDING, Cells, confidence_sequence, merged
 from banditfw.bandits.evidence import Evidence
+from banditfw.bandits.waves import WaveCells
+
+_SIDES = np.array([[-1], [1]])
 
 
-def confidence_sequence(u: Any, risk: float, degrees: Any = None) -> Any:
-    """Return z² for Waudby-Smith and others' asymptotic confidence sequence, of mean ± z errors.
+class Ends(NamedTuple):
+    """Each has a row for the low side and one for the high side, by arm."""
 
-    `u` is the sample size over that of the mixing prior. `degrees` widen it as Student's t does.
+    ends: Array
+    unseen: Array  # how far values that an arm has not shown yet could move its mean
+
+
+def arm_table(
+    evidence: Evidence, level: float, bounds: Any, closed: WaveCells | None, sign: float
+) -> pd.DataFrame:
+    """Return each arm's mean and interval and, given the closed waves, whether it could be best.
+
+    `sign` is 1 if the least mean is best, and else -1.
     """
-    exponent = np.log((1 + u) / risk**2)
-    return (1 + 1 / u) * (exponent if degrees is None else degrees * np.expm1(exponent / degrees))
+    told, limits = Cells(*evidence.moments[:3]), _limits(evidence, bounds)
+    slopes, risk = _slopes(evidence), (1 - level) / told.n.size  # Bonferroni's
+    (low, high), _ = _ends(told, slopes, limits, risk)
+    verdict = {}
+    if closed is not None:
+        # Values that come early may differ from the rest, so the closed waves' interval counts too.
+        sure = _ends(merged(closed.arms, closed.cells, told.n.size), slopes, limits, risk)
+        low, high = np.minimum(low, sure.ends[0]), np.maximum(high, sure.ends[1])
+        verdict["could_be_best"] = _could_be_best(closed, sure.unseen, level, sign)
+    columns = {"mean": np.where(told.n > 0, told.mean, np.nan), "low": low, "high": high}
+    return pd.DataFrame(columns | verdict).rename_axis("arm")
 
 
-def arm_table(evidence: Evidence, level: float, bounds: Any) -> pd.DataFrame:
-    """Return each arm's mean and confidence sequence, with Bonferroni's correction for the arms."""
-    told, mean, squares, sd = evidence.moments
-    n, risk, tuned = np.maximum(told, 1), (1 - level) / told.size, tuning.BANDIT
-    z_squared = confidence_sequence(n / tuned.prior_draws, risk, n + tuned.prior_degrees)
-    # The slope of the variance against the mean is the third cumulant over the second.
+def _could_be_best(closed: WaveCells, unseen: Array, level: float, sign: float) -> Mask:
+    better, worse = unseen[:: int(sign)]
+    is_beaten, n_arms = np.zeros(better.size, bool), better.size
+    for rival, comparison in closed.comparisons(n_arms, (1 - level) / max(n_arms - 1, 1)):
+        margin = np.maximum(comparison.margin, better + worse[rival])
+        is_beaten |= sign * comparison.difference > margin
+    return ~is_beaten | is_beaten.all()
+
+
+def _slopes(evidence: Evidence) -> Array:
+    """Return how fast each arm's variance grows as its mean moves down, and as it moves up.
+
+    That is the third cumulant over the second: its own, or that of all arms if it is greater.
+    """
+    (told, _, squares, sd), tuned = evidence.moments, tuning.BANDIT
+    n = np.maximum(told, 1)
     pooled = evidence.cubes.sum() / (squares.sum() or 1) * (1 + tuned.unseen_tail / n.sum())
-    own, ends = evidence.cubes / np.where(squares > 0, squares, 1), []
-    limits = _limits(evidence, bounds)
-    for sign, limit in zip((-1, 1), limits, strict=True):
-        by_chance = tuned.chance_skew * sd * np.sqrt(6 / n)
-        slope = np.maximum(np.maximum(sign * own - by_chance, sign * pooled), 0)
-        half = z_squared / n * slope / 2
-        margin = half + np.hypot(half, sd * np.sqrt(z_squared / n))
-        if np.isfinite(limit):  # values at the limit may all have been missed so far
-            margin = np.maximum(margin, -np.expm1(-z_squared / 2 / n) * sign * (limit - mean))
-        is_known = (told >= tuned.min_values) & ((squares > 0) | np.isfinite(limit))
-        ends.append(np.clip(mean + sign * np.where(is_known, margin, np.inf), *limits))
-    low, high = ends
-    columns = {"mean": np.where(told > 0, mean, np.nan), "low": low, "high": high}
-    return pd.DataFrame(columns | {"could_be_best": low <= high.min()}).rename_axis("arm")
+    own = evidence.cubes / np.where(squares > 0, squares, 1)
+    by_chance = tuned.chance_skew * sd * np.sqrt(6 / n)
+    return np.maximum(np.maximum(_SIDES * own - by_chance, _SIDES * pooled), 0)
+
+
+def _ends(cells: Cells, slopes: Array, limits: tuple[float, float], risk: float) -> Ends:
+    n, tuned = np.maximum(cells.n, 1), tuning.BANDIT
+    z_squared = confidence_sequence(n / tuned.prior_draws, risk, n + tuned.prior_degrees)
+    if np.isfinite(limits[0]):  # values at a limit may all have been missed so far
+        unseen = -np.expm1(-z_squared / 2 / n) * abs(np.c_[list(limits)] - cells.mean)
+    else:
+        unseen = np.where(cells.squares > (ROUNDING * cells.mean) ** 2 * n, 0 * _SIDES, np.inf)
+    unseen = np.where(cells.n >= tuned.min_values, unseen, np.inf)
+    half = z_squared / n * slopes / 2
+    margin = np.maximum(half + np.hypot(half, np.sqrt(cells.variance * z_squared / n)), unseen)
+    return Ends(np.clip(cells.mean + _SIDES * margin, *limits), unseen)
 
 
 def _limits(evidence: Evidence, bounds: Any) -> tuple[float, float]:

@@ -4,7 +4,7 @@ Each picks among the `offered` arms, and returns a place among them.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,13 +27,13 @@ class PublishedRule(NamedTuple):
 
     def choose(self, offered: Indices) -> int:
         # Draw each arm first.
-        if _lacks_values(self, offered):
-            return _least(self.evidence.counts, offered)
+        if lacks_values(self, offered):
+            return least_among(self.evidence.counts, offered)
         # U_t = the estimated gradient of L at p_t, less each arm's confidence width.
         self.bounds.score(self.evidence, self.scores)
         # The oracle of the simplex is the least coordinate. Drawing that arm is the Frank-Wolfe
         # step p_{t+1} = p_t + (e_k - p_t) / (t + 1).
-        return _least(self.scores, offered)
+        return least_among(self.scores, offered)
 
 
 @part
@@ -49,60 +49,73 @@ class MeasuredNoiseRule(NamedTuple):
     growth: float
 
     def choose(self, offered: Indices) -> int:
-        if _lacks_values(self, offered):
-            return _least(self.evidence.counts, offered)
+        if lacks_values(self, offered):
+            return least_among(self.evidence.counts, offered)
         t = self.evidence.draws[0]
         if t >= self.next_measurement[0]:
-            self.mark_underexplored()
-            place = _least(self.scores, offered)
+            mark_underexplored(self.evidence, self.scores)
+            place = least_among(self.scores, offered)
             if self.scores[offered[place]] < math.inf:
                 return place
-            if not self.measure_noise():
-                return _least(self.evidence.counts, offered)
+            if not measure_noise(self.evidence):
+                return least_among(self.evidence.counts, offered)
             self.next_measurement[0] = self.growth * t
         self.bounds.score(self.evidence, self.scores)
-        return _least(self.scores, offered)
-
-    def measure_noise(self) -> bool:
-        """Take each arm's C' from the values, and tell whether they show any noise yet.
-
-        It is the arm's own standard deviation, but no less than that of a typical arm: a few equal
-        values prove little. If no arm has varied, it is the range of their values.
-        """
-        evidence, n_seen, low, high = self.evidence, 0, math.inf, -math.inf
-        sd, n, means = evidence.moments.sd, evidence.moments.n, evidence.means
-        for k in range(n.size):
-            if n[k] > 0:
-                n_seen += 1
-                low = min(low, means[k])
-                high = max(high, means[k])
-        pooled = norm(sd) / math.sqrt(max(n_seen, 1))
-        floor = pooled if pooled > 0 else high - low
-        for k in range(n.size):
-            evidence.noise[k] = max(sd[k], floor)
-            evidence.update_width(k)
-        return floor > 0
-
-    def mark_underexplored(self) -> None:
-        """Score the arms whose noise may not have shown yet by their counts, the rest by infinity.
-
-        Where values are skewed or all alike, rare ones may matter, so each arm is owed more draws.
-        """
-        evidence, is_skewed, has_varied = self.evidence, False, False
-        t, n, sd, cubes = evidence.draws[0], evidence.moments.n, evidence.moments.sd, evidence.cubes
-        for k in range(n.size):
-            chance = 1 + 2 * math.sqrt(6 / max(n[k], 1.0))  # beyond a Gaussian sample's skewness
-            is_skewed |= n[k] > 0 and abs(cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]
-            has_varied |= sd[k] > 0
-        share = t / n.size
-        owed = math.sqrt(share) if is_skewed else min(math.sqrt(share), math.log(t))
-        for k in range(n.size):
-            count = evidence.counts[k]
-            is_constant = has_varied and sd[k] == 0 and count * count * count < share * share
-            self.scores[k] = count if count < owed or is_constant else math.inf
+        return least_among(self.scores, offered)
 
 
-ArmRule = PublishedRule | MeasuredNoiseRule
+@shared
+def measure_noise(evidence: Evidence) -> bool:
+    """Take each arm's C' from the values, and tell whether they show any noise yet.
+
+    It is the arm's own standard deviation, but no less than that of a typical arm: a few equal
+    values prove little. If no arm has varied, it is the range of their values.
+    """
+    n_seen, low, high = 0, math.inf, -math.inf
+    sd, n, means = evidence.moments.sd, evidence.moments.n, evidence.means
+    for k in range(n.size):
+        if n[k] > 0:
+            n_seen += 1
+            low = min(low, means[k])
+            high = max(high, means[k])
+    pooled = norm(sd) / math.sqrt(max(n_seen, 1))
+    floor = pooled if pooled > 0 else high - low
+    for k in range(n.size):
+        evidence.noise[k] = max(sd[k], floor)
+        evidence.update_width(k)
+    return floor > 0
+
+
+@shared
+def mark_underexplored(evidence: Evidence, scores: Array) -> None:
+    """Score the arms whose noise may not have shown yet by their counts, the rest by infinity.
+
+    Where values are skewed or all alike, rare ones may matter, so each arm is owed more draws.
+    """
+    is_skewed, has_varied = False, False
+    t, n, sd, cubes = evidence.draws[0], evidence.moments.n, evidence.moments.sd, evidence.cubes
+    for k in range(n.size):
+        chance = 1 + 2 * math.sqrt(6 / max(n[k], 1.0))  # beyond a Gaussian sample's skewness
+        is_skewed |= n[k] > 0 and abs(cubes[k]) >= chance * n[k] * sd[k] * sd[k] * sd[k]
+        has_varied |= sd[k] > 0
+    share = t / n.size
+    owed = math.sqrt(share) if is_skewed else min(math.sqrt(share), math.log(t))
+    for k in range(n.size):
+        count = evidence.counts[k]
+        is_constant = has_varied and sd[k] == 0 and count * count * count < share * share
+        scores[k] = count if count < owed or is_constant else math.inf
+
+
+class ArmRule(Protocol):
+    """What the two rules here and `BoundedRule` share."""
+
+    @property
+    def evidence(self) -> Evidence: ...
+    @property
+    def n_short(self) -> Indices: ...
+    @property
+    def values_needed(self) -> int: ...
+    def choose(self, offered: Indices) -> int: ...
 
 
 @shared
@@ -121,15 +134,15 @@ def learn_value(rule: ArmRule, arm: int, value: float) -> None:
 
 
 @shared
-def _lacks_values(rule: ArmRule, offered: Indices) -> bool:
+def lacks_values(rule: ArmRule, offered: Indices) -> bool:
     if rule.n_short[0] <= 0:
         return False
     n = rule.evidence.moments.n
-    return bool(n[offered[_least(n, offered)]] < rule.values_needed)
+    return bool(n[offered[least_among(n, offered)]] < rule.values_needed)
 
 
 @compiled
-def _least(x: Array, among: Indices) -> int:
+def least_among(x: Array, among: Indices) -> int:
     place, least = 0, x[among[0]]
     for i in range(1, among.size):
         value = x[np.uint64(among[i])]  # an unsigned index spares a test

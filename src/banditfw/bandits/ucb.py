@@ -12,22 +12,28 @@ from banditfw._core.tickets import Ledger, WaveAsker, require_room
 from banditfw._core.types import Array, Indices
 from banditfw.bandits import tuning
 from banditfw.bandits.evidence import Draw, check_value, make_evidence
-from banditfw.bandits.objectives.objective import Objective
+from banditfw.bandits.objectives.objective import Linear, Objective
 from banditfw.bandits.rules import ArmRule, MeasuredNoiseRule, draw_arm, learn_value, make_rule
+from banditfw.bandits.waves import WaveLog
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from banditfw.sets.domain import ConvexSet
 
 
 class Allocator(Configured, WaveAsker[Draw]):
     """Chooses arms so that their proportions minimise an objective."""
 
     _horizon: int | None = None
+    _shares: "ConvexSet | None" = None
 
     def __init__(self, objective: Objective, rule: ArmRule) -> None:
         self._objective, self._rule, self._ledger = objective, rule, Ledger(Draw)
         self._choose = Kernel(draw_arm, rule, np.arange(objective._n_arms))
         self._learn = Kernel(learn_value, rule)
+        # Only a linear loss has a best arm, for which the arms are compared.
+        self._waves = WaveLog(objective._n_arms) if isinstance(objective, Linear) else None
 
     @property
     def counts(self) -> Indices:
@@ -44,10 +50,23 @@ class Allocator(Configured, WaveAsker[Draw]):
         self._require_draws(1)
         return self._ledger.issue(Draw(self._ledger.next_id, self._choose.call()))
 
+    def ask_many(self, n: int) -> list[Draw]:
+        """Open a wave of up to n draws: the arms that `ask` would choose, for `Linear` shuffled."""
+        draws = super().ask_many(n)
+        if self._waves is None or len(draws) < 2:
+            return draws
+        first = draws[0].id
+        self._waves.open_wave(first, len(draws))
+        # The order need only be unrelated to the values, so the ticket's number can be its seed.
+        arms = np.random.default_rng(first).permutation([draw.arm for draw in draws]).tolist()
+        return [self._ledger.issue(Draw(id, arm)) for id, arm in enumerate(arms, first)]
+
     def tell(self, ticket: Draw | int, value: float) -> None:
         """Close a draw, or the draw with this id, with the value that its arm returned."""
-        draw = self._ledger.find(ticket)
-        self._learn.call(draw.arm, check_value(value))
+        draw, number = self._ledger.find(ticket), check_value(value)
+        self._learn.call(draw.arm, number)
+        if self._waves is not None:
+            self._waves.include(draw.id, draw.arm, number)
         self._ledger.close(draw)
 
     def discard(self, ticket: Draw | int) -> None:
@@ -59,10 +78,11 @@ class Allocator(Configured, WaveAsker[Draw]):
     def estimate(
         self, level: float = 0.95, *, bounds: tuple[float, float] | None = None
     ) -> "pd.DataFrame":
-        """Return each arm's `mean`, `low`, `high` and `could_be_best`, as the one of least mean.
+        """Return each arm's `mean`, `low` and `high`, and for `Linear` whether it `could_be_best`.
 
         All the intervals hold together, and whenever one looks. The means themselves are a little
-        biased, as plain means of adaptive draws are.
+        biased, as plain means of adaptive draws are. The verdict compares arms only within waves
+        that have no open draws, so it also holds where days differ and some values come late.
 
         Args:
             level: The confidence level.
@@ -72,14 +92,30 @@ class Allocator(Configured, WaveAsker[Draw]):
         """
         from banditfw.bandits.intervals import arm_table  # it loads pandas
 
-        return arm_table(self._rule.evidence, checks.probability("level", level), bounds)
+        level = checks.probability("level", level)
+        closed = self._waves.closed(list(self._ledger.open)) if self._waves else None
+        sign = self._objective._sign if isinstance(self._objective, Linear) else 1.0
+        return arm_table(self._rule.evidence, level, bounds, closed, sign)
+
+    def _note_run(self, arms: Indices, values: Array) -> None:
+        """Account for draws that a simulation gave to the rule, as if each had had a ticket."""
+        if self._waves is not None and arms.size:
+            self._waves.include_run(self._ledger.next_id, arms, values)
+        self._ledger.next_id += arms.size
+
+    @property
+    def _memory(self) -> dict[str, np.ndarray]:
+        return {k: x for k, x in arrays_in(self._rule).items() if not k.startswith("oracle.")}
 
     def _snapshot(self) -> dict[str, Any]:
         tickets = {"next_id": self._ledger.next_id, "open": list(map(astuple, self.pending))}
-        return {"memory": arrays_in(self._rule), "tickets": tickets}
+        waves = self._waves.snapshot() if self._waves else None
+        return {"memory": self._memory, "tickets": tickets, "waves": waves}
 
     def _resume(self, state: dict[str, Any]) -> None:
-        refill(arrays_in(self._rule), state["memory"])
+        refill(self._memory, state["memory"])
+        if self._waves is not None:
+            self._waves.resume(state["waves"])
         for fields in state["tickets"]["open"]:
             self._ledger.issue(Draw(*fields))
         self._ledger.next_id = state["tickets"]["next_id"]
@@ -100,6 +136,8 @@ class UCBFrankWolfe(Allocator):
 
     Args:
         objective: One of `banditfw.objectives`.
+        shares: A `Simplex` with bounds, or a `Polytope` whose points add up to 1. The oracle runs
+            over it, and the draws keep within a draw or two of it at all times.
         noise_scale: C' in the width C' (2 log t / n_k)^beta. A number gives the proved rule.
             By default it is the standard deviation that the values show, which is a heuristic.
             `EstimationError` and `MeanVariance` bring their own units, so for them it is 1.
@@ -116,15 +154,27 @@ class UCBFrankWolfe(Allocator):
     """
 
     def __init__(
-        self, objective: Objective, *, noise_scale: float | None = None, width_exponent: float = 0.5
+        self,
+        objective: Objective,
+        *,
+        shares: "ConvexSet | None" = None,
+        noise_scale: float | None = None,
+        width_exponent: float = 0.5,
     ) -> None:
         checks.instance("objective", objective, Objective, "one of banditfw.objectives")
         scale = None if noise_scale is None else checks.non_negative("noise_scale", noise_scale)
         exponent = checks.positive("width_exponent", width_exponent)
-        self._settings = {"objective": objective, "noise_scale": scale, "width_exponent": exponent}
-        n_arms, bounds, rule = objective._n_arms, objective._bounds, None
-        evidence = make_evidence(n_arms, 1.0 if scale is None else scale, exponent)
-        if scale is None and not objective._needs_no_noise_scale:
-            fields = make_rule(evidence, bounds, tuning.BANDIT.values_for_noise)
-            rule = MeasuredNoiseRule(*fields, np.zeros(1), tuning.BANDIT.remeasure_growth)
-        super().__init__(objective, rule or make_rule(evidence, bounds, objective._values_needed))
+        self._settings = {"objective": objective, "shares": shares, "noise_scale": scale}
+        self._settings["width_exponent"], self._shares = exponent, shares
+        evidence = make_evidence(objective._n_arms, 1.0 if scale is None else scale, exponent)
+        measures_noise = scale is None and not objective._needs_no_noise_scale
+        bounds = objective._bounds if shares is None else objective._gradient_bounds()
+        needed = tuning.BANDIT.values_for_noise if measures_noise else objective._values_needed
+        rule: ArmRule = (published := make_rule(evidence, bounds, needed))
+        if shares is not None:
+            from banditfw.bandits.bounded import make_bounded_rule  # it loads SciPy's solvers
+
+            rule = make_bounded_rule(published, shares, measures_noise=measures_noise)
+        elif measures_noise:
+            rule = MeasuredNoiseRule(*published, np.zeros(1), tuning.BANDIT.remeasure_growth)
+        super().__init__(objective, rule)

@@ -74,8 +74,9 @@ class RiverPolicy(Policy):  # type: ignore[misc]
         self.objective, self.noise_scale = objective, noise_scale
         self.width_exponent = width_exponent
         self._places: dict[Hashable, int] = {}
-        self._sign = -1.0 if objective is None or isinstance(objective, Linear) else 1.0
-        self._rule = self._built(Linear(1) if objective is None else objective)
+        first = Linear(1) if objective is None else objective
+        self._sign = -first._sign if isinstance(first, Linear) else 1.0
+        self._rule = self._built(first)
 
     def update(self, arm_id: Hashable, reward: float, w: float = 1.0) -> None:
         """Take in the reward of an arm, whether or not `pull` chose it.

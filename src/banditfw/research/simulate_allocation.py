@@ -9,7 +9,7 @@ import numpy as np
 from banditfw._core import checks
 from banditfw._core.jit.marks import Kernel
 from banditfw._core.types import Array, Indices, Seed
-from banditfw.bandits.objectives.objective import Objective, Truth
+from banditfw.bandits.objectives.objective import Truth
 from banditfw.bandits.rules import ArmRule, draw_arm, learn_value
 from banditfw.bandits.ucb import Allocator
 
@@ -46,11 +46,9 @@ class AllocationTrace:
     counts: Indices
     """The allocator's counts at the end."""
 
-    def __init__(
-        self, arms: Indices, counts: Indices, objective: Objective, sources: list[Source]
-    ) -> None:
-        self.arms, self.counts = arms, counts
-        self._objective, self._sources = objective, sources
+    def __init__(self, arms: Indices, allocator: Allocator, sources: list[Source]) -> None:
+        self.arms, self.counts, self._sources = arms, allocator.counts, sources
+        self._objective, self._shares = allocator._objective, allocator._shares
 
     @cached_property
     def errors(self) -> Array:
@@ -66,7 +64,10 @@ class AllocationTrace:
         errors, start = [], 0
         with np.errstate(divide="ignore"):
             self._objective._loss(truth, np.empty((0, n_arms)))  # fails at once if it has none
-            least = self._objective._loss(truth, self._objective._optimum(truth)[None])
+            best = self._objective._optimum(truth)
+            if self._shares is not None:
+                best = self._objective._optimum_within(truth, self._shares)
+            least = self._objective._loss(truth, best[None])
             for block in np.array_split(draws, 1 + draws.size * n_arms // _CELLS):
                 if block.size:
                     row = np.searchsorted(block, np.arange(start, block[-1] + 1))
@@ -111,17 +112,19 @@ def simulate_allocation(
     batch = np.full(n_arms, min(values.shape[1], 512))
     n_buffered = np.zeros(n_arms, np.int64)
     arms = np.empty(horizon, np.int64)
-    n_drawn = np.zeros(1, np.int64)  # an array, so that the compiled loop can count in it
+    told = np.empty(min(horizon, _BLOCK))
     loop = Kernel(_allocate, allocator._rule, np.arange(n_arms), values, n_buffered)
-    try:
-        while n_drawn[0] < horizon:
-            for k in np.flatnonzero(n_buffered == 0):
-                values[k, : batch[k]] = known[k].sample(batch[k], rngs[k])
-                n_buffered[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
-            loop(arms[: n_drawn[0] + _BLOCK], n_drawn)
-    finally:
-        allocator._ledger.next_id += int(n_drawn[0])  # as if each draw had had a ticket
-    return AllocationTrace(arms, allocator.counts, allocator._objective, known)
+    for block in np.split(arms, range(_BLOCK, horizon, _BLOCK)):
+        n_drawn = np.zeros(1, np.int64)  # an array, so that the compiled loop can count in it
+        try:
+            while n_drawn[0] < block.size:
+                for k in np.flatnonzero(n_buffered == 0):
+                    values[k, : batch[k]] = known[k].sample(batch[k], rngs[k])
+                    n_buffered[k], batch[k] = batch[k], min(4 * batch[k], values.shape[1])
+                loop(block, told, n_drawn)
+        finally:
+            allocator._note_run(block[: n_drawn[0]], told[: n_drawn[0]])
+    return AllocationTrace(arms, allocator, known)
 
 
 def _allocate(
@@ -130,13 +133,15 @@ def _allocate(
     values: Array,
     n_buffered: Indices,
     arms: Indices,
+    told: Array,
     n_drawn: Indices,
 ) -> None:
     """Draw until `arms` is full, or an arm has no values left."""
     while n_drawn[0] < arms.size:
         arm = arms[n_drawn[0]] = draw_arm(rule, offered)
         n_buffered[arm] -= 1
-        learn_value(rule, arm, values[arm, n_buffered[arm]])
+        told[n_drawn[0]] = values[arm, n_buffered[arm]]
+        learn_value(rule, arm, told[n_drawn[0]])
         n_drawn[0] += 1
         if n_buffered[arm] == 0:
             return

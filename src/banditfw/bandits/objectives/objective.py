@@ -12,6 +12,7 @@ from banditfw._core.settings import Configured
 from banditfw._core.types import Array
 from banditfw._core.vectors import add, combine
 from banditfw.bandits.evidence import Evidence
+from banditfw.sets.domain import ConvexSet
 from banditfw.sets.simplex import Simplex
 from banditfw.solvers.blended_pairwise import BlendedPairwise
 
@@ -43,18 +44,17 @@ class Objective(Configured, ABC):
         """Return L for each row of p."""
 
     @abstractmethod
-    def _optimum(self, truth: Truth) -> Array: ...
-
-
-class SmoothObjective(Objective):
-    """An objective whose optimum has no closed form."""
-
-    @abstractmethod
     def _gradient(self, truth: Truth, p: Array) -> Array: ...
 
+    def _gradient_bounds(self) -> GradientBounds:
+        """Return scores in proportion to the gradient, of which a polytope needs the sizes."""
+        return self._bounds
+
     def _optimum(self, truth: Truth) -> Array:
-        simplex = Simplex(self._n_arms)
-        solver = BlendedPairwise(lambda p: self._gradient(truth, p), simplex.lmo, simplex.center)
+        return self._optimum_within(truth, Simplex(self._n_arms))
+
+    def _optimum_within(self, truth: Truth, shares: ConvexSet) -> Array:
+        solver = BlendedPairwise(lambda p: self._gradient(truth, p), shares.lmo, shares.center)
         solver.solve(1e-12, 5000)
         return solver.x
 
@@ -62,33 +62,37 @@ class SmoothObjective(Objective):
 class Linear(Objective):
     """L(p) = mu'p, where arm k returns the loss mu_k plus noise. This gives UCB1.
 
+    Args:
+        n_arms: The number of arms.
+        maximize: Whether the values are rewards, so that L(p) = -mu'p.
+
     Examples:
         >>> allocator = bfw.UCBFrankWolfe(bfw.objectives.Linear(2), noise_scale=1)
         >>> bfw.simulate_allocation(allocator, [[0.0], [1.0]], horizon=1000).counts
         array([988,  12])
     """
 
-    def __init__(self, n_arms: int) -> None:
-        self._n_arms = checks.count("n_arms", n_arms)
-        self._settings = {"n_arms": self._n_arms}
-        self._bounds = LinearBounds(self._n_arms)
+    def __init__(self, n_arms: int, *, maximize: bool = False) -> None:
+        self._n_arms, self._sign = checks.count("n_arms", n_arms), -1.0 if maximize else 1.0
+        self._settings = {"n_arms": self._n_arms} | ({"maximize": True} if maximize else {})
+        self._bounds = LinearBounds(self._sign)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
-        return p @ truth.means
+        return self._sign * p @ truth.means
 
-    def _optimum(self, truth: Truth) -> Array:
-        return (np.arange(self._n_arms) == truth.means.argmin()).astype(float)
+    def _gradient(self, truth: Truth, p: Array) -> Array:
+        return self._sign * truth.means
 
 
 @part
 class LinearBounds(NamedTuple):
-    n_arms: int
+    sign: float
 
     def score(self, evidence: Evidence, out: Array) -> None:
-        combine(out, 1.0, evidence.means, -evidence.width_factor(), evidence.widths)
+        combine(out, self.sign, evidence.means, -evidence.width_factor(), evidence.widths)
 
 
-class SquaredDistance(SmoothObjective):
+class SquaredDistance(Objective):
     """L(p) = |p - theta|^2 / 2, where arm k returns theta_k plus noise.
 
     Examples:
@@ -134,6 +138,9 @@ class CobbDouglas(Objective):
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         return -xlogy(truth.means, p).sum(axis=-1)
+
+    def _gradient(self, truth: Truth, p: Array) -> Array:
+        return -truth.means / np.where(truth.means == 0, 1, p)
 
     def _optimum(self, truth: Truth) -> Array:
         if truth.means.min() < 0 or not truth.means.any():

@@ -11,10 +11,10 @@ from banditfw._core.jit.marks import compiled, part
 from banditfw._core.types import Array, Indices
 from banditfw._core.vectors import add, dot, fill, scale
 from banditfw.bandits.evidence import Evidence
-from banditfw.bandits.objectives.objective import SmoothObjective, Truth
+from banditfw.bandits.objectives.objective import Objective, Truth
 
 
-class OptimalDesign(SmoothObjective):
+class OptimalDesign(Objective):
     """L(p) = -log det M, or tr M^-1, where M = sum p_k x_k x_k' is the information matrix.
 
     The allocation ignores the responses.

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from banditfw._core import checks
 from banditfw._core.types import Array
 from banditfw.bandits.evidence import Evidence
-from banditfw.bandits.objectives.objective import SmoothObjective, Truth
+from banditfw.bandits.objectives.objective import Objective, Truth
 
 OfMeansAndShares: TypeAlias = Callable[[Array, Array], ArrayLike]
 
 
-class UserObjective(SmoothObjective):
+class UserObjective(Objective):
     def __init__(
         self, n_arms: int, name: str, slope: OfMeansAndShares, value: OfMeansAndShares | None
     ) -> None:

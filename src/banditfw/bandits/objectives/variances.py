@@ -12,7 +12,7 @@ from banditfw._core.jit.marks import part
 from banditfw._core.types import Array
 from banditfw._core.vectors import dot
 from banditfw.bandits.evidence import Evidence
-from banditfw.bandits.objectives.objective import Objective, SmoothObjective, Truth
+from banditfw.bandits.objectives.objective import GradientBounds, Objective, Truth
 
 
 class EstimationError(Objective):
@@ -33,6 +33,7 @@ class EstimationError(Objective):
         array([0.2, 0.8])
     """
 
+    _bounds: "ErrorBounds"
     _values_needed = 2
     _needs_no_noise_scale = True
 
@@ -48,11 +49,19 @@ class EstimationError(Objective):
         self._costs = checks.positive_vector("costs", 1 if costs is None else costs, n_arms)
         self._settings = {"n_arms": n_arms, "weights": self._weights, "costs": self._costs}
         shares = self._weights / self._weights.sum()
-        self._bounds = ErrorBounds(shares, shares / np.sqrt(self._costs))
+        self._bounds = ErrorBounds(shares, shares / np.sqrt(self._costs), False)
 
     def _loss(self, truth: Truth, p: Array) -> Array:
         spread = (self._weights * truth.sds) ** 2
         return p @ self._costs * (spread / np.where(spread > 0, p, 1)).sum(axis=-1)
+
+    def _gradient(self, truth: Truth, p: Array) -> Array:
+        spread = (self._weights * truth.sds) ** 2
+        used = np.where(spread > 0, p, 1)
+        return self._costs * (spread / used).sum() - p @ self._costs * spread / used**2
+
+    def _gradient_bounds(self) -> GradientBounds:
+        return self._bounds._replace(is_gradient=True)
 
     def _optimum(self, truth: Truth) -> Array:
         worth = self._weights * truth.sds / np.sqrt(self._costs)
@@ -63,6 +72,7 @@ class EstimationError(Objective):
 class ErrorBounds(NamedTuple):
     shares: Array
     worth: Array  # W / sqrt(c)
+    is_gradient: bool
 
     def score(self, evidence: Evidence, out: Array) -> None:
         # The pooled sd gives the width its units, and keeps an arm alive whose first values tie.
@@ -72,9 +82,22 @@ class ErrorBounds(NamedTuple):
         for k in range(out.size):
             upper_sd = evidence.moments.sd[k] + width * evidence.widths[k]
             out[k] = -self.worth[k] * upper_sd / evidence.counts[k]
+        if self.is_gradient:
+            self.turn_into_gradient(evidence.counts, out)
+
+    def turn_into_gradient(self, counts: Array, scores: Array) -> None:
+        """With the scores s, a partial derivative is c (error - cost s²), by the product rule."""
+        error = cost = 0.0
+        for k in range(scores.size):
+            root_cost = self.shares[k] / self.worth[k]
+            cost += root_cost * root_cost * counts[k]
+            error += root_cost * root_cost * counts[k] * scores[k] * scores[k]
+        for k in range(scores.size):
+            root_cost = self.shares[k] / self.worth[k]
+            scores[k] = root_cost * root_cost * (error - cost * scores[k] * scores[k])
 
 
-class MeanVariance(SmoothObjective):
+class MeanVariance(Objective):
     """L(p) = p'Sp - lambda mu'p, where arm k returns asset k's return, with unknown mean mu_k.
 
     Args:

@@ -15,8 +15,8 @@ from scipy.special import ndtr, ndtri
 from banditfw._core import checks
 from banditfw._core.jit.marks import compiled
 from banditfw._core.types import Array
+from banditfw.bandits.comparison import confidence_sequence
 from banditfw.bandits.evidence import Moments, make_moments
-from banditfw.bandits.intervals import confidence_sequence
 from banditfw.sampling import tuning
 from banditfw.sampling.design.allocation import Allocation
 from banditfw.sampling.design.plan import Plan

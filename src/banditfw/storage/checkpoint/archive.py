@@ -36,8 +36,8 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     checkpoint holds no pickle and none of your functions.
 
     Args:
-        obj: A learner, an `Optimizer`, an allocator, a sampler or a `MatrixCompleter`. Its labels
-            and ids must be strings or integers.
+        obj: A learner, an `Optimizer`, an allocator, a `SplitTest`, a sampler or a
+            `MatrixCompleter`. Its labels and ids must be strings or integers.
         path: The file.
 
     Examples:

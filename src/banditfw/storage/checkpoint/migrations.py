@@ -42,7 +42,20 @@ def migrated(name: str, version: int, settings: Stored, state: Stored) -> tuple[
         state = as_version_11(settings, state)
     if len(state.get("tally of readings", ())) == 6:
         state = learner_as_version_11(name, settings, state)
+    if name == "banditfw.UCBFrankWolfe" and "waves' first and next tickets" not in state:
+        state = _with_waves(state)
     return settings, state
+
+
+def _with_waves(state: Stored) -> Stored:
+    """To version 11: it is not known which values came together, so each arm's form a wave."""
+    (arms,) = state["values by arm"].nonzero()
+    moments = (state[x][arms] for x in ("values by arm", "running means", "sums of squares"))
+    waves = -(2.0**36) - arms  # numbers that no later wave will have
+    return state | {
+        "waves' first and next tickets": np.zeros(0, np.int64),
+        "wave, arm, count, mean and squares": np.array([waves, arms, *moments]),
+    }
 
 
 def _with_a_review_due(state: Stored) -> Stored:

@@ -132,6 +132,11 @@ ALLOCATOR: Fields = {
     "standard deviations": "memory/evidence.moments.sd",
     "sums of cubes": "memory/evidence.cubes",
     "scores": "memory/scores",
+    "vertex": "memory/vertex",
+    "sum of vertices": "memory/vertex_sum",
+    "next call of the oracle": "memory/next_vertex",
+    "waves' first and next tickets": "waves/edges",
+    "wave, arm, count, mean and squares": "waves/cells",
     "arms short of values": "memory/n_short",
     "covariance": "memory/bounds.covariance",
     "whitened design points": "memory/bounds.q",
@@ -142,6 +147,14 @@ ALLOCATOR: Fields = {
     "planned draws": "memory/bounds.plan",
     "third phase's shares": "memory/bounds.third_phase.shares",
     "third phase's worth": "memory/bounds.third_phase.worth",
+}
+
+_WAVE = "id", "shares", "assigned"
+SPLIT_TEST: Fields = {
+    "arms": Record("arms", ("labels", "lower", "upper", "retired")),
+    "next ticket": "next_id",
+    "open tickets": Record("open", _WAVE, many=True),
+    "told waves": Record("told", (*_WAVE, "shares used", "counts", "means", "squares"), many=True),
 }
 
 STRATUM_ALLOCATION: Fields = {  # studies store these too
@@ -234,6 +247,7 @@ _BY_CLASS = {
     "banditfw.MatrixCompleter": COMPLETER,
     "banditfw.MonetaryUnitSampler": {**_DRAWS, "audit": Record("audit", tuple(AUDIT))},
     "banditfw.Optimizer": OPTIMIZER,
+    "banditfw.SplitTest": SPLIT_TEST,
     "banditfw.StratifiedSampler": SAMPLER,
     "banditfw.UCBFrankWolfe": ALLOCATOR,
     "banditfw.baselines.ThreePhaseAllocator": ALLOCATOR,

@@ -1,0 +1,147 @@
+"""Compare arms within waves, so that whatever differs between the waves cancels.
+
+In a wave where two arms have n and m values, the difference of their means gets the weight
+nm / (n + m), as in Mantel and Haenszel's test. Between equal arms the weighted sum of those
+differences is a martingale, however the shares were chosen, so a confidence sequence bounds it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from banditfw._core.types import Array, Indices, Mask
+from banditfw.bandits import tuning
+
+ROUNDING = 1e-12  # a spread below this share of the values is only their last bits
+
+
+def confidence_sequence(u: Any, risk: Any, degrees: Any = None) -> Any:
+    """Return z² for Waudby-Smith and others' asymptotic confidence sequence, of mean ± z errors.
+
+    `u` is the sample size over that of the mixing prior. `degrees` widen it as Student's t does.
+    """
+    exponent = np.log((1 + u) / risk**2)
+    return (1 + 1 / u) * (exponent if degrees is None else degrees * np.expm1(exponent / degrees))
+
+
+class Cells(NamedTuple):
+    """Groups of values, such as each arm's in each wave. An empty group has zeros."""
+
+    n: Array
+    mean: Array
+    squares: Array  # summed about the mean
+
+    def at(self, index: Any) -> "Cells":
+        return Cells(*(x[index] for x in self))
+
+    @property
+    def variance(self) -> Array:
+        return self.squares / np.maximum(self.n - 1, 1)
+
+
+def cells_of(groups: Indices, values: Array, n_groups: int) -> Cells:
+    n = np.bincount(groups, minlength=n_groups).astype(float)
+    mean = _sums(groups, values, n_groups) / np.maximum(n, 1)
+    return Cells(n, mean, _sums(groups, (values - mean[groups]) ** 2, n_groups))
+
+
+def merged(groups: Indices, cells: Cells, n_groups: int) -> Cells:
+    """Return the cells that the values would have given, had they been grouped like this."""
+    n = _sums(groups, cells.n, n_groups)
+    mean = _sums(groups, cells.n * cells.mean, n_groups) / np.maximum(n, 1)
+    squares = cells.squares + cells.n * (cells.mean - mean[groups]) ** 2
+    return Cells(n, mean, _sums(groups, squares, n_groups))
+
+
+def _sums(groups: Indices, values: Array, n_groups: int) -> Array:
+    return np.bincount(groups, values, n_groups).astype(float)  # without values it has integers
+
+
+def wave_terms(arm: Cells, other: Cells) -> Array:
+    """Return what each wave adds to a `Comparison`. The first axis runs over its sums."""
+    weight = arm.n * other.n / np.maximum(arm.n + other.n, 1)
+    terms = [weight > 0, weight, weight * (arm.mean - other.mean), weight * other.mean]
+    for own in (arm, other):
+        # One value shows no spread, so its distance from the other arm stands in for that.
+        variance = np.where(own.n > 1, own.variance, (arm.mean - other.mean) ** 2)
+        per_variance = weight**2 / np.maximum(own.n, 1)
+        terms += [per_variance * variance, per_variance]
+    return np.array(terms)
+
+
+class Comparison:
+    """Arms against one other arm, each over the waves that the two have shared.
+
+    Args:
+        sums: The `wave_terms`, added up.
+        pooled: The variance within all arms and waves.
+        risk: The chance that an interval ever misses.
+        prior: The weight at which the intervals begin to be sharp.
+
+    Attributes:
+        difference: Each arm's mean less the other's, or 0 if they never shared a wave.
+        margin: The half-width of its interval, which may be infinite.
+    """
+
+    def __init__(self, sums: Array, pooled: Any, risk: Any, prior: float) -> None:
+        self.n_waves, self.weight, difference, base, own, unit, others, others_unit = sums
+        self._risk, self._prior = risk, prior
+        weight = np.where(self.weight > 0, self.weight, np.inf)
+        self.difference, self.base = difference / weight, base / weight
+        # Where no arm varies, the gap between them counts as one value's deviation.
+        pooled = pooled + self.difference**2 / (4 * weight)
+        # An arm that has missed its large values so far shows too little variance. So a second
+        # variance lies most of the way to the pooled one, and the wider interval counts.
+        pooling = np.reshape([0, tuning.COMPARISON.pooling], (2,) + (1,) * weight.ndim)
+        self._variances = (own + pooling * (pooled * unit - own)) / weight**2
+        self._others_variances = (others + pooling * (pooled * others_unit - others)) / weight**2
+        self.error = np.sqrt((self._variances + self._others_variances).max(axis=0))
+        self._is_known = (self.weight > 0) & (pooled > (ROUNDING * self.base) ** 2)
+        self._z = self._critical_value(self.weight, self.n_waves)
+        self.margin = np.where(self._is_known, self._z * self.error, np.inf)
+
+    def margins_after(self, growth: Array) -> Array:
+        """Return the margins that would follow if the waves grew by these factors."""
+        z = self._critical_value(self.weight * growth, self.n_waves * growth)
+        return np.where(self._is_known, z * self.error / np.sqrt(growth), np.inf)
+
+    def _critical_value(self, weight: Array, n_waves: Array) -> Array:
+        weight, n_waves = np.maximum(weight, 0.5), np.maximum(n_waves, 1)
+        z = np.sqrt(confidence_sequence(weight / self._prior, self._risk, weight))
+        # The bound allows for a look after every value. Siegmund's correction gives back what
+        # looks between waves cannot use.
+        return z - tuning.COMPARISON.overshoot / np.sqrt(n_waves)
+
+    @property
+    def lead(self) -> Array:
+        """The difference in margins. Beyond 1 the arm's mean is higher, and beyond -1 lower."""
+        return self.difference / self.margin
+
+    def differences(self) -> tuple[Array, Array, Array]:
+        """Return the estimates, and the two ends of their intervals."""
+        estimate = np.where(self.weight > 0, self.difference, np.nan)
+        return estimate, self.difference - self.margin, self.difference + self.margin
+
+    def lifts(self) -> tuple[Array, Array, Array]:
+        """Return the same for the difference over the other's mean, which must be positive.
+
+        Fieller's interval holds each lift l for which mean - (1 + l) other could be 0. Its ends
+        are the roots of a quadratic, a l² - 2 b l + c.
+        """
+        own, others = self._z**2 * self._variances, self._z**2 * self._others_variances
+        # In the units of the larger mean, no square overflows.
+        unit = np.maximum(abs(self.base) + abs(self.difference), 1e-150)
+        base, difference = self.base / unit, self.difference / unit
+        own, others = own / unit / unit, others / unit / unit
+        a, b = base**2 - others, base * difference + others
+        mean = base + difference
+        with np.errstate(divide="ignore", invalid="ignore"):
+            root = np.sqrt(others * mean**2 + own * a)
+            # If the other's mean could be 0, only a clearly positive or negative arm has an end.
+            has_low: Mask = (a > 0) | ((mean > 0) & (mean**2 > own))
+            has_high: Mask = (a > 0) | ((mean < 0) & (mean**2 > own))
+            low = np.where(has_low, (b - root) / a, -np.inf).min(axis=0)
+            high = np.where(has_high, (b + root) / a, np.inf).max(axis=0)
+            estimate = np.where(base >= 0, difference / base, np.nan)
+        is_known = self._is_known & (base >= 0)
+        return estimate, np.where(is_known, low, -np.inf), np.where(is_known, high, np.inf)

@@ -1,0 +1,1 @@
+"""Split tests: visitors are shared among variants in waves, and compared within them."""

@@ -1,0 +1,49 @@
+"""Find a sample ratio mismatch: counts of visitors that do not fit the shares."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from scipy.special import bdtr, bdtrc
+
+from banditfw._core.messages import quoted
+from banditfw._core.types import Array
+from banditfw.bandits import tuning
+from banditfw.bandits.comparison import confidence_sequence
+
+_SLACK = 1e-3  # a share may be off by this much in one wave, as when testers visit a closed arm
+_PRIOR = 1000  # the variance of the counts from which the test of their sums is sharp
+
+
+def find_mismatch(
+    counts: Array, shares: Array, waves: Sequence[int], arms: Sequence[Hashable]
+) -> str | None:
+    """Describe the clearest mismatch, if there is one. Both arrays are by wave and arm.
+
+    One test is for a wave that went wrong, and one for a small loss in every wave. Both hold
+    however often they are made.
+    """
+    risk, totals = tuning.SPLIT.mismatch_risk / len(arms), counts.sum(axis=1, keepdims=True)
+    expected, whole, trials = totals * shares, counts.astype(np.int64), totals.astype(np.int64)
+    too_few = bdtr(whole, trials, np.maximum(shares - _SLACK, 0))
+    too_many = bdtrc(whole - 1, trials, np.minimum(shares + _SLACK, 1))
+    nth = np.arange(1.0, len(waves) + 1)[:, None]
+    is_off = 2 * np.minimum(too_few, too_many) < risk / (nth * (nth + 1))  # these add up to `risk`
+    if (off := np.flatnonzero(is_off.any(axis=1))).size:
+        first, more = off[0], f", and {off.size - 1} more waves are off" * (off.size > 2)
+        more = more or f", and wave {waves[off[-1]]} is off too" * (off.size == 2)
+        worst = _worst(counts[first], expected[first], is_off[first], arms)
+        return f"in wave {waves[first]}, {worst}{more}"
+    variance = (expected * (1 - shares)).sum(axis=0)
+    z_squared = confidence_sequence(1 + variance / _PRIOR, risk)
+    excess = ((counts - expected) * (shares > 0) * (shares < 1)).sum(axis=0)
+    is_off = abs(excess) > np.sqrt(z_squared * variance) + z_squared / 3  # as Bernstein's bound
+    if is_off.any():
+        return f"over all waves, {_worst(counts.sum(axis=0), expected.sum(axis=0), is_off, arms)}"
+    return None
+
+
+def _worst(counts: Array, expected: Array, is_off: Array, arms: Sequence[Hashable]) -> str:
+    """Name the arm that is furthest off. Of two alike it is the one that lost visitors."""
+    k = int((is_off * (counts - expected) ** 2 / (1 + counts + expected)).argmax())
+    due = f"where its share should give about {expected[k]:,.0f}"
+    return f"{quoted(arms[k])} had {counts[k]:,.0f} visitors {due}"

@@ -17,7 +17,7 @@ from banditfw.cli.study import ask, discard, export, pending, report, tell
 from banditfw.cli.terminal import as_flag, note
 
 _JOBS = {
-    "Run an experiment, a sample or an audit": "new ask tell report pending discard amend export",
+    "Run a study": "new ask tell report pending discard amend export",
     "Predict ratings": "complete",
     "Try the papers' learners": "compare reproduce",
 }
@@ -37,8 +37,10 @@ app = typer.Typer(
 _ON_A_STUDY = ask, tell, pending, discard, setup.amend, report, export
 for command in (*_ON_A_STUDY, complete, compare, reproduce):
     app.command()(command)
-kinds = typer.Typer(help="Start a study: `new optimize` or `new sample`.", rich_markup_mode=None)
-for kind in (setup.optimize, setup.sample):
+kinds = typer.Typer(
+    help="Start a study: `new optimize`, `new split` or `new sample`.", rich_markup_mode=None
+)
+for kind in (setup.optimize, setup.split, setup.sample):
     kinds.command()(kind)
 app.add_typer(kinds, name="new")
 

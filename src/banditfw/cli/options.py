@@ -2,12 +2,15 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from banditfw.tables.spelling import parse_number
 
 
 class Mark(StrEnum):
@@ -162,6 +165,16 @@ Drifting = Annotated[
 Method = Annotated[str | None, typer.Option(help="auto, model or local.")]
 
 
+# A split test's bounds on the shares.
+Lower = Annotated[
+    list[str] | None,
+    typer.Option(help="The least share of every arm, such as 5%, or of one, as in control=20%."),
+]
+Upper = Annotated[
+    list[str] | None, typer.Option(help="Likewise the greatest. Both are repeatable.")
+]
+
+
 def given(**flags: Any) -> dict[str, Any]:
     """Leave out the flags that were not typed."""
     return {name: value for name, value in flags.items() if value is not None and value != []}
@@ -176,6 +189,21 @@ def number_or_word(text: str | None) -> float | str | None:
 
 def names_in(texts: list[str] | None) -> list[str]:
     return [name for text in ",".join(texts or []).split(",") if (name := text.strip())]
+
+
+def shares_in(flag: str, texts: list[str] | None) -> Any:
+    """Return one share, or a share for each arm that is named."""
+    if not texts:
+        return None
+    shares = {}
+    for text in texts:
+        arm, _, typed = (part.strip() for part in text.rpartition("="))
+        shares[arm] = parse_number(typed.replace(",", "."), ".")
+        if math.isnan(shares[arm]):
+            raise ValueError(f"--{flag} takes a share, as in 0.1 or control=20%, not {text!r}")
+    if len(shares) < len(texts) or ("" in shares and len(shares) > 1):
+        raise ValueError(f"where --{flag} is repeated, each must name another arm")
+    return shares.get("", shares)
 
 
 def formulas_in(texts: list[str] | None) -> dict[str, str] | None:

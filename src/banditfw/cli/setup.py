@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from banditfw.cli import options as flag
-from banditfw.cli.options import bounds_in, formulas_in, given, names_in, number_or_word
+from banditfw.cli.options import bounds_in, formulas_in, given, names_in, number_or_word, shares_in
 from banditfw.cli.terminal import say
 from banditfw.tables.options import read_options
 
@@ -120,6 +120,28 @@ def optimize(
         say(sentence)
 
 
+def split(
+    study: flag.StudyFile,
+    arms: Annotated[
+        list[str], Option(help="Their names, with commas between. The first is the control.")
+    ],
+    visitors: Annotated[
+        int | None, Option(min=1, help="The planned total, where the intervals are sharpest.")
+    ] = None,
+    lower: flag.Lower = None,
+    upper: flag.Upper = None,
+    maximize: flag.Maximize = None,
+    seed: Seed = None,
+) -> None:
+    """Start sharing visitors among variants, to find the best. By default higher is better."""
+    from banditfw.studies.splits.start import start_split
+
+    bounds = given(lower=shares_in("lower", lower), upper=shares_in("upper", upper))
+    options = given(visitors=visitors, maximize=maximize, seed=seed)
+    for sentence in start_split(study, names_in(arms), **bounds, **options):
+        say(sentence)
+
+
 @flag.reads_files(without=("header", "day_first", "match_case"))
 def amend(
     study: flag.StudyFile,
@@ -153,6 +175,10 @@ def amend(
     noise: flag.Noise = None,
     drifting: flag.Drifting = None,
     method: flag.Method = None,
+    add: Annotated[list[str] | None, Option(help="New arms of a split test.")] = None,
+    retire: Annotated[list[str] | None, Option(help="Arms that get no more visitors.")] = None,
+    lower: flag.Lower = None,
+    upper: flag.Upper = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -160,7 +186,7 @@ def amend(
 
     What is not mentioned stays as it is. --constraint, --limit, --goal, --formula and --outcomes
     add to what there is. They, --fill, --rename and --drop are repeatable. A sample takes --budget
-    alone.
+    alone, and a split test --add, --retire, --lower and --upper.
     """
     from banditfw.studies.study import Study
 
@@ -169,5 +195,7 @@ def amend(
     changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
     changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
     changes |= given(add_goals=goal, formulas=formulas_in(formula))
+    changes |= given(add=names_in(add), retire=names_in(retire))
+    changes |= given(lower=shares_in("lower", lower), upper=shares_in("upper", upper))
     for sentence in Study.open(study).amend(**reading, **changes) or ["Nothing changed."]:
         say(sentence)

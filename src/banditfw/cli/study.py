@@ -35,7 +35,7 @@ def ask(
     round = given(where=where, total=total, max_change=max_change)
     more = given(show=show, context=context, confirm=confirm, weights=weight)
     sheet = opened.ask(n, out=out or sys.stdout, **round, **more)
-    n_opened = len(sheet)
+    n_opened = sheet["ticket"].nunique()
     if out is not None or n_opened < n:
         note(f"Opened {counted(n_opened, 'ticket')}{f' in {out}' if out else ''}.")
     if n_opened < n:
@@ -56,13 +56,16 @@ def tell(
         bool, Option("--correct", help="Replace told values. The old ones stay in the history.")
     ] = False,
     as_made: Annotated[
-        bool, Option("--as-made", help="Take the sheet's settings as what was really run.")
+        bool, Option("--as-made", help="Take the sheet's settings or shares as really used.")
     ] = False,
     new_runs: Annotated[
         bool, Option("--new-runs", help="Rows without a ticket are new, though they equal others.")
     ] = False,
     date: Annotated[
         str | None, Option(help="When the trials were run, or the column that says so.")
+    ] = None,
+    ticket: Annotated[
+        int | None, Option(min=1, help="In a split test, the wave of rows that name none.")
     ] = None,
     *,
     reading: dict[str, Any],
@@ -71,11 +74,13 @@ def tell(
 
     An empty value stays pending. Write `missing` for non-response in a sample, and `failed` for a
     failed trial. In an optimisation, a row without a ticket adds a result that was not asked for.
+    A split test takes visitors with conversions, or with mean and sd, for each arm. Or give it a
+    log, with an arm and a value for each visitor.
     """
     from banditfw.studies.sheet import Intent
     from banditfw.studies.study import Study
 
-    intent = Intent(correct, as_made, new_runs)
+    intent = Intent(correct, as_made, new_runs, ticket=ticket)
     told, n_noted = Study.open(study)._tell(file, intent, date, reading)
     more = {
         "added without a ticket": told.added,
@@ -149,12 +154,16 @@ def report(
     bounds: flag.Bounds = None,
     decimal: flag.Decimal = None,
     tolerable: flag.Tolerable = None,
+    relative: Annotated[
+        bool | None,
+        Option("--relative/--absolute", help="A split test's lifts in percent, or as differences."),
+    ] = None,
     out: Annotated[Path | None, Option(help="Also write it in full, to one .html file.")] = None,
     half_width: Annotated[
         float | None, Option(help="A precision for which that file estimates the draws needed.")
     ] = None,
 ) -> None:
-    """Show the estimate, or the recommended setting."""
+    """Show the recommended setting, the winner or the estimate."""
     refuse_overwrite(plot, study)
     if plot is not None:
         if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -168,7 +177,9 @@ def report(
     question |= given(outcome=outcome, difference=difference, ratio=ratio, tolerable=tolerable)
     question |= given(bounds=bounds_in(bounds), context=context, weights=weight)
     question |= given(quantile=quantile, adjust=adjust, anytime=anytime or None, decimal=decimal)
-    question |= given(rank=rank or None, maximize=maximize, classifier=classifier)
+    question |= given(
+        rank=rank or None, maximize=maximize, classifier=classifier, relative=relative
+    )
     opened = banditfw.Study.open(study)
     found = opened._write_report(out, half_width, question) if out else opened._findings(question)
     if plot is not None:
@@ -187,6 +198,12 @@ def _draw(found: Any, study: Any, path: Path) -> None:
 
     from banditfw.reports.drawing import draw_readings, draw_strata, figure_file
 
+    if found.kind == "split":
+        from banditfw.reports.split_page import draw_lifts
+
+        with figure_file(path) as (ax,):
+            draw_lifts(ax, found)
+        return
     if found.kind == "sample":
         with figure_file(path) as (ax,):
             draw_strata(ax, pd.DataFrame(found.strata).set_index("stratum"))

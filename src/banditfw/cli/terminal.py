@@ -22,7 +22,7 @@ _FLAGS = {  # where a flag is not its keyword
     "formulas": "formula",
     "weights": "weight",
 }
-_OPPOSITES = {"day-first": "month-first", "maximize": "minimize"}
+_OPPOSITES = {"day-first": "month-first", "maximize": "minimize", "relative": "absolute"}
 
 
 def plain(text: object) -> str:
@@ -53,7 +53,7 @@ def as_flag(name: str, value: Any) -> str:
 
 
 def print_summary(summary: "Summary") -> None:
-    for sentence in (summary.status, *summary.lead, *summary.notes):
+    for sentence in filter(None, (summary.status, *summary.lead, *summary.notes)):
         say(sentence)
     for _, header, rows in summary.tables:
         say("")

@@ -36,7 +36,7 @@ class Changes(NamedTuple):
 
 
 class OpenStudy(Records):
-    """A study that is open for one transaction. Searches, samples and audits subclass it."""
+    """A study that is open for one transaction. Each kind of study subclasses it."""
 
     @abstractmethod
     def headings_on(self, sheet: Sheet) -> list[str]:

@@ -63,6 +63,7 @@ class Question:
     bounds: Any = None
     decimal: str | None = None
     tolerable: str | float | None = None
+    relative: bool | None = None
 
     @property
     def round(self) -> Round:

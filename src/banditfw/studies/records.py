@@ -18,6 +18,7 @@ from banditfw.tables.spelling import fold, split_names
 Rows = list[Sequence[Any]]
 ENTRY_COLUMNS = ("ticket", "typed", "status", "value", "source", "entered", "details")
 DESIGN = ("stratum", "status", "weight", "stratum size")
+SPLIT_FIGURES = ("visitors", "conversions", "mean", "sd")
 MARK_HEADING = "study"
 MARK = re.compile(r"\w[\w-]*#[a-z]{8}", re.IGNORECASE)
 
@@ -168,8 +169,34 @@ class UnitRecords(Records):
         raise ValueError(f"the frame has no column {quoted(name)}: {hint}")
 
 
+class WaveRecords(Records):
+    """The records of a split test, whose tickets are waves with a row for each arm."""
+
+    no_value = "missing"
+
+    @property
+    def results(self) -> list[str]:
+        return list(SPLIT_FIGURES)
+
+    def show(self, names: list[str]) -> None:
+        if names:
+            raise ValueError(f"{keyword('show')} is for a sample, not for a split test")
+
+    def _describe(self, first: int) -> tuple[list[str], Rows]:
+        return ["arm", "share"], [
+            [id, *row]
+            for id, record in self._pending("record", first)
+            for row in zip(self.setup["arms"], json.loads(record)["asked"], strict=False)
+        ]
+
+
 def records_of(db: sqlite3.Connection, setup: dict[str, Any]) -> Records:
-    return (UnitRecords if setup["kind"] == "sample" else SettingRecords)(db, setup)
+    kinds: dict[str, Any] = {
+        "sample": UnitRecords,
+        "optimize": SettingRecords,
+        "split": WaveRecords,
+    }
+    return kinds[setup["kind"]](db, setup)
 
 
 def new_mark(path: Path) -> str:

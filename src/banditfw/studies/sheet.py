@@ -71,12 +71,13 @@ def _same(one: Any, other: Any) -> bool:
 
 
 class Intent(NamedTuple):
-    """How the user wants a sheet's rows to be taken. `Study.tell` describes the first three."""
+    """How the user wants a sheet's rows to be taken. `Study.tell` describes all but `fill`."""
 
     correct: bool = False
     as_made: bool = False
     new_runs: bool = False
     fill: Mapping[str, Any] = {}  # what an empty setting was
+    ticket: int | None = None
 
 
 class Sheet:
@@ -102,7 +103,8 @@ class Sheet:
         results: Sequence[str] = (),
     ) -> None:
         headings = list(dict.fromkeys([*OWN_COLUMNS, *results]))  # by which its header is known
-        table = table_from(given, "data" if past else "sheet", options, headings)
+        what = "data" if past else "sheet"
+        table = given if isinstance(given, Table) else table_from(given, what, options, headings)
         require_headings_found(options)
         self.name, self.is_past = Path(table.source).name.encode(errors="replace").decode(), past
         self.date, self.dated_by = date, list[str]()
@@ -181,7 +183,7 @@ class Sheet:
         return [j for j, column in enumerate(self.table.columns) if fold(column.name) in folded]
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
-        numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)
+        numbers = self.table.numbers(list(map(without_booleans, columns)), skip=skip)
         for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
             typed = f"{columns[j].name} is {columns[j].texts[columns[j].codes[row]]}"
             self.table.refuse(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
@@ -224,7 +226,7 @@ def _without_marks(table: Table) -> tuple[Table, Any]:
     return table, marks
 
 
-def _without_booleans(column: Column) -> Column:
+def without_booleans(column: Column) -> Column:
     digits = {"true": "1", "false": "0"}
     return column._replace(texts=np.array([digits.get(x.lower(), x) for x in column.texts], object))
 

@@ -46,10 +46,10 @@ class Told(NamedTuple):
 
 
 class Study:
-    """An optimisation or a sample that lives in one file, with DataFrames in and out.
+    """An optimisation, a sample or a split test in one file, with DataFrames in and out.
 
-    Start one with `optimize` or `sample`, or `open` one. Each call is one transaction, so the
-    commands and other processes may use the same file at any time. Wherever a DataFrame goes in,
+    Start one with `optimize`, `sample` or `split`, or `open` one. Each call is one transaction, so
+    the commands and other processes may use the file at any time. Wherever a DataFrame goes in,
     so may the path of a file. The keywords `decimal`, `percent`, `day_first`, `tab`, `header`,
     `encoding`, `keep_totals` and `match_case` settle what a table leaves unclear. `columns` maps
     its headings to the study's names, as in `{"Gloss (GU)": "value"}`.
@@ -135,6 +135,28 @@ class Study:
         start_sample(Path(path), frame, reading, seed=seed, **design)
         return cls(path)
 
+    @classmethod
+    def split(
+        cls,
+        path: File,
+        arms: Iterable[Any],
+        *,
+        visitors: int | None = None,
+        lower: Any = None,
+        upper: Any = None,
+        maximize: bool = True,
+        seed: Seed = None,
+    ) -> Self:
+        """Start a split test, with the arguments of `SplitTest`. Its labels become texts.
+
+        A ticket is a wave, and its sheet has a row for each arm.
+        """
+        from banditfw.studies.splits.start import start_split
+
+        options = {"visitors": visitors, "lower": lower, "upper": upper, "maximize": maximize}
+        start_split(Path(path), arms, seed=seed, **options)
+        return cls(path)
+
     def ask(
         self,
         n: int = 1,
@@ -196,6 +218,7 @@ class Study:
         as_made: bool = False,
         new_runs: bool = False,
         date: Any = None,
+        ticket: int | None = None,
         **reading: Any,
     ) -> Told:
         """Enter a sheet's results, all of them or none. An empty cell or NaN stays pending.
@@ -204,11 +227,13 @@ class Study:
 
         Args:
             sheet: What `ask` gave, filled in. In an optimisation, a row without a ticket adds a
-                result that was never asked for.
+                result that was never asked for. A split test also takes a log, with an `arm` and
+                a `value` for each visitor.
             correct: Replace told values. The old ones stay among the entries.
-            as_made: Take the sheet's settings as what was really run.
+            as_made: Take the sheet's settings, or shares, as what was really run.
             new_runs: Take rows without a ticket for new runs, though they equal earlier ones.
             date: When the trials were run, or the column that says so; by default `date`.
+            ticket: In a split test, the wave of rows that name none.
 
         Returns:
             The numbers of results that were `new`, `added`, `corrected` and `repeated`, and of
@@ -216,7 +241,9 @@ class Study:
         """
         from banditfw.studies.sheet import Intent
 
-        return self._tell(sheet, Intent(correct, as_made, new_runs), date, reading)[0]
+        return self._tell(sheet, Intent(correct, as_made, new_runs, ticket=ticket), date, reading)[
+            0
+        ]
 
     def _tell(
         self, given: Any, intent: "Intent", date: Any, reading: dict[str, Any]
@@ -226,8 +253,15 @@ class Study:
 
         require_fields(reading, read_options)
         with self._records() as records:
-            results = records.results
-        sheet = Sheet(given, read_options(**reading), date=date, results=results)
+            results, setup, options = records.results, records.setup, read_options(**reading)
+        if setup["kind"] == "split":
+            from banditfw.studies.splits.log import WaveSheet
+
+            sheet: Sheet = WaveSheet(given, options, setup["arms"], date)
+        elif intent.ticket is None:
+            sheet = Sheet(given, options, date=date, results=results)
+        else:
+            raise ValueError(f"{keyword('ticket')} is for a split test")
         with self._opened(writing=True) as study:
             new, revised, added, n_repeated, noted, _ = study.tell(sheet, intent)
             return Told(len(new), len(added), len(revised), n_repeated, study.n_pending), len(noted)
@@ -239,7 +273,7 @@ class Study:
             **changes: The keywords of `Optimizer.amend`, such as `domain`, `budget`, `limits` and
                 `fill`. `domain` may also be a table of all the variables, which keeps the
                 constraints, and is read with keywords such as `decimal`. A sample takes `budget`
-                alone.
+                alone, and a split test the keywords of `SplitTest.amend`.
         """
         reading = take_read_options(changes)
         with self._opened(writing=True) as study:
@@ -286,7 +320,8 @@ class Study:
                 to go `by`, and `bounds` for the outcomes that are asked about. `rank=True` ranks
                 its outcomes, the least first with `maximize=False`, and `classifier` scores a
                 column of verdicts. `decimal` settles how a column to adjust for is read. An audit
-                takes the `tolerable` misstatement, as an amount or as a text such as "2%".
+                takes the `tolerable` misstatement, as an amount or as a text such as "2%". A split
+                test takes `relative`, as `SplitTest.estimate` does.
         """
         return self._findings(question).as_json()
 
@@ -382,6 +417,10 @@ def _open_study(db: sqlite3.Connection, setup: dict[str, Any]) -> "OpenStudy":
         from banditfw.studies.searches.search import SearchStudy
 
         return SearchStudy(db, setup)
+    if setup["kind"] == "split":
+        from banditfw.studies.splits.split import SplitStudy
+
+        return SplitStudy(db, setup)
     if setup["audit"]:
         from banditfw.studies.samples.audit import AuditStudy
 

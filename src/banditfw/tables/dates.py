@@ -49,11 +49,17 @@ def holds_dates(column: "Column", *, named: bool = False) -> bool:
 
 def read_dates(table: "Table", column: "Column") -> list[Date]:
     """Return None for an empty cell."""
+    dates = dates_of_texts(table, column)
+    return [dates[code] for code in column.codes]
+
+
+def dates_of_texts(table: "Table", column: "Column") -> list[Date]:
+    """Return a date for each of the column's distinct texts."""
     advice = f"pass {keyword('day_first', True)} or {keyword('day_first', False)}"
     dates, faults = _read([*column.texts], table.notation.options.day_first, advice)
     for fault, codes in faults.items():
         table.refuse_cells(column, codes, fault)
-    return [dates[code] for code in column.codes]
+    return dates
 
 
 def dates_of_values(name: str, values: Sequence[Any], day_first: bool | None = None) -> list[Date]:

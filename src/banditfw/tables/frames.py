@@ -84,8 +84,8 @@ def _column(name: str, cells: pd.Series) -> Column:
     is_typed = type_of(cells) in ("int", "float")
     if str(cells.dtype).lower() == "float32":
         cells = cells.astype(np.float32).astype(str).astype(float)  # the digits that it shows
-    if cells.dtype == object:
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         cells = cells.map(as_cell, na_action="ignore")
     codes, distinct = pd.factorize(cells)
-    texts = np.array([*map(as_cell, distinct.tolist()), ""], object)
-    return make_column(name, texts[codes])._replace(is_typed=is_typed)
+    column = make_column(name, np.array([*map(as_cell, distinct.tolist()), ""], object))
+    return column.take(codes)._replace(is_typed=is_typed)

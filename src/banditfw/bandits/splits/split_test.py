@@ -178,10 +178,15 @@ class SplitTest(Configured, Asker[Wave]):
             relative: Whether a lift is a share of the control's mean, so that 0.05 is 5% more, or
                 a plain difference. Where that mean may be 0 or less, ask for the difference.
         """
-        standing = self._standing_at(checks.probability("level", level))
-        lift, low, high = standing.estimates(relative=relative)
+        level = checks.probability("level", level)
         if self._mismatch:
             warn(self._warning)
+        return self._estimates(level, relative)
+
+    def _estimates(self, level: float, relative: bool) -> pd.DataFrame:
+        standing = self._standing_at(level)
+        lift, low, high = standing.estimates(relative=relative)
+        if self._mismatch:
             lift = self._standing_of(self._cells, level).estimates(relative=relative)[0]
         columns = {"visitors": self._cells.n.sum(axis=0).astype(np.int64), "lift": lift}
         columns |= {"low": low, "high": high, "could_be_best": standing.could_be_best}
@@ -216,6 +221,13 @@ class SplitTest(Configured, Asker[Wave]):
             )
         ]
         return pd.DataFrame(rows, columns=["wave", "arm", "share", "visitors", "mean", "sd"])
+
+    @property
+    def _has_only_conversions(self) -> bool:
+        """Tell whether the figures are those of values that are all 0 or 1."""
+        n, mean, squares = self._cells
+        ones = (n * mean).round()
+        return np.allclose([n * mean, squares], [ones, ones * (1 - mean)], 1e-11, 1e-9)
 
     def _next_shares(self) -> Array:
         return self._standing.shares(*self._arms.bounds(), len(self._ledger.open))

@@ -38,6 +38,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         _from_version_6,
         _from_version_7,
         _from_version_8,
+        lambda db: None,  # version 10 only adds a kind of study, the split test
     )
     for step in steps[version - 1 :]:
         step(db)

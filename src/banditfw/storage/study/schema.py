@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-VERSION = 9
+VERSION = 10
 
 _COMMON = """
 CREATE TABLE setup (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -61,9 +61,20 @@ CREATE TABLE tickets (
 );
 """
 
+_SPLIT = """
+CREATE TABLE tickets (  -- one for each wave
+    ticket INTEGER PRIMARY KEY,
+    status TEXT NOT NULL,  -- pending, told or discarded
+    record TEXT NOT NULL,  -- JSON: the shares as "asked", and once "told" the "shares" as used,
+    -- the "counts", "means" and "squares" about them, each by arm, and the "days" that it covered
+    asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+"""
+
 _INDEX = "CREATE INDEX open_tickets ON tickets (ticket) WHERE status = 'pending';"
 
-TABLES = {"sample": _COMMON + _SAMPLE + _INDEX, "optimize": _COMMON + _OPTIMIZE + _INDEX}
+_OWN = {"sample": _SAMPLE, "optimize": _OPTIMIZE, "split": _SPLIT}
+TABLES = {kind: _COMMON + own + _INDEX for kind, own in _OWN.items()}
 
 SETUP = {
     "sample": (
@@ -85,6 +96,8 @@ SETUP = {
         "match_case",  # whether labels that differ in letter case alone are different
     ),
     "optimize": ("mark", "seed", "problem"),  # as `Problem.stored` gives it
+    # The arms are all that it has had, in order. A bound is null, a number, or numbers by arm.
+    "split": ("mark", "seed", "arms", "retired", "lower", "upper", "visitors", "maximize"),
 }
 
 

@@ -1,0 +1,1 @@
+"""A split test as a study."""

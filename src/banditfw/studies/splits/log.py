@@ -1,0 +1,113 @@
+"""Read a split test's table. A log of visitors becomes a row for each wave, day and arm."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from banditfw._core import checks
+from banditfw._core.messages import keyword, quoted
+from banditfw._core.types import Array
+from banditfw.bandits.comparison import cells_of
+from banditfw.studies.records import MARK_HEADING, SPLIT_FIGURES
+from banditfw.studies.sheet import Sheet, without_booleans
+from banditfw.tables.dates import dates_of_texts, holds_dates, is_date
+from banditfw.tables.frames import as_cell
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import name_for, table_from
+from banditfw.tables.spelling import DATE_NAMES, fold
+from banditfw.tables.summaries import without_last_total
+from banditfw.tables.table import Column, Table, make_column
+
+_HEADINGS = "ticket", "arm", "value", *SPLIT_FIGURES
+_VALUES = "value", "conversions"  # where a log has its values
+
+
+class WaveSheet(Sheet):
+    """A sheet with a row for each arm in some waves, whatever form it came in.
+
+    Attributes:
+        is_log: Whether the rows were summed up from visitors, so that an arm may have several.
+    """
+
+    def __init__(self, given: Any, options: ReadOptions, arms: list[str], date: Any) -> None:
+        table, values = _read(given, options, date)
+        self.is_log = not table.find("visitors")
+        if self.is_log:
+            with table.checked():
+                table = _summed_up(table, values, date_column(table, date))
+        elif not any(x.casefold() == "total" for x in arms):
+            table = without_last_total(table)
+        super().__init__(table, options, date=date)
+
+
+def date_column(table: Table, date: Any) -> Column | None:
+    """Return the column that the user has named, or else one such as `date` or `day`."""
+    if date is not None:
+        return None if is_date(date) else table.column(str(date))
+    named = (x for x in table.columns if fold(x.name) in DATE_NAMES and holds_dates(x))
+    return next(named, None)
+
+
+def _arms(table: Table) -> Column:
+    if (column := table.find("arm")) is None:
+        advice = f"If one of them has the arms, say which with {keyword('columns')}"
+        raise ValueError(f"{table.lacks('arm')}. {advice}")
+    return column
+
+
+def _read(given: Any, options: ReadOptions, date: Any) -> tuple[Table, Array | None]:
+    """Also return a DataFrame's values, if they need no reading. As text they would be slow."""
+    table = table_from(
+        given[:1] if hasattr(given, "iloc") else given, "sheet", options, _HEADINGS, 2
+    )
+    if not isinstance(given, pd.DataFrame):
+        return table, None
+    names = {fold(name_for(str(x).strip(), options)): x for x in given.columns}
+    heading = next((names[x] for x in _VALUES if x in names), None)
+    if heading is not None and "visitors" not in names and len(names) == given.shape[1]:
+        wanted = {"ticket", "arm", MARK_HEADING, *DATE_NAMES, fold(str(date))}
+        keys = given[[x for name, x in names.items() if name in wanted]]
+        if given[heading].dtype.kind in "fiub":
+            values = given[heading].to_numpy(float, na_value=np.nan)
+            table = table_from(keys, "sheet", options, _HEADINGS)
+            if len(table) == values.size and (abs(values) <= checks.MAX_VALUE).all():
+                return table, values
+    return table_from(given, "sheet", options, _HEADINGS), None
+
+
+def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Table:
+    table.require_rows()
+    keys = [_arms(table), *filter(None, map(table.find, ("ticket", MARK_HEADING)))]
+    values = _values(table) if values is None else values
+    if dates is not None:  # a time of day would make a group of every visitor
+        days = ["" if x is None else str(x.date()) for x in dates_of_texts(table, dates)]
+        merged = make_column(dates.name, np.array(days, object))
+        keys.append(merged._replace(codes=merged.codes[dates.codes]))
+    groups = keys[0].codes
+    for column in keys[1:]:
+        groups = pd.factorize(groups * column.texts.size + column.codes)[0]
+    first = np.zeros(groups.max() + 1, int)
+    first[groups[::-1]] = np.arange(groups.size)[::-1]
+    cells = cells_of(groups, values, first.size)
+    figures = {"visitors": cells.n, "mean": cells.mean, "sd": np.sqrt(cells.variance)}
+    columns = [column.take(first) for column in keys]
+    for name, x in figures.items():
+        texts = np.array([*map(as_cell, x.tolist())], object)
+        columns.append(make_column(name, texts)._replace(is_typed=True))
+    return replace(table, columns=columns, row_numbers=table.row_numbers[first])
+
+
+def _values(table: Table) -> Array:
+    if (column := table.find(*_VALUES)) is None:
+        wanted = "'visitors' if it has a row for each arm, or 'value' if one for each visitor"
+        advice = f"It needs {wanted}: say which that is with {keyword('columns')}"
+        raise ValueError(f"{table.lacks('visitors', 'value')}. {advice}")
+    if (is_empty := (column.texts == "")[column.codes]).any():
+        advice = "write 0 for no conversion, or tell the wave once its outcomes are all in"
+        table.refuse(is_empty, f"{column.name} is empty: {advice}")
+    values = table.numbers([without_booleans(column)], skip=[""])[:, 0]
+    too_large = f"{quoted(column.name)} is over {checks.MAX_VALUE:g} in size"
+    table.refuse(abs(values) > checks.MAX_VALUE, too_large)
+    return values

@@ -49,6 +49,12 @@ nav:
           - sampling/reference/intervals.md
           - sampling/reference/audits.md
           - sampling/reference/r.md
+  - Compare variants:
+      - Guides:
+          - splits/sheets.md
+          - splits/python.md
+      - Reference:
+          - splits/reference.md
   - Learn online:
       - Guides:
           - online/learn.md
@@ -87,5 +93,6 @@ nav:
       - benchmarks/search.md
       - benchmarks/black-box.md
       - benchmarks/sampling.md
+      - benchmarks/splits.md
       - benchmarks/online.md
       - benchmarks/ratings.md

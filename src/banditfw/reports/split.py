@@ -113,6 +113,8 @@ class SplitFindings(Findings):
         elif math.isfinite(most := max(x.high if self.maximize else -x.low for x in left[1:])):
             gain = self.shown(most if self.maximize else -most)
             lead.append(f"No variant's lift is better than {gain}: if that is too little, stop.")
+        if unseen := [quoted(arm.arm) for arm in left if not arm.visitors]:
+            return [*lead, f"There are no results yet for {listing(unseen)}."]
         if self.visitors_needed > _HOPELESS * self.visitors:
             return [*lead, "The gaps seen so far are too small for a decision to be in reach."]
         needed = f"{float(f'{max(self.visitors_needed, 10):.2g}'):,.0f}"

@@ -10,6 +10,8 @@ from banditfw._core.settings import require_fields
 from banditfw.tables.options import pairs_in
 from banditfw.tables.spelling import parse_number
 
+SPLIT_CHANGES = "add", "retire", "lower", "upper"  # what `amend` takes for a split test
+
 
 class Round(NamedTuple):
     """The constraints, context and weights that hold for one call of `ask` or `report`."""

@@ -16,7 +16,7 @@ from banditfw.sampling.design.selection import Selector
 from banditfw.sampling.draws import DrawRecord, Draws, require_complete
 from banditfw.sampling.estimate.quantity import require_within
 from banditfw.studies.open_study import Changes, OpenStudy
-from banditfw.studies.questions import Question, Round
+from banditfw.studies.questions import SPLIT_CHANGES, Question, Round
 from banditfw.studies.records import DESIGN, Rows, UnitRecords
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 from banditfw.studies.statuses import apply_statuses
@@ -53,7 +53,8 @@ class UnitStudy(UnitRecords, OpenStudy):
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         for name, value in changes.items():
             if name != "budget" and value is not None:
-                problem = f"{keyword(name)} is for an optimisation"
+                kind = "a split test" if name in SPLIT_CHANGES else "an optimisation"
+                problem = f"{keyword(name)} is for {kind}"
                 raise ValueError(f"{problem}: of a sample, only {keyword('budget')} can change")
         if changes.get("budget") is None:
             return []

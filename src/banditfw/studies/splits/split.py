@@ -10,7 +10,7 @@ from banditfw._core.messages import keyword, listing, warn
 from banditfw.bandits.splits.split_test import SplitTest, ToldWave, Wave
 from banditfw.reports.split import SplitFindings, split_findings
 from banditfw.studies.open_study import Changes, OpenStudy
-from banditfw.studies.questions import Question, Round
+from banditfw.studies.questions import SPLIT_CHANGES, Question, Round
 from banditfw.studies.records import SPLIT_FIGURES, Rows, WaveRecords
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 from banditfw.studies.splits.rows import WaveReader
@@ -61,15 +61,16 @@ class SplitStudy(WaveRecords, OpenStudy):
         self.db.executemany(query, records)
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
-        allowed = "add", "retire", "lower", "upper"
-        if other := [name for name, x in changes.items() if x is not None and name not in allowed]:
-            own = listing(map(keyword, allowed))
+        if other := [
+            name for name, x in changes.items() if x is not None and name not in SPLIT_CHANGES
+        ]:
+            own = listing(map(keyword, SPLIT_CHANGES))
             raise ValueError(
                 f"{keyword(other[0])} does not apply to a split test, which takes {own}"
             )
         before = stored_arms(self.test._arms)
-        arms = {name: as_texts(changes.get(name)) for name in allowed[:2]}
-        bounds = {name: by_text(changes.get(name)) for name in allowed[2:]}
+        arms = {name: as_texts(changes.get(name)) for name in ("add", "retire")}
+        bounds = {name: by_text(changes.get(name)) for name in ("lower", "upper")}
         if sentences := self.test.amend(**arms, **bounds):
             self._log_amendment(before, sentences, **stored_arms(self.test._arms))
         return sentences

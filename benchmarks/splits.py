@@ -1,8 +1,10 @@
 """`SplitTest` on generated tests, looking every day, beside other rules for the shares."""
 
 import dataclasses
+import tempfile
 import warnings
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -10,10 +12,11 @@ import pandas as pd
 
 import banditfw as bfw
 from banditfw.bandits import tuning
-from benchmarks.measure import in_parallel
+from benchmarks.measure import duration, in_parallel, row, side_by_side, table
 from benchmarks.split_jobs import draw
 
 SEEDS = range(100_000, 104_000)
+FORECAST_DAY = 7  # on which `visitors_needed` is noted, to compare with what a decision then took
 
 
 def ours(job):
@@ -88,7 +91,7 @@ def run(make, seed, **size):
     job, rng = draw(seed, **size), np.random.default_rng([seed, 6])
     test, waiting, n_days = make(job), [], job.visitors.size
     found = {"day": n_days + 1, "winner": None, "covered": True, "alarm": False, "withdrawn": False}
-    lost = even_lost = 0.0
+    lost, even_lost, needed = 0.0, 0.0, np.nan
     for day in range(n_days):
         wave, means = test.ask(), job.means(day)
         shares = np.asarray(wave.shares)
@@ -106,6 +109,10 @@ def run(make, seed, **size):
         found["withdrawn"] |= found["winner"] not in (None, test.winner)
         if found["winner"] is None and test.winner is not None:
             found |= {"winner": test.winner, "day": day + 1}
+        if day == FORECAST_DAY - 1 and found["winner"] is None and make is ours:
+            needed = test.visitors_needed
+    taken = job.visitors[FORECAST_DAY : found["day"]].sum()
+    found["forecast"] = needed / taken if found["winner"] is not None and taken else np.nan
     kinds = {"arms": job.lifts.size, "drift": job.drift, "window": job.window, "spread": job.spread}
     verdict = {"named": found["winner"] is not None, "right": found["winner"] == job.lifts.argmax()}
     return found | kinds | verdict | {"tie": not job.lifts.any(), "lost": lost, "even": even_lost}
@@ -137,3 +144,97 @@ def tuned(seeds=SEEDS, **values):
     name = "SPLIT" if hasattr(tuning.SPLIT, next(iter(values))) else "COMPARISON"
     with mock.patch.object(tuning, name, dataclasses.replace(getattr(tuning, name), **values)):
         return runs(ours, seeds)
+
+
+def rules():
+    table("Shares and test", *HEADER)
+    for name, make in {
+        "`SplitTest`": ours,
+        "the same without `visitors`": unplanned,
+        "an even split, with the same test": even,
+        "upper-confidence Frank-Wolfe, with the same test": frank_wolfe,
+        "Thompson sampling on pooled means": Thompson,
+    }.items():
+        found = runs(make)
+        row(name, *figures(found))
+        if make is ours:
+            own = found
+    print(f"\nFalse alarms: {own.alarm.sum()}. Winners withdrawn: {own.withdrawn.sum()}.")
+    ratios = own.forecast.dropna()
+    print(f"Visitors needed over those taken: {ratios.quantile([0.1, 0.5, 0.9]).round(2).tolist()}")
+    table("Kind of test", *HEADER)
+    for kind in ("arms", "drift", "window", "spread"):
+        for value, group in own.groupby(kind):
+            row(f"{kind}: {value}", *figures(group))
+
+
+def sizes():
+    table("Size", *HEADER)
+    for name, n_seeds, size in (
+        ("280 days", 600, {"days": 280}),
+        ("a hundred times the visitors", 600, {"traffic": 100}),
+        ("a fiftieth of the visitors", 2000, {"traffic": 0.02}),
+    ):
+        row(name, *figures(runs(ours, SEEDS[:n_seeds], **size)))
+
+
+def ablation():
+    table("Switched off", *HEADER)
+    for name, values in {
+        "the correction for looks between waves": {"overshoot": 0},
+        "the pooled variance": {"pooling": 0},
+        "counting open waves": {"anticipates": False},
+        "keeping the control": {"keeps_control": False},
+    }.items():
+        row(name, *figures(tuned(**values)))
+
+
+def speed(n=1_000_000):
+    """A log also has the visitors' ids, as a real one does."""
+    rng, arms = np.random.default_rng(0), ["control", "short form", "video"]
+    table("A wave of a million visitors", "Ours", "pandas", "Ratio")
+    labels = np.array(arms, object)[rng.permutation(n) % 3]  # even, since it is told many times
+    log = pd.DataFrame({"id": range(n), "arm": labels, "value": rng.lognormal(3, 1, n).round(2)})
+    log["value"] *= rng.random(n) < 0.1
+    coded = log.assign(arm=pd.Categorical(log.arm))
+
+    def grouped(log):
+        return log.groupby("arm", observed=True).value.agg(["size", "mean", "std"])
+
+    def told(*results):
+        test = bfw.SplitTest(arms)
+        test.tell(test.ask(), *results)
+
+    with tempfile.TemporaryDirectory() as folder:
+        study, file = (
+            bfw.Study.split(Path(folder, "study"), arms, lower=1 / 3),
+            Path(folder, "log.csv"),
+        )
+        log.to_csv(file, index=False)
+
+        def stored(given):
+            study.tell(given, ticket=tickets.pop())
+
+        tickets = list(set(study.ask(20).ticket))
+        for name, own, theirs in (
+            ("arrays", partial(told, labels, log.value.to_numpy()), partial(grouped, log)),
+            ("columns", partial(told, log.arm, log.value), partial(grouped, log)),
+            ("categorical arms", partial(told, coded.arm, log.value), partial(grouped, coded)),
+            ("a study, from a DataFrame", partial(stored, log), partial(grouped, log)),
+            ("a study, from a CSV file", partial(stored, file), lambda: grouped(pd.read_csv(file))),
+        ):
+            seconds = side_by_side(own, theirs)
+            row(name, *map(duration, seconds), f"{seconds[0] / seconds[1]:.1f}")
+        table("Visitors in each of 28 waves", "The study's bytes")
+        for size in (99, n):
+            study = bfw.Study.split(path := Path(folder, str(size)), arms, lower=1 / 3)
+            for ticket in set(study.ask(28).ticket):
+                study.tell(log[:size].assign(arm=np.resize(arms, size)), ticket=ticket)
+            row(f"{size:,}", f"{path.stat().st_size:,}")
+
+
+def main():
+    rules()
+    sizes()
+    ablation()
+    speed()

@@ -52,13 +52,18 @@ class Allocator(Configured, WaveAsker[Draw]):
 
     def ask_many(self, n: int) -> list[Draw]:
         """Open a wave of up to n draws: the arms that `ask` would choose, for `Linear` shuffled."""
-        draws = super().ask_many(n)
-        if self._waves is None or len(draws) < 2:
-            return draws
-        first = draws[0].id
-        self._waves.open_wave(first, len(draws))
+        if self._waves is None or checks.count("n", n, least=0) < 2:
+            return super().ask_many(n)
+        first, arms = self._ledger.next_id, list[int]()
+        try:
+            arms.extend(self._choose.call() for _ in range(int(n)))
+        except BaseException:  # such as Ctrl-C
+            for arm in arms:
+                self._rule.evidence.add_draws(arm, -1.0)
+            raise
+        self._waves.open_wave(first, len(arms))
         # The order need only be unrelated to the values, so the ticket's number can be its seed.
-        arms = np.random.default_rng(first).permutation([draw.arm for draw in draws]).tolist()
+        arms = np.random.default_rng(first).permutation(arms).tolist()
         return [self._ledger.issue(Draw(id, arm)) for id, arm in enumerate(arms, first)]
 
     def tell(self, ticket: Draw | int, value: float) -> None:

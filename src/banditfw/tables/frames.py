@@ -38,6 +38,10 @@ def as_cell(value: Any) -> str:
 
 def type_of(cells: pd.Series) -> str | None:
     """Name the type that `typed_frame` gives back, or return None for text."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.drop_duplicates()
+    if isinstance(cells.dtype, pd.StringDtype):
+        return None
     dtype = cells.astype(object).infer_objects().dtype if cells.dtype.kind == "O" else cells.dtype
     if dtype.kind == "M":
         zone = getattr(dtype, "tz", None)

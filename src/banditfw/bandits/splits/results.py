@@ -9,7 +9,7 @@ import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.alignment import matched_rows
-from banditfw._core.labels import encode
+from banditfw._core.labels import Labels, encode
 from banditfw._core.messages import nearest, quoted
 from banditfw.bandits.comparison import Cells, cells_of
 from banditfw.bandits.evidence import check_value
@@ -69,7 +69,7 @@ def _from_log(labels: Any, values: Any, arms: Sequence[Hashable]) -> Cells:
     numbers = checks.numbers("values", matched_rows("values", values, labels, "arms"))
     if not numbers.size and not len(labels):
         return as_cells({}, len(arms))
-    codes, names = encode(labels, "arm")
+    codes, names = _encoded(labels, arms)
     if numbers.shape != codes.shape:
         raise ValueError(f"there are {codes.size} arms, but the values have shape {numbers.shape}")
     places = [place_of(name, arms) for name in names]
@@ -77,6 +77,16 @@ def _from_log(labels: Any, values: Any, arms: Sequence[Hashable]) -> Cells:
     checks.require("values", numbers, abs(numbers) <= checks.MAX_VALUE, requirement)
     cells = zip(*cells_of(codes, numbers, len(names)), strict=True)
     return as_cells(dict(zip(places, cells, strict=True)), len(arms))
+
+
+def _encoded(labels: Any, arms: Sequence[Hashable]) -> Labels:
+    """NumPy's texts are looked up in place, since pandas would first make an object of each."""
+    texts = sorted(arm for arm in arms if isinstance(arm, str))
+    if isinstance(labels, np.ndarray) and labels.dtype.kind == "U" and labels.ndim == 1 and texts:
+        codes = np.searchsorted(texts[:-1], labels)
+        if (np.array(texts)[codes] == labels).all():
+            return Labels(codes, list(texts))
+    return encode(labels, "arm")
 
 
 def _from_table(labels: Any, table: pd.DataFrame, arms: Sequence[Hashable]) -> Cells:

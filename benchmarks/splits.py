@@ -91,6 +91,7 @@ def run(make, seed, **size):
     job, rng = draw(seed, **size), np.random.default_rng([seed, 6])
     test, waiting, n_days = make(job), [], job.visitors.size
     found = {"day": n_days + 1, "winner": None, "covered": True, "alarm": False, "withdrawn": False}
+    found |= {"dropped": False, "overstated": np.nan}
     lost, even_lost, needed = 0.0, 0.0, np.nan
     for day in range(n_days):
         wave, means = test.ask(), job.means(day)
@@ -103,7 +104,10 @@ def run(make, seed, **size):
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             test.tell(*waiting.pop(0))
             if hasattr(test, "estimate"):
-                low, high = test.estimate()[["low", "high"]].to_numpy().T
+                _, lift, low, high, is_left = test.estimate().to_numpy().T
+                found["dropped"] |= not is_left[job.lifts.argmax()]
+                if (best := job.lifts.argmax()) and test.winner == best:
+                    found["overstated"] = lift[best] / job.lifts[best]
                 found["covered"] &= bool(((low <= job.lifts) & (job.lifts <= high)).all())
         found["alarm"] |= test.mismatch is not None
         found["withdrawn"] |= found["winner"] not in (None, test.winner)
@@ -160,6 +164,12 @@ def rules():
         if make is ours:
             own = found
     print(f"\nFalse alarms: {own.alarm.sum()}. Winners withdrawn: {own.withdrawn.sum()}.")
+    print(
+        f"The best arm, or of equal ones the control, is ever ruled out: {own.dropped.mean():.1%}"
+    )
+    print(
+        f"A winner's lift over the truth: {own.overstated.quantile([0.1, 0.5, 0.9]).round(2).tolist()}"
+    )
     ratios = own.forecast.dropna()
     print(f"Visitors needed over those taken: {ratios.quantile([0.1, 0.5, 0.9]).round(2).tolist()}")
     table("Kind of test", *HEADER)

@@ -18,17 +18,48 @@ from benchmarks.measure import duration, row, table
 WRITERS, KILLS, WAVE, UNITS = 64, 2000, 5, 200_000
 
 
-def wave(study, receipts):
-    sheet = study.ask(WAVE)
-    study.tell(sheet.assign(value=sheet["id"] % 97))
-    os.write(receipts, f"{sheet['ticket'][0]}\n".encode())
+class Sample:
+    def __init__(self, path):
+        frame = pd.DataFrame({"id": range(UNITS), "group": np.arange(UNITS) % 7})
+        self.study = bfw.Study.sample(path, frame, id="id", strata="group", seed=0)
+
+    def filled(self):
+        sheet = self.study.ask(WAVE)
+        return sheet.assign(value=sheet["id"] % 97)
+
+    def check(self, db, told):
+        waves = db.execute("SELECT count(*), count(DISTINCT status) FROM tickets GROUP BY wave")
+        assert set(waves) == {(WAVE, 1)}
+        assert (told["value"] == told["id"] % 97).all()
+        rest = [*self.study.pending()["id"], *self.study.ask(UNITS)["id"]]
+        assert sorted([*told["id"], *rest]) == list(range(UNITS))
 
 
-def start_writer(study, receipts):
+class Split:
+    def __init__(self, path):
+        self.study = bfw.Study.split(path, ["a", "b", "c"], lower=1 / 3, seed=0)
+
+    def filled(self):
+        sheet = self.study.ask()
+        return sheet.assign(visitors=1000, conversions=sheet["ticket"] % 97)
+
+    def check(self, db, told):
+        assert (told["conversions"] == told["ticket"] % 97).all()
+        tickets = [*told["ticket"], *self.study.pending()["ticket"]]
+        assert sorted(tickets) == [*np.repeat(range(1, max(tickets) + 1), 3)]
+        assert self.study.report()["visitors"] == 1000 * len(told)
+
+
+def wave(job, receipts):
+    job.study.tell(sheet := job.filled())
+    os.write(receipts, "".join(f"{x}\n" for x in sheet["ticket"].unique()).encode())
+
+
+def start_writer(job, receipts):
     if not (child := os.fork()):
         try:
             while True:
-                wave(study, receipts)
+                wave(job, receipts)
         finally:
             os._exit(1)  # only an error leads here
     return child
@@ -46,58 +77,45 @@ def kill(child):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
 
 
-def check(path, acknowledged):
+def check(job, path, acknowledged):
+    told = job.study.history()
+    assert set(acknowledged) <= set(told["ticket"])
+    assert len(job.study.history(entries=True)) == told["ticket"].nunique()
     with contextlib.closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        waves = db.execute("SELECT count(*), count(DISTINCT status) FROM tickets GROUP BY wave")
-        assert set(waves) == {(WAVE, 1)}
-    study = bfw.Study.open(path)
-    told, pending = study.history(), study.pending()
-    assert {first + k for first in acknowledged for k in range(WAVE)} <= set(told["ticket"])
-    assert (told["value"] == told["id"] % 97).all()
-    assert len(study.history(entries=True)) == len(told)
-    assert sorted([*told["id"], *pending["id"], *study.ask(UNITS)["id"]]) == list(range(UNITS))
-    return len(told)
+        job.check(db, told)
+    return told["ticket"].nunique()
 
 
-def main():
-    warnings.simplefilter("ignore")  # of waiting, and of forks
-    rng, began, n_journals = np.random.default_rng(0), time.perf_counter(), 0
-    with tempfile.TemporaryDirectory() as folder:
+def survive(kind, n_writers=WRITERS, n_kills=KILLS):
+    """Return the kills that left a journal, and the results that were acknowledged and stored."""
+    rng, n_journals = np.random.default_rng(0), 0
+    # The warnings are of waiting, and of forks.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path, log = Path(folder, "study"), Path(folder, "receipts")
-        frame = pd.DataFrame({"id": range(UNITS), "group": np.arange(UNITS) % 7})
-        study = bfw.Study.sample(path, frame, id="id", strata="group", seed=0)
-        receipts = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        job, receipts = kind(path), os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         for _ in range(20):  # so that the writers start with everything loaded
-            wave(study, receipts)
-        writers, n_kills = {start_writer(study, receipts) for _ in range(WRITERS)}, 0
+            wave(job, receipts)
+        writers = {start_writer(job, receipts) for _ in range(n_writers)}
         try:
-            while n_kills < KILLS:
+            while n_kills:
                 time.sleep(rng.exponential(0.02))
                 if (victim := lock_holder(path)) in writers:
                     n_journals += Path(f"{path}-journal").exists()
                     writers.remove(victim)
                     kill(victim)
-                    writers.add(start_writer(study, receipts))
-                    n_kills += 1
+                    writers.add(start_writer(job, receipts))
+                    n_kills -= 1
         finally:
             for writer in writers:
                 kill(writer)
+            os.close(receipts)
         acknowledged = [int(line) for line in log.read_text().split()]
-        n_told = check(path, acknowledged)
-    table(
-        "Writers",
-        "Killed with the write lock",
-        "With a journal",
-        "Results acknowledged",
-        "Stored",
-        "Time",
-    )
-    row(
-        WRITERS,
-        n_kills,
-        n_journals,
-        WAVE * len(acknowledged),
-        n_told,
-        duration(time.perf_counter() - began),
-    )
+        return n_journals, len(acknowledged), check(job, path, acknowledged)
+
+
+def main():
+    table("Study", "Kills with a journal", "Results acknowledged", "Stored", "Time")
+    for kind in (Sample, Split):
+        began = time.perf_counter()
+        row(kind.__name__, *survive(kind), duration(time.perf_counter() - began))

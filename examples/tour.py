@@ -69,6 +69,23 @@ def goals(folder):
     return study, {}
 
 
+def split_test(folder):
+    """Find the best of three pages in four weeks, in which weekends convert better."""
+    lifts = pd.Series({"control": 0, "short form": 0.12, "video": -0.05})
+    study = bfw.Study.split(folder / "signup.study", lifts.index, visitors=140_000, lower=0.02)
+    for day in pd.date_range("2027-01-04", periods=28):
+        sheet = study.ask()
+        visitors = rng.multinomial(5000, sheet.share)
+        conversions = rng.binomial(visitors, (0.11 if day.dayofweek > 4 else 0.08) * (1 + lifts))
+        study.tell(sheet.assign(visitors=visitors, conversions=conversions), date=day)
+    found = study.report()
+    share = found["arms"][1]["visitors"] / found["visitors"]
+    print(
+        f"Split test: the winner is {found['winner']!r}; the best had {share:.0%} of the visitors"
+    )
+    return study, {}
+
+
 def survey(folder):
     """Estimate 5,000 firms' spending from 300 calls, of which a tenth go unanswered."""
     staff = np.ceil(rng.lognormal(2, 1.2, 5000))
@@ -144,7 +161,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for job in (experiment, goals, survey, audit):
+        for job in (experiment, goals, survey, audit, split_test):
             study, question = job(Path(scratch))
             study.write_report(report := arguments.folder / f"{job.__name__}.html", **question)
             print(f"  see {report}")

@@ -91,6 +91,15 @@ def extended():
     return sampler
 
 
+def amended_split():
+    """A split test with other shares than were asked, a new arm and a retired one."""
+    test = bfw.SplitTest(["old", 2, "=c"], visitors=9000, lower={"old": 0.2}, upper=0.9, seed=0)
+    table = pd.DataFrame({"visitors": [50, 25, 25], "conversions": [5, 4, 1]}, ["old", 2, "=c"])
+    test.tell(test.ask(), table, shares=[0.5, 0.25, 0.25])
+    test.amend(add="new", retire="=c")
+    return test
+
+
 def on_entries(domain):
     return build("adaptive", domain, 0, feedback=bfw.Gradient())
 
@@ -110,6 +119,15 @@ MAKERS = {
     "factored entries": partial(on_entries, bfw.NuclearBall((4, 3), radius=9, factored=True)),
     "symmetric entries": partial(on_entries, bfw.Spectrahedron(3, factored=True)),
     "measured noise": partial(bfw.UCBFrankWolfe, OBJECTIVES["linear"]),
+    "bounded shares": partial(
+        bfw.UCBFrankWolfe, objectives.Linear(3, maximize=True), shares=bfw.Simplex(3, lower=0.1)
+    ),
+    "polytope of shares": partial(
+        bfw.UCBFrankWolfe,
+        OBJECTIVES["estimation error"],
+        shares=bfw.Polytope(A_ub=[[1, 1, 0]], b_ub=[0.3], A_eq=[[1, 1, 1]], b_eq=[1]),
+    ),
+    "split test": amended_split,
     "exact optimizer": partial(bfw.Optimizer, BOX, x0=[1, 2, 0], max_step=0.02, seed=0),
     "recipe": partial(bfw.Optimizer, RECIPES, maximize=True, limits=["cost <= 9"], seed=0),
     "amended": amended,
@@ -154,6 +172,12 @@ def drive(obj, rounds):
         if isinstance(ticket, bfw.Query):
             close_query(obj, ticket, t)
             obj.ask(), len(obj.pending) > 1 or obj.ask()
+            continue
+        if isinstance(ticket, bfw.Wave):
+            arms = ticket.assign(40)
+            obj.tell(ticket, arms, np.sin(t * np.arange(40)) ** 2 + (arms == 2) / 20)
+            while len(obj.pending) < 2:
+                obj.ask().assign(3)
             continue
         if isinstance(ticket, bfw.Trial):
             close_trial(obj, ticket, t)
@@ -207,6 +231,8 @@ def view(obj):
         estimate = obj.estimate()
         seen = [estimate.mean, *estimate.interval, *estimate.strata[["told", "missing"]].sum()]
         seen += [draw.unit or 0 for draw in obj.pending]
+    elif isinstance(obj, bfw.SplitTest):
+        seen = np.nan_to_num(obj.history().drop(columns="arm").to_numpy(), nan=-1).ravel()
     elif isinstance(obj, bfw.Optimizer):
         seen = [
             *np.nan_to_num(obj.result().readings, nan=-1),

@@ -227,10 +227,22 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
+def split_test():
+    study = bfw.Study.split("split", ["control", *ODD])
+    for day in range(1, 6):
+        sheet = study.ask()
+        visitors = (9000 * sheet.share).round()
+        study.tell(
+            sheet.assign(visitors=visitors, mean=day + sheet.index / 9, sd=5),
+            date=f"2027-01-0{day}",
+        )
+    return study
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_browser_loads_each_report_alone_and_without_error(cli, browser):
     searches = experiment(cli), paints(cli, "paint", "--goal", f"minimize `{ODD[0]}`")
-    for number, study in enumerate([*searches, survey(), survey(200), audit()]):
+    for number, study in enumerate([*searches, survey(), survey(200), audit(), split_test()]):
         study.write_report(path := Path(f"{number}.html").resolve())
         for width in (1200, 768, 360):
             page, events = browser.new_page(viewport={"width": width, "height": 800}), []

@@ -14,6 +14,7 @@ import pytest
 from studying import Desk, write
 
 from banditfw.cli.app import run
+from benchmarks import stress
 
 resource = pytest.importorskip("resource", reason="Windows has no forks and no such limits")
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
@@ -78,6 +79,12 @@ def test_a_kill_at_any_moment_loses_nothing(desk):
         assert state() in ([states[which]] if acknowledged else [states[which], untouched])
         journal.unlink(missing_ok=True)
         shutil.copy("before", "study")
+
+
+@pytest.mark.skipif(not Path("/proc/locks").exists(), reason="it reads Linux's table of locks")
+def test_a_split_test_survives_the_stress_suites_kills():
+    _, acknowledged, stored = stress.survive(stress.Split, n_writers=3, n_kills=40)
+    assert stored >= acknowledged > 20
 
 
 def state():

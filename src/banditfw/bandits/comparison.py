@@ -140,8 +140,8 @@ class Comparison:
             # If the other's mean could be 0, only a clearly positive or negative arm has an end.
             has_low: Mask = (a > 0) | ((mean > 0) & (mean**2 > own))
             has_high: Mask = (a > 0) | ((mean < 0) & (mean**2 > own))
-            low = np.where(has_low, (b - root) / a, -np.inf).min(axis=0)
-            high = np.where(has_high, (b + root) / a, np.inf).max(axis=0)
+            low = np.fmin(*np.where(has_low, (b - root) / a, -np.inf))
+            high = np.fmax(*np.where(has_high, (b + root) / a, np.inf))
             estimate = np.where(base >= 0, difference / base, np.nan)
         is_known = self._is_known & (base >= 0)
         return estimate, np.where(is_known, low, -np.inf), np.where(is_known, high, np.inf)

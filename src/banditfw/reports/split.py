@@ -64,6 +64,12 @@ class SplitFindings(Findings):
             f"mean, within the same waves. {'Higher' if self.maximize else 'Lower'} is better. The "
             "intervals hold together, however often you look.",
         ]
+        if self.winner and self.winner != self.arms[0].arm and not self.arms[0].next_share:
+            floor = keyword("lower", {self.arms[0].arm: 0.1})
+            notes.append(
+                "A winner's lift tends to be overstated, since a test is decided when it looks "
+                f"large. To go on measuring it, amend the study with {floor}."
+            )
         return Summary("", self._decision(), [self._lifts(), *self._amendments()], notes)
 
     def shown(self, lift: float) -> str:
@@ -112,7 +118,9 @@ class SplitFindings(Findings):
             lead.append(f"The control, {quoted(self.arms[0].arm)}, is ruled out.")
         elif math.isfinite(most := max(x.high if self.maximize else -x.low for x in left[1:])):
             gain = self.shown(most if self.maximize else -most)
-            lead.append(f"No variant's lift is better than {gain}: if that is too little, stop.")
+            lead.append(
+                f"Of those, no variant has a lift better than {gain}. If that is too little to matter, stop."
+            )
         if unseen := [quoted(arm.arm) for arm in left if not arm.visitors]:
             return [*lead, f"There are no results yet for {listing(unseen)}."]
         if self.visitors_needed > _HOPELESS * self.visitors:

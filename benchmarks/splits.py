@@ -39,7 +39,7 @@ class FrankWolfeShares(bfw.SplitTest):
     by how open it is. The gaps in its gradient are lowered by `optimism` margins.
     """
 
-    price, optimism, decay = 1.0, 0.0, 1.0
+    price, optimism, decay = 5.0, 0.1, 1.0
 
     def _next_shares(self):
         standing, (lower, upper) = self._standing, self._arms.bounds()
@@ -150,6 +150,10 @@ def tuned(seeds=SEEDS, **values):
         return runs(ours, seeds)
 
 
+def deciles(ratios):
+    return ratios.quantile([0.1, 0.5, 0.9]).round(2).tolist()
+
+
 def rules():
     table("Shares and test", *HEADER)
     for name, make in {
@@ -167,11 +171,8 @@ def rules():
     print(
         f"The best arm, or of equal ones the control, is ever ruled out: {own.dropped.mean():.1%}"
     )
-    print(
-        f"A winner's lift over the truth: {own.overstated.quantile([0.1, 0.5, 0.9]).round(2).tolist()}"
-    )
-    ratios = own.forecast.dropna()
-    print(f"Visitors needed over those taken: {ratios.quantile([0.1, 0.5, 0.9]).round(2).tolist()}")
+    print(f"A winner's lift over the truth: {deciles(own.overstated)}")
+    print(f"Visitors needed over those taken: {deciles(own.forecast)}")
     table("Kind of test", *HEADER)
     for kind in ("arms", "drift", "window", "spread"):
         for value, group in own.groupby(kind):
@@ -188,11 +189,30 @@ def sizes():
         row(name, *figures(runs(ours, SEEDS[:n_seeds], **size)))
 
 
+def rare_sales(price, size, seed):
+    """The control earns 10 from 5% of its visitors, and the variant as much, at another price."""
+    rng, test = np.random.default_rng(seed), bfw.SplitTest([0, 1], visitors=28 * size, seed=seed)
+    for _ in range(28):
+        arms = (wave := test.ask()).assign(size)
+        prices = np.array([10, price])[arms]
+        test.tell(wave, arms, prices * (rng.random(size) < 0.5 / prices))
+        if test.winner is not None:
+            return True
+    return False
+
+
+def prices():
+    table("The variant's price", "A winner, with 300 visitors a day", "With 1,000", "With 3,000")
+    for price in (20, 50, 100, 250):
+        jobs = (partial(rare_sales, price, size) for size in (300, 1000, 3000))
+        row(price, *(f"{np.mean(in_parallel(job, SEEDS[:500])):.1%}" for job in jobs))
+
+
 def ablation():
     table("Switched off", *HEADER)
     for name, values in {
         "the correction for looks between waves": {"overshoot": 0},
-        "the pooled variance": {"pooling": 0},
+        "the variances at equal means": {"pooling": 0},
         "counting open waves": {"anticipates": False},
         "keeping the control": {"keeps_control": False},
     }.items():
@@ -246,5 +266,6 @@ def speed(n=1_000_000):
 def main():
     rules()
     sizes()
+    prices()
     ablation()
     speed()

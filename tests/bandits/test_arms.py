@@ -40,7 +40,8 @@ def test_a_wave_has_a_random_order_and_the_arms_of_single_draws():
     for allocator in (waved, single):
         bfw.simulate_allocation(allocator, [[0.0], [0.02]], horizon=9, seed=0)
     wave, chosen = [x.arm for x in waved.ask_many(4000)], [single.ask().arm for _ in range(4000)]
-    assert sorted(wave) == sorted(chosen) and [x.arm for x in waved.pending] == wave
+    assert sorted(wave) == sorted(chosen)
+    assert [x.arm for x in waved.pending] == wave
     changes = np.count_nonzero(np.diff(wave))
     assert changes / 4000 == pytest.approx(2 * np.var(wave), abs=0.04)
 
@@ -77,7 +78,8 @@ def test_bounded_shares_reach_cvxpys_optimum_and_never_leave_the_set(name):
     error, beyond = arms.bounded(
         name, 0, is_polytope=name in ("Linear", "the same with costs"), horizon=4000
     )
-    assert error < 0.06 and beyond < 2
+    assert error < 0.06
+    assert beyond < 2
 
 
 def test_bounds_hold_in_a_first_wave_and_after_discards():

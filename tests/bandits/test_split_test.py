@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from scipy import optimize, stats
 
 import banditfw as bfw
-from banditfw.bandits.comparison import Cells, Comparison, wave_terms
+from banditfw.bandits.comparison import Cells, Comparison, Values, wave_terms
 from banditfw.bandits.splits.standing import within_bounds
 from benchmarks import splits
 
@@ -38,7 +38,9 @@ def tell_exactly(test, rates, n=6000):
 def comparison_of(cells, prior=100.0):
     """Compare arm 1 with arm 0, over waves in rows."""
     sums = wave_terms(cells.at(np.s_[:, 1:]), cells.at(np.s_[:, :1])).sum(axis=1)
-    return Comparison(sums, cells.squares.sum() / (cells.n - 1).sum(), 0.05, prior)
+    return Comparison(
+        sums, Values(cells.squares.sum() / (cells.n - 1).sum(), False, False), 0.05, prior
+    )
 
 
 def test_the_lift_is_mantel_and_haenszels_risk_ratio():
@@ -48,7 +50,8 @@ def test_the_lift_is_mantel_and_haenszels_risk_ratio():
     for n, k in zip(np.c_[n_old, n_new], np.c_[k_old, k_new], strict=True):
         test.tell(test.ask(), table(n, k), shares=n / n.sum())
     ratio = (k_new * n_old / (n_old + n_new)).sum() / (k_old * n_new / (n_old + n_new)).sum()
-    assert k_new.sum() < k_old.sum() and ratio > 1
+    assert k_new.sum() < k_old.sum()
+    assert ratio > 1
     assert test.estimate().lift["new"] == pytest.approx(ratio - 1)
 
 
@@ -74,7 +77,9 @@ def test_gaussian_walks_cross_the_bound_nearly_as_often_as_it_allows():
     rng, n, n_waves = np.random.default_rng(0), 1e4, 60
     means = rng.normal(0, n**-0.5, (2, n_waves, 6000))
     cells = [Cells(np.full_like(x, n), x, np.full_like(x, n - 1)) for x in means]
-    found = Comparison(wave_terms(*cells).cumsum(axis=1), 1.0, 0.05, prior=n / 2)
+    found = Comparison(
+        wave_terms(*cells).cumsum(axis=1), Values(1.0, False, False), 0.05, prior=n / 2
+    )
     assert 0.024 < (abs(found.lead) > 1).any(axis=0).mean() < 0.05
 
 
@@ -91,7 +96,25 @@ def test_an_arm_that_has_missed_its_rare_orders_is_not_ruled_out():
     """Forty visitors at 3% buy nothing in three cases of ten."""
     test = bfw.SplitTest(ARMS[:2], visitors=20_000)
     test.tell(test.ask(), table([20_000, 100], [600, 0]), shares=[0.995, 0.005])
-    assert test.winner is None and test.estimate().high["new"] > 0
+    assert test.winner is None
+    assert test.estimate().high["new"] > 0
+
+
+@pytest.mark.parametrize(
+    ("n", "n_sales", "winner"), [(300, 0, None), (1000, 1, None), (2500, 0, "old")]
+)
+def test_an_arm_may_sell_seldom_at_a_higher_price(n, n_sales, winner):
+    """At 100 from 0.5% it would equal the control, which has 10 from 5%."""
+    test = bfw.SplitTest(ARMS[:2], visitors=20_000)
+    values = np.r_[10 * (np.arange(n) < n / 20), 100 * (np.arange(n) < n_sales)]
+    test.tell(test.ask(), np.repeat(ARMS[:2], n), values)
+    assert test.winner == winner
+
+
+def test_a_control_without_conversions_gives_a_lower_end():
+    test = bfw.SplitTest(ARMS)
+    test.tell(test.ask(), table(5000, [0, 250, 0]))
+    assert 1 < test.estimate().low["new"] < test.estimate().lift["new"] == math.inf
 
 
 def test_a_small_arm_that_varies_more_has_its_own_variance():
@@ -106,7 +129,9 @@ def test_visitors_move_to_the_winner(maximize, winner):
     test = bfw.SplitTest(ARMS, visitors=100_000, maximize=maximize)
     assert test.visitors_needed == math.inf
     shares = [tell_exactly(test, [0.1, 0.115, 0.085]).shares[winner] for _ in range(14)]
-    assert shares[0] == pytest.approx(1 / 3) and shares == sorted(shares) and shares[-1] == 1
+    assert shares[0] == pytest.approx(1 / 3)
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
     assert (test.winner, test.visitors_needed) == (winner, 0)
     lifts = test.estimate()
     assert_allclose(lifts.lift, [0, 0.15, -0.15], atol=0.01)
@@ -138,9 +163,11 @@ def test_a_verdict_outlasts_a_wobble_but_not_a_reversal():
     test = bfw.SplitTest(ARMS[:2], visitors=60_000, lower=0.5)
     tell_exactly(test, [0.1, 0.13])
     tell_exactly(test, [0.105, 0.1])
-    assert test.winner == "new" and test.estimate().low["new"] == 0
+    assert test.winner == "new"
+    assert test.estimate().low["new"] == 0
     tell_exactly(test, [0.12, 0.1])
-    assert test.winner is None and test.estimate().low["new"] < 0
+    assert test.winner is None
+    assert test.estimate().low["new"] < 0
 
 
 @given(st.lists(st.tuples(*[st.floats(0.01, 1)] * 3), min_size=2, max_size=6))
@@ -148,7 +175,8 @@ def test_bounded_shares_are_the_nearest_in_relative_entropy(rows):
     weights, below, above = np.array(rows).T
     lower, upper = below / len(rows), np.minimum(1 / len(rows) + above, 1)
     shares = within_bounds(weights, lower, upper)
-    assert shares.sum() == pytest.approx(1) and ((lower <= shares) & (shares <= upper)).all()
+    assert shares.sum() == pytest.approx(1)
+    assert ((lower <= shares) & (shares <= upper)).all()
     gradient = -weights / shares
     least = optimize.linprog(
         gradient, A_eq=[np.ones(len(rows))], b_eq=[1], bounds=np.c_[lower, upper]
@@ -160,7 +188,9 @@ def test_bounds_hold_after_a_winner_too():
     test = bfw.SplitTest(ARMS, lower={"old": 0.2}, upper=0.7)
     for _ in range(4):
         shares = tell_exactly(test, [0.05, 0.2, 0.1]).shares
-    assert test.winner == "new" and shares["new"] == 0.7 and shares.sum() == pytest.approx(1)
+    assert test.winner == "new"
+    assert shares["new"] == 0.7
+    assert shares.sum() == pytest.approx(1)
     assert shares["old"] >= 0.2
 
 
@@ -168,13 +198,16 @@ def test_arms_come_and_go():
     test = bfw.SplitTest(ARMS[:2])
     tell_exactly(test, [0.05, 0.1])
     early = test.ask()
-    assert test.amend(add="other") == ["Added the arm 'other'."] and test.winner is None
+    assert test.amend(add="other") == ["Added the arm 'other'."]
+    assert test.winner is None
     with pytest.raises(ValueError, match="'other' is no arm of this wave"):
         test.tell(early, ["other"], [1])
     tell_exactly(test, [0.2, 0.4, 0.3], n=30_000)
-    assert test.estimate().lift["other"] == pytest.approx(0.5, abs=0.01) and test.winner == "new"
+    assert test.estimate().lift["other"] == pytest.approx(0.5, abs=0.01)
+    assert test.winner == "new"
     test.amend(retire="new")
-    assert test.ask().shares["new"] == 0 and test.winner == "other"
+    assert test.ask().shares["new"] == 0
+    assert test.winner == "other"
     test.amend(retire="other")
     assert test.winner is None
     test.amend(add="new")
@@ -238,9 +271,11 @@ def test_values_that_differ_only_by_rounding_name_no_winner():
 def test_a_negative_control_has_differences_but_no_lifts():
     test = bfw.SplitTest(ARMS[:2])
     test.tell(test.ask(), pd.DataFrame({"visitors": 900, "mean": [-2, -1], "sd": 1}, ARMS[:2]))
-    assert math.isnan(test.estimate().lift["new"]) and test.estimate().low["new"] == -math.inf
+    assert math.isnan(test.estimate().lift["new"])
+    assert test.estimate().low["new"] == -math.inf
     new = test.estimate(relative=False).loc["new"]
-    assert test.winner == "new" and 0.8 < new.low < new.lift == 1 < new.high < 1.2
+    assert test.winner == "new"
+    assert 0.8 < new.low < new.lift == 1 < new.high < 1.2
 
 
 def test_a_broken_wave_names_no_winner_until_it_is_corrected():
@@ -250,7 +285,8 @@ def test_a_broken_wave_names_no_winner_until_it_is_corrected():
         test.tell(test.ask(), broken)
     with pytest.warns(UserWarning, match="do not fit the shares"):
         assert test.estimate().could_be_best.all()
-    assert test.winner is None and test.ask().shares.tolist() == [0.5, 0.5]
+    assert test.winner is None
+    assert test.ask().shares.tolist() == [0.5, 0.5]
     test.correct(1, broken, shares={"old": 0.6, "new": 0.4})
     assert (test.winner, test.mismatch) == ("new", None)
     test.correct(1, [], [])
@@ -274,7 +310,8 @@ def test_assign_follows_the_shares_and_draws_anew():
     twin = copy.deepcopy(wave)
     arms = np.concatenate([wave.assign(1) for _ in range(50)] + [wave.assign(9950)])
     assert stats.binomtest((arms == 7).sum(), 10_000, 0.2).pvalue > 1e-4
-    assert arms.dtype.kind == "i" and (arms == twin.assign(10_000)).all()
+    assert arms.dtype.kind == "i"
+    assert (arms == twin.assign(10_000)).all()
 
 
 @pytest.mark.parametrize(

@@ -129,10 +129,11 @@ def test_a_stored_study_opens_and_goes_on(cli, path):
     assert {key: report[key] for key in wanted} == {k: pytest.approx(x) for k, x in wanted.items()}
     assert Path(path.name).read_bytes() == path.read_bytes()
 
-    header, row = desk.rows("pending")
+    header, *rows = desk.rows("pending")
+    width = -2 if report["kind"] == "split" else None  # conversions, without a mean and an sd
     for _ in range(2):
-        desk.tell([header, [cell or 1 for cell in row]])
-        header, row = desk.rows("ask")
+        desk.tell([header[:width], *([cell or 1 for cell in row[:width]] for row in rows)])
+        header, *rows = desk.rows("ask")
     assert desk.report()["told"] == report["told"] + 2
 
 
@@ -274,6 +275,14 @@ def drive_to(learner, n):
         query = learner.ask()
         learner.tell(query, query.points[0] @ np.arange(1, 1 + query.points.size))
     return learner
+
+
+def test_an_old_allocator_keeps_its_intervals_and_compares_only_new_draws():
+    allocator = bfw.load(STORED / "checkpoint-10/measured-noise.bfw")
+    for draw in allocator.pending:
+        allocator.discard(draw)
+    assert allocator._waves.closed([]).cells.n.sum() == allocator.counts.sum()
+    assert allocator.estimate(bounds=(0, 1)).could_be_best.all()
 
 
 def test_an_old_sampler_says_that_it_kept_no_units():

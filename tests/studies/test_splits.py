@@ -100,19 +100,73 @@ def test_a_study_grows_with_its_waves_and_not_its_visitors():
 
 
 def test_dates_take_the_open_waves_in_order_and_never_count_twice(desk):
+    desk("amend", "--lower", 1 / 3)
     desk("ask", "-n", 2)
     assert tell(desk, dated(1)) == "Told 1 result; 1 pending.\n"
     desk("ask")
     assert "Told 2 results, 1 already told" in tell(desk, dated(4, 1, 3, 2))
     assert "3 already told" in tell(desk, dated(1, 2, 3, 4))
-    visitors = bfw.Study.open("study").history().groupby(["ticket", "date"]).visitors.first()
-    assert visitors.to_dict() == {
-        (1, "2027-03-01"): 1001,
-        (2, "2027-03-02"): 1002,
-        (3, "2027-03-03"): 2007,
-    }
-    Path("day.csv").write_text(dated(4))
-    assert "also covers 2027-03-03" in desk.cli("tell", "study", "day.csv", "--correct")[2]
+    assert "1 completed" in tell(desk, dated(4, 5))
+    assert days() == {1: [1], 2: [2], 3: [3, 4, 5]}
+    assert desk.report()["visitors"] == 3 * (1001 + 1002 + 1003 + 1004 + 1005)
+
+
+def days():
+    history = bfw.Study.open("study").history().drop_duplicates(["ticket", "date"])
+    return pd.to_datetime(history.date).dt.day.groupby(history.ticket).agg(list).to_dict()
+
+
+def test_days_follow_the_shares_through_a_weekend_and_a_wave_that_was_never_used(desk):
+    study, rows = bfw.Study.open("study"), []
+    for first, n_days in ((0.4, 1), (0.5, 3), (0.6, 0), (0.7, 1)):
+        study.amend(lower={"control": first})
+        rows += [study.ask()[["arm", "share"]]] * n_days
+    for day, row in enumerate(rows, 1):
+        figures = row.assign(visitors=(4000 * row.share).round(), conversions=50)
+        study.tell(figures.drop(columns="share"), date=f"2027-03-0{day}")
+    assert days() == {1: [1], 2: [2, 3, 4], 4: [5]}
+    assert study.report()["mismatch"] is None
+
+
+def test_an_export_does_not_count_again_what_a_sheet_without_dates_has_told(desk):
+    desk("ask")
+    sums = pd.read_csv(io.StringIO(dated(1, 2))).groupby("Arm")[["Visitors", "Conversions"]].sum()
+    tell(desk, sums.to_csv())
+    desk("ask")
+    assert "Told 1 result, 1 completed" in tell(desk, dated(1, 2, 3))
+    assert days() == {1: [1, 2], 2: [3]}
+
+
+def test_a_ticket_overrules_dates_and_can_correct_them(desk, refused):
+    desk("ask", "-n", 2)
+    tell(desk, DAY, "--date", "2027-03-02")
+    tell(desk, dated(2), "--ticket", 2)
+    assert "1 corrected" in tell(desk, DAY, "--date", "2027-03-01", "--ticket", 1, "--correct")
+    assert days() == {1: [1], 2: [2]}
+    Path("day.csv").write_text(dated(1, 2))
+    assert "in the waves 1 and 2" in refused("tell", "study", "day.csv", "--ticket", 2, "--correct")
+
+
+def test_running_totals_under_an_even_split_draw_a_warning():
+    study = bfw.Study.split("study", ["a", "b"], lower=0.5)
+    for day in range(1, 4):
+        study.tell(study.ask().assign(visitors=1000 * day, conversions=50 * day))
+    with pytest.warns(UserWarning, match="running totals"):
+        study.tell(study.ask().assign(visitors=4000, conversions=200))
+    assert study.report()["warnings"]
+
+
+def test_counts_with_thousands_and_shares_in_percent_are_read(desk):
+    desk("ask")
+    tell(
+        desk,
+        "arm;share;visitors;conversions\ncontrol;34;1,020;9\n=short form;33;990;9\n10%;33;990;9",
+        "--as-made",
+    )
+    assert bfw.Study.open("study").history().loc[0, ["share", "visitors"]].tolist() == [
+        pytest.approx(0.34),
+        1020,
+    ]
 
 
 def test_a_logs_times_are_split_by_day():
@@ -130,7 +184,8 @@ def test_a_total_row_is_left_out_and_notes_are_kept(desk):
         DAY.replace("conversions", "conversions,note").replace("120", "120,cached")
         + "Total,3000,310",
     )
-    assert desk.report()["visitors"] == 3000 and "cached" in desk("export", "--history")
+    assert desk.report()["visitors"] == 3000
+    assert "cached" in desk("export", "--history")
 
 
 def test_a_mismatch_opens_the_report_until_the_shares_are_corrected(desk):
@@ -142,7 +197,8 @@ def test_a_mismatch_opens_the_report_until_the_shares_are_corrected(desk):
     assert desk.report()["winner"] is None
     used = pd.read_csv(io.StringIO(desk("export"))).assign(share=["50%", "25%", "25%"])
     assert "1 corrected" in tell(desk, used.to_csv(index=False), "--correct", "--as-made")
-    assert desk.report()["mismatch"] is None and "'control', is ruled out" in desk("report")
+    assert desk.report()["mismatch"] is None
+    assert "'control', is ruled out" in desk("report")
 
 
 def test_the_first_sentence_is_the_decision(desk):
@@ -151,7 +207,8 @@ def test_the_first_sentence_is_the_decision(desk):
     tell(desk, "arm,visitors,conversions\n" + "".join(f"{arm},28000,2800\n" for arm in ARMS))
     tie = desk("report", "--plot", "lifts.png")
     assert tie.startswith("There is no winner after the planned 84,000 visitors")
-    assert "too small for a decision" in tie and Path("lifts.png").exists()
+    assert "too small to say when" in tie
+    assert Path("lifts.png").exists()
     worse = "arm,visitors,mean,sd\ncontrol,28000,-1,9\n=short form,28000,-2,9\n10%,28000,-3,9"
     tell(desk, worse, "--ticket", 1, "--correct")
     assert desk("report").startswith("The control, 'control', is the winner")
@@ -165,7 +222,8 @@ def test_a_sheet_is_not_overwritten_before_it_is_told(desk, refused):
     assert "not told" in refused("ask", "study", "--out", "sheet.csv")
     desk("tell", "sheet.csv")
     desk("ask", "--out", "sheet.csv")
-    assert "Discarded 1" in desk("discard", 2) and "Reopened 1" in desk("discard", 2, "--undo")
+    assert "Discarded 1" in desk("discard", 2)
+    assert "Reopened 1" in desk("discard", 2, "--undo")
     assert desk("pending") == Path("sheet.csv").read_text()
 
 
@@ -179,11 +237,18 @@ def test_a_sheet_is_not_overwritten_before_it_is_told(desk, refused):
         (DAY.replace("120", "121"), [], "the waves 2 and 3 are open"),
         (DAY, ["--ticket", 9], "ticket 9 is unknown"),
         (DAY.replace("990,90", ","), ["--ticket", 2], "no figures for '10%'"),
-        (DAY + "control,5,1", ["--ticket", 2], "'control' twice, in rows 2 and 5"),
+        (DAY + "control,5,1", ["--ticket", 2], "'control' has the rows 2 and 5"),
         (DAY.replace("arm,", "page,"), [], "no column 'arm'"),
         ("ticket,arm,share,visitors,conversions\n2,control,0.9,9,1", [], "pass --as-made"),
         ("arm,value\ncontrol,1\n10%,\n", ["--ticket", 2], "row 3: value is empty"),
         ("arm,value\ncontrol,1\nzoo,1\n", ["--ticket", 2], "row 3: 'zoo' is no arm"),
+        (DAY.replace("visitors", "users"), ["--ticket", 2], "more than one conversion in a row"),
+        ("arm,users,value\ncontrol,90,5\n10%,80,7", ["--ticket", 2], "--column users=visitors"),
+        (
+            "user_id,arm,value\n1,10%,0\n2,10%,1\n1,10%,0",
+            ["--ticket", 2],
+            "row 4: .*one row for each visitor",
+        ),
         ("arm,spent\ncontrol,1\n", ["--ticket", 2], "no column 'value'"),
     ],
 )
@@ -203,7 +268,7 @@ def test_a_bad_table_gets_one_line_and_changes_nothing(desk, refused, text, flag
         ("new split other --arms a,A", "cannot tell the arm 'A' from 'a'"),
         ("new split other --arms a,b --lower 60%", "the bounds leave no shares"),
         ("new split other --arms a,b --upper c=0.5", "--upper names 'c'"),
-        ("amend study --add CONTROL", "cannot tell"),
+        ("amend study --add CONTROL", "arm 'control' already"),
         ("amend study --budget 9", "--budget does not apply to a split test"),
         ("ask study --total 9", "--total does not apply"),
         ("ask study -n 5000", "a whole wave"),
@@ -213,4 +278,5 @@ def test_a_bad_table_gets_one_line_and_changes_nothing(desk, refused, text, flag
 def test_a_bad_command_gets_one_line_and_changes_nothing(desk, refused, command, cause):
     before = Path("study").read_bytes()
     assert cause in refused(*command.split())
-    assert Path("study").read_bytes() == before and not Path("other").exists()
+    assert Path("study").read_bytes() == before
+    assert not Path("other").exists()

@@ -34,6 +34,16 @@ class Cells(NamedTuple):
     def at(self, index: Any) -> "Cells":
         return Cells(*(x[index] for x in self))
 
+    def agree_with(self, other: "Cells") -> bool:
+        """Tell whether these are the same figures but for rounding. Further arms must be empty."""
+        size = min(self.n.size, other.n.size)
+        own, others = self.at(np.s_[:size]), other.at(np.s_[:size])
+        if not (own.n == others.n).all() or self.n.sum() != other.n.sum():
+            return False
+        sd, others_sd = np.sqrt(own.variance), np.sqrt(others.variance)
+        gaps = np.maximum(abs(own.mean - others.mean), abs(sd - others_sd))
+        return bool((gaps <= 1e-10 * (abs(own.mean) + sd)).all())
+
     @property
     def variance(self) -> Array:
         return self.squares / np.maximum(self.n - 1, 1)
@@ -57,6 +67,22 @@ def _sums(groups: Indices, values: Array, n_groups: int) -> Array:
     return np.bincount(groups, values, n_groups).astype(float)  # without values it has integers
 
 
+class Values(NamedTuple):
+    """What the values of all arms and waves have in common."""
+
+    variance: Any  # pooled, within arms and waves
+    have_one_sign: bool  # as far as their means show
+    are_binary: bool
+
+
+def values_of(cells: Cells, variance: Any) -> Values:
+    """Values are binary if the figures are those of zeros and ones, or zeros and minus ones."""
+    n, mean, squares = cells
+    have_one_sign, ones = (mean >= 0).all() or (mean <= 0).all(), abs(n * mean).round()
+    fits = np.allclose([abs(n * mean), squares], [ones, ones * (1 - abs(mean))], 1e-11, 1e-300)
+    return Values(variance, bool(have_one_sign), bool(have_one_sign and fits))
+
+
 def wave_terms(arm: Cells, other: Cells) -> Array:
     """Return what each wave adds to a `Comparison`. The first axis runs over its sums."""
     weight = arm.n * other.n / np.maximum(arm.n + other.n, 1)
@@ -74,7 +100,7 @@ class Comparison:
 
     Args:
         sums: The `wave_terms`, added up.
-        pooled: The variance within all arms and waves.
+        values: What is known of all the arms' values.
         risk: The chance that an interval ever misses.
         prior: The weight at which the intervals begin to be sharp.
 
@@ -83,20 +109,28 @@ class Comparison:
         margin: The half-width of its interval, which may be infinite.
     """
 
-    def __init__(self, sums: Array, pooled: Any, risk: Any, prior: float) -> None:
-        self.n_waves, self.weight, difference, base, own, unit, others, others_unit = sums
+    def __init__(self, sums: Array, values: Values, risk: Any, prior: float) -> None:
+        self.n_waves, self.weight, difference, base, *spreads = sums
         self._risk, self._prior = risk, prior
         weight = np.where(self.weight > 0, self.weight, np.inf)
         self.difference, self.base = difference / weight, base / weight
+        # From here on the first axis has the arm and then the other. A unit is about 1 / n.
+        own, unit = (np.array(spreads[k::2]) / weight**2 for k in (0, 1))
+        means = np.array([self.base + self.difference, self.base])
         # Where no arm varies, the gap between them counts as one value's deviation.
-        pooled = pooled + self.difference**2 / (4 * weight)
-        # An arm that has missed its large values so far shows too little variance. So a second
-        # variance lies most of the way to the pooled one, and the wider interval counts.
-        pooling = np.reshape([0, tuning.COMPARISON.pooling], (2,) + (1,) * weight.ndim)
-        self._variances = (own + pooling * (pooled * unit - own)) / weight**2
-        self._others_variances = (others + pooling * (pooled * others_unit - others)) / weight**2
-        self.error = np.sqrt((self._variances + self._others_variances).max(axis=0))
+        pooled = values.variance + self.difference**2 / (4 * weight)
+        # An arm that has missed its large values so far shows too little variance. So there are
+        # two more, for what it would show if the means were equal, and the widest interval counts.
+        scaled = _at_equal_means(own, unit, means) if values.have_one_sign else own
+        pooling = tuning.COMPARISON.pooling
+        self._variances = own + pooling * (np.array([own, pooled * unit, scaled]) - own)
+        self.error = np.sqrt(self._variances.sum(axis=1).max(axis=0))
+        # Unless values are binary, an arm that has never varied gives no hint of their size.
+        is_constant = own <= unit * (ROUNDING * means) ** 2
+        is_blank = is_constant & (unit * tuning.COMPARISON.constant_values > 1)
         self._is_known = (self.weight > 0) & (pooled > (ROUNDING * self.base) ** 2)
+        self._is_known &= values.are_binary | ~is_blank.any(axis=0)
+        self._least_lift = np.where(values.are_binary | (means[0] == 0), -1, -np.inf)
         self._z = self._critical_value(self.weight, self.n_waves)
         self.margin = np.where(self._is_known, self._z * self.error, np.inf)
 
@@ -128,11 +162,10 @@ class Comparison:
         Fieller's interval holds each lift l for which mean - (1 + l) other could be 0. Its ends
         are the roots of a quadratic, a l² - 2 b l + c.
         """
-        own, others = self._z**2 * self._variances, self._z**2 * self._others_variances
-        # In the units of the larger mean, no square overflows.
-        unit = np.maximum(abs(self.base) + abs(self.difference), 1e-150)
+        # In the units of the means, no square overflows.
+        unit = np.maximum(abs(self.base) + abs(self.difference) + self.error, 1e-150)
         base, difference = self.base / unit, self.difference / unit
-        own, others = own / unit / unit, others / unit / unit
+        own, others = (self._z**2 * (self._variances / unit**2)).swapaxes(0, 1)
         a, b = base**2 - others, base * difference + others
         mean = base + difference
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -140,8 +173,21 @@ class Comparison:
             # If the other's mean could be 0, only a clearly positive or negative arm has an end.
             has_low: Mask = (a > 0) | ((mean > 0) & (mean**2 > own))
             has_high: Mask = (a > 0) | ((mean < 0) & (mean**2 > own))
-            low = np.fmin(*np.where(has_low, (b - root) / a, -np.inf))
-            high = np.fmax(*np.where(has_high, (b + root) / a, np.inf))
+            low = np.fmin.reduce(np.where(has_low, (b - root) / a, -np.inf))
+            high = np.fmax.reduce(np.where(has_high, (b + root) / a, np.inf))
             estimate = np.where(base >= 0, difference / base, np.nan)
         is_known = self._is_known & (base >= 0)
-        return estimate, np.where(is_known, low, -np.inf), np.where(is_known, high, np.inf)
+        low = np.where(is_known & (low > -np.inf), np.maximum(low, self._least_lift), -np.inf)
+        return estimate, low, np.where(is_known, high, np.inf)
+
+
+def _at_equal_means(own: Array, unit: Array, means: Array) -> Array:
+    """Return the variances of two means, had each arm had more or fewer values that are not 0.
+
+    That is how Wilson's interval treats a proportion. It leaves alone an arm whose mean is larger
+    than its standard deviation.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shift = (means[::-1] - means) * (own / own.sum(axis=0))
+        growth = np.maximum(own - unit * means**2, 0) * (shift / means)
+    return np.maximum(own + np.where(np.isfinite(growth), growth, 0), 0)

@@ -22,9 +22,10 @@ class BanditTuning:
 @dataclass(frozen=True)
 class ComparisonTuning:
     overshoot: float = 0.5826  # a Gaussian walk's mean overshoot of a far bound, in steps
-    # The pooled variance's weight against an arm's own. With two thirds, the z of skewed values
-    # agrees with the root of the likelihood ratio to first order.
+    # The weight of the variance at equal means, against an arm's own. With two thirds, the z of
+    # skewed values agrees with the root of the likelihood ratio to first order.
     pooling: float = 2 / 3
+    constant_values: int = 1000  # from which an arm that has never varied is taken at its word
     wave_length: float = 2.0  # single draws form waves of this times sqrt(arms * draws so far)
     prior_weight: float = 20.0  # the mixture's scale for an allocator, which has no planned size
 
@@ -37,7 +38,7 @@ class SplitTuning:
     anticipates: bool = True  # whether the shares allow for what open waves will add
     keeps_control: bool = True  # whether the control keeps that share until there is a winner
     release: float = 0.5  # a lead that was once a whole margin counts until it falls below this
-    mismatch_risk: float = 5e-4  # the chance of a false alarm, for each of the two tests of counts
+    mismatch_risk: float = 1e-4  # the chance of a false alarm, for each of the two tests of counts
 
 
 BANDIT, COMPARISON, SPLIT = BanditTuning(), ComparisonTuning(), SplitTuning()

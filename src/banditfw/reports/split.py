@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from banditfw._core.messages import counted, figure, keyword, listing, quoted
+from banditfw.bandits.splits.mismatch import look_like_running_totals
 from banditfw.bandits.splits.split_test import SplitTest
 from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
 
-_HOPELESS = 20  # a decision that needs so many times the visitors so far is out of reach
+RUNNING_TOTALS = (
+    "every figure has grown from each wave to the next: if they are running totals, visitors count "
+    "many times and the results are wrong, so correct each wave to its own figures"
+)
+_FARTHEST = 20  # a forecast of more than so many times the visitors so far rests on noise
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class WaveRow:
     """An arm in a told wave."""
 
     ticket: int
-    date: str | None  # its first day
+    days: list[str]
     arm: str
     share: float
     visitors: int
@@ -50,6 +55,7 @@ class SplitFindings(Findings):
     conversions: bool  # whether every value was 0 or 1
     arms: list[ArmAnswer]
     waves: list[WaveRow]
+    warnings: list[str]
 
     def summary(self) -> Summary:
         """It has no status, so that it opens with the decision."""
@@ -70,7 +76,8 @@ class SplitFindings(Findings):
                 "A winner's lift tends to be overstated, since a test is decided when it looks "
                 f"large. To go on measuring it, amend the study with {floor}."
             )
-        return Summary("", self._decision(), [self._lifts(), *self._amendments()], notes)
+        tables = [self._lifts(), *self._amendments()]
+        return Summary("", self._decision(), tables, notes, self.warnings)
 
     def shown(self, lift: float) -> str:
         if math.isnan(lift):
@@ -92,7 +99,8 @@ class SplitFindings(Findings):
             flags = f"{keyword('correct', True)} and {keyword('as_made', True)}"
             return [
                 f"The assignment looks broken, so no winner is named: {self.mismatch}.",
-                "Visitors may have been lost from one arm, or the table may hold running totals. "
+                "Visitors may have been lost from one arm, the shares may have changed within a "
+                "wave, or the table may hold running totals. "
                 f"If other shares were used, put them in an export and tell it with {flags}. "
                 "To leave a wave out, correct it to 0 visitors.",
             ]
@@ -118,13 +126,12 @@ class SplitFindings(Findings):
             lead.append(f"The control, {quoted(self.arms[0].arm)}, is ruled out.")
         elif math.isfinite(most := max(x.high if self.maximize else -x.low for x in left[1:])):
             gain = self.shown(most if self.maximize else -most)
-            lead.append(
-                f"Of those, no variant has a lift better than {gain}. If that is too little to matter, stop."
-            )
+            advice = "If that is too little to matter, stop."
+            lead.append(f"Of those, no variant has a lift better than {gain}. {advice}")
         if unseen := [quoted(arm.arm) for arm in left if not arm.visitors]:
             return [*lead, f"There are no results yet for {listing(unseen)}."]
-        if self.visitors_needed > _HOPELESS * self.visitors:
-            return [*lead, "The gaps seen so far are too small for a decision to be in reach."]
+        if self.visitors_needed > _FARTHEST * self.visitors:
+            return [*lead, "The gaps seen so far are too small to say when a decision may come."]
         needed = f"{float(f'{max(self.visitors_needed, 10):.2g}'):,.0f}"
         return [*lead, f"If the gaps seen are real, a decision takes about {needed} more visitors."]
 
@@ -159,10 +166,7 @@ def split_findings(
     arms = [
         ArmAnswer(str(x), **own, retired=not on, next_share=share) for x, own, on, share in rest
     ]
-    waves = [
-        WaveRow(id, next(iter(days[id]), None), *figures)
-        for id, *figures, _ in history.itertuples(index=False)
-    ]
+    waves = [WaveRow(id, days[id], *figures) for id, *figures, _ in history.itertuples(index=False)]
     return SplitFindings(
         kind="split",
         level=level,
@@ -176,5 +180,6 @@ def split_findings(
         conversions=test._has_only_conversions,
         arms=arms,
         waves=waves,
+        warnings=[RUNNING_TOTALS] * look_like_running_totals(test._cells),
         **common,
     )

@@ -23,10 +23,13 @@ def details(found: SplitFindings) -> dict[str, Any]:
     if not found.visitors:
         return {"lifts": None, "shares": None, "rate": rate}
     waves = pd.DataFrame(found.waves)
+    waves["date"] = [next(iter(days), None) for days in waves.days]
     seen = waves.visitors / waves.groupby("ticket").visitors.transform("sum")
     rows = [
         [
-            f"{x.ticket} ({x.date})" if x.date else x.ticket,
+            f"{x.ticket} ({' to '.join(dict.fromkeys(x.days[:1] + x.days[-1:]))})"
+            if x.days
+            else x.ticket,
             x.arm,
             f"{x.share:.1%}",
             "" if np.isnan(share) else f"{share:.1%}",

@@ -188,11 +188,14 @@ class OpenStudy(Records):
                     advice = f"clear its value, or call discard with {keyword('undo', True)}"
                     raise ValueError(f"ticket {entry.id} was discarded: {advice}")
                 elif not entry.result.agrees_with(known):
-                    if not intent.correct and not entry.result.only_adds(known):
+                    if not intent.correct and not self._only_adds(entry, known):
                         advice = f"to replace that, pass {keyword('correct', True)}"
                         raise ValueError(f"{self._conflict(known, entry)}: {advice}")
                     revised.append(entry)
         return new, revised, len(seen) - len(new) - len(revised)
+
+    def _only_adds(self, entry: Entry, known: Result) -> bool:
+        return entry.result.only_adds(known)
 
     def _kept_notes(self, tickets: list[int]) -> set[tuple[int, str, str]]:
         query = """SELECT ticket, note.key, note.value FROM entries, json_each(details, '$.notes')

@@ -183,7 +183,7 @@ class Sheet:
         return [j for j, column in enumerate(self.table.columns) if fold(column.name) in folded]
 
     def numbers(self, columns: Sequence[Column], skip: Sequence[str]) -> Array:
-        numbers = self.table.numbers(list(map(without_booleans, columns)), skip=skip)
+        numbers = self.table.numbers(list(map(_without_booleans, columns)), skip=skip)
         for row, j in np.argwhere(abs(numbers) > checks.MAX_VALUE):
             typed = f"{columns[j].name} is {columns[j].texts[columns[j].codes[row]]}"
             self.table.refuse(row, f"{typed}, over {checks.MAX_VALUE:g} in size")
@@ -226,7 +226,7 @@ def _without_marks(table: Table) -> tuple[Table, Any]:
     return table, marks
 
 
-def without_booleans(column: Column) -> Column:
+def _without_booleans(column: Column) -> Column:
     digits = {"true": "1", "false": "0"}
     return column._replace(texts=np.array([digits.get(x.lower(), x) for x in column.texts], object))
 

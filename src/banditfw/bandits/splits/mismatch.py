@@ -8,7 +8,7 @@ from scipy.special import bdtr, bdtrc
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.bandits import tuning
-from banditfw.bandits.comparison import confidence_sequence
+from banditfw.bandits.comparison import Cells, confidence_sequence
 
 _SLACK = 1e-3  # a share may be off by this much in one wave, as when testers visit a closed arm
 _PRIOR = 1000  # the variance of the counts from which the test of their sums is sharp
@@ -40,6 +40,13 @@ def find_mismatch(
     if is_off.any():
         return f"over all waves, {_worst(counts.sum(axis=0), expected.sum(axis=0), is_off, arms)}"
     return None
+
+
+def look_like_running_totals(cells: Cells) -> bool:
+    """Even shares fit running totals too. Traffic that is being ramped up looks the same."""
+    sizes = cells.n.sum(axis=1)
+    only_grow = (np.diff([cells.n, abs(cells.n * cells.mean)], axis=1) >= 0).all()
+    return bool(sizes.size >= 4 and only_grow and sizes[-1] > 0.6 * sizes.size * sizes[0] > 0)
 
 
 def _worst(counts: Array, expected: Array, is_off: Array, arms: Sequence[Hashable]) -> str:

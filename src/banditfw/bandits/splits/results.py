@@ -35,7 +35,7 @@ def read_results(labels: Any, values: Any, arms: Sequence[Hashable]) -> Cells:
     raise ValueError("the table needs the column `visitors`, or `arm` and `value` if it is a log")
 
 
-def place_of(label: Any, arms: Sequence[Hashable]) -> int:
+def _place_of(label: Any, arms: Sequence[Hashable]) -> int:
     if label not in arms:
         raise ValueError(f"{quoted(label)} is no arm of this wave: {nearest(label, arms)}")
     return arms.index(label)
@@ -58,25 +58,29 @@ def cell_of(visitors: float, conversions: float, mean: float, sd: float) -> tupl
     return n, check_value(mean, "mean"), (n - 1) * spread**2
 
 
-def as_cells(by_place: dict[int, Sequence[float]], n_arms: int) -> Cells:
-    rows = np.array([by_place.get(k, (0, 0, 0)) for k in range(n_arms)], float)
-    if rows[:, 0].sum() > MAX_VISITORS:
+def require_size(cells: Cells) -> None:
+    if cells.n.sum() > MAX_VISITORS:
         raise ValueError(f"a wave has up to {MAX_VISITORS:,} visitors")
-    return Cells(*rows.T)
+
+
+def _as_cells(by_place: dict[int, Sequence[float]], n_arms: int) -> Cells:
+    cells = Cells(*np.array([by_place.get(k, (0, 0, 0)) for k in range(n_arms)], float).T)
+    require_size(cells)
+    return cells
 
 
 def _from_log(labels: Any, values: Any, arms: Sequence[Hashable]) -> Cells:
     numbers = checks.numbers("values", matched_rows("values", values, labels, "arms"))
     if not numbers.size and not len(labels):
-        return as_cells({}, len(arms))
+        return _as_cells({}, len(arms))
     codes, names = _encoded(labels, arms)
     if numbers.shape != codes.shape:
         raise ValueError(f"there are {codes.size} arms, but the values have shape {numbers.shape}")
-    places = [place_of(name, arms) for name in names]
+    places = [_place_of(name, arms) for name in names]
     requirement = f"be numbers of at most {checks.MAX_VALUE:g} in size, with 0 for no conversion"
     checks.require("values", numbers, abs(numbers) <= checks.MAX_VALUE, requirement)
     cells = zip(*cells_of(codes, numbers, len(names)), strict=True)
-    return as_cells(dict(zip(places, cells, strict=True)), len(arms))
+    return _as_cells(dict(zip(places, cells, strict=True)), len(arms))
 
 
 def _encoded(labels: Any, arms: Sequence[Hashable]) -> Labels:
@@ -93,10 +97,10 @@ def _from_table(labels: Any, table: pd.DataFrame, arms: Sequence[Hashable]) -> C
     figures = table.reindex(columns=FIGURES).to_numpy(object, na_value=np.nan)
     by_place: dict[int, Sequence[float]] = {}
     for label, row in zip(labels, checks.numbers("the table", figures), strict=True):
-        if (place := place_of(label, arms)) in by_place:
+        if (place := _place_of(label, arms)) in by_place:
             raise ValueError(f"the table has two rows for {quoted(label)}")
         try:
             by_place[place] = cell_of(*row)
         except ValueError as error:
             raise ValueError(f"arm {quoted(label)}: {error}") from None
-    return as_cells(by_place, len(arms))
+    return _as_cells(by_place, len(arms))

@@ -1,7 +1,7 @@
 """A split test from Python. A study keeps the same state in a file."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from banditfw._core.randomness import whole_seed
 from banditfw._core.settings import Configured
 from banditfw._core.tickets import Asker, Ledger
 from banditfw._core.types import Array, Seed
-from banditfw.bandits.comparison import Cells
+from banditfw.bandits.comparison import Cells, values_of
 from banditfw.bandits.splits.arms import Arms, read_bound, read_labels
 from banditfw.bandits.splits.mismatch import find_mismatch
 from banditfw.bandits.splits.results import read_results
@@ -53,7 +53,9 @@ class Wave:
         n, labels = checks.count("n", n, least=0), list(self._shares)
         if n > MAX_ASSIGNED:
             raise ValueError(f"one call assigns up to {MAX_ASSIGNED:,} visitors, not {n:,}")
-        bits = np.random.PCG64([self._seed, self.id]).advance(self._n_assigned)
+        # The key keeps this stream apart from any that a user's simulation makes of the same seed.
+        seed = np.random.SeedSequence(self._seed, spawn_key=(*b"wave", self.id))
+        bits = np.random.PCG64(seed).advance(self._n_assigned)
         self._n_assigned += n
         places = np.random.Generator(bits).choice(len(labels), n, p=list(self._shares.values()))
         return np.array(labels, None if {*map(type, labels)} == {int} else object)[places]
@@ -71,7 +73,7 @@ class ToldWave(NamedTuple):
     cells: Cells
 
     def agrees_with(self, other: "ToldWave") -> bool:
-        return np.allclose([self.shares, *self.cells], [other.shares, *other.cells], 1e-10, 0)
+        return np.allclose(self.shares, other.shares) and self.cells.agree_with(other.cells)
 
 
 class SplitTest(Configured, Asker[Wave]):
@@ -224,10 +226,7 @@ class SplitTest(Configured, Asker[Wave]):
 
     @property
     def _has_only_conversions(self) -> bool:
-        """Tell whether the figures are those of values that are all 0 or 1."""
-        n, mean, squares = self._cells
-        ones = (n * mean).round()
-        return np.allclose([n * mean, squares], [ones, ones * (1 - mean)], 1e-11, 1e-9)
+        return values_of(self._cells, None).are_binary and bool((self._cells.mean >= 0).all())
 
     def _next_shares(self) -> Array:
         return self._standing.shares(*self._arms.bounds(), len(self._ledger.open))
@@ -308,8 +307,8 @@ class SplitTest(Configured, Asker[Wave]):
         self._review()
 
 
-def shares_as_used(given: Any, arms: list[Hashable]) -> Array:
-    by_arm = read_bound("shares", given, arms)
+def shares_as_used(given: Any, arms: Sequence[Hashable]) -> Array:
+    by_arm = read_bound("shares", given, list(arms))
     shares = np.array(
         [by_arm.get(x, 0) if isinstance(by_arm, dict) else by_arm for x in arms], float
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from banditfw._core.types import Array, Mask
 from banditfw.bandits import tuning
-from banditfw.bandits.comparison import Cells, Comparison, wave_terms
+from banditfw.bandits.comparison import Cells, Comparison, values_of, wave_terms
 
 _GROWTHS = np.geomspace(1, 1e6, 600)  # of a comparison's weight, among which a decision is sought
 
@@ -35,7 +35,8 @@ class Standing:
     ) -> None:
         self._cells, self._is_active, self._sign = cells, is_active, sign
         degrees = np.maximum(cells.n - 1, 0).sum(axis=1).cumsum()
-        self._pooled = (cells.squares.sum(axis=1).cumsum() / np.maximum(degrees, 1))[:, None]
+        pooled = cells.squares.sum(axis=1).cumsum() / np.maximum(degrees, 1)
+        self.values = values_of(cells, pooled[:, None])
         self._risk = (1 - level) / (n_arms - 1)[:, None]  # Bonferroni's, for the lifts
         sizes = cells.n.sum(axis=1)
         planned = visitors or tuning.SPLIT.planned_waves * max(sizes[(sizes > 0).argmax()], 1)
@@ -44,7 +45,8 @@ class Standing:
     def against(self, arm: int, waves: int | slice = -1) -> Comparison:
         """Compare all arms with this one, as things stood after these waves."""
         sums = wave_terms(self._cells, self._cells.at(np.s_[:, [arm]])).cumsum(axis=1)
-        return Comparison(sums[:, waves], self._pooled[waves], self._risk[waves], self._prior)
+        values = self.values._replace(variance=self.values.variance[waves])
+        return Comparison(sums[:, waves], values, self._risk[waves], self._prior)
 
     @cached_property
     def _leads(self) -> tuple[Array, Array]:
@@ -85,7 +87,7 @@ class Standing:
 
     def shares(self, lower: Array, upper: Array, n_open: int) -> Array:
         """An arm's share falls exponentially as it nears being ruled out."""
-        tuned, n_told, is_out = tuning.SPLIT, len(self._pooled), ~self.could_be_best
+        tuned, n_told, is_out = tuning.SPLIT, len(self._risk), ~self.could_be_best
         if tuned.keeps_control and self.winner is None:
             is_out[0] = False  # the others' lifts are measured against it
         behind = (self._leads[0] * self.could_be_best).max(axis=1)

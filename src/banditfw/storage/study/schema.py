@@ -65,8 +65,8 @@ _SPLIT = """
 CREATE TABLE tickets (  -- one for each wave
     ticket INTEGER PRIMARY KEY,
     status TEXT NOT NULL,  -- pending, told or discarded
-    record TEXT NOT NULL,  -- JSON: the shares as "asked", and once "told" the "shares" as used,
-    -- the "counts", "means" and "squares" about them, each by arm, and the "days" that it covered
+    record TEXT NOT NULL,  -- JSON: the shares as "asked", and once "told" the "shares" as used and
+    -- the "days", each with the arms' counts, means and squares; the day is "" if it has no date
     asked TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
 """

@@ -8,20 +8,24 @@ import pandas as pd
 
 from banditfw._core import checks
 from banditfw._core.messages import keyword, quoted
-from banditfw._core.types import Array
+from banditfw._core.types import Array, Indices
 from banditfw.bandits.comparison import cells_of
 from banditfw.studies.records import MARK_HEADING, SPLIT_FIGURES
-from banditfw.studies.sheet import Sheet, without_booleans
+from banditfw.studies.sheet import Sheet
 from banditfw.tables.dates import dates_of_texts, holds_dates, is_date
 from banditfw.tables.frames import as_cell
 from banditfw.tables.options import ReadOptions
 from banditfw.tables.read import name_for, table_from
-from banditfw.tables.spelling import DATE_NAMES, fold
+from banditfw.tables.spelling import DATE_NAMES, fold, is_number
 from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column, Table, make_column
 
 _HEADINGS = "ticket", "arm", "value", *SPLIT_FIGURES
 _VALUES = "value", "conversions"  # where a log has its values
+_ANSWERS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_IDS = "visitor id", "user id", "visitor", "user"
+_HEAD = 5000  # rows in which to look for repeated visitors
+_CHANCE_REPEATS = 0.1  # ids that are cut short or made up may repeat in this share of the rows
 
 
 class WaveSheet(Sheet):
@@ -66,8 +70,12 @@ def _read(given: Any, options: ReadOptions, date: Any) -> tuple[Table, Array | N
         return table, None
     names = {fold(name_for(str(x).strip(), options)): x for x in given.columns}
     heading = next((names[x] for x in _VALUES if x in names), None)
-    if heading is not None and "visitors" not in names and len(names) == given.shape[1]:
-        wanted = {"ticket", "arm", MARK_HEADING, *DATE_NAMES, fold(str(date))}
+    is_log = heading is not None and "visitors" not in names and len(names) == given.shape[1]
+    if is_log and len(given) > _HEAD:
+        head = table_from(given[:_HEAD], "sheet", options, _HEADINGS)
+        with head.checked():  # the checks that need every column
+            _summed_up(head, None, date_column(head, date))
+        wanted = {"ticket", "arm", MARK_HEADING, *DATE_NAMES, fold, is_number(str(date))}
         keys = given[[x for name, x in names.items() if name in wanted]]
         if given[heading].dtype.kind in "fiub":
             values = given[heading].to_numpy(float, na_value=np.nan)
@@ -90,6 +98,7 @@ def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Tabl
         groups = pd.factorize(groups * column.texts.size + column.codes)[0]
     first = np.zeros(groups.max() + 1, int)
     first[groups[::-1]] = np.arange(groups.size)[::-1]
+    _require_visitors(table, groups, first.size)
     cells = cells_of(groups, values, first.size)
     figures = {"visitors": cells.n, "mean": cells.mean, "sd": np.sqrt(cells.variance)}
     columns = [column.take(first) for column in keys]
@@ -97,6 +106,21 @@ def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Tabl
         texts = np.array([*map(as_cell, x.tolist())], object)
         columns.append(make_column(name, texts)._replace(is_typed=True))
     return replace(table, columns=columns, row_numbers=table.row_numbers[first])
+
+
+def _require_visitors(table: Table, groups: Indices, n_groups: int) -> None:
+    """Refuse a table whose rows are not visitors, since its intervals would be far off."""
+    own = {*_HEADINGS, *DATE_NAMES}
+    counts = (x.name for x in table.columns if fold(x.name) not in own and is_number(x.texts[0]))
+    if n_groups == len(table) and (name := next(counts, None)):
+        flag = keyword("columns", {name: "visitors"})
+        problem = "has one row for each arm, as no log of visitors would, but no column 'visitors'"
+        raise ValueError(f"{table.source} {problem}: say which that is, as in {flag}")
+    if (ids := table.find(*_IDS)) and "" not in ids.texts[:_HEAD]:
+        is_repeat = pd.Index(ids.codes[:_HEAD] * n_groups + groups[:_HEAD]).duplicated()
+        if is_repeat.mean() > _CHANCE_REPEATS:
+            problem = f"this {ids.name} has an earlier row, as many have"
+            table.refuse(is_repeat.argmax(), f"{problem}: a log needs one row for each visitor")
 
 
 def _values(table: Table) -> Array:
@@ -107,7 +131,11 @@ def _values(table: Table) -> Array:
     if (is_empty := (column.texts == "")[column.codes]).any():
         advice = "write 0 for no conversion, or tell the wave once its outcomes are all in"
         table.refuse(is_empty, f"{column.name} is empty: {advice}")
-    values = table.numbers([without_booleans(column)], skip=[""])[:, 0]
+    texts = np.array([_ANSWERS.get(x.lower(), x) for x in column.texts], object)
+    values = table.numbers([column._replace(texts=texts)], skip=[""])[:, 0]
+    if fold(column.name) == "conversions" and (values > 1).any():
+        advice = f"if its rows are arms, say which column is 'visitors' with {keyword('columns')}"
+        raise ValueError(f"{table.source} has more than one conversion in a row: {advice}")
     too_large = f"{quoted(column.name)} is over {checks.MAX_VALUE:g} in size"
     table.refuse(abs(values) > checks.MAX_VALUE, too_large)
     return values

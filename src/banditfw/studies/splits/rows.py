@@ -1,189 +1,195 @@
 """Turn a sheet's rows into the results of waves."""
 
-import datetime
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from banditfw._core.messages import keyword, listing, nearest, quoted
+from banditfw._core.messages import keyword, listing, nearest, quoted, warn
 from banditfw._core.types import Array
 from banditfw.bandits.comparison import Cells, merged
-from banditfw.bandits.splits.results import as_cells, cell_of
-from banditfw.bandits.splits.split_test import SplitTest, ToldWave, Wave, shares_as_used
+from banditfw.bandits.splits.results import cell_of, require_size
+from banditfw.bandits.splits.split_test import shares_as_used
 from banditfw.studies.records import SPLIT_FIGURES
 from banditfw.studies.sheet import Intent, Sheet
 from banditfw.studies.splits.log import WaveSheet, date_column
-from banditfw.tables.dates import is_date, read_date, read_dates
+from banditfw.studies.splits.waves import Days, StoredWave, added_up, wave_of_undated, waves_of_days
+from banditfw.tables.dates import read_date, read_dates
+from banditfw.tables.frames import as_cell
 from banditfw.tables.labels import label_key, may_show
+from banditfw.tables.spelling import MARKS, NO_VALUE, parse_number
+from banditfw.tables.table import Column
 
 _SHOWN_SHARE = 0.0051  # a spreadsheet may save a share as the whole percent that it shows
 
 
-class WaveRows(NamedTuple):
-    row: int  # the first
-    told: ToldWave
-    days: list[str]
-
-
 class WaveReader:
-    """The rows that are filled in. Problems are recorded in the sheet's table.
+    """Reads a sheet with a row for each arm, in any number of waves and days.
 
-    Args:
-        sheet: It has a row for each arm, in any number of waves.
-        test: The test so far.
-        waves: Every wave that was ever asked, by ticket.
-        days: The days that each told wave has covered.
+    Rows that name their wave are all of it. Rows that have only a date are that day of it.
+    Problems are recorded in the sheet's table.
     """
 
     def __init__(
-        self,
-        sheet: Sheet,
-        test: SplitTest,
-        waves: Mapping[int, Wave],
-        days: Mapping[int, list[str]],
+        self, sheet: Sheet, intent: Intent, arms: list[str], waves: Mapping[int, StoredWave]
     ) -> None:
-        self._sheet, self._table, self._test = sheet, sheet.table, test
-        self._waves, self._told_days = waves, days
+        self._sheet, self._table, self._intent = sheet, sheet.table, intent
+        self._arms, self._waves = arms, waves
         self._is_log = isinstance(sheet, WaveSheet) and sheet.is_log
         sheet.require_columns(["arm", "visitors"])
-        given = [j for j, name in enumerate(SPLIT_FIGURES) if sheet.has(name)]
-        columns = [sheet.column(SPLIT_FIGURES[j]) for j in given]
-        figures = np.full((len(self._table), len(SPLIT_FIGURES)), np.nan)
-        figures[:, given] = sheet.numbers(columns, ("", "nan", "na"))
-        self._days = self._read_days()
-        self._places: dict[int, int] = {}
+        figures, labels, self._days = self._read_figures(), sheet.column("arm"), self._read_days()
+        self._places: dict[int, int] = {}  # this and the next have the rows that are filled in
         self._cells: dict[int, Sequence[float]] = {}
-        labels = sheet.column("arm").cells()
         for row in np.flatnonzero(~np.isnan(figures).all(axis=1)).tolist():
             with self._table.reading_row(row):
-                self._places[row] = _place_of(labels[row], test._arms.labels)
+                self._places[row] = place_of(labels.texts[labels.codes[row]], arms)
                 self._cells[row] = cell_of(*figures[row])
 
-    def by_wave(self, intent: Intent) -> list[WaveRows]:
+    def waves(self) -> Iterator[tuple[int, int, StoredWave]]:
+        """Yield each wave's ticket, its first row, and the wave as it would be once told."""
         if self._table.problems:
-            return []
-        if unnamed := [row for row in self._cells if self._sheet.tickets[row] is None]:
-            self._give_tickets(unnamed, intent.ticket)
-        rows_of, found = defaultdict(list), []
-        for row, ticket in enumerate(self._sheet.tickets):
-            rows_of[ticket].append(row)
-        for ticket, rows in rows_of.items():
-            if ticket is not None and (filled := [row for row in rows if row in self._cells]):
-                with self._table.reading_row(filled[0]):
-                    wave = self._waves[ticket]
-                    shares = self._shares(wave, filled, intent.as_made)
-                    self._require_whole(wave, rows, shares)
-                    told = ToldWave(wave, shares, self._cells_of(filled, len(wave._shares)))
-                    days = sorted({self._days[row] for row in filled} - {""})
-                    found.append(WaveRows(filled[0], told, days))
-        return found
+            return
+        tickets, by_date = self._sheet.tickets, set[int]()
+        if unnamed := [row for row in self._cells if tickets[row] is None]:
+            by_date = self._give_tickets(unnamed)
+        found = {}
+        for id, rows in _grouped(self._cells, tickets).items():
+            with self._table.reading_row(rows[0]):
+                found[id] = rows[0], self._told(id, rows, id in by_date)
+        waves = {**self._waves, **{id: wave for id, (_, wave) in found.items()}}
+        for id, (row, wave) in found.items():
+            # Short waves may share a day, but a long export under one ticket would count twice.
+            for other in (x for x in waves if x != id and len(wave.days) > 1):
+                if twice := sorted(wave.days.keys() & waves[other].days.keys()):
+                    self._table.refuse(row, f"{twice[0]} is in the waves {other} and {id}")
+            yield id, row, wave
+
+    def _read_figures(self) -> Array:
+        given = [name for name in SPLIT_FIGURES if self._sheet.has(name)]
+        columns = [self._sheet.column(name) for name in given]
+        columns = [
+            _as_counts(x) if name in SPLIT_FIGURES[:2] else x
+            for name, x in zip(given, columns, strict=True)
+        ]
+        figures = np.full((len(self._table), len(SPLIT_FIGURES)), np.nan)
+        figures[:, list(map(SPLIT_FIGURES.index, given))] = self._sheet.numbers(
+            columns, [*NO_VALUE]
+        )
+        return figures
 
     def _read_days(self) -> list[str]:
         table, date = self._table, self._sheet.date
-        dates: list[datetime.datetime | None] = [None] * len(table)
         if column := date_column(table, date):
             self._sheet.dated_by, dates = [column.name], read_dates(table, column)
-        elif is_date(date):
-            dates = [read_date(keyword("date"), date, table.notation.options.day_first)] * len(
-                table
-            )
+        else:
+            day_first = table.notation.options.day_first
+            dates = [read_date(keyword("date"), date, day_first)] * len(table)
         return ["" if x is None else str(x.date()) for x in dates]
 
-    def _give_tickets(self, rows: list[int], ticket: int | None) -> None:
-        """Find the waves of rows that name none.
-
-        A day that was told keeps its wave. New days take the open waves in order, and the last
-        wave takes the days that are left, since its shares stayed in force.
-        """
-        if ticket is not None and ticket not in self._waves:
-            raise ValueError(f"ticket {ticket} is unknown in this study")
-        free = [ticket] if ticket else [wave.id for wave in self._test.pending]
-        days = {self._days[row] for row in rows}
-        if "" in days:
-            if len(days) > 1:
-                self._table.refuse([x for x in rows if not self._days[x]], "it has no date")
-                return
-            tickets = {"": ticket or self._undated_wave(rows, free)}
+    def _give_tickets(self, rows: list[int]) -> set[int]:
+        """Find the waves of rows that name none, and return those that were found by date."""
+        given, dated = self._intent.ticket, [row for row in rows if self._days[row]]
+        if given is not None and given not in self._waves:
+            raise ValueError(f"ticket {given} is unknown in this study")
+        if given is not None:
+            tickets = dict.fromkeys(self._days, given)
+        elif not dated:
+            tickets = {"": wave_of_undated(self._by_day(rows)[""], self._waves, self._table.source)}
+        elif len(dated) < len(rows):
+            raise ValueError(f"{self._table.place(min({*rows} - {*dated}))}: it has no date")
         else:
-            tickets = {day: id for id, told in self._told_days.items() for day in told}
-            for id in {tickets[day] for day in days & tickets.keys()}:
-                if absent := [day for day in self._told_days[id] if day not in days]:
-                    raise ValueError(f"ticket {id} also covers {listing(absent)}: add those rows")
-            for k, day in enumerate(sorted(days - tickets.keys())):
-                if not free:
-                    raise ValueError(f"no wave is open for the rows of {day}: call ask first")
-                tickets[day] = free[min(k, len(free) - 1)]
+            tickets = waves_of_days(self._by_day(rows), self._waves)
         for row in rows:
             self._sheet.tickets[row] = tickets[self._days[row]]
+        return set(tickets.values()) if dated and given is None else set()
 
-    def _undated_wave(self, rows: list[int], free: list[int]) -> int:
-        """A table that repeats a told wave is that wave, so that it does not count twice."""
-        cells = self._cells_of(rows, len(self._test._arms.labels))
-        for id, told in self._test._told.items():
-            own = cells.at(np.s_[: told.shares.size])
-            if own.n.sum() == cells.n.sum() > 0 and told.agrees_with(told._replace(cells=own)):
-                return id
-        if len(free) != 1:
-            state = f"the waves {listing(map(str, free))} are open" if free else "no wave is open"
-            advice = f"add a column 'ticket' or 'date', or pass {keyword('ticket')}"
-            raise ValueError(f"{self._table.source} does not name its wave, and {state}: {advice}")
-        return free[0]
+    def _by_day(self, rows: list[int]) -> Days:
+        """Return each day's cells, for all the arms that the test has now."""
+        days, n_arms = {}, len(self._arms)
+        for day, own in _grouped(rows, self._days).items():
+            for place, same in _grouped(own, self._places).items():
+                if len(same) > 1 and not self._is_log:
+                    numbers = listing(map(str, self._table.row_numbers[same]))
+                    advice = (
+                        f"add them up, or name the column of their dates with {keyword('date')}"
+                    )
+                    raise ValueError(
+                        f"{quoted(self._arms[place])} has the rows {numbers}: {advice}"
+                    )
+            cells = Cells(*np.array([self._cells[row] for row in own], float).T)
+            days[day] = merged(np.array([self._places[row] for row in own]), cells, n_arms)
+        return days
 
-    def _cells_of(self, rows: list[int], n_arms: int) -> Cells:
-        labels, seen = self._test._arms.labels, dict[tuple[str, int], int]()
-        for row in rows:
-            place = self._places[row]
-            if place >= n_arms and self._cells[row][0]:
-                raise ValueError(
-                    f"{quoted(labels[place])} was added only after this wave was asked"
-                )
+    def _told(self, id: int, rows: list[int], is_by_date: bool) -> StoredWave:
+        wave, days = self._waves[id], self._by_day(rows)
+        shares, total = self._shares(wave, rows), added_up(days.values())
+        filled = {self._places[row] for row in rows}
+        for k, arm in enumerate(self._arms):
+            if k >= shares.size and total.n[k]:
+                raise ValueError(f"{quoted(arm)} was added only after ticket {id} was asked")
+            # A log, and an export by day, have no rows for an arm without visitors.
             if (
-                first := seen.setdefault((self._days[row], place), row)
-            ) != row and not self._is_log:
-                numbers = listing(str(self._table.row_numbers[x]) for x in (first, row))
-                raise ValueError(f"one wave has {quoted(labels[place])} twice, in rows {numbers}")
-        cells = Cells(*np.array([self._cells[row] for row in rows], float).T)
-        total = merged(np.array([self._places[row] for row in rows]), cells, len(labels))
-        return as_cells(dict(enumerate(zip(*total, strict=True))), n_arms)
-
-    def _require_whole(self, wave: Wave, rows: list[int], shares: Array) -> None:
-        """Refuse a wave that is half filled in. A log has no rows for an arm without visitors."""
-        filled = {self._places[row] for row in rows if row in self._cells}
-        absent = [arm for k, arm in enumerate(wave._shares) if shares[k] > 0 and k not in filled]
-        if absent and not self._is_log:
-            advice = "tell all its arms together, with 0 for one without visitors"
-            raise ValueError(f"ticket {wave.id} has no figures for {quoted(absent[0])}: {advice}")
+                k < shares.size
+                and shares[k]
+                and k not in filled
+                and not (self._is_log or is_by_date)
+            ):
+                advice = "tell all its arms together, with 0 for one without visitors"
+                raise ValueError(f"ticket {id} has no figures for {quoted(arm)}: {advice}")
+        if wave.days and days.keys() == {""} and wave.cells.agree_with(total):
+            return wave._replace(shares=shares)
+        days = {day: cells.at(np.s_[: shares.size]) for day, cells in days.items()}
+        if is_by_date and "" not in wave.days:
+            days = wave.days | days
+        elif self._intent.correct and (dropped := sorted(wave.days.keys() - {"", *days})):
+            warn(f"ticket {id} no longer covers {listing(dropped)}")
+        require_size(added_up(days.values()))
+        return wave._replace(shares=shares, days=days)
 
     @cached_property
     def _typed_shares(self) -> Array:
-        return self._sheet.numbers([self._sheet.column("share")], ("",))[:, 0]
+        shares = self._sheet.numbers([self._sheet.column("share")], ("",))[:, 0]
+        return shares / 100 if (shares > 1).any() else shares
 
-    def _shares(self, wave: Wave, rows: list[int], as_made: bool) -> Array:
+    def _shares(self, wave: StoredWave, rows: list[int]) -> Array:
         """Return the shares that were used: as they were asked or told, unless `as_made`."""
-        arms, told = list(wave._shares), self._test._told.get(wave.id)
-        asked = np.array(list(wave._shares.values()))
-        known = told.shares if told else asked
-        if not as_made and not self._sheet.has("share"):
-            return known
+        if not (self._intent.as_made or self._sheet.has("share")):
+            return wave.shares
+        arms = self._arms[: wave.shares.size]
         places = ((self._places[row], self._typed_shares[row]) for row in rows)
         typed = {k: x for k, x in places if k < len(arms) and not np.isnan(x)}
-        if as_made:
+        if self._intent.as_made:
             return shares_as_used({arms[k]: x for k, x in typed.items()}, arms)
         for k, share in typed.items():
-            if min(abs(share - known[k]), abs(share - asked[k])) > _SHOWN_SHARE:
-                problem = f"{quoted(arms[k])} has the share {share:g}, not {known[k]:.3g} as asked"
+            if min(abs(share - wave.shares[k]), abs(share - wave.asked[k])) > _SHOWN_SHARE:
+                problem = f"{quoted(arms[k])} has the share {share:g}, not {wave.asked[k]:.3g}"
                 raise ValueError(f"{problem}: if that was used, pass {keyword('as_made', True)}")
-        return known
+        return wave.shares
 
 
-def _place_of(text: str, arms: Sequence[Hashable]) -> int:
+def place_of(text: str, arms: Sequence[str]) -> int:
     """Find an arm in any letter case, or as a spreadsheet has reformatted it."""
     if not text:
         raise ValueError("arm is empty")
     for matches in (lambda a, b: label_key(a) == label_key(b), may_show):
-        if len(found := [k for k, arm in enumerate(arms) if matches(text, str(arm))]) == 1:
+        if len(found := [k for k, arm in enumerate(arms) if matches(text, arm)]) == 1:
             return found[0]
     raise ValueError(f"{quoted(text)} is no arm of this test: {nearest(text, arms)}")
+
+
+def _grouped(rows: Iterable[int], keys: Any) -> dict[Any, list[int]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[keys[row]].append(row)
+    return groups
+
+
+def _as_counts(column: Column) -> Column:
+    """Counts are whole, so 1,020 is no fraction."""
+    readings = ([parse_number(x, mark) if x else None for x in column.texts] for mark in MARKS)
+    whole = [x for x in readings if all(n is None or n.is_integer() for n in x)]
+    if len(whole) != 1 or column.is_typed:
+        return column
+    return column._replace(texts=np.array([*map(as_cell, whole[0])], object), is_typed=True)

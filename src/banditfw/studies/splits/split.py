@@ -4,45 +4,41 @@ import json
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from banditfw._core.messages import keyword, listing, warn
-from banditfw.bandits.splits.split_test import SplitTest, ToldWave, Wave
-from banditfw.reports.split import SplitFindings, split_findings
+from banditfw.bandits.splits.mismatch import look_like_running_totals
+from banditfw.bandits.splits.split_test import SplitTest
+from banditfw.reports.split import RUNNING_TOTALS, SplitFindings, split_findings
 from banditfw.studies.open_study import Changes, OpenStudy
 from banditfw.studies.questions import SPLIT_CHANGES, Question, Round
 from banditfw.studies.records import SPLIT_FIGURES, Rows, WaveRecords
 from banditfw.studies.sheet import Entry, Intent, Result, Sheet
 from banditfw.studies.splits.rows import WaveReader
 from banditfw.studies.splits.start import as_texts, by_text, stored_arms
+from banditfw.studies.splits.waves import StoredWave
 from banditfw.tables.frames import typed_frame
+from banditfw.tables.labels import label_key
 from banditfw.tables.options import ReadOptions
 
 MAX_WAVES = 1000  # in one call of `ask`
-_FIGURES = "shares", "counts", "means", "squares"  # of a told wave's record, each by arm
 
 
 class SplitStudy(WaveRecords, OpenStudy):
     @cached_property
-    def _tickets(self) -> dict[int, tuple[str, dict[str, Any]]]:
+    def _waves(self) -> dict[int, StoredWave]:
         rows = self.db.execute("SELECT ticket, status, record FROM tickets ORDER BY ticket")
-        return {id: (status, json.loads(record)) for id, status, record in rows}
-
-    @cached_property
-    def _days(self) -> dict[int, list[str]]:
-        return {id: x["told"]["days"] for id, (_, x) in self._tickets.items() if "told" in x}
+        return {id: StoredWave.from_record(status, json.loads(x)) for id, status, x in rows}
 
     @cached_property
     def test(self) -> SplitTest:
-        setup, tickets = self.setup, self._tickets.items()
+        setup = self.setup
         test = SplitTest(setup["arms"], **{x: setup[x] for x in ("visitors", "maximize", "seed")})
         state: dict[str, Any] = {"next_id": self.next_id, "open": [], "told": []}
         state["arms"] = [setup[name] for name in ("arms", "lower", "upper", "retired")]
-        for id, (status, record) in tickets:
-            if status == "pending":
-                state["open"].append((id, record["asked"], 0))
-            elif status == "told":
-                state["told"].append((id, record["asked"], 0, *map(record["told"].get, _FIGURES)))
+        for id, wave in self._waves.items():
+            if wave.status == "pending":
+                state["open"].append((id, wave.asked, 0))
+            elif wave.status == "told":
+                state["told"].append((id, wave.asked, 0, wave.shares, *wave.cells))
         test._resume(state)
         return test
 
@@ -69,7 +65,11 @@ class SplitStudy(WaveRecords, OpenStudy):
                 f"{keyword(other[0])} does not apply to a split test, which takes {own}"
             )
         before = stored_arms(self.test._arms)
-        arms = {name: as_texts(changes.get(name)) for name in ("add", "retire")}
+        known = {label_key(arm): arm for arm in self.setup["arms"]}
+        arms = {
+            name: [known.get(label_key(x), x) for x in as_texts(changes.get(name))]
+            for name in ("add", "retire")
+        }
         bounds = {name: by_text(changes.get(name)) for name in ("lower", "upper")}
         if sentences := self.test.amend(**arms, **bounds):
             self._log_amendment(before, sentences, **stored_arms(self.test._arms))
@@ -81,7 +81,8 @@ class SplitStudy(WaveRecords, OpenStudy):
         counts = self.counts()
         common: dict[str, Any] = {name: counts[name] for name in ("told", "pending", "discarded")}
         common |= {"seed": self.setup["seed"], "amendments": self.amendments()}
-        return split_findings(self.test, self._days, question.level, question.relative, common)
+        days = {id: sorted(filter(None, wave.days)) for id, wave in self._waves.items()}
+        return split_findings(self.test, days, question.level, question.relative, common)
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.split_page import details  # it loads matplotlib
@@ -92,35 +93,36 @@ class SplitStudy(WaveRecords, OpenStudy):
         """Write conversions where the figures can be those of conversions, as `tell` reads them."""
         rows: Rows = [["ticket", "date", "arm", "share", *SPLIT_FIGURES]]
         is_binary = self.test._has_only_conversions
-        for id, arm, share, n, mean, sd in self.test.history().itertuples(index=False):
-            known = [None if np.isnan(x) else x for x in (mean, sd)]
-            figures = [round(n * (known[0] or 0)), None, None] if is_binary else [None, *known]
-            rows.append([id, next(iter(self._days[id]), None), arm, share, n, *figures])
+        for id, wave in self._waves.items():
+            for day, cells in wave.days.items():
+                arms = zip(
+                    self.setup["arms"], wave.shares, *cells[:2], cells.variance, strict=False
+                )
+                for arm, share, n, mean, variance in arms:
+                    amounts = [None, float(mean), float(variance**0.5)] if n else [None] * 3
+                    figures = [round(n * mean), None, None] if is_binary else amounts
+                    rows.append([id, day or None, arm, float(share), int(n), *figures])
         return rows, typed_frame(rows, {}).astype(dict.fromkeys(SPLIT_FIGURES[1:], float))
 
     def _result_of(self, ticket: int) -> Result | None:
-        if ticket not in self._tickets:
-            return None
-        status, record = self._tickets[ticket]
-        return _result(record["told"]) if status == "told" else Result(status, {})
+        wave = self._waves.get(ticket)
+        return wave and (_result(wave) if wave.days else Result(wave.status, {}))
 
     def _read(self, sheet: Sheet, intent: Intent) -> list[Entry]:
         if intent.new_runs:
             raise ValueError(f"{keyword('new_runs', True)} does not apply to a split test")
-        arms, seed, entries = self.setup["arms"], self.setup["seed"], []
-        waves = {
-            id: Wave(id, dict(zip(arms, record["asked"], strict=False)), seed)
-            for id, (_, record) in self._tickets.items()
-        }
-        found = WaveReader(sheet, self.test, waves, self._days).by_wave(intent)
-        for row, told, days in found:
-            id, known = told.wave.id, self.test._told.get(told.wave.id)
-            if known and told.agrees_with(known):
-                result = _result(self._tickets[id][1]["told"])
-            else:
-                result = _result(_record(told, sorted({*days, *self._days.get(id, ())})))
-            entries.append(Entry(id, row, f"{told.cells.n.sum():.0f}", result))
+        entries = []
+        for id, row, wave in WaveReader(sheet, intent, self.setup["arms"], self._waves).waves():
+            known = self._waves[id]
+            is_same = wave.days.keys() == known.days.keys() and wave.keeps(known)
+            result = _result(known if is_same else wave)
+            entries.append(Entry(id, row, f"{result.outcomes['visitors']:.0f}", result))
         return entries
+
+    def _only_adds(self, entry: Entry, known: Result) -> bool:
+        wave = self._waves[entry.id]
+        told = {"asked": wave.asked, "told": entry.result.made}
+        return StoredWave.from_record("told", told).keeps(wave)
 
     def _conflict(self, known: Result, entry: Entry) -> str:
         return f"ticket {entry.id} was told with other figures"
@@ -134,11 +136,13 @@ class SplitStudy(WaveRecords, OpenStudy):
 
     def _store(self, changes: Changes) -> None:
         for entry in changes.entries:
-            record = self._tickets[entry.id][1] | {"told": entry.result.made}
+            record = {"asked": self._waves[entry.id].asked.tolist(), "told": entry.result.made}
             query = "UPDATE tickets SET status = 'told', record = ? WHERE ticket = ?"
             self.db.execute(query, (json.dumps(record), entry.id))
         if (test := SplitStudy(self.db, self.setup).test).mismatch:
             warn(test._warning)
+        elif look_like_running_totals(test._cells):
+            warn(RUNNING_TOTALS)
 
     def _discard(self, tickets: list[int]) -> None:
         self._set_status(tickets, "discarded")
@@ -151,13 +155,8 @@ class SplitStudy(WaveRecords, OpenStudy):
         self.db.executemany("UPDATE tickets SET status = ? WHERE ticket = ?", rows)
 
 
-def _record(told: ToldWave, days: list[str]) -> dict[str, Any]:
-    figures = (x.tolist() for x in (told.shares, *told.cells))
-    return dict(zip(_FIGURES, figures, strict=True)) | {"days": days}
-
-
-def _result(record: dict[str, Any]) -> Result:
-    return Result("told", {"visitors": sum(record["counts"])}, record)
+def _result(wave: StoredWave) -> Result:
+    return Result("told", {"visitors": float(wave.cells.n.sum())}, wave.told)
 
 
 def _refuse(round: Round) -> None:

@@ -213,6 +213,7 @@ def ablation():
     for name, values in {
         "the correction for looks between waves": {"overshoot": 0},
         "the variances at equal means": {"pooling": 0},
+        "the moment prior": {"moment_prior": False, "prior_share": 1 / 40},
         "counting open waves": {"anticipates": False},
         "keeping the control": {"keeps_control": False},
     }.items():

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 import banditfw as bfw
-from banditfw.bandits.comparison import Cells, Comparison, Values, wave_terms
+from banditfw.bandits.comparison import Cells, Comparison, Values, confidence_sequence, wave_terms
 from banditfw.bandits.splits.standing import within_bounds
 from benchmarks import splits
 
@@ -78,9 +78,22 @@ def test_gaussian_walks_cross_the_bound_nearly_as_often_as_it_allows():
     means = rng.normal(0, n**-0.5, (2, n_waves, 6000))
     cells = [Cells(np.full_like(x, n), x, np.full_like(x, n - 1)) for x in means]
     found = Comparison(
-        wave_terms(*cells).cumsum(axis=1), Values(1.0, False, False), 0.05, prior=n / 2
+        wave_terms(*cells).cumsum(axis=1), Values(1.0, False, False), 0.05, 2 * n, moment=True
     )
     assert 0.024 < (abs(found.lead) > 1).any(axis=0).mean() < 0.05
+
+
+@pytest.mark.parametrize("moment", [False, True])
+@pytest.mark.parametrize(("u", "risk"), [(0.01, 0.5), (4, 0.05), (900, 1e-4)])
+def test_at_the_bound_the_mixtures_likelihood_ratio_is_one_over_the_risk(u, risk, moment):
+    total = math.sqrt(u * confidence_sequence(u, risk, moment=moment))
+
+    def mixed(x):
+        return (x * x) ** moment * stats.norm.pdf(x) * math.exp(x * total - u * x * x / 2)
+
+    assert integrate.quad(mixed, -30, 30, points=[0, total / (1 + u)])[0] == pytest.approx(
+        1 / risk, 1e-4
+    )
 
 
 def test_generated_tests_are_valid_decide_and_lose_little():

@@ -15,12 +15,19 @@ from banditfw.bandits import tuning
 ROUNDING = 1e-12  # a spread below this share of the values is only their last bits
 
 
-def confidence_sequence(u: Any, risk: Any, degrees: Any = None) -> Any:
+def confidence_sequence(u: Any, risk: Any, degrees: Any = None, *, moment: bool = False) -> Any:
     """Return z² for Waudby-Smith and others' asymptotic confidence sequence, of mean ± z errors.
 
-    `u` is the sample size over that of the mixing prior. `degrees` widen it as Student's t does.
+    `u` is the sample size over that of the normal mixing prior. `degrees` widen it as Student's t
+    does. Johnson and Rossell's `moment` prior, x² times the normal one, wastes no risk on tiny
+    effects. It is narrower for u up to 10 or so, and wider far beyond.
     """
     exponent = np.log((1 + u) / risk**2)
+    if moment:  # it multiplies the likelihood ratio by (1 + q) / (1 + u), with q the exponent
+        q = 0.0
+        for _ in range(5):  # Newton's steps
+            q = q - (q + 2 * np.log((1 + q) / (1 + u)) - exponent) / (1 + 2 / (1 + q))
+        exponent = q
     return (1 + 1 / u) * (exponent if degrees is None else degrees * np.expm1(exponent / degrees))
 
 
@@ -103,15 +110,18 @@ class Comparison:
         values: What is known of all the arms' values.
         risk: The chance that an interval ever misses.
         prior: The weight at which the intervals begin to be sharp.
+        moment: As for `confidence_sequence`. It suits a test whose size is planned.
 
     Attributes:
         difference: Each arm's mean less the other's, or 0 if they never shared a wave.
         margin: The half-width of its interval, which may be infinite.
     """
 
-    def __init__(self, sums: Array, values: Values, risk: Any, prior: float) -> None:
+    def __init__(
+        self, sums: Array, values: Values, risk: Any, prior: float, *, moment: bool = False
+    ) -> None:
         self.n_waves, self.weight, difference, base, *spreads = sums
-        self._risk, self._prior = risk, prior
+        self._risk, self._prior, self._moment = risk, prior, moment
         weight = np.where(self.weight > 0, self.weight, np.inf)
         self.difference, self.base = difference / weight, base / weight
         # From here on the first axis has the arm and then the other. A unit is about 1 / n.
@@ -141,7 +151,9 @@ class Comparison:
 
     def _critical_value(self, weight: Array, n_waves: Array) -> Array:
         weight, n_waves = np.maximum(weight, 0.5), np.maximum(n_waves, 1)
-        z = np.sqrt(confidence_sequence(weight / self._prior, self._risk, weight))
+        z = np.sqrt(
+            confidence_sequence(weight / self._prior, self._risk, weight, moment=self._moment)
+        )
         # The bound allows for a look after every value. Siegmund's correction gives back what
         # looks between waves cannot use.
         return z - tuning.COMPARISON.overshoot / np.sqrt(n_waves)

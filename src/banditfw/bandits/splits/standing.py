@@ -46,7 +46,9 @@ class Standing:
         """Compare all arms with this one, as things stood after these waves."""
         sums = wave_terms(self._cells, self._cells.at(np.s_[:, [arm]])).cumsum(axis=1)
         values = self.values._replace(variance=self.values.variance[waves])
-        return Comparison(sums[:, waves], values, self._risk[waves], self._prior)
+        return Comparison(
+            sums[:, waves], values, self._risk[waves], self._prior, moment=tuning.SPLIT.moment_prior
+        )
 
     @cached_property
     def _leads(self) -> tuple[Array, Array]:

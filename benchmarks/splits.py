@@ -143,11 +143,10 @@ def figures(found):
     return *(f"{x:.1%}" for x in shares), f"{rest.day.mean():.1f}", *(f"{x:.3f}" for x in losses)
 
 
-def tuned(seeds=SEEDS, **values):
-    """Run with other values of `SplitTuning` or `ComparisonTuning`. Workers inherit them."""
+def tuned(**values):
+    """Return a context with other values of `SplitTuning` or `ComparisonTuning`."""
     name = "SPLIT" if hasattr(tuning.SPLIT, next(iter(values))) else "COMPARISON"
-    with mock.patch.object(tuning, name, dataclasses.replace(getattr(tuning, name), **values)):
-        return runs(ours, seeds)
+    return mock.patch.object(tuning, name, dataclasses.replace(getattr(tuning, name), **values))
 
 
 def deciles(ratios):
@@ -203,21 +202,32 @@ def rare_sales(price, size, seed):
 
 def prices():
     table("The variant's price", "A winner, with 300 visitors a day", "With 1,000", "With 3,000")
-    for price in (20, 50, 100, 250):
+
+    def winners(price):
         jobs = (partial(rare_sales, price, size) for size in (300, 1000, 3000))
-        row(price, *(f"{np.mean(in_parallel(job, SEEDS[:500])):.1%}" for job in jobs))
+        return [f"{np.mean(in_parallel(job, SEEDS[:500])):.1%}" for job in jobs]
+
+    for price in (20, 50, 100, 250):
+        row(price, *winners(price))
+    with tuned(pooling=0):
+        row("100, without the variances at equal means", *winners(100))
+    with tuned(constant_values=0):
+        row("100, without waiting for an arm to vary", *winners(100))
 
 
 def ablation():
-    table("Switched off", *HEADER)
+    table("Switched off", *HEADER, "Winners withdrawn")
     for name, values in {
         "the correction for looks between waves": {"overshoot": 0},
         "the variances at equal means": {"pooling": 0},
         "the moment prior": {"moment_prior": False, "prior_share": 1 / 40},
         "counting open waves": {"anticipates": False},
+        "keeping a verdict": {"release": 1},
         "keeping the control": {"keeps_control": False},
     }.items():
-        row(name, *figures(tuned(**values)))
+        with tuned(**values):
+            found = runs(ours)
+        row(name, *figures(found), found.withdrawn.sum())
 
 
 def speed(n=1_000_000):
@@ -265,8 +275,8 @@ def speed(n=1_000_000):
 
 
 def main():
+    speed()
     rules()
     sizes()
     prices()
     ablation()
-    speed()

@@ -169,12 +169,14 @@ def test_counts_with_thousands_and_shares_in_percent_are_read(desk):
     ]
 
 
-def test_a_logs_times_are_split_by_day():
-    study, visits = bfw.Study.split("study", ARMS), log()
+@pytest.mark.parametrize(("heading", "date"), [("timestamp", None), ("seen at", "Seen at")])
+@pytest.mark.parametrize("n", [900, 9000])
+def test_a_logs_times_are_split_by_day(n, heading, date):
+    study, visits = bfw.Study.split("study", ARMS), log(n)
     study.ask(2)
-    times = pd.Timestamp("2027-03-01") + pd.to_timedelta(visits.user * 192, "s")
-    assert study.tell(visits.assign(timestamp=times)).new == 2
-    assert study.history().groupby("date").visitors.sum().tolist() == [450, 450]
+    times = pd.Timestamp("2027-03-01") + pd.to_timedelta(visits.user * 172_800 // n, "s")
+    assert study.tell(visits.assign(**{heading: times}), date=date).new == 2
+    assert study.history().groupby("date").visitors.sum().tolist() == [n / 2] * 2
 
 
 def test_a_total_row_is_left_out_and_notes_are_kept(desk):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from banditfw._core.messages import quoted
+from banditfw._core.messages import listing, quoted
 from banditfw._core.types import Array
 from banditfw.bandits import tuning
 from banditfw.bandits.comparison import Cells, confidence_sequence
@@ -29,9 +29,9 @@ def find_mismatch(
     nth = np.arange(1.0, len(waves) + 1)[:, None]
     is_off = 2 * np.minimum(too_few, too_many) < risk / (nth * (nth + 1))  # these add up to `risk`
     if (off := np.flatnonzero(is_off.any(axis=1))).size:
-        first, more = off[0], f", and {off.size - 1} more waves are off" * (off.size > 2)
-        more = more or f", and wave {waves[off[-1]]} is off too" * (off.size == 2)
+        first, *others = off.tolist()
         worst = _worst(counts[first], expected[first], is_off[first], arms)
+        more = f" (wave {listing(str(waves[k]) for k in others)} too)" if others else ""
         return f"in wave {waves[first]}, {worst}{more}"
     variance = (expected * (1 - shares)).sum(axis=0)
     z_squared = confidence_sequence(1 + variance / _PRIOR, risk)
@@ -50,7 +50,7 @@ def look_like_running_totals(cells: Cells) -> bool:
 
 
 def _worst(counts: Array, expected: Array, is_off: Array, arms: Sequence[Hashable]) -> str:
-    """Name the arm that is furthest off. Of two alike it is the one that lost visitors."""
+    """Name the arm that is furthest off. Of two alike, that is the one with too few."""
     k = int((is_off * (counts - expected) ** 2 / (1 + counts + expected)).argmax())
     due = f"where its share should give about {expected[k]:,.0f}"
     return f"{quoted(arms[k])} had {counts[k]:,.0f} visitors {due}"

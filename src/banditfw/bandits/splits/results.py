@@ -14,7 +14,7 @@ from banditfw._core.messages import nearest, quoted
 from banditfw.bandits.comparison import Cells, cells_of
 from banditfw.bandits.evidence import check_value
 
-FIGURES = ("visitors", "conversions", "mean", "sd")
+_FIGURES = "visitors", "conversions", "mean", "sd"
 MAX_VISITORS = 2**31 - 1  # in one wave; SciPy's binomial tails count no further
 
 
@@ -94,7 +94,7 @@ def _encoded(labels: Any, arms: Sequence[Hashable]) -> Labels:
 
 
 def _from_table(labels: Any, table: pd.DataFrame, arms: Sequence[Hashable]) -> Cells:
-    figures = table.reindex(columns=FIGURES).to_numpy(object, na_value=np.nan)
+    figures = table.reindex(columns=_FIGURES).to_numpy(object, na_value=np.nan)
     by_place: dict[int, Sequence[float]] = {}
     for label, row in zip(labels, checks.numbers("the table", figures), strict=True):
         if (place := _place_of(label, arms)) in by_place:

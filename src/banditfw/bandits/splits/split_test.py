@@ -76,6 +76,14 @@ class ToldWave(NamedTuple):
         return np.allclose(self.shares, other.shares) and self.cells.agree_with(other.cells)
 
 
+class WaveTable(NamedTuple):
+    """The told waves in order, or one empty wave before there are any."""
+
+    cells: Cells  # by wave and arm
+    n_arms: Array  # by wave
+    mismatch: str | None
+
+
 class SplitTest(Configured, Asker[Wave]):
     """Share visitors among variants, move them to the better ones, and say when one has won.
 
@@ -250,15 +258,18 @@ class SplitTest(Configured, Asker[Wave]):
     def _store(self, told: ToldWave) -> None:
         """Warn first, since the user may have made warnings into errors."""
         waves = self._told | {told.wave.id: told}
-        if not self._mismatch and (found := _tabulated(waves, self._arms.labels)[2]):
-            warn(_warning_of(found))
+        table = _tabulated(waves, self._arms.labels)
+        if table.mismatch and not self._mismatch:
+            warn(_warning_of(table.mismatch))
         self._told = waves
         self._ledger.open.pop(told.wave.id, None)
-        self._review()
+        self._review(table)
 
-    def _review(self) -> None:
+    def _review(self, table: WaveTable | None = None) -> None:
         """Work all findings out anew from the told waves, which are the only state."""
-        self._cells, self._n_arms, self._mismatch = _tabulated(self._told, self._arms.labels)
+        self._cells, self._n_arms, self._mismatch = table or _tabulated(
+            self._told, self._arms.labels
+        )
         self._standing = self._standing_of(self._trusted_cells, LEVEL)
 
     @property
@@ -317,8 +328,7 @@ def shares_as_used(given: Any, arms: Sequence[Hashable]) -> Array:
     return shares / shares.sum()
 
 
-def _tabulated(told: dict[int, ToldWave], arms: list[Hashable]) -> tuple[Cells, Array, str | None]:
-    """Return the cells by wave and arm, the number of arms in each wave, and any mismatch."""
+def _tabulated(told: dict[int, ToldWave], arms: list[Hashable]) -> WaveTable:
     ids = sorted(told)
     table = np.zeros((4, max(len(ids), 1), len(arms)))
     n_arms = np.full(table.shape[1], len(arms))
@@ -326,7 +336,8 @@ def _tabulated(told: dict[int, ToldWave], arms: list[Hashable]) -> tuple[Cells, 
         _, shares, cells = told[id]
         table[:, row, : shares.size], n_arms[row] = (shares, *cells), shares.size
     shares, n, mean, squares = table
-    return Cells(n, mean, squares), n_arms, find_mismatch(n, shares, ids, arms) if ids else None
+    mismatch = find_mismatch(n, shares, ids, arms) if ids else None
+    return WaveTable(Cells(n, mean, squares), n_arms, mismatch)
 
 
 def _warning_of(mismatch: str) -> str:

@@ -36,7 +36,7 @@ class Standing:
         self._cells, self._is_active, self._sign = cells, is_active, sign
         degrees = np.maximum(cells.n - 1, 0).sum(axis=1).cumsum()
         pooled = cells.squares.sum(axis=1).cumsum() / np.maximum(degrees, 1)
-        self.values = values_of(cells, pooled[:, None])
+        self._values = values_of(cells, pooled[:, None])
         self._risk = (1 - level) / (n_arms - 1)[:, None]  # Bonferroni's, for the lifts
         sizes = cells.n.sum(axis=1)
         planned = visitors or tuning.SPLIT.planned_waves * max(sizes[(sizes > 0).argmax()], 1)
@@ -45,7 +45,7 @@ class Standing:
     def against(self, arm: int, waves: int | slice = -1) -> Comparison:
         """Compare all arms with this one, as things stood after these waves."""
         sums = wave_terms(self._cells, self._cells.at(np.s_[:, [arm]])).cumsum(axis=1)
-        values = self.values._replace(variance=self.values.variance[waves])
+        values = self._values._replace(variance=self._values.variance[waves])
         return Comparison(
             sums[:, waves], values, self._risk[waves], self._prior, moment=tuning.SPLIT.moment_prior
         )

@@ -24,7 +24,7 @@ _HEADINGS = "ticket", "arm", "value", *SPLIT_FIGURES
 _VALUES = "value", "conversions"  # where a log has its values
 _ANSWERS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _IDS = "visitor id", "user id", "visitor", "user"
-_HEAD = 5000  # rows in which to look for repeated visitors
+_HEAD = 5000  # rows in which to look for repeated visitors; a longer DataFrame takes a short cut
 _CHANCE_REPEATS = 0.1  # ids that are cut short or made up may repeat in this share of the rows
 
 
@@ -36,11 +36,13 @@ class WaveSheet(Sheet):
     """
 
     def __init__(self, given: Any, options: ReadOptions, arms: list[str], date: Any) -> None:
-        table, values = _read(given, options, date)
+        is_long = isinstance(given, pd.DataFrame) and len(given) > _HEAD
+        head = table_from(given[:_HEAD] if is_long else given, "sheet", options, _HEADINGS, 2)
+        table, values = _read_long(given, options, date) if is_long else (head, None)
         self.is_log = not table.find("visitors")
         if self.is_log:
             with table.checked():
-                table = _summed_up(table, values, date_column(table, date))
+                table = _summed_up(table, head, values, date_column(table, date))
         elif not any(x.casefold() == "total" for x in arms):
             table = without_last_total(table)
         super().__init__(table, options, date=date)
@@ -61,31 +63,24 @@ def _arms(table: Table) -> Column:
     return column
 
 
-def _read(given: Any, options: ReadOptions, date: Any) -> tuple[Table, Array | None]:
-    """Also return a DataFrame's values, if they need no reading. As text they would be slow."""
-    table = table_from(
-        given[:1] if hasattr(given, "iloc") else given, "sheet", options, _HEADINGS, 2
-    )
-    if not isinstance(given, pd.DataFrame):
-        return table, None
-    names = {fold(name_for(str(x).strip(), options)): x for x in given.columns}
-    heading = next((names[x] for x in _VALUES if x in names), None)
-    is_log = heading is not None and "visitors" not in names and len(names) == given.shape[1]
-    if is_log and len(given) > _HEAD:
-        head = table_from(given[:_HEAD], "sheet", options, _HEADINGS)
-        with head.checked():  # the checks that need every column
-            _summed_up(head, None, date_column(head, date))
-        wanted = {"ticket", "arm", MARK_HEADING, *DATE_NAMES, fold, is_number(str(date))}
-        keys = given[[x for name, x in names.items() if name in wanted]]
-        if given[heading].dtype.kind in "fiub":
-            values = given[heading].to_numpy(float, na_value=np.nan)
-            table = table_from(keys, "sheet", options, _HEADINGS)
-            if len(table) == values.size and (abs(values) <= checks.MAX_VALUE).all():
-                return table, values
-    return table_from(given, "sheet", options, _HEADINGS), None
+def _read_long(frame: Any, options: ReadOptions, date: Any) -> tuple[Table, Array | None]:
+    """Turn only the columns that group a log's rows into text, if its values are plain numbers."""
+    names = {fold(name_for(str(x).strip(), options)): x for x in frame.columns}
+    name = next((x for x in _VALUES if x in names), None)
+    is_log = "visitors" not in names and len(names) == frame.shape[1]
+    if name and is_log and frame[names[name]].dtype.kind in "fiub":
+        values = frame[names[name]].to_numpy(float, na_value=np.nan)
+        wanted = {"ticket", "arm", MARK_HEADING, *DATE_NAMES, fold(str(date))}
+        keys = frame[[heading for key, heading in names.items() if key in wanted]]
+        table = table_from(keys, "sheet", options, _HEADINGS)
+        most = checks.MAX_VALUE if name == "value" else 1
+        if len(table) == values.size and (abs(values) <= most).all():
+            return table, values
+    return table_from(frame, "sheet", options, _HEADINGS), None
 
 
-def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Table:
+def _summed_up(table: Table, head: Table, values: Array | None, dates: Column | None) -> Table:
+    """`head` has all the columns, and at least the first rows."""
     table.require_rows()
     keys = [_arms(table), *filter(None, map(table.find, ("ticket", MARK_HEADING)))]
     values = _values(table) if values is None else values
@@ -98,7 +93,7 @@ def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Tabl
         groups = pd.factorize(groups * column.texts.size + column.codes)[0]
     first = np.zeros(groups.max() + 1, int)
     first[groups[::-1]] = np.arange(groups.size)[::-1]
-    _require_visitors(table, groups, first.size)
+    _require_visitors(head, groups[: len(head)])
     cells = cells_of(groups, values, first.size)
     figures = {"visitors": cells.n, "mean": cells.mean, "sd": np.sqrt(cells.variance)}
     columns = [column.take(first) for column in keys]
@@ -108,9 +103,9 @@ def _summed_up(table: Table, values: Array | None, dates: Column | None) -> Tabl
     return replace(table, columns=columns, row_numbers=table.row_numbers[first])
 
 
-def _require_visitors(table: Table, groups: Indices, n_groups: int) -> None:
+def _require_visitors(table: Table, groups: Indices) -> None:
     """Refuse a table whose rows are not visitors, since its intervals would be far off."""
-    own = {*_HEADINGS, *DATE_NAMES}
+    own, n_groups = {*_HEADINGS, *DATE_NAMES}, groups.max() + 1
     counts = (x.name for x in table.columns if fold(x.name) not in own and is_number(x.texts[0]))
     if n_groups == len(table) and (name := next(counts, None)):
         flag = keyword("columns", {name: "visitors"})
@@ -120,7 +115,8 @@ def _require_visitors(table: Table, groups: Indices, n_groups: int) -> None:
         is_repeat = pd.Index(ids.codes[:_HEAD] * n_groups + groups[:_HEAD]).duplicated()
         if is_repeat.mean() > _CHANCE_REPEATS:
             problem = f"this {ids.name} has an earlier row, as many have"
-            table.refuse(is_repeat.argmax(), f"{problem}: a log needs one row for each visitor")
+            advice = "a log needs one row for each visitor"
+            raise ValueError(f"{table.place(is_repeat.argmax())}: {problem}: {advice}")
 
 
 def _values(table: Table) -> Array:

@@ -68,15 +68,11 @@ class WaveReader:
 
     def _read_figures(self) -> Array:
         given = [name for name in SPLIT_FIGURES if self._sheet.has(name)]
-        columns = [self._sheet.column(name) for name in given]
-        columns = [
-            _as_counts(x) if name in SPLIT_FIGURES[:2] else x
-            for name, x in zip(given, columns, strict=True)
-        ]
+        counts = [_as_counts(self._sheet.column(x)) for x in SPLIT_FIGURES[:2] if x in given]
+        columns = [*counts, *map(self._sheet.column, given[len(counts) :])]
+        numbers = self._sheet.numbers(columns, [*NO_VALUE])
         figures = np.full((len(self._table), len(SPLIT_FIGURES)), np.nan)
-        figures[:, list(map(SPLIT_FIGURES.index, given))] = self._sheet.numbers(
-            columns, [*NO_VALUE]
-        )
+        figures[:, list(map(SPLIT_FIGURES.index, given))] = numbers
         return figures
 
     def _read_days(self) -> list[str]:
@@ -112,12 +108,9 @@ class WaveReader:
             for place, same in _grouped(own, self._places).items():
                 if len(same) > 1 and not self._is_log:
                     numbers = listing(map(str, self._table.row_numbers[same]))
-                    advice = (
-                        f"add them up, or name the column of their dates with {keyword('date')}"
-                    )
-                    raise ValueError(
-                        f"{quoted(self._arms[place])} has the rows {numbers}: {advice}"
-                    )
+                    problem = f"{quoted(self._arms[place])} has the rows {numbers}"
+                    advice = f"add them up, or name their column of dates with {keyword('date')}"
+                    raise ValueError(f"{problem}: {advice}")
             cells = Cells(*np.array([self._cells[row] for row in own], float).T)
             days[day] = merged(np.array([self._places[row] for row in own]), cells, n_arms)
         return days

@@ -15,7 +15,7 @@ from banditfw.bandits import tuning
 from benchmarks.measure import duration, in_parallel, row, side_by_side, table
 from benchmarks.split_jobs import draw
 
-SEEDS = range(100_000, 104_000)
+SEEDS = range(100_000, 102_400)
 FORECAST_DAY = 7  # on which `visitors_needed` is noted, to compare with what a decision then took
 
 
@@ -181,9 +181,9 @@ def rules():
 def sizes():
     table("Size", *HEADER)
     for name, n_seeds, size in (
-        ("280 days", 600, {"days": 280}),
-        ("a hundred times the visitors", 600, {"traffic": 100}),
-        ("a fiftieth of the visitors", 2000, {"traffic": 0.02}),
+        ("280 days", 300, {"days": 280}),
+        ("a hundred times the visitors", 300, {"traffic": 100}),
+        ("a fiftieth of the visitors", 1000, {"traffic": 0.02}),
     ):
         row(name, *figures(runs(ours, SEEDS[:n_seeds], **size)))
 
@@ -205,11 +205,11 @@ def prices():
 
     def winners(price):
         jobs = (partial(rare_sales, price, size) for size in (300, 1000, 3000))
-        return [f"{np.mean(in_parallel(job, SEEDS[:500])):.1%}" for job in jobs]
+        return [f"{np.mean(in_parallel(job, SEEDS[:300])):.1%}" for job in jobs]
 
     for price in (20, 50, 100, 250):
         row(price, *winners(price))
-    with tuned(pooling=0):
+    with tuned(pooling=1e-9):
         row("100, without the variances at equal means", *winners(100))
     with tuned(constant_values=0):
         row("100, without waiting for an arm to vary", *winners(100))
@@ -218,15 +218,15 @@ def prices():
 def ablation():
     table("Switched off", *HEADER, "Winners withdrawn")
     for name, values in {
+        "nothing": {"anticipates": True},
         "the correction for looks between waves": {"overshoot": 0},
-        "the variances at equal means": {"pooling": 0},
         "the moment prior": {"moment_prior": False, "prior_share": 1 / 40},
         "counting open waves": {"anticipates": False},
         "keeping a verdict": {"release": 1},
         "keeping the control": {"keeps_control": False},
     }.items():
         with tuned(**values):
-            found = runs(ours)
+            found = runs(ours, SEEDS[:1200])
         row(name, *figures(found), found.withdrawn.sum())
 
 

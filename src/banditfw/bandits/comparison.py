@@ -151,9 +151,8 @@ class Comparison:
 
     def _critical_value(self, weight: Array, n_waves: Array) -> Array:
         weight, n_waves = np.maximum(weight, 0.5), np.maximum(n_waves, 1)
-        z = np.sqrt(
-            confidence_sequence(weight / self._prior, self._risk, weight, moment=self._moment)
-        )
+        u, degrees = weight / self._prior, weight + tuning.BANDIT.prior_degrees
+        z = np.sqrt(confidence_sequence(u, self._risk, degrees, moment=self._moment))
         # The bound allows for a look after every value. Siegmund's correction gives back what
         # looks between waves cannot use.
         return z - tuning.COMPARISON.overshoot / np.sqrt(n_waves)

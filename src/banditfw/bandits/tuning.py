@@ -35,6 +35,9 @@ class SplitTuning:
     planned_waves: int = 28  # without `visitors`, the plan is so many waves like the first
     prior_share: float = 1 / 16  # the mixture's scale, as a share of the plan's weight
     moment_prior: bool = True  # whether the mixture is that of `confidence_sequence(moment=True)`
+    # With one variant, Bonferroni's correction leaves no slack for the approximations. So the risk
+    # is divided by at least this.
+    least_claims: float = 1.5
     last_share: float = 1 / 7  # of an arm that is about to be ruled out, beside the leader's
     anticipates: bool = True  # whether the shares allow for what open waves will add
     keeps_control: bool = True  # whether the control keeps that share until there is a winner

@@ -37,7 +37,8 @@ class Standing:
         degrees = np.maximum(cells.n - 1, 0).sum(axis=1).cumsum()
         pooled = cells.squares.sum(axis=1).cumsum() / np.maximum(degrees, 1)
         self._values = values_of(cells, pooled[:, None])
-        self._risk = (1 - level) / (n_arms - 1)[:, None]  # Bonferroni's, for the lifts
+        n_claims = np.maximum(n_arms - 1, tuning.SPLIT.least_claims)
+        self._risk = (1 - level) / n_claims[:, None]  # Bonferroni's, for the lifts
         sizes = cells.n.sum(axis=1)
         planned = visitors or tuning.SPLIT.planned_waves * max(sizes[(sizes > 0).argmax()], 1)
         self._prior = tuning.SPLIT.prior_share * planned / (2 * n_arms[0])

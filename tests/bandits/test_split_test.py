@@ -175,9 +175,10 @@ def test_the_control_stays_until_there_is_a_winner_and_open_waves_count():
 def test_a_verdict_outlasts_a_wobble_but_not_a_reversal():
     test = bfw.SplitTest(ARMS[:2], visitors=60_000, lower=0.5)
     tell_exactly(test, [0.1, 0.13])
+    first = test.estimate().low["new"]
     tell_exactly(test, [0.105, 0.1])
     assert test.winner == "new"
-    assert test.estimate().low["new"] == 0
+    assert 0 < test.estimate().low["new"] <= first
     tell_exactly(test, [0.12, 0.1])
     assert test.winner is None
     assert test.estimate().low["new"] < 0
@@ -312,6 +313,8 @@ def test_a_small_loss_in_every_wave_is_found_and_a_stray_visitor_is_not():
     for _ in range(28):
         test.tell(test.ask(), table([2500, 2375], [250, 250]))
     assert test.mismatch.startswith("over all waves, 'new' had 66,500")
+    test.tell(test.ask(), table([2500, 2000], [250, 250]))
+    assert test.mismatch.startswith("over all waves")
     test = bfw.SplitTest(ARMS[:2])
     tell_exactly(test, [0.05, 0.2])
     test.tell(test.ask(), table([3, 6000], [0, 1200]))

@@ -28,18 +28,24 @@ def find_mismatch(
     too_many = bdtrc(whole - 1, trials, np.minimum(shares + _SLACK, 1))
     nth = np.arange(1.0, len(waves) + 1)[:, None]
     is_off = 2 * np.minimum(too_few, too_many) < risk / (nth * (nth + 1))  # these add up to `risk`
-    if (off := np.flatnonzero(is_off.any(axis=1))).size:
-        first, *others = off.tolist()
-        worst = _worst(counts[first], expected[first], is_off[first], arms)
-        more = f" (wave {listing(str(waves[k]) for k in others)} too)" if others else ""
-        return f"in wave {waves[first]}, {worst}{more}"
+    # A steady loss comes first, since to mend the wave in which it showed most would not end it.
+    rest = ~is_off.any(axis=1)
+    if (is_steady := _sums_are_off(counts[rest], expected[rest], shares[rest], risk)).any():
+        worst = _worst(counts.sum(axis=0), expected.sum(axis=0), is_steady, arms)
+        return f"over all waves, {worst}"
+    if rest.all():
+        return None
+    first, *others = np.flatnonzero(~rest).tolist()
+    worst = _worst(counts[first], expected[first], is_off[first], arms)
+    more = f" (wave {listing(str(waves[k]) for k in others)} too)" if others else ""
+    return f"in wave {waves[first]}, {worst}{more}"
+
+
+def _sums_are_off(counts: Array, expected: Array, shares: Array, risk: float) -> Array:
     variance = (expected * (1 - shares)).sum(axis=0)
     z_squared = confidence_sequence(1 + variance / _PRIOR, risk)
     excess = ((counts - expected) * (shares > 0) * (shares < 1)).sum(axis=0)
-    is_off = abs(excess) > np.sqrt(z_squared * variance) + z_squared / 3  # as Bernstein's bound
-    if is_off.any():
-        return f"over all waves, {_worst(counts.sum(axis=0), expected.sum(axis=0), is_off, arms)}"
-    return None
+    return abs(excess) > np.sqrt(z_squared * variance) + z_squared / 3  # as Bernstein's bound
 
 
 def look_like_running_totals(cells: Cells) -> bool:

@@ -78,13 +78,13 @@ class Standing:
 
     def estimates(self, *, relative: bool) -> tuple[Array, Array, Array]:
         """Return each arm's lift over the control, and the ends of its interval."""
-        comparison = self.against(0)
-        lift, low, high = comparison.lifts() if relative else comparison.differences()
-        # What an earlier look has ruled out stays so, which keeps the intervals with the verdict.
+        comparison = self.against(0, np.s_[:])
+        lifts, lows, highs = comparison.lifts() if relative else comparison.differences()
+        # While a verdict stands, an interval keeps the weakest end with which it has excluded 0.
         higher, lower = (self.is_beaten_by[0], self.is_beaten_by[:, 0])[:: self._sign]
-        has_lift = ~np.isnan(lift)
-        low[higher & has_lift] = np.maximum(low[higher & has_lift], 0)
-        high[lower & has_lift] = np.minimum(high[lower & has_lift], 0)
+        lift = lifts[-1]
+        low = _above_zero(lift, lows, higher)
+        high = -_above_zero(-lift, -highs, lower)
         lift[0] = low[0] = high[0] = 0
         return lift, low, high
 
@@ -114,6 +114,12 @@ class Standing:
             return math.inf
         weights = comparison.weight[rivals] * (_GROWTHS[is_decided.argmax(axis=0)] - 1)
         return float((weights / rates).max())
+
+
+def _above_zero(lift: Array, lows: Array, is_higher: Mask) -> Array:
+    weakest = np.where(lows > 0, lows, np.inf).min(axis=0)
+    is_kept = is_higher & np.isfinite(weakest) & (lift > 0)
+    return np.where(is_kept, np.maximum(lows[-1], np.minimum(weakest, lift)), lows[-1])
 
 
 def within_bounds(weights: Array, lower: Array, upper: Array) -> Array:

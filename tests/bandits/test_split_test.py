@@ -14,7 +14,13 @@ from pandas.testing import assert_frame_equal
 from scipy import integrate, optimize, stats
 
 import banditfw as bfw
-from banditfw.bandits.comparison import Cells, Contrast, Values, confidence_sequence, wave_terms
+from banditfw.bandits.comparison import (
+    Cells,
+    Values,
+    WaveComparison,
+    confidence_sequence,
+    wave_terms,
+)
 from banditfw.bandits.splits.standing import within_bounds
 from benchmarks import splits
 
@@ -38,7 +44,7 @@ def tell_exactly(test, rates, n=6000):
 def comparison_of(cells, prior=100.0):
     """Compare arm 1 with arm 0, over waves in rows."""
     sums = wave_terms(cells.at(np.s_[:, 1:]), cells.at(np.s_[:, :1])).sum(axis=1)
-    return Contrast(
+    return WaveComparison(
         sums, Values(cells.squares.sum() / (cells.n - 1).sum(), False, False), 0.05, prior
     )
 
@@ -77,7 +83,7 @@ def test_gaussian_walks_cross_the_bound_nearly_as_often_as_it_allows():
     rng, n, n_waves = np.random.default_rng(0), 1e4, 60
     means = rng.normal(0, n**-0.5, (2, n_waves, 6000))
     cells = [Cells(np.full_like(x, n), x, np.full_like(x, n - 1)) for x in means]
-    found = Contrast(
+    found = WaveComparison(
         wave_terms(*cells).cumsum(axis=1), Values(1.0, False, False), 0.05, 2 * n, moment=True
     )
     assert 0.024 < (abs(found.lead) > 1).any(axis=0).mean() < 0.05

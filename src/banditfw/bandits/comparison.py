@@ -91,7 +91,7 @@ def values_of(cells: Cells, variance: Any) -> Values:
 
 
 def wave_terms(arm: Cells, other: Cells) -> Array:
-    """Return what each wave adds to a `Contrast`. The first axis runs over its sums."""
+    """Return what each wave adds to a `WaveComparison`. The first axis runs over its sums."""
     weight = arm.n * other.n / np.maximum(arm.n + other.n, 1)
     terms = [weight > 0, weight, weight * (arm.mean - other.mean), weight * other.mean]
     for own in (arm, other):
@@ -102,7 +102,7 @@ def wave_terms(arm: Cells, other: Cells) -> Array:
     return np.array(terms)
 
 
-class Contrast:
+class WaveComparison:
     """Arms against one other arm, each over the waves that the two have shared.
 
     Args:

@@ -8,7 +8,14 @@ import numpy as np
 
 from banditfw._core.types import Array, Indices
 from banditfw.bandits import tuning
-from banditfw.bandits.comparison import Cells, Contrast, cells_of, merged, values_of, wave_terms
+from banditfw.bandits.comparison import (
+    Cells,
+    WaveComparison,
+    cells_of,
+    merged,
+    values_of,
+    wave_terms,
+)
 
 _MAX_RECENT = 3 * 2**16  # numbers that wait to be summed up
 _MAX_RIVALS = 16  # only the arms with the most values rule others out, which keeps many arms quick
@@ -24,7 +31,7 @@ class WaveCells(NamedTuple):
     def at(self, index: Any) -> "WaveCells":
         return WaveCells(self.waves[index], self.arms[index], self.cells.at(index))
 
-    def comparisons(self, n_arms: int, risk: float) -> Iterator[tuple[int, Contrast]]:
+    def comparisons(self, n_arms: int, risk: float) -> Iterator[tuple[int, WaveComparison]]:
         """Yield each of the most drawn arms, and how all arms compare with it."""
         waves, arms, cells = self
         values = values_of(cells, cells.squares.sum() / max((cells.n - 1).sum(), 1))
@@ -33,7 +40,10 @@ class WaveCells(NamedTuple):
             shared = self.at(np.isin(waves, rivals.waves))
             beside = rivals.cells.at(np.searchsorted(rivals.waves, shared.waves))
             sums = [np.bincount(shared.arms, x, n_arms) for x in wave_terms(shared.cells, beside)]
-            yield rival, Contrast(np.array(sums), values, risk, tuning.COMPARISON.prior_weight)
+            yield (
+                rival,
+                WaveComparison(np.array(sums), values, risk, tuning.COMPARISON.prior_weight),
+            )
 
 
 class WaveLog:

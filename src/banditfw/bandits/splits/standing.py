@@ -7,7 +7,7 @@ import numpy as np
 
 from banditfw._core.types import Array, Mask
 from banditfw.bandits import tuning
-from banditfw.bandits.comparison import Cells, Contrast, values_of, wave_terms
+from banditfw.bandits.comparison import Cells, WaveComparison, values_of, wave_terms
 
 _GROWTHS = np.geomspace(1, 1e6, 600)  # of a comparison's weight, among which a decision is sought
 
@@ -43,11 +43,11 @@ class Standing:
         planned = visitors or tuning.SPLIT.planned_waves * max(sizes[(sizes > 0).argmax()], 1)
         self._prior = tuning.SPLIT.prior_share * planned / (2 * n_arms[0])
 
-    def against(self, arm: int, waves: int | slice = -1) -> Contrast:
+    def against(self, arm: int, waves: int | slice = -1) -> WaveComparison:
         """Compare all arms with this one, as things stood after these waves."""
         sums = wave_terms(self._cells, self._cells.at(np.s_[:, [arm]])).cumsum(axis=1)
         values = self._values._replace(variance=self._values.variance[waves])
-        return Contrast(
+        return WaveComparison(
             sums[:, waves], values, self._risk[waves], self._prior, moment=tuning.SPLIT.moment_prior
         )
 

@@ -201,9 +201,14 @@ def shares_in(flag: str, texts: list[str] | None) -> Any:
         shares[arm] = parse_number(typed.replace(",", "."), ".")
         if math.isnan(shares[arm]):
             raise ValueError(f"--{flag} takes a share, as in 0.1 or control=20%, not {text!r}")
-    if len(shares) < len(texts) or ("" in shares and len(shares) > 1):
-        raise ValueError(f"where --{flag} is repeated, each must name another arm")
-    return shares.get("", shares)
+    return _for_all_or_by_name(shares, len(texts), flag, "arm")
+
+
+def _for_all_or_by_name(found: dict[str, Any], n_typed: int, flag: str, noun: str) -> Any:
+    """Return the one value that was typed without a name, or else the values by name."""
+    if len(found) < n_typed or ("" in found and len(found) > 1):
+        raise ValueError(f"where --{flag} is repeated, each must name another {noun}")
+    return found.get("", found)
 
 
 def formulas_in(texts: list[str] | None) -> dict[str, str] | None:
@@ -234,6 +239,4 @@ def bounds_in(texts: list[str] | None) -> Any:
         except ValueError:
             wanted = "the least and the most, such as 0,1 or exporter=0,1"
             raise ValueError(f"--bounds takes {wanted}, not {text!r}") from None
-    if len(pairs) < len(texts) or ("" in pairs and len(pairs) > 1):
-        raise ValueError("where --bounds is repeated, each must name another outcome")
-    return pairs.get("", pairs)
+    return _for_all_or_by_name(pairs, len(texts), "bounds", "outcome")

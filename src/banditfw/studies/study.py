@@ -241,9 +241,8 @@ class Study:
         """
         from banditfw.studies.sheet import Intent
 
-        return self._tell(sheet, Intent(correct, as_made, new_runs, ticket=ticket), date, reading)[
-            0
-        ]
+        intent = Intent(correct, as_made, new_runs, ticket=ticket)
+        return self._tell(sheet, intent, date, reading)[0]
 
     def _tell(
         self, given: Any, intent: "Intent", date: Any, reading: dict[str, Any]

@@ -10,7 +10,7 @@ from banditfw._core.types import Array
 from banditfw.bandits import tuning
 from banditfw.bandits.comparison import Cells, confidence_sequence
 
-_SLACK = 1e-3  # a share may be off by this much in one wave, as when testers visit a closed arm
+SHARE_SLACK = 1e-3  # a share may be off by so much in one wave, as when testers visit a closed arm
 _PRIOR = 1000  # the variance of the counts from which the test of their sums is sharp
 
 
@@ -24,8 +24,8 @@ def find_mismatch(
     """
     risk, totals = tuning.SPLIT.mismatch_risk / len(arms), counts.sum(axis=1, keepdims=True)
     expected, whole, trials = totals * shares, counts.astype(np.int64), totals.astype(np.int64)
-    too_few = bdtr(whole, trials, np.maximum(shares - _SLACK, 0))
-    too_many = bdtrc(whole - 1, trials, np.minimum(shares + _SLACK, 1))
+    too_few = bdtr(whole, trials, np.maximum(shares - SHARE_SLACK, 0))
+    too_many = bdtrc(whole - 1, trials, np.minimum(shares + SHARE_SLACK, 1))
     nth = np.arange(1.0, len(waves) + 1)[:, None]
     is_off = 2 * np.minimum(too_few, too_many) < risk / (nth * (nth + 1))  # these add up to `risk`
     # A steady loss comes first, since to mend the wave in which it showed most would not end it.

@@ -8,9 +8,9 @@ import numpy as np
 from banditfw._core.messages import keyword, listing
 from banditfw._core.types import Array
 from banditfw.bandits.comparison import Cells, merged
+from banditfw.bandits.splits.mismatch import SHARE_SLACK
 
 _CLEARLY = 3.0  # the log-likelihood by which other shares must fit a day's counts better
-_STRAY = 1e-3  # the share that a closed arm is taken to have, since testers may visit it
 
 Days = dict[str, Cells]  # by ISO date, or under "" for figures without one
 
@@ -95,4 +95,4 @@ def waves_of_days(days: Days, waves: Mapping[int, StoredWave]) -> dict[str, int]
 
 def _log_likelihood(counts: Array, shares: Array) -> float:
     padded = np.pad(shares, (0, counts.size - shares.size))
-    return float(counts @ np.log(np.maximum(padded, _STRAY)))
+    return float(counts @ np.log(np.maximum(padded, SHARE_SLACK)))

@@ -43,6 +43,7 @@ from .sampling.design.fixed import stratify as stratify
 from .sampling.estimate.estimate import Estimate as Estimate
 from .sampling.estimate.results import stratified_estimate as stratified_estimate
 from .sampling.sampler import StratifiedSampler as StratifiedSampler
+from .search.decisions.headroom import Headroom as Headroom
 from .search.minimize import minimize as minimize
 from .search.minimize import scipy_method as scipy_method
 from .search.optimizer import Optimizer as Optimizer

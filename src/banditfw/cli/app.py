@@ -6,37 +6,22 @@ import warnings
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
 from banditfw import __version__
 from banditfw._core.messages import SPELLING
 from banditfw.cli import setup
 from banditfw.cli.complete import complete
+from banditfw.cli.help import ByJob, ByKind
 from banditfw.cli.research import compare, reproduce
-from banditfw.cli.study import ask, discard, export, pending, report, tell
+from banditfw.cli.study import ask, discard, export, pending, predict, report, tell
 from banditfw.cli.terminal import as_flag, note
 
-_JOBS = {
-    "Run a study": "new ask tell report pending discard amend export",
-    "Predict ratings": "complete",
-    "Try the papers' learners": "compare reproduce",
-}
-
-
-class _ByJob(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for job, names in _JOBS.items():
-            with formatter.section(job):
-                commands = ((name, self.commands[name]) for name in names.split())
-                formatter.write_dl([(name, x.get_short_help_str(68)) for name, x in commands])
-
-
 app = typer.Typer(
-    cls=_ByJob, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    cls=ByJob, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-_ON_A_STUDY = ask, tell, pending, discard, setup.amend, report, export
+_ON_A_STUDY = ask, tell, pending, discard, setup.amend, report, predict, export
 for command in (*_ON_A_STUDY, complete, compare, reproduce):
-    app.command()(command)
+    app.command(cls=ByKind)(command)
 kinds = typer.Typer(
     help="Start a study: `new optimize`, `new split` or `new sample`.", rich_markup_mode=None
 )

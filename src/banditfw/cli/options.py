@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -88,6 +89,9 @@ def reads_files(*, without: Sequence[str] = ()) -> Callable[[Any], Any]:
 Out = Annotated[
     Path | None, typer.Option(help="A .csv, .tsv or .xlsx file. Default: CSV on standard output.")
 ]
+Level = Annotated[
+    float | None, typer.Option(help="The confidence level of the intervals. Default: 0.95.")
+]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
 ]
@@ -128,7 +132,14 @@ StudyFile = Annotated[Path, typer.Argument(help="The study's file.")]
 
 # A search's options. None stands for the library's default, so that it is not repeated here.
 Budget = Annotated[int | None, typer.Option(min=1, help="The most trials, or draws.")]
-StandingTotal = Annotated[float | None, typer.Option(help="What the variables must add up to.")]
+StandingTotal = Annotated[
+    str | None,
+    typer.Option(help="What all numbers add up to, such as 100, or some, as in 'oil + wax = 100'."),
+]
+Descriptors = Annotated[
+    list[str] | None,
+    typer.Option(help="Numbers that describe a choice's options, as in ligand=FILE. Repeatable."),
+]
 Constraints = Annotated[
     list[str] | None,
     typer.Option(help="Such as 'oil + wax <= 30' or 'nonzero(a, b, c) <= 2'. Repeatable."),
@@ -189,6 +200,19 @@ def number_or_word(text: str | None) -> float | str | None:
 
 def names_in(texts: list[str] | None) -> list[str]:
     return [name for text in ",".join(texts or []).split(",") if (name := text.strip())]
+
+
+def total_in(text: str | None) -> dict[str, Any]:
+    """Return the keywords for a total, and for its ingredients if it names them."""
+    if text is None:
+        return {}
+    parts, _, total = text.rpartition("=")
+    names = [x.strip().strip("`") for x in re.findall(r"(?:`[^`]*`|[^+,`])+", parts.rstrip("= "))]
+    try:
+        return given(total=float(total), ingredients=names)
+    except ValueError:
+        wanted = "a number, or a sum such as 'oil + wax = 100'"
+        raise ValueError(f"--total takes {wanted}, not {text!r}") from None
 
 
 def shares_in(flag: str, texts: list[str] | None) -> Any:

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from banditfw.cli import options as flag
-from banditfw.cli.options import bounds_in, formulas_in, given, names_in, number_or_word, shares_in
+from banditfw.cli.options import (
+    bounds_in,
+    formulas_in,
+    given,
+    names_in,
+    number_or_word,
+    shares_in,
+    total_in,
+)
 from banditfw.cli.terminal import say
 from banditfw.tables.options import read_options
 
@@ -82,6 +90,7 @@ def optimize(
     total: flag.StandingTotal = None,
     constraint: flag.Constraints = None,
     candidates: flag.Candidates = None,
+    descriptors: flag.Descriptors = None,
     data: Annotated[
         Path | None, Option(help="Past results: a column for each variable and outcome.")
     ] = None,
@@ -111,11 +120,11 @@ def optimize(
     """
     from banditfw.studies.searches.start import start_search
 
-    options = given(total=total, constraints=constraint, candidates=candidates, data=data)
+    options = total_in(total) | given(constraints=constraint, candidates=candidates, data=data)
     options |= given(outcomes=names_in(outcomes), limits=limit, maximize=maximize, budget=budget)
     options |= given(max_step=max_step, noise=number_or_word(noise), drifting=drifting)
     options |= given(method=number_or_word(method), date=date, fill=fill)
-    options |= given(goals=goal, formulas=formulas_in(formula))
+    options |= given(descriptors=descriptors, goals=goal, formulas=formulas_in(formula))
     for sentence in start_search(study, variables, read_options(**reading), seed=seed, **options):
         say(sentence)
 
@@ -167,6 +176,10 @@ def amend(
     ] = None,
     total: flag.StandingTotal = None,
     candidates: flag.Candidates = None,
+    descriptors: flag.Descriptors = None,
+    ingredient: Annotated[
+        list[str] | None, Option(help="A variable that joins the total, or the one fixed sum.")
+    ] = None,
     outcomes: flag.Outcomes = None,
     goal: flag.Goals = None,
     formula: flag.Formulas = None,
@@ -185,13 +198,13 @@ def amend(
     """Change a study. Every result and every open ticket stays.
 
     What is not mentioned stays as it is. --constraint, --limit, --goal, --formula and --outcomes
-    add to what there is. They, --fill, --rename and --drop are repeatable. A sample takes --budget
-    alone, and a split test --add, --retire, --lower and --upper.
+    add to what there is. They, --ingredient, --fill, --rename and --drop are repeatable.
     """
     from banditfw.studies.study import Study
 
     changes = given(domain=variables, fill=fill, budget=budget, add_constraints=constraint)
-    changes |= given(rename=rename, add_limits=limit, drop=drop, total=total, candidates=candidates)
+    changes |= given(rename=rename, add_limits=limit, drop=drop, candidates=candidates)
+    changes |= total_in(total) | given(add_ingredients=ingredient, descriptors=descriptors)
     changes |= given(outcomes=names_in(outcomes), maximize=maximize, max_step=max_step)
     changes |= given(noise=number_or_word(noise), drifting=drifting, method=number_or_word(method))
     changes |= given(add_goals=goal, formulas=formulas_in(formula))

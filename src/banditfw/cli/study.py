@@ -121,13 +121,27 @@ def export(
     banditfw.Study.open(study).history(entries=history, out=out or sys.stdout)
 
 
+@flag.reads_files(without=("header", "day_first", "match_case"))
+def predict(
+    study: flag.StudyFile,
+    sheet: Annotated[Path, Argument(help="A table with a column for each variable.")],
+    level: flag.Level = None,
+    out: flag.Out = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Predict the outcomes of some settings, and their gains."""
+    options = given(level=level, out=out or sys.stdout)
+    n_rows = len(banditfw.Study.open(study).predict(sheet, **options, **reading))
+    if out is not None:
+        note(f"Predicted {counted(n_rows, 'setting')} in {out}.")
+
+
 def report(
     study: flag.StudyFile,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     plot: Annotated[Path | None, Option(help="Also draw it, to a .png, .pdf or .svg.")] = None,
-    level: Annotated[
-        float | None, Option(help="The confidence level of the intervals. Default: 0.95.")
-    ] = None,
+    level: flag.Level = None,
     where: flag.Where = None,
     total: flag.Total = None,
     max_change: flag.MaxChange = None,

@@ -19,6 +19,7 @@ _FLAGS = {  # where a flag is not its keyword
     "add_limits": "limit",
     "limits": "limit",
     "add_goals": "goal",
+    "add_ingredients": "ingredient",
     "formulas": "formula",
     "weights": "weight",
 }
@@ -42,6 +43,8 @@ def as_flag(name: str, value: Any) -> str:
     """Spell a keyword of the library as the command line does."""
     if name == "x0":
         return "the current setting"  # it has no flag
+    if name == "ingredients":
+        return "--total, as in --total 'oil + wax = 100'"
     flag = _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, dict):
         return " ".join(f"--{flag} {shlex.quote(f'{key}={x}')}" for key, x in value.items())
@@ -55,9 +58,12 @@ def as_flag(name: str, value: Any) -> str:
 def print_summary(summary: "Summary") -> None:
     for sentence in filter(None, (summary.status, *summary.lead, *summary.notes)):
         say(sentence)
-    for _, header, rows in summary.tables:
+    for _, header, rows, remarks in summary.tables:
         say("")
-        print_table(header, rows)
+        if header:
+            print_table(header, rows)
+        for sentence in remarks:
+            say(sentence)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -98,6 +98,61 @@ def response(
     return _data_uri(ax)
 
 
+class MapSide(NamedTuple):
+    name: str
+    levels: Array
+    labels: Sequence[Any] | None  # a choice's options
+    is_log: bool
+
+    def places(self, values: Array) -> Array:
+        """Options are drawn in the order of `levels`, and any other not at all."""
+        if not self.labels:
+            return values
+        is_same = values[:, None] == self.levels
+        return np.where(is_same.any(axis=1), is_same.argmax(axis=1), np.nan)
+
+
+@_chart
+def contours(sides: Sequence[MapSide], values: Array, goal: Goal, marks: dict[str, Array]) -> str:
+    """Draw an outcome over two variables. A choice has no order, so it gets a heat map."""
+    ax = _axes(_SQUARE, *(shortened(side.name) for side in sides))
+    x, y = (side.places(side.levels) for side in sides)
+    colours = "viridis_r" if goal.sign > 0 and goal.target is None else "viridis"
+    if any(side.labels for side in sides):
+        drawn: Any = ax.pcolormesh(x, y, values, cmap=colours, shading="nearest", rasterized=True)
+    else:
+        drawn = ax.contourf(x, y, values, 9, cmap=colours)
+        if goal.target is not None and np.nanmin(values) < goal.target < np.nanmax(values):
+            ax.contour(x, y, values, [goal.target], colors="white", linestyles="--")
+    ax.grid(visible=False)
+    for side, axis, scale in zip(
+        sides, (ax.xaxis, ax.yaxis), (ax.set_xscale, ax.set_yscale), strict=True
+    ):
+        if side.labels:
+            turn = 60 * (axis is ax.xaxis)
+            labels = [shortened(label, 14) for label in side.labels]
+            axis.set_ticks(range(len(labels)), labels, fontsize="small", rotation=turn)
+        elif side.is_log:
+            scale("log")
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim()[:: -1 if sides[1].labels else 1])
+    looks = {
+        "run": ("o", "white", 4),
+        "current": ("s", "black", 8),
+        "recommended": ("D", ORANGE, 8),
+    }
+    for name, (marker, colour, size) in looks.items():
+        if name in marks:
+            at = [side.places(column) for side, column in zip(sides, marks[name].T, strict=True)]
+            is_run = name == "run"
+            style: Any = {"ms": size, "mec": "grey" if is_run else "white", "clip_on": is_run}
+            ax.plot(
+                *at, marker, color=colour, label=name, rasterized=len(at[0]) > _MAX_POINTS, **style
+            )
+    ax.figure.colorbar(drawn, ax=ax, label=shortened(goal.outcome))
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
+    return _data_uri(ax)
+
+
 @_chart
 def validation(found: Validation) -> str:
     ax, (mean, low, high) = _axes(_LARGE, "measured", "predicted without it"), found.predicted

@@ -191,7 +191,7 @@ class SampleFindings(FrameFindings):
         return [Listing("Who answered", header, rows)] if rows else []
 
     def _strata(self) -> Listing:
-        title, header, rows = super()._strata()
+        title, header, rows, _ = super()._strata()
         if "from" in header:  # cut from a column of numbers
             named = ([f"{self.strata_by[0]} from {figure(x)}", *cells] for _, x, *cells in rows)
             return Listing(title, [header[0], *header[2:]], list(named))

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from banditfw._core.messages import counted, figure, listing, span
-from banditfw.reports.summary import DIGITS, Findings, Listing, Summary
+from banditfw._core.messages import counted, figure, listing, quoted, span
+from banditfw.reports import search_tables as tables
+from banditfw.reports.summary import DIGITS, Findings, Summary
+from banditfw.search.decisions.effects import Effect
+from banditfw.search.decisions.headroom import Headroom
 from banditfw.search.problem.goals import VALUE
 
 _NEGLIGIBLE = 0.05  # a gain under this fraction of its interval's width is called level
@@ -36,6 +39,7 @@ class GoalFindings:
     goal: str  # maximize, minimize or near
     outcome: str
     target: float | None
+    tolerance: float
     exact: bool  # it follows from the variables alone
     stands_out: bool | None = None  # without a current setting: from the average of those tried
     gain: float | None = None
@@ -43,28 +47,31 @@ class GoalFindings:
     verdict: str | None = None
     gain_of_total: Expected | None = None  # what the current setting gains from another total
     confirmed: Confirmed | None = None
+    effects: dict[str, Effect] = field(default_factory=dict)  # by variable
+    headroom: Headroom | None = None
+    free_headroom: Headroom | None = None  # the part that takes no loss in another goal
+
+    @property
+    def wanted(self) -> str:
+        if self.target is None:
+            return "high" if self.goal == "maximize" else "low"
+        within = f" within {figure(self.tolerance)}" if self.tolerance else ""
+        return f"near {figure(self.target)}{within}"
 
     @property
     def aim(self) -> str:
-        if self.target is not None:
-            return f"{self.outcome} near {figure(self.target)}"
-        return f"{'high' if self.goal == 'maximize' else 'low'} {self.outcome}"
+        words = self.wanted, self.outcome
+        return " ".join(words if self.target is None else reversed(words))
 
-    @property
-    def change_phrase(self) -> str:
-        """Say what the gain does to the outcome, since a "gain in cost" is ambiguous."""
-        is_gain = (self.gain or 0) >= 0
-        if self.target is not None:
-            way = "nearer to" if is_gain else "further from"
-            return f"bring {self.outcome} {way} {figure(self.target)}"
-        return f"{'raise' if is_gain == (self.goal == 'maximize') else 'lower'} {self.outcome}"
-
-    @property
-    def gain_suffix(self) -> str:
-        """The words after a gain that say what it is in. The value needs none."""
-        if self.target is not None:
-            return f" in the nearness of {self.outcome} to {figure(self.target)}"
-        return "" if self.outcome == VALUE else f" in {self.outcome}"
+    def change_phrase(self, gain: float, *, is_past: bool = False) -> str:
+        """Say what a gain does to the outcome, since a "gain in cost" is ambiguous."""
+        if self.target is None:
+            is_up = (gain >= 0) == (self.goal == "maximize")
+            return f"{[['lower', 'lowered'], ['raise', 'raised']][is_up][is_past]} {self.outcome}"
+        ends = [self.target - self.tolerance, self.target + self.tolerance]
+        aim = f"the range {span(ends)}" if self.tolerance else figure(self.target)
+        way = "nearer to" if gain >= 0 else "further from"
+        return f"{'brought' if is_past else 'bring'} {self.outcome} {way} {aim}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +86,10 @@ class SearchFindings(GoalFindings, Findings):
     budget: int
     done: bool
     failed: int
-    added: int
+    added: int  # the results that had no ticket
+    past: int  # those of them that came before the first one
+    confirming: int  # the confirmation runs among those told and failed
+    limits: dict[str, str]  # their texts, by outcome
     allowed: dict[str, str]  # each variable's range or number of options, in words
     start: dict[str, Any]  # the current setting if there is one, and otherwise the centre
     has_current: bool
@@ -103,6 +113,9 @@ class SearchFindings(GoalFindings, Findings):
     far_outside: list[int] = field(default_factory=list)  # settings that are taken for typos
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
+    expected_at_current: dict[str, Expected] = field(default_factory=dict)
+    advice: str | None = None  # on whether to go on
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)  # from a table of candidates
     front: list[dict[str, Any]] = field(default_factory=list)
     choices: dict[str, int] = field(default_factory=dict)  # a few of its rows, each with a name
 
@@ -116,13 +129,12 @@ class SearchFindings(GoalFindings, Findings):
         return [*self.suspects_by_outcome.get(outcome, ()), *self.stand_ins]
 
     def summary(self) -> Summary:
-        counts = f"{self.told} told, {self.failed} failed and {self.pending} pending"
-        past = f", and {counted(self.added, 'past result')}" if self.added else ""
-        progress = "finished" if self.done else "under way"
-        status = f"{counts}, of {self.budget} trials{past}; {progress}"
-        tables = [self._setting(), *self._choices(), *self._amendments()]
         lead = [self._lead(), *self._of_each_goal(), *self._evidence(), *self._outlier_notes()]
-        return Summary(status, lead, tables, list(self._notes()))
+        listed, notes = [tables.setting(self, has_answer=self._has_answer)], list(self._notes())
+        if self.expected:
+            listed, notes = [tables.outcomes(self, notes), *listed], []
+        listed += [*tables.what_matters(self), *tables.whether_to_stop(self), *tables.choices(self)]
+        return Summary(tables.status(self), lead, [*listed, *self._amendments()], notes)
 
     @property
     def _has_answer(self) -> bool:
@@ -181,13 +193,27 @@ class SearchFindings(GoalFindings, Findings):
         low, high = goal.gain_interval or (0, 0)
         if abs(goal.gain) <= _NEGLIGIBLE * (high - low):
             remark = f" (the gain's {self.confidence} interval is {span([low, high], DIGITS)})"
-            return f"is about level with {self._current}{goal.gain_suffix}{remark * (high > low)}"
-        sign = -1 if goal.gain < 0 else 1
-        ends = goal.gain_interval and sorted([sign * low, sign * high])
-        change = f"{goal.change_phrase} by {self._figure(abs(goal.gain), ends)}"
+            return f"is about level with {self._current} in {goal.outcome}{remark * (high > low)}"
+        change = self._change(goal, goal.gain, goal.gain_interval)
         verb = "will" if goal.exact else "is expected to"
         verdict = "so it may be worse" if goal.gain < 0 < high else goal.verdict
         return f"{verb} {change} against {self._current}, {verdict}"
+
+    def _change(
+        self,
+        goal: GoalFindings,
+        gain: float,
+        interval: list[float] | None,
+        *,
+        is_past: bool = False,
+    ) -> str:
+        """Say which way a gain goes, so that its figure needs no sign."""
+        if goal.outcome == VALUE and goal.target is None:
+            verb = [["lose", "lost"], ["gain", "gained"]][gain >= 0][is_past]
+        else:
+            verb = f"{goal.change_phrase(gain, is_past=is_past)} by"
+        ends = interval and sorted(end if gain >= 0 else -end for end in interval)
+        return f"{verb} {self._figure(abs(gain), ends)}"
 
     def _gives(self, goal: GoalFindings) -> str:
         found = self.expected[goal.outcome]
@@ -217,27 +243,25 @@ class SearchFindings(GoalFindings, Findings):
                 yield "That gain is the model's estimate: no confirmation runs have tested it."
             else:
                 yield "These are the model's estimates: no confirmation runs have tested them."
-        yield from (self._confirmation(x.confirmed, x.gain_suffix) for x in modelled if x.confirmed)
+        yield from (self._confirmation(x.confirmed, x) for x in modelled if x.confirmed)
 
-    def _confirmation(self, found: Confirmed, gain_suffix: str) -> str:
-        values = (f"{name} at {figure(value)}" for name, value in found.setting.items())
-        tested = (
-            "it" if found.setting == self.recommended else f"the setting with {listing(values)}"
-        )
-        runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} gained"
+    def _confirmation(self, found: Confirmed, goal: GoalFindings) -> str:
+        is_same = found.setting == self.recommended
+        tested = "it" if is_same else f"the setting in which {_values(found.setting)}"
+        change = self._change(goal, found.gain, found.interval, is_past=True)
+        runs = f"In {counted(found.pairs, 'pair')} of confirmation runs, {tested} {change}"
         if found.interval is None:
-            gained = figure(found.gain, digits=DIGITS)
             cause = "one pair confirms nothing"
             if found.carry_over:
                 cause = f"the carry-over of {listing(found.carry_over)} blurs runs that alternate"
-            return f"{runs} {gained}{gain_suffix}, but {cause}."
+            return f"{runs}, but {cause}."
         verdict = f"which confirms that it is {found.verdict}"
         if found.verdict == "undecided":
             failures = f"but it failed {counted(found.failed, 'time')} more than the current one"
             collapses = "but so few pairs may have missed the collapses that other runs had"
             doubt = collapses if found.interval[0] > 0 else "which decides nothing"
             verdict = failures if found.failed else doubt
-        return f"{runs} {self._estimate(found.gain, found.interval)}{gain_suffix}, {verdict}."
+        return f"{runs}, {verdict}."
 
     def _outlier_notes(self) -> Iterator[str]:
         for outcome, ids in self.suspects_by_outcome.items():
@@ -258,31 +282,6 @@ class SearchFindings(GoalFindings, Findings):
             advice = "correct any typo by telling the whole row, or widen the range"
             yield f"{_tickets(self.far_outside)} far outside the space, and left out: {advice}."
 
-    def _setting(self) -> Listing:
-        columns = {
-            "current": self.start if self.has_current else None,
-            "current, at this total": self.rescaled,
-            "recommended": self.recommended if self._has_answer else None,
-        }
-        allowed = self.allowed | dict.fromkeys(self.held, "dropped")
-        shown = {title: self.held | x for title, x in columns.items() if x} | {"allowed": allowed}
-        rows = [[name, *(figure(x[name]) for x in shown.values())] for name in allowed]
-        title = "The recommended setting" if self._has_answer else "The variables"
-        return Listing(title, ["variable", *shown], rows)
-
-    def _choices(self) -> list[Listing]:
-        """Tabulate a few trade-offs. Variables keep their digits, and predictions are rounded."""
-        if len(self.choices) < 2:
-            return []
-        columns = [self.front[row] for row in self.choices.values()]
-        rows = []
-        for name in dict.fromkeys([*self.expected, *self.allowed]):
-            cells = [x[name] for x in columns]
-            digits = 6 if name in self.allowed else DIGITS
-            rows.append([name, *(figure(x, *cells, digits=digits) for x in cells)])
-        title = f"Choices among the {len(self.front)} best trade-offs"
-        return [Listing(title, ["choice", *self.choices], rows)]
-
     def _notes(self) -> Iterator[str]:
         if not self._has_answer:
             return
@@ -292,14 +291,11 @@ class SearchFindings(GoalFindings, Findings):
             cause = f"The effect of {listing(self.carry_over)} lasts into later dates"
             yield f"{cause}, so all figures are for a setting that is held until it has settled."
         if self.context:
-            values = (f"{name} at {figure(value)}" for name, value in self.context.items())
-            yield f"All of this is for {listing(values)}."
-        for outcome, x in self.expected.items():
-            yield f"Expected {outcome} at the recommendation: {self._figure(x.mean, x.interval)}."
+            yield f"These figures hold when {_values(self.context)}."
         for goal in self.goals:
             if total := goal.gain_of_total:
-                gained = self._figure(total.mean, total.interval) + goal.gain_suffix
-                yield f"Apart from the mix, the other total is expected to gain {gained}."
+                change = self._change(goal, total.mean, total.interval)
+                yield f"Apart from the mix, the other total is expected to {change}."
         if self.rescaled and self.expected and not self.gain_of_total:
             yield "All results had about the same total, so they cannot tell what another brings."
         if len(self.goals) > 1 or self.exact:
@@ -326,6 +322,12 @@ class SearchFindings(GoalFindings, Findings):
             return ""
         word = "better" if (self.change > 0) == (self.goal == "maximize") else "worse"
         return f", which is {abs(self.change):.6g} {word}"
+
+
+def _values(setting: dict[str, Any]) -> str:
+    """Put options in quotation marks, or "promo is no" would not read as a value."""
+    shown = {name: quoted(x) if isinstance(x, str) else figure(x) for name, x in setting.items()}
+    return listing(f"{name} is {text}" for name, text in shown.items())
 
 
 def _tickets(ids: list[int]) -> str:

@@ -14,6 +14,9 @@ from banditfw.reports.search import Confirmed, Expected, GoalFindings, SearchFin
 from banditfw.reports.summary import Amended
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import allowed_current, rescaled_current
+from banditfw.search.decisions.advice import advice
+from banditfw.search.decisions.effects import effects
+from banditfw.search.decisions.headroom import headrooms
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     Prediction,
@@ -24,7 +27,7 @@ from banditfw.search.model.prediction import (
     totals_vary,
 )
 from banditfw.search.model.rows import stacked
-from banditfw.search.problem.goals import Goal
+from banditfw.search.problem.goals import Goal, read_limits
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.front import distinct_choices, front_rows
 from banditfw.search.recommend.gain import Confirmation, Gain, gain_of
@@ -74,6 +77,9 @@ def search_findings(
         amendments=amendments,
         **counts,
         added=len(run) - trials.n_run,
+        past=sum(1 for _ in itertools.takewhile(_is_unasked, trials.rows.values())),
+        confirming=sum(row.was_run for row in trials.confirming),
+        limits={limit.outcome: limit.text for limit in read_limits(problem.options.limits)},
         method=campaign.method,
         budget=problem.budget,
         done=campaign.ending is not None,
@@ -93,6 +99,10 @@ def search_findings(
         **modelled,
         **own,
     )
+
+
+def _is_unasked(row: TrialRecord) -> bool:
+    return row.asked is None
 
 
 def _allowed(variable: Any) -> str:
@@ -128,14 +138,24 @@ def _of_readings(posterior: Posterior) -> dict[str, Any]:
 def _of_best(
     campaign: Campaign, posterior: Posterior, found: Recommendation, asked: SearchInquiry
 ) -> dict[str, Any]:
-    goals, level, front = campaign.problem.outcomes.goals, asked.level, found.trade_offs
-    expected = {
-        name: _expected(at_any_total(posterior, found.point[None], name, level))
-        for name in posterior.predictable
-    }
+    problem, level, front = campaign.problem, asked.level, found.trade_offs
+
+    def expected(point: Array) -> dict[str, Expected]:
+        names = posterior.predictable
+        return {x: _expected(at_any_total(posterior, point[None], x, level)) for x in names}
+
+    goals = {x: _of_goal(campaign, posterior, x, found, asked) for x in problem.outcomes.goals}
+    region, free = problem.layout.region(asked.where), {}
+    for goal, (whole, free[goal]) in headrooms(posterior, region, found.point, level).items():
+        sizes = effects(posterior, goal.outcome, level)
+        goals[goal] = replace(goals[goal], effects=sizes, headroom=whole, free_headroom=free[goal])
+    current = rescaled_current(problem, asked.where)
+    is_shown = current is not None and problem.matches_dropped(problem.options.x0)
     return {
-        "expected": expected,
-        "goals": [_of_goal(campaign, posterior, goal, found, asked) for goal in goals],
+        "expected": expected(found.point),
+        "expected_at_current": expected(current) if is_shown else {},  # type: ignore[arg-type]
+        "goals": list(goals.values()),
+        "advice": advice(posterior, free),
         "front": front_rows(posterior, front, level),
         "choices": distinct_choices(posterior, front, found.point),
     }
@@ -144,7 +164,8 @@ def _of_best(
 def _without_gain(posterior: Posterior, goal: Goal) -> GoalFindings:
     kind = "near" if goal.target is not None else "maximize" if goal.sign < 0 else "minimize"
     is_exact = posterior.is_deterministic(goal.outcome)
-    return GoalFindings(goal=kind, outcome=goal.outcome, target=goal.target, exact=is_exact)
+    aim: Any = {"outcome": goal.outcome, "target": goal.target, "tolerance": goal.tolerance}
+    return GoalFindings(goal=kind, exact=is_exact, **aim)
 
 
 def _of_goal(

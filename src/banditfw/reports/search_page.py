@@ -11,6 +11,7 @@ from banditfw.reports import charts
 from banditfw.reports.search import SearchFindings
 from banditfw.search.campaign import Campaign
 from banditfw.search.current import rescaled_current
+from banditfw.search.decisions.effects import Effect, effects
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import Prediction, predict
 from banditfw.search.model.rows import stacked
@@ -97,20 +98,63 @@ def _model(
     why = Explanation(problem, posterior, best, where, found.level)
     diagnoses = {name: Diagnosis(posterior, name) for name in posterior.modelled}
     moved = (name for name in diagnoses if found.baseline and posterior.model(name).causes)
-    n_curves = max(MAX_CURVES // len(posterior.predictable), 1)
+    measured = [x for x in posterior.predictable if x in problem.outcomes.measured]
+    sizes = {x.outcome: x.effects for x in found.goals}
+    sizes |= {x: effects(posterior, x, found.level) for x in measured if x not in sizes}
+    strongest = {outcome: _strongest(x) for outcome, x in sizes.items()}
+    n_curves = max(MAX_CURVES // max(len(measured), 1), 1)
+    essential = [*(x.outcome for x in found.goals), *found.limits.keys() & sizes.keys()]
+    holding = {x for outcome in essential for x, y in sizes[outcome].items() if y.matters == "yes"}
+    if problem.current is not None:
+        holding |= set(itertools.compress(layout.names, best != problem.current))
+    bounds = [(layout.names[j], side) for j, side in why.active_bounds()]
+    mapped = (x for x in problem.outcomes.modelled_goals if len(strongest[x.outcome]) > 1)
+    maps = [_map(problem, posterior, why, best, x, strongest[x.outcome][:2]) for x in mapped]
     margins = [] if others else why.marginal_gains(goal)
     return {
-        "bounds": [(layout.names[j], side) for j, side in why.active_bounds()],
+        "bounds": [(name, side) for name, side in bounds if name in holding],
         "constraints": why.tight_constraints(),
         "limits": list(why.binding_limits()),
         "trade_offs": list(_trade_offs(problem, posterior, found, where)),
         "courses": [
             charts.baseline_history(diagnoses[name].baseline_history(best), name) for name in moved
         ],
-        "curves": {x: _curves(problem, why, best, x, n_curves) for x in posterior.predictable},
+        "curves": {x: _curves(problem, why, best, x, strongest[x][:n_curves]) for x in measured},
+        "maps": [x for x in maps if x],
         "margins": [(layout.names[j], _plain(a), b and _plain(b)) for j, a, b in margins],
         "checks": {name: _check(x.validation(found.level)) for name, x in diagnoses.items()},
     }
+
+
+def _strongest(sizes: dict[str, Effect]) -> list[int]:
+    """Return the places of the variables that may matter, the strongest first."""
+    ranked = sorted(enumerate(sizes.values()), key=lambda x: (-x[1].size, -x[1].high))
+    return [j for j, effect in ranked if effect.matters != "no"]
+
+
+def _map(
+    problem: Problem,
+    posterior: Posterior,
+    why: Explanation,
+    best: Array,
+    goal: Goal,
+    pair: list[int],
+) -> tuple[str, str] | None:
+    """Return a caption and a chart. A choice goes down the side, where its names have room."""
+    layout = problem.layout
+    pair = sorted(pair, key=lambda j: layout.system.unordered[j])
+    if (surface := why.surface(goal, pair, _OPTIONS)) is None:
+        return None
+    sides = []
+    for j, levels, is_log in zip(pair, surface.levels, surface.is_log, strict=True):
+        options = getattr(problem.variables[layout.names[j]], "options", None)
+        labels = options and [options[int(place)] for place in levels]
+        sides.append(charts.MapSide(layout.names[j], levels, labels, is_log))
+    marks = {"run": posterior.points[posterior.told][:, pair], "recommended": best[None, pair]}
+    if problem.current is not None:
+        marks["current"] = problem.current[None, pair]
+    caption = f"{goal.outcome} by {sides[0].name} and {sides[1].name}"
+    return caption, charts.contours(sides, surface.values, goal, marks)
 
 
 def _trade_offs(
@@ -135,11 +179,10 @@ def _trade_offs(
 
 
 def _curves(
-    problem: Problem, why: Explanation, best: Array, outcome: str, most: int
+    problem: Problem, why: Explanation, best: Array, outcome: str, variables: list[int]
 ) -> list[tuple[str, str, str]]:
-    """Return a profile plot for each variable, except those that a formula does not depend on."""
-    layout, is_exact = problem.layout, problem.outcomes.formulas.is_exact(outcome)
-    curves = [x for x in why.curves(outcome) if not is_exact or np.ptp(x.prediction.mean)][:most]
+    """Return a profile plot for each of these variables, all on one scale."""
+    layout, curves = problem.layout, why.curves(outcome, variables)
     bands = np.concatenate([[*c.prediction.low, *c.prediction.high] for c in curves] or [[0]])
     goal = next((x for x in problem.outcomes.goals if x.outcome == outcome), Goal(outcome))
     drawn = []

@@ -16,6 +16,7 @@ class Listing(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    remarks: Sequence[str] = ()  # sentences below it, or in place of it if it has no rows
 
     def transposed(self) -> "Listing":
         header, *rows = zip(self.header, *self.rows, strict=True)
@@ -32,9 +33,14 @@ class Summary(NamedTuple):
     def as_html(self, name: str) -> str:
         """Return it for a notebook."""
         sentences = [f"{name}: {self.status}", *self.lead, *self.notes, *self.warnings]
-        words = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
-        tables = "".join(notebook_table(title, rows, header) for title, header, rows in self.tables)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{words}{tables}</div>'
+        parts = [_paragraphs(sentences)]
+        for title, header, rows, remarks in self.tables:
+            parts += [notebook_table(title, rows, header), _paragraphs(remarks)]
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _paragraphs(sentences: Sequence[str]) -> str:
+    return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
 
 
 @dataclass(frozen=True)

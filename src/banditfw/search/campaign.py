@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,6 +146,13 @@ class Campaign:
             cause = f"the effect of {listing(map(quoted, carried))} carries over to later dates"
             warn(f"{cause}, so runs that alternate can confirm nothing: hold a setting instead")
         apart = bool((candidate != current)[problem.per_batch].any())
+        if apart and not self.trials.confirming:
+            shared = compress(problem.layout.names, (candidate != current) & problem.per_batch)
+            cause = (
+                f"the two settings differ in {listing(map(quoted, shared))}, which a batch shares"
+            )
+            effect = "so each sheet has only one of them, and two sheets make one pair"
+            warn(f"{cause}, {effect}. A verdict takes at least 4 sheets, and mostly 8 or more")
         roles = roles_to_confirm(problem, self.trials, min(n, MAX_BATCH), apart=apart)
         return [Suggestion(current if role == CONTROL else candidate, role=role) for role in roles]
 
@@ -214,6 +222,14 @@ class Campaign:
         if len(self.problem.outcomes.goals) > 1:
             return recommend(self.problem, self.posterior(context), where, weights)
         return self._strategy(where, context).recommend(self.trials, where)
+
+    def recommended(
+        self, where: Sequence[Constraint] = (), context: Any = None, weights: Array | None = None
+    ) -> Recommendation:
+        """Return the same, or raise an error that says why there is none."""
+        if (found := self.recommend(where, context, weights)).refusal:
+            raise ValueError(f"there is nothing to recommend: {found.refusal}")
+        return found
 
     def posterior(self, context: Any = None) -> Posterior:
         """Return the posterior given the trials, whichever method is in charge."""

@@ -16,6 +16,8 @@ from banditfw._core.tickets import Asker, Finished, Ledger, Waiting
 from banditfw._core.types import Seed
 from banditfw.search.campaign import Campaign, PastResult, Revision
 from banditfw.search.current import present_context, require_current
+from banditfw.search.decisions.effects import effects_frame
+from banditfw.search.decisions.headroom import Headroom, headroom
 from banditfw.search.model.prediction import at_any_total
 from banditfw.search.problem.amendment import Amendment, amended
 from banditfw.search.problem.goals import goal_named, read_weights
@@ -69,14 +71,15 @@ class Optimizer(Configured, Asker[Trial]):
             set and for large budgets, and otherwise the model.
         maximize (bool): Whether higher values are better.
         goals (list[str]): Up to 6 in place of the value, such as "maximize gloss", "minimize cost"
-            and "viscosity near 2500".
+            and "viscosity near 2500 within 100".
         formulas (dict): Outcomes that are arithmetic on variables and on other outcomes, such as
             `{"cost": "3.1 * resin + 9 * pigment"}`.
         limits (list[str]): Bounds on outcomes, such as "viscosity <= 5000". Trials may break one
             on a measured outcome, but the recommendation has a 90% chance to meet it. No trial
             breaks one on a formula of the variables.
         outcomes (list[str]): Further outcomes that `history` has a column for from the start.
-        total (float): What all of a `Space`'s variables that are numbers add up to.
+        total (float): What the ingredients of a `Space` add up to.
+        ingredients (list[str]): Their names; by default all variables that are numbers.
 
     Examples:
         >>> sugar, oven = bfw.Range(0, 50, step=5), bfw.Choice(["fan", "gas"])
@@ -251,6 +254,8 @@ class Optimizer(Configured, Asker[Trial]):
             add_constraints (list[str]): These beside the present ones.
             add_limits (list[str]): These beside the present ones, which `limits` would replace.
             add_goals (list[str]): These beside the present ones, which `goals` would replace.
+            add_ingredients (list[str]): These beside the present ones of the total, or of the one
+                constraint that fixes a sum.
             drop (list[str]): The texts of constraints, limits and goals to remove, a formula's
                 name, an outcome that was never told, or "total", "max_step" or "candidates".
             budget (int): As in the constructor, and so are the other options. `x0` needs only the
@@ -298,7 +303,12 @@ class Optimizer(Configured, Asker[Trial]):
         return Point({**best, **present}) if present else best
 
     def front(
-        self, *, level: float = 0.95, where: Iterable[str] = (), context: Context = None
+        self,
+        *,
+        level: float = 0.95,
+        where: Iterable[str] = (),
+        context: Context = None,
+        weights: Weights = None,
     ) -> "pd.DataFrame":
         """Return the best trade-offs: the settings that no other beats in every goal.
 
@@ -320,7 +330,7 @@ class Optimizer(Configured, Asker[Trial]):
         import pandas as pd
 
         level = checks.probability("level", level)
-        found = self._found(self._campaign.problem.parse(where), context, None)
+        found = self._found(self._campaign.problem.parse(where), context, weights)
         posterior = self._campaign.posterior(context)
         posterior.require_rows(self._outcomes.primary)
         return pd.DataFrame(front_rows(posterior, found.trade_offs, level))
@@ -357,6 +367,54 @@ class Optimizer(Configured, Asker[Trial]):
         runs = Confirmation.of(campaign.problem, campaign.trials, posterior, constraints, goal)
         return gain_of(campaign.problem, goal, runs, posterior, best, constraints, level)
 
+    def effects(self, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
+        """Return which variables matter, with a row for each.
+
+        Args:
+            outcome: Any outcome or formula; by default the value, or that of the first goal.
+            level: The probability of the intervals, and the least of a "yes" or a "no".
+
+        Returns:
+            `size` is by how much the outcome varies over the variable's range, and `low` and `high`
+            are its interval. `matters` is "no" if that is surely under a tenth of the largest
+            variable's, "yes" if it is surely more, and otherwise "undecided".
+
+        Examples:
+            >>> space = bfw.Space({"heat": bfw.Range(0, 9), "stirring": bfw.Range(0, 9)})
+            >>> optimizer = bfw.Optimizer(space)
+            >>> heat, stirring = np.random.default_rng(0).uniform(0, 9, (2, 20))
+            >>> optimizer.add({"heat": heat, "stirring": stirring}, 2 * heat)
+            >>> optimizer.effects()["matters"].to_dict()
+            {'heat': 'yes', 'stirring': 'no'}
+        """
+        level, outcome = checks.probability("level", level), outcome or self._first_outcome
+        return effects_frame(self._campaign.posterior(), outcome, level)
+
+    def headroom(
+        self,
+        *,
+        outcome: str | None = None,
+        level: float = 0.95,
+        where: Iterable[str] = (),
+        context: Context = None,
+        weights: Weights = None,
+    ) -> Headroom:
+        """Return by how much the best feasible setting may beat the recommendation.
+
+        Of several goals, that setting may be worse in the others. The arguments are as for `gain`.
+
+        Raises:
+            ValueError: There is no recommendation, or there are under three results.
+        """
+        campaign, constraints = self._campaign, self._campaign.problem.parse(where)
+        level = checks.probability("level", level)
+        goal = goal_named(self._outcomes.goals, outcome)
+        best, region = (
+            self._found(constraints, context, weights).point,
+            self._layout.region(constraints),
+        )
+        return headroom(campaign.posterior(context), region, best, goal, level)
+
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """Return the model's `mean` at each point, and `low` and `high` for the true value.
 
@@ -372,7 +430,7 @@ class Optimizer(Configured, Asker[Trial]):
         posterior = self._campaign.posterior()
         settings = self._layout.settings(X, points) if posterior.context else []
         contexts = [{**posterior.context, **setting} for setting in settings]
-        outcome = outcome or self._outcomes.goals[0].outcome
+        outcome = outcome or self._first_outcome
         found = at_any_total(posterior, points, outcome, level, contexts)
         return pd.DataFrame(found._asdict(), index=X.index if hasattr(X, "columns") else None)
 
@@ -396,14 +454,16 @@ class Optimizer(Configured, Asker[Trial]):
     def _outcomes(self) -> Outcomes:
         return self._campaign.problem.outcomes
 
+    @property
+    def _first_outcome(self) -> str:
+        return self._outcomes.goals[0].outcome
+
     def _found(
         self, where: Sequence[Constraint], context: Context, weights: Weights
     ) -> Recommendation:
-        weighting = read_weights(self._outcomes.goals, weights)
-        found = self._campaign.recommend(where, context, weighting)
-        if found.refusal:
-            raise ValueError(f"there is nothing to recommend: {found.refusal}")
-        return found
+        return self._campaign.recommended(
+            where, context, read_weights(self._outcomes.goals, weights)
+        )
 
     def _open_trial(self, ticket: Trial | int) -> Trial:
         """Find an open trial, even one from before an amendment that added variables."""

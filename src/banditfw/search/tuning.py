@@ -39,6 +39,10 @@ class GaussianProcessTuning:
 
     warp_widths: tuple[float, ...] = 3, 0.8, 0.2, 0.05  # in widths of the values
     amount_offset: float = 0.02  # the log offset that is tried for the ingredients of a mixture
+    # More descriptors of a choice than this are replaced by their principal components: at most as
+    # many, and only those that it takes to explain the next share of their variance.
+    max_descriptors: int = 8
+    explained: float = 0.93
     typo_rate: tuple[float, float] = 1.0, 20.0  # the beta prior on the rate of outliers
     collapse_rate: tuple[float, float] = 2.0, 10.0  # and on that of collapses, if there are any
     outlier_sd: float = 3.0  # the least sd of an outlier, and the z-score of a hit
@@ -86,6 +90,18 @@ class InferenceTuning:
 
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
     switching: float = 0.6  # and of beating the setting that it replaces
+    negligible_effect: float = 0.1  # a variable does not matter under this share of the largest
+    # A variable leaves its current value if that is likely to gain, or is expected to gain this
+    # share of the results' standard deviation.
+    worthwhile: float = 0.025
+    # The optimum is averaged over settings up to this share of the way from the best to any other.
+    averaging: float = 0.4
+    guard: float = 0.9
+    bounds: float = 0
+    # In standard deviations of the results: a search can stop once the headroom is surely little,
+    # and should go on while it is expected to be much.
+    little: float = 0.6
+    much: float = 0.4
     negligible_noise: float = 2e-4  # under this variance, readings count as free of noise
     # A candidate's probability of success must be this share of the highest among them. 0 switches
     # that rule off.

@@ -7,7 +7,8 @@ import sqlite3
 import string
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,6 +21,7 @@ ENTRY_COLUMNS = ("ticket", "typed", "status", "value", "source", "entered", "det
 DESIGN = ("stratum", "status", "weight", "stratum size")
 SPLIT_FIGURES = ("visitors", "conversions", "mean", "sd")
 MARK_HEADING = "study"
+_SHEET_WORDS = ("ticket", "value", "status", "batch", "date")
 MARK = re.compile(r"\w[\w-]*#[a-z]{8}", re.IGNORECASE)
 
 
@@ -113,7 +115,39 @@ class SettingRecords(Records):
         problem = self.setup["problem"]
         names = [variable["name"] for variable in problem["variables"] + problem["context"]]
         names = list(dict.fromkeys([*names, *(name for x in asked.values() for name in x)]))
-        return names, [[id, *map(setting.get, names)] for id, setting in asked.items()]
+        rows: Rows = [
+            [id, *self.labels_of(setting).values(), *map(setting.get, names)]
+            for id, setting in asked.items()
+        ]
+        return [*self.label_headings, *names], rows
+
+    @cached_property
+    def label_headings(self) -> list[str]:
+        """Those of the candidates' further columns, apart from all that a sheet gives a meaning."""
+        problem, columns = self.setup["problem"], (self.setup["labels"] or {}).get("columns", ())
+        names = [variable["name"] for variable in problem["variables"] + problem["context"]]
+        names += [*self.results, *problem["options"]["formulas"], *_SHEET_WORDS]
+        taken = [name for name in columns if fold(name) in map(fold, names)]
+        return [beside(name, taken, "candidates") for name in columns]
+
+    def labels_of(self, setting: Mapping[str, Any]) -> dict[str, str]:
+        """Return what the candidates' further columns say of a setting, by their headings."""
+        if not (labels := self.setup["labels"]):
+            return {}
+        row = self._candidate_rows.get(tuple(map(setting.get, self._candidate_keys)))
+        cells = ("" if row is None else column[row] for column in labels["columns"].values())
+        return dict(zip(self.label_headings, cells, strict=True))
+
+    @cached_property
+    def _candidate_keys(self) -> list[str]:
+        present = [variable["name"] for variable in self.setup["problem"]["variables"]]
+        return [name for name in self.setup["labels"]["variables"] if name in present]
+
+    @cached_property
+    def _candidate_rows(self) -> dict[tuple[Any, ...], int]:
+        """Of rows with one setting, the first stands."""
+        keys = zip(*map(self.setup["labels"]["variables"].get, self._candidate_keys), strict=True)
+        return {key: row for row, key in reversed(list(enumerate(keys)))}
 
 
 class UnitRecords(Records):

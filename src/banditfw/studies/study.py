@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO, cast
 
 from banditfw._core import checks
 from banditfw._core.files import Output, holding, refuse_overwrite, writing
@@ -19,12 +19,14 @@ from banditfw.storage.study.schema import read_setup
 from banditfw.studies.questions import Design, Question, make_question, make_round
 from banditfw.studies.records import Records, Rows, records_of
 from banditfw.tables.options import read_options, take_read_options
-from banditfw.tables.write import drafting
+from banditfw.tables.write import drafting, has_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from banditfw.search.decisions.headroom import Headroom
     from banditfw.studies.open_study import OpenStudy
+    from banditfw.studies.searches.search import SearchStudy
     from banditfw.studies.sheet import Intent
 
 # Each method imports what it needs: `pending` should not wait for SciPy or pandas.
@@ -33,6 +35,7 @@ File = str | os.PathLike[str]
 Names = str | Sequence[str]
 MAX_WAVE = 1_000_000
 _REPORT = Output("a report", holding(b"banditfw", within=10**7))
+_PREDICTIONS = Output("a table of predictions", lambda path: has_columns(path, "remark"))
 
 
 class Told(NamedTuple):
@@ -86,6 +89,7 @@ class Study:
         data: Any = None,
         constraints: Names = (),
         candidates: Any = None,
+        descriptors: Any = None,
         date: Any = None,
         fill: Any = None,
         **options: Any,
@@ -98,7 +102,10 @@ class Study:
             seed: What `numpy.random.default_rng` takes.
             data: Past results, with a column for each variable and each outcome.
             constraints: With a table of variables, as for `Space`.
-            candidates: With a table of variables, the only settings to try.
+            candidates: With a table of variables, the only settings to try. Sheets show its further
+                columns, such as each row's name.
+            descriptors: With a table of variables, a table for each of some choices, such as
+                `{"ligand": "ligands.csv"}`. A choice that lists no options has all of its rows.
             date: The column with the dates of `data`; by default its one column of dates.
             fill: What a variable was in the rows of `data` that lack it, such as `{"wax": 0}`.
             **options: Those of `Optimizer`, such as `budget` and `goals`. Sheets have a column
@@ -108,7 +115,8 @@ class Study:
 
         reading = take_read_options(options)
         options |= {"constraints": constraints, "candidates": candidates, "fill": fill}
-        start_search(Path(path), space, reading, seed=seed, data=data, date=date, **options)
+        options |= {"data": data, "date": date, "descriptors": descriptors}
+        start_search(Path(path), space, reading, seed=seed, **options)
         return cls(path)
 
     @classmethod
@@ -271,8 +279,9 @@ class Study:
         Args:
             **changes: The keywords of `Optimizer.amend`, such as `domain`, `budget`, `limits` and
                 `fill`. `domain` may also be a table of all the variables, which keeps the
-                constraints, and is read with keywords such as `decimal`. A sample takes `budget`
-                alone, and a split test the keywords of `SplitTest.amend`.
+                constraints, and is read with keywords such as `decimal`. `descriptors` is as for
+                `optimize`. A sample takes `budget` alone, and a split test the keywords of
+                `SplitTest.amend`.
         """
         reading = take_read_options(changes)
         with self._opened(writing=True) as study:
@@ -328,6 +337,44 @@ class Study:
         with self._opened() as study:
             return study.findings(make_question(question))
 
+    def effects(self, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
+        """Return which variables of a search matter, as `Optimizer.effects` does."""
+        with self._search("effects") as study:
+            return study.effects(outcome, checks.probability("level", level))
+
+    def headroom(self, *, outcome: str | None = None, level: float = 0.95) -> "Headroom":
+        """Return how much a search may still gain, as `Optimizer.headroom` does."""
+        with self._search("headroom") as study:
+            return study.headroom(outcome, checks.probability("level", level))
+
+    @takes_fields_of(read_options)
+    def predict(
+        self, sheet: Any, *, level: float = 0.95, out: File | TextIO | None = None, **reading: Any
+    ) -> "pd.DataFrame":
+        """Return a search's outcomes at up to 5,000 settings, and their gains over the current one.
+
+        Args:
+            sheet: A column for each variable. A context that it lacks is the latest.
+            level: The probability of the intervals, which are for the true values.
+            out: Write the table there too, as `ask` does.
+
+        Returns:
+            The sheet, and each outcome with its interval, as in `gloss`, `gloss low` and `gloss
+            high`. `gain`, or for several goals `gloss gain`, has an interval too. `remark` names a
+            rule or a limit that the row breaks.
+        """
+        from banditfw.tables.frames import typed_frame
+
+        require_fields(reading, read_options)
+        level = checks.probability(keyword("level"), level)
+        if isinstance(out, str | os.PathLike):
+            refuse_overwrite(out := Path(out), self._file)
+            if isinstance(sheet, str | os.PathLike):
+                refuse_overwrite(out, Path(sheet))
+        with drafting(out, _PREDICTIONS) as write, self._search("predict") as study:
+            write(rows := study.predictions(sheet, read_options(**reading), level))
+        return typed_frame(rows, {})
+
     @takes_fields_of(Question)
     def write_report(self, path: File, *, half_width: float | None = None, **question: Any) -> None:
         """Write the report as one HTML file, which needs no network and prints well.
@@ -376,6 +423,13 @@ class Study:
     def _opened(self, *, writing: bool = False, copy: bool = False) -> Iterator["OpenStudy"]:
         with transaction(self._file, writing=writing, copy=copy) as db:
             yield _open_study(db, read_setup(db))
+
+    @contextmanager
+    def _search(self, what: str) -> Iterator["SearchStudy"]:
+        with self._opened() as study:
+            if study.setup["kind"] != "optimize":
+                raise ValueError(f"{what} is for an optimisation, which this study is not")
+            yield cast("SearchStudy", study)
 
     def _pending(self, show: Names, out: File | TextIO | None) -> tuple[Rows, Records]:
         with self._drafting(out, "a sheet") as write, self._records() as records:

@@ -103,7 +103,7 @@ class Acquisition:
         """
         rates = [x.squared_rate for x in self._observed.models if isinstance(x, Surrogate)]
         weight = tuning.BATCH.locality * max(rates, default=0) / self._best.shape[1]
-        centre = self._scaler.transform(self._best.mean(axis=0, keepdims=True))
+        centre = self._scaler.transform(self._best).mean(axis=0, keepdims=True)
         weights = weight * ~self._scaler.coordinates.unordered
         return LocationPrior(centre, self._observed.input_warp, weights)
 

@@ -126,14 +126,18 @@ class Hypervolume(Term):
     def _factors(self, k: int, mean: Array, sd: Array, n_tables: int) -> Array:
         """Return one goal's integral over each column, and its slopes by the mean and by the sd."""
         levels, goal = self._levels[k][:, None], self.model.goals[k]
-        loss, way, inflation = goal.losses(mean), goal.slopes(mean), self._inflation
-        area, chance, density = up_to = np.array(partial_moment(levels - loss, inflation * sd))
-        if goal.target is not None:  # the outcome must also lie above the target less the level
-            beyond, at = (
-                np.array(partial_moment(z - loss, inflation * sd))
-                for z in (-levels, np.zeros((1, 1)))
-            )
-            area, chance, density = up_to + beyond - 2 * at
+        inflation, centre = self._inflation, goal._replace(tolerance=0.0)
+        loss, way = centre.losses(mean), centre.slopes(mean)
+
+        def up_to(ends: Array) -> Array:
+            return np.array(partial_moment(ends - loss, inflation * sd))
+
+        if goal.target is None:
+            area, chance, density = up_to(levels)
+        else:  # the outcome must also lie above the target less the level
+            ends = np.vstack([[0.0], levels]) + goal.tolerance
+            both = up_to(ends) + up_to(-ends)
+            area, chance, density = both[:, 1:] - both[:, :1]
         tables = [area, -way * chance, inflation * density][:n_tables]
         cells = np.diff(tables, axis=1, prepend=0) * self._cell_weights[k][:, None]
         return (cells.cumsum(axis=1) if k == len(self._levels) - 1 else cells)[:, self._cells[k]]

@@ -1,6 +1,7 @@
 """Scores of a point, such as log expected improvement, and their minimisation over a region."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -101,7 +102,7 @@ def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: 
     if not region.convex:
         settled = region.repair(found[0])
         found = starts if settled is None else np.vstack([settled, starts])
-        found = _local_moves(score, region, found, rng)
+        found = local_moves(score.__call__, region, found, rng)
     return np.vstack([found, points])[np.argsort(np.append(score(found), values), kind="stable")]
 
 
@@ -123,8 +124,10 @@ def _frank_wolfe(score: Score, region: Region, points: Array) -> Array:
     return points[np.argsort(values)]
 
 
-def _local_moves(score: Score, region: Region, points: Array, rng: Generator) -> Array:
-    """Try neighbours of the best few, and return all that were tried."""
+def local_moves(
+    score: Callable[[Array], Array], region: Region, points: Array, rng: Generator
+) -> Array:
+    """Try neighbours of the best few, and return the best of all that were tried."""
     values = score(points)
     for _ in range(tuning.BATCH.n_steps // 2):
         best = np.unique(values, return_index=True)[1][:3]

@@ -90,15 +90,26 @@ class Ensemble:
 
     def draws(self, points: Array) -> Array:
         """Return rows of true values at some points, spread over their joint posterior."""
-        rng, (means, covariances) = np.random.default_rng(0), self.surrogate.jointly(points)
-        variances, axes = np.linalg.eigh(covariances + self._misfit * np.eye(len(points)))
+        means, covariances = self.surrogate.jointly(points)
+        return self._drawn(means, covariances + self._misfit * np.eye(len(points)), _N_DRAWS)
+
+    def smooth_draws(self, points: Array, n: int, n_samples: int) -> Array:
+        """Return about n such rows from fewer samples, without what the kernel leaves unexplained.
+
+        That part differs from each point to the next, so it would pass for an effect.
+        """
+        return self._drawn(*self.surrogate.thinned(n_samples).jointly(points), n)
+
+    def _drawn(self, means: Array, covariances: Array, n: int) -> Array:
+        rng, (n_samples, n_points) = np.random.default_rng(0), means.shape
+        variances, axes = np.linalg.eigh(covariances)
         # The symmetric root does not depend on how ties among the eigenvalues fall.
         roots = axes * np.sqrt(abs(variances))[:, None] @ axes.swapaxes(1, 2)
-        shape = len(means), _N_DRAWS // len(means) // 2
-        errors = rng.normal(size=(*shape, len(points))) @ roots
+        shape = n_samples, n // n_samples // 2
+        errors = rng.normal(size=(*shape, n_points)) @ roots
         errors /= np.sqrt(rng.chisquare(self._degrees, (*shape, 1)) / self._degrees)
         found = means[:, None] + np.concatenate([errors, -errors], axis=1)
-        return self.output_warp.inverse(found.reshape(-1, len(points)))
+        return self.output_warp.inverse(found.reshape(-1, n_points))
 
     def left_out(self) -> tuple[Array, Array]:
         """Return each warped reading's leave-one-out error, and its standard deviation.

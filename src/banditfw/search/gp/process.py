@@ -120,6 +120,11 @@ class Process:
         level = np.hstack([self.level, self.level[:, [-1] * new]])
         return type(self)(self.kernels, self.unordered, columns, whitener, alpha, level, level)
 
+    def take(self, rows: slice) -> Self:
+        arrays = self.columns, self.whitener, self.alpha, self.level, self.mean_level
+        kernels, *others = (x[rows].copy() for x in (self.kernels, *arrays))
+        return type(self)(kernels, self.unordered, *others)
+
     def _stacked(self, points: Array) -> Array:
         return np.repeat(points.T[None], len(self.kernels), axis=0)
 
@@ -176,6 +181,11 @@ class Surrogate:
         warped, noise = self.input_warp(points), 10 * JITTER
         parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
         return replace(self, parts=parts)
+
+    def thinned(self, n: int) -> Self:
+        """Keep at most n of the samples, for work on many points."""
+        rows = slice(None, None, -(-len(self.noise) // n))
+        return replace(self, parts=[x.take(rows) for x in self.parts], noise=self.noise[rows])
 
     def at_mean_baseline(self) -> Self:
         """Predict for comparing settings, free of the uncertainty of the present baseline."""

@@ -35,11 +35,11 @@ class Covariate(NamedTuple):
 
 
 class InputScaler:
-    """Maps each range to [0, 1], and appends the covariates.
+    """Maps each range to [0, 1], and appends the covariates and the descriptors of options.
 
-    Those are the context, any variable that has since been dropped, and the rows' order under
+    Covariates are the context, any variable that has since been dropped, and the rows' order under
     drift. Predictions hold them at their present values, so their effects are not credited to the
-    variables.
+    variables. A choice with descriptors keeps its own coordinate too, for what they leave out.
     """
 
     def __init__(
@@ -58,25 +58,45 @@ class InputScaler:
             covariates.append(Covariate(np.r_[: len(rows) + 1, len(rows)] / span))
         self.has_covariates = bool(covariates)
         self._context = np.array([x.values for x in covariates]).T
-        self.coordinates = _coordinates(problem, self.width, covariates)
+        self._features = problem.features
+        widths = [*self.width, *(x._grid[1] or 1.0 for x in self._variables.values())]
+        self._n_places = {j: widths[j] for j in self._features}
+        self.coordinates = self._with_descriptors(_coordinates(problem, self.width, covariates))
 
     def transform(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""
+        return self._described(self._scaled(points, rows))
+
+    def _scaled(self, points: Array, rows: Any = None) -> Array:
         scaled = (points - self._lower) / self.width
         if not self.has_covariates:
             return scaled
         rows = np.full(len(points), NOW if rows is None else rows)
         return np.hstack([scaled, self._context[rows]])
 
+    def _described(self, scaled: Array) -> Array:
+        if not self._features:
+            return scaled
+        first = np.append(self._lower, [0] * len(self._variables))
+        places = {j: np.rint(first[j] + scaled[:, j] * n) for j, n in self._n_places.items()}
+        return np.hstack([scaled, *(self._features[j][x.astype(int)] for j, x in places.items())])
+
+    def _with_descriptors(self, plain: Coordinates) -> Coordinates:
+        feasible = self._described(plain.feasible)
+        n = feasible.shape[1] - plain.owners.size
+        owners = np.append(plain.owners, plain.owners.size + np.arange(n))
+        offsets = np.pad(plain.offsets, [(0, 0), (0, n)])
+        return Coordinates(np.pad(plain.unordered, (0, n)), offsets, owners, feasible)
+
     def inverse(self, scaled: Array) -> Array:
         return self._lower + scaled[:, : self.width.size] * self.width
 
     def in_contexts(self, points: Array, contexts: Sequence[Mapping[str, Any]]) -> Array:
         """Scale points, each in a context of its own."""
-        scaled = self.transform(points)
+        scaled = self._scaled(points)
         for j, (name, variable) in enumerate(self._variables.items(), self.width.size):
             scaled[:, j] = _context(name, variable, contexts).values
-        return scaled
+        return self._described(scaled)
 
     def gaps(self, point: Array, row: int, other: Array) -> tuple[float, float]:
         """Return how far a row lies from another point, and its context from the present one.

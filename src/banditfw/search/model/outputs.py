@@ -91,6 +91,9 @@ class FormulaModel:
     def at_mean_baseline(self) -> Self:
         return self
 
+    def thinned(self, n: int) -> Self:
+        return self
+
 
 @dataclass(frozen=True)
 class GoalModels:
@@ -101,12 +104,8 @@ class GoalModels:
 
     @classmethod
     def of(cls, models: Sequence[Surrogate | FormulaModel], goals: Sequence[Goal]) -> Self:
-        """Warp the targets. One that a logarithm cannot reach comes to lie far out."""
-        warped = [
-            Goal(name, target=t if t is None else float(x.output_warp(np.array(t)).clip(-50, 50)))
-            for x, (name, _, t) in zip(models, goals, strict=True)
-        ]
-        return cls(models, warped)
+        pairs = zip(goals, models, strict=True)
+        return cls(models, [_warped(goal, model.output_warp) for goal, model in pairs])
 
     @property
     def input_warp(self) -> InputWarp:
@@ -129,8 +128,8 @@ class GoalModels:
         mean, sd = self.predict(points)
         for k, goal in enumerate(self.goals):
             if goal.target is not None:
-                gap = goal.losses(mean[k])
-                mean[k] = gap + 2 * partial_moment(-gap, sd[k]).value
+                gaps = np.outer([1, -1], mean[k] - goal.target)
+                mean[k] = partial_moment(gaps - goal.tolerance, sd[k]).value.sum(axis=0)
         return mean.T
 
     def fantasize(self, points: Array) -> Self:
@@ -138,6 +137,17 @@ class GoalModels:
 
     def at_mean_baseline(self) -> Self:
         return replace(self, models=[model.at_mean_baseline() for model in self.models])
+
+    def thinned(self, n: int) -> Self:
+        return replace(self, models=[model.thinned(n) for model in self.models])
+
+
+def _warped(goal: Goal, warp: OutputWarp) -> Goal:
+    """A target that a logarithm cannot reach comes to lie far out."""
+    if goal.target is None:
+        return Goal(goal.outcome)
+    low, high = warp(goal.target + goal.tolerance * np.array([-1, 1])).clip(-50, 50).tolist()
+    return Goal(goal.outcome, target=(low + high) / 2, tolerance=(high - low) / 2)
 
 
 class PartialMoment(NamedTuple):

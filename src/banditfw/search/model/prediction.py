@@ -89,6 +89,16 @@ def loss_draws(posterior: Posterior, goal: Goal, points: Array, rows: Any = None
     return goal.losses(np.where(np.isnan(known), values, known))
 
 
+def value_draws(posterior: Posterior, outcome: str, points: Array, n: int, n_samples: int) -> Array:
+    """Return about n rows of an outcome's true values at many points, or one if it is a formula."""
+    if posterior.is_deterministic(outcome):
+        return posterior.exact_values(points, outcome)[None]
+    draws = posterior.model(outcome).smooth_draws(posterior.scaler.transform(points), n, n_samples)
+    return np.clip(
+        posterior.outcomes.sign(outcome) * draws, *_possible(posterior.readings(outcome))
+    )
+
+
 def gains(
     posterior: Posterior, goal: Goal, before: Array, after: Array, before_in: int = NOW
 ) -> Array:
@@ -101,6 +111,13 @@ def gains(
         return np.zeros(1)
     losses = loss_draws(posterior, goal, points, rows)
     return losses[:, 0] - losses[:, 1]
+
+
+def loss_spread(posterior: Posterior, goal: Goal) -> float:
+    """Return the standard deviation of a goal's outcome in the runs, without the extreme ones."""
+    values = posterior.readings(goal.outcome)
+    values = values[np.isfinite(values)]
+    return float(values.clip(*np.quantile(values, [0.1, 0.9])).std()) if values.size else 0.0
 
 
 def stands_out(posterior: Posterior, goal: Goal, points: Array, level: float) -> bool:

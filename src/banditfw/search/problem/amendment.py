@@ -16,9 +16,10 @@ from banditfw.search.problem.changes import changes_between, consequences
 from banditfw.search.problem.formulas import rename_variables, require_finite_formulas
 from banditfw.search.problem.goals import Goal, needless_maximize, read_goal
 from banditfw.search.problem.options import Options, check_options
-from banditfw.search.problem.problem import Problem, Retired
+from banditfw.search.problem.problem import Problem, Retired, ingredients_among
 from banditfw.search.problem.revised_space import RevisedSpace
 from banditfw.search.space.arithmetic import spelt
+from banditfw.search.space.constraints import plain_sums
 from banditfw.search.space.parsing import listed, with_names
 from banditfw.search.space.set_layout import SetLayout
 from banditfw.search.space.space import Space, check_variables
@@ -41,6 +42,7 @@ class Amendment:
     add_constraints: Sequence[str] | None = None
     add_limits: Sequence[str] | None = None
     add_goals: Sequence[str] | None = None
+    add_ingredients: Sequence[str] | None = None
     drop: Sequence[str] | None = None
 
 
@@ -62,6 +64,7 @@ def amended(campaign: Campaign, keywords: Mapping[str, Any]) -> AmendedSearch:
     if isinstance(old.domain, Space):
         revised = RevisedSpace(before, *_variables(old, amendment), amendment.fill or {})
         options = replace(options, x0=revised.current(given.get("x0")))
+        options = _with_ingredients(old, options, revised.variables, amendment, dropped)
         space = _space(old, revised, amendment, dropped)
         problem = Problem(space, options, old.entropy, retired=revised.retired)
         rows, fills = list(map(revised.filled, rows)), revised.fills
@@ -119,6 +122,7 @@ def _options(
 ) -> Options:
     old, checked = campaign.problem.options, check_options(given)
     new: dict[str, Any] = dict.fromkeys(dropped & {"total", "max_step"})
+    new |= {"ingredients": ()} if "total" in dropped else {}
     new |= {name: getattr(checked, name) for name in given}
     limits = checked.limits if "limits" in given else old.limits
     new["limits"] = _edited(limits, dropped, amendment.add_limits, "limit")
@@ -134,6 +138,33 @@ def _options(
     if not new["goals"]:
         raise ValueError(f"a search needs a goal: give another with {keyword('add_goals')}")
     return replace(old, **new)
+
+
+def _with_ingredients(
+    old: Problem,
+    options: Options,
+    variables: Mapping[str, Any],
+    given: Amendment,
+    dropped: set[str],
+) -> Options:
+    """Add ingredients to the total, and take out those that go. A sum may become the total here."""
+    added = checks.names(keyword("add_ingredients"), given.add_ingredients or ())
+    if added and options.total is None:
+        rules = plain_sums(old.layout.system.constraints)
+        sums = [x for x in rules if x.least == x.most and x.text in old.constraints]
+        if len(sums) != 1:
+            advice = f"name all the ingredients with {keyword('total')}"
+            raise ValueError(f"{keyword('add_ingredients')} takes a total, or one sum: {advice}")
+        dropped.add(_bare(sums[0].text))
+        total = sums[0].most / next(iter(sums[0].weights.values()))
+        options = replace(options, total=total, ingredients=tuple(sums[0].weights))
+    if not options.ingredients:  # then all numbers count, so the names are only checked
+        ingredients_among(variables, replace(options, ingredients=added))
+        return options
+    kept = (x for x in options.ingredients if x in variables or x not in old.variables)
+    if not (ingredients := tuple(dict.fromkeys([*kept, *added]))):
+        raise ValueError(f"no ingredient is left: remove the total with {keyword('drop')}")
+    return replace(options, ingredients=ingredients)
 
 
 def _goal_texts(problem: Problem) -> Sequence[str]:
@@ -184,7 +215,14 @@ def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: s
 
 
 def _revised_set(old: ConvexSet, amendment: Amendment) -> ConvexSet:
-    for name in ("fill", "constraints", "candidates", "add_constraints", "context"):
+    for name in (
+        "fill",
+        "constraints",
+        "candidates",
+        "add_constraints",
+        "add_ingredients",
+        "context",
+    ):
         if getattr(amendment, name) is not None:
             raise ValueError(f"{keyword(name)} is for a Space: give another set as the domain")
     if (new := amendment.domain) is None:
@@ -248,6 +286,7 @@ def renamed(campaign: Campaign, given: Any) -> tuple[Campaign, list[str]]:
         for text, goal in zip(old.options.goals, old.outcomes.goals, strict=False)
     ]
     options = replace(old.options, x0=keys(old.options.x0), formulas=formulas, goals=tuple(goals))
+    options = replace(options, ingredients=tuple(names.get(x, x) for x in options.ingredients))
     retired = Retired(keys(old.retired.variables), old.retired.held)
     rows = campaign.trials.rows.values()
     revisions = []

@@ -11,7 +11,7 @@ from banditfw.search.problem.goals import read_limits
 from banditfw.search.problem.problem import Problem
 from banditfw.search.space.constraints import Comparison
 from banditfw.search.space.space import Space
-from banditfw.search.space.variables import Choice, Range, Variable
+from banditfw.search.space.variables import Choice, Range, Variable, descriptors_of
 from banditfw.search.trials import TrialRecord
 
 
@@ -52,6 +52,9 @@ def _variables(old: Problem, new: Problem, fills: Mapping[str, Any]) -> Iterator
             for verb, some, others in (("Added", variable, before), ("Retired", before, variable)):
                 if options := _without(some.options, others.options):
                     yield f"{verb} {listing(map(quoted, options))} as a choice of {quoted(name)}."
+            if (table := descriptors_of(variable)) != descriptors_of(before):
+                n = counted(len(table["columns"]), "descriptor") if table else "no descriptors"
+                yield f"The options of {quoted(name)} now have {n}."
         elif _allowed(before) != _allowed(variable):
             was = f"it was {_allowed(before)}"
             yield f"The range of {quoted(name)} is now {_allowed(variable)}; {was}."
@@ -88,6 +91,11 @@ def _option(name: str, old: Problem, new: Problem, fills: Mapping[str, Any]) -> 
         yield from _texts("goal", *texts) if name == "goals" else ()
     elif name == "x0":
         yield from _current(old, new, fills)
+    elif name == "ingredients":
+        if (after and set(old.ingredients) != set(after)) or (
+            before and not after and new.ingredients
+        ):
+            yield f"The total adds up {listing(map(quoted, new.ingredients), 30)}."
     elif before == after:
         return
     elif name == "maximize":
@@ -143,7 +151,7 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
     constraints = new.layout.system.constraints
     sums = [x for x in constraints if isinstance(x, Comparison) and x.least == x.most]
     for name in _without(old.variables, new.variables):
-        if new.options.total is not None and isinstance(old.variables[name], Range):
+        if new.options.total is not None and name in old.ingredients:
             yield f"The other variables now make up the total of {_value(new.options.total)}."
     for j, (name, variable) in enumerate(new.variables.items()):
         if name in old.variables or not isinstance(variable, Range):
@@ -152,10 +160,13 @@ def _sums(old: Problem, new: Problem) -> Iterator[str]:
         if np.ptp(values) < 1e-6 * (variable.upper - variable.lower):
             held = f"{quoted(name)} at {_value(round(float(values[0]), 6) + 0.0)}"
             yield f"The constraints hold {held}: remove an earlier sum with {keyword('drop')}."
-        elif new.options.total is not None:
-            yield f"{quoted(name)} counts towards the total of {_value(new.options.total)}."
+        elif name in new.ingredients:
+            if not new.options.ingredients:
+                yield f"{quoted(name)} counts towards the total of {_value(new.options.total)}."
         elif sums and not any(name in x.weights for x in sums):
-            yield f"{quoted(name)} is no part of {quoted(sums[0].text)}."
+            whole = "the total" if new.ingredients else quoted(sums[0].text)
+            advice = f"if it is an ingredient, add it with {keyword('add_ingredients', [name])}"
+            yield f"{quoted(name)} is no part of {whole}: {advice}."
 
 
 def _outdone_limits(old: Problem, new: Problem) -> Iterator[str]:

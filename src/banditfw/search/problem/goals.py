@@ -1,6 +1,5 @@
 """What is wanted of the outcomes: goals to optimise, and limits to stay within."""
 
-import contextlib
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ from banditfw.search.space.parsing import parse_all
 VALUE = "value"  # the outcome of a search that names no goal
 MAX_GOALS = 6  # with more, nearly every setting is on the front
 _EXTREME = re.compile(r"(max|min)(?:imi[sz]e)?\s+(\S.*)", re.IGNORECASE | re.DOTALL)
-_NEAR = re.compile(r"(.*\S)\s+near\s+(\S.*)", re.IGNORECASE | re.DOTALL)
+_NEAR = re.compile(r"(.*\S)\s+near\s+(\S.*?)(?:\s+within\s+(\S.*))?", re.IGNORECASE | re.DOTALL)
 MAX_LIMITS = 20  # each is a process to fit
 
 
@@ -26,22 +25,26 @@ class Goal(NamedTuple):
     outcome: str
     sign: float = 1.0  # -1 where higher is better
     target: float | None = None
+    tolerance: float = 0.0  # all that lies so near to the target is equally good
 
     @property
     def text(self) -> str:
         if self.target is not None:
-            return f"{self.outcome} near {self.target:.15g}"
+            within = f" within {self.tolerance:.15g}" if self.tolerance else ""
+            return f"{self.outcome} near {self.target:.15g}{within}"
         return f"{'maximize' if self.sign < 0 else 'minimize'} {self.outcome}"
 
     def losses(self, values: Array) -> Array:
         """Return values as losses: in the sign that makes lower better, or as distances."""
-        return self.sign * values if self.target is None else abs(values - self.target)
+        if self.target is None:
+            return self.sign * values
+        return np.maximum(abs(values - self.target) - self.tolerance, 0)
 
     def slopes(self, values: Array) -> Array:
         """Return the derivatives of `losses`."""
         if self.target is None:
             return np.full_like(values, self.sign)
-        return np.sign(values - self.target)
+        return np.sign(values - self.target) * (self.losses(values) > 0)
 
 
 def read_goal(text: Any) -> Goal:
@@ -49,10 +52,14 @@ def read_goal(text: Any) -> Goal:
     near = _NEAR.fullmatch(text.strip())
     extreme = _EXTREME.fullmatch(text.strip())
     if near and not (extreme and extreme[2].startswith("`")):
-        with contextlib.suppress(ValueError):
-            target = checks.finite("its target", float(near[2].replace("\u2212", "-")))
-            return Goal(_unquoted(near[1]), target=target)
-        advice = f"write its target as a plain number such as 2500, not {quoted(near[2])}"
+        target, within = _number(near[2]), near[3] or "0"
+        tolerance = _number(within.removesuffix("%")) * (abs(target) / 100) ** within.endswith("%")
+        if not math.isfinite(target):
+            advice = f"write its target as a plain number such as 2500, not {quoted(near[2])}"
+        elif not 0 <= tolerance < math.inf:
+            advice = f"write its tolerance as in 'within 100' or 'within 5%', not {quoted(within)}"
+        else:
+            return Goal(_unquoted(near[1]), target=target, tolerance=tolerance)
     elif extreme and not re.search("[<>=]", extreme[2].split("`")[-1]):
         return Goal(_unquoted(extreme[2]), -1.0 if extreme[1].lower() == "max" else 1.0)
     elif re.search("[<>]", text):
@@ -60,6 +67,13 @@ def read_goal(text: Any) -> Goal:
     else:
         advice = "write it as 'maximize gloss', 'minimize cost' or 'viscosity near 2500'"
     raise ValueError(f"goal {quoted(text)}: {advice}")
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace("\u2212", "-"))
+    except ValueError:
+        return math.nan
 
 
 def read_goals(texts: Sequence[str], maximize: bool) -> tuple[Goal, ...]:

@@ -29,6 +29,7 @@ class Options:
     limits: Sequence[str] = ()
     outcomes: Sequence[str] = ()
     total: float | None = None
+    ingredients: Sequence[str] = ()
 
 
 def check_options(given: Mapping[str, Any]) -> Options:
@@ -63,7 +64,7 @@ def _checked(name: str, value: Any) -> Any:
             return listed(value, name.removesuffix("s"))
         case "formulas":
             return _formulas(value)
-        case "outcomes":
+        case "outcomes" | "ingredients":
             return tuple(checks.names(keyword(name), value))
         case "total":
             return checks.finite(keyword(name), value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from banditfw._core.messages import keyword, quoted, warn
+from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw._core.types import Array, Mask, Seed
 from banditfw.search.local.schedule import Assumptions
 from banditfw.search.problem.formulas import require_finite_formulas
@@ -16,11 +16,18 @@ from banditfw.search.problem.methods import plan_methods
 from banditfw.search.problem.options import Options, check_options
 from banditfw.search.problem.outcomes import Outcomes, is_value_alone
 from banditfw.search.space.constraints import Constraint, total_of
+from banditfw.search.space.descriptors import features
 from banditfw.search.space.layout import Layout, Setting
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.search.space.parsing import listed, names_in
 from banditfw.search.space.space import Space, layout_of
-from banditfw.search.space.variables import Variable, describe, numbers_among, variables_from
+from banditfw.search.space.variables import (
+    Variable,
+    describe,
+    descriptors_of,
+    numbers_among,
+    variables_from,
+)
 from banditfw.sets.domain import ConvexSet
 
 
@@ -51,6 +58,7 @@ class Problem:
             their outcomes are all that are measured, and otherwise those besides the value.
         current: The user's present setting, if there is one.
         allows_current: Whether that is feasible, as it must be to be asked or recommended.
+        by_hand: Whether people run the trials, on a `Space`.
         entropy: What every random choice follows from.
     """
 
@@ -65,10 +73,10 @@ class Problem:
         is_new: bool = False,
     ) -> None:
         self.domain, self.entropy, self.retired = domain, entropy, retired
-        layout = _layout(domain, options.total, (), retired)
+        layout = _layout(domain, options, (), retired)
         self.outcomes = outcomes = Outcomes(options, layout)
         if outcomes.constraints:
-            layout = _layout(domain, options.total, outcomes.constraints, retired)
+            layout = _layout(domain, options, outcomes.constraints, retired)
         self.layout = layout
         if is_new:
             require_finite_formulas(outcomes.formulas, layout)
@@ -76,6 +84,7 @@ class Problem:
             options = replace(options, goals=(), maximize=outcomes.goals[0].sign < 0)
         self.current: Array | None = None
         x0, self.allows_current, costly = None, False, by_hand and isinstance(domain, Space)
+        self.by_hand = costly
         if options.x0 is not None:
             self.current, is_feasible = _read_current(layout, options.x0, is_new, costly)
             x0 = layout.stored(self.current)
@@ -131,6 +140,19 @@ class Problem:
         shared = [name for name, x in self.variables.items() if x.per_batch]
         return np.isin(self.layout.names, shared)
 
+    @cached_property
+    def features(self) -> dict[int, Array]:
+        """The coordinates of each option ever offered, for the choices that have descriptors.
+
+        A choice's key is its place among the variables and then the context.
+        """
+        variables = enumerate((self.variables | self.context_variables).items())
+        return {
+            j: features(descriptors, self.recorded[name].options)  # type: ignore[attr-defined]
+            for j, (name, variable) in variables
+            if (descriptors := descriptors_of(variable))
+        }
+
     def parse(self, where: Any) -> list[Constraint]:
         """Read a round's constraints. One that bounds an exact formula is such a limit."""
         formulas, found = self.outcomes.formulas, []
@@ -169,6 +191,11 @@ class Problem:
         return self.domain._settings["variables"] if isinstance(self.domain, Space) else {}
 
     @property
+    def ingredients(self) -> list[str]:
+        """The variables that the total adds up, if there is one."""
+        return [] if self.options.total is None else ingredients_among(self.variables, self.options)
+
+    @property
     def context_variables(self) -> dict[str, Variable]:
         """Those that are recorded but not chosen."""
         return self.layout.context if isinstance(self.layout, NamedLayout) else {}
@@ -190,9 +217,11 @@ class Problem:
 
 
 def _layout(
-    domain: Any, total: float | None, limits: Sequence[Constraint], retired: Retired
+    domain: Any, options: Options, limits: Sequence[Constraint], retired: Retired
 ) -> Layout:
     """Return the domain's layout, constrained by the total and the limits on exact formulas."""
+    if (total := options.total) is None and options.ingredients:
+        raise ValueError(f"{keyword('ingredients')} goes with {keyword('total')}")
     if total is None and not limits and not retired.variables:
         return layout_of(domain)
     if not isinstance(domain, Space):
@@ -200,11 +229,23 @@ def _layout(
         raise ValueError(f"{what} is for a Space: among the sets, take a Simplex or a Polytope")
     variables, constraints, candidates, context = domain._settings.values()
     if total is not None:
-        constraints = (*constraints, total_of(numbers_among(variables), total))
+        constraints = (*constraints, total_of(ingredients_among(variables, options), total))
     constraints = (*constraints, *limits)
     layout = NamedLayout(variables, constraints, candidates, context or {}, retired.variables)
     layout.region(())
     return layout
+
+
+def ingredients_among(variables: Mapping[str, Variable], options: Options) -> list[str]:
+    """Return the variables that the total adds up: those that are named, or else all numbers."""
+    numbers, named = numbers_among(variables), list(options.ingredients)
+    for name in named:
+        if name not in numbers:
+            problem = f"names {quoted(name)}, which is no variable with a range"
+            raise ValueError(f"{keyword('total')} {problem}: {nearest(name, numbers)}")
+        if named.count(name) > 1:
+            raise ValueError(f"{keyword('total')} names {quoted(name)} twice")
+    return named or numbers
 
 
 def _read_current(layout: Layout, x0: Any, is_new: bool, by_hand: bool) -> tuple[Array, bool]:

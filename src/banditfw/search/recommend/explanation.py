@@ -1,10 +1,9 @@
 """Why a setting is recommended, and how well the model behind that fits the readings."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from banditfw.search.model.prediction import (
 )
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
-from banditfw.search.space.branching import nearest_point
 from banditfw.search.space.constraints import (
     Cardinality,
     Comparison,
@@ -28,13 +26,14 @@ from banditfw.search.space.constraints import (
     Nonlinear,
     plain_sums,
 )
-from banditfw.search.space.system import STRICT_MARGIN, System
+from banditfw.search.space.paths import levels_of, path_through, shifted, with_variable_at
+from banditfw.search.space.system import STRICT_MARGIN
 from banditfw.search.trials import TrialRecord
 
 MAX_CURVES = 60
 _DIFFERENCE = 0.01  # the step of a central difference, as a fraction of the range
 N_LEVELS = 13  # the points in the profile of a numeric variable
-MAX_OPTIONS = 200  # the most options in the profile of a choice
+_N_GRID = 21  # and along each side of a surface
 
 
 class Curve(NamedTuple):
@@ -42,6 +41,12 @@ class Curve(NamedTuple):
     points: Array
     prediction: Prediction
     is_log: bool
+
+
+class Surface(NamedTuple):
+    levels: list[Array]  # of the variable along each row, and of the one along each column
+    is_log: list[bool]
+    values: Array  # NaN where a linear constraint is broken
 
 
 class MarginalGain(NamedTuple):
@@ -66,7 +71,8 @@ class Explanation:
         self._problem, self._posterior, self._best, self._level = problem, posterior, best, level
         constraints = problem.layout.constraints_with(where)
         self._system = problem.layout.system.with_constraints(constraints)
-        self._region = problem.layout.region(where)
+        self._region, self._ranges = problem.layout.region(where), self._system.tightened()
+        self._paths: dict[int, Array] = {}
 
     def active_bounds(self) -> Iterator[tuple[int, str]]:
         """Yield each variable that sits at an end of its range, and which end."""
@@ -105,9 +111,11 @@ class Explanation:
 
     def binding_limits(self) -> Iterator[str]:
         """Yield the limits that shut out a setting which the model thinks better in every goal."""
+        if not self._problem.outcomes.limits:
+            return
         posterior = self._posterior
         tried = posterior.points[posterior.told_within(self._region)]
-        points = np.vstack([tried, *self._paths.values()])
+        points = np.vstack([tried, *map(self._path, range(min(self._best.size, MAX_CURVES)))])
         losses = expected_losses(posterior, np.vstack([self._best, points]))
         better = points[(losses[1:] < losses[0]).all(axis=1)]
         for text, outcome, least, most in self._problem.outcomes.limits:
@@ -116,20 +124,38 @@ class Explanation:
                 if ((expected < least) | (expected > most)).any():
                     yield text
 
-    def curves(self, outcome: str) -> list[Curve]:
-        """Return each variable's profile through the recommendation, the steepest first."""
-        curves = [
+    def curves(self, outcome: str, variables: Iterable[int]) -> list[Curve]:
+        """Return the profile through the recommendation of each of these that is free to move."""
+        paths = ((j, path) for j in variables if len(path := self._path(j)) > 1)
+        return [
             Curve(j, path, predict(self._posterior, path, outcome, self._level), self._is_log(j))
-            for j, path in self._paths.items()
+            for j, path in paths
         ]
-        return sorted(curves, key=lambda curve: -np.ptp(curve.prediction.mean))
 
-    @cached_property
-    def _paths(self) -> dict[int, Array]:
-        system = self._system.tightened()
-        free = np.flatnonzero(system.upper > system.lower)[:MAX_CURVES].tolist()
-        paths = {j: path_through(self._best, j, system, is_log=self._is_log(j)) for j in free}
-        return {j: points for j, points in paths.items() if len(points) > 1}
+    def _path(self, j: int) -> Array:
+        if j not in self._paths:
+            levels = levels_of(self._ranges, j, N_LEVELS, is_log=self._is_log(j))
+            self._paths[j] = path_through(self._best, j, levels, self._ranges)
+        return self._paths[j]
+
+    def surface(self, goal: Goal, pair: Sequence[int], n_options: int) -> Surface | None:
+        """Return a goal's outcome as two variables move. Of a choice, it has the best options."""
+        system, levels = self._ranges, []
+        for j in pair:
+            levels.append(levels_of(system, j, _N_GRID, is_log=self._is_log(j)))
+            if system.unordered[j] and levels[-1].size > n_options:
+                _, points, found, _ = self.curves(goal.outcome, [j])[0]
+                order = np.lexsort([goal.losses(found.mean), points[:, j] != self._best[j]])
+                levels[-1] = points[order[:n_options], j]
+        across, up = np.meshgrid(*levels)
+        pins: Any = {pair[0]: across.ravel(), pair[1]: up.ravel()}
+        points = shifted(np.tile(self._best, (across.size, 1)), pins, system)
+        is_allowed = system.meets_rows(points).reshape(across.shape)
+        if min(across.shape) < 2 or is_allowed.mean() < 0.1:  # a sum may tie the two together
+            return None
+        means = predict(self._posterior, points, goal.outcome, self._level).mean
+        values = np.where(is_allowed, means.reshape(across.shape), np.nan)
+        return Surface(levels, [*map(self._is_log, pair)], values)
 
     def _is_log(self, j: int) -> bool:
         """Tell whether the model has put a variable on a log scale."""
@@ -140,7 +166,7 @@ class Explanation:
         """Return the marginal gain of each ingredient of the largest capped sum, best first."""
         ingredients = self._ingredients()
         varied = totals_vary(self._posterior, ingredients)
-        ranges, best, margins = self._system.tightened(), self._best, []
+        ranges, best, margins = self._ranges, self._best, []
         # Treat numeric variables as continuous, since rounding would move the others by jumps.
         smooth = replace(ranges, step=ranges.step * ranges.unordered)
         for j in ingredients.tolist():
@@ -168,44 +194,6 @@ class Explanation:
     def _slope(self, goal: Goal, before: Array, after: Array, j: int) -> Prediction:
         gain = Prediction.of_draws(gains(self._posterior, goal, before, after), self._level)
         return Prediction(*(x / (after[j] - before[j]) for x in gain))
-
-
-def path_through(point: Array, j: int, system: System, *, is_log: bool = False) -> Array:
-    """Return feasible points in the order of variable j. The given one is among them."""
-    if system.unordered[j]:
-        levels = system.levels(j)[:MAX_OPTIONS]
-    else:
-        targets = np.tile(point, (N_LEVELS, 1))
-        spaced = np.geomspace if is_log else np.linspace
-        targets[:, j] = spaced(system.lower[j], system.upper[j], N_LEVELS)
-        levels = np.unique(system.snapped(targets)[:, j])
-    found = (with_variable_at(point, j, level, system) for level in levels)
-    path = np.vstack([point, *(x for x in found if x is not None)])
-    return path[np.unique(path[:, j], return_index=True)[1]]
-
-
-def with_variable_at(point: Array, j: int, level: float, system: System) -> Array | None:
-    """Return the nearest feasible point that has variable j at this level."""
-    pinned, target = system.pinned(j, level), point.copy()
-    target[j] = level
-    for row, least, most in zip(*system.linear, strict=True):
-        if row[j]:
-            target = _rebalanced(target, row, np.clip(row @ target, least, most), pinned)
-    return nearest_point(pinned, target)
-
-
-def _rebalanced(x: Array, row: Array, total: float, system: System) -> Array:
-    """Meet a sum by changing its terms in proportion to what each has above its lower bound."""
-    for _ in range(np.count_nonzero(row)):
-        need = total - row @ x
-        direction = np.sign(row * need)
-        room = np.where(direction > 0, system.upper - x, x - system.lower) * abs(direction)
-        weights = (x - system.lower) * (room > 0)
-        weights = weights if weights.any() else room
-        if abs(need) <= abs(row) @ system.slack / 10 or not weights.any():
-            break
-        x = x + direction * np.minimum(abs(need) * weights / (abs(row) @ weights), room)
-    return x
 
 
 class Validation(NamedTuple):

@@ -1,6 +1,7 @@
 """The Pareto front by the predictions of the model, and a balanced choice from it."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import moocore
@@ -10,6 +11,7 @@ from scipy.spatial.distance import cdist
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import at_any_total, expected_losses, loss_draws
+from banditfw.search.problem.goals import Goal
 
 _N_CHOICES = 5  # rows of the front that a report names
 
@@ -37,13 +39,25 @@ def joined(posterior: Posterior, front: Array, point: Array) -> Array:
     return points[_order(expected_losses(posterior, points))]
 
 
-def shortfalls(losses: Array, weights: Array | None) -> Array:
-    """Return each point's augmented Chebyshev distance from the ideal point.
+def in_place_of(posterior: Posterior, front: Array, old: Array, new: Array) -> Array:
+    """Return the front with a new point for an old one, and for any that beats or loses to it."""
+    if np.array_equal(old, new):
+        return front
+    others = front[(front != old).any(axis=1)]
+    own, *losses = expected_losses(posterior, np.vstack([new, others]))
+    is_trade_off = [(x < own).any() and (x > own).any() for x in losses]
+    return joined(posterior, others[np.array(is_trade_off, bool)], new)
 
-    Each goal is scaled to the front's range. The small share of the mean breaks ties.
+
+def shortfalls(shares: Array, goals: Sequence[Goal], weights: Array | None) -> Array:
+    """Return each point's augmented Chebyshev distance from the ideal point, which lies at 0.
+
+    The small share of the mean breaks ties. A miss of a target counts besides, so it is mended
+    wherever that gains more than it costs, and not only while it is the worst shortfall.
     """
-    weighted = _across(losses) * (1.0 if weights is None else weights / weights.max())
-    return weighted.max(axis=1) + 1e-3 * weighted.mean(axis=1)
+    weighted = shares * (1.0 if weights is None else weights / weights.max())
+    misses = weighted @ [goal.target is not None for goal in goals]
+    return weighted.max(axis=1) + 1e-3 * weighted.mean(axis=1) + misses
 
 
 def spread_out(losses: Array, n: int, first: int | None = None) -> Indices:
@@ -51,7 +65,7 @@ def spread_out(losses: Array, n: int, first: int | None = None) -> Indices:
     if len(losses) <= n:
         return np.arange(len(losses))
     picked = list(dict.fromkeys([*([] if first is None else [first]), *losses.argmin(axis=0)]))
-    shares = _across(losses)
+    shares = across(losses)
     while len(picked) < n:
         picked.append(cdist(shares, shares[picked]).min(axis=1).argmax())
     return np.sort(picked)
@@ -71,7 +85,8 @@ def _differs_along(posterior: Posterior, front: Array, losses: Array, confidence
     return np.array(found)
 
 
-def _across(losses: Array) -> Array:
+def across(losses: Array) -> Array:
+    """Return losses as shares of the front's range in each goal."""
     width = np.ptp(losses, axis=0)
     return (losses - losses.min(axis=0)) / np.where(width > 0, width, 1)
 

@@ -8,7 +8,7 @@ import numpy as np
 from banditfw._core.messages import quoted
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.current import allowed_current
+from banditfw.search.current import allowed_current, rescaled_current
 from banditfw.search.gp.outliers import common_value
 from banditfw.search.model.posterior import MIN_ROWS, Posterior
 from banditfw.search.model.prediction import gains, predict
@@ -17,10 +17,12 @@ from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
     candidates,
     chance_within_limits,
+    may_be_new,
     reliable,
     seldom_failed,
 )
-from banditfw.search.recommend.front import front_among, joined, shortfalls
+from banditfw.search.recommend.front import across, front_among, in_place_of, joined, shortfalls
+from banditfw.search.recommend.refinement import mean_optimum, on_target, pruned
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
@@ -53,7 +55,8 @@ def recommend(
         refusal = "no setting has succeeded more often than it failed"
         return Recommendation(problem.start, math.nan, noise, refusal)
     chance = chance_within_limits(posterior, points)
-    chooser, least = _Chooser(problem, posterior, where), tuning.INFERENCE.confidence
+    refines = problem.by_hand and not (prefers_runs or problem.options.max_step)
+    chooser, least = _Chooser(problem, posterior, where, refines), tuning.INFERENCE.confidence
     if not (safe := chance >= least).any():
         limits = " and ".join(quoted(limit.text) for limit in problem.outcomes.limits)
         refusal = f"no setting so far has a {least:.0%} chance to meet {limits}"
@@ -73,19 +76,29 @@ class _Chooser:
     Without the second, each sheet of confirmation runs would test yet another setting.
     """
 
-    def __init__(self, problem: Problem, posterior: Posterior, where: Sequence[Constraint]) -> None:
+    def __init__(
+        self, problem: Problem, posterior: Posterior, where: Sequence[Constraint], refines: bool
+    ) -> None:
         self._posterior, self._goals = posterior, problem.outcomes.goals
+        self._region, self._default = problem.layout.region(where), rescaled_current(problem, where)
+        self._averages = may_be_new(problem, posterior)
+        self._refines = refines and len(posterior.known_goals) == len(self._goals)
         self._current, self._tested = allowed_current(problem, where), None
         if tested := [row for row in posterior.rows if row.role == CANDIDATE]:
             point = problem.layout.encode(tested[-1].asked)
-            if problem.layout.region(where).contains(point[None])[0] and self._is_feasible(point):
+            if self._region.contains(point[None])[0] and self._is_feasible(point):
                 self._tested = None if np.array_equal(point, self._current) else point  # type: ignore[arg-type]
 
     def best(self, points: Array) -> Recommendation:
         ranked, current = _ranked(self._posterior, self._goals[0], points), self._current
         if current is None:
-            return Recommendation(ranked[0])
+            return Recommendation(self._refined(ranked[0], ranked[:1], None))
         contenders = list(ranked[(ranked != current).any(axis=1)][:1])
+        if contenders:
+            refined = self._refined(contenders[0], ranked[:1], None)
+            if np.array_equal(refined, current) and self._tested is None:
+                return Recommendation(current, challenger=contenders[0])
+            contenders = [refined]
         if contenders and self._tested is not None and not self._beats(contenders[0], self._tested):
             contenders.insert(0, self._tested)
         for point in contenders:
@@ -99,19 +112,33 @@ class _Chooser:
         The current setting is the whole front until another is likely to win in some goal.
         """
         front, losses = front_among(self._posterior, points, tuning.INFERENCE.confidence)
-        short, current = shortfalls(losses, weights), self._current
+        short, current = shortfalls(across(losses), self._goals, weights), self._current
         if self._tested is not None:
             short -= tuning.INFERENCE.confirming_bonus * (front == self._tested).all(axis=1)
         ranked = front[np.argsort(short, kind="stable")]
+        best, ends = self._refined(ranked[0], front, weights), front[losses.argmin(axis=0)]
+        refined = in_place_of(self._posterior, front, ranked[0], best)
         if current is None:
-            return Recommendation(ranked[0], front=front)
-        challenger = next((x for x in ranked if (x != current).any()), None)
-        if not self._is_feasible(current) or self._beats(ranked[0], current):
-            return Recommendation(ranked[0], challenger=challenger, front=front)
-        if not any(self._beats(x, current) for x in front[losses.argmin(axis=0)]):
+            return Recommendation(best, front=refined)
+        challenger = next((x for x in (best, *ranked) if (x != current).any()), None)
+        if not self._is_feasible(current) or self._beats(best, current):
+            return Recommendation(best, challenger=challenger, front=refined)
+        if not any(self._beats(x, current) for x in ends):
             return Recommendation(current, challenger=challenger)
         front = joined(self._posterior, front, current)
         return Recommendation(current, challenger=challenger, front=front)
+
+    def _refined(self, point: Array, front: Array, weights: Array | None) -> Array:
+        """A setting that is being confirmed stays as it is."""
+        if not self._refines or np.array_equal(point, self._tested):  # type: ignore[arg-type]
+            return point
+        if any(goal.target is not None for goal in self._goals):
+            point = on_target(self._posterior, self._region, point, front, weights)
+        elif self._averages:
+            point = mean_optimum(self._posterior, self._region, point)
+        if self._default is None:
+            return point
+        return pruned(self._posterior, self._region, point, self._default)
 
     def _beats(self, new: Array, old: Array) -> bool:
         """Tell whether `new` is likely better in some goal, with Bonferroni's correction.

@@ -5,13 +5,17 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from banditfw._core import checks
 from banditfw._core.messages import nearest, quoted
 from banditfw._core.settings import Configured
+from banditfw.search.space.descriptors import Descriptors, checked_descriptors
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_OPTIONS = 100_000
 MAX_STEPS = 10**9  # beyond this, rounding cannot tell one step from the next
@@ -42,7 +46,7 @@ class Variable(Configured, ABC):
         return isinstance(other, Variable) and self._settings == other._settings
 
     def __hash__(self) -> int:
-        return hash(tuple(self._settings.values()))
+        return hash(self._grid)
 
 
 class Range(Variable):
@@ -127,6 +131,10 @@ class Choice(Variable):
 
     Args:
         options: Texts, numbers or booleans. For numbers whose size matters, prefer a `Range`.
+        descriptors: A DataFrame of numbers with a row for each option, indexed by it, such as the
+            size and the acidity of ligands. What is learnt of one option then informs its like.
+            Columns that are text or constant are left out, blanks are filled, and many columns are
+            reduced to a few. It may have a million cells.
         per_batch: As for `Range`.
 
     Examples:
@@ -136,7 +144,13 @@ class Choice(Variable):
 
     options: tuple[Any, ...]
 
-    def __init__(self, options: Iterable[str | float], *, per_batch: bool = False) -> None:
+    def __init__(
+        self,
+        options: Iterable[str | float],
+        *,
+        descriptors: "pd.DataFrame | Descriptors | None" = None,
+        per_batch: bool = False,
+    ) -> None:
         if isinstance(options, str | set | frozenset) or not isinstance(options, Iterable):
             raise TypeError(f"options must be a list, such as ['a', 'b'], not {quoted(options)}")
         self.options = tuple(x.item() if isinstance(x, np.generic) else x for x in options)
@@ -149,7 +163,8 @@ class Choice(Variable):
         if len(self._places) < len(self.options):
             twice = Counter(self.options).most_common(1)[0][0]
             raise ValueError(f"the option {quoted(twice)} is listed twice")
-        self._configure(per_batch, options=self.options)
+        table = None if descriptors is None else checked_descriptors(descriptors, self.options)
+        self._configure(per_batch, options=self.options, descriptors=table)
 
     @property
     def _grid(self) -> tuple[float, float, float, float]:
@@ -173,6 +188,10 @@ def checked_value(
         raise ValueError(f"there is no variable {quoted(name)}: {nearest(name, present)}")
     variable = recorded[name]
     return variable._decode(variable._encode(name, value))
+
+
+def descriptors_of(variable: Variable | None) -> Descriptors | None:
+    return variable._settings["descriptors"] if isinstance(variable, Choice) else None
 
 
 def log_share(variable: Variable) -> float:

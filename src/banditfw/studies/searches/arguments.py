@@ -14,11 +14,13 @@ from banditfw.search.space.space import Space, check_variables
 from banditfw.search.space.variables import numbers_among, with_retired
 from banditfw.sets.domain import ConvexSet
 from banditfw.studies.questions import Round
+from banditfw.studies.searches.candidates import read_candidates
+from banditfw.studies.searches.descriptors import DescriptorTables
 from banditfw.studies.searches.variables import (
-    read_candidates,
     read_number,
     read_pairs,
     read_variables,
+    spelt_as,
 )
 from banditfw.tables.options import ReadOptions, pairs_in
 from banditfw.tables.read import require_headings_found
@@ -59,8 +61,8 @@ def _summed_variables(problem: Problem) -> list[str]:
     """Return the variables of the study's one plain sum, or else all that are numbers."""
     sums = plain_sums(problem.layout.system.constraints)
     found = {frozenset(c.weights) for c in [c for c in sums if c.least == c.most] or sums}
-    if problem.options.total is not None or not found:
-        return numbers_among(problem.variables)
+    if problem.ingredients or not found:
+        return problem.ingredients or numbers_among(problem.variables)
     if len(found) > 1:
         advice = f"give the total of one with {keyword('where')}"
         raise ValueError(f"this study has several sums: {advice}")
@@ -88,8 +90,12 @@ def _starting_point(campaign: Campaign) -> tuple[str, Array]:
 
 
 def read_amendment(old: Problem, given: dict[str, Any], reading: ReadOptions) -> dict[str, Any]:
-    """Turn an amendment's tables and texts into the keywords of `Optimizer.amend`."""
+    """Turn an amendment's tables and texts into the keywords of `Optimizer.amend`.
+
+    With new candidates there is a further key, for their `labels`.
+    """
     changes, domain = dict(given), given.get("domain")
+    tables = DescriptorTables(changes.pop("descriptors", None), reading)
     changes["rename"] = names = pairs_in("rename", given.get("rename"), "temp=temperature")
     present = {names.get(name, name): variable for name, variable in old.variables.items()}
     retired = {names.get(name, name): variable for name, variable in old.retired.variables.items()}
@@ -98,14 +104,25 @@ def read_amendment(old: Problem, given: dict[str, Any], reading: ReadOptions) ->
     if isinstance(domain, ConvexSet):
         raise TypeError("a study needs names for its variables: give a Space")
     if domain is not None and not isinstance(domain, Space | Mapping):
-        domain, changes["context"], current = read_variables(domain, reading, known)
-        changes["domain"] = domain
+        earlier = present | context
+        domain, recorded, current = read_variables(domain, reading, tables.options(earlier), known)
+        tables.require_choices(domain | recorded)
+        changes["domain"] = domain = tables.added_to(domain, earlier)
+        changes["context"] = tables.added_to(recorded, earlier)
         if current and given.get("x0") is None:
             changes["x0"] = current
+    elif tables and domain is None:
+        tables.require_choices(present | context)
+        changes["domain"], changes["context"] = (tables.added_to(x, {}) for x in (present, context))
+    elif tables:
+        raise ValueError("a Choice has its own descriptors: give them to it")
     listed = domain._settings["variables"] if isinstance(domain, Space) else domain
     check_variables(variables := present if listed is None else listed)
     if given.get("candidates") is not None:
-        changes["candidates"] = read_candidates(given["candidates"], variables, reading)
+        read = read_candidates(given["candidates"], variables, reading)
+        changes["candidates"], changes["labels"] = read
+    for name in ("ingredients", "add_ingredients"):
+        changes[name] = spelt_as(variables, given.get(name))
     require_headings_found(reading)
     if given.get("fill") is not None:
         context = domain._settings["context"] if isinstance(domain, Space) else {}

@@ -2,15 +2,20 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from banditfw._core.messages import listing
 from banditfw.reports.search import SearchFindings
 from banditfw.reports.search_findings import SearchInquiry, search_findings
 from banditfw.search.campaign import Campaign, PastResult, Revision
+from banditfw.search.decisions.effects import effects_frame
+from banditfw.search.decisions.headroom import Headroom, headroom
 from banditfw.search.problem.amendment import amended
 from banditfw.search.problem.problem import Problem
 from banditfw.search.trials import TrialRecord, asked_column, own_column
+from banditfw.storage.study.schema import write_setup
 from banditfw.studies.open_study import Changes, OpenStudy
 from banditfw.studies.questions import Question, Round
 from banditfw.studies.records import Rows, SettingRecords
@@ -21,6 +26,8 @@ from banditfw.studies.searches.arguments import (
     read_goal,
     weights_of,
 )
+from banditfw.studies.searches.candidates import renamed_labels
+from banditfw.studies.searches.predictions import predictions
 from banditfw.studies.searches.repeats import match_earlier, result_of
 from banditfw.studies.searches.runs import Runs
 from banditfw.studies.searches.variables import require_sheet_names
@@ -50,9 +57,14 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)
+        labels = changes.pop("labels", renamed_labels(self.setup["labels"], changes["rename"]))
         self.campaign, sentences, consequences = amended(self.campaign, changes)
         problem = self.campaign.problem
         require_sheet_names(problem)
+        labels = labels if problem.candidates else None
+        write_setup(self.db, {"labels": labels})
+        if changes.get("candidates") is not None and labels and labels != self.setup["labels"]:
+            consequences.append(f"Sheets show {listing(labels['columns'])} from the candidates.")
         if sentences:
             *earlier, latest = self.campaign.revisions
             renamed = [(json.dumps(x.problem), number) for number, x in enumerate(earlier, 1)]
@@ -74,7 +86,22 @@ class SearchStudy(SettingRecords, OpenStudy):
         context = context_of(round, campaign)
         goals = weights_of(round, campaign), read_goal(question.outcome, campaign)
         asked = SearchInquiry(question.level, where, context, *goals)
-        return search_findings(campaign, asked, self.setup["seed"], self.amendments())
+        found = search_findings(campaign, asked, self.setup["seed"], self.amendments())
+        settings = {"current": found.start, "recommended": found.recommended}
+        labels = {x: self.labels_of(y) for x, y in settings.items() if y and self.setup["labels"]}
+        return replace(found, labels=labels)
+
+    def effects(self, outcome: str | None, level: float) -> Any:
+        first = self.campaign.problem.outcomes.goals[0].outcome
+        return effects_frame(self.campaign.posterior(), outcome or first, level)
+
+    def headroom(self, outcome: str | None, level: float) -> Headroom:
+        campaign, goal = self.campaign, read_goal(outcome, self.campaign)
+        best, region = campaign.recommended(), campaign.problem.layout.whole
+        return headroom(campaign.posterior(), region, best.point, goal, level)
+
+    def predictions(self, sheet: Any, reading: ReadOptions, level: float) -> Rows:
+        return predictions(self.campaign, sheet, reading, level)
 
     def details(self, found: Any, question: Question, half_width: float | None) -> dict[str, Any]:
         from banditfw.reports.search_page import details  # it loads matplotlib
@@ -97,10 +124,11 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     @property
     def _shown_headings(self) -> list[str]:
-        return [own_column("batch", self._named)]
+        return [own_column("batch", self._named), *self.label_headings]
 
     def _shown_cells(self, ticket: int) -> list[str]:
-        return [str(self.campaign.trials.rows[ticket].batch)]
+        row = self.campaign.trials.rows[ticket]
+        return [str(row.batch), *self.labels_of(row.asked or row.setting).values()]
 
     def _store(self, changes: Changes) -> None:
         campaign, rows = self.campaign, self.campaign.trials.rows

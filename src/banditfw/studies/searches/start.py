@@ -10,20 +10,23 @@ from banditfw._core import checks
 from banditfw._core.messages import counted, keyword, listing, misspelt, quoted, warn
 from banditfw._core.randomness import whole_seed
 from banditfw._core.types import Seed
-from banditfw.search.problem.problem import Problem, Retired
+from banditfw.search.problem.options import Options, check_options
+from banditfw.search.problem.problem import Problem, Retired, ingredients_among
 from banditfw.search.space.space import Space
-from banditfw.search.space.variables import Choice
+from banditfw.search.space.variables import Choice, Variable, descriptors_of
 from banditfw.sets.domain import ConvexSet
 from banditfw.storage.study.database import creating, refuse_existing
 from banditfw.studies.records import new_mark
+from banditfw.studies.searches.candidates import read_candidates
+from banditfw.studies.searches.descriptors import DescriptorTables
 from banditfw.studies.searches.search import SearchStudy
 from banditfw.studies.searches.variables import (
     drop_summaries,
     matching,
-    read_candidates,
     read_pairs,
     read_variables,
     require_sheet_names,
+    spelt_as,
 )
 from banditfw.studies.sheet import Intent, Sheet
 from banditfw.tables.options import ReadOptions, pairs_in
@@ -42,6 +45,7 @@ def start_search(
     fill: Any = None,
     constraints: Any = (),
     candidates: Any = None,
+    descriptors: Any = None,
     **options: Any,
 ) -> list[str]:
     """Return sentences that say what was made."""
@@ -49,15 +53,22 @@ def start_search(
     refuse_existing(path)
     if isinstance(space, ConvexSet):
         raise TypeError("a study needs names for its variables: give a Space")
+    rows = labels = None
     if not isinstance(space, Space):
         if options.get("x0") is not None:
             raise ValueError("a table of variables has the current setting in its column current")
-        variables, context, options["x0"] = read_variables(space, reading)
-        _check_total(options["x0"] or {}, options.get("total"))
-        rows = None if candidates is None else read_candidates(candidates, variables, reading)
+        tables = DescriptorTables(descriptors, reading)
+        variables, context, options["x0"] = read_variables(space, reading, tables.options({}))
+        tables.require_choices(variables | context)
+        variables, context = tables.added_to(variables, {}), tables.added_to(context, {})
+        options["ingredients"] = spelt_as(variables, options.get("ingredients"))
+        _check_total(variables, check_options(options))
+        if candidates is not None:
+            rows, labels = read_candidates(candidates, variables, reading)
         space = Space(variables, constraints=constraints, candidates=rows, context=context)
-    elif constraints or candidates is not None:
-        raise ValueError("a Space has its own constraints and candidates: give them to it")
+    elif constraints or candidates is not None or descriptors is not None:
+        own = "its own constraints and candidates, and a Choice its descriptors"
+        raise ValueError(f"a Space has {own}: give them to it")
     problem = Problem.new(space, options, seed)
     require_sheet_names(problem)
     for name, given in (("date", date), ("fill", fill)):
@@ -66,27 +77,45 @@ def start_search(
     past = None if data is None else PastResults(data, reading, problem, date, fill)
     problem = past.problem if past else problem
     require_headings_found(reading)
-    setup = {"kind": "optimize", "mark": new_mark(path), "seed": seed, "problem": problem.stored()}
+    setup: dict[str, Any] = {"kind": "optimize", "mark": new_mark(path), "seed": seed}
+    setup |= {"problem": problem.stored(), "labels": labels}
     with creating(path, setup) as db:
         n_past = past.tell(SearchStudy(db, setup)) if past else 0
     dated_by = past.sheet.dated_by if past else []
     dating = [f"The past results take their dates from the column {quoted(x)}." for x in dated_by]
-    return _described(path, problem, n_past) + dating
+    shown = [f"Sheets show {listing(labels['columns'])} from the candidates."] if labels else []
+    return _described(path, problem, n_past) + shown + dating
 
 
-def _check_total(current: dict[str, Any], total: Any) -> None:
-    if total is not None and (numbers := [x for x in current.values() if not isinstance(x, str)]):
-        total = checks.finite(keyword("total"), total)
-        spent = math.fsum(numbers)
-        slack = checks.rounding_error(np.array(numbers, float), abs(total)).sum() + 1e-12
-        if not math.isclose(spent, total, abs_tol=slack):
-            raise ValueError(f"the current values add up to {spent:.12g}, not to {total:.12g}")
+def _check_total(variables: dict[str, Variable], options: Options) -> None:
+    if (total := options.total) is None or not options.x0:
+        return
+    names = ingredients_among(variables, options)
+    numbers = np.array([options.x0[name] for name in names], float)
+    spent, slack = math.fsum(numbers), checks.rounding_error(numbers, abs(total)).sum() + 1e-12
+    if names and not math.isclose(spent, total, abs_tol=slack):
+        problem = f"the current values add up to {spent:.12g}, not to {total:.12g}"
+        advice = f"If {listing(names, 30)} are not all ingredients, name those that are"
+        raise ValueError(f"{problem}. {advice} with {keyword('ingredients')}")
 
 
 def _described(path: Path, problem: Problem, n_past: int) -> list[str]:
     past = f", {counted(n_past, 'past result')}" if n_past else ""
     size = counted(len(problem.variables), "variable")
     sentences = [f"Created {path}: {size}{past}, up to {problem.budget} trials."]
+    if problem.ingredients:
+        sentences.append(
+            f"The total of {problem.options.total:.12g} adds up {listing(problem.ingredients, 30)}."
+        )
+    for name, variable in (problem.variables | problem.context_variables).items():
+        if isinstance(variable, Choice) and (table := descriptors_of(variable)):
+            has = (
+                counted(len(variable.options), "option"),
+                counted(len(table["columns"]), "descriptor"),
+            )
+            sentences.append(
+                f"{quoted(name)} has {has[0]} with {has[1]}: {listing(table['columns'])}."
+            )
     if context := ", ".join(problem.context_variables):
         sentences.append(f"Sheets record the context: {context}.")
     if shared := [name for name, variable in problem.variables.items() if variable.per_batch]:
@@ -142,12 +171,13 @@ class PastResults:
         if not self.sheet.has(name):
             return []
         column, found = self.sheet.column(name), list[str]()
+        described = (descriptors_of(choice) or {}).get("index", [])
         for code, text in enumerate(column.texts):
             if text.casefold() in NO_VALUE or any(
                 matching(text, x) for x in (choice.options, found)
             ):
                 continue
-            found.append(text)
+            found.append([*matching(text, described), text][0])
             meant = misspelt(text, map(str, choice.options))
             hint = f" (did you mean {quoted(meant)}?)" if meant else ""
             row = self.sheet.table.row_numbers[(column.codes == code).argmax()]

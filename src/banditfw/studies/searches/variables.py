@@ -3,15 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from banditfw._core import checks
 from banditfw._core.messages import keyword, nearest, quoted, warn
 from banditfw.search.problem.goals import VALUE
 from banditfw.search.problem.problem import Problem
-from banditfw.search.space.space import MAX_CANDIDATES, MAX_VARIABLES
+from banditfw.search.space.space import MAX_VARIABLES
 from banditfw.search.space.variables import Choice, Range, Variable
 from banditfw.studies.sheet import Sheet, refuse_own_name, require_distinct_headings
 from banditfw.tables.frames import as_cell
@@ -48,10 +49,14 @@ class Variables(NamedTuple):
 
 
 def read_variables(
-    given: Any, options: ReadOptions, known: Mapping[str, Variable] | None = None
+    given: Any,
+    options: ReadOptions,
+    described: Mapping[str, list[str]],
+    known: Mapping[str, Variable] | None = None,
 ) -> Variables:
     """Read a table of variables.
 
+    `described` has the options of some choices by folded name, for a row that lists none.
     When a study is amended, `known` has its variables. Their names and options then keep their
     spelling, and a current value may be empty or out of range.
     """
@@ -59,15 +64,21 @@ def read_variables(
     options = options._replace(percent=options.percent or "marked")  # each row has its own unit
     table = table_from(given, "variables", options, headings, enough=1)
     with table.checked():
-        return _read_variables(without_last_total(table), known)
+        return _read_variables(without_last_total(table), described, known)
 
 
-def _read_variables(table: Table, known: Mapping[str, Variable] | None) -> Variables:
-    _require_size(table, "variables", MAX_VARIABLES)
+def _read_variables(
+    table: Table, described: Mapping[str, list[str]], known: Mapping[str, Variable] | None
+) -> Variables:
+    require_size(table, "variables", MAX_VARIABLES)
     columns = _find_columns(table)
     table.require_distinct(columns["name"], key=fold)
     cells = {role: column.cells() for role, column in columns.items()}
-    is_choice = cells.get("choices", np.full(len(table), "")) != ""
+    empty = np.full(len(table), "")
+    is_described = np.isin([*map(fold, cells["name"])], [*described])
+    is_choice = (cells.get("choices", empty) != "") | is_described & (
+        cells.get("lower", empty) == ""
+    )
     numbers = _read_numbers(table, columns, np.flatnonzero(~is_choice))
     variables, context, current = dict[str, Variable](), dict[str, Variable](), dict[str, Any]()
     spellings = {fold(name): name for name in known or ()}
@@ -77,7 +88,10 @@ def _read_variables(table: Table, known: Mapping[str, Variable] | None) -> Varia
         typed = {role: column[row] for role, column in cells.items()}
         earlier = getattr((known or {}).get(name), "options", ())
         with table.reading_row(row):
-            variable = _choice(typed, earlier) if is_choice[row] else _range(numbers[row], typed)
+            if is_choice[row]:
+                variable: Variable = _choice(typed, earlier, described.get(fold(name), []))
+            else:
+                variable = _range(numbers[row], typed)
             if _meaning(typed, "role") == "context":
                 context[name] = variable
                 continue
@@ -92,18 +106,6 @@ def _read_variables(table: Table, known: Mapping[str, Variable] | None) -> Varia
             if known is None and "current" in typed:
                 _require_within(variables[name], current.get(name))
     return Variables(variables, context, current or None)
-
-
-def read_candidates(
-    given: Any, variables: Mapping[str, Variable], options: ReadOptions
-) -> list[Any]:
-    table = table_from(given, "candidates", options, list(variables))
-    _require_size(table, "rows", MAX_CANDIDATES)
-    with table.checked():
-        table = without_last_total(table)
-        for name in variables:
-            table.text(table.column(name))
-        return read_settings(table, variables)
 
 
 def drop_summaries(sheet: Sheet, variables: Mapping[str, Variable]) -> None:
@@ -147,6 +149,14 @@ def read_pairs(
     return found
 
 
+def spelt_as(variables: Iterable[str], typed: Any) -> Any:
+    """Return some names as the variables spell them, whatever their letter case."""
+    if typed is None:
+        return None
+    spellings = {fold(name): name for name in variables}
+    return [spellings.get(fold(name), name) for name in checks.names("ingredients", typed)]
+
+
 def read_number(what: str, name: str, value: Any, decimal: Any = None) -> Any:
     if not isinstance(value, str):
         return value
@@ -170,7 +180,7 @@ def require_sheet_names(problem: Problem) -> None:
     require_distinct_headings([*problem.layout.recorded, *outcomes])
 
 
-def _require_size(table: Table, what: str, most: int) -> None:
+def require_size(table: Table, what: str, most: int) -> None:
     table.require_rows()
     if len(table) > most:
         raise ValueError(f"{table.source} has {len(table)} {what}, over the limit of {most}")
@@ -247,11 +257,11 @@ def _range(numbers: dict[str, float], typed: dict[str, str]) -> Range:
     return Range(numbers["lower"], numbers["upper"], step=step, log=log, per_batch=is_shared)
 
 
-def _choice(typed: dict[str, str], earlier: Sequence[Any]) -> Choice:
+def _choice(typed: dict[str, str], earlier: Sequence[Any], described: list[str]) -> Choice:
     for role in ("lower", "upper", "step", "scale"):
         if typed.get(role):
             raise ValueError(f"{quoted(typed['name'])} has choices, so leave its {role} empty")
-    options = split_choices(typed["choices"])
+    options = split_choices(typed.get("choices", "")) or described
     spelt = {as_cell(option).strip(): option for option in earlier}
     others = [option for text, option in spelt.items() if text not in options]
     options = [spelt[x] if x in spelt else (matching(x, others) or [x])[0] for x in options]

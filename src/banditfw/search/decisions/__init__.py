@@ -1,0 +1,1 @@
+"""What an experimenter asks next: what matters, whether to stop, and what another setting gives."""

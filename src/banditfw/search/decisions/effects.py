@@ -1,0 +1,99 @@
+"""Which variables matter, and by how much."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from banditfw._core.types import Array
+from banditfw.search import tuning
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.model.prediction import Prediction, value_draws
+from banditfw.search.space.paths import levels_of, shifted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_N_LEVELS = 6
+_N_LINES = 4  # for each variable, unless it has so many options that those would be too many points
+_MAX_POINTS = 64
+_N_DRAWS = 2048
+_SAMPLED_LINES = 2400  # the variables times the samples, so many variables get fewer samples
+
+
+@dataclass(frozen=True)
+class Effect:
+    size: float
+    low: float
+    high: float
+    matters: str  # "yes", "no" or "undecided"
+
+
+def effects(posterior: Posterior, outcome: str, level: float) -> dict[str, Effect]:
+    """Return for each variable the range of an outcome as it alone goes from end to end.
+
+    That is a mean over lines through a few of the runs, so an effect counts too if it depends on
+    the other variables.
+    """
+    names = posterior.layout.names
+    if not posterior.is_deterministic(outcome):
+        posterior.model(outcome)  # it names an outcome that is unknown
+    posterior.require_rows(outcome)
+    anchors = _anchors(posterior)
+    sizes = np.array([_sizes(posterior, outcome, anchors, j) for j in range(len(names))])
+    # Rounding leaves a little of an effect that a sample has switched off.
+    sizes[sizes < 1e-5 * _spread(posterior, outcome, sizes)] = 0
+    largest = sizes.max(axis=0)
+    is_small = sizes < tuning.INFERENCE.negligible_effect * largest
+    is_small |= (sizes == 0) & (largest == 0).all()
+    is_large = ~is_small & (sizes > 0)
+    are_sure = [x.mean(axis=1) > (1 + level) / 2 for x in (is_large, is_small)]
+    verdicts = np.select(are_sure, ["yes", "no"], "undecided")
+    return {
+        name: Effect(*map(float, Prediction.of_draws(draws, level)), str(verdict))  # type: ignore[call-arg, arg-type]
+        for name, draws, verdict in zip(names, sizes, verdicts, strict=True)
+    }
+
+
+def effects_frame(posterior: Posterior, outcome: str, level: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    found = effects(posterior, outcome, level)
+    return pd.DataFrame(map(vars, found.values()), pd.Index(list(found), name="variable"))
+
+
+def _anchors(posterior: Posterior) -> Array:
+    """Return settings that were run, from the best by the model to those that are rather poor."""
+    primary, region = posterior.outcomes.primary, posterior.layout.whole
+    if not posterior.can_predict(primary):
+        return region.pool[:_N_LINES]
+    inside = posterior.told_within(region)
+    points = np.unique(posterior.points[inside if inside.any() else posterior.told], axis=0)
+    means = posterior.model(primary).surrogate.predict(posterior.scaler.transform(points))[0]
+    return points[np.argsort(means.round(9), kind="stable")][
+        np.arange(_N_LINES) * len(points) // _N_LINES
+    ]
+
+
+def _sizes(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
+    """Draw the size of one variable's effect."""
+    system = posterior.layout.ranges
+    levels = levels_of(system, j, _N_LEVELS, is_log=bool(system.log_share[j]))
+    if system.log_share[j] == 0.5:
+        levels = np.union1d(levels, levels_of(system, j, _N_LEVELS))
+    levels = levels[np.linspace(0, levels.size - 1, min(levels.size, _MAX_POINTS)).astype(int)]
+    anchors = anchors[: max(_MAX_POINTS // (levels.size + 1), 1)]
+    own = anchors[:, j].clip(system.lower[j], system.upper[j])
+    lines = np.c_[own, np.tile(levels, (len(anchors), 1))]
+    points = shifted(anchors.repeat(lines.shape[1], axis=0), {j: lines.ravel()}, system)
+    n_samples = max(_SAMPLED_LINES // len(system.names), 4)
+    draws = value_draws(posterior, outcome, points, _N_DRAWS, n_samples).reshape(-1, *lines.shape)
+    ranges = np.fmax.reduce(draws, axis=2) - np.fmin.reduce(draws, axis=2)
+    return np.resize(np.nan_to_num(ranges).mean(axis=1), _N_DRAWS)
+
+
+def _spread(posterior: Posterior, outcome: str, sizes: Array) -> float:
+    readings = posterior.readings(outcome)
+    if posterior.is_deterministic(outcome):
+        return float(sizes.max())
+    return float(np.nanmedian(abs(readings - np.nanmedian(readings))))

@@ -1,0 +1,152 @@
+"""Go from the best setting that is known to one that was not run: nearer a target, or simpler."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from banditfw._core.types import Array, Mask
+from banditfw.search import tuning
+from banditfw.search.acquisition.score import local_moves
+from banditfw.search.model.posterior import Posterior
+from banditfw.search.model.prediction import expected_losses, loss_spread, value_draws
+from banditfw.search.recommend.candidates import chance_within_limits, reliable, seldom_failed
+from banditfw.search.recommend.front import shortfalls
+from banditfw.search.space.paths import shifted
+from banditfw.search.space.region import Region
+from banditfw.search.space.system import System
+
+_N_DRAWS, _N_SAMPLES = 2048, 24
+_N_NEAR = 40  # the settings about the best one that are looked at closely
+_ROUNDING = 1e-3  # a gain under this share of the results' spread is none
+
+
+def on_target(
+    posterior: Posterior, region: Region, best: Array, front: Array, weights: Array | None
+) -> Array:
+    """Return the most balanced setting near the best one, by the model's cautious predictions.
+
+    A run seldom hits a target, though the model may know well what small change would.
+    """
+    goals, n = posterior.outcomes.goals, tuning.BATCH.n_samples
+    models, scaler = posterior.goal_models().thinned(2 * n), posterior.scaler
+    limits = [replace(x, model=x.model.thinned(n)) for x in posterior.feasibilities]
+
+    def losses(points: Array) -> Array:
+        columns, scaled = [], scaler.transform(points)
+        for goal, model in zip(goals, models.models, strict=True):
+            mean, sd = (model.at_mean_baseline() if goal.target is None else model).predict(scaled)
+            sd = sd * (not posterior.is_deterministic(goal.outcome))
+            ends = goal.losses(
+                goal.sign * model.output_warp.inverse(np.array([mean - sd, mean + sd]))
+            )
+            columns.append(ends[1] if goal.target is None else np.hypot(*ends) / 2**0.5)
+        return np.transpose(columns)
+
+    known = losses(front)
+    least = np.array([tuning.BATCH.margin * loss_spread(posterior, x) for x in goals])
+    ideal = np.where([x.target is None for x in goals], known.min(axis=0), 0)
+    widths = np.maximum(known.max(axis=0) - ideal, least + 1e-300)
+
+    def score(points: Array) -> Array:
+        chance = np.prod([x.probability(scaler.transform(points)) for x in limits], axis=0)
+        short = shortfalls(((losses(points) - ideal) / widths).clip(0), goals, weights)
+        return np.where(chance >= tuning.INFERENCE.confidence, short, np.inf)
+
+    if region.listed:
+        found = region.pool[np.argsort(score(region.pool))[: tuning.BATCH.n_screened]]
+    else:
+        found = best[None]
+        for seed in range(2):
+            found = local_moves(score, region, found, np.random.default_rng(seed))
+    found = found[score(found) < score(best[None])][:_N_NEAR]
+    found = found[_are_as_safe(posterior, found, best)] if len(found) else found
+    return found[0] if len(found) else best
+
+
+def mean_optimum(posterior: Posterior, region: Region, best: Array) -> Array:
+    """Return the posterior mean of where the optimum lies, unless that is clearly a poor setting.
+
+    The best prediction clings to a lucky run, and the mean of many draws' optima does not.
+    """
+    goal, system, rng = (
+        posterior.outcomes.goals[0],
+        posterior.layout.ranges,
+        np.random.default_rng(0),
+    )
+    tried = np.unique(posterior.points[posterior.told_within(region)], axis=0)
+    tried = tried[((tried == best) | ~system.unordered).all(axis=1)]
+    tried = tried[np.argsort(expected_losses(posterior, tried)[:, 0])[: _N_NEAR // 2]]
+    ways = (rng.choice(region.pool, _N_NEAR) - best) * ~system.unordered
+    near = best + ways * rng.uniform(0, tuning.INFERENCE.averaging, (_N_NEAR, 1))
+    points = np.vstack([best, tried, near])
+    points = points[np.r_[True, _are_as_safe(posterior, points[1:], best)]]
+    draws = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES))
+    mean = best + (points[draws.argmin(axis=1)] - best).mean(axis=0)
+    ends = np.flatnonzero((best == system.lower) | (best == system.upper))
+    if tuning.INFERENCE.bounds == 2 and ends.size:
+        at = np.array([shifted(mean[None], {j: best[j]}, system)[0] for j in ends])
+        ends = ends[np.mean(_gains(posterior, mean, at)[0] < 0, axis=0) >= 0.8]
+    if tuning.INFERENCE.bounds:
+        mean = shifted(mean[None], {j: best[j] for j in ends}, system)[0]
+    mean = region.repair(mean)
+    if mean is None or not _are_as_safe(posterior, mean[None], best)[0]:
+        return best
+    is_worse = np.mean(_gains(posterior, best, mean[None]) > 0) >= tuning.INFERENCE.guard
+    return best if is_worse else mean
+
+
+def pruned(posterior: Posterior, region: Region, best: Array, current: Array) -> Array:
+    """Put each variable back at its current value, unless its move is likely to gain something.
+
+    The variables whose moves promise least go first.
+    """
+    system, moved = posterior.layout.ranges, np.flatnonzero(best != current)
+    alone = np.where(np.eye(best.size, dtype=bool)[moved], current, best)
+    for j in moved[np.argsort(_worth(posterior, best, alone), kind="stable")].tolist():
+        simpler = _without_move(system, best, current, j)
+        if len(simpler := simpler[region.contains(simpler)]):
+            worth = _worth(posterior, best, simpler)
+            simpler = simpler[np.argsort(worth, kind="stable")[: np.sum(worth < 1)]]
+        if len(simpler):
+            best = next(iter(simpler[_are_as_safe(posterior, simpler, best)]), best)
+    return best
+
+
+def _without_move(system: System, point: Array, current: Array, j: int) -> Array:
+    """Return the point with variable j put back: alone, or with another that makes up a sum."""
+    back = np.where(np.arange(point.size) == j, current, point)
+    found = [back]
+    for row in system.linear[0]:
+        for k in np.flatnonzero(row * row[j] * (back != current)):
+            found.append(back.copy())
+            found[-1][k] += row[j] * (point[j] - current[j]) / row[k]
+    points = np.unique(found, axis=0)
+    points = points[system.contains(points)]
+    return np.where(abs(points - current) <= system.slack, current, system.snapped(points))
+
+
+def _worth(posterior: Posterior, point: Array, others: Array) -> Array:
+    """Return 1 or more where a point is likely to beat another in a goal, or promises enough."""
+    gains, tuned = _gains(posterior, point, others), tuning.INFERENCE
+    chance, expected = np.mean(gains > _ROUNDING, axis=1), gains.clip(-3, 3).mean(axis=1)
+    return np.maximum(chance >= tuned.switching, expected / tuned.worthwhile).max(axis=0)
+
+
+def _gains(posterior: Posterior, point: Array, others: Array) -> Array:
+    """Draw what a point gains over each other one, in spreads of the results, for each goal."""
+    points, found = np.vstack([point, others]), []
+    for goal in posterior.outcomes.goals:
+        draws = value_draws(posterior, goal.outcome, points, _N_DRAWS, tuning.GP.n_samples)
+        losses = np.nan_to_num(goal.losses(draws[np.arange(_N_DRAWS) % len(draws)]), nan=1e150)
+        found.append((losses[:, 1:] - losses[:, :1]) / (loss_spread(posterior, goal) or 1e-150))
+    return np.array(found)
+
+
+def _are_as_safe(posterior: Posterior, points: Array, known: Array) -> Mask:
+    """Mark the points that are likely to meet the limits, and to succeed as a known one does."""
+    both, least = np.vstack([known, points]), tuning.INFERENCE.confidence
+    is_safe = (chance_within_limits(posterior, both) >= least) & seldom_failed(posterior, both)
+    for feasibility in posterior.succeeding:
+        chances = feasibility.probability(posterior.scaler.transform(both))
+        is_safe &= chances >= min(least, chances[0])
+    return (is_safe & reliable(posterior, both))[1:]

@@ -1,0 +1,60 @@
+"""Predict the outcomes of the settings on a sheet."""
+
+from typing import Any
+
+from banditfw._core.messages import beside, listing, quoted
+from banditfw.search.campaign import Campaign
+from banditfw.search.decisions.what_if import what_if
+from banditfw.search.space.named_layout import NamedLayout
+from banditfw.studies.records import MARK_HEADING, Rows
+from banditfw.studies.searches.variables import read_settings, require_size
+from banditfw.tables.options import ReadOptions
+from banditfw.tables.read import require_headings_found, table_from
+from banditfw.tables.spelling import fold
+from banditfw.tables.summaries import without_last_total
+from banditfw.tables.write import as_text
+
+MAX_ROWS = 5000  # each takes its own draws of the gain
+
+
+def predictions(campaign: Campaign, given: Any, reading: ReadOptions, level: float) -> Rows:
+    """Return the sheet's own columns, then the predictions, and what each row breaks."""
+    problem, layout = campaign.problem, campaign.problem.layout
+    assert isinstance(layout, NamedLayout)
+    table = table_from(given, "sheet", reading, layout.names)
+    require_headings_found(reading)
+    require_size(table, "rows", MAX_ROWS)
+    named = {x: layout.recorded[x] for x in (*layout.names, *layout.context)}
+    with table.checked():
+        table = without_last_total(table)
+        columns = {name: x for name in named if (x := table.find(name, as_text(name)))}
+        if absent := [name for name in layout.names if name not in columns]:
+            raise table.lacks(*absent)
+        for name in layout.names:
+            table.text(columns[name])
+        cells = read_settings(table, named)
+    settings = [{name: layout.checked(name, x) for name, x in row.items()} for row in cells]
+    settings = (
+        [{**campaign.posterior().context, **x} for x in settings] if layout.context else settings
+    )
+    found = what_if(campaign, settings, level)
+    found["remark"] = [_remark(problem, x, found, k) for k, x in enumerate(settings)]
+    others = (x for x in table.columns if all(x is not column for column in columns.values()))
+    own = {x.name: x.cells().tolist() for x in others if any(x.texts)}
+    taken = [name for name in own if fold(name) in map(fold, found)]
+    own = {beside(x, taken, "sheet"): own[x] for x in own if fold(x) != MARK_HEADING}
+    own |= {name: [setting.get(name) for setting in settings] for name in named}
+    own |= {beside(name, named, "prediction"): x for name, x in found.items()}
+    return [list(own), *zip(*own.values(), strict=True)]
+
+
+def _remark(problem: Any, setting: dict[str, Any], found: dict[str, list[Any]], row: int) -> str:
+    """Say why the search would not recommend a setting."""
+    violation = problem.layout.violation(problem.layout.encode(setting))
+    broken = [
+        quoted(text)
+        for text, outcome, least, most in problem.outcomes.limits
+        if outcome in found and not least <= found[outcome][row] <= most
+    ]
+    expected = f"it is expected to break {listing(broken)}" if broken else None
+    return "; ".join(filter(None, [violation, expected]))

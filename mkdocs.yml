@@ -29,6 +29,7 @@ nav:
           - search/experiments.md
           - search/goals.md
           - search/claims.md
+          - search/screen.md
           - search/budget.md
           - search/amend.md
           - search/tuning.md
@@ -36,6 +37,7 @@ nav:
       - Reference:
           - search/reference/spaces.md
           - search/reference/behaviour.md
+          - search/reference/decisions.md
           - search/reference/methods.md
           - search/reference/optuna.md
   - Estimate from samples:

@@ -56,6 +56,7 @@ def recommend(
         return Recommendation(problem.start, math.nan, noise, refusal)
     chance = chance_within_limits(posterior, points)
     refines = problem.by_hand and not (prefers_runs or problem.options.max_step)
+    refines &= bool(posterior.told.sum() >= tuning.BATCH.design_size)
     chooser, least = _Chooser(problem, posterior, where, refines), tuning.INFERENCE.confidence
     if not (safe := chance >= least).any():
         limits = " and ".join(quoted(limit.text) for limit in problem.outcomes.limits)
@@ -132,7 +133,7 @@ class _Chooser:
         """A setting that is being confirmed stays as it is."""
         if not self._refines or np.array_equal(point, self._tested):  # type: ignore[arg-type]
             return point
-        if any(goal.target is not None for goal in self._goals):
+        if any(goal.target is not None for goal in self._goals) and not self._posterior.exact:
             point = on_target(self._posterior, self._region, point, front, weights)
         elif self._averages:
             point = mean_optimum(self._posterior, self._region, point)

@@ -128,6 +128,8 @@ def _without_move(system: System, point: Array, current: Array, j: int) -> Array
 def _worth(posterior: Posterior, point: Array, others: Array) -> Array:
     """Return 1 or more where a point is likely to beat another in a goal, or promises enough."""
     gains, tuned = _gains(posterior, point, others), tuning.INFERENCE
+    if posterior.exact:  # a value that is known is given up only where nothing changes
+        return np.mean(abs(gains) > _ROUNDING, axis=1).max(axis=0) / (1 - tuned.confidence)
     chance, expected = np.mean(gains > _ROUNDING, axis=1), gains.clip(-3, 3).mean(axis=1)
     return np.maximum(chance >= tuned.switching, expected / tuned.worthwhile).max(axis=0)
 

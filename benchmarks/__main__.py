@@ -1,9 +1,9 @@
 """`python -m benchmarks [SUITE...]` prints each suite's tables in Markdown.
 
-The suites `ablation`, `arms`, `blackbox`, `coverage`, `failures`, `forward_passes`, `goals`,
-`lab`, `lab_families`, `line`, `looks`, `offline`, `optuna_lab`, `optuna_studies`,
-`search_rules`, `searches`, `splits`, `streams`, `stress` and `two_values` take long, so they run
-only when named.
+The suites `ablation`, `arms`, `blackbox`, `coverage`, `decisions`, `descriptors`, `failures`,
+`forward_passes`, `goals`, `lab`, `lab_families`, `line`, `looks`, `offline`, `optuna_lab`,
+`optuna_studies`, `search_rules`, `searches`, `splits`, `streams`, `stress` and `two_values` take
+long, so they run only when named.
 """
 
 import importlib

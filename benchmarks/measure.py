@@ -16,17 +16,17 @@ RELEASE, ROOT = "16086c9", Path(__file__).parents[1]
 
 
 @contextlib.contextmanager
-def the_release():
-    """Yield the environment in which Python imports the latest release, from git's history."""
+def the_release(commit=RELEASE):
+    """Yield the environment in which Python imports the latest release, or another commit."""
     with tempfile.TemporaryDirectory() as folder:
-        sources = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
+        sources = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", folder], input=sources, check=True)
         yield {"PYTHONPATH": str(Path(folder, "src"))}
 
 
-def of_the_release(suite):
+def of_the_release(suite, commit=RELEASE):
     """Run a suite's module on the latest release, and return what it prints for it."""
-    with the_release() as environment:
+    with the_release(commit) as environment:
         command = [sys.executable, "-m", f"benchmarks.{suite}"]
         return json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | environment))
 

@@ -91,13 +91,12 @@ class InferenceTuning:
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
     switching: float = 0.6  # and of beating the setting that it replaces
     negligible_effect: float = 0.1  # a variable does not matter under this share of the largest
-    # A variable leaves its current value if that is likely to gain, or is expected to gain this
-    # share of the results' standard deviation.
+    # A variable leaves its current value if it is likely to gain the first of these, or is expected
+    # to gain the second. Both are in standard deviations of the results.
+    negligible_gain: float = 0.01
     worthwhile: float = 0.025
-    # The optimum is averaged over settings up to this share of the way from the best to any other.
-    averaging: float = 0.4
-    guard: float = 0.9
-    bounds: float = 0
+    # The optimum is averaged over moves of this share of the way between two feasible settings.
+    averaging: float = 0.5
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
     little: float = 0.6

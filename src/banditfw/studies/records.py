@@ -121,10 +121,14 @@ class SettingRecords(Records):
         ]
         return [*self.label_headings, *names], rows
 
+    @property
+    def labels(self) -> Any:
+        return self.setup.get("labels")
+
     @cached_property
     def label_headings(self) -> list[str]:
         """Those of the candidates' further columns, apart from all that a sheet gives a meaning."""
-        problem, columns = self.setup["problem"], (self.setup["labels"] or {}).get("columns", ())
+        problem, columns = self.setup["problem"], (self.labels or {}).get("columns", ())
         names = [variable["name"] for variable in problem["variables"] + problem["context"]]
         names += [*self.results, *problem["options"]["formulas"], *_SHEET_WORDS]
         taken = [name for name in columns if fold(name) in map(fold, names)]
@@ -132,7 +136,7 @@ class SettingRecords(Records):
 
     def labels_of(self, setting: Mapping[str, Any]) -> dict[str, str]:
         """Return what the candidates' further columns say of a setting, by their headings."""
-        if not (labels := self.setup["labels"]):
+        if not (labels := self.labels):
             return {}
         row = self._candidate_rows.get(tuple(map(setting.get, self._candidate_keys)))
         cells = ("" if row is None else column[row] for column in labels["columns"].values())
@@ -141,12 +145,12 @@ class SettingRecords(Records):
     @cached_property
     def _candidate_keys(self) -> list[str]:
         present = [variable["name"] for variable in self.setup["problem"]["variables"]]
-        return [name for name in self.setup["labels"]["variables"] if name in present]
+        return [name for name in self.labels["variables"] if name in present]
 
     @cached_property
     def _candidate_rows(self) -> dict[tuple[Any, ...], int]:
         """Of rows with one setting, the first stands."""
-        keys = zip(*map(self.setup["labels"]["variables"].get, self._candidate_keys), strict=True)
+        keys = zip(*map(self.labels["variables"].get, self._candidate_keys), strict=True)
         return {key: row for row, key in reversed(list(enumerate(keys)))}
 
 

@@ -7,7 +7,6 @@ picked by Sobol points, which for two goals take all that matter, and for six a 
 """
 
 import functools
-from dataclasses import dataclass
 
 import moocore
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.random import Generator
 
 from banditfw._core.types import Array
 from banditfw.search import tuning
-from banditfw.search.acquisition.score import Score, rank_points
+from banditfw.search.acquisition.score import Score, WeightedSum, rank_points
 from banditfw.search.model.outputs import GoalModels, Term, partial_moment
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.space.region import Region
@@ -52,7 +51,7 @@ class FrontExtent:
         self._spreads = np.maximum(spreads, tuning.BATCH.margin)
         weights = (np.eye(self._spreads.size) + tuning.BATCH.trade_off) / self._spreads
         scores = (
-            Score([_WeightedSum(model, x[:, None]), *posterior.feasibilities], scaler)
+            Score([WeightedSum(model, x[:, None]), *posterior.feasibilities], scaler)
             for x in weights
         )
         self.ends = np.array([rank_points(x, region, region.pool, anchors, rng)[0] for x in scores])
@@ -73,17 +72,6 @@ class FrontExtent:
             best, last = np.minimum(self._at_ends.min(axis=0), worst), worst
         width = np.maximum(last - best, tuning.BATCH.margin * self._spreads)
         return np.array([best, last + tuning.BATCH.margin * width])
-
-
-@dataclass
-class _WeightedSum(Term):
-    model: GoalModels
-    weights: Array  # a column
-
-    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
-        pairs = list(zip(self.model.goals, mean, strict=True))
-        losses, slopes = [x.losses(y) for x, y in pairs], [x.slopes(y) for x, y in pairs]
-        return (self.weights * losses).sum(axis=0), self.weights * slopes, 0 * sd
 
 
 class Hypervolume(Term):

@@ -14,7 +14,7 @@ from banditfw.search import tuning
 from banditfw.search.gp.process import Pullback
 from banditfw.search.gp.warps import InputWarp
 from banditfw.search.model.inputs import InputScaler
-from banditfw.search.model.outputs import LOG_ROOT_TAU, Term
+from banditfw.search.model.outputs import LOG_ROOT_TAU, GoalModels, Term
 from banditfw.search.space.region import Region
 
 
@@ -44,6 +44,21 @@ class ConfidenceBound(Term):
 
     def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
         return mean + sd, np.ones(mean.size), np.ones(mean.size)
+
+
+@dataclass
+class WeightedSum(Term):
+    """A weighted sum of the goals' losses, each less so many standard deviations."""
+
+    model: GoalModels
+    weights: Array  # a column
+    optimism: float = 0.0
+
+    def cost(self, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+        pairs = list(zip(self.model.goals, mean, strict=True))
+        losses, slopes = [x.losses(y) for x, y in pairs], [x.slopes(y) for x, y in pairs]
+        total = (self.weights * (losses - self.optimism * sd)).sum(axis=0)
+        return total, self.weights * slopes, 0 * sd - self.optimism * self.weights
 
 
 class LocationPrior(ConfidenceBound):
@@ -81,11 +96,19 @@ class Score(NamedTuple):
         return total, self.scaler.per_variable(gradients)
 
 
-def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: Generator) -> Array:
+def rank_points(
+    score: Score,
+    region: Region,
+    pool: Array,
+    anchors: Array,
+    rng: Generator,
+    *,
+    is_rough: bool = False,
+) -> Array:
     """Return feasible points, the lowest score first.
 
     Random points from all over the region and from near the anchors are screened, and the best of
-    them start a local descent.
+    them start a local descent. Where that must be rounded, local moves follow, unless `is_rough`.
     """
     if region.listed:
         return pool[np.argsort(score(pool), kind="stable")]
@@ -102,7 +125,7 @@ def rank_points(score: Score, region: Region, pool: Array, anchors: Array, rng: 
     if not region.convex:
         settled = region.repair(found[0])
         found = starts if settled is None else np.vstack([settled, starts])
-        found = local_moves(score.__call__, region, found, rng)
+        found = found if is_rough else local_moves(score.__call__, region, found, rng)
     return np.vstack([found, points])[np.argsort(np.append(score(found), values), kind="stable")]
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import Prediction, value_draws
+from banditfw.search.model.prediction import value_draws
 from banditfw.search.space.paths import levels_of, shifted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _N_LEVELS = 6
-_N_LINES = 4  # for each variable, unless it has so many options that those would be too many points
+_N_LINES = 3  # for each variable, unless it has so many options that those would be too many points
 _MAX_POINTS = 64
-_N_DRAWS = 2048
-_SAMPLED_LINES = 2400  # the variables times the samples, so many variables get fewer samples
+_N_DRAWS = 384
+_SAMPLED_LINES = 1600  # the variables times the samples, so many variables get fewer samples
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,17 @@ def effects(posterior: Posterior, outcome: str, level: float) -> dict[str, Effec
         posterior.model(outcome)  # it names an outcome that is unknown
     posterior.require_rows(outcome)
     anchors = _anchors(posterior)
-    sizes = np.array([_sizes(posterior, outcome, anchors, j) for j in range(len(names))])
-    # Rounding leaves a little of an effect that a sample has switched off.
-    sizes[sizes < 1e-5 * _spread(posterior, outcome, sizes)] = 0
+    drawn = [_draw(posterior, outcome, anchors, j) for j in range(len(names))]
+    sizes, contrasts = np.swapaxes(drawn, 0, 1)
     largest = sizes.max(axis=0)
     is_small = sizes < tuning.INFERENCE.negligible_effect * largest
-    is_small |= (sizes == 0) & (largest == 0).all()
-    is_large = ~is_small & (sizes > 0)
+    is_small |= not largest.any() and posterior.is_deterministic(outcome)
+    # Where nothing matters, one draw's wiggles are as large as another's, but go other ways.
+    is_large = ~is_small & (contrasts > 0)
     are_sure = [x.mean(axis=1) > (1 + level) / 2 for x in (is_large, is_small)]
-    verdicts = np.select(are_sure, ["yes", "no"], "undecided")
-    return {
-        name: Effect(*map(float, Prediction.of_draws(draws, level)), str(verdict))  # type: ignore[call-arg, arg-type]
-        for name, draws, verdict in zip(names, sizes, verdicts, strict=True)
-    }
+    verdicts = np.select(are_sure, ["yes", "no"], "undecided").tolist()
+    size, low, high = np.quantile(sizes, [0.5, (1 - level) / 2, (1 + level) / 2], axis=1).tolist()
+    return dict(zip(names, map(Effect, size, low, high, verdicts), strict=True))
 
 
 def effects_frame(posterior: Posterior, outcome: str, level: float) -> "pd.DataFrame":
@@ -70,13 +68,12 @@ def _anchors(posterior: Posterior) -> Array:
     inside = posterior.told_within(region)
     points = np.unique(posterior.points[inside if inside.any() else posterior.told], axis=0)
     means = posterior.model(primary).surrogate.predict(posterior.scaler.transform(points))[0]
-    return points[np.argsort(means.round(9), kind="stable")][
-        np.arange(_N_LINES) * len(points) // _N_LINES
-    ]
+    order = np.argsort(means.round(9), kind="stable")
+    return points[order[np.arange(_N_LINES) * order.size // _N_LINES]]
 
 
-def _sizes(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
-    """Draw the size of one variable's effect."""
+def _draw(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
+    """Draw an effect's size, and the contrast of its highest and lowest levels on average."""
     system = posterior.layout.ranges
     levels = levels_of(system, j, _N_LEVELS, is_log=bool(system.log_share[j]))
     if system.log_share[j] == 0.5:
@@ -87,13 +84,9 @@ def _sizes(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
     lines = np.c_[own, np.tile(levels, (len(anchors), 1))]
     points = shifted(anchors.repeat(lines.shape[1], axis=0), {j: lines.ravel()}, system)
     n_samples = max(_SAMPLED_LINES // len(system.names), 4)
-    draws = value_draws(posterior, outcome, points, _N_DRAWS, n_samples).reshape(-1, *lines.shape)
-    ranges = np.fmax.reduce(draws, axis=2) - np.fmin.reduce(draws, axis=2)
-    return np.resize(np.nan_to_num(ranges).mean(axis=1), _N_DRAWS)
-
-
-def _spread(posterior: Posterior, outcome: str, sizes: Array) -> float:
-    readings = posterior.readings(outcome)
-    if posterior.is_deterministic(outcome):
-        return float(sizes.max())
-    return float(np.nanmedian(abs(readings - np.nanmedian(readings))))
+    draws = value_draws(posterior, outcome, points.reshape(*lines.shape, -1), _N_DRAWS, n_samples)
+    draws = np.ascontiguousarray(draws.T)  # by level, line and draw
+    draws = np.where(np.isnan(draws), draws[:1], draws)  # a formula may have no value somewhere
+    means, each = draws.mean(axis=2), np.arange(len(lines))
+    contrasts = draws[means.argmax(axis=0), each] - draws[means.argmin(axis=0), each]
+    return np.nan_to_num([np.ptp(draws, axis=0), contrasts]).mean(axis=1)

@@ -9,7 +9,7 @@ from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
 from banditfw.search.gp import likelihood as place
 from banditfw.search.gp.baseline import Baseline, Times
-from banditfw.search.gp.kernel import SHARES, scratch
+from banditfw.search.gp.kernel import RATE, SHARES, scratch
 from banditfw.search.gp.likelihood import ChainState, Inputs, Outputs, metropolis
 from banditfw.search.gp.outliers import MAX_DISTANCE, log_prior, outlier_variances, sample_outliers
 from banditfw.search.gp.prior import GRID, tables
@@ -17,6 +17,7 @@ from banditfw.search.gp.warps import InputWarp, OutputWarp, output_warps
 
 _SEED = 0
 _DECAY_TRIES = 40  # the further proposals of each carry-over in a sweep
+_IMPROBABLE = 1.5  # standard deviations above the median of a prior
 _MAX_MOVES = 60  # in one sweep; with more hyperparameters, each sweep takes some at random
 
 
@@ -108,16 +109,20 @@ class Chain:
         return self._samples[:n]
 
     def _start(self, linear: int) -> None:
-        """Go on from the better of two short runs, which explain extreme values in different ways.
+        """Go on from the best of a few short runs, which explain the values in different ways.
 
         Outliers inflate the noise and so mask each other, unless a run begins with them marked. But
         a true extreme that begins so stays one, so the other run has the most normalising warp.
+        Many noisy readings can drive a run to a kernel so short that it passes for the noise, and
+        single moves do not lead back. Such a run is set against one that begins with much noise.
         """
         values, warps = self._readings.values, self._output_warps
         self._warped = np.array([warp(values) for warp in warps])
         departures = abs(values - np.median(values)) / self.unit
         extremes = (departures > tuning.GP.outlier_sd) & self._readings.eligible
         runs = [self._run_from(linear, extremes)]
+        if self._state.normals[place.KERNEL + RATE] > _IMPROBABLE:
+            runs.append(self._run_from(linear, extremes, noise=_IMPROBABLE))
         if extremes.any():
             sds = self._warped.std(axis=1)
             fits = [np.log(x.slopes(values) / sd).sum() for x, sd in zip(warps, sds, strict=True)]
@@ -125,19 +130,26 @@ class Chain:
         _, self._state, outliers = max(runs, key=lambda run: run[0])
         self._mark(outliers)
 
-    def _run_from(self, warp: int, outliers: Mask) -> tuple[float, ChainState, Mask]:
+    def _run_from(
+        self, warp: int, outliers: Mask, noise: float = 0.0
+    ) -> tuple[float, ChainState, Mask]:
         """Begin with every variable and every term of the baseline, and with no input warp."""
         *_, d, n = self._inputs.columns.shape
         normals = np.zeros(len(self._tables))
         normals[place.BASELINE : place.SIGNAL] = normals[place.RELEVANCE : place.RELEVANCE + d] = 1
-        normals[place.RELEVANCE + 2 * d :] = -1
+        normals[place.NOISE], normals[place.RELEVANCE + 2 * d :] = noise, -1
         normals[place.OUTPUT_WARP] = min(GRID[self._tables[place.OUTPUT_WARP] == warp], key=abs)
         columns, matrices = np.empty((d, n)), (np.empty((n, n)), np.zeros((n + 1, n)))
         kernel = np.empty(SHARES + d)
         self._state = ChainState(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
         self._mark(outliers)
         densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
-        return float(np.mean(densities[len(densities) // 2 :])), self._state, self._outliers
+        of_rate = -(max(normals[place.KERNEL + RATE], 0) ** 2) / 2
+        return (
+            float(np.mean(densities[len(densities) // 2 :]) + of_rate),
+            self._state,
+            self._outliers,
+        )
 
     def _warm_up(self) -> tuple[int, Indices]:
         """Hold the output and the input warps at their most frequent choices, and return those."""

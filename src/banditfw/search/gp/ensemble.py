@@ -91,25 +91,31 @@ class Ensemble:
     def draws(self, points: Array) -> Array:
         """Return rows of true values at some points, spread over their joint posterior."""
         means, covariances = self.surrogate.jointly(points)
-        return self._drawn(means, covariances + self._misfit * np.eye(len(points)), _N_DRAWS)
+        roots = _symmetric_roots(covariances + self._misfit * np.eye(len(points)))
+        return self._drawn(means, roots, _N_DRAWS // len(means)).reshape(-1, len(points))
 
-    def smooth_draws(self, points: Array, n: int, n_samples: int) -> Array:
-        """Return about n such rows from fewer samples, without what the kernel leaves unexplained.
+    def paths(self, lines: Array, n: int, n_samples: int) -> Array:
+        """Draw about n times, from fewer samples, how the values run along some lines of points.
 
-        That part differs from each point to the next, so it would pass for an effect.
+        What the kernel leaves unexplained is left out, since it would pass for an effect. Under
+        a sample in which no line varies, only the first point is drawn, and stands for all.
         """
-        return self._drawn(*self.surrogate.thinned(n_samples).jointly(points), n)
+        surrogate, points = self.surrogate, lines.reshape(-1, lines.shape[2])
+        kept = surrogate.spread_rows(n_samples)
+        varies = surrogate.depends_on(np.ptp(lines, axis=1).any(axis=0))[kept]
+        n_each = max(n // varies.size // 2, 1) * 2
+        found = np.empty((varies.size, n_each, len(points)))
+        for rows, drawn in ((varies, points), (~varies, points[:1])):
+            if rows.any():
+                means, covariances = surrogate.take(kept[rows]).jointly(drawn)
+                found[rows] = self._drawn(means, _quick_roots(covariances), n_each)
+        return found.reshape(-1, *lines.shape[:2])
 
-    def _drawn(self, means: Array, covariances: Array, n: int) -> Array:
-        rng, (n_samples, n_points) = np.random.default_rng(0), means.shape
-        variances, axes = np.linalg.eigh(covariances)
-        # The symmetric root does not depend on how ties among the eigenvalues fall.
-        roots = axes * np.sqrt(abs(variances))[:, None] @ axes.swapaxes(1, 2)
-        shape = n_samples, n // n_samples // 2
-        errors = rng.normal(size=(*shape, n_points)) @ roots
+    def _drawn(self, means: Array, roots: Array, n_each: int) -> Array:
+        rng, shape = np.random.default_rng(0), (len(means), n_each // 2)
+        errors = rng.normal(size=(*shape, means.shape[1])) @ roots
         errors /= np.sqrt(rng.chisquare(self._degrees, (*shape, 1)) / self._degrees)
-        found = means[:, None] + np.concatenate([errors, -errors], axis=1)
-        return self.output_warp.inverse(found.reshape(-1, n_points))
+        return self.output_warp.inverse(means[:, None] + np.concatenate([errors, -errors], axis=1))
 
     def left_out(self) -> tuple[Array, Array]:
         """Return each warped reading's leave-one-out error, and its standard deviation.
@@ -208,6 +214,20 @@ class Ensemble:
         outliers = np.tile(marked, (len(self._samples), 1))
         outliers[:, places] = [x.outliers for x in self._samples]
         return outliers
+
+
+def _symmetric_roots(covariances: Array) -> Array:
+    """Unlike other roots, these do not depend on how ties among the eigenvalues fall."""
+    variances, axes = np.linalg.eigh(covariances)
+    return axes * np.sqrt(abs(variances))[:, None] @ axes.swapaxes(1, 2)
+
+
+def _quick_roots(covariances: Array) -> Array:
+    """Cholesky's take a tenth of the time, but rounding can leave a matrix without one."""
+    try:
+        return np.linalg.cholesky(covariances + 1e-9 * np.eye(covariances.shape[1])).swapaxes(1, 2)
+    except np.linalg.LinAlgError:
+        return _symmetric_roots(covariances)
 
 
 def remembered(memo: dict[Any, Any], name: Any, readings: Observations, make: Callable[[], T]) -> T:

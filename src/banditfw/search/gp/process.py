@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
-from banditfw._core.types import Array, Mask
+from banditfw._core.types import Array, Indices, Mask
 from banditfw.search.gp import kernel
 from banditfw.search.gp.likelihood import JITTER
 from banditfw.search.gp.warps import InputWarp, OutputWarp
@@ -120,9 +120,9 @@ class Process:
         level = np.hstack([self.level, self.level[:, [-1] * new]])
         return type(self)(self.kernels, self.unordered, columns, whitener, alpha, level, level)
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: Indices) -> Self:
         arrays = self.columns, self.whitener, self.alpha, self.level, self.mean_level
-        kernels, *others = (x[rows].copy() for x in (self.kernels, *arrays))
+        kernels, *others = (x[rows] for x in (self.kernels, *arrays))
         return type(self)(kernels, self.unordered, *others)
 
     def _stacked(self, points: Array) -> Array:
@@ -182,10 +182,21 @@ class Surrogate:
         parts = [x.given(warped, x.moments(warped)[0].mean(axis=0), noise) for x in self.parts]
         return replace(self, parts=parts)
 
-    def thinned(self, n: int) -> Self:
-        """Keep at most n of the samples, for work on many points."""
-        rows = slice(None, None, -(-len(self.noise) // n))
+    def take(self, rows: Indices) -> Self:
         return replace(self, parts=[x.take(rows) for x in self.parts], noise=self.noise[rows])
+
+    def spread_rows(self, n: int) -> Indices:
+        """Return at most n of the samples, from all along the chain."""
+        return np.arange(0, len(self.noise), -(-len(self.noise) // n))
+
+    def thinned(self, n: int) -> Self:
+        """Keep only those, for work on many points."""
+        return self.take(self.spread_rows(n))
+
+    def depends_on(self, coordinates: Mask) -> Mask:
+        """Mark the samples in which any of these coordinates has a share."""
+        shares = sum(x.kernels[:, kernel.SHARES :] * x.kernels[:, :1] for x in self.parts)
+        return shares @ coordinates > 0
 
     def at_mean_baseline(self) -> Self:
         """Predict for comparing settings, free of the uncertainty of the present baseline."""

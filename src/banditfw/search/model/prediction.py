@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from banditfw._core.types import Array, Indices, Mask
 from banditfw.search import tuning
+from banditfw.search.gp.process import Surrogate
 from banditfw.search.model.inputs import NOW
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.problem.goals import Goal
@@ -78,6 +79,16 @@ def expected_losses(posterior: Posterior, points: Array) -> Array:
     return np.transpose([x.losses(predict(posterior, points, x.outcome, 0.5).mean) for x in goals])
 
 
+def cautious_losses(goal: Goal, model: Surrogate, scaled: Array) -> Array:
+    """Return losses that are a standard deviation worse than predicted, in the outcome's units.
+
+    The distance from a target is taken by its root mean square.
+    """
+    mean, sd = (model.at_mean_baseline() if goal.target is None else model).predict(scaled)
+    ends = goal.losses(goal.sign * model.output_warp.inverse(np.array([mean - sd, mean + sd])))
+    return ends[1] if goal.target is None else np.hypot(*ends) / 2**0.5
+
+
 def loss_draws(posterior: Posterior, goal: Goal, points: Array, rows: Any = None) -> Array:
     """Return rows of a goal's true losses at the points. `rows` are those of their covariates."""
     known = posterior.exact_values(points, goal.outcome)
@@ -89,14 +100,17 @@ def loss_draws(posterior: Posterior, goal: Goal, points: Array, rows: Any = None
     return goal.losses(np.where(np.isnan(known), values, known))
 
 
-def value_draws(posterior: Posterior, outcome: str, points: Array, n: int, n_samples: int) -> Array:
-    """Return about n rows of an outcome's true values at many points, or one if it is a formula."""
+def value_draws(posterior: Posterior, outcome: str, lines: Array, n: int, n_samples: int) -> Array:
+    """Return n draws of an outcome's true values along a line of points, or along several."""
+    points, shape = lines.reshape(-1, lines.shape[-1]), lines.shape[:-1]
     if posterior.is_deterministic(outcome):
-        return posterior.exact_values(points, outcome)[None]
-    draws = posterior.model(outcome).smooth_draws(posterior.scaler.transform(points), n, n_samples)
-    return np.clip(
-        posterior.outcomes.sign(outcome) * draws, *_possible(posterior.readings(outcome))
+        return np.broadcast_to(posterior.exact_values(points, outcome).reshape(shape), (n, *shape))
+    scaled = posterior.scaler.transform(points)
+    draws = posterior.model(outcome).paths(
+        scaled.reshape(-1, shape[-1], scaled.shape[1]), n, n_samples
     )
+    draws = posterior.outcomes.sign(outcome) * draws[np.arange(n) * len(draws) // n]
+    return np.clip(draws, *_possible(posterior.readings(outcome))).reshape(n, *shape)
 
 
 def gains(

@@ -132,7 +132,10 @@ def _likely_feasible(posterior: Posterior, ranked: Array) -> Array:
 
 def _cautious_score(posterior: Posterior, *feasibilities: Feasibility) -> Score:
     model = posterior.model(posterior.outcomes.primary).surrogate.at_mean_baseline()
-    return Score([ConfidenceBound(model), *feasibilities], posterior.scaler)
+    return Score(
+        [ConfidenceBound(model.thinned(3 * tuning.BATCH.n_samples)), *feasibilities],
+        posterior.scaler,
+    )
 
 
 def _better_infeasible(posterior: Posterior, inside: Mask) -> Indices:

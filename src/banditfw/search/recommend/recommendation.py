@@ -11,7 +11,7 @@ from banditfw.search import tuning
 from banditfw.search.current import allowed_current, rescaled_current
 from banditfw.search.gp.outliers import common_value
 from banditfw.search.model.posterior import MIN_ROWS, Posterior
-from banditfw.search.model.prediction import gains, predict
+from banditfw.search.model.prediction import cautious_losses, gains, predict
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
@@ -166,21 +166,13 @@ def _ranked(posterior: Posterior, goal: Goal, points: Array) -> Array:
 
 
 def _cautious_losses(posterior: Posterior, goal: Goal, points: Array) -> Array:
-    """Return a pessimistic estimate of each point's loss.
-
-    The distance from a target is taken by its root mean square.
-    """
+    """Return a pessimistic estimate of each point's loss, unless that is known."""
     is_read = posterior.seems_exact and not posterior.is_deterministic(goal.outcome)
     known = (posterior.read_at if is_read else posterior.exact_values)(points, goal.outcome)
     if posterior.is_deterministic(goal.outcome) or not np.isnan(known).any():
         return goal.losses(known)
-    model = posterior.model(goal.outcome)
-    if goal.target is None:
-        mean, sd = model.surrogate.at_mean_baseline().predict(posterior.scaler.transform(points))
-        return np.where(np.isnan(known), mean + sd, model.output_warp(goal.sign * known))
-    mean, sd = model.surrogate.predict(posterior.scaler.transform(points))
-    ends = model.output_warp.inverse(np.array([mean - sd, mean + sd]))
-    return np.where(np.isnan(known), np.hypot(*goal.losses(ends)) / 2**0.5, goal.losses(known))
+    model, scaled = posterior.model(goal.outcome).surrogate, posterior.scaler.transform(points)
+    return np.where(np.isnan(known), cautious_losses(goal, model, scaled), goal.losses(known))
 
 
 def _value_at(posterior: Posterior, point: Array) -> float:

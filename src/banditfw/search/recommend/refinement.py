@@ -8,16 +8,21 @@ from banditfw._core.types import Array, Mask
 from banditfw.search import tuning
 from banditfw.search.acquisition.score import local_moves
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import expected_losses, loss_spread, value_draws
+from banditfw.search.model.prediction import (
+    cautious_losses,
+    expected_losses,
+    loss_spread,
+    value_draws,
+)
+from banditfw.search.problem.goals import Goal
 from banditfw.search.recommend.candidates import chance_within_limits, reliable, seldom_failed
 from banditfw.search.recommend.front import shortfalls
 from banditfw.search.space.paths import shifted
 from banditfw.search.space.region import Region
 from banditfw.search.space.system import System
 
-_N_DRAWS, _N_SAMPLES = 2048, 24
+_N_DRAWS, _N_SAMPLES = 960, 48
 _N_NEAR = 40  # the settings about the best one that are looked at closely
-_ROUNDING = 1e-3  # a gain under this share of the results' spread is none
 
 
 def on_target(
@@ -27,20 +32,18 @@ def on_target(
 
     A run seldom hits a target, though the model may know well what small change would.
     """
-    goals, n = posterior.outcomes.goals, tuning.BATCH.n_samples
-    models, scaler = posterior.goal_models().thinned(2 * n), posterior.scaler
+    goals, n, scaler = posterior.outcomes.goals, tuning.BATCH.n_samples, posterior.scaler
+    modelled = posterior.outcomes.modelled_goals
+    models = {goal: posterior.model(goal.outcome).surrogate.thinned(2 * n) for goal in modelled}
     limits = [replace(x, model=x.model.thinned(n)) for x in posterior.feasibilities]
 
+    def losses_in(goal: Goal, points: Array) -> Array:
+        if goal in models:
+            return cautious_losses(goal, models[goal], scaler.transform(points))
+        return goal.losses(posterior.exact_values(points, goal.outcome))
+
     def losses(points: Array) -> Array:
-        columns, scaled = [], scaler.transform(points)
-        for goal, model in zip(goals, models.models, strict=True):
-            mean, sd = (model.at_mean_baseline() if goal.target is None else model).predict(scaled)
-            sd = sd * (not posterior.is_deterministic(goal.outcome))
-            ends = goal.losses(
-                goal.sign * model.output_warp.inverse(np.array([mean - sd, mean + sd]))
-            )
-            columns.append(ends[1] if goal.target is None else np.hypot(*ends) / 2**0.5)
-        return np.transpose(columns)
+        return np.transpose([losses_in(goal, points) for goal in goals])
 
     known = losses(front)
     least = np.array([tuning.BATCH.margin * loss_spread(posterior, x) for x in goals])
@@ -68,31 +71,25 @@ def mean_optimum(posterior: Posterior, region: Region, best: Array) -> Array:
 
     The best prediction clings to a lucky run, and the mean of many draws' optima does not.
     """
-    goal, system, rng = (
-        posterior.outcomes.goals[0],
-        posterior.layout.ranges,
-        np.random.default_rng(0),
-    )
+    goal, system = posterior.outcomes.goals[0], posterior.layout.ranges
+    rng, sure = np.random.default_rng(0), tuning.INFERENCE.confidence
     tried = np.unique(posterior.points[posterior.told_within(region)], axis=0)
     tried = tried[((tried == best) | ~system.unordered).all(axis=1)]
     tried = tried[np.argsort(expected_losses(posterior, tried)[:, 0])[: _N_NEAR // 2]]
-    ways = (rng.choice(region.pool, _N_NEAR) - best) * ~system.unordered
-    near = best + ways * rng.uniform(0, tuning.INFERENCE.averaging, (_N_NEAR, 1))
+    ways = np.subtract(*rng.choice(region.pool, (2, _N_NEAR))) * ~system.unordered
+    near = (best + tuning.INFERENCE.averaging * ways).clip(system.lower, system.upper)
     points = np.vstack([best, tried, near])
     points = points[np.r_[True, _are_as_safe(posterior, points[1:], best)]]
-    draws = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES))
+    draws = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES // 3))
     mean = best + (points[draws.argmin(axis=1)] - best).mean(axis=0)
-    ends = np.flatnonzero((best == system.lower) | (best == system.upper))
-    if tuning.INFERENCE.bounds == 2 and ends.size:
-        at = np.array([shifted(mean[None], {j: best[j]}, system)[0] for j in ends])
-        ends = ends[np.mean(_gains(posterior, mean, at)[0] < 0, axis=0) >= 0.8]
-    if tuning.INFERENCE.bounds:
-        mean = shifted(mean[None], {j: best[j] for j in ends}, system)[0]
-    mean = region.repair(mean)
+    # A mean never lies at an end of a range, where a clear slope puts the optimum.
+    if (ends := np.flatnonzero((best == system.lower) | (best == system.upper))).size:
+        at_ends = np.vstack([shifted(mean[None], {j: best[j]}, system) for j in ends])
+        ends = ends[np.mean(_gains(posterior, mean, at_ends)[0] < 0, axis=0) >= sure]
+    mean = region.repair(shifted(mean[None], {j: best[j] for j in ends}, system)[0])
     if mean is None or not _are_as_safe(posterior, mean[None], best)[0]:
         return best
-    is_worse = np.mean(_gains(posterior, best, mean[None]) > 0) >= tuning.INFERENCE.guard
-    return best if is_worse else mean
+    return best if np.mean(_gains(posterior, best, mean[None]) > 0) >= sure else mean
 
 
 def pruned(posterior: Posterior, region: Region, best: Array, current: Array) -> Array:
@@ -129,8 +126,11 @@ def _worth(posterior: Posterior, point: Array, others: Array) -> Array:
     """Return 1 or more where a point is likely to beat another in a goal, or promises enough."""
     gains, tuned = _gains(posterior, point, others), tuning.INFERENCE
     if posterior.exact:  # a value that is known is given up only where nothing changes
-        return np.mean(abs(gains) > _ROUNDING, axis=1).max(axis=0) / (1 - tuned.confidence)
-    chance, expected = np.mean(gains > _ROUNDING, axis=1), gains.clip(-3, 3).mean(axis=1)
+        return np.mean(abs(gains) > 1e-3, axis=1).max(axis=0) / (1 - tuned.confidence)
+    chance, expected = (
+        np.mean(gains > tuned.negligible_gain, axis=1),
+        gains.clip(-3, 3).mean(axis=1),
+    )
     return np.maximum(chance >= tuned.switching, expected / tuned.worthwhile).max(axis=0)
 
 
@@ -138,8 +138,8 @@ def _gains(posterior: Posterior, point: Array, others: Array) -> Array:
     """Draw what a point gains over each other one, in spreads of the results, for each goal."""
     points, found = np.vstack([point, others]), []
     for goal in posterior.outcomes.goals:
-        draws = value_draws(posterior, goal.outcome, points, _N_DRAWS, tuning.GP.n_samples)
-        losses = np.nan_to_num(goal.losses(draws[np.arange(_N_DRAWS) % len(draws)]), nan=1e150)
+        draws = value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES)
+        losses = np.nan_to_num(goal.losses(draws), nan=1e150)
         found.append((losses[:, 1:] - losses[:, :1]) / (loss_spread(posterior, goal) or 1e-150))
     return np.array(found)
 

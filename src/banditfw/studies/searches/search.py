@@ -57,13 +57,13 @@ class SearchStudy(SettingRecords, OpenStudy):
 
     def amend(self, changes: dict[str, Any], reading: ReadOptions) -> list[str]:
         changes = read_amendment(self.campaign.problem, changes, reading)
-        labels = changes.pop("labels", renamed_labels(self.setup["labels"], changes["rename"]))
+        labels = changes.pop("labels", renamed_labels(self.labels, changes["rename"]))
         self.campaign, sentences, consequences = amended(self.campaign, changes)
         problem = self.campaign.problem
         require_sheet_names(problem)
         labels = labels if problem.candidates else None
         write_setup(self.db, {"labels": labels})
-        if changes.get("candidates") is not None and labels and labels != self.setup["labels"]:
+        if changes.get("candidates") is not None and labels and labels != self.labels:
             consequences.append(f"Sheets show {listing(labels['columns'])} from the candidates.")
         if sentences:
             *earlier, latest = self.campaign.revisions
@@ -88,7 +88,7 @@ class SearchStudy(SettingRecords, OpenStudy):
         asked = SearchInquiry(question.level, where, context, *goals)
         found = search_findings(campaign, asked, self.setup["seed"], self.amendments())
         settings = {"current": found.start, "recommended": found.recommended}
-        labels = {x: self.labels_of(y) for x, y in settings.items() if y and self.setup["labels"]}
+        labels = {x: self.labels_of(y) for x, y in settings.items() if y and self.labels}
         return replace(found, labels=labels)
 
     def effects(self, outcome: str | None, level: float) -> Any:

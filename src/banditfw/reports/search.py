@@ -67,11 +67,12 @@ class GoalFindings:
         """Say what a gain does to the outcome, since a "gain in cost" is ambiguous."""
         if self.target is None:
             is_up = (gain >= 0) == (self.goal == "maximize")
-            return f"{[['lower', 'lowered'], ['raise', 'raised']][is_up][is_past]} {self.outcome}"
+            verbs = ("raise", "raised") if is_up else ("lower", "lowered")
+            return f"{verbs[is_past]} {tables.named(self.outcome)}"
         ends = [self.target - self.tolerance, self.target + self.tolerance]
         aim = f"the range {span(ends)}" if self.tolerance else figure(self.target)
         way = "nearer to" if gain >= 0 else "further from"
-        return f"{'brought' if is_past else 'bring'} {self.outcome} {way} {aim}"
+        return f"{'brought' if is_past else 'bring'} {tables.named(self.outcome)} {way} {aim}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +115,7 @@ class SearchFindings(GoalFindings, Findings):
     baseline: list[str] = field(default_factory=list)  # what moves it
     expected: dict[str, Expected] = field(default_factory=dict)
     expected_at_current: dict[str, Expected] = field(default_factory=dict)
+    effects_on_limits: dict[str, dict[str, Effect]] = field(default_factory=dict)  # by outcome
     advice: str | None = None  # on whether to go on
     labels: dict[str, dict[str, str]] = field(default_factory=dict)  # from a table of candidates
     front: list[dict[str, Any]] = field(default_factory=list)
@@ -209,7 +211,7 @@ class SearchFindings(GoalFindings, Findings):
     ) -> str:
         """Say which way a gain goes, so that its figure needs no sign."""
         if goal.outcome == VALUE and goal.target is None:
-            verb = [["lose", "lost"], ["gain", "gained"]][gain >= 0][is_past]
+            verb = (("gain", "gained") if gain >= 0 else ("lose", "lost"))[is_past]
         else:
             verb = f"{goal.change_phrase(gain, is_past=is_past)} by"
         ends = interval and sorted(end if gain >= 0 else -end for end in interval)
@@ -287,6 +289,8 @@ class SearchFindings(GoalFindings, Findings):
             return
         if self.value_at_recommended is None and self.method == "model" and not self._is_unmoved:
             yield "The recommended setting comes from the model, and has not been run itself."
+        for goal in (x for x in self.goals if x.tolerance and x.outcome in self.expected):
+            yield _on_target(goal, self.expected[goal.outcome])
         if self.carry_over:
             cause = f"The effect of {listing(self.carry_over)} lasts into later dates"
             yield f"{cause}, so all figures are for a setting that is held until it has settled."
@@ -322,6 +326,16 @@ class SearchFindings(GoalFindings, Findings):
             return ""
         word = "better" if (self.change > 0) == (self.goal == "maximize") else "worse"
         return f", which is {abs(self.change):.6g} {word}"
+
+
+def _on_target(goal: GoalFindings, found: Expected) -> str:
+    low, high = (goal.target or 0) - goal.tolerance, (goal.target or 0) + goal.tolerance
+    if low <= found.interval[0] and found.interval[1] <= high:
+        verdict = "lies within"
+    else:
+        verdict = "is likely, but not sure, to lie within"
+        verdict = verdict if low <= found.mean <= high else "is expected to lie outside"
+    return f"At the recommendation, {goal.outcome} {verdict} {span([low, high])}."
 
 
 def _values(setting: dict[str, Any]) -> str:

@@ -149,12 +149,15 @@ def _of_best(
     for goal, (whole, free[goal]) in headrooms(posterior, region, found.point, level).items():
         sizes = effects(posterior, goal.outcome, level)
         goals[goal] = replace(goals[goal], effects=sizes, headroom=whole, free_headroom=free[goal])
+    limited = [x.outcome for x in problem.outcomes.limits if posterior.can_predict(x.outcome)]
+    limited = [name for name in limited if all(name != goal.outcome for goal in goals)]
     current = rescaled_current(problem, asked.where)
     is_shown = current is not None and problem.matches_dropped(problem.options.x0)
     return {
         "expected": expected(found.point),
         "expected_at_current": expected(current) if is_shown else {},  # type: ignore[arg-type]
         "goals": list(goals.values()),
+        "effects_on_limits": {x: effects(posterior, x, level) for x in limited},
         "advice": advice(posterior, free),
         "front": front_rows(posterior, front, level),
         "choices": distinct_choices(posterior, front, found.point),

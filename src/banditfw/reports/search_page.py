@@ -99,12 +99,11 @@ def _model(
     diagnoses = {name: Diagnosis(posterior, name) for name in posterior.modelled}
     moved = (name for name in diagnoses if found.baseline and posterior.model(name).causes)
     measured = [x for x in posterior.predictable if x in problem.outcomes.measured]
-    sizes = {x.outcome: x.effects for x in found.goals}
+    sizes = {x.outcome: x.effects for x in found.goals} | found.effects_on_limits
+    holding = {x for own in sizes.values() for x, effect in own.items() if effect.matters == "yes"}
     sizes |= {x: effects(posterior, x, found.level) for x in measured if x not in sizes}
     strongest = {outcome: _strongest(x) for outcome, x in sizes.items()}
     n_curves = max(MAX_CURVES // max(len(measured), 1), 1)
-    essential = [*(x.outcome for x in found.goals), *found.limits.keys() & sizes.keys()]
-    holding = {x for outcome in essential for x, y in sizes[outcome].items() if y.matters == "yes"}
     if problem.current is not None:
         holding |= set(itertools.compress(layout.names, best != problem.current))
     bounds = [(layout.names[j], side) for j, side in why.active_bounds()]

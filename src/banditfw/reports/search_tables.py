@@ -1,5 +1,6 @@
 """The tables of a search's report: the outcomes, the settings, what matters and whether to stop."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from banditfw.reports.summary import DIGITS, Listing
 from banditfw.search.problem.goals import VALUE
 
 if TYPE_CHECKING:
-    from banditfw.reports.search import Expected, GoalFindings, SearchFindings
+    from banditfw.reports.search import Expected, SearchFindings
 
 _VERDICTS = {
     "stop": "You can stop: little is left to gain.",
@@ -57,49 +58,42 @@ def setting(found: "SearchFindings", *, has_answer: bool) -> Listing:
 
 
 def what_matters(found: "SearchFindings") -> list[Listing]:
-    """List the strongest variables first. Several goals share a table, with a column each."""
-    if not (goals := [goal for goal in found.goals if goal.effects and not goal.exact]):
+    """List the strongest variables first. Several outcomes share a table, with a column each."""
+    sizes = {x.outcome: x.effects for x in found.goals if x.effects and not x.exact}
+    sizes |= found.effects_on_limits
+    sizes = {k: own for k, own in sizes.items() if all(x.high < math.inf for x in own.values())}
+    if not sizes:
         return []
+    largest = {k: max(x.high for x in own.values()) or 1 for k, own in sizes.items()}
 
-    def strength(name: str) -> float:
-        shares = (
-            x.effects[name].size / (max(y.size for y in x.effects.values()) or 1) for x in goals
-        )
-        return max(shares) + any(x.effects[name].matters != "no" for x in goals)
+    def strength(name: str) -> tuple[bool, float]:
+        may_matter = any(own[name].matters != "no" for own in sizes.values())
+        return may_matter, max(own[name].size / largest[k] for k, own in sizes.items())
 
-    names, rows = sorted(found.allowed, key=strength, reverse=True), []
-    for name in names:
-        own = [goal.effects[name] for goal in goals]
-        largest = [max(x.size for x in goal.effects.values()) for goal in goals]
-        if len(goals) > 1:
-            cells = [
-                f"{x.matters}: {_rounded(x.size, y)}" for x, y in zip(own, largest, strict=True)
-            ]
-        else:
-            size, low, high = (
-                _rounded(x, largest[0] or own[0].high)
-                for x in (own[0].size, own[0].low, own[0].high)
-            )
-            cells = [own[0].matters, size, f"{low} to {high}"]
-        rows.append([name, *cells])
-    header = [f"matters for {goal.outcome}" for goal in goals]
-    header = header if len(goals) > 1 else ["matters", "size", f"{found.confidence} interval"]
-    what = "an outcome" if len(goals) > 1 else _named(goals[0])
-    remarks = [
+    def cells(name: str, outcome: str) -> list[str]:
+        x = sizes[outcome][name]
+        size, low, high = (_rounded(y, largest[outcome]) for y in (x.size, x.low, x.high))
+        return [f"{x.matters}: {size}"] if len(sizes) > 1 else [x.matters, size, f"{low} to {high}"]
+
+    names = sorted(found.allowed, key=strength, reverse=True)
+    rows = [[name, *(x for outcome in sizes for x in cells(name, outcome))] for name in names]
+    header, what = [f"matters for {outcome}" for outcome in sizes], "an outcome"
+    if len(sizes) == 1:
+        header, what = ["matters", "size", f"{found.confidence} interval"], named(*sizes)
+    remark = (
         f"A size is by how much {what} varies over the variable's range. "
         "A variable does not matter if that is surely under a tenth of the largest."
-    ]
-    return [Listing("What matters", ["variable", *header], rows, remarks)]
+    )
+    return [Listing("What matters", ["variable", *header], rows, [remark])]
 
 
 def _rounded(size: float, largest: float) -> str:
-    """Keep the decimals that the largest size has with three digits."""
-    decimals = DIGITS - 1 - int(f"{largest:e}".split("e")[1])
-    return figure(round(size, decimals), digits=DIGITS + 1)
+    """Keep the decimals that the largest figure has with three digits."""
+    return figure(round(size, DIGITS - 1 - math.floor(math.log10(largest))), digits=DIGITS)
 
 
-def _named(goal: "GoalFindings") -> str:
-    return "the value" if goal.outcome == VALUE else goal.outcome
+def named(outcome: str) -> str:
+    return "the value" if outcome == VALUE else outcome
 
 
 def whether_to_stop(found: "SearchFindings") -> list[Listing]:
@@ -108,23 +102,28 @@ def whether_to_stop(found: "SearchFindings") -> list[Listing]:
     remarks = [_VERDICTS[found.advice]]
     if found.advice != "too early":
         remarks += _headrooms(found)
+    elif equal := [x.outcome for x in found.goals if x.headroom and math.isinf(x.headroom.high)]:
+        remarks = [f"Go on, or widen the ranges: {named(equal[0])} has been the same in every run."]
     if found.advice != "stop" and found.done and found.told + found.failed >= found.budget:
         remarks.append(f"The budget is spent, so more runs take a larger {keyword('budget')}.")
     return [Listing("Whether to go on", [], [], remarks)]
 
 
 def _headrooms(found: "SearchFindings") -> Iterator[str]:
-    is_alone = len(found.goals) == 1
-    subject = "The best setting" if is_alone else "With no loss in another goal, the best setting"
-    if spent := [_named(x) for x in found.goals if x.free_headroom and not x.free_headroom.high]:
-        cost = "" if is_alone else " without a loss in another goal"
-        yield f"No setting is likely to improve {listing(spent)}{cost}."
+    if len(found.goals) > 1:
+        yield "Only a gain that takes no loss in another goal counts here."
     for goal in found.goals:
-        if (room := goal.free_headroom) and room.high:
-            mean, high = (figure(x, digits=2) for x in (room.mean, room.high))
-            change = goal.change_phrase(1).replace(f" {VALUE}", " the value")
-            bound = f"and with {found.confidence} probability by no more than {high}"
-            yield f"{subject} is expected to {change} by a further {mean}, {bound}."
+        if (room := goal.free_headroom) is None:
+            continue
+        mean, high = (figure(x, digits=2) for x in (room.mean, room.high))
+        change = goal.change_phrase(1)
+        if room.mean:
+            expected = f"The best setting of all is expected to {change} by a further {mean}"
+            yield f"{expected}, and hardly by more than {high}."
+        elif room.high:
+            yield f"Another setting might {change}, but hardly by more than {high}."
+        else:
+            yield f"No other setting is likely to {change}."
 
 
 def choices(found: "SearchFindings") -> list[Listing]:

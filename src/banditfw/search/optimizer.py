@@ -367,12 +367,15 @@ class Optimizer(Configured, Asker[Trial]):
         runs = Confirmation.of(campaign.problem, campaign.trials, posterior, constraints, goal)
         return gain_of(campaign.problem, goal, runs, posterior, best, constraints, level)
 
-    def effects(self, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":
+    def effects(
+        self, *, outcome: str | None = None, level: float = 0.95, context: Context = None
+    ) -> "pd.DataFrame":
         """Return which variables matter, with a row for each.
 
         Args:
             outcome: Any outcome or formula; by default the value, or that of the first goal.
             level: The probability of the intervals, and the least of a "yes" or a "no".
+            context: As for `recommend`.
 
         Returns:
             `size` is by how much the outcome varies over the variable's range, and `low` and `high`
@@ -388,7 +391,7 @@ class Optimizer(Configured, Asker[Trial]):
             {'heat': 'yes', 'stirring': 'no'}
         """
         level, outcome = checks.probability("level", level), outcome or self._first_outcome
-        return effects_frame(self._campaign.posterior(), outcome, level)
+        return effects_frame(self._campaign.posterior(context), outcome, level)
 
     def headroom(
         self,

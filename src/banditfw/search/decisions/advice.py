@@ -1,9 +1,11 @@
 """Whether a search is worth more runs."""
 
+import math
+
 from banditfw.search import tuning
-from banditfw.search.decisions.headroom import Headroom
+from banditfw.search.decisions.headroom import Headroom, is_exhausted
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import loss_spread
+from banditfw.search.model.prediction import spread_of
 from banditfw.search.problem.goals import Goal
 
 STOP, OPEN, GO_ON, TOO_EARLY = "stop", "undecided", "go on", "too early"
@@ -11,12 +13,13 @@ STOP, OPEN, GO_ON, TOO_EARLY = "stop", "undecided", "go on", "too early"
 
 def advice(posterior: Posterior, headrooms: dict[Goal, Headroom]) -> str:
     """Judge each goal's headroom by how much its results have varied, since no run has a price."""
-    region, tuned = posterior.layout.whole, tuning.INFERENCE
-    needed = max(tuning.BATCH.design_size, 2 * len(posterior.layout.names))
-    n_settings = len({point.tobytes() for point in posterior.points})
-    if n_settings < (min(needed, len(region.pool)) if region.listed else needed):
+    tuned, needed = tuning.INFERENCE, max(tuning.BATCH.design_size, 2 * len(posterior.layout.names))
+    is_early = len(posterior.rows) < needed and not is_exhausted(posterior)
+    if is_early or any(math.isinf(x.high) for x in headrooms.values()):
         return TOO_EARLY
-    scales = {x: min(loss_spread(posterior, x), 2 * x.tolerance or float("inf")) for x in headrooms}
+    scales = {
+        x: min(spread_of(posterior, x.outcome), 2 * x.tolerance or math.inf) for x in headrooms
+    }
     if all(x.high <= tuned.little * scales[goal] for goal, x in headrooms.items()):
         return STOP
     is_much = (x.mean > tuned.much * scales[goal] for goal, x in headrooms.items())

@@ -8,7 +8,7 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import value_draws
+from banditfw.search.model.prediction import spread_of, value_draws
 from banditfw.search.space.paths import levels_of, shifted
 
 if TYPE_CHECKING:
@@ -39,12 +39,13 @@ def effects(posterior: Posterior, outcome: str, level: float) -> dict[str, Effec
     if not posterior.is_deterministic(outcome):
         posterior.model(outcome)  # it names an outcome that is unknown
     posterior.require_rows(outcome)
+    if not (posterior.is_deterministic(outcome) or spread_of(posterior, outcome)):
+        return dict.fromkeys(names, Effect(0.0, 0.0, np.inf, "undecided"))  # nothing gives a scale
     anchors = _anchors(posterior)
     drawn = [_draw(posterior, outcome, anchors, j) for j in range(len(names))]
     sizes, contrasts = np.swapaxes(drawn, 0, 1)
     largest = sizes.max(axis=0)
     is_small = sizes < tuning.INFERENCE.negligible_effect * largest
-    is_small |= not largest.any() and posterior.is_deterministic(outcome)
     # Where nothing matters, one draw's wiggles are as large as another's, but go other ways.
     is_large = ~is_small & (contrasts > 0)
     are_sure = [x.mean(axis=1) > (1 + level) / 2 for x in (is_large, is_small)]

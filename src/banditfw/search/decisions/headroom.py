@@ -9,13 +9,14 @@ from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.acquisition.score import Score, WeightedSum, rank_points
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import value_draws
+from banditfw.search.model.prediction import spread_of, value_draws
 from banditfw.search.problem.goals import Goal
 from banditfw.search.space.region import Region
 
 _N_CONTENDERS = 48  # for each degree of optimism
 _OPTIMISM = 1.0, 3.0  # in standard deviations
 _AGAINST_LIMITS = 3.0  # the weight of a bound, so that a doubtful limit keeps no contender out
+_ROUNDING = 1e-3  # a headroom under this share of the results' spread is none
 _N_DRAWS, _N_SAMPLES = 960, 24
 
 
@@ -25,7 +26,7 @@ class Headroom:
 
     Attributes:
         mean: The estimate, which is 0 or more.
-        high: The upper end of its interval.
+        high: The upper end of its interval. It is infinite while all results are equal.
 
     Examples:
         >>> space = bfw.Space({"salt": bfw.Range(0, 4, step=1)})
@@ -37,10 +38,6 @@ class Headroom:
 
     mean: float
     high: float
-
-    @classmethod
-    def _of(cls, draws: Array, level: float) -> "Headroom":
-        return cls(*(np.quantile(draws, [0.5, (1 + level) / 2]) + 0.0).tolist())
 
 
 def headroom(
@@ -64,10 +61,22 @@ def headrooms(
         chances = feasibility.probability(posterior.scaler.transform(points))
         gains *= rng.random((_N_DRAWS, 1)) < chances
     whole, free = gains.max(axis=2), (gains * (gains >= 0).all(axis=0)).max(axis=2)
-    return {
-        goal: (Headroom._of(whole[k], level), Headroom._of(free[k], level))
-        for k, goal in enumerate(posterior.known_goals)
-    }
+    found = {}
+    for goal, *draws in zip(posterior.known_goals, whole, free, strict=True):
+        ends = np.quantile(draws, [0.5, (1 + level) / 2], axis=1).T
+        spread = spread_of(posterior, goal.outcome)
+        ends = np.where(ends > _ROUNDING * spread, ends, 0.0)
+        if not (spread or posterior.is_deterministic(goal.outcome) or is_exhausted(posterior)):
+            ends[:] = 0, np.inf  # equal results give the model no scale
+        found[goal] = Headroom(*ends[0].tolist()), Headroom(*ends[1].tolist())
+    return found
+
+
+def is_exhausted(posterior: Posterior) -> bool:
+    """Tell whether every feasible setting has been run."""
+    region, every = posterior.layout.whole, np.ones(len(posterior.rows), bool)
+    is_short = region.listed and len(region.pool) <= every.size
+    return is_short and bool(posterior.count_at(region.pool, every).all())
 
 
 def _gains(posterior: Posterior, goal: Goal, points: Array, rng: Generator) -> Array:

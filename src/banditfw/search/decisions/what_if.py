@@ -26,8 +26,9 @@ def what_if(
     goals = {goal.outcome: goal for goal in posterior.known_goals}
     columns: dict[str, list[Any]] = {}
     for name in posterior.predictable:
+        shown = 1 if posterior.is_deterministic(name) else 3  # a formula needs no interval
         found = at_any_total(posterior, points, name, level, settings if posterior.context else ())
-        columns |= dict(zip(front_columns(name), np.array(found).tolist(), strict=True))
+        columns |= dict(zip(front_columns(name)[:shown], np.array(found).tolist(), strict=False))
         if name in goals and problem.current is not None:
             drawn = (
                 gains(within[context], goals[name], problem.current, point, CURRENT)
@@ -35,5 +36,5 @@ def what_if(
             )
             gained = np.transpose([Prediction.of_draws(x, level) for x in drawn]) + 0.0
             heading = "gain" if len(goals) == 1 else f"{name} gain"
-            columns |= dict(zip(front_columns(heading), gained.tolist(), strict=True))
+            columns |= dict(zip(front_columns(heading)[:shown], gained.tolist(), strict=False))
     return columns

@@ -121,7 +121,7 @@ class Chain:
         departures = abs(values - np.median(values)) / self.unit
         extremes = (departures > tuning.GP.outlier_sd) & self._readings.eligible
         runs = [self._run_from(linear, extremes)]
-        if self._state.normals[place.KERNEL + RATE] > _IMPROBABLE:
+        if runs[0][1].normals[place.KERNEL + RATE] > _IMPROBABLE:
             runs.append(self._run_from(linear, extremes, noise=_IMPROBABLE))
         if extremes.any():
             sds = self._warped.std(axis=1)

@@ -92,7 +92,8 @@ class Ensemble:
         """Return rows of true values at some points, spread over their joint posterior."""
         means, covariances = self.surrogate.jointly(points)
         roots = _symmetric_roots(covariances + self._misfit * np.eye(len(points)))
-        return self._drawn(means, roots, _N_DRAWS // len(means)).reshape(-1, len(points))
+        warped = self._drawn(means, roots, _N_DRAWS // len(means))
+        return self.output_warp.inverse(warped.reshape(-1, len(points)))
 
     def paths(self, lines: Array, n: int, n_samples: int) -> Array:
         """Draw about n times, from fewer samples, how the values run along some lines of points.
@@ -109,13 +110,26 @@ class Ensemble:
             if rows.any():
                 means, covariances = surrogate.take(kept[rows]).jointly(drawn)
                 found[rows] = self._drawn(means, _quick_roots(covariances), n_each)
-        return found.reshape(-1, *lines.shape[:2])
+        return self._tamed(found.reshape(-1, *lines.shape[:2]))
+
+    def _tamed(self, warped: Array) -> Array:
+        """Undo the warp, but no more steeply beyond the readings than on average across them.
+
+        Nothing shows that it goes on bending there, and the best of many draws would explode.
+        """
+        values, seen = self.output_warp.inverse(warped), self.readings.values[~self.outliers]
+        if not seen.size or not np.ptp(seen):
+            return values
+        least, most = ends = np.array([seen.min(), seen.max()])
+        low, high = self.output_warp(ends)
+        line = least + (warped - low) * ((most - least) / (high - low))
+        return np.clip(values, np.minimum(line, least), np.maximum(line, most))
 
     def _drawn(self, means: Array, roots: Array, n_each: int) -> Array:
         rng, shape = np.random.default_rng(0), (len(means), n_each // 2)
         errors = rng.normal(size=(*shape, means.shape[1])) @ roots
         errors /= np.sqrt(rng.chisquare(self._degrees, (*shape, 1)) / self._degrees)
-        return self.output_warp.inverse(means[:, None] + np.concatenate([errors, -errors], axis=1))
+        return means[:, None] + np.concatenate([errors, -errors], axis=1)
 
     def left_out(self) -> tuple[Array, Array]:
         """Return each warped reading's leave-one-out error, and its standard deviation.
@@ -225,7 +239,8 @@ def _symmetric_roots(covariances: Array) -> Array:
 def _quick_roots(covariances: Array) -> Array:
     """Cholesky's take a tenth of the time, but rounding can leave a matrix without one."""
     try:
-        return np.linalg.cholesky(covariances + 1e-9 * np.eye(covariances.shape[1])).swapaxes(1, 2)
+        lower: Any = np.linalg.cholesky(covariances + 1e-9 * np.eye(covariances.shape[1]))
+        return lower.swapaxes(1, 2)
     except np.linalg.LinAlgError:
         return _symmetric_roots(covariances)
 

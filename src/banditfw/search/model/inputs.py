@@ -45,7 +45,8 @@ class InputScaler:
     def __init__(
         self, problem: Problem, rows: list[TrialRecord], points: Array, context: Mapping[str, Any]
     ) -> None:
-        ranges, self._variables = problem.layout.ranges, problem.context_variables
+        ranges = problem.layout.ranges
+        self._variables = {name: problem.recorded[name] for name in problem.context_variables}
         self._lower, self.unordered = ranges.lower, ranges.unordered
         # A variable that is pinned has no range of its own, but earlier rows may have varied it.
         spread = abs(points - ranges.lower).max(axis=0, initial=0)

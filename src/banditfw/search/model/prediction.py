@@ -127,11 +127,14 @@ def gains(
     return losses[:, 0] - losses[:, 1]
 
 
-def loss_spread(posterior: Posterior, goal: Goal) -> float:
-    """Return the standard deviation of a goal's outcome in the runs, without the extreme ones."""
-    values = posterior.readings(goal.outcome)
+def spread_of(posterior: Posterior, outcome: str) -> float:
+    """Return the standard deviation of an outcome in the runs, without the extreme ones."""
+    values = posterior.readings(outcome)
     values = values[np.isfinite(values)]
-    return float(values.clip(*np.quantile(values, [0.1, 0.9])).std()) if values.size else 0.0
+    if not values.size or not np.ptp(values):
+        return 0.0
+    low, high = np.quantile(values, [0.1, 0.9])
+    return float((values.clip(low, high) if low < high else values).std())
 
 
 def stands_out(posterior: Posterior, goal: Goal, points: Array, level: float) -> bool:

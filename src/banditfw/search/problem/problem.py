@@ -146,12 +146,12 @@ class Problem:
 
         A choice's key is its place among the variables and then the context.
         """
-        variables = enumerate((self.variables | self.context_variables).items())
-        return {
-            j: features(descriptors, self.recorded[name].options)  # type: ignore[attr-defined]
-            for j, (name, variable) in variables
-            if (descriptors := descriptors_of(variable))
-        }
+        found = {}
+        for j, (name, variable) in enumerate((self.variables | self.context_variables).items()):
+            if table := descriptors_of(variable):
+                offered, ever = (x._settings["options"] for x in (variable, self.recorded[name]))
+                found[j] = features(table, ever, len(offered))
+        return found
 
     def parse(self, where: Any) -> list[Constraint]:
         """Read a round's constraints. One that bounds an exact formula is such a limit."""

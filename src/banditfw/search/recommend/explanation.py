@@ -110,14 +110,16 @@ class Explanation:
         return bool(min(at - c.least, c.most - at) < min(steps[steps > 0], default=0))
 
     def binding_limits(self) -> Iterator[str]:
-        """Yield the limits that shut out a setting which the model thinks better in every goal."""
+        """Yield the limits that shut out a setting which the model thinks better, at no loss."""
         if not self._problem.outcomes.limits:
             return
         posterior = self._posterior
         tried = posterior.points[posterior.told_within(self._region)]
         points = np.vstack([tried, *map(self._path, range(min(self._best.size, MAX_CURVES)))])
         losses = expected_losses(posterior, np.vstack([self._best, points]))
-        better = points[(losses[1:] < losses[0]).all(axis=1)]
+        better = points[
+            (losses[1:] <= losses[0]).all(axis=1) & (losses[1:] < losses[0]).any(axis=1)
+        ]
         for text, outcome, least, most in self._problem.outcomes.limits:
             if len(better) and posterior.can_predict(outcome):
                 expected = predict(posterior, better, outcome, self._level).mean

@@ -22,7 +22,7 @@ from banditfw.search.recommend.candidates import (
     seldom_failed,
 )
 from banditfw.search.recommend.front import across, front_among, in_place_of, joined, shortfalls
-from banditfw.search.recommend.refinement import mean_optimum, on_target, pruned
+from banditfw.search.recommend.refinement import mean_optimum, on_target, pruned, pruned_front
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
@@ -113,6 +113,11 @@ class _Chooser:
         The current setting is the whole front until another is likely to win in some goal.
         """
         front, losses = front_among(self._posterior, points, tuning.INFERENCE.confidence)
+        if self._refines and self._default is not None and not self._posterior.exact:
+            simpler = pruned_front(self._posterior, self._region, front, self._default)
+            simpler = np.where((front == self._tested).all(axis=1)[:, None], front, simpler)
+            if (simpler != front).any():
+                front, losses = front_among(self._posterior, simpler, tuning.INFERENCE.confidence)
         short, current = shortfalls(across(losses), self._goals, weights), self._current
         if self._tested is not None:
             short -= tuning.INFERENCE.confirming_bonus * (front == self._tested).all(axis=1)

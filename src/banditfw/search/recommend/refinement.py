@@ -11,7 +11,7 @@ from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     cautious_losses,
     expected_losses,
-    loss_spread,
+    spread_of,
     value_draws,
 )
 from banditfw.search.problem.goals import Goal
@@ -46,24 +46,26 @@ def on_target(
         return np.transpose([losses_in(goal, points) for goal in goals])
 
     known = losses(front)
-    least = np.array([tuning.BATCH.margin * loss_spread(posterior, x) for x in goals])
+    least = np.array([tuning.BATCH.margin * spread_of(posterior, x.outcome) for x in goals])
     ideal = np.where([x.target is None for x in goals], known.min(axis=0), 0)
     widths = np.maximum(known.max(axis=0) - ideal, least + 1e-300)
 
+    def shortfall(points: Array) -> Array:
+        return shortfalls(((losses(points) - ideal) / widths).clip(0), goals, weights)
+
     def score(points: Array) -> Array:
+        """Take only half the risk of breaking a limit, which leaves room to prune the result."""
         chance = np.prod([x.probability(scaler.transform(points)) for x in limits], axis=0)
-        short = shortfalls(((losses(points) - ideal) / widths).clip(0), goals, weights)
-        return np.where(chance >= tuning.INFERENCE.confidence, short, np.inf)
+        return np.where(chance >= (1 + tuning.INFERENCE.confidence) / 2, shortfall(points), np.inf)
 
     if region.listed:
-        found = region.pool[np.argsort(score(region.pool))[: tuning.BATCH.n_screened]]
+        found = region.pool[np.argsort(score(region.pool))]
     else:
         found = best[None]
         for seed in range(2):
             found = local_moves(score, region, found, np.random.default_rng(seed))
-    found = found[score(found) < score(best[None])][:_N_NEAR]
-    found = found[_are_as_safe(posterior, found, best)] if len(found) else found
-    return found[0] if len(found) else best
+    found = found[:_N_NEAR][score(found[:_N_NEAR]) < shortfall(best[None])]
+    return next(iter(found[_are_as_safe(posterior, found, best)]), best)
 
 
 def mean_optimum(posterior: Posterior, region: Region, best: Array) -> Array:
@@ -84,9 +86,9 @@ def mean_optimum(posterior: Posterior, region: Region, best: Array) -> Array:
     mean = best + (points[draws.argmin(axis=1)] - best).mean(axis=0)
     # A mean never lies at an end of a range, where a clear slope puts the optimum.
     if (ends := np.flatnonzero((best == system.lower) | (best == system.upper))).size:
-        at_ends = np.vstack([shifted(mean[None], {j: best[j]}, system) for j in ends])
+        at_ends = np.vstack([shifted(mean[None], {j: best[j]}, system) for j in ends.tolist()])
         ends = ends[np.mean(_gains(posterior, mean, at_ends)[0] < 0, axis=0) >= sure]
-    mean = region.repair(shifted(mean[None], {j: best[j] for j in ends}, system)[0])
+    mean = region.repair(shifted(mean[None], {j: best[j] for j in ends.tolist()}, system)[0])
     if mean is None or not _are_as_safe(posterior, mean[None], best)[0]:
         return best
     return best if np.mean(_gains(posterior, best, mean[None]) > 0) >= sure else mean
@@ -107,6 +109,19 @@ def pruned(posterior: Posterior, region: Region, best: Array, current: Array) ->
         if len(simpler):
             best = next(iter(simpler[_are_as_safe(posterior, simpler, best)]), best)
     return best
+
+
+def pruned_front(posterior: Posterior, region: Region, front: Array, current: Array) -> Array:
+    """Do the same for many points, by the predictions alone and for variables that no sum ties."""
+    spreads = np.array([spread_of(posterior, goal.outcome) for goal in posterior.outcomes.goals])
+    allowed = expected_losses(posterior, front) + tuning.INFERENCE.negligible_gain * spreads
+    for j in np.flatnonzero(~posterior.layout.ranges.linked & (front != current).any(axis=0)):
+        simpler = np.where(np.arange(current.size) == j, current, front)
+        is_as_good = (expected_losses(posterior, simpler) <= allowed).all(axis=1)
+        if is_as_good.any():
+            is_as_good &= region.contains(simpler) & _are_as_safe(posterior, simpler, front[0])
+        front = np.where(is_as_good[:, None], simpler, front)
+    return front
 
 
 def _without_move(system: System, point: Array, current: Array, j: int) -> Array:
@@ -140,7 +155,9 @@ def _gains(posterior: Posterior, point: Array, others: Array) -> Array:
     for goal in posterior.outcomes.goals:
         draws = value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES)
         losses = np.nan_to_num(goal.losses(draws), nan=1e150)
-        found.append((losses[:, 1:] - losses[:, :1]) / (loss_spread(posterior, goal) or 1e-150))
+        found.append(
+            (losses[:, 1:] - losses[:, :1]) / (spread_of(posterior, goal.outcome) or 1e-150)
+        )
     return np.array(found)
 
 

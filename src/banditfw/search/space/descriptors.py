@@ -11,6 +11,7 @@ from banditfw._core.types import Array
 from banditfw.search import tuning
 
 MAX_CELLS = 1_000_000
+_RIDGE = 0.1  # the share of a column's variance that the others are taken not to explain
 # A table in the types of JSON, with the keys of `DataFrame.to_dict("split")`. A blank is None.
 Descriptors = dict[str, list[Any]]
 
@@ -37,9 +38,13 @@ def checked_descriptors(given: Any, options: Sequence[Any]) -> Descriptors:
         raise ValueError("the descriptors have no column of numbers that differ between options")
     if is_text.any():
         warn(f"the descriptors in {listing(map(quoted, names[is_text]))} are text, and left out")
-    if len(blanks := np.argwhere(offered.isna().to_numpy() & is_kept)):
-        cells = listing((f"{quoted(names[j])} of {quoted(options[k])}" for k, j in blanks), 3)
-        warn(f"blank descriptors are taken to be like those of similar options: {cells}")
+    blanks = offered.isna().to_numpy() & is_kept
+    if (n_blanks := blanks.sum(axis=1)).any():
+        rows = np.argsort(-n_blanks, kind="stable")[: np.count_nonzero(n_blanks)]
+        lacks = (
+            f"{quoted(options[k])} lacks {listing(map(quoted, names[blanks[k]]), 1)}" for k in rows
+        )
+        warn(f"blank descriptors are filled in from the other columns: {listing(lacks, 3)}")
     data = np.where(np.isnan(values), None, values)[:, is_kept].tolist()  # type: ignore[call-overload]
     return {"index": given.index.tolist(), "columns": names[is_kept].tolist(), "data": data}
 
@@ -76,8 +81,8 @@ def _numbers(frame: Any) -> Array:
     return values
 
 
-def features(descriptors: Descriptors, options: Sequence[Any]) -> Array:
-    """Return a few coordinates from 0 to 1, with a row for each option.
+def features(descriptors: Descriptors, options: Sequence[Any], n_offered: int) -> Array:
+    """Return a few coordinates for each option. For the first, on offer, they run from 0 to 1.
 
     They are the descriptors themselves, or else their principal components: a few dozen runs cannot
     tell which of many columns matter. An option without a row lies at the mean.
@@ -85,22 +90,25 @@ def features(descriptors: Descriptors, options: Sequence[Any]) -> Array:
     rows = dict(zip(descriptors["index"], descriptors["data"], strict=True))
     blank = [None] * len(descriptors["columns"])
     values = np.array([rows.get(option, blank) for option in options], float)
-    values = values[:, np.fmax.reduce(values) > np.fmin.reduce(values)]
-    values = _filled((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
+    values = values[:, np.fmax.reduce(values[:n_offered]) > np.fmin.reduce(values[:n_offered])]
+    offered = values[:n_offered]
+    values = _filled((values - np.nanmean(offered, axis=0)) / np.nanstd(offered, axis=0), n_offered)
     if values.shape[1] > tuning.GP.max_descriptors:
-        scores, sizes, _ = np.linalg.svd(values, full_matrices=False)
-        before = np.cumsum(sizes**2) - sizes**2
-        is_needed = before < (tuning.GP.explained - 1e-9) * np.sum(sizes**2)
-        values = scores[:, is_needed][:, : tuning.GP.max_descriptors]
-    return (values - values.min(axis=0)) / np.ptp(values, axis=0)
+        _, sizes, axes = np.linalg.svd(values[:n_offered], full_matrices=False)
+        is_needed = np.cumsum(sizes**2) - sizes**2 < tuning.GP.explained * np.sum(sizes**2)
+        values = values @ axes[is_needed][: tuning.GP.max_descriptors].T
+    return (values - values[:n_offered].min(axis=0)) / np.ptp(values[:n_offered], axis=0)
 
 
-def _filled(values: Array) -> Array:
-    """Fill each row's blanks by a ridge regression on the columns that it has."""
+def _filled(values: Array, n_offered: int) -> Array:
+    """Fill the blanks of standardised columns from the offered rows' leading components."""
     is_blank, filled = np.isnan(values), np.nan_to_num(values)
-    for k in np.flatnonzero(is_blank.any(axis=1) & ~is_blank.all(axis=1)):
-        known, others = ~is_blank[k], np.nan_to_num(np.delete(values, k, axis=0))
-        u, s, vt = np.linalg.svd(others[:, known], full_matrices=False)
-        weights = values[k, known] @ vt.T * s / (s**2 + known.sum()) @ u.T
-        filled[k, ~known] = weights @ others[:, ~known]
+    if is_blank.any():
+        _, sizes, axes = np.linalg.svd(filled[:n_offered], full_matrices=False)
+        loadings = (axes.T * sizes / np.sqrt(n_offered))[:, : tuning.GP.max_descriptors]
+        for k in np.flatnonzero(is_blank.any(axis=1)):
+            known = loadings[~is_blank[k]]
+            gram = known.T @ known + _RIDGE * np.eye(known.shape[1])
+            scores = np.linalg.solve(gram, known.T @ values[k, ~is_blank[k]])
+            filled[k, is_blank[k]] = loadings[is_blank[k]] @ scores
     return filled

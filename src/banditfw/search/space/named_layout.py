@@ -1,6 +1,6 @@
 """Named variables, and perhaps a table of the only settings that may be tried."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from banditfw._core.checks import rounding_error
 from banditfw._core.messages import keyword, quoted
 from banditfw._core.types import Array
 from banditfw.search.space.branching import nearest_point
-from banditfw.search.space.constraints import Comparison, Constraint
+from banditfw.search.space.constraints import Comparison, Constraint, plain_sums
 from banditfw.search.space.layout import Layout, Setting, central
 from banditfw.search.space.parsing import listed, names_in
 from banditfw.search.space.region import CandidateRegion, Region
@@ -92,15 +92,27 @@ class NamedLayout(Layout):
 
     def violation(self, vector: Array) -> str | None:
         """Say which rule a point breaks."""
-        system = self.system
-        if (strays := np.flatnonzero(~system.on_levels(vector))).size:
-            name, value = self.names[strays[0]], self.cells(vector)[strays[0]]
-            shown = quoted(value) if system.unordered[strays[0]] else f"{value:.12g}"
-            return f"{quoted(name)} is {shown}, which {self.variables[name]} does not allow"
-        for constraint in system.constraints:
-            if not system.with_constraints([constraint]).contains(vector[None])[0]:
-                return f"it breaks {quoted(constraint.text)}"
-        return None if self.whole.contains(vector[None])[0] else "it is none of the candidates"
+        return next(self.violations(vector), None)
+
+    def violations(self, vector: Array) -> Iterator[str]:
+        system, found = self.system, []
+        for j in np.flatnonzero(~system.on_levels(vector)):
+            name, value = self.names[j], self.cells(vector)[j]
+            if not isinstance(x := self.variables[name], Range):
+                found.append(f"{quoted(name)} is {quoted(value)}, which is not on offer")
+            elif x.lower <= value <= x.upper:
+                found.append(f"{quoted(name)} is {value:.12g}, between its steps of {x.step:.12g}")
+            else:
+                span = f"{x.lower:.12g} to {x.upper:.12g}"
+                found.append(f"{quoted(name)} is {value:.12g}, outside its range of {span}")
+        for rule in system.constraints:
+            if not system.meets(rule, vector[None])[0]:
+                is_sum = plain_sums([rule]) and set(rule.weights.values()) == {1}  # type: ignore[union-attr]
+                total = f", with a sum of {system.row(rule) @ vector:.12g}" if is_sum else ""  # type: ignore[arg-type]
+                found.append(f"it breaks {quoted(rule.text)}{total}")
+        if not (found or self.whole.contains(vector[None])[0]):
+            found.append("it is none of the candidates")
+        yield from dict.fromkeys(found)
 
     def parse(self, where: Any) -> list[Constraint]:
         try:

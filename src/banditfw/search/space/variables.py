@@ -214,8 +214,11 @@ def choices_among(variables: Mapping[str, Variable]) -> list[str]:
 def with_retired(
     variables: Mapping[str, Variable], retired: Mapping[str, Variable]
 ) -> dict[str, Variable]:
-    """Return all that a trial may hold. What is retired follows what is not."""
+    """Return all that a trial may hold. What is retired or only described follows the rest."""
     recorded = dict(variables)
+    for name, x in variables.items():
+        if isinstance(x, Choice) and (table := descriptors_of(x)):
+            recorded[name] = Choice(dict.fromkeys([*x.options, *table["index"]]))
     for name, old in retired.items():
         today = recorded.setdefault(name, old)
         if today is not old and isinstance(today, Choice) and isinstance(old, Choice):

@@ -1,5 +1,6 @@
 """Files that describe the options of a choice."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,10 @@ from banditfw.tables.read import table_from
 from banditfw.tables.spelling import NO_VALUE, fold, is_number
 from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column
+
+_COUNTER = re.compile(
+    r"column \d+|unnamed: \d+|n[or]\.?|number|#|id|index|row|entry", re.IGNORECASE
+)
 
 
 class DescriptorTables:
@@ -81,12 +86,13 @@ def _read(name: str, given: Any, reading: ReadOptions) -> pd.DataFrame:
     table.require_rows()
     require_size(len(table) * len(table.columns))
     texts = (column for column in table.columns if not _is_numbers(column) and any(column.texts))
-    heading = (table.find(name) or next(texts, table.columns[0])).name
+    heading = (table.find(name, "name", "option") or next(texts, table.columns[0])).name
     with table.checked():
         table = without_last_total(table)
         labels = next(column for column in table.columns if column.name == heading)
         table.require_distinct(labels)
         others = [column for column in table.columns if column is not labels]
+        others = [column for column in others if not _counts_rows(column)]
         numeric = [column for column in others if _is_numbers(column)]
         numbers = iter(table.numbers(numeric, skip=NO_VALUE).T)
     columns = [next(numbers) if _is_numbers(x) else x.cells() for x in others]
@@ -98,6 +104,13 @@ def _is_numbers(column: Column) -> bool:
     """Tell whether most of its cells are, so that a stray text among them is refused."""
     filled = [text for text in column.cells() if text.casefold() not in NO_VALUE]
     return 2 * sum(map(is_number, filled)) > len(filled)
+
+
+def _counts_rows(column: Column) -> bool:
+    """Tell whether it only numbers the rows. The name must say so too: a chain length counts up."""
+    cells = column.cells().tolist()
+    is_counting = any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
+    return is_counting and bool(_COUNTER.fullmatch(column.name))
 
 
 def _by_option(frame: pd.DataFrame, choice: Choice) -> pd.DataFrame:

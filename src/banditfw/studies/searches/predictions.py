@@ -38,7 +38,9 @@ def predictions(campaign: Campaign, given: Any, reading: ReadOptions, level: flo
         [{**campaign.posterior().context, **x} for x in settings] if layout.context else settings
     )
     found = what_if(campaign, settings, level)
-    found["remark"] = [_remark(problem, x, found, k) for k, x in enumerate(settings)]
+    remarks = [_remark(problem, x, found, k) for k, x in enumerate(settings)]
+    found = {name: [float(f"{x:.6g}") for x in column] for name, column in found.items()}
+    found["remark"] = remarks
     others = (x for x in table.columns if all(x is not column for column in columns.values()))
     own = {x.name: x.cells().tolist() for x in others if any(x.texts)}
     taken = [name for name in own if fold(name) in map(fold, found)]
@@ -50,11 +52,12 @@ def predictions(campaign: Campaign, given: Any, reading: ReadOptions, level: flo
 
 def _remark(problem: Any, setting: dict[str, Any], found: dict[str, list[Any]], row: int) -> str:
     """Say why the search would not recommend a setting."""
-    violation = problem.layout.violation(problem.layout.encode(setting))
-    broken = [
-        quoted(text)
-        for text, outcome, least, most in problem.outcomes.limits
-        if outcome in found and not least <= found[outcome][row] <= most
-    ]
-    expected = f"it is expected to break {listing(broken)}" if broken else None
-    return "; ".join(filter(None, [violation, expected]))
+    layout, misses = problem.layout, []
+    for text, outcome, least, most in problem.outcomes.limits:
+        if outcome in found and not least <= found[outcome][row] <= most:
+            misses.append(text)
+    for goal in problem.outcomes.goals:
+        if goal.tolerance and goal.outcome in found and goal.losses(found[goal.outcome][row]) > 0:
+            misses.append(goal.text)
+    expected = [f"it is expected to miss {listing(map(quoted, misses))}"] * bool(misses)
+    return "; ".join([*layout.violations(layout.encode(setting)), *expected])

@@ -155,7 +155,7 @@ class PastResults:
 
     def tell(self, study: SearchStudy) -> int:
         """Enter the results, and return their number."""
-        effect = "such rows inform the model, but that is never asked for"
+        effect = "such rows inform the model, and no trial is given such an option"
         remark = f"{listing(self._remarks)}: {effect}"
         try:
             n_added = len(study.tell(self.sheet, Intent(fill=self._fill)).added)
@@ -171,13 +171,12 @@ class PastResults:
         if not self.sheet.has(name):
             return []
         column, found = self.sheet.column(name), list[str]()
-        described = (descriptors_of(choice) or {}).get("index", [])
         for code, text in enumerate(column.texts):
             if text.casefold() in NO_VALUE or any(
                 matching(text, x) for x in (choice.options, found)
             ):
                 continue
-            found.append([*matching(text, described), text][0])
+            found.append(text)
             meant = misspelt(text, map(str, choice.options))
             hint = f" (did you mean {quoted(meant)}?)" if meant else ""
             row = self.sheet.table.row_numbers[(column.codes == code).argmax()]

@@ -55,7 +55,7 @@ def of_variables(job, optimizer, chosen):
         counts |= {"idle, low noise": idle, "idle no": idle & (matters == "no")}
     if active.size <= 3 and not idle.all():
         counts |= {"few matter": 1, "strongest yes": matters[sizes.argmax()] == "yes"}
-    return {name: np.sum(x) for name, x in counts.items()}
+    return {name: float(np.sum(x)) for name, x in counts.items()}
 
 
 def shortfall(job, chosen):
@@ -86,9 +86,9 @@ def judged(job, optimizer):
         "left": left,
         "advice": advice(posterior, {goal: free for goal, (_, free) in rooms.items()}),
         "searches": 1,
-        "is under": left <= high + 1e-6,
-        "near the best": is_near,
-        "is tight": is_near and high < 3,
+        "is under": float(left <= high + 1e-6),
+        "near the best": float(is_near),
+        "is tight": float(is_near and high < 3),
     } | of_variables(job, optimizer, chosen)
 
 

@@ -41,7 +41,7 @@ def budget(*totals):
 def test_curves_stay_feasible_and_margins_follow_the_true_slopes():
     optimizer, why, best = budget(80, 100, 120)
     slopes = WORTH / (1 + best / 20)
-    for j, points, values, _ in why.curves("value"):
+    for j, points, values, _ in why.curves("value", range(4)):
         assert all(
             optimizer._settings["domain"].contains(dict(zip("abcd", x, strict=True)))
             for x in points
@@ -118,7 +118,8 @@ def test_the_report_of_several_goals(cli):
     study = paints(cli, "paint")
     study.write_report("r.html", weights={"gloss": 3})
     text, found = words("r.html"), study.report(weights={"gloss": 3})
-    assert all(f"How {name} responds" in text for name in ("gloss", "cost", "viscosity"))
+    assert re.findall(r"How (\w+) responds", text) == ["gloss", "viscosity"]  # cost is a formula
+    assert re.findall(r"The map of (\w+)", text) == ["gloss", "viscosity"]
     assert Path("r.html").read_text().count('alt="The trade-off of') == 3
     table = text.partition("best trade-offs")[2]
     resins = (f"{found['front'][row]['resin']:g}" for row in found["choices"].values())
@@ -161,7 +162,9 @@ def test_the_report_of_an_experiment(cli):
     assert "The model predicts well" in text
     slopes = re.findall(r"(-?[\d.]+) \(\S+ to \S+\)", text.partition("the others making way")[2])
     assert 0 < max(abs(float(slope)) for slope in slopes) < 1  # the truth is under 0.4
-    assert Path("r.html").read_text().count("<figure>") == 2 * 6
+    sizes = [*found["effects"].values(), *found["effects_on_limits"]["viscosity"].values()]
+    n_curves = sum(effect["matters"] != "no" for effect in sizes)
+    assert Path("r.html").read_text().count("<figure>") == n_curves < 2 * 6
 
 
 def test_the_report_of_noise_says_not_to_trust_the_model():

@@ -79,16 +79,15 @@ def test_the_front_is_unbeaten_and_its_intervals_hold_the_truth(painted):
 
 
 def test_the_recommendation_is_the_front_s_least_worst_shortfall(painted):
-    front = painted.front()
-    losses = np.c_[-front.gloss, front.cost, abs(front.viscosity - 2500)]
-    short = (losses - losses.min(axis=0)) / np.ptp(losses, axis=0)
+    """A miss of the target counts besides. A new setting is chosen by more cautious figures."""
     for weights in ([1, 1, 1], [5, 1, 1], [0, 1, 0]):
-        found = painted.recommend(
-            weights=dict(zip(["gloss", "cost", "viscosity"], weights, strict=True))
-        )
+        named = dict(zip(["gloss", "cost", "viscosity"], weights, strict=True))
+        found, front = painted.recommend(weights=named), painted.front(weights=named)
+        losses = np.c_[-front.gloss, front.cost, abs(front.viscosity - 2500)]
+        short = (losses - losses.min(axis=0)) / np.ptp(losses, axis=0) * weights / max(weights)
         (row,) = np.flatnonzero((front[list(found)] == pd.Series(found)).all(axis=1))
-        worst = (short * weights).max(axis=1) / max(weights)
-        assert worst[row] == pytest.approx(worst.min(), abs=2e-3)
+        worst = short.max(axis=1) + short[:, 2]
+        assert worst[row] == pytest.approx(worst.min(), abs=0.05)
 
 
 def test_each_goal_has_its_own_gain(painted):
@@ -127,7 +126,10 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
     if columns:
         monkeypatch.setattr("banditfw.search.acquisition.hypervolume._N_COLUMNS", columns)
     rng, names = np.random.default_rng(n_goals), list("vwxyz")[:n_goals]
-    goals = [f"{names[0]} near 0.3", *(f"minimize {name}" for name in names[1:])]
+    goals = [
+        f"{names[0]} near 0.3 within {0.2 * (n_goals % 2)}",
+        *(f"minimize {name}" for name in names[1:]),
+    ]
     optimizer, points = bfw.Optimizer(SQUARE, goals=goals), rng.random((14, 2))
     waves = np.sin(points @ rng.normal(0, 2, (2, n_goals))) + rng.normal(0, 0.2, (14, n_goals))
     optimizer.add(points, pd.DataFrame(waves, columns=names))
@@ -141,7 +143,7 @@ def test_the_expected_hypervolume_is_that_of_moocore_over_random_outcomes(
     volume = moocore.Hypervolume(reference)
     for point, mean, sd in zip(new, *np.transpose(models.predict(new), (0, 2, 1)), strict=True):
         drawn = rng.normal(mean, sd, (3000, n_goals))
-        drawn[:, 0] = abs(drawn[:, 0] - models.goals[0].target)
+        drawn[:, 0] = models.goals[0].losses(drawn[:, 0])
         added = np.array([volume(np.vstack([known, x])) for x in drawn]) - volume(known)
         cost = Score([term], posterior.scaler)(point[None])
         assert math.exp(-cost[0]) == pytest.approx(
@@ -359,8 +361,10 @@ def test_settings_that_cannot_share_a_batch_are_confirmed_by_whole_batches():
     optimizer = bfw.Optimizer(space, x0={"oven": "old"}, maximize=True, seed=0)
     optimizer.add({"oven": ["old", "new"] * 4}, [0, 9, 1, 10, 0, 10, 1, 9])
     means = {"old": [1, 0, 2], "new": [9, 11, 10]}
-    for _ in range(6):
-        trials = optimizer.ask_many(2, confirm=True)
+    with pytest.warns(UserWarning, match="'oven'.*at least 4 sheets"):
+        first = optimizer.ask_many(2, confirm=True)
+    for sheet in range(6):
+        trials = optimizer.ask_many(2, confirm=True) if sheet else first
         (oven,) = {trial.x["oven"] for trial in trials}
         for trial, value in zip(trials, means[oven].pop(0) + np.array([-0.1, 0.1]), strict=True):
             optimizer.tell(trial, value)

@@ -94,7 +94,9 @@ def test_a_sheet_carries_the_context_and_takes_it_as_it_turned_out(cli, refused)
     assert sum(float(row[1]) < 0.1 for row in rows) >= 2
     desk.tell([header, *([ticket, dose, 55, line, dose] for ticket, dose, _, line, _ in rows)])
     assert desk.report()["context"] == {"humidity": 55, "line": "new"}
-    assert "humidity at 30" in desk("report", "--context", "humidity=30")
+    assert "hold when humidity is 30 and line is 'new'" in desk(
+        "report", "--context", "humidity=30"
+    )
     assert "is no variable" in refused("ask", "study", "--context", "dose=1")
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _VERDICTS = {
     "stop": "You can stop: little is left to gain.",
     "undecided": "Go on only if the gain that is left would repay more runs.",
-    "go on": "More runs are likely to find a better setting.",
+    "go on": "Go on: much may still be gained.",
     "too early": "Go on: there are too few results to tell how much is left to gain.",
 }
 

@@ -91,15 +91,17 @@ class InferenceTuning:
     confidence: float = 0.9  # the probability that a recommendation must have of meeting the limits
     switching: float = 0.6  # and of beating the setting that it replaces
     negligible_effect: float = 0.1  # a variable does not matter under this share of the largest
-    # A variable leaves its current value if it is likely to gain the first of these, or is expected
-    # to gain the second. Both are in standard deviations of the results.
+    # A variable leaves its current value if it is likely to gain more than is negligible. It also
+    # does if that is only plausible, and the expected gain is worthwhile. Gains are in standard
+    # deviations of the results.
     negligible_gain: float = 0.01
-    worthwhile: float = 0.025
+    plausible: float = 0.25
+    worthwhile: float = 0.015
     # The optimum is averaged over moves of this share of the way between two feasible settings.
     averaging: float = 0.5
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
-    little: float = 0.6
+    little: float = 0.8
     much: float = 0.4
     negligible_noise: float = 2e-4  # under this variance, readings count as free of noise
     # A candidate's probability of success must be this share of the highest among them. 0 switches

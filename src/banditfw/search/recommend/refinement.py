@@ -146,6 +146,7 @@ def _worth(posterior: Posterior, point: Array, others: Array) -> Array:
         np.mean(gains > tuned.negligible_gain, axis=1),
         gains.clip(-3, 3).mean(axis=1),
     )
+    expected *= chance >= tuned.plausible
     return np.maximum(chance >= tuned.switching, expected / tuned.worthwhile).max(axis=0)
 
 

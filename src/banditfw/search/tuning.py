@@ -95,10 +95,8 @@ class InferenceTuning:
     # does if that is only plausible, and the expected gain is worthwhile. Gains are in standard
     # deviations of the results.
     negligible_gain: float = 0.01
-    plausible: float = 0.25
-    worthwhile: float = 0.015
-    # The optimum is averaged over moves of this share of the way between two feasible settings.
-    averaging: float = 0.5
+    plausible: float = 0.28
+    worthwhile: float = 0.02
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
     little: float = 0.8

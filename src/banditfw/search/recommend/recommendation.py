@@ -17,12 +17,11 @@ from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
     candidates,
     chance_within_limits,
-    may_be_new,
     reliable,
     seldom_failed,
 )
 from banditfw.search.recommend.front import across, front_among, in_place_of, joined, shortfalls
-from banditfw.search.recommend.refinement import mean_optimum, on_target, pruned, pruned_front
+from banditfw.search.recommend.refinement import on_target, pruned, pruned_front
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
@@ -82,7 +81,6 @@ class _Chooser:
     ) -> None:
         self._posterior, self._goals = posterior, problem.outcomes.goals
         self._region, self._default = problem.layout.region(where), rescaled_current(problem, where)
-        self._averages = may_be_new(problem, posterior)
         self._refines = refines and len(posterior.known_goals) == len(self._goals)
         self._current, self._tested = allowed_current(problem, where), None
         if tested := [row for row in posterior.rows if row.role == CANDIDATE]:
@@ -140,8 +138,6 @@ class _Chooser:
             return point
         if any(goal.target is not None for goal in self._goals) and not self._posterior.exact:
             point = on_target(self._posterior, self._region, point, front, weights)
-        elif self._averages:
-            point = mean_optimum(self._posterior, self._region, point)
         if self._default is None:
             return point
         return pruned(self._posterior, self._region, point, self._default)

@@ -17,7 +17,6 @@ from banditfw.search.model.prediction import (
 from banditfw.search.problem.goals import Goal
 from banditfw.search.recommend.candidates import chance_within_limits, reliable, seldom_failed
 from banditfw.search.recommend.front import shortfalls
-from banditfw.search.space.paths import shifted
 from banditfw.search.space.region import Region
 from banditfw.search.space.system import System
 
@@ -66,32 +65,6 @@ def on_target(
             found = local_moves(score, region, found, np.random.default_rng(seed))
     found = found[:_N_NEAR][score(found[:_N_NEAR]) < shortfall(best[None])]
     return next(iter(found[_are_as_safe(posterior, found, best)]), best)
-
-
-def mean_optimum(posterior: Posterior, region: Region, best: Array) -> Array:
-    """Return the posterior mean of where the optimum lies, unless that is clearly a poor setting.
-
-    The best prediction clings to a lucky run, and the mean of many draws' optima does not.
-    """
-    goal, system = posterior.outcomes.goals[0], posterior.layout.ranges
-    rng, sure = np.random.default_rng(0), tuning.INFERENCE.confidence
-    tried = np.unique(posterior.points[posterior.told_within(region)], axis=0)
-    tried = tried[((tried == best) | ~system.unordered).all(axis=1)]
-    tried = tried[np.argsort(expected_losses(posterior, tried)[:, 0])[: _N_NEAR // 2]]
-    ways = np.subtract(*rng.choice(region.pool, (2, _N_NEAR))) * ~system.unordered
-    near = (best + tuning.INFERENCE.averaging * ways).clip(system.lower, system.upper)
-    points = np.vstack([best, tried, near])
-    points = points[np.r_[True, _are_as_safe(posterior, points[1:], best)]]
-    draws = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES // 3))
-    mean = best + (points[draws.argmin(axis=1)] - best).mean(axis=0)
-    # A mean never lies at an end of a range, where a clear slope puts the optimum.
-    if (ends := np.flatnonzero((best == system.lower) | (best == system.upper))).size:
-        at_ends = np.vstack([shifted(mean[None], {j: best[j]}, system) for j in ends.tolist()])
-        ends = ends[np.mean(_gains(posterior, mean, at_ends)[0] < 0, axis=0) >= sure]
-    mean = region.repair(shifted(mean[None], {j: best[j] for j in ends.tolist()}, system)[0])
-    if mean is None or not _are_as_safe(posterior, mean[None], best)[0]:
-        return best
-    return best if np.mean(_gains(posterior, best, mean[None]) > 0) >= sure else mean
 
 
 def pruned(posterior: Posterior, region: Region, best: Array, current: Array) -> Array:

@@ -155,13 +155,13 @@ def report_times():
 
 def main():
     plain, wide = (
-        pd.DataFrame(in_parallel(played, ((draw, seed) for seed in seeds)))
+        pd.DataFrame(in_parallel(played, ((draw, seed) for seed in seeds)), seeds)
         for draw, seeds in ((search_jobs.plain, PLAIN_SEEDS), (search_jobs.wide, WIDE_SEEDS))
     )
     by_trait("Plain jobs", plain, ["matter", "trouble"])
     by_trait("Wide jobs", wide.dropna(subset="searches"), ["feature"])
     by_advice(plain)
-    now, then = plain["shortfall"], pd.Series(measure.of_the_release("decisions", BEFORE))
+    now, then = plain["shortfall"], pd.Series(measure.of_the_release("decisions", BEFORE), PLAIN_SEEDS)
     table("Jobs with something to gain", "Shortfall", "Before", "Change")
     change = f"{(now - then).mean():+.3f} ± {(now - then).sem():.3f}"
     row(now.count(), f"{now.mean():.3f}", f"{then.mean():.3f}", change)

@@ -157,6 +157,15 @@ def test_a_variable_does_not_go_back_if_that_breaks_a_limit():
     assert best["c"] == 0.2
 
 
+def test_a_sure_gain_is_kept_however_widely_the_poor_results_vary():
+    rng, space = np.random.default_rng(0), bfw.Space(dict.fromkeys("ab", bfw.Range(0, 1)))
+    optimizer = bfw.Optimizer(space, x0={"a": 0.15, "b": 0.5}, seed=0)
+    past = pd.DataFrame({"a": np.linspace(0, 1, 30), "b": rng.random(30)})
+    optimizer.add(past, rng.lognormal(12 * past["a"], 0.05))
+    assert optimizer.recommend()["a"] < 0.05
+    assert optimizer.gain().verdict == "better"
+
+
 def paints(goal):
     """None of these has the right viscosity, which a cheap thickener sets."""
     rng = np.random.default_rng(0)

@@ -61,9 +61,8 @@ def test_the_advice_is_to_go_on_while_much_is_left():
 
 
 def test_predictions_have_intervals_gains_and_remarks(paint):
-    Path("ideas.csv").write_text(
-        "My ideas\n\nidea;Water;Resin;mixing minutes\n=today;50;50;5\nrich;32;68;9\nodd;50;60,5;40\n"
-    )
+    rows = "=today;50;50;5\nrich;32;68;9\nodd;50;60,5;40\n"
+    Path("ideas.csv").write_text(f"My ideas\n\nidea;Water;Resin;mixing minutes\n{rows}")
     found = pd.read_csv(io.StringIO(paint("predict", "ideas.csv")), index_col="idea")
     assert found.index.tolist() == ["'=today", "rich", "odd"]
     assert found["gloss"].tolist()[:2] == pytest.approx([85, 86.8], abs=0.7)

@@ -93,10 +93,10 @@ class InferenceTuning:
     negligible_effect: float = 0.1  # a variable does not matter under this share of the largest
     # A variable leaves its current value if it is likely to gain more than is negligible. It also
     # does if that is only plausible, and the expected gain is worthwhile. Gains are in standard
-    # deviations of the results.
+    # deviations of the results, or for a negligible one in ten times the noise if that is less.
     negligible_gain: float = 0.01
-    plausible: float = 0.28
-    worthwhile: float = 0.02
+    plausible: float = 0.25
+    worthwhile: float = 0.03
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
     little: float = 0.8

@@ -5,7 +5,7 @@ import math
 from banditfw.search import tuning
 from banditfw.search.decisions.headroom import Headroom, is_exhausted
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import spread_of
+from banditfw.search.model.scales import scale_of
 from banditfw.search.problem.goals import Goal
 
 STOP, OPEN, GO_ON, TOO_EARLY = "stop", "undecided", "go on", "too early"
@@ -17,9 +17,7 @@ def advice(posterior: Posterior, headrooms: dict[Goal, Headroom]) -> str:
     is_early = len(posterior.rows) < needed and not is_exhausted(posterior)
     if is_early or any(math.isinf(x.high) for x in headrooms.values()):
         return TOO_EARLY
-    scales = {
-        x: min(spread_of(posterior, x.outcome), 2 * x.tolerance or math.inf) for x in headrooms
-    }
+    scales = {x: min(scale_of(posterior, x).spread, 2 * x.tolerance or math.inf) for x in headrooms}
     if all(x.high <= tuned.little * scales[goal] for goal, x in headrooms.items()):
         return STOP
     is_much = (x.mean > tuned.much * scales[goal] for goal, x in headrooms.items())

@@ -8,7 +8,8 @@ import numpy as np
 from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import spread_of, value_draws
+from banditfw.search.model.prediction import value_draws
+from banditfw.search.model.scales import spread_of
 from banditfw.search.space.paths import levels_of, shifted
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from banditfw._core.types import Array
 from banditfw.search import tuning
 from banditfw.search.acquisition.score import Score, WeightedSum, rank_points
 from banditfw.search.model.posterior import Posterior
-from banditfw.search.model.prediction import spread_of, value_draws
+from banditfw.search.model.prediction import value_draws
+from banditfw.search.model.scales import scale_of
 from banditfw.search.problem.goals import Goal
 from banditfw.search.space.region import Region
 
 _N_CONTENDERS = 48  # for each degree of optimism
 _OPTIMISM = 1.0, 3.0  # in standard deviations
 _AGAINST_LIMITS = 3.0  # the weight of a bound, so that a doubtful limit keeps no contender out
-_ROUNDING = 1e-3  # a headroom under this share of the results' spread is none
 _N_DRAWS, _N_SAMPLES = 960, 24
 
 
@@ -64,8 +64,8 @@ def headrooms(
     found = {}
     for goal, *draws in zip(posterior.known_goals, whole, free, strict=True):
         ends = np.quantile(draws, [0.5, (1 + level) / 2], axis=1).T
-        spread = spread_of(posterior, goal.outcome)
-        ends = np.where(ends > _ROUNDING * spread, ends, 0.0)
+        spread, negligible = scale_of(posterior, goal)
+        ends = np.where(ends > negligible / 10, ends, 0.0)
         if not (spread or posterior.is_deterministic(goal.outcome) or is_exhausted(posterior)):
             ends[:] = 0, np.inf  # equal results give the model no scale
         found[goal] = Headroom(*ends[0].tolist()), Headroom(*ends[1].tolist())

@@ -127,16 +127,6 @@ def gains(
     return losses[:, 0] - losses[:, 1]
 
 
-def spread_of(posterior: Posterior, outcome: str) -> float:
-    """Return the standard deviation of an outcome in the runs, without the extreme ones."""
-    values = posterior.readings(outcome)
-    values = values[np.isfinite(values)]
-    if not values.size or not np.ptp(values):
-        return 0.0
-    low, high = np.quantile(values, [0.1, 0.9])
-    return float((values.clip(low, high) if low < high else values).std())
-
-
 def stands_out(posterior: Posterior, goal: Goal, points: Array, level: float) -> bool:
     """Tell whether the best of some settings is clearly better than the average of those tried."""
     best = points[goal.losses(predict(posterior, points, goal.outcome, level).mean).argmin()]

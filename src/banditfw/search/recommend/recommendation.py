@@ -12,6 +12,7 @@ from banditfw.search.current import allowed_current, rescaled_current
 from banditfw.search.gp.outliers import common_value
 from banditfw.search.model.posterior import MIN_ROWS, Posterior
 from banditfw.search.model.prediction import cautious_losses, gains, predict
+from banditfw.search.model.scales import best_reading
 from banditfw.search.problem.goals import Goal
 from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
@@ -92,18 +93,16 @@ class _Chooser:
         ranked, current = _ranked(self._posterior, self._goals[0], points), self._current
         if current is None:
             return Recommendation(self._refined(ranked[0], ranked[:1], None))
-        contenders = list(ranked[(ranked != current).any(axis=1)][:1])
-        if contenders:
-            refined = self._refined(contenders[0], ranked[:1], None)
-            if np.array_equal(refined, current) and self._tested is None:
-                return Recommendation(current, challenger=contenders[0])
-            contenders = [refined]
-        if contenders and self._tested is not None and not self._beats(contenders[0], self._tested):
-            contenders.insert(0, self._tested)
+        if (other := next((x for x in ranked if (x != current).any()), None)) is None:
+            return Recommendation(current)
+        refined, tested = self._refined(other, ranked[:1], None), self._tested
+        contenders = [refined] if (refined != current).any() else []
+        if tested is not None and not self._beats(refined, tested):
+            contenders.insert(0, tested)
         for point in contenders:
             if not self._is_feasible(current) or self._beats(point, current):
                 return Recommendation(point, challenger=point)
-        return Recommendation(current, challenger=next(iter(contenders), None))
+        return Recommendation(current, challenger=next(iter(contenders), other))
 
     def balanced(self, points: Array, weights: Array | None) -> Recommendation:
         """Return the most balanced point of the Pareto front, and the front.
@@ -193,9 +192,7 @@ def _noise(posterior: Posterior) -> float | None:
     goal = [*posterior.outcomes.modelled_goals, Goal(posterior.outcomes.primary)][0]
     if not posterior.can_predict(goal.outcome):
         return None
-    readings = posterior.readings(goal.outcome)[~posterior.suspect(goal.outcome)]
-    best = readings[np.nanargmin(goal.losses(readings))]
-    return posterior.model(goal.outcome).noise_near(goal.sign * best)
+    return posterior.model(goal.outcome).noise_near(best_reading(posterior, goal))
 
 
 def _untold_goal(posterior: Posterior) -> str | None:

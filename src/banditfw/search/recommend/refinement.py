@@ -11,9 +11,9 @@ from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.prediction import (
     cautious_losses,
     expected_losses,
-    spread_of,
     value_draws,
 )
+from banditfw.search.model.scales import Scale, scale_of
 from banditfw.search.problem.goals import Goal
 from banditfw.search.recommend.candidates import chance_within_limits, reliable, seldom_failed
 from banditfw.search.recommend.front import shortfalls
@@ -45,7 +45,7 @@ def on_target(
         return np.transpose([losses_in(goal, points) for goal in goals])
 
     known = losses(front)
-    least = np.array([tuning.BATCH.margin * spread_of(posterior, x.outcome) for x in goals])
+    least = np.array([tuning.BATCH.margin * scale_of(posterior, x).spread for x in goals])
     ideal = np.where([x.target is None for x in goals], known.min(axis=0), 0)
     widths = np.maximum(known.max(axis=0) - ideal, least + 1e-300)
 
@@ -73,11 +73,12 @@ def pruned(posterior: Posterior, region: Region, best: Array, current: Array) ->
     The variables whose moves promise least go first.
     """
     system, moved = posterior.layout.ranges, np.flatnonzero(best != current)
+    scales = {goal: scale_of(posterior, goal) for goal in posterior.outcomes.goals}
     alone = np.where(np.eye(best.size, dtype=bool)[moved], current, best)
-    for j in moved[np.argsort(_worth(posterior, best, alone), kind="stable")].tolist():
+    for j in moved[np.argsort(_worth(posterior, scales, best, alone), kind="stable")].tolist():
         simpler = _without_move(system, best, current, j)
         if len(simpler := simpler[region.contains(simpler)]):
-            worth = _worth(posterior, best, simpler)
+            worth = _worth(posterior, scales, best, simpler)
             simpler = simpler[np.argsort(worth, kind="stable")[: np.sum(worth < 1)]]
         if len(simpler):
             best = next(iter(simpler[_are_as_safe(posterior, simpler, best)]), best)
@@ -86,8 +87,8 @@ def pruned(posterior: Posterior, region: Region, best: Array, current: Array) ->
 
 def pruned_front(posterior: Posterior, region: Region, front: Array, current: Array) -> Array:
     """Do the same for many points, by the predictions alone and for variables that no sum ties."""
-    spreads = np.array([spread_of(posterior, goal.outcome) for goal in posterior.outcomes.goals])
-    allowed = expected_losses(posterior, front) + tuning.INFERENCE.negligible_gain * spreads
+    slack = [scale_of(posterior, goal).negligible for goal in posterior.outcomes.goals]
+    allowed = expected_losses(posterior, front) + slack
     for j in np.flatnonzero(~posterior.layout.ranges.linked & (front != current).any(axis=0)):
         simpler = np.where(np.arange(current.size) == j, current, front)
         is_as_good = (expected_losses(posterior, simpler) <= allowed).all(axis=1)
@@ -110,29 +111,19 @@ def _without_move(system: System, point: Array, current: Array, j: int) -> Array
     return np.where(abs(points - current) <= system.slack, current, system.snapped(points))
 
 
-def _worth(posterior: Posterior, point: Array, others: Array) -> Array:
+def _worth(posterior: Posterior, scales: dict[Goal, Scale], point: Array, others: Array) -> Array:
     """Return 1 or more where a point is likely to beat another in a goal, or promises enough."""
-    gains, tuned = _gains(posterior, point, others), tuning.INFERENCE
-    if posterior.exact:  # a value that is known is given up only where nothing changes
-        return np.mean(abs(gains) > 1e-3, axis=1).max(axis=0) / (1 - tuned.confidence)
-    chance, expected = (
-        np.mean(gains > tuned.negligible_gain, axis=1),
-        gains.clip(-3, 3).mean(axis=1),
-    )
-    expected *= chance >= tuned.plausible
-    return np.maximum(chance >= tuned.switching, expected / tuned.worthwhile).max(axis=0)
-
-
-def _gains(posterior: Posterior, point: Array, others: Array) -> Array:
-    """Draw what a point gains over each other one, in spreads of the results, for each goal."""
-    points, found = np.vstack([point, others]), []
-    for goal in posterior.outcomes.goals:
-        draws = value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES)
-        losses = np.nan_to_num(goal.losses(draws), nan=1e150)
-        found.append(
-            (losses[:, 1:] - losses[:, :1]) / (spread_of(posterior, goal.outcome) or 1e-150)
-        )
-    return np.array(found)
+    points, tuned, found = np.vstack([point, others]), tuning.INFERENCE, []
+    for goal, (spread, negligible) in scales.items():
+        losses = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES))
+        gains = np.nan_to_num(losses[:, 1:] - losses[:, :1], nan=np.inf)
+        if posterior.exact:  # a value that is known is given up only where nothing changes
+            found.append(np.mean(abs(gains) > negligible, axis=0) / (1 - tuned.confidence))
+            continue
+        chance = np.mean(gains > negligible, axis=0)
+        expected = gains.clip(-3 * spread, 3 * spread).mean(axis=0) * (chance >= tuned.plausible)
+        found += [chance >= tuned.switching, expected / (tuned.worthwhile * spread or 1)]
+    return np.max(found, axis=0)
 
 
 def _are_as_safe(posterior: Posterior, points: Array, known: Array) -> Mask:

@@ -74,6 +74,16 @@ def with_goals():
     return optimizer
 
 
+def described():
+    """A search with descriptors, one of an option that is not on offer, and a named total."""
+    table = pd.DataFrame({"size": [1, 2, 4, 3], "charge": [0, 1, 1, 5]}, ["x", "y", "z", "old"])
+    variables = {"a": bfw.Range(0, 1), "b": bfw.Range(0, 1), "c": bfw.Range(0, 1)}
+    space = bfw.Space(variables | {"kind": bfw.Choice(["x", "y", "z"], descriptors=table)})
+    optimizer = bfw.Optimizer(space, total=1, ingredients=["a", "b"], seed=0)
+    optimizer.add([{"a": 0.5, "b": 0.5, "c": 0.2, "kind": "old"}], [1])
+    return optimizer
+
+
 def with_added():
     """A sampler with added results of both kinds, and a budget that was raised."""
     sampler = bfw.StratifiedSampler.from_frame(REGISTER, size="size", budget=30, seed=0)
@@ -133,6 +143,7 @@ MAKERS = {
     "amended": amended,
     "in context": in_context,
     "goals": with_goals,
+    "described": described,
     "candidates": partial(
         bfw.Optimizer, CANDIDATES, x0={"dose": 2, "kind": "b"}, noise=0.1, seed=0
     ),

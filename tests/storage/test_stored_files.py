@@ -183,6 +183,17 @@ def test_stored_amendments_batches_and_dates_are_whole():
     assert "Retired 'paddle' as a choice of 'mixer'." in amendment["changes"]
 
 
+def test_stored_descriptors_labels_and_tolerances_are_whole():
+    optimizer = bfw.load(STORED / "checkpoint-11/described.bfw")
+    assert optimizer.amend(domain=MAKERS["described"]()._settings["domain"]) == []
+    assert optimizer.amend(ingredients=["a", "b"]) == []
+    study = bfw.Study.open(shutil.copy(STORED / "study-10/described.study", "."))
+    assert study.report()["tolerance"] == 0.5
+    assert study.pending()["name"].str.startswith("lot ").all()
+    table = pd.DataFrame({"size": [1, 2, 4]}, ["x", "y", "z"])
+    assert study.amend(descriptors={"kind": table}, ingredients=["a", "b"]) == []
+
+
 def test_stored_contexts_scales_and_confirmation_runs_are_whole():
     optimizer = bfw.load(STORED / "checkpoint-6/in-context.bfw")
     assert optimizer.history()["room"][:6].tolist() == [20, 30] * 3

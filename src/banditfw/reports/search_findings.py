@@ -152,10 +152,11 @@ def _of_best(
     limited = [x.outcome for x in problem.outcomes.limits if posterior.can_predict(x.outcome)]
     limited = [name for name in limited if all(name != goal.outcome for goal in goals)]
     current = rescaled_current(problem, asked.where)
-    is_shown = current is not None and problem.matches_dropped(problem.options.x0)
+    if current is not None and not problem.matches_dropped(problem.options.x0):
+        current = None  # predictions hold a dropped variable where it now stays
     return {
         "expected": expected(found.point),
-        "expected_at_current": expected(current) if is_shown else {},  # type: ignore[arg-type]
+        "expected_at_current": {} if current is None else expected(current),
         "goals": list(goals.values()),
         "effects_on_limits": {x: effects(posterior, x, level) for x in limited},
         "advice": advice(posterior, free),

@@ -27,6 +27,7 @@ from banditfw.search.space.variables import choices_among
 from banditfw.sets.domain import ConvexSet, checked_set
 
 _KEEP_LOCAL = ("budget", "tol", "outcomes", "method")  # the local rules can go on when these change
+_OF_A_SPACE = "fill", "constraints", "candidates", "add_constraints", "add_ingredients", "context"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,14 +216,7 @@ def _space(old: Problem, revised: RevisedSpace, amendment: Amendment, dropped: s
 
 
 def _revised_set(old: ConvexSet, amendment: Amendment) -> ConvexSet:
-    for name in (
-        "fill",
-        "constraints",
-        "candidates",
-        "add_constraints",
-        "add_ingredients",
-        "context",
-    ):
+    for name in _OF_A_SPACE:
         if getattr(amendment, name) is not None:
             raise ValueError(f"{keyword(name)} is for a Space: give another set as the domain")
     if (new := amendment.domain) is None:

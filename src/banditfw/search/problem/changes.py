@@ -92,9 +92,7 @@ def _option(name: str, old: Problem, new: Problem, fills: Mapping[str, Any]) -> 
     elif name == "x0":
         yield from _current(old, new, fills)
     elif name == "ingredients":
-        if (after and set(old.ingredients) != set(after)) or (
-            before and not after and new.ingredients
-        ):
+        if new.ingredients and (before != after or not old.ingredients):
             yield f"The total adds up {listing(map(quoted, new.ingredients), 30)}."
     elif before == after:
         return

@@ -53,7 +53,8 @@ def read_goal(text: Any) -> Goal:
     extreme = _EXTREME.fullmatch(text.strip())
     if near and not (extreme and extreme[2].startswith("`")):
         target, within = _number(near[2]), near[3] or "0"
-        tolerance = _number(within.removesuffix("%")) * (abs(target) / 100) ** within.endswith("%")
+        unit = abs(target) / 100 if within.endswith("%") else 1.0
+        tolerance = _number(within.removesuffix("%")) * unit
         if not math.isfinite(target):
             advice = f"write its target as a plain number such as 2500, not {quoted(near[2])}"
         elif not 0 <= tolerance < math.inf:

@@ -107,8 +107,8 @@ class NamedLayout(Layout):
                 found.append(f"{quoted(name)} is {value:.12g}, outside its range of {span}")
         for rule in system.constraints:
             if not system.meets(rule, vector[None])[0]:
-                is_sum = plain_sums([rule]) and set(rule.weights.values()) == {1}  # type: ignore[union-attr]
-                total = f", with a sum of {system.row(rule) @ vector:.12g}" if is_sum else ""  # type: ignore[arg-type]
+                sums = [x for x in plain_sums([rule]) if 1 in x.weights.values()]
+                total = "".join(f", with a sum of {system.row(x) @ vector:.12g}" for x in sums)
                 found.append(f"it breaks {quoted(rule.text)}{total}")
         if not (found or self.whole.contains(vector[None])[0]):
             found.append("it is none of the candidates")

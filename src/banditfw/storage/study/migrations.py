@@ -38,7 +38,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         _from_version_6,
         _from_version_7,
         _from_version_8,
-        _add_labels,
+        lambda db: None,  # version 10 only adds: split tests, descriptors and labels
     )
     for step in steps[version - 1 :]:
         step(db)
@@ -182,12 +182,6 @@ def _from_version_8(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE entries ADD COLUMN sheet INTEGER")
     sheets = db.execute("SELECT min(entry) OVER (PARTITION BY source, entered), entry FROM entries")
     db.executemany("UPDATE entries SET sheet = ? WHERE entry = ?", sheets.fetchall())
-
-
-def _add_labels(db: sqlite3.Connection) -> None:
-    """Version 10 has split tests, and the further columns of a search's candidates."""
-    if read_setup(db)["kind"] == "optimize":
-        write_setup(db, {"labels": None})
 
 
 def _store_books(db: sqlite3.Connection, column: int, audit: dict[str, Any]) -> None:

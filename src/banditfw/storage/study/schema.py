@@ -95,8 +95,8 @@ SETUP = {
         "notation",  # the separator of the frame's file, and its decimal mark if that was given
         "match_case",  # whether labels that differ in letter case alone are different
     ),
-    # The problem is as `Problem.stored` gives it. The labels are null, or else the cells of the
-    # candidates' "variables" and of their further "columns", each by name.
+    # The problem is as `Problem.stored` gives it. The labels are absent or null, or else the cells
+    # of the candidates' "variables" and of their further "columns", each by name.
     "optimize": ("mark", "seed", "problem", "labels"),
     # The arms are all that it has had, in order. A bound is null, a number, or numbers by arm.
     "split": ("mark", "seed", "arms", "retired", "lower", "upper", "visitors", "maximize"),

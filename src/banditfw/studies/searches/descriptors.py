@@ -17,9 +17,7 @@ from banditfw.tables.spelling import NO_VALUE, fold, is_number
 from banditfw.tables.summaries import without_last_total
 from banditfw.tables.table import Column
 
-_COUNTER = re.compile(
-    r"column \d+|unnamed: \d+|n[or]\.?|number|#|id|index|row|entry", re.IGNORECASE
-)
+_COUNTER = re.compile(r"(?i)column \d+|unnamed: \d+|n[or]\.?|number|#|id|index|row|entry")
 
 
 class DescriptorTables:
@@ -69,11 +67,8 @@ class DescriptorTables:
             try:
                 found[name] = Choice(x.options, descriptors=table, per_batch=x.per_batch)
             except ValueError as error:
-                flag = keyword("descriptors", {name: "FILE"})
-                advice = (
-                    f"They are read from {flag}, by its column {quoted(name)} or its first text"
-                )
-                raise ValueError(f"{quoted(name)}: {error}. {advice}".replace("?.", "?")) from None
+                source = f"{keyword('descriptors')} of {quoted(name)}"
+                raise ValueError(f"{source}: {error}") from None
         return found
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from banditfw._core.messages import beside, listing, quoted
+from banditfw._core.messages import beside, figure, listing, quoted
 from banditfw.search.campaign import Campaign
+from banditfw.search.current import present_context
 from banditfw.search.decisions.what_if import what_if
+from banditfw.search.problem.problem import Problem
 from banditfw.search.space.named_layout import NamedLayout
 from banditfw.studies.records import MARK_HEADING, Rows
 from banditfw.studies.searches.variables import read_settings, require_size
@@ -33,13 +35,11 @@ def predictions(campaign: Campaign, given: Any, reading: ReadOptions, level: flo
         for name in layout.names:
             table.text(columns[name])
         cells = read_settings(table, named)
-    settings = [{name: layout.checked(name, x) for name, x in row.items()} for row in cells]
-    settings = (
-        [{**campaign.posterior().context, **x} for x in settings] if layout.context else settings
-    )
+    latest = present_context(problem, campaign.trials, None)
+    settings = [latest | {name: layout.checked(name, x) for name, x in y.items()} for y in cells]
     found = what_if(campaign, settings, level)
     remarks = [_remark(problem, x, found, k) for k, x in enumerate(settings)]
-    found = {name: [float(f"{x:.6g}") for x in column] for name, column in found.items()}
+    found = {name: _rounded(column) for name, column in found.items()}
     found["remark"] = remarks
     others = (x for x in table.columns if all(x is not column for column in columns.values()))
     own = {x.name: x.cells().tolist() for x in others if any(x.texts)}
@@ -50,9 +50,17 @@ def predictions(campaign: Campaign, given: Any, reading: ReadOptions, level: flo
     return [list(own), *zip(*own.values(), strict=True)]
 
 
-def _remark(problem: Any, setting: dict[str, Any], found: dict[str, list[Any]], row: int) -> str:
+def _rounded(column: list[float]) -> list[float]:
+    ends = min(column), max(column)
+    return [float(figure(x, *ends)) for x in column]
+
+
+def _remark(
+    problem: Problem, setting: dict[str, Any], found: dict[str, list[Any]], row: int
+) -> str:
     """Say why the search would not recommend a setting."""
     layout, misses = problem.layout, []
+    assert isinstance(layout, NamedLayout)
     for text, outcome, least, most in problem.outcomes.limits:
         if outcome in found and not least <= found[outcome][row] <= most:
             misses.append(text)

@@ -178,7 +178,7 @@ def test_descriptors_are_read_as_people_save_them(cli, text):
 
 
 def test_descriptors_give_the_options_and_outlive_an_amendment(cli, refused):
-    LIGANDS.to_csv("ligands.csv", index=False)
+    Path("ligands.csv").write_text(LIGANDS.to_csv(index=False) + "From the catalogue,\n")
     desk, said = new(cli, "name,choices\nligand,\n", "--descriptors", "ligand=ligands.csv")
     assert "'ligand' has 6 options with 1 descriptor: cone." in said
     assert desk.rows("ask")[0] == ["ticket", "ligand", "value"]

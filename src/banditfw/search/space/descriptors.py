@@ -31,7 +31,7 @@ def checked_descriptors(given: Any, options: Sequence[Any]) -> Descriptors:
     _require_rows(given.index.tolist(), options)
     given = given[given.index.notna()]
     names, values = np.array([*map(str, given.columns)], object), _numbers(given)
-    is_text = np.isnan(values).all(axis=0) & given.notna().any().to_numpy()
+    is_text = np.isnan(values).all(axis=0) & (given.notna() & given.ne("")).any().to_numpy()
     offered = pd.DataFrame(values[given.index.get_indexer(list(options))])
     is_kept = (offered.nunique() > 1).to_numpy()
     if not is_kept.any() and len(options) > 1:

@@ -44,7 +44,10 @@ class DescriptorTables:
             for name, x in earlier.items()
             if isinstance(x, Choice) and descriptors_of(x)
         }
-        return found | {key: frame.index.tolist() for key, (_, frame) in self._tables.items()}
+        for key, (_, frame) in self._tables.items():
+            has_numbers = frame.select_dtypes(float).notna().any(axis=1)  # unlike a footnote
+            found[key] = frame.index[has_numbers | ~has_numbers.any()].tolist()
+        return found
 
     def require_choices(self, variables: Mapping[str, Variable]) -> None:
         choices = choices_among(variables)
@@ -67,8 +70,7 @@ class DescriptorTables:
             try:
                 found[name] = Choice(x.options, descriptors=table, per_batch=x.per_batch)
             except ValueError as error:
-                source = f"{keyword('descriptors')} of {quoted(name)}"
-                raise ValueError(f"{source}: {error}") from None
+                raise ValueError(f"for {quoted(name)}, {error}") from None
         return found
 
 
@@ -92,7 +94,7 @@ def _read(name: str, given: Any, reading: ReadOptions) -> pd.DataFrame:
         numbers = iter(table.numbers(numeric, skip=NO_VALUE).T)
     columns = [next(numbers) if _is_numbers(x) else x.cells() for x in others]
     frame = pd.DataFrame(dict(enumerate(columns)), labels.cells())
-    return frame.set_axis([column.name for column in others], axis=1).replace("", None)
+    return frame.set_axis([column.name for column in others], axis=1)
 
 
 def _is_numbers(column: Column) -> bool:

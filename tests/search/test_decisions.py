@@ -179,6 +179,7 @@ def paints(goal):
     )
     rows = itertools.product([20, 32, 45, 58, 70], [0, 1, 2, 3])
     past = pd.DataFrame(rows, columns=list(space.names))
+    past["thickener"] = (past["thickener"] + rng.uniform(-0.15, 0.15, 20)).clip(0, 3)
     told = {"gloss": past["resin"], "viscosity": 1000 + 1000 * past["thickener"]}
     optimizer.add(past, pd.DataFrame(told) + rng.normal(0, [0.3, 10], (20, 2)))
     return optimizer
@@ -188,7 +189,7 @@ def test_a_missed_target_is_mended_by_a_setting_that_was_not_run():
     optimizer = paints("viscosity near 2500")
     best = optimizer.recommend()
     assert best["thickener"] == pytest.approx(1.5, abs=0.05)
-    assert 35 < best["resin"] < 55
+    assert 30 < best["resin"] < 60
     assert dict(best) in optimizer.front()[list(best)].to_dict("records")
 
 

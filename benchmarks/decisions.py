@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 
 import banditfw as bfw
+from banditfw._core.messages import counted
 from benchmarks import measure, search_jobs
 from benchmarks.measure import duration, in_parallel, row, side_by_side, table
 
 BEFORE = "f186205"
-PLAIN_SEEDS, WIDE_SEEDS = range(120_000, 121_200), range(120_000, 120_500)
+PLAIN_SEEDS, WIDE_SEEDS = range(122_000, 123_200), range(122_000, 122_500)
 SHARES = {  # each is a count over another
     "Headroom under `high`": ("is under", "searches"),
     "`high` under 3": ("is tight", "near the best"),
@@ -128,7 +129,7 @@ def studies(folder):
     ]:
         job, rng = draw(seed), np.random.default_rng(0)
         options = job.options() | {"total": 1 if job.blend else None, "budget": job.budget}
-        what = f"{job.budget} runs of {job.d} variables, {len(job.outcomes())} goals"
+        what = f"{job.budget} runs of {job.d} variables, {counted(len(job.outcomes()), 'goal')}"
         study = bfw.Study.optimize(Path(folder, what), job.space(), seed=0, **options)
         while len(sheet := study.ask(12)):
             points = sheet[job.names].to_numpy()
@@ -161,7 +162,10 @@ def main():
     by_trait("Plain jobs", plain, ["matter", "trouble"])
     by_trait("Wide jobs", wide.dropna(subset="searches"), ["feature"])
     by_advice(plain)
-    now, then = plain["shortfall"], pd.Series(measure.of_the_release("decisions", BEFORE), PLAIN_SEEDS)
+    now, then = (
+        plain["shortfall"],
+        pd.Series(measure.of_the_release("decisions", BEFORE), PLAIN_SEEDS),
+    )
     table("Jobs with something to gain", "Shortfall", "Before", "Change")
     change = f"{(now - then).mean():+.3f} ± {(now - then).sem():.3f}"
     row(now.count(), f"{now.mean():.3f}", f"{then.mean():.3f}", change)

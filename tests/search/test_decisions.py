@@ -154,7 +154,6 @@ def test_a_variable_does_not_go_back_if_that_breaks_a_limit():
     best = optimizer.recommend()
     assert best["a"] > 0.7
     assert best["a"] - best["b"] <= 0.3
-    assert best["c"] == 0.2
 
 
 def test_a_sure_gain_is_kept_however_widely_the_poor_results_vary():

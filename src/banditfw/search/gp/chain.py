@@ -121,8 +121,10 @@ class Chain:
         departures = abs(values - np.median(values)) / self.unit
         extremes = (departures > tuning.GP.outlier_sd) & self._readings.eligible
         runs = [self._run_from(linear, extremes)]
-        if runs[0][1].normals[place.KERNEL + RATE] > _IMPROBABLE:
-            runs.append(self._run_from(linear, extremes, noise=_IMPROBABLE))
+        is_short = runs[0][1].normals[place.KERNEL + RATE] > _IMPROBABLE
+        if is_short and values.size > tuning.GP.fully_sampled:
+            other = self._run_from(linear, extremes, noise=_IMPROBABLE)
+            runs = [max(runs[0], other, key=_with_prior_of_rate)]
         if extremes.any():
             sds = self._warped.std(axis=1)
             fits = [np.log(x.slopes(values) / sd).sum() for x, sd in zip(warps, sds, strict=True)]
@@ -144,9 +146,8 @@ class Chain:
         self._state = ChainState(normals, 0 * normals, kernel, columns, *matrices, scratch(columns))
         self._mark(outliers)
         densities = [self._sweep() for _ in range(tuning.GP.warm_up // 2)]
-        of_rate = -(max(normals[place.KERNEL + RATE], 0) ** 2) / 2
         return (
-            float(np.mean(densities[len(densities) // 2 :]) + of_rate),
+            float(np.mean(densities[len(densities) // 2 :])),
             self._state,
             self._outliers,
         )
@@ -201,3 +202,8 @@ class Chain:
     def _has_relative_noise(self, warp: OutputWarp) -> bool:
         """Under the logarithm, a noise that is not declared is taken to grow with the value."""
         return warp.origin == 0 and self._readings.noise is None
+
+
+def _with_prior_of_rate(run: tuple[float, ChainState, Mask]) -> float:
+    """A short kernel fits noise as well as noise does, so only the prior tells them apart."""
+    return run[0] - max(run[1].normals[place.KERNEL + RATE], 0) ** 2 / 2

@@ -165,6 +165,14 @@ def test_a_sure_gain_is_kept_however_widely_the_poor_results_vary():
     assert optimizer.gain().verdict == "better"
 
 
+def test_two_peaks_are_not_averaged_into_the_valley_between_them():
+    rng, space = np.random.default_rng(0), bfw.Space({"a": bfw.Range(0, 1)})
+    optimizer = bfw.Optimizer(space, x0=[0], maximize=True, seed=0)
+    for a, trial in zip(np.linspace(0, 1, 33), optimizer.ask_many(33), strict=True):
+        optimizer.tell(trial, rng.normal(np.sin(2 * np.pi * a) ** 2, 0.05), x={"a": a})
+    assert np.sin(2 * np.pi * optimizer.recommend()["a"]) ** 2 > 0.85
+
+
 def paints(goal):
     """None of these has the right viscosity, which a cheap thickener sets."""
     rng = np.random.default_rng(0)

@@ -96,7 +96,8 @@ class InferenceTuning:
     # deviations of the results, or for a negligible one in ten times the noise if that is less.
     negligible_gain: float = 0.01
     plausible: float = 0.25
-    worthwhile: float = 0.03
+    worthwhile: float = 0.02
+    shrinkage: float = 0.5  # the share of the way to the mean of the best runs, before that
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
     little: float = 0.8

@@ -37,7 +37,7 @@ def candidates(
     is_safe = chance_within_limits(posterior, points) >= tuning.INFERENCE.confidence
     if is_round or problem.context_variables or is_amended or not is_safe.any():
         others = np.vstack([others, _unmeasured(problem, posterior, region, others)])
-    elif not prefers_runs and _may_be_new(problem, posterior):
+    elif not prefers_runs and may_be_new(problem, posterior):
         best = points[np.argsort(_cautious_score(posterior)(points))[: tuning.BATCH.n_starts]]
         new = _unmeasured(problem, posterior, region, best)[:1]
         gaps = abs(new - points) / problem.layout.ranges.width
@@ -45,7 +45,7 @@ def candidates(
     return np.vstack([points, others[seldom_failed(posterior, others)]])
 
 
-def _may_be_new(problem: Problem, posterior: Posterior) -> bool:
+def may_be_new(problem: Problem, posterior: Posterior) -> bool:
     """Tell whether the model, which pools all readings, is a safe guide between the runs.
 
     It adds nothing where readings are as good as exact. It is not safe where only past results

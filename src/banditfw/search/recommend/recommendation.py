@@ -18,11 +18,12 @@ from banditfw.search.problem.problem import Problem
 from banditfw.search.recommend.candidates import (
     candidates,
     chance_within_limits,
+    may_be_new,
     reliable,
     seldom_failed,
 )
 from banditfw.search.recommend.front import across, front_among, in_place_of, joined, shortfalls
-from banditfw.search.recommend.refinement import on_target, pruned, pruned_front
+from banditfw.search.recommend.refinement import on_target, pruned, pruned_front, shrunk
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
@@ -82,6 +83,7 @@ class _Chooser:
     ) -> None:
         self._posterior, self._goals = posterior, problem.outcomes.goals
         self._region, self._default = problem.layout.region(where), rescaled_current(problem, where)
+        self._is_noisy = may_be_new(problem, posterior)
         self._refines = refines and len(posterior.known_goals) == len(self._goals)
         self._current, self._tested = allowed_current(problem, where), None
         if tested := [row for row in posterior.rows if row.role == CANDIDATE]:
@@ -139,6 +141,8 @@ class _Chooser:
             point = on_target(self._posterior, self._region, point, front, weights)
         if self._default is None:
             return point
+        if self._is_noisy:
+            point = shrunk(self._posterior, self._region, point)
         return pruned(self._posterior, self._region, point, self._default)
 
     def _beats(self, new: Array, old: Array) -> bool:

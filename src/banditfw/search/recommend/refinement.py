@@ -21,7 +21,7 @@ from banditfw.search.space.region import Region
 from banditfw.search.space.system import System
 
 _N_DRAWS, _N_SAMPLES = 960, 48
-_N_NEAR = 40  # the settings about the best one that are looked at closely
+_N_BEST = 20  # the settings that are looked at closely
 
 
 def on_target(
@@ -63,8 +63,32 @@ def on_target(
         found = best[None]
         for seed in range(2):
             found = local_moves(score, region, found, np.random.default_rng(seed))
-    found = found[:_N_NEAR][score(found[:_N_NEAR]) < shortfall(best[None])]
+    found = found[:_N_BEST][score(found[:_N_BEST]) < shortfall(best[None])]
     return next(iter(found[_are_as_safe(posterior, found, best)]), best)
+
+
+def shrunk(posterior: Posterior, region: Region, best: Array) -> Array:
+    """Go part of the way to the best runs' mean, by their chances to be best, unless that is worse.
+
+    The best prediction follows the luck of a few runs, which makes its idle moves look useful.
+    """
+    goal, tuned = posterior.outcomes.goals[0], tuning.INFERENCE
+
+    def losses(points: Array) -> Array:
+        return goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES // 3))
+
+    tried = np.unique(posterior.points[posterior.told_within(region)], axis=0)
+    tried = tried[(tried == best)[:, posterior.layout.ranges.unordered].all(axis=1)]
+    tried = tried[_are_as_safe(posterior, tried, best)]
+    if not len(tried):
+        return best
+    points = np.vstack([best, tried[np.argsort(expected_losses(posterior, tried)[:, 0])[:_N_BEST]]])
+    way = (points[losses(points).argmin(axis=1)] - best).mean(axis=0)
+    found = region.repair(best + tuned.shrinkage * way)
+    if found is None or not _are_as_safe(posterior, found[None], best)[0]:
+        return best
+    is_worse = np.mean(np.diff(losses(np.array([best, found]))) > 0) >= tuned.confidence
+    return best if is_worse else found
 
 
 def pruned(posterior: Posterior, region: Region, best: Array, current: Array) -> Array:

@@ -18,9 +18,9 @@ import banditfw as bfw
 from banditfw._core.messages import counted
 from benchmarks import measure, search_jobs
 from benchmarks.measure import duration, in_parallel, row, side_by_side, table
+from benchmarks.searches import PLAIN_SEEDS, WIDE_SEEDS
 
 BEFORE = "f186205"
-PLAIN_SEEDS, WIDE_SEEDS = range(122_000, 123_200), range(122_000, 122_500)
 SHARES = {  # each is a count over another
     "Headroom under `high`": ("is under", "searches"),
     "`high` under 3": ("is tight", "near the best"),

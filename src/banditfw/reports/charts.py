@@ -89,7 +89,8 @@ def response(
         ax.vlines(x, values.low, values.high, color=BLUE, alpha=0.3, linewidth=6)
         ax.plot(x, values.mean, "o", color=BLUE)
         labels = [shortened(place, 12) for place in places]
-        ax.set_xticks(x, labels, rotation=60 * (sum(map(len, labels)) > 28), fontsize="small")
+        is_crowded = len(labels) * max(map(len, labels)) > 30
+        ax.set_xticks(x, labels, rotation=60 * is_crowded, fontsize="small")
         ax.set_xlim(-0.6, len(x) - 0.4)
     ax.plot(x[best], values.mean[best], "D", color=ORANGE, clip_on=False, zorder=3)
     draw_target(ax.axhline, target)

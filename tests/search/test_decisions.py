@@ -63,6 +63,13 @@ def test_an_effect_that_depends_on_another_variable_counts():
     assert optimizer.effects()["matters"].tolist() == ["yes", "yes", "no"]
 
 
+def test_an_effect_counts_though_most_of_the_range_was_never_run():
+    rng, space = np.random.default_rng(0), {"dose": bfw.Range(0, 100), "heat": bfw.Range(0, 1)}
+    optimizer, dose = bfw.Optimizer(bfw.Space(space), maximize=True, seed=0), rng.uniform(0, 12, 24)
+    optimizer.add({"dose": dose, "heat": rng.random(24)}, rng.normal(np.sqrt(dose), 0.05))
+    assert optimizer.effects().loc["dose", "matters"] == "yes"
+
+
 def test_a_current_setting_that_stays_may_still_have_headroom():
     space = bfw.Space({"a": bfw.Range(0, 1)})
     optimizer = bfw.Optimizer(space, x0={"a": 0.3}, maximize=True, seed=0)

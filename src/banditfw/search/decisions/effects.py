@@ -75,7 +75,7 @@ def _anchors(posterior: Posterior) -> Array:
 
 
 def _draw(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
-    """Draw an effect's size, and the contrast of its highest and lowest levels on average."""
+    """Draw an effect's size, and the contrast of a level that is clearly high with a low one."""
     system = posterior.layout.ranges
     levels = levels_of(system, j, _N_LEVELS, is_log=bool(system.log_share[j]))
     if system.log_share[j] == 0.5:
@@ -89,6 +89,8 @@ def _draw(posterior: Posterior, outcome: str, anchors: Array, j: int) -> Array:
     draws = value_draws(posterior, outcome, points.reshape(*lines.shape, -1), _N_DRAWS, n_samples)
     draws = np.ascontiguousarray(draws.T)  # by level, line and draw
     draws = np.where(np.isnan(draws), draws[:1], draws)  # a formula may have no value somewhere
-    means, each = draws.mean(axis=2), np.arange(len(lines))
-    contrasts = draws[means.argmax(axis=0), each] - draws[means.argmin(axis=0), each]
+    # An end that no run came near must not hide a clear difference between other levels.
+    means, sds, each = draws.mean(axis=2), (draws - draws[:1]).std(axis=2), np.arange(len(lines))
+    highest, lowest = (means - sds).argmax(axis=0), (means + sds).argmin(axis=0)
+    contrasts = draws[highest, each] - draws[lowest, each]
     return np.nan_to_num([np.ptp(draws, axis=0), contrasts]).mean(axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from banditfw._core.messages import counted, figure, listing, quoted, span
@@ -312,13 +313,14 @@ class SearchFindings(GoalFindings, Findings):
 
     def _measured(self) -> Iterator[str]:
         before, after = self.value_at_start, self.value_at_recommended
+        shown = partial(figure, digits=DIGITS) if self.noise else figure
         if before is not None:
             where = "the current setting" if self.has_current else "the first setting"
-            yield f"Measured at {where}: {figure(before, after)}."
+            yield f"Measured at {where}: {shown(before, after)}."
         if after is not None and not self._is_unmoved:
-            yield f"Measured at the recommendation: {figure(after, before)}{self._comparison()}."
+            yield f"Measured at the recommendation: {shown(after, before)}{self._comparison()}."
         elif after is None and self.latest_batch_mean is not None:
-            yield f"The last trials around it gave {figure(self.latest_batch_mean, before)}."
+            yield f"The last trials around it gave {shown(self.latest_batch_mean, before)}."
 
     def _comparison(self) -> str:
         """Compare only exact readings, since selection biases the noisy ones of the best."""

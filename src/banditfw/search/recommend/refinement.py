@@ -115,7 +115,7 @@ def pruned_front(posterior: Posterior, region: Region, front: Array, current: Ar
     allowed = expected_losses(posterior, front) + slack
     for j in np.flatnonzero(~posterior.layout.ranges.linked & (front != current).any(axis=0)):
         simpler = np.where(np.arange(current.size) == j, current, front)
-        is_as_good = (expected_losses(posterior, simpler) <= allowed).all(axis=1)
+        is_as_good = np.all(expected_losses(posterior, simpler) <= allowed, axis=1)
         if is_as_good.any():
             is_as_good &= region.contains(simpler) & _are_as_safe(posterior, simpler, front[0])
         front = np.where(is_as_good[:, None], simpler, front)

@@ -66,6 +66,7 @@ def shortfall(job, chosen):
 
 def judged(job, optimizer):
     from banditfw.search.decisions.advice import advice
+    from banditfw.search.decisions.effects import effects
     from banditfw.search.decisions.headroom import headrooms
 
     campaign = optimizer._campaign
@@ -78,14 +79,14 @@ def judged(job, optimizer):
     left = 10 * short * bool(job.surface.active.size)
     high *= 10 / 0.7 if isinstance(job, search_jobs.Binary) else 1  # to a range of 10
     is_near = left < 0.5 and job.noise <= 0.1
-    k = job.surface.active.size
+    k, sizes = job.surface.active.size, {x: effects(posterior, x.outcome, 0.95) for x in rooms}
     return {
         "feature": job.feature,
         "matter": "none" if not k else "1 to 3" if k <= 3 else "4 to 7" if k <= 7 else "8 or more",
         "trouble": job.trouble,
         "shortfall": shortfall(job, chosen),
         "left": left,
-        "advice": advice(posterior, {goal: free for goal, (_, free) in rooms.items()}),
+        "advice": advice(posterior, {goal: free for goal, (_, free) in rooms.items()}, sizes),
         "searches": 1,
         "is under": float(left <= high + 1e-6),
         "near the best": float(is_near),

@@ -60,6 +60,16 @@ def test_the_advice_is_to_go_on_while_much_is_left():
     assert (early.report()["advice"], late.report()["advice"]) == ("too early", "go on")
 
 
+def test_noise_alone_is_no_reason_to_go_on(cli):
+    rng, names = np.random.default_rng(0), list("abcdefghijkl")
+    space, found = bfw.Space(dict.fromkeys(names, bfw.Range(0, 1))), []
+    for k in range(5):
+        past = pd.DataFrame(rng.random((24, 12)), columns=names).assign(value=rng.normal(size=24))
+        found.append(bfw.Study.optimize(f"s{k}", space, data=past).report()["advice"])
+    assert found.count("go on") <= 1
+    assert "No variable has a clear effect" in cli("report", f"s{found.index('undecided')}")[1]
+
+
 def test_predictions_have_intervals_gains_and_remarks(paint):
     rows = "=today;50;50;5\nrich;32;68;9\nodd;50;60,5;40\n"
     Path("ideas.csv").write_text(f"My ideas\n\nidea;Water;Resin;mixing minutes\n{rows}")

@@ -146,9 +146,9 @@ def _of_best(
 
     goals = {x: _of_goal(campaign, posterior, x, found, asked) for x in problem.outcomes.goals}
     region, free = problem.layout.region(asked.where), {}
-    for goal, (whole, free[goal]) in headrooms(posterior, region, found.point, level).items():
-        sizes = effects(posterior, goal.outcome, level)
-        goals[goal] = replace(goals[goal], effects=sizes, headroom=whole, free_headroom=free[goal])
+    sizes = {goal: effects(posterior, goal.outcome, level) for goal in posterior.known_goals}
+    for x, (whole, free[x]) in headrooms(posterior, region, found.point, level).items():
+        goals[x] = replace(goals[x], effects=sizes[x], headroom=whole, free_headroom=free[x])
     limited = [x.outcome for x in problem.outcomes.limits if posterior.can_predict(x.outcome)]
     limited = [name for name in limited if all(name != goal.outcome for goal in goals)]
     current = rescaled_current(problem, asked.where)
@@ -159,7 +159,7 @@ def _of_best(
         "expected_at_current": {} if current is None else expected(current),
         "goals": list(goals.values()),
         "effects_on_limits": {x: effects(posterior, x, level) for x in limited},
-        "advice": advice(posterior, free),
+        "advice": advice(posterior, free, sizes),
         "front": front_rows(posterior, front, level),
         "choices": distinct_choices(posterior, front, found.point),
     }

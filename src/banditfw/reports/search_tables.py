@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from banditfw._core.messages import counted, figure, keyword, listing, span
 from banditfw.reports.summary import DIGITS, Listing
+from banditfw.search.decisions.effects import has_clear_effect
 from banditfw.search.problem.goals import VALUE
 
 if TYPE_CHECKING:
@@ -116,8 +117,10 @@ def _headrooms(found: "SearchFindings") -> Iterator[str]:
         if (room := goal.free_headroom) is None:
             continue
         mean, high = (figure(x, digits=2) for x in (room.mean, room.high))
-        change = goal.change_phrase(1)
-        if room.mean:
+        change, is_clear = goal.change_phrase(1), goal.exact or has_clear_effect(goal.effects)
+        if not is_clear:
+            yield f"No variable has a clear effect on {named(goal.outcome)} so far."
+        if room.mean and is_clear:
             expected = f"The best setting of all is expected to {change} by a further {mean}"
             yield f"{expected}, and hardly by more than {high}."
         elif room.high:

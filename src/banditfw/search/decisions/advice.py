@@ -3,6 +3,7 @@
 import math
 
 from banditfw.search import tuning
+from banditfw.search.decisions.effects import Effect, has_clear_effect
 from banditfw.search.decisions.headroom import Headroom, is_exhausted
 from banditfw.search.model.posterior import Posterior
 from banditfw.search.model.scales import scale_of
@@ -11,8 +12,13 @@ from banditfw.search.problem.goals import Goal
 STOP, OPEN, GO_ON, TOO_EARLY = "stop", "undecided", "go on", "too early"
 
 
-def advice(posterior: Posterior, headrooms: dict[Goal, Headroom]) -> str:
-    """Judge each goal's headroom by how much its results have varied, since no run has a price."""
+def advice(
+    posterior: Posterior, headrooms: dict[Goal, Headroom], effects: dict[Goal, dict[str, Effect]]
+) -> str:
+    """Judge each goal's headroom by how much its results have varied, since no run has a price.
+
+    Results that are all noise leave a wide headroom too, which is no reason to expect much.
+    """
     tuned, needed = tuning.INFERENCE, max(tuning.BATCH.design_size, 2 * len(posterior.layout.names))
     is_early = len(posterior.rows) < needed and not is_exhausted(posterior)
     if is_early or any(math.isinf(x.high) for x in headrooms.values()):
@@ -20,5 +26,5 @@ def advice(posterior: Posterior, headrooms: dict[Goal, Headroom]) -> str:
     scales = {x: min(scale_of(posterior, x).spread, 2 * x.tolerance or math.inf) for x in headrooms}
     if all(x.high <= tuned.little * scales[goal] for goal, x in headrooms.items()):
         return STOP
-    is_much = (x.mean > tuned.much * scales[goal] for goal, x in headrooms.items())
-    return GO_ON if any(is_much) else OPEN
+    promising = (goal for goal, x in headrooms.items() if x.mean > tuned.much * scales[goal])
+    return GO_ON if any(has_clear_effect(effects[goal]) for goal in promising) else OPEN

@@ -55,6 +55,10 @@ def effects(posterior: Posterior, outcome: str, level: float) -> dict[str, Effec
     return dict(zip(names, map(Effect, size, low, high, verdicts), strict=True))
 
 
+def has_clear_effect(found: dict[str, Effect]) -> bool:
+    return any(x.matters == "yes" for x in found.values())
+
+
 def effects_frame(posterior: Posterior, outcome: str, level: float) -> "pd.DataFrame":
     import pandas as pd
 

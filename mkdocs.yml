@@ -93,6 +93,7 @@ nav:
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/search.md
+      - benchmarks/decisions.md
       - benchmarks/black-box.md
       - benchmarks/sampling.md
       - benchmarks/splits.md

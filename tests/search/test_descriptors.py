@@ -37,6 +37,14 @@ def test_hundreds_of_columns_are_reduced():
     assert error(searched(blends)) < 1
 
 
+def test_each_group_of_like_columns_becomes_one_coordinate():
+    rng = np.random.default_rng(0)
+    hidden = np.linalg.qr(np.c_[np.ones(30), rng.normal(size=(30, 3))])[0][:, 1:]
+    table = pd.DataFrame(hidden.repeat(20, axis=1) + rng.normal(0, 0.02, (30, 60)), OPTIONS)
+    found = features(checked_descriptors(table, OPTIONS), OPTIONS, 30)
+    assert abs(np.corrcoef(hidden.T, found.T)[:3, 3:]).max(axis=1).min() > 0.99
+
+
 def test_units_and_the_order_of_rows_do_not_matter():
     plain, other = (checked_descriptors(x, OPTIONS) for x in (TABLE, 1e6 * TABLE[::-1] + 5))
     assert_allclose(features(plain, OPTIONS, 30), features(other, OPTIONS, 30), atol=1e-9)

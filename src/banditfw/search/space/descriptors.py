@@ -96,8 +96,22 @@ def features(descriptors: Descriptors, options: Sequence[Any], n_offered: int) -
     if values.shape[1] > tuning.GP.max_descriptors:
         _, sizes, axes = np.linalg.svd(values[:n_offered], full_matrices=False)
         is_needed = np.cumsum(sizes**2) - sizes**2 < tuning.GP.explained * np.sum(sizes**2)
-        values = values @ axes[is_needed][: tuning.GP.max_descriptors].T
+        n = min(is_needed.sum(), tuning.GP.max_descriptors)
+        values = values @ (axes[:n].T / sizes[:n]) @ _varimax(axes[:n].T * sizes[:n])
     return (values - values[:n_offered].min(axis=0)) / np.ptp(values[:n_offered], axis=0)
+
+
+def _varimax(loadings: Array) -> Array:
+    """Return Kaiser's rotation, under which each component stands for one group of columns.
+
+    The model expects few coordinates to matter, and unrotated ones each mix several properties.
+    """
+    rotation = np.eye(loadings.shape[1])
+    for _ in range(100):
+        x = loadings @ rotation
+        left, _, right = np.linalg.svd(loadings.T @ (x**3 - x * np.mean(x**2, axis=0)))
+        rotation = left @ right
+    return rotation
 
 
 def _filled(values: Array, n_offered: int) -> Array:

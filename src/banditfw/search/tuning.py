@@ -95,9 +95,9 @@ class InferenceTuning:
     # does if that is only plausible, and the expected gain is worthwhile. Gains are in standard
     # deviations of the results, or for a negligible one in ten times the noise if that is less.
     negligible_gain: float = 0.01
-    plausible: float = 0.25
-    worthwhile: float = 0.02
-    shrinkage: float = 0.5  # the share of the way to the mean of the best runs, before that
+    plausible: float = 0.35
+    worthwhile: float = 0.01
+    risky: float = 0.05  # nor does it go back if the cautious prediction loses this much
     # In standard deviations of the results: a search can stop once the headroom is surely little,
     # and should go on while it is expected to be much.
     little: float = 0.8

@@ -23,7 +23,7 @@ from banditfw.search.recommend.candidates import (
     seldom_failed,
 )
 from banditfw.search.recommend.front import across, front_among, in_place_of, joined, shortfalls
-from banditfw.search.recommend.refinement import on_target, pruned, pruned_front, shrunk
+from banditfw.search.recommend.refinement import averaged, on_target, pruned, pruned_front
 from banditfw.search.space.constraints import Constraint
 from banditfw.search.space.layout import central
 from banditfw.search.strategy import ALL_FAILED, Recommendation
@@ -142,7 +142,7 @@ class _Chooser:
         if self._default is None:
             return point
         if self._is_noisy:
-            point = shrunk(self._posterior, self._region, point)
+            point = averaged(self._posterior, self._region, point)
         return pruned(self._posterior, self._region, point, self._default)
 
     def _beats(self, new: Array, old: Array) -> bool:

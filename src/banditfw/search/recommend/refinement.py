@@ -67,8 +67,8 @@ def on_target(
     return next(iter(found[_are_as_safe(posterior, found, best)]), best)
 
 
-def shrunk(posterior: Posterior, region: Region, best: Array) -> Array:
-    """Go part of the way to the best runs' mean, by their chances to be best, unless that is worse.
+def averaged(posterior: Posterior, region: Region, best: Array) -> Array:
+    """Average a point and the best runs by their chances to be best, unless that is likely worse.
 
     The best prediction follows the luck of a few runs, which makes its idle moves look useful.
     """
@@ -84,10 +84,10 @@ def shrunk(posterior: Posterior, region: Region, best: Array) -> Array:
         return best
     points = np.vstack([best, tried[np.argsort(expected_losses(posterior, tried)[:, 0])[:_N_BEST]]])
     way = (points[losses(points).argmin(axis=1)] - best).mean(axis=0)
-    found = region.repair(best + tuned.shrinkage * way)
+    found = region.repair(best + way)
     if found is None or not _are_as_safe(posterior, found[None], best)[0]:
         return best
-    is_worse = np.mean(np.diff(losses(np.array([best, found]))) > 0) >= tuned.confidence
+    is_worse = np.mean(np.diff(losses(np.array([best, found]))) > 0) >= tuned.switching
     return best if is_worse else found
 
 
@@ -136,7 +136,10 @@ def _without_move(system: System, point: Array, current: Array, j: int) -> Array
 
 
 def _worth(posterior: Posterior, scales: dict[Goal, Scale], point: Array, others: Array) -> Array:
-    """Return 1 or more where a point is likely to beat another in a goal, or promises enough."""
+    """Return 1 or more where a point likely beats another in a goal, promises enough, or is safer.
+
+    Without the last, a good run would give way to a setting of which the model knows little.
+    """
     points, tuned, found = np.vstack([point, others]), tuning.INFERENCE, []
     for goal, (spread, negligible) in scales.items():
         losses = goal.losses(value_draws(posterior, goal.outcome, points, _N_DRAWS, _N_SAMPLES))
@@ -147,6 +150,10 @@ def _worth(posterior: Posterior, scales: dict[Goal, Scale], point: Array, others
         chance = np.mean(gains > negligible, axis=0)
         expected = gains.clip(-3 * spread, 3 * spread).mean(axis=0) * (chance >= tuned.plausible)
         found += [chance >= tuned.switching, expected / (tuned.worthwhile * spread or 1)]
+        if not posterior.is_deterministic(goal.outcome):
+            model = posterior.model(goal.outcome).surrogate
+            bounds = cautious_losses(goal, model, posterior.scaler.transform(points))
+            found.append((bounds[1:] - bounds[0]) / (tuned.risky * spread or 1))
     return np.max(found, axis=0)
 
 

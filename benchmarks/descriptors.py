@@ -10,7 +10,7 @@ import banditfw as bfw
 from benchmarks.descriptor_jobs import BUDGET, N_LEVELS, Screen
 from benchmarks.measure import in_parallel, row, table
 
-SEEDS, PEER_SEEDS = range(100_000, 101_000), range(100_000, 100_300)
+SEEDS = range(101_000, 102_000)
 
 
 def ours(job, descriptors):
@@ -71,8 +71,7 @@ def by_kind(title, runs):
 
 def main():
     runs = pd.DataFrame(in_parallel(of_ours, SEEDS), SEEDS)
-    by_kind("Descriptors", runs)
     if importlib.util.find_spec("baybe"):
         names = ["BayBE, best run", "BayBE, best of all"]
-        theirs = pd.DataFrame(in_parallel(of_baybe, PEER_SEEDS), PEER_SEEDS, names)
-        by_kind("Descriptors", runs[["kind", "Informative"]].join(theirs, how="inner"))
+        runs[names] = in_parallel(of_baybe, SEEDS)
+    by_kind("Descriptors", runs)

@@ -9,8 +9,8 @@ from benchmarks import search_jobs
 from benchmarks.measure import in_parallel, row, table
 
 FIGURES = ["false better", "covers", "predict covers", "found", "shortfall"]
-PLAIN_SEEDS, WIDE_SEEDS = range(122_000, 123_200), range(122_000, 122_500)
-_LEAST_JOBS = 50  # a trait with fewer is left out
+PLAIN_SEEDS, WIDE_SEEDS = range(124_000, 126_000), range(124_000, 125_000)
+_LEAST_JOBS = 100  # a trait with fewer is left out
 
 
 def judged(job, optimizer):

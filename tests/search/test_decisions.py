@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import banditfw as bfw
 from banditfw.search.gp.kernel import RATE
+from benchmarks import lab_jobs, lab_peers
 
 NAMES = list("abcdefgh")
 BOX = bfw.Space(dict.fromkeys(NAMES, bfw.Range(0, 1)))
@@ -170,6 +171,18 @@ def test_a_sure_gain_is_kept_however_widely_the_poor_results_vary():
     optimizer.add(past, rng.lognormal(12 * past["a"], 0.05))
     assert optimizer.recommend()["a"] < 0.05
     assert optimizer.gain().verdict == "better"
+
+
+@pytest.mark.parametrize("seed", [6, 13])
+def test_a_good_run_does_not_give_way_to_an_untried_combination(data, seed):
+    """Real yields can fall by half with one reagent, where the model expects no change."""
+    job, rng = lab_jobs.JOBS["reaction choices"](), np.random.default_rng([seed, 1])
+    space, current = lab_peers.space_of(job), job.sample(1, rng)[0].astype(int).tolist()
+    optimizer = bfw.Optimizer(space, x0=current, budget=48, seed=seed)
+    while trials := optimizer.ask_many(6):
+        for trial in trials:
+            optimizer.tell(trial, job.observe(lab_peers.as_array(trial.x), rng))
+    assert job.score(lab_peers.as_array(optimizer.recommend())) < 0.45
 
 
 def test_two_peaks_are_not_averaged_into_the_valley_between_them():

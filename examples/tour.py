@@ -76,7 +76,7 @@ def split_test(folder):
     for day in pd.date_range("2027-01-04", periods=28):
         sheet = study.ask()
         visitors = rng.multinomial(5000, sheet.share)
-        conversions = rng.binomial(visitors, (0.11 if day.dayofweek > 4 else 0.08) * (1 + lifts))
+        conversions = rng.binomial(visitors, (0.11 if day.day_of_week > 4 else 0.08) * (1 + lifts))
         study.tell(sheet.assign(visitors=visitors, conversions=conversions), date=day)
     found = study.report()
     share = found["arms"][1]["visitors"] / found["visitors"]

@@ -412,10 +412,8 @@ class Optimizer(Configured, Asker[Trial]):
         campaign, constraints = self._campaign, self._campaign.problem.parse(where)
         level = checks.probability("level", level)
         goal = goal_named(self._outcomes.goals, outcome)
-        best, region = (
-            self._found(constraints, context, weights).point,
-            self._layout.region(constraints),
-        )
+        best = self._found(constraints, context, weights).point
+        region = self._layout.region(constraints)
         return headroom(campaign.posterior(context), region, best, goal, level)
 
     def predict(self, X: Any, *, outcome: str | None = None, level: float = 0.95) -> "pd.DataFrame":

@@ -102,7 +102,7 @@ class Acquisition:
         in length scales, so a narrow peak is searched closely.
         """
         rates = [x.squared_rate for x in self._observed.models if isinstance(x, Surrogate)]
-        weight = tuning.BATCH.locality * max(rates, default=0) / self._best.shape[1]
+        weight = tuning.BATCH.locality * max(rates, default=0) / self._scaler.n_chosen
         centre = self._scaler.transform(self._best).mean(axis=0, keepdims=True)
         weights = weight * ~self._scaler.coordinates.unordered
         return LocationPrior(centre, self._observed.input_warp, weights)

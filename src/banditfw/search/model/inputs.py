@@ -63,6 +63,8 @@ class InputScaler:
         widths = [*self.width, *(x._grid[1] or 1.0 for x in self._variables.values())]
         self._n_places = {j: widths[j] for j in self._features}
         self.coordinates = self._with_descriptors(_coordinates(problem, self.width, covariates))
+        # A trial chooses its variables and, through an option, that option's descriptors.
+        self.n_chosen = self.coordinates.owners.size - len(covariates)
 
     def transform(self, points: Array, rows: Any = None) -> Array:
         """Scale points, in the context of these rows or else in the present one."""

@@ -104,7 +104,7 @@ class Acquisition:
         rates = [x.squared_rate for x in self._observed.models if isinstance(x, Surrogate)]
         weight = tuning.BATCH.locality * max(rates, default=0) / self._scaler.n_chosen
         centre = self._scaler.transform(self._best).mean(axis=0, keepdims=True)
-        weights = weight * ~self._scaler.coordinates.unordered
+        weights = np.where(self._scaler.coordinates.unordered, 0.0, weight)
         return LocationPrior(centre, self._observed.input_warp, weights)
 
     def _is_feasible(self, points: Array) -> Mask:

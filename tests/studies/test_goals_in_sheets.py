@@ -27,8 +27,7 @@ def test_the_whole_job_works_with_workbooks(desk):
         desk("tell", "wave.xlsx")
     report = desk.report()
     front = pd.DataFrame(report["front"])
-    # Four batches cannot tell the oven's effect, which is up to 4.5 about 110, from a batch's own.
-    np.testing.assert_allclose(front.gloss, paint(front).gloss, atol=6)
+    np.testing.assert_allclose(front.gloss, paint(front).gloss, atol=3)
     assert front.loc[report["choices"]["recommended"], "resin"] == report["recommended"]["resin"]
     assert [goal["outcome"] for goal in report["goals"]] == ["gloss", "cost", "viscosity"]
     cheap = json.loads(desk("report", "--json", "--weight", "Cost=20", "--outcome", "cost"))

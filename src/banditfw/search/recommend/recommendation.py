@@ -83,7 +83,7 @@ class _Chooser:
     ) -> None:
         self._posterior, self._goals = posterior, problem.outcomes.goals
         self._region, self._default = problem.layout.region(where), rescaled_current(problem, where)
-        self._is_noisy = may_be_new(problem, posterior)
+        self._is_noisy, self._per_batch = may_be_new(problem, posterior), problem.per_batch
         self._refines = refines and len(posterior.known_goals) == len(self._goals)
         self._current, self._tested = allowed_current(problem, where), None
         if tested := [row for row in posterior.rows if row.role == CANDIDATE]:
@@ -138,7 +138,7 @@ class _Chooser:
         if not self._refines or np.array_equal(point, self._tested):  # type: ignore[arg-type]
             return point
         if any(goal.target is not None for goal in self._goals) and not self._posterior.exact:
-            point = on_target(self._posterior, self._region, point, front, weights)
+            point = on_target(self._posterior, self._region, point, front, weights, self._per_batch)
         if self._default is None:
             return point
         if self._is_noisy:

@@ -25,11 +25,17 @@ _N_BEST = 20  # the settings that are looked at closely
 
 
 def on_target(
-    posterior: Posterior, region: Region, best: Array, front: Array, weights: Array | None
+    posterior: Posterior,
+    region: Region,
+    best: Array,
+    front: Array,
+    weights: Array | None,
+    per_batch: Mask,
 ) -> Array:
     """Return the most balanced setting near the best one, by the model's cautious predictions.
 
-    A run seldom hits a target, though the model may know well what small change would.
+    A run seldom hits a target, though the model may know well what small change would. Variables
+    set `per_batch` stay: they have few levels, and their effects pass for those of the batches.
     """
     goals, n, scaler = posterior.outcomes.goals, tuning.BATCH.n_samples, posterior.scaler
     modelled = posterior.outcomes.modelled_goals
@@ -55,7 +61,9 @@ def on_target(
     def score(points: Array) -> Array:
         """Take only half the risk of breaking a limit, which leaves room to prune the result."""
         chance = np.prod([x.probability(scaler.transform(points)) for x in limits], axis=0)
-        return np.where(chance >= (1 + tuning.INFERENCE.confidence) / 2, shortfall(points), np.inf)
+        is_safe = chance >= (1 + tuning.INFERENCE.confidence) / 2
+        stays = (points == best)[:, per_batch].all(axis=1)
+        return np.where(is_safe & stays, shortfall(points), np.inf)
 
     if region.listed:
         found = region.pool[np.argsort(score(region.pool))]
